@@ -1,0 +1,1 @@
+"""Estimates of area and delay, and their calibration against synthesis."""

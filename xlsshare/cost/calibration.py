@@ -1,0 +1,97 @@
+"""Fits a cost model: synthesizes small probes, and finds the prices that explain them best."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, features
+from xlsshare.cost.model import Cost, CostModel
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Port
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Pin
+from xlsshare.ir.ops import Op
+from xlsshare.ir.types import bits
+from xlsshare.progress import tracked
+from xlsshare.writers.verilog import write_verilog
+
+_PATTERN = 0x9E3779B97F4A7C15  # constants with about as many ones as zeros
+
+
+class Calibration(NamedTuple):
+    model: CostModel
+    area_error: float  # the median of |estimate / measured - 1| over the probes
+    delay_error: float
+
+
+class _Probe(NamedTuple):
+    verilog: str
+    features: Features
+
+
+def _probe(op: Op, width: int, *operands: int | tuple[int, int]) -> _Probe:
+    """An operand is an input's width, or a constant and its width."""
+    b, ports, args = Builder(), [Port("y", "output", bits(width))], []
+    for operand in operands:
+        if isinstance(operand, tuple):
+            args.append(b.const(*operand))
+        else:
+            ports.append(Port(f"x{len(ports)}", "input", bits(operand)))
+            args.append(b.source(ports[-1].pin(), operand))
+    graph = b.finish({Pin("output", "y"): b.make(op, width, args)})
+    verilog = write_verilog(Entity("probe", "module", graph, tuple(ports)), "")
+    return _Probe(verilog, features(op, width, list(map(b.runs, args))))
+
+
+def _probes() -> Iterator[_Probe]:
+    for w in (8, 16, 32, 48):
+        constant, amount = (_PATTERN | 1, w), (w - 1).bit_length()
+        yield from (_probe(op, w, w, w) for op in (Op.AND, Op.XOR, Op.ADD, Op.SUB))
+        yield from (_probe(op, 1, w, w) for op in (Op.EQ, Op.ULT, Op.SLT))
+        yield from (_probe(op, 1, w, constant) for op in (Op.EQ, Op.ULT))
+        yield _probe(Op.ADD, w, w, w, 1)
+        yield _probe(Op.ADD, w, w, constant)
+        yield _probe(Op.SUB, w, (0, w), w)
+        yield _probe(Op.PARITY, 1, w)
+        yield _probe(Op.SELECT, w, 1, w, w)
+        yield _probe(Op.SELECT, w, 1, w, (0, w))
+        yield from (_probe(Op.INDEX, w, (n - 1).bit_length(), *[w] * n) for n in (3, 5, 8))
+        yield from (_probe(op, w, w, amount) for op in (Op.SHL, Op.SHR, Op.SRA))
+    for a, b in ((4, 4), (8, 8), (8, 16), (12, 12), (16, 16), (24, 24)):
+        yield from (_probe(op, a + b, a, b) for op in (Op.UMUL, Op.SMUL))
+        yield _probe(Op.UMUL, b, a, b)
+    for w in (6, 8, 12, 16):
+        yield from (_probe(op, 2 * w, w, w) for op in (Op.UDIVMOD, Op.SDIVMOD))
+
+
+def calibrate(
+    name: str, area_unit: str, measure: Callable[[str, str], Cost], jobs: int
+) -> Calibration:
+    """`measure` synthesizes a module, given its text and its name."""
+    probes = list(_probes())
+    with ThreadPoolExecutor(jobs) as pool:
+        results = pool.map(lambda probe: measure(probe.verilog, "probe"), probes)
+        try:
+            measured = list(tracked(results, "probes", len(probes)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    if not all(map(all, measured)):
+        raise InputError(f"{name}: synthesis reported no area or no delay; do the cells have both?")
+    area, area_error = _fit(AREAS, [p.features.area for p in probes], [m.area for m in measured])
+    delay, error = _fit(DELAYS, [p.features.delay for p in probes], [m.delay for m in measured])
+    model = CostModel(name, {"area": area_unit, "delay": "ps"}, area, delay)
+    return Calibration(model, area_error, error)
+
+
+def _fit(kinds: Sequence[str], rows: list[Amounts], measured: list[float]) -> tuple[Amounts, float]:
+    """Least squares on relative error. A price that comes out negative is fixed at zero."""
+    table = np.array([[row.get(kind, 0) for kind in kinds] for row in rows], dtype=float)
+    table /= np.array(measured)[:, None]
+    while (prices := np.linalg.lstsq(table, np.ones(len(rows)))[0].round(9)).min() < 0:
+        table[:, prices.argmin()] = 0
+    fitted = {kind: float(f"{abs(price):.4g}") for kind, price in zip(kinds, prices, strict=True)}
+    return fitted, float(median(abs(table @ prices - 1)))

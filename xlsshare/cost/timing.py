@@ -1,0 +1,70 @@
+"""An entity's estimated area, and when each of its values arrives."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from xlsshare.cost.model import FREE, CostModel
+from xlsshare.ir.design import Entity
+from xlsshare.ir.paths import components, dependencies
+
+
+class Estimate:
+    """State counts for nothing: folding never changes it. Lists are indexed by vertex."""
+
+    def __init__(self, entity: Entity, model: CostModel) -> None:
+        nodes = entity.graph.nodes
+        self.before = dependencies(entity)
+        self.costs = [model.of_node(nodes, at) for at in range(len(nodes))]
+        self.costs += [FREE] * (len(self.before) - len(nodes))
+        self.area = sum(cost.area for cost in self.costs)
+        self.order: list[int] = []
+        self.looped: set[int] = set()  # on a loop through a black box, which may be a false one
+        for part in components(self.before):
+            self.order += part
+            self.looped.update(part if len(part) > 1 else ())
+        self.arrival = arrival = [0.0] * len(self.before)
+        for at in self.order:
+            if waits := self.before[at]:
+                arrival[at] = max([arrival[arg] for arg in waits]) + self.costs[at].delay
+        self.delay = max(arrival, default=0.0)
+
+    @cached_property
+    def rank(self) -> dict[int, int]:
+        return {at: rank for rank, at in enumerate(self.order)}
+
+    @cached_property
+    def remaining(self) -> list[float]:
+        """The longest way from each value to a sink."""
+        remaining = [0.0] * len(self.before)
+        for at in reversed(self.order):
+            through = remaining[at] + self.costs[at].delay
+            for arg in self.before[at]:
+                remaining[arg] = max(remaining[arg], through)
+        return remaining
+
+    @cached_property
+    def after(self) -> list[list[int]]:
+        after: list[list[int]] = [[] for _ in self.before]
+        for at, waits in enumerate(self.before):
+            for arg in waits:
+                after[arg].append(at)
+        return after
+
+    def between(self, starts: Collection[int], ends: Iterable[int], most: int) -> list[int]:
+        """In order, what depends on `starts` and may come before one of `ends`. Gives up at `most`."""
+        horizon = max(self.arrival[at] for at in ends)
+        found, pending = set(starts), list(starts)
+        while pending and len(found) < most:
+            for at in self.after[pending.pop()]:
+                if at not in found and self.arrival[at] <= horizon:
+                    found.add(at)
+                    pending.append(at)
+        return sorted(found, key=self.rank.__getitem__)
+
+    def longest_path(self) -> list[int]:
+        path = [max(self.order, key=self.arrival.__getitem__)] if self.order else []
+        while path and (
+            earlier := [a for a in self.before[path[-1]] if self.rank[a] < self.rank[path[-1]]]
+        ):
+            path.append(max(earlier, key=self.arrival.__getitem__))
+        return path[::-1]

@@ -1,0 +1,41 @@
+"""Reading users' text files, and writing outputs whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from xlsshare import limits
+from xlsshare.errors import InputError, Place
+
+AnyPath = str | os.PathLike[str]
+
+
+def read_text(path: Path) -> str:
+    """Bytes that are not UTF-8 are kept, and come out of `write_files` as they went in."""
+    try:
+        limits.require(path.stat().st_size, limits.FILE_BYTES, "the file's size in bytes")
+        return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except OSError as error:
+        raise InputError(f"cannot read: {error.strerror}", Place(str(path))) from None
+    except InputError as error:
+        raise error.at(Place(str(path))) from None
+
+
+def write_files(texts: Mapping[Path, str]) -> None:
+    """Every file is staged beside its target before any target is replaced."""
+    staged: dict[Path, Path] = {}
+    try:
+        for path, text in texts.items():
+            if path.is_dir():
+                raise InputError("cannot write: it is a folder", Place(str(path)))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            staged[path] = path.resolve().with_name(f".{uuid.uuid4().hex}.part")
+            staged[path].write_bytes(text.encode(errors="surrogateescape"))
+        for path, part in staged.items():
+            part.replace(path.resolve())
+    except OSError as error:
+        raise InputError(f"cannot write: {error.strerror}", Place(str(path))) from None
+    finally:
+        for part in staged.values():
+            part.unlink(missing_ok=True)

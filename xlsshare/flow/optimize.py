@@ -1,0 +1,165 @@
+"""Optimizes a design, and stands behind the result."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from xlsshare.cost.timing import Estimate
+from xlsshare.equivalence.mapper import NodeEquivalenceMapper
+from xlsshare.errors import InternalError
+from xlsshare.files import AnyPath
+from xlsshare.flow.options import Options, options_for
+from xlsshare.flow.results import Figures, Result, Verdict
+from xlsshare.flow.search import Search, Trail
+from xlsshare.flow.stopwatch import Stopwatch
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.fingerprint import fingerprint
+from xlsshare.ir.rewrite import Merge
+from xlsshare.ir.smt import LEMMAS
+from xlsshare.verification.checker import Checker, Doubt
+from xlsshare.verification.testing import first_difference
+from xlsshare.workers import Workers
+
+_ATTEMPTS = 8
+_VERDICTS: dict[str, Verdict] = {"prove": "proved", "simulate": "tested", "off": "unchecked"}
+
+
+class Outcome(NamedTuple):
+    """A result, and for each entity how it came about."""
+
+    result: Result
+    searches: list[Search]
+    trails: list[Trail]
+
+
+def optimize(
+    design: Design,
+    *,
+    max_delay: float | str | None = None,
+    target: AnyPath = "sky130",
+    keep: Iterable[str] = (),
+    effort: str = "normal",
+    verify: str = "prove",
+    jobs: int | None = None,
+    mapper: NodeEquivalenceMapper | None = None,
+) -> Result:
+    """Fold operators onto shared units. The keywords are those of `xlsshare opt`.
+
+    `max_delay` is a ratio to the original's longest path, or a time such as "2500ps".
+    """
+    options = options_for(
+        design,
+        max_delay=max_delay,
+        target=target,
+        keep=keep,
+        effort=effort,
+        verify=verify,
+        jobs=jobs,
+        mapper=mapper,
+    )
+    return run(design, options).result
+
+
+def run(
+    design: Design, options: Options, *, fold: bool = True, clock: Stopwatch | None = None
+) -> Outcome:
+    clock, notes = clock or Stopwatch(), list(design.notes)
+    checker = Checker(Workers(options.jobs))
+    searches = [Search(entity, options, clock) for entity in design.entities]
+    starts = [search.start() for search in searches]
+    estimates = [
+        search.scene(start).estimate for search, start in zip(searches, starts, strict=True)
+    ]
+    before = _figures(design, [start.entity for start in starts], estimates)
+    bound = options.bound and options.bound.picoseconds(before.delay)
+    trails, ends = [], []
+    for search, start, estimate in zip(searches, starts, estimates, strict=True):
+        own = options.bound and options.bound.picoseconds(estimate.delay)
+        trail = _checked(search, start, own, checker, notes) if fold else Trail(search.original)
+        trails.append(trail)
+        ends.append(
+            (trail.entity, search.scene(trail).estimate)
+            if trail.steps
+            else (start.entity, estimate)
+        )
+        if trail.greedy and options.effort.beam:
+            notes.append(
+                f"{search.original.name}: {len(trail.greedy)} operators were in clusters too large "
+                "for one exact solve, and were folded piece by piece"
+            )
+    optimized = replace(design, entities=tuple(trail.entity for trail in trails))
+    result = Result(
+        optimized,
+        tuple(fold_ for trail in trails for fold_ in trail.folds.values()),
+        _VERDICTS[options.check],
+        before,
+        _figures(optimized, [entity for entity, _ in ends], [estimate for _, estimate in ends]),
+        options.model.name,
+        options.model.units,
+        bound,
+        tuple(notes),
+        LEMMAS if any(answer.used_lemmas for answer in checker.answers.values()) else (),
+        clock.seconds,
+    )
+    return Outcome(result, searches, trails)
+
+
+def _checked(
+    search: Search, start: Trail, bound: float | None, checker: Checker, notes: list[str]
+) -> Trail:
+    """Whatever does not prove is barred, and the search runs again without it."""
+    original, check = search.original, search.options.check
+    for _ in range(_ATTEMPTS):
+        trail = search.run(start, bound)
+        with search.clock("verify"):
+            doubts = checker.doubts(original, trail.steps, trail.entity) if check == "prove" else []
+            if not doubts:
+                if (
+                    check != "off"
+                    and trail.steps
+                    and (found := first_difference(original, trail.entity))
+                ):
+                    raise InternalError(f"the result differs from the original: {found}")
+                return trail
+        notes += dict.fromkeys(_bar(search, trail, doubt) for doubt in doubts)
+        start = search.start()
+    notes.append(f"{original.name}: too much did not prove, so it is left as it was")
+    return Trail(original)
+
+
+def _bar(search: Search, trail: Trail, doubt: Doubt) -> str:
+    step, name = trail.steps[doubt.step], doubt.origin.name if doubt.origin else "a node"
+    why = "the solver found it wrong" if doubt.is_false else "its proof ran out of budget"
+    if not isinstance(step, Merge):
+        search.bars.rewrites.add(doubt.origin)
+        return f"dropped a rewrite of {name}: {why}"
+    graph = trail.steps[doubt.step - 1].after if doubt.step else search.original.graph
+    seats = {
+        replacement.node: mapping
+        for proposal in trail.proposals[doubt.step]
+        for replacement, mapping in zip(proposal.replacements, proposal.mappings, strict=True)
+    }
+    # A claim about a node that was not folded is blamed on the folds whose values reach it.
+    suspects, pending = set(), [doubt.node]
+    while pending:
+        if (at := pending.pop()) not in suspects:
+            suspects.add(at)
+            is_blamed = at == doubt.node and at in seats
+            pending += [] if is_blamed else [x for x in graph.drivers[at] if x in step.visible]
+    for at in suspects & seats.keys():
+        search.bars.mappings.setdefault(graph.origins[at], set()).add(seats[at])
+    return f"dropped a fold of {name} ({seats.get(doubt.node, 'its operands')}): {why}"
+
+
+def _figures(design: Design, entities: Sequence[Entity], estimates: Sequence[Estimate]) -> Figures:
+    areas: Counter[str] = Counter()
+    for entity, estimate in zip(entities, estimates, strict=True):
+        for node, cost in zip(entity.graph.nodes, estimate.costs, strict=False):
+            areas[repr(node.op)] += cost.area  # type: ignore[assignment]
+    return Figures(
+        sum(estimate.area for estimate in estimates),
+        max((estimate.delay for estimate in estimates), default=0.0),
+        fingerprint(design),
+        {op: area for op, area in areas.most_common() if area},
+    )

@@ -1,0 +1,116 @@
+"""What the user asked of an optimization, checked."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from xlsshare.cost.model import CostModel, load_model
+from xlsshare.equivalence import default_mapper
+from xlsshare.equivalence.mapper import NodeEquivalenceMapper
+from xlsshare.errors import InputError
+from xlsshare.files import AnyPath
+from xlsshare.ir.design import Design
+from xlsshare.ir.graph import Origin
+from xlsshare.workers import available_cores
+
+_LARGEST_RATIO = 20
+
+
+class Effort(NamedTuple):
+    beam: int  # groups of each size that are grown; 0 leaves the greedy choice
+    cluster: int  # operators in one model
+    exact: int  # pieces that a larger cluster may have, and still go to the solver
+    separators: int  # ways to part a cluster into two cones
+
+
+EFFORTS = {
+    "low": Effort(0, 20, 0, 2),
+    "normal": Effort(8, 20, 4, 6),
+    "high": Effort(40, 32, 32, 16),
+}
+CHECKS = ("prove", "simulate", "off")
+
+
+class Bound(NamedTuple):
+    value: float
+    is_ratio: bool
+
+    def picoseconds(self, longest: float) -> float:
+        return self.value * longest if self.is_ratio else self.value
+
+
+def parse_bound(bound: float | str) -> Bound:
+    """A ratio to the original's longest path, or a time in ps or ns."""
+    number, unit = re.split(r"(?=[pn]s$|$)", str(bound).strip().lower())[:2]
+    try:
+        value = float(number) * (1000 if unit == "ns" else 1)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < 1e12:
+        raise InputError(f"the delay bound must be a ratio (1.1) or a time (2500ps), not {bound!r}")
+    if not unit and value > _LARGEST_RATIO:
+        raise InputError(
+            f"a bare delay bound is a ratio, at most {_LARGEST_RATIO}: write {bound}ps for a time"
+        )
+    return Bound(value, not unit)
+
+
+@dataclass(frozen=True)
+class Options:
+    model: CostModel
+    mapper: NodeEquivalenceMapper
+    bound: Bound | None
+    kept: frozenset[Origin]
+    effort: Effort
+    check: str
+    jobs: int
+
+
+def options_for(
+    design: Design,
+    *,
+    max_delay: float | str | None = None,
+    target: AnyPath = "sky130",
+    keep: Iterable[str] = (),
+    effort: str = "normal",
+    verify: str = "prove",
+    jobs: int | None = None,
+    mapper: NodeEquivalenceMapper | None = None,
+) -> Options:
+    for name, value, allowed in (("effort", effort, EFFORTS), ("verify", verify, CHECKS)):
+        if value not in allowed:
+            raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be 1 or more, not {jobs}")
+    return Options(
+        load_model(target),
+        mapper or default_mapper(),
+        None if max_delay is None else parse_bound(max_delay),
+        named_operators(design, keep),
+        EFFORTS[effort],
+        verify,
+        jobs or available_cores(),
+    )
+
+
+def named_operators(design: Design, globs: Iterable[str]) -> frozenset[Origin]:
+    """A glob that names no operator is a mistake, and would otherwise pass unseen."""
+    found: set[Origin] = set()
+    for glob in [globs] if isinstance(globs, str) else globs:
+        named = {
+            origin
+            for entity in design.entities
+            for node, origin in zip(entity.graph.nodes, entity.graph.origins, strict=True)
+            if origin
+            and node.is_operator
+            and (origin.name == glob or fnmatchcase(origin.name, glob))
+        }
+        if not named:
+            raise InputError(
+                f"no operator is named {glob!r}; `xlsshare explain` lists them", design.place
+            )
+        found |= named
+    return frozenset(found)

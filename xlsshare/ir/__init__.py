@@ -1,0 +1,1 @@
+"""The bit-vector graph, the boundary around it, and what both mean."""

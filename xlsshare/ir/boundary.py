@@ -1,0 +1,239 @@
+"""What surrounds the graph: ports, state, channels and instances. Folding never changes these.
+
+Each element tells the optimizer what it reads (`sinks`) and what flows through it within a
+cycle (`paths`). A field marked `compare=False` is a label, and stays out of the fingerprint.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple
+
+from xlsshare.errors import Place
+from xlsshare.ir.graph import Pin
+from xlsshare.ir.types import Type
+
+Attributes = tuple[tuple[str, str], ...]  # names and values, spelled as in the source format
+Tokens = tuple[tuple[Pin, ...], ...]  # for each token in a value, the tokens that it follows
+Direction = Literal["input", "output"]
+
+
+class Clock(NamedTuple):
+    """The sink that carries a clock. With no such sink in the graph, the clock is implicit."""
+
+    pin: Pin
+    rising: bool
+
+
+class Sink(NamedTuple):
+    pin: Pin
+    guard: Pin | None = None  # the value matters only while this other sink is not zero
+    clock: Clock | None = None
+    frozen: bool = False  # a glitch here would matter, so the logic must stay as it is
+
+
+class Initial(NamedTuple):
+    """Starting contents, of which only the `known` bits are given."""
+
+    value: int = 0
+    known: int = 0
+
+
+class Reset(NamedTuple):
+    value: int
+    asynchronous: bool = False
+    active_low: bool = False
+
+
+@dataclass(frozen=True)
+class Element:
+    kind: ClassVar[str]
+    name: str
+    attributes: Attributes = field(default=(), kw_only=True)
+    place: Place | None = field(default=None, kw_only=True, compare=False)
+
+    def pin(self, role: str = "") -> Pin:
+        return Pin(self.kind, self.name, role)
+
+    def sinks(self) -> Iterator[Sink]:
+        return iter(())
+
+    def paths(self) -> Iterator[tuple[Pin, Pin]]:
+        """(from, to) pairs. A pin that the graph lacks is a junction inside the boundary."""
+        return iter(())
+
+    def clocked_sources(self) -> Iterator[tuple[Pin, Clock]]:
+        return iter(())
+
+
+@dataclass(frozen=True)
+class Port(Element):
+    kind = "port"
+    direction: Direction
+    type: Type
+    signed: bool = False
+    bounds: tuple[int, int] | None = None  # Verilog's [left:right], unless it is [width-1:0]
+    tokens: Tokens = ()
+    is_clock: bool = False  # an XLS block's clock, which carries no data
+    failure: Exception | None = field(default=None, compare=False)  # of a PyRTL assertion
+
+    def pin(self, role: str = "") -> Pin:
+        return Pin(self.direction, self.name, role)
+
+    def sinks(self) -> Iterator[Sink]:
+        if self.direction == "output":
+            yield Sink(self.pin())
+
+
+@dataclass(frozen=True)
+class Register(Element):
+    """Supplies "q", and reads "d", "clock", and "enable" and "reset" if it has them."""
+
+    kind = "register"
+    type: Type
+    rising: bool = True
+    has_enable: bool = False
+    reset: Reset | None = None
+    initial: Initial = Initial()
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.pin("clock"), self.rising)
+
+    def sinks(self) -> Iterator[Sink]:
+        yield Sink(self.pin("clock"), frozen=True)
+        yield Sink(self.pin("d"), self.pin("enable") if self.has_enable else None, self.clock)
+        if self.has_enable:
+            yield Sink(self.pin("enable"), clock=self.clock)
+        if self.reset:
+            yield Sink(self.pin("reset"), clock=self.clock, frozen=self.reset.asynchronous)
+
+    def clocked_sources(self) -> Iterator[tuple[Pin, Clock]]:
+        yield self.pin("q"), self.clock
+
+
+@dataclass(frozen=True)
+class Latch(Element):
+    """Supplies "q", which follows "d" while "enable" is at its active level."""
+
+    kind = "latch"
+    width: int
+    active_low: bool = False
+    initial: Initial = Initial()
+
+    def sinks(self) -> Iterator[Sink]:
+        yield Sink(self.pin("enable"), frozen=True)
+        yield Sink(self.pin("d"), clock=Clock(self.pin("enable"), self.active_low))
+
+    def paths(self) -> Iterator[tuple[Pin, Pin]]:
+        yield self.pin("enable"), self.pin("q")
+        yield self.pin("d"), self.pin("q")
+
+
+@dataclass(frozen=True)
+class Memory(Element):
+    """Reads are asynchronous. Writes have a bit mask, and of two that collide the later wins."""
+
+    kind = "memory"
+    width: int
+    size: int
+    offset: int  # the address of the first word
+    reads: int
+    writes: tuple[bool, ...]  # for each write port, whether it takes the rising edge
+    initial: Initial = Initial()  # word 0 is least significant
+
+    def read_pin(self, port: int, role: Literal["address", "data"]) -> Pin:
+        return self.pin(f"read{port}.{role}")
+
+    def write_pin(self, port: int, role: Literal["clock", "address", "data", "mask"]) -> Pin:
+        return self.pin(f"write{port}.{role}")
+
+    def write_clock(self, port: int) -> Clock:
+        return Clock(self.write_pin(port, "clock"), self.writes[port])
+
+    def sinks(self) -> Iterator[Sink]:
+        for port in range(self.reads):
+            yield Sink(self.read_pin(port, "address"))
+        for port in range(len(self.writes)):
+            clock, enable = self.write_clock(port), self.write_pin(port, "mask")
+            yield Sink(clock.pin, frozen=True)
+            yield Sink(enable, clock=clock)
+            yield Sink(self.write_pin(port, "address"), enable, clock)
+            yield Sink(self.write_pin(port, "data"), enable, clock)
+
+    def paths(self) -> Iterator[tuple[Pin, Pin]]:
+        for port in range(self.reads):
+            yield self.read_pin(port, "address"), self.read_pin(port, "data")
+
+    def clocked_sources(self) -> Iterator[tuple[Pin, Clock]]:
+        for read in range(self.reads):
+            for write in range(len(self.writes)):
+                yield self.read_pin(read, "data"), self.write_clock(write)
+
+
+@dataclass(frozen=True)
+class Instance(Element):
+    """A box whose inside is not in this graph. Any input may reach any output."""
+
+    kind = "instance"
+    module: str
+    ports: tuple[tuple[str, Direction, Type], ...]
+    parameters: Attributes = ()
+    may_take_clocks: bool = False  # then any one-bit input may be one
+
+    def sinks(self) -> Iterator[Sink]:
+        for name, direction, type_ in self.ports:
+            if direction == "input":
+                yield Sink(self.pin(name), frozen=self.may_take_clocks and type_.width == 1)
+
+    def paths(self) -> Iterator[tuple[Pin, Pin]]:
+        inside = self.pin()
+        for name, direction, _ in self.ports:
+            yield (self.pin(name), inside) if direction == "input" else (inside, self.pin(name))
+
+
+@dataclass(frozen=True)
+class State(Element):
+    """A state element of an XLS proc. Effects read and write it."""
+
+    kind = "state"
+    type: Type
+    initial: int
+
+
+class Operand(NamedTuple):
+    role: str
+    type: Type
+    tokens: Tokens = ()
+
+
+@dataclass(frozen=True)
+class Effect(Element):
+    """An XLS op that does more than compute: a send, a receive, an assert, a foreign call.
+
+    Its name is its op, its subject and its number among its like. It supplies "result".
+    """
+
+    kind = "effect"
+    op: str
+    operands: tuple[Operand, ...]
+    result: Type
+    label: str = field(default="", compare=False)  # the node's name in the source
+
+    def sinks(self) -> Iterator[Sink]:
+        roles = [operand.role for operand in self.operands]
+        for role in roles:
+            guarded = "predicate" in roles and role != "predicate"
+            yield Sink(self.pin(role), self.pin("predicate") if guarded else None)
+
+    def paths(self) -> Iterator[tuple[Pin, Pin]]:
+        inside = self.pin()
+        yield inside, self.pin("result")
+        for role, _, tokens in self.operands:
+            yield self.pin(role), inside
+            for token in (token for leaf in tokens for token in leaf):
+                yield token._replace(role=""), inside
+
+
+def token_pin(owner: Pin, leaf: int) -> Pin:
+    """The name of one token in the value that an input port or an effect supplies."""
+    return owner._replace(role=f"token{leaf}")

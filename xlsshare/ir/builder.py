@@ -1,0 +1,328 @@
+"""The one way to make nodes: hash-consed, with wiring and constants in canonical form."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from itertools import accumulate, islice
+from operator import and_, or_, xor
+
+from xlsshare import limits
+from xlsshare.ir.graph import Graph, Node, Origin, Pin, fan_in, shape_of
+from xlsshare.ir.ops import DIVISIONS, GATES, PRODUCTS, SHIFTS, Op, Shape, commuting, mask, meaning
+from xlsshare.ir.wiring import CONSTANT, Run, coalesce, cut_runs, runs_of, significant_bits
+
+_COMBINE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
+_INDEX_BITS = 6
+WIDEST_CHOICE = 1 << _INDEX_BITS  # arms; more become a tree, so that no pass meets a huge node
+
+
+class Builder:
+    """Values are node positions. A value may have no bits; no node ever reads such a value.
+
+    Given `over`, the builder starts from those nodes and adds to them without reusing any.
+    """
+
+    def __init__(self, over: Graph | None = None) -> None:
+        self.nodes: list[Node] = list(over.nodes) if over else []
+        self.origins: list[Origin | None] = list(over.origins) if over else []
+        self.origin: Origin | None = None  # given to every node made from now on
+        self.touched: set[int] | None = None  # if a set, it collects the nodes made or looked at
+        self._positions: dict[Node, int] = {}
+        self._layouts: dict[int, tuple[list[Run], list[int]]] = {}
+        self._edges = 0
+
+    @classmethod
+    def resume(cls, nodes: Sequence[Node], origins: Sequence[Origin | None] = ()) -> "Builder":
+        """A builder in the state in which another left these nodes."""
+        builder = cls()
+        builder.nodes, builder.origins = list(nodes), list(origins) or [None] * len(nodes)
+        builder._positions = {node: at for at, node in enumerate(nodes)}
+        return builder
+
+    def finish(self, sinks: Mapping[Pin, int]) -> Graph:
+        """The graph of what `sinks` depend on."""
+        live = sorted(fan_in(self.nodes, sinks.values()))
+        moved = {old: new for new, old in enumerate(live)}
+        nodes = [
+            Node(op, width, tuple([moved[arg] for arg in args]), value, pin)
+            for op, width, args, value, pin in map(self.nodes.__getitem__, live)
+        ]
+        origins = tuple([self.origins[old] for old in live])
+        return Graph(tuple(nodes), {pin: moved[at] for pin, at in sinks.items()}, origins)
+
+    # Questions
+
+    def width(self, value: int) -> int:
+        return self.nodes[value].width
+
+    def shape(self, value: int) -> Shape:
+        return shape_of(self.nodes, self.nodes[value])
+
+    def constant(self, value: int) -> int | None:
+        node = self.nodes[value]
+        return node.value if node.op is Op.CONST else None
+
+    def runs(self, value: int) -> list[Run]:
+        return runs_of(self.nodes, value)
+
+    def significant(self, value: int, *, signed: bool = False) -> int:
+        """How many low bits are left once extension is taken off."""
+        return significant_bits(self.runs(value), signed=signed)
+
+    def look(self, value: int) -> Node:
+        """The node, for a rewrite that relies on what it computes: the proof will open it."""
+        if self.touched is not None:
+            self.touched.add(value)
+        return self.nodes[value]
+
+    # Leaves and wiring
+
+    def source(self, pin: Pin, width: int) -> int:
+        return self._intern(Node(Op.SOURCE, width, pin=pin)) if width else self.const(0, 0)
+
+    def const(self, value: int, width: int) -> int:
+        return self._intern(Node(Op.CONST, width, (), value & mask(width)))
+
+    def wire(self, runs: Iterable[Run]) -> int:
+        parts = tuple([self._run(run) for run in coalesce(runs)])
+        if len(parts) <= 1:
+            return parts[0] if parts else self.const(0, 0)
+        return self._intern(Node(Op.CONCAT, sum(map(self.width, parts)), parts))
+
+    def slice(self, value: int, low: int, width: int) -> int:
+        node = self.nodes[value]
+        assert 0 <= low <= low + width <= node.width, f"no bits {low}+{width} in {node}"
+        if width == node.width:
+            return value
+        if node.op is not Op.CONCAT:
+            return self.wire(cut_runs(self.runs(value), low, width))
+        if value not in self._layouts:  # an array is sliced once for each of its elements
+            runs = self.runs(value)
+            self._layouts[value] = runs, [0, *accumulate(run.width for run in runs)]
+        runs, starts = self._layouts[value]
+        first = bisect_right(starts, low) - 1
+        return self.wire(cut_runs(islice(runs, first, None), low - starts[first], width))
+
+    def bit(self, value: int, index: int) -> int:
+        """A negative index counts from the top."""
+        return self.slice(value, index % self.width(value), 1)
+
+    def concat(self, *parts: int) -> int:
+        """The first part is the least significant."""
+        return self.wire(run for part in parts for run in self.runs(part))
+
+    def repeat(self, bit: int, width: int) -> int:
+        (run,) = self.runs(bit)
+        if run.base == CONSTANT or width == 0:
+            return self.const(-run.start, width)
+        return self.wire([run._replace(width=width, step=0 if width > 1 else 1)])
+
+    def reverse(self, value: int) -> int:
+        return self.wire(run.mirror() for run in reversed(self.runs(value)))
+
+    def not_(self, value: int) -> int:
+        return self.wire(run.invert() for run in self.runs(value))
+
+    def resize(self, value: int, width: int, *, signed: bool = False) -> int:
+        """Cut or extend to `width`."""
+        have = self.width(value)
+        if width <= have:
+            return self.slice(value, 0, width)
+        fill = self.bit(value, -1) if signed and have else self.const(0, 1)
+        return self.concat(value, self.repeat(fill, width - have))
+
+    # Operators
+
+    def and_(self, *operands: int) -> int:
+        return self._gate(Op.AND, operands)
+
+    def or_(self, *operands: int) -> int:
+        return self._gate(Op.OR, operands)
+
+    def xor(self, *operands: int) -> int:
+        return self._gate(Op.XOR, operands)
+
+    def eq(self, a: int, b: int) -> int:
+        return self.make(Op.EQ, 1, (a, b))
+
+    def equals(self, value: int, number: int) -> int:
+        width = self.width(value)
+        return self.const(0, 1) if number >> width else self.eq(value, self.const(number, width))
+
+    def any(self, value: int) -> int:
+        return self.not_(self.equals(value, 0))
+
+    def less(self, a: int, b: int, *, signed: bool = False) -> int:
+        return self.make(Op.SLT if signed else Op.ULT, 1, (a, b))
+
+    def add(self, a: int, b: int, *carry: int) -> int:
+        return self.make(Op.ADD, self.width(a), (a, b, *carry))
+
+    def sub(self, a: int, b: int) -> int:
+        return self.make(Op.SUB, self.width(a), (a, b))
+
+    def shift(self, op: Op, value: int, amount: int) -> int:
+        return self.make(op, self.width(value), (value, amount))
+
+    def divide(self, a: int, b: int, *, signed: bool = False) -> tuple[int, int]:
+        """The quotient and the remainder."""
+        width = self.width(a)
+        both = self.make(Op.SDIVMOD if signed else Op.UDIVMOD, 2 * width, (a, b))
+        return self.slice(both, 0, width), self.slice(both, width, width)
+
+    def mux(self, condition: int, if_true: int, if_false: int) -> int:
+        return self.select([(condition, if_true)], if_false)
+
+    def select(self, arms: Iterable[tuple[int, int]], default: int) -> int:
+        """The value of the first (condition, value) arm whose condition holds."""
+        kept: dict[int, int] = {}
+        for condition, value in arms:
+            known = self.constant(condition)
+            if known == 1:
+                default = value
+                break
+            if known is None:
+                kept.setdefault(condition, value)
+        while kept and next(reversed(kept.values())) == default:
+            kept.popitem()
+        if not kept:
+            return default
+        if len(kept) > WIDEST_CHOICE:
+            rows, size = list(kept.items()), WIDEST_CHOICE
+            pages = [rows[at : at + size] for at in range(0, len(rows), size)]
+            chosen = [(self.or_(*dict(page)), self.select(page, page[-1][1])) for page in pages]
+            return self.select(chosen, default)
+        args = (*(arg for arm in kept.items() for arg in arm), default)
+        return self._intern(Node(Op.SELECT, self.width(default), args))
+
+    def index(self, index: int, cases: Sequence[int]) -> int:
+        """Case number `index`, or the last case if there are not that many."""
+        bits = self.width(index)
+        if (known := self.constant(index)) is not None:
+            return cases[min(known, len(cases) - 1)]
+        count = min(len(cases), 1 << min(bits, 32))
+        while count > 1 and cases[count - 1] == cases[count - 2]:
+            count -= 1
+        cases = cases[:count]
+        if count == 1:
+            return cases[0]
+        if bits == 1:
+            return self.mux(index, cases[1], cases[0])
+        page = WIDEST_CHOICE
+        if count <= page:
+            return self._intern(Node(Op.INDEX, self.width(cases[0]), (index, *cases)))
+        low = self.slice(index, 0, _INDEX_BITS)
+        pages = [self.index(low, cases[at : at + page]) for at in range(0, count, page)]
+        high = self.slice(index, _INDEX_BITS, bits - _INDEX_BITS)
+        return self.index(high, [*pages, cases[-1]])
+
+    def copy(self, node: Node, args: Sequence[int]) -> int:
+        """A node like `node`, reading `args`."""
+        return self.make(node.op, node.width, args, node.value) if args else self._intern(node)
+
+    def verbatim(self, node: Node) -> int:
+        """A new node exactly as given, in no canonical form."""
+        self.nodes.append(node)
+        self.origins.append(self.origin)
+        return len(self.nodes) - 1
+
+    def make(self, op: Op, width: int, args: Sequence[int], value: int = 0) -> int:
+        """Any op that has operands."""
+        if width == 0:
+            return self.const(0, 0)
+        if op in GATES:
+            return self._gate(op, args)
+        match op:
+            case Op.SLICE:
+                return self.slice(args[0], value, width)
+            case Op.CONCAT:
+                return self.concat(*args)
+            case Op.NOT:
+                return self.not_(args[0])
+            case Op.REPEAT:
+                return self.repeat(args[0], width)
+            case Op.REVERSE:
+                return self.reverse(args[0])
+            case Op.SELECT:
+                return self.select(zip(args[:-1:2], args[1::2], strict=True), args[-1])
+            case Op.INDEX:
+                return self.index(args[0], args[1:])
+        return self._operator(op, width, args)
+
+    # Canonical forms
+
+    def _operator(self, op: Op, width: int, args: Sequence[int]) -> int:
+        known = [self.constant(arg) for arg in args]
+        if op in PRODUCTS or op in DIVISIONS:
+            widest = max(width // 2, *map(self.width, args))
+            limits.require(widest, limits.ARITHMETIC_BITS, "the width of a product or quotient")
+        if None not in known:
+            shape = Shape(op, width, tuple(map(self.width, args)))
+            return self.const(meaning(shape)(*known), width)
+        if op in SHIFTS and known[1] is not None:
+            return self._shift_by(op, width, args[0], known[1])
+        if op in PRODUCTS and 0 in known:
+            return self.const(0, width)
+        if op is Op.ADD and known[2:] == [0]:
+            args, known = args[:2], known[:2]
+        if op in (Op.ADD, Op.SUB) and known in ([None, 0], [0, None] if op is Op.ADD else ()):
+            return args[known.index(None)]
+        if op in (Op.EQ, Op.ULT, Op.SLT) and args[0] == args[1]:
+            return self.const(op is Op.EQ, 1)
+        if op is Op.EQ and self.width(args[0]) == 1:
+            return self.not_(self.xor(*args))
+        if commuting(op, len(args)) and args[0] > args[1]:
+            args = (args[1], args[0], *args[2:])
+        return self._intern(Node(op, width, tuple(args)))
+
+    def _shift_by(self, op: Op, width: int, value: int, amount: int) -> int:
+        have = self.width(value)
+        if op is Op.SHL:
+            return self.resize(self.concat(self.const(0, min(amount, have)), value), width)
+        amount = min(amount, have - (op is Op.SRA))
+        return self.resize(self.slice(value, amount, have - amount), width, signed=op is Op.SRA)
+
+    def _gate(self, op: Op, operands: Sequence[int]) -> int:
+        width = self.width(operands[0])
+        neutral = mask(width) if op is Op.AND else 0
+        known = [c for c in map(self.constant, operands) if c is not None]
+        constant = reduce(_COMBINE[op], known, neutral)
+        live: set[int] = set()
+        for operand in operands:
+            if self.constant(operand) is None:
+                live ^= {operand} if op is Op.XOR or operand not in live else set()
+        opposite = constant == neutral ^ mask(width)
+        if not live or (opposite and op is not Op.XOR):
+            return self.const(constant, width)
+        if constant != neutral and not opposite:
+            live.add(self.const(constant, width))
+        args = tuple(sorted(live))
+        gate = args[0] if len(args) == 1 else self._intern(Node(op, width, args))
+        return self.not_(gate) if opposite else gate
+
+    def _run(self, run: Run) -> int:
+        if run.base == CONSTANT:
+            return self.const(run.start, run.width)
+        value, span = run.base, run.width if run.step else 1
+        if span < self.width(value):
+            value = self._intern(Node(Op.SLICE, span, (value,), min(run.start, run.last)))
+        if run.inverted:
+            value = self._intern(Node(Op.NOT, span, (value,)))
+        if run.step == 1:
+            return value
+        return self._intern(Node(Op.REVERSE if run.step else Op.REPEAT, run.width, (value,)))
+
+    def _intern(self, node: Node) -> int:
+        at = self._positions.get(node)
+        if at is None:
+            at = self._positions[node] = len(self.nodes)
+            self._edges += len(node.args)
+            if node.width > limits.VALUE_BITS or not at & 0xFF:
+                limits.require(node.width, limits.VALUE_BITS, "a value's width in bits")
+                limits.require(at, limits.GRAPH_SIZE, "the number of nodes")
+                limits.require(self._edges, limits.GRAPH_EDGES, "the number of operands")
+            self.nodes.append(node)
+            self.origins.append(self.origin)
+        if self.touched is not None:
+            self.touched.add(at)
+        return at

@@ -1,0 +1,105 @@
+"""Views of an entity on one implicit clock, as PyRTL has it, and back on an explicit one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Clock, Effect, Element, Instance, Latch, Memory, Port, Register
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Pin
+from xlsshare.ir.ops import mask
+from xlsshare.ir.rewrite import substitute
+from xlsshare.ir.types import bits
+
+
+def _clocks(element: Element) -> Iterator[Clock]:
+    if isinstance(element, Register):
+        yield element.clock
+    elif isinstance(element, Memory):
+        yield from map(element.write_clock, range(len(element.writes)))
+
+
+def _clock_port(entity: Entity, *, cycle_accurate: bool) -> Pin | None:
+    """The input that clocks everything. Raises with the first thing that one clock cannot do."""
+    graph, found = entity.graph, dict[tuple[Pin, bool], str]()
+    for element in entity.elements:
+        name, cause = f"{element.kind} {element.name!r}", ""
+        if isinstance(element, Latch | Instance):
+            cause = f"it has no form for the {name}"
+        elif isinstance(element, Register) and element.reset and element.reset.asynchronous:
+            cause = "" if cycle_accurate else f"{name} has an asynchronous reset"
+        for clock in (clock for clock in _clocks(element) if clock.pin in graph.sinks):
+            source = graph.nodes[graph.sinks[clock.pin]].pin
+            if source is None or source.kind != "input":
+                cause = f"the clock of {name} is not a plain input"
+            elif not clock.rising and not cycle_accurate:
+                cause = f"{name} takes the falling edge"
+            elif found.setdefault((source, clock.rising), name) and len(found) > 1:
+                cause = f"{name} and {next(iter(found.values()))} have different clocks"
+        if cause:
+            raise InputError(f"PyRTL cannot express this design: {cause}; write .v", element.place)
+    return next((source for source, _ in found), None)
+
+
+def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity:
+    """No clock port, and every enable and reset as logic.
+
+    With `cycle_accurate`, only the values between edges must be right, so that a falling edge or
+    an asynchronous reset is no obstacle.
+    """
+    clock, graph = _clock_port(entity, cycle_accurate=cycle_accurate), entity.graph
+    b, sinks, replaced, elements = Builder(graph), dict(graph.sinks), {}, list[Element]()
+    for element in entity.elements:
+        for edge in _clocks(element):
+            sinks.pop(edge.pin, None)
+        if isinstance(element, Register) and element.type.width:
+            q, d = b.source(element.pin("q"), element.type.width), sinks[element.pin("d")]
+            if element.has_enable:
+                d = b.mux(sinks.pop(element.pin("enable")), d, q)
+            if reset := element.reset:
+                signal, value = sinks.pop(element.pin("reset")), b.const(reset.value, b.width(q))
+                signal = b.not_(signal) if reset.active_low else signal
+                d = b.mux(signal, value, d)
+                if reset.asynchronous and element.pin("q") in graph.sources:
+                    replaced[graph.sources[element.pin("q")]] = b.mux(signal, value, q)
+            sinks[element.pin("d")] = d
+            elements.append(replace(element, rising=True, has_enable=False, reset=None))
+        elif isinstance(element, Port) and element.pin() != clock and not element.is_clock:
+            elements.append(element)
+        elif isinstance(element, Memory):
+            elements.append(element)
+        elif isinstance(element, Effect):
+            for sink in element.sinks():
+                sinks.pop(sink.pin, None)
+    flat = substitute(b.nodes, b.origins, sinks, replaced)
+    if clock in flat.sources:
+        cause = f"PyRTL cannot express this design: the clock {clock} is also data; write .v"
+        raise InputError(cause, entity.place)
+    return replace(entity, graph=flat, elements=tuple(elements))
+
+
+def on_explicit_clock(entity: Entity) -> Entity:
+    """A PyRTL design with the ports of PyRTL's own Verilog: `clk`, and `rst` if it has registers.
+
+    A design with its own `rst` gets no other.
+    """
+    b, sinks = Builder(entity.graph), dict(entity.graph.sinks)
+    if not any(True for element in entity.elements for _ in _clocks(element)):
+        return entity
+    added = [Port("clk", "input", bits(1))]
+    if any(entity.each(Register)) and all(element.name != "rst" for element in entity.elements):
+        added.append(Port("rst", "input", bits(1)))
+    clock, *reset = (b.source(port.pin(), 1) for port in added)
+    elements: list[Element] = list(added)
+    for element in entity.elements:
+        sinks |= {edge.pin: clock for edge in _clocks(element)}
+        if isinstance(element, Register):
+            width, start = element.type.width, element.initial
+            for signal in reset:
+                d = sinks[element.pin("d")]
+                sinks[element.pin("d")] = b.mux(signal, b.const(start.value, width), d)
+            # Without a reset, only an initial value gives the start that PyRTL's simulator has.
+            element = replace(element, initial=start._replace(known=0 if reset else mask(width)))
+        elements.append(element)
+    return replace(entity, graph=b.finish(sinks), elements=tuple(elements))

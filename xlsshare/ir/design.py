@@ -1,0 +1,80 @@
+"""A design: named entities, each a graph inside a boundary."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeVar
+
+from xlsshare.errors import InputError, Place
+from xlsshare.ir.boundary import Attributes, Element, Port, Sink
+from xlsshare.ir.graph import Graph
+
+E = TypeVar("E", bound=Element)
+Kind = Literal["fn", "proc", "block", "module", "pyrtl"]
+
+
+class Declaration(NamedTuple):
+    """Source text that is carried through as it came.
+
+    In an entity its role is "attribute", "interface" (a proc's channels), "init" (after a proc's
+    initial state), "body", "syntax" (a newer spelling that the source used) or "stub" (a Verilog
+    black box). In a design it is "file", "channel", "entity" (one that stays as it is) or
+    "lowered" (one that became a graph).
+    """
+
+    role: str
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Entity:
+    name: str
+    kind: Kind
+    graph: Graph
+    elements: tuple[Element, ...]
+    declarations: tuple[Declaration, ...] = ()
+    parameters: Attributes = ()  # the Verilog parameter values that the graph was built for
+    attributes: Attributes = ()
+    place: Place | None = None
+
+    def each(self, kind: type[E]) -> Iterator[E]:
+        return (element for element in self.elements if isinstance(element, kind))
+
+    def ports(self, direction: str) -> list[Port]:
+        """The ports that carry data one way."""
+        ports = (port for port in self.each(Port) if port.direction == direction)
+        return [port for port in ports if port.type.width and not port.is_clock]
+
+    @cached_property
+    def sinks(self) -> list[Sink]:
+        offered = (sink for element in self.elements for sink in element.sinks())
+        return [sink for sink in offered if sink.pin in self.graph.sinks]
+
+    def with_graph(self, graph: Graph) -> "Entity":
+        return replace(self, graph=graph)
+
+
+@dataclass(frozen=True)
+class Design:
+    """What `load` gives, and `optimize`, `save` and `verify` take. It is never changed."""
+
+    name: str
+    entities: tuple[Entity, ...] = field(repr=False)
+    top: str | None = None
+    declarations: tuple[Declaration, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)  # what reading left out
+    path: str | None = None
+
+    @property
+    def place(self) -> Place | None:
+        return Place(self.path) if self.path else None
+
+    @property
+    def main(self) -> Entity:
+        """The top, or the only entity."""
+        found = [entity for entity in self.entities if self.top in (None, entity.name)]
+        if len(found) != 1:
+            names = ", ".join(entity.name for entity in found[:12]) or "nothing"
+            raise InputError(f"no top is set; choose one with --top, from: {names}", self.place)
+        return found[0]

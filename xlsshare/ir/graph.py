@@ -1,0 +1,126 @@
+"""The combinational graph: immutable, and in topological order."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from xlsshare.errors import InternalError, Place
+from xlsshare.ir.ops import WIRING, Op, Shape, is_well_formed
+
+
+class Pin(NamedTuple):
+    """Where the graph meets a boundary element, such as ("register", "acc", "d")."""
+
+    kind: str
+    name: str
+    role: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name}.{self.role}" if self.role else self.name
+
+
+class Node(NamedTuple):
+    """One operation. `args` are positions of earlier nodes."""
+
+    op: Op
+    width: int
+    args: tuple[int, ...] = ()
+    value: int = 0
+    pin: Pin | None = None
+
+    @property
+    def is_operator(self) -> bool:
+        return self.op not in WIRING and self.pin is None
+
+
+class Origin(NamedTuple):
+    """What the source called a node, and where it stood."""
+
+    name: str
+    place: Place | None = None
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Every node is distinct, and some sink depends on it."""
+
+    nodes: tuple[Node, ...]
+    sinks: Mapping[Pin, int]
+    origins: tuple[Origin | None, ...]
+
+    @cached_property
+    def sources(self) -> dict[Pin, int]:
+        return {node.pin: at for at, node in enumerate(self.nodes) if node.pin}
+
+    @cached_property
+    def users(self) -> list[list[int]]:
+        users: list[list[int]] = [[] for _ in self.nodes]
+        for at, node in enumerate(self.nodes):
+            for arg in dict.fromkeys(node.args):
+                users[arg].append(at)
+        return users
+
+    @cached_property
+    def drivers(self) -> list[tuple[int, ...]]:
+        """For each node, the operators that it reads, seen through wiring."""
+        drivers: list[tuple[int, ...]] = []
+        supplied: list[tuple[int, ...]] = []
+        for at, node in enumerate(self.nodes):
+            drivers.append(tuple({base: 0 for arg in node.args for base in supplied[arg]}))
+            supplied.append((at,) if node.is_operator else drivers[at])
+        return drivers
+
+    @cached_property
+    def readers(self) -> list[list[int]]:
+        """For each operator, those that read it through wiring. A sink counts as reader -1."""
+        readers: list[list[int]] = [[] for _ in self.nodes]
+        for at, node in enumerate(self.nodes):
+            for base in self.drivers[at] if node.is_operator else ():
+                readers[base].append(at)
+        for at in self.sinks.values():
+            for base in (at,) if self.nodes[at].is_operator else self.drivers[at]:
+                readers[base].append(-1)
+        return readers
+
+    def name(self, node: int) -> str:
+        origin = self.origins[node]
+        return origin.name if origin else f"{self.nodes[node].op!r}_{node}"
+
+    def place(self, node: int) -> Place | None:
+        origin = self.origins[node]
+        return origin.place if origin else None
+
+    def __str__(self) -> str:
+        lines = []
+        for at, (op, width, args, value, pin) in enumerate(self.nodes):
+            details = [f"%{arg}" for arg in args]
+            details += [str(pin)] if pin else [hex(value)] if op in (Op.CONST, Op.SLICE) else []
+            lines.append(f"%{at}: {width} = {op!r}({', '.join(details)})")
+        return "\n".join(lines + [f"{pin} = %{node}" for pin, node in self.sinks.items()])
+
+
+def shape_of(nodes: Sequence[Node], node: Node) -> Shape:
+    return Shape(node.op, node.width, tuple([nodes[arg].width for arg in node.args]), node.value)
+
+
+def fan_in(nodes: Sequence[Node], roots: Iterable[int]) -> set[int]:
+    """The roots and everything they depend on."""
+    found = set(roots)
+    pending = list(found)
+    while pending:
+        for arg in nodes[pending.pop()].args:
+            if arg not in found:
+                found.add(arg)
+                pending.append(arg)
+    return found
+
+
+def verify_nodes(nodes: Sequence[Node], first: int = 0) -> None:
+    """Raise unless every node from `first` on keeps its width rule and reads earlier nodes."""
+    for at in range(first, len(nodes)):
+        node = nodes[at]
+        ordered = all(0 <= arg < at for arg in node.args)
+        pinned = (node.op is Op.SOURCE) == (node.pin is not None)
+        if not (ordered and pinned and is_well_formed(shape_of(nodes, node))):
+            raise InternalError(f"node %{at} is ill-formed: {node}")

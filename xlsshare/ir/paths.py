@@ -1,0 +1,61 @@
+"""Everything that one value waits for within a cycle: operands, and paths through the boundary."""
+
+from collections.abc import Iterator, Sequence
+
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Node, Pin
+
+
+def dependencies(entity: Entity, workspace: Sequence[Node] = ()) -> list[tuple[int, ...]]:
+    """For each vertex, those that it waits for. Nodes come first, then the boundary's junctions.
+
+    A workspace starts with the entity's nodes, and stands in for them.
+    """
+    graph = entity.graph
+    before = [node.args for node in workspace or graph.nodes]
+    vertices: dict[Pin, int] = {**graph.sinks, **graph.sources}
+    crossings: dict[int, list[int]] = {}
+
+    def vertex(pin: Pin) -> int:
+        if pin not in vertices:
+            vertices[pin] = len(before)
+            before.append(())
+        return vertices[pin]
+
+    for element in entity.elements:
+        for start, end in element.paths():
+            crossings.setdefault(vertex(end), []).append(vertex(start))
+    for at, starts in crossings.items():
+        before[at] += tuple(starts)
+    return before
+
+
+def components(before: Sequence[Sequence[int]]) -> Iterator[list[int]]:
+    """Strongly connected components, each after all that it waits for."""
+    done = [False] * len(before)
+    blocked: dict[int, list[int]] = {}
+    remaining = [iter(args) for args in before]
+    for vertex in range(len(before)):
+        pending = [vertex]
+        while pending:
+            at = pending.pop()
+            for arg in remaining[at]:
+                if not done[arg]:
+                    blocked.setdefault(arg, []).append(at)
+                    break
+            else:
+                done[at] = True
+                pending += blocked.pop(at, ())
+                yield [at]
+    if blocked:
+        import networkx  # slow to import, and only a graph with a loop needs it
+
+        waits: networkx.DiGraph[int] = networkx.DiGraph()
+        waits.add_nodes_from(left := [at for at, is_done in enumerate(done) if not is_done])
+        waits.add_edges_from((at, arg) for at in left for arg in before[at] if not done[arg])
+        # Tarjan's method closes a component only after every component that it can reach.
+        yield from map(sorted, networkx.strongly_connected_components(waits))
+
+
+def loops(before: Sequence[Sequence[int]]) -> list[list[int]]:
+    return [part for part in components(before) if len(part) > 1 or part[0] in before[part[0]]]

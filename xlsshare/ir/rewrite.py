@@ -1,0 +1,116 @@
+"""The two ways in which a graph changes. Each step carries what a checker needs to redo it."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Graph, Node, Origin, Pin
+
+Rule = Callable[[int, int], int | None]
+"""Given a node's old position and its copy in the builder, offers an equal value."""
+
+
+class Identity(NamedTuple):
+    """Claims that two values are always equal, and that `opened` is enough to see why."""
+
+    old: int
+    new: int
+    opened: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """Nodes replaced by equal values. The workspace starts with the graph before."""
+
+    after: Graph
+    workspace: tuple[Node, ...]
+    identities: Mapping[int, Identity]  # by position in the graph before
+    decoded: frozenset[int]  # control logic that the identities look through
+
+
+class Replacement(NamedTuple):
+    """Claims that, while `node` is visible, `unit` reads `operands` and `result` equals `node`.
+
+    An operand narrower than the unit's port says nothing of the port's upper bits.
+    """
+
+    node: int
+    unit: int
+    operands: tuple[int, ...]
+    result: int
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Nodes replaced by shared units. The workspace starts with the graph before."""
+
+    after: Graph
+    workspace: tuple[Node, ...]
+    replacements: tuple[Replacement, ...]
+    visible: Mapping[int, int]  # for a node, a bit that is 1 whenever it matters; by default 1
+    decoded: frozenset[int]
+
+
+Step = Rewrite | Merge
+
+
+class LoopError(Exception):
+    """A substitution made a node depend on itself."""
+
+    def __init__(self, loop: list[int]) -> None:
+        super().__init__(loop)
+        self.loop = loop
+
+
+def rewrite(
+    graph: Graph, builder: Builder, rule: Rule, decoded: Collection[int] = ()
+) -> Rewrite | None:
+    """Offer each operator to `rule`. None if it takes none. `builder` must resume the graph."""
+    identities: dict[int, Identity] = {}
+    image: dict[int, int] = {}  # of the nodes that changed
+    for at, node in enumerate(graph.nodes):
+        builder.origin, copy = graph.origins[at], at
+        if not image.keys().isdisjoint(node.args):
+            copy = image[at] = builder.copy(node, [image.get(arg, arg) for arg in node.args])
+        if node.is_operator and builder.nodes[copy].op is node.op:
+            touched = builder.touched = {copy}
+            offer = rule(at, copy)
+            builder.touched = None
+            if offer is not None and offer != copy:
+                identities[at] = Identity(copy, offer, frozenset(touched))
+                image[at] = offer
+    if not identities:
+        return None
+    after = builder.finish({pin: image.get(node, node) for pin, node in graph.sinks.items()})
+    return Rewrite(after, tuple(builder.nodes), identities, frozenset(decoded))
+
+
+def substitute(
+    nodes: Sequence[Node],
+    origins: Sequence[Origin | None],
+    sinks: Mapping[Pin, int],
+    replaced: Mapping[int, int],
+) -> Graph:
+    """The graph in which whatever read a replaced node reads its replacement."""
+    builder = Builder()
+    image: dict[int, int] = {}
+    # Sources come first and in their old order, which analyses take as the order of control.
+    roots = [at for at, node in enumerate(nodes) if node.pin and at not in replaced]
+    for root in (*roots, *sinks.values()):
+        path = {root: iter((replaced[root],) if root in replaced else nodes[root].args)}
+        while path:
+            at = next(reversed(path))
+            arg = next((arg for arg in path[at] if arg not in image), None)
+            if arg in path:
+                raise LoopError(list(path)[list(path).index(arg) :])
+            if arg is not None:
+                path[arg] = iter((replaced[arg],) if arg in replaced else nodes[arg].args)
+                continue
+            path.popitem()
+            if at in replaced:
+                image[at] = image[replaced[at]]
+            else:
+                builder.origin = origins[at]
+                image[at] = builder.copy(nodes[at], [image[arg] for arg in nodes[at].args])
+    return builder.finish({pin: image[node] for pin, node in sinks.items()})

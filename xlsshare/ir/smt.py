@@ -1,0 +1,194 @@
+"""The ops in a solver's terms, and the one question that is put to it."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from itertools import combinations, count
+from typing import Any, NamedTuple
+
+from xlsshare.ir.graph import Node, Pin
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, Op, mask
+from xlsshare.ir.wiring import low_zeros, runs_of
+
+Term = Any
+LEMMAS = (
+    "products of equal factors, in either order, have equal low bits",
+    "low zeros of a factor are low zeros of the product",
+    "equal dividends and divisors give equal quotients and remainders, at any width",
+)
+
+
+class Answer(NamedTuple):
+    holds: bool | None  # None if the budget ran out
+    counterexample: dict[Pin, int] | None = None
+    used_lemmas: bool = False
+
+
+def prove(nodes: Sequence[Node], budget: int) -> Answer:
+    """Whether the last node, of one bit, is always 1.
+
+    No solver finishes on two multipliers, so products and quotients are first taken as unknown
+    functions that obey LEMMAS. The budget counts the solver's steps, not seconds.
+    """
+    if any(node.op in PRODUCTS or node.op in DIVISIONS for node in nodes):
+        encoder = _Encoder(abstract=True)
+        if encoder.solve(nodes, budget).holds:
+            return Answer(True, used_lemmas=bool(encoder.lemmas))
+    return _Encoder(abstract=False).solve(nodes, budget)
+
+
+class _Product(NamedTuple):
+    factors: tuple[Term, Term]
+    signed: bool
+    value: Term
+
+    @property
+    def is_whole(self) -> bool:
+        return _size(self.value) >= sum(map(_size, self.factors))
+
+
+def _size(term: Term) -> int:
+    return int(term.sort().bv_size())
+
+
+class _Encoder:
+    def __init__(self, *, abstract: bool) -> None:
+        import bitwuzla
+
+        self.api, self.manager, self.abstract = bitwuzla, bitwuzla.TermManager(), abstract
+        self.products: list[_Product] = []
+        self.quotients: list[tuple[Term, Term, Term, Term]] = []
+        self.lemmas: list[Term] = []
+        self.one, self.zero = self.const(1, 1), self.const(0, 1)
+
+    def solve(self, nodes: Sequence[Node], budget: int) -> Answer:
+        terms: list[Term] = []
+        for node in nodes:
+            terms.append(self.encode(nodes, node, [terms[arg] for arg in node.args]))
+        self.lemmas += [self.alike(*pair) for pair in combinations(self.products, 2)]
+        self.lemmas += [self.divide_alike(*pair) for pair in combinations(self.quotients, 2)]
+        options = self.api.Options()
+        options.set(self.api.Option.PRODUCE_MODELS, True)
+        solver, steps = self.api.Bitwuzla(self.manager, options), count()
+        solver.configure_terminator(lambda: next(steps) > budget)
+        for formula in (*self.lemmas, self.apply("EQUAL", terms[-1], self.zero)):
+            solver.assert_formula(formula)
+        result = solver.check_sat()
+        if result != self.api.Result.SAT:
+            return Answer(True if result == self.api.Result.UNSAT else None)
+        inputs = ((node.pin, term) for node, term in zip(nodes, terms, strict=True) if node.pin)
+        return Answer(False, {pin: int(solver.get_value(term).value(2), 2) for pin, term in inputs})
+
+    def apply(self, kind: str, *terms: Term, indices: Sequence[int] = ()) -> Term:
+        return self.manager.mk_term(getattr(self.api.Kind, kind), list(terms), list(indices))
+
+    def const(self, value: int, width: int) -> Term:
+        return self.manager.mk_bv_value(self.manager.mk_bv_sort(width), f"{value:b}", 2)
+
+    def unknown(self, width: int) -> Term:
+        return self.manager.mk_const(self.manager.mk_bv_sort(width))
+
+    def cut(self, term: Term, low: int, width: int) -> Term:
+        return self.apply("BV_EXTRACT", term, indices=(low + width - 1, low))
+
+    def resize(self, term: Term, width: int, signed: bool = False) -> Term:
+        if (more := width - _size(term)) <= 0:
+            return self.cut(term, 0, width) if more else term
+        return self.apply("BV_SIGN_EXTEND" if signed else "BV_ZERO_EXTEND", term, indices=[more])
+
+    def join(self, parts: Sequence[Term]) -> Term:
+        return self.apply("BV_CONCAT", *reversed(parts)) if len(parts) > 1 else parts[0]
+
+    def choose(self, bit: Term, if_true: Term, if_false: Term) -> Term:
+        return self.apply("ITE", self.apply("EQUAL", bit, self.one), if_true, if_false)
+
+    def encode(self, nodes: Sequence[Node], node: Node, x: list[Term]) -> Term:
+        op, width = node.op, node.width
+        match op:
+            case Op.SOURCE:
+                return self.unknown(width)
+            case Op.CONST:
+                return self.const(node.value, width)
+            case Op.SLICE:
+                return self.cut(x[0], node.value, width)
+            case Op.CONCAT:
+                return self.join(x)
+            case Op.REPEAT:
+                return self.resize(x[0], width, signed=True)
+            case Op.REVERSE:
+                return self.join([self.cut(x[0], k, 1) for k in reversed(range(width))])
+            case Op.PARITY:
+                return self.apply("BV_REDXOR", x[0])
+            case Op.EQ:
+                return self.apply("BV_COMP", *x)
+            case Op.ULT | Op.SLT:
+                return self.apply("ITE", self.apply(f"BV_{op.name}", *x), self.one, self.zero)
+            case Op.NOT:
+                return self.apply("BV_NOT", x[0])
+            case Op.UMUL | Op.SMUL:
+                zeros = [low_zeros(runs_of(nodes, arg)) for arg in node.args]
+                return self.multiply(x, zeros, width, op is Op.SMUL)
+            case Op.UDIVMOD | Op.SDIVMOD:
+                return self.divide(x[0], x[1], op is Op.SDIVMOD)
+            case Op.SHL | Op.SHR | Op.SRA:
+                whole, kind = max(map(_size, x)), "BV_ASHR" if op is Op.SRA else f"BV_{op.name}"
+                value, amount = self.resize(x[0], whole, op is Op.SRA), self.resize(x[1], whole)
+                return self.resize(self.apply(kind, value, amount), width)
+            case Op.SELECT | Op.INDEX:
+                tests, values = x[:-1:2], x[1::2]
+                if op is Op.INDEX:
+                    values = x[1:-1][: 1 << min(_size(x[0]), 32)]
+                    numbers = (self.const(k, _size(x[0])) for k in range(len(values)))
+                    tests = [self.apply("BV_COMP", x[0], number) for number in numbers]
+                arms = zip(reversed(tests), reversed(values), strict=True)
+                return reduce(lambda rest, arm: self.choose(*arm, rest), arms, x[-1])
+        return reduce(
+            partial(self.apply, f"BV_{op.name}"), [self.resize(term, width) for term in x]
+        )
+
+    def multiply(self, x: list[Term], zeros: list[int], width: int, signed: bool) -> Term:
+        if not self.abstract:
+            return self.apply("BV_MUL", *(self.resize(term, width, signed) for term in x))
+        if sum(zeros) >= width or any(k == _size(term) for k, term in zip(zeros, x, strict=True)):
+            return self.const(0, width)
+        a, b = (self.cut(term, k, _size(term) - k) for k, term in zip(zeros, x, strict=True))
+        self.products.append(product := _Product((a, b), signed, self.unknown(width - sum(zeros))))
+        return self.join([self.const(0, k) for k in zeros if k] + [product.value])
+
+    def alike(self, p: _Product, q: _Product) -> Term:
+        """A whole product is known to any width; one that is cut, only as far as it goes."""
+        widths = [_size(r.value) for r in (p, q) if not r.is_whole]
+        width = min(widths) if widths else max(_size(p.value), _size(q.value))
+        (a, b, ab), (c, d, cd) = (
+            [self.resize(term, width, r.signed) for term in (*r.factors, r.value)] for r in (p, q)
+        )
+        straight = self.apply("EQUAL", self.join([a, b]), self.join([c, d]))
+        crossed = self.apply("EQUAL", self.join([a, b]), self.join([d, c]))
+        return self.apply(
+            "IMPLIES", self.apply("OR", straight, crossed), self.apply("EQUAL", ab, cd)
+        )
+
+    def divide(self, a: Term, b: Term, signed: bool) -> Term:
+        width = _size(a)
+        a_sign, b_sign = (self.cut(x, width - 1, 1) if signed else self.zero for x in (a, b))
+
+        def negated(sign: Term, term: Term) -> Term:
+            return self.choose(sign, self.apply("BV_NEG", term), term)
+
+        n, d = negated(a_sign, a), negated(b_sign, b)
+        if self.abstract:
+            quotient, rest = self.unknown(width), self.unknown(width)
+            self.quotients.append((n, d, quotient, rest))
+        else:
+            quotient, rest = self.apply("BV_UDIV", n, d), self.apply("BV_UREM", n, d)
+        parts = negated(self.apply("BV_XOR", a_sign, b_sign), quotient), negated(a_sign, rest)
+        most = self.const(mask(width - signed), 2 * width)
+        limit = self.choose(a_sign, self.const(1 << width - 1, 2 * width), most)
+        return self.choose(self.apply("BV_COMP", b, self.const(0, width)), limit, self.join(parts))
+
+    def divide_alike(self, p: Sequence[Term], q: Sequence[Term]) -> Term:
+        """Nothing reads the results for a divisor of 0, so they may be equal too."""
+        width = max(_size(p[0]), _size(q[0]))
+        left, right = ([self.resize(term, width) for term in terms] for terms in (p, q))
+        same = self.apply("EQUAL", self.join(left[:2]), self.join(right[:2]))
+        results = self.apply("EQUAL", self.join(left[2:]), self.join(right[2:]))
+        return self.apply("IMPLIES", same, results)

@@ -1,0 +1,174 @@
+"""Wiring as runs of bits, so that however it was written it has one form.
+
+Slices, concatenations, extensions, mirrors, inversions and constants only say where each bit
+comes from. Any such value is a list of runs, least significant first.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from xlsshare.ir.graph import Node
+from xlsshare.ir.ops import WIRING, Op, mask, reverse_bits
+
+CONSTANT = -1
+
+
+class Run(NamedTuple):
+    """Bit k of the run is bit `start + k * step` of `base`, a node that is not wiring.
+
+    The step is 1, 0 (a repeated bit) or -1 (mirrored), and is 1 in a run of one bit. In a
+    constant run the base is CONSTANT and `start` is the value.
+    """
+
+    base: int
+    start: int
+    width: int
+    step: int = 1
+    inverted: bool = False
+
+    def cut(self, low: int, width: int) -> "Run":
+        if self.base == CONSTANT:
+            return Run(CONSTANT, self.start >> low & mask(width), width)
+        step = self.step if width > 1 else 1
+        return Run(self.base, self.start + low * self.step, width, step, self.inverted)
+
+    def invert(self) -> "Run":
+        if self.base == CONSTANT:
+            return Run(CONSTANT, self.start ^ mask(self.width), self.width)
+        return Run(self.base, self.start, self.width, self.step, not self.inverted)
+
+    def mirror(self) -> "Run":
+        if self.base == CONSTANT:
+            return Run(CONSTANT, reverse_bits(self.start, self.width), self.width)
+        step = -self.step if self.width > 1 else 1
+        return Run(self.base, self.last, self.width, step, self.inverted)
+
+    @property
+    def last(self) -> int:
+        return self.start + (self.width - 1) * self.step
+
+
+def runs_of(nodes: Sequence[Node], at: int) -> list[Run]:
+    """Wiring that a Builder made nests at most four deep, so this recursion is bounded."""
+    op, width, args, value, _ = nodes[at]
+    if op not in WIRING:
+        return [Run(at, 0, width)]
+    if op is Op.CONST:
+        return [Run(CONSTANT, value, width)] if width else []
+    if op is Op.CONCAT:
+        return [run for arg in args for run in runs_of(nodes, arg)]
+    (run,) = runs_of(nodes, args[0])
+    if op is Op.SLICE:
+        return [run.cut(value, width)]
+    if op is Op.REPEAT:
+        return [run._replace(width=width, step=0)]
+    return [run.invert() if op is Op.NOT else run.mirror()]
+
+
+def bases_of(nodes: Sequence[Node], at: int) -> list[int]:
+    """The nodes that drive a value, seen through its wiring."""
+    if nodes[at].op not in WIRING:
+        return [at]
+    return list(dict.fromkeys(run.base for run in runs_of(nodes, at) if run.base != CONSTANT))
+
+
+def coalesce(runs: Iterable[Run]) -> list[Run]:
+    """The same bits, with each run from the bottom up as long as it can be."""
+    joined: list[Run] = []
+    for run in runs:
+        last = joined[-1] if joined else None
+        if last is None or last.base != run.base or last.inverted != run.inverted:
+            joined.append(run)
+        elif run.base == CONSTANT:
+            joined[-1] = Run(CONSTANT, run.start << last.width | last.start, last.width + run.width)
+        elif (step := run.start - last.last) in ((-1, 0, 1) if last.width == 1 else (last.step,)):
+            taken = run.width if run.step == step else 1
+            joined[-1] = Run(last.base, last.start, last.width + taken, step, last.inverted)
+            if taken < run.width:
+                joined.append(run.cut(1, run.width - 1))
+        else:
+            joined.append(run)
+    return joined
+
+
+def cut_runs(runs: Iterable[Run], low: int, width: int) -> list[Run]:
+    """Bits `low` to `low + width`, or as many of them as there are."""
+    pieces = []
+    for run in runs:
+        if width <= 0:
+            break
+        if low < run.width:
+            pieces.append(run.cut(low, min(width, run.width - low)))
+            width -= pieces[-1].width
+        low = max(0, low - run.width)
+    return pieces
+
+
+def follow(run: Run, base: Sequence[Run]) -> list[Run]:
+    """The run, if its base were wired as `base`."""
+    pieces = cut_runs(base, min(run.start, run.last), run.width if run.step else 1)
+    if run.step < 0:
+        pieces = [piece.mirror() for piece in reversed(pieces)]
+    elif run.step == 0 and pieces[0].base == CONSTANT:
+        pieces = [Run(CONSTANT, pieces[0].start * mask(run.width), run.width)]
+    elif run.step == 0:
+        pieces = [pieces[0]._replace(width=run.width, step=0)]
+    return [piece.invert() for piece in pieces] if run.inverted else pieces
+
+
+def columns(values: Sequence[Sequence[Run]]) -> Iterator[tuple[int, int, list[Run | None]]]:
+    """Cut values wherever any of them changes run: (low bit, width, each value's run there).
+
+    A value that has ended gives None.
+    """
+    edges = {edge for runs in values for edge in accumulate(run.width for run in runs)}
+    cursors = [[0, 0] for _ in values]  # the run in hand, and the bit at which it starts
+    for low, high in pairwise([0, *sorted(edges)]):
+        column: list[Run | None] = []
+        for runs, cursor in zip(values, cursors, strict=True):
+            index, start = cursor
+            if index == len(runs):
+                column.append(None)
+                continue
+            column.append(runs[index].cut(low - start, high - low))
+            if high == start + runs[index].width:
+                cursor[:] = index + 1, high
+        yield low, high - low, column
+
+
+def known_bits(runs: Iterable[Run]) -> tuple[int, int]:
+    """Which bits are constant, and their values."""
+    known = value = low = 0
+    for run in runs:
+        if run.base == CONSTANT:
+            known |= mask(run.width) << low
+            value |= run.start << low
+        low += run.width
+    return known, value
+
+
+def low_zeros(runs: Sequence[Run]) -> int:
+    first = runs[0]
+    if first.base != CONSTANT:
+        return 0
+    return (first.start & -first.start).bit_length() - 1 if first.start else first.width
+
+
+def significant_bits(runs: Sequence[Run], *, signed: bool) -> int:
+    """How many low bits are left once zero extension, or sign extension, is taken off."""
+    width = sum(run.width for run in runs)
+    if not runs:
+        return 0
+    top = runs[-1].cut(runs[-1].width - 1, 1) if signed else Run(CONSTANT, 0, 1)
+    for run in reversed(runs):
+        if run.base == top.base == CONSTANT:
+            differing = (run.invert() if top.start else run).start.bit_length()
+        elif run.cut(run.width - 1, 1) == top:
+            differing = 0 if run.step == 0 else run.width - 1
+        else:
+            differing = run.width
+        width -= run.width - differing
+        if differing:
+            break
+    return width + signed

@@ -1,0 +1,17 @@
+"""Sizes past which a design is refused. docs/reference.md lists them for users."""
+
+from xlsshare.errors import InputError
+
+FILE_BYTES = 256 << 20
+NESTING = 64  # of types and values
+CALL_DEPTH = 100
+VALUE_BITS = 1 << 24
+ARITHMETIC_BITS = 1 << 16  # of a product or a quotient
+GRAPH_SIZE = 4_000_000  # nodes, once calls are inlined and loops unrolled
+GRAPH_EDGES = 16_000_000
+
+
+def require(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        shown = f"{amount:,}" if amount < 10**24 else "over 10^24"
+        raise InputError(f"{what} is {shown}; the limit is {limit:,}")

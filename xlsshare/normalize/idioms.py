@@ -1,0 +1,109 @@
+"""Operators that were spelled with several others: masks, rotates, and sums with a carry."""
+
+from collections.abc import Sequence
+from itertools import permutations
+
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Node
+from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.wiring import CONSTANT, follow
+
+_AMOUNT_BITS = 10
+
+
+def recognized(
+    b: Builder, conditions: Conditions, at: int, readers: Sequence[Sequence[int]]
+) -> int | None:
+    node = b.nodes[at]
+    if node.op in (Op.ADD, Op.SUB) and len(node.args) == 2:
+        return _with_carry(b, node, readers)
+    if node.op not in (Op.AND, Op.OR, Op.XOR) or node.width == 1:
+        return None
+    offer = _masked(b, node) if node.op is not Op.XOR else None
+    if offer is None and node.op is not Op.AND:
+        offer = _rotated(b, node)
+    return _one_hot(b, conditions, node) if offer is None and node.op is Op.OR else offer
+
+
+def _masked(b: Builder, node: Node) -> int | None:
+    """`{32{s}} & x` is `s ? x : 0`."""
+    masks = [arg for arg in node.args if b.nodes[arg].op is Op.REPEAT]
+    rest = [arg for arg in node.args if arg not in masks]
+    if not masks or all(b.constant(arg) is not None for arg in rest):
+        return None
+    test = b.make(node.op, 1, [b.bit(arg, 0) for arg in masks])
+    value, ones = b.make(node.op, node.width, rest), b.const(-1, node.width)
+    return b.mux(test, value, b.not_(ones)) if node.op is Op.AND else b.mux(test, ones, value)
+
+
+def _one_hot(b: Builder, conditions: Conditions, node: Node) -> int | None:
+    """Masked values that are ORed together, no two of them at once, are one select."""
+    arms, rest = [], []
+    for arg in node.args:
+        run, *others = b.runs(arg)
+        inner = b.nodes[run.base] if run.base != CONSTANT and not others else None
+        if inner and inner.op is Op.SELECT and b.constant(inner.args[-1]) == 0 and not run.inverted:
+            b.look(run.base)
+            values = (b.wire(follow(run, b.runs(value))) for value in inner.args[1::2])
+            arms += zip(inner.args[:-1:2], values, strict=True)
+        else:
+            rest.append(arg)
+    if len(node.args) - len(rest) < 2 or not conditions.are_exclusive([test for test, _ in arms]):
+        return None
+    return b.or_(b.select(arms, b.const(0, node.width)), *rest)
+
+
+def _rotated(b: Builder, node: Node) -> int | None:
+    """`hi << n | lo >> m`, where n + m is the width, is a window on `{hi, lo}`."""
+    lefts, rights = ([arg for arg in node.args if b.nodes[arg].op is op] for op in (Op.SHL, Op.SHR))
+    if len(lefts) != 1 or len(rights) != 1:
+        return None
+    (high, n), (low, m), width = b.look(lefts[0]).args, b.look(rights[0]).args, node.width
+    amounts = _amounts(b, n, m) or {(left, right) for right, left in _amounts(b, m, n)}
+    allowed = {(k, width - k) for k in range(width + 1)} if amounts else set()
+    allowed |= {(0, 0)} if high == low and node.op is Op.OR else set()
+    if not amounts or not amounts <= allowed or b.width(low) != width:
+        return None
+    if high == low and width.bit_count() == 1:
+        m = b.resize(m, min(b.width(m), width.bit_length() - 1))
+    window = b.make(Op.SHR, width, (b.concat(low, high), m))
+    return b.make(node.op, width, [window, *(a for a in node.args if a not in lefts + rights)])
+
+
+def _amounts(b: Builder, given: int, derived: int) -> set[tuple[int, int]]:
+    """Every pair of values, if `derived` is a constant less `given`."""
+    size, run = b.significant(given), b.runs(derived)[0]
+    if size > _AMOUNT_BITS or run != (run.base, 0, b.significant(derived), 1, False):
+        return set()
+    op, width, args, _, _ = b.look(run.base)
+    subject = b.resize(given, width)
+    if op is Op.SUB and args[1] == subject:
+        total = b.constant(args[0])
+    elif op is Op.ADD and len(args) == 2 and b.not_(subject) in args:
+        total = b.constant(args[1 - args.index(b.not_(subject))])
+        total = None if total is None else total - 1
+    else:
+        return set()
+    return set() if total is None else {(k, total - k & mask(run.width)) for k in range(1 << size)}
+
+
+def _with_carry(b: Builder, node: Node, readers: Sequence[Sequence[int]]) -> int | None:
+    """`a + b + c` and `a - b - c`, with one bit in c, are one adder; so is `a + -b`."""
+    for inner, other in permutations(node.args) if node.op is Op.ADD else [node.args]:
+        op, _, args, _, _ = b.nodes[inner]
+        if op not in (Op.ADD, Op.SUB) or len(args) > 2:
+            continue
+        if node.op is Op.ADD and op is Op.SUB and b.constant(args[0]) == 0:
+            return b.sub(other, b.look(inner).args[1])
+        # A sum that was rebuilt in this pass waits for the next, which knows its readers.
+        if inner >= len(readers) or len(readers[inner]) > 1:
+            continue
+        terms = [(args[0], False), (args[1], op is Op.SUB), (other, node.op is Op.SUB)]
+        for (x, x_minus), (y, y_minus), (bit, minus) in permutations(terms):
+            is_bit = b.significant(bit) == 1 and b.constant(bit) is None
+            if is_bit and not x_minus and y_minus == minus and node.width > 1:
+                b.look(inner)
+                rest = (y, b.bit(bit, 0))
+                return b.add(x, *(map(b.not_, rest) if minus else rest))
+    return None

@@ -1,0 +1,17 @@
+"""Progress bars. They show only under the command line, on a terminal, once a run is long."""
+
+import sys
+from collections.abc import Iterable
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+SHOWN = ContextVar("shown", default=False)
+
+
+def tracked(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
+    if not (SHOWN.get() and sys.stderr.isatty()):
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, what, total, leave=False, delay=0.5)

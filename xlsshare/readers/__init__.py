@@ -1,0 +1,95 @@
+"""Designs in. The suffix picks the reader."""
+
+import os
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from xlsshare import limits
+from xlsshare.errors import InputError, Place
+from xlsshare.files import AnyPath, read_text
+from xlsshare.ir.design import Design
+from xlsshare.readers.dslx import read_dslx
+from xlsshare.readers.options import ReadOptions
+from xlsshare.readers.verilog import read_verilog
+from xlsshare.readers.xls import read_xls
+
+_VERILOG = (".v", ".sv", ".vh", ".svh")
+SUFFIXES = (".ir", ".v", ".sv", ".py", ".x", ".f")
+
+
+def load(
+    *sources: AnyPath | Iterable[AnyPath] | Any,
+    top: str | None = None,
+    includes: Iterable[AnyPath] = (),
+    defines: Mapping[str, object] | None = None,
+    parameters: Mapping[str, object] | None = None,
+) -> Design:
+    """Read one design from its files, or from a `pyrtl.Block`."""
+    if len(sources) == 1 and not isinstance(sources[0], str | os.PathLike | list | tuple):
+        from xlsshare.readers.pyrtl import read_block
+
+        return read_block(sources[0], top or "toplevel")
+    listed = (source if isinstance(source, list | tuple) else [source] for source in sources)
+    paths, options = _expand(
+        [Path(path) for paths in listed for path in paths],
+        ReadOptions(top, tuple(map(Path, includes)), _spelled(defines), _spelled(parameters)),
+    )
+    if not paths:
+        raise InputError("there is no file to read")
+    others = [path for path in paths if path.suffix.lower() not in _VERILOG]
+    if not others:
+        return read_verilog(paths, options)
+    path, suffix = others[0], others[0].suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"the suffix must be one of {' '.join(SUFFIXES)}", Place(str(path)))
+    if len(paths) > 1:
+        raise InputError("only a Verilog design can span several files", Place(str(path)))
+    if suffix == ".ir":
+        return read_xls(read_text(path), str(path), top)
+    if suffix == ".x":
+        return read_dslx(path, options)
+    from xlsshare.readers.pyrtl import read_python
+
+    return read_python(path, top)
+
+
+def _spelled(settings: Mapping[str, object] | None) -> dict[str, str]:
+    values = {name: 1 if value is None else value for name, value in (settings or {}).items()}
+    return {name: str(int(v) if isinstance(v, bool) else v) for name, v in values.items()}
+
+
+def _expand(
+    paths: list[Path], options: ReadOptions, depth: int = 0
+) -> tuple[list[Path], ReadOptions]:
+    """Replace each `.f` list by its files, which are relative to the list."""
+    expanded = []
+    for path in paths:
+        if path.suffix.lower() != ".f":
+            expanded.append(path)
+            continue
+        listed = []
+        for number, line in enumerate(read_text(path).splitlines(), 1):
+            try:
+                limits.require(depth, limits.NESTING, "the depth of file lists")
+                words = shlex.split(f" {line}".partition(" //")[0], comments=True)
+            except (ValueError, InputError) as error:
+                raise InputError(str(error), Place(str(path), number)) from None
+            for word in words:
+                key, *values = word[1:].split("+")
+                if word[0] == "+" and key == "incdir":
+                    folders = (path.parent / value for value in values if value)
+                    options = replace(options, includes=(*options.includes, *folders))
+                elif word[0] == "+" and key == "define":
+                    pairs = (value.partition("=") for value in values if value)
+                    defined = {name: value or "1" for name, _, value in pairs}
+                    options = replace(options, defines={**defined, **options.defines})
+                elif word[0] in "+-" and word not in ("-f", "-F", "-v"):
+                    raise InputError(f"{word} is not understood here", Place(str(path), number))
+                elif word[0] != "-":
+                    listed.append(path.parent / word)
+        listed, options = _expand(listed, options, depth + 1)
+        expanded += listed
+    return expanded, options

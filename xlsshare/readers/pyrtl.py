@@ -1,0 +1,189 @@
+"""PyRTL in: a block, or a Python file whose `build()` makes one."""
+
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+import pyrtl
+
+from xlsshare import limits
+from xlsshare.errors import InputError, Place
+from xlsshare.files import read_text
+from xlsshare.ir.boundary import Element, Initial, Memory, Port, Register
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.graph import Origin, Pin
+from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.types import bits
+
+Net = Wire = Any
+
+
+def read_python(path: Path, top: str | None) -> Design:
+    """The file is executed, with its folder importable, as `python FILE` would have it."""
+    read_text(path)
+    sys.path.insert(0, str(path.parent))
+    try:
+        with pyrtl.set_working_block(pyrtl.Block(), no_sanity_check=True):
+            names = runpy.run_path(str(path))
+            if not callable(names.get("build")):
+                raise InputError("there is no build() that gives a pyrtl.Block", Place(str(path)))
+            block = names["build"]() or pyrtl.working_block()
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        line = lines[-1] if lines else getattr(error, "lineno", 0)
+        raise InputError(f"{type(error).__name__}: {error}", Place(str(path), line or 0)) from None
+    finally:
+        sys.path.remove(str(path.parent))
+    try:
+        return read_block(block, top or str(names.get("NAME", path.stem)), str(path))
+    except InputError as error:
+        raise error.at(Place(str(path))) from None
+
+
+def read_block(block: object, name: str, path: str | None = None) -> Design:
+    if not isinstance(block, pyrtl.Block):
+        raise InputError(f"expected a pyrtl.Block, found {type(block).__name__}")
+    try:
+        block.sanity_check()
+    except (pyrtl.PyrtlError, pyrtl.PyrtlInternalError) as error:
+        raise InputError(f"PyRTL rejects the block: {error}") from None
+    return Design(name, (_Lowering(block).entity(name),), name, path=path)
+
+
+def _by_name(wires: Any) -> list[Wire]:
+    """PyRTL numbers what is unnamed from a global count: only the order of those means anything."""
+    return sorted(wires, key=lambda w: (len(w.name), w.name) if _is_unnamed(w) else (0, w.name))
+
+
+def _is_unnamed(wire: Wire) -> bool:
+    stem = wire.name.rstrip("0123456789")
+    return stem != wire.name and stem in ("tmp", "assertion")
+
+
+class _Lowering:
+    def __init__(self, block: Any) -> None:
+        self.block, self.b = block, Builder()
+        self.drivers = {wire.name: net for net in block.logic for wire in net.dests}
+        self.values: dict[str, int] = {}
+        self.reads: dict[Pin, Wire] = {}
+        self.masks: dict[Pin, int] = {}
+        self.names = {wire.name for wire in block.wirevector_set}
+        self.count = 0
+
+    def entity(self, name: str) -> Entity:
+        block, elements = self.block, list[Element]()
+        for direction, kind in (("input", pyrtl.Input), ("output", pyrtl.Output)):
+            for wire in _by_name(block.wirevector_subset(kind)):
+                failure = block.rtl_assert_dict.get(wire)
+                title = self._name(wire, "check") if failure else wire.name
+                port = Port(title, direction, bits(len(wire)), failure=failure)  # type: ignore[arg-type]
+                elements.append(port)
+                (self._supply if direction == "input" else self.reads.__setitem__)(port.pin(), wire)
+        for wire in _by_name(block.wirevector_subset(pyrtl.Register)):
+            start = (
+                Initial()
+                if wire.reset_value is None
+                else Initial(wire.reset_value, mask(len(wire)))
+            )
+            elements.append(register := Register(self._name(wire), bits(len(wire)), initial=start))
+            self._supply(register.pin("q"), wire)
+            self.reads[register.pin("d")] = self.drivers[wire.name].args[0]
+        ports: dict[Any, list[Net]] = {}
+        for net in block.logic_subset("m@"):
+            ports.setdefault(net.op_param[1], []).append(net)
+        elements += [self._memory(memory, ports[memory]) for memory in _by_name(ports)]
+        sinks = {pin: self._value(wire) for pin, wire in self.reads.items()}
+        sinks |= {pin: self.b.repeat(sinks[pin], width) for pin, width in self.masks.items()}
+        return Entity(name, "pyrtl", self.b.finish(sinks), tuple(elements))
+
+    def _name(self, item: Any, stem: str = "state") -> str:
+        name: str = item.name
+        while _is_unnamed(item) and name in self.names | {item.name}:
+            name, self.count = f"{stem}{self.count}", self.count + 1
+        return name
+
+    def _supply(self, pin: Pin, wire: Wire) -> None:
+        self.b.origin = Origin(pin.name)
+        self.values[wire.name] = self.b.source(pin, len(wire))
+
+    def _memory(self, block: Any, nets: list[Net]) -> Memory:
+        made = [*block.readport_nets, *block.writeport_nets]
+        order = {id(net): index for index, net in enumerate(made)}
+        nets.sort(key=lambda n: (order.get(id(n), -1), [w.name for w in (*n.dests, *n.args)]))
+        reads, writes = ([net for net in nets if net.op == op] for op in "m@")
+        size, width, start = 1 << block.addrwidth, block.bitwidth, Initial()
+        if isinstance(block, pyrtl.RomBlock):
+            limits.require(size * width, limits.VALUE_BITS, f"the size of {block.name} in bits")
+            digits = "".join(f"{_rom_word(block, at):0{width}b}" for at in reversed(range(size)))
+            start = Initial(int(digits, 2), mask(size * width))
+        memory = Memory(self._name(block), width, size, 0, len(reads), (True,) * len(writes), start)
+        for port, net in enumerate(reads):
+            self.reads[memory.read_pin(port, "address")] = net.args[0]
+            self._supply(memory.read_pin(port, "data"), net.dests[0])
+        for port, net in enumerate(writes):
+            pins = [memory.write_pin(port, role) for role in ("address", "data", "mask")]  # type: ignore[arg-type]
+            self.reads |= dict(zip(pins, net.args, strict=True))
+            self.masks[pins[-1]] = width
+        return memory
+
+    def _value(self, root: Wire) -> int:
+        pending, entered = [root], set()
+        while pending:
+            wire = pending[-1]
+            if wire.name in self.values:
+                pending.pop()
+            elif isinstance(wire, pyrtl.Const):
+                self.values[wire.name] = self.b.const(wire.val, len(wire))
+            elif missing := [w for w in self.drivers[wire.name].args if w.name not in self.values]:
+                if wire.name in entered:
+                    raise InputError(f"a combinational loop runs through {wire.name}")
+                entered.add(wire.name)
+                pending += missing
+            else:
+                self.b.origin = None if _is_unnamed(wire) else Origin(wire.name)
+                value = self._net(self.drivers[wire.name], len(wire))
+                self.values[wire.name] = self.b.resize(value, len(wire))
+        return self.values[root.name]
+
+    def _net(self, net: Net, width: int) -> int:
+        b, args = self.b, [self.values[wire.name] for wire in net.args]
+        match net.op:
+            case "w":
+                return args[0]
+            case "~" | "n":
+                return b.not_(b.and_(*args))
+            case "&" | "|" | "^":
+                return {"&": b.and_, "|": b.or_, "^": b.xor}[net.op](*args)
+            case "+" | "-":
+                return b.make(
+                    Op.ADD if net.op == "+" else Op.SUB, width, [b.resize(x, width) for x in args]
+                )
+            case "*":
+                return b.make(Op.UMUL, width, args)
+            case "=":
+                return b.eq(*args)
+            case "<" | ">":
+                return b.less(*args[:: 1 if net.op == "<" else -1])
+            case "x":
+                return b.mux(args[0], args[2], args[1])
+            case "c":
+                return b.concat(*reversed(args))
+            case "s":
+                singles = [run.cut(k, 1) for run in b.runs(args[0]) for k in range(run.width)]
+                return b.wire(singles[index] for index in net.op_param)
+        raise InputError(f"PyRTL's op {net.op!r} is not known")
+
+
+def _rom_word(rom: Any, address: int) -> int:
+    """A word that the data leaves out is an error to read, and reads as 0 here."""
+    try:
+        word: int = rom._get_read_data(address)
+    except pyrtl.PyrtlError:
+        return 0
+    return word

@@ -1,0 +1,72 @@
+"""From Verilog files to one flat module of Yosys cells, with nothing shared or optimized."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from xlsshare.errors import InputError
+from xlsshare.readers.verilog.staging import Stage
+from xlsshare.yosys import YosysError, quoted, run_yosys
+
+Json = dict[str, Any]
+MARK = "xlsshare"  # on the variables that hold state, and as the `keep` of a black box
+_LOWER = [
+    "attrmap -remove parallel_case",  # a promise that simulation does not keep
+    "proc -norom -noopt",
+    f"setattr -set {MARK} 1 t:$*dff* t:$*latch* %u %co:+[Q] w:* %i",
+    "setattr -mod -unset keep_hierarchy",
+    "setattr -unset keep_hierarchy",
+    "flatten -noscopeinfo",
+    f'setattr -set keep "{MARK}" t:* t:$* %d a:keep %d',
+    "opt_expr -keepdc",
+    "bmuxmap -pmux",
+    "demuxmap",
+    "opt_clean",
+    "memory_collect",
+    "opt_clean",
+]
+_VALUE = re.compile(r"""-?\d+|\d*'s?[bodh][0-9a-f_]+|"[\w ./-]*\"""", re.IGNORECASE)
+
+
+def elaborate(stage: Stage, top: str, parameters: Mapping[str, str]) -> Json:
+    """Every module by name. SystemVerilog that Yosys's own parser lacks goes to its slang one."""
+    for name in (top, *parameters):
+        if not re.fullmatch(r"[A-Za-z_][\w$.-]*", name):
+            raise InputError(f"{name!r} is not a name that Yosys can take", stage.first)
+    for name, value in parameters.items():
+        if not _VALUE.fullmatch(value):
+            raise InputError(f"parameter {name} needs a number or a quoted word, not {value!r}")
+    netlist = stage.folder / "netlist.json"
+    rest = [*_LOWER, f"write_json {quoted(netlist)}"]
+    searched = " ".join(f"-I{path}" for path in stage.searched if " " not in str(path))
+    settings = " ".join(f"-chparam {name} {_literal(value)}" for name, value in parameters.items())
+    read = f"read_verilog -sv -defer {searched} {' '.join(map(quoted, stage.files))}"
+    try:
+        run_yosys([read, f"hierarchy -check -top {top} {settings}", *rest])
+    except YosysError as failure:
+        settings = " ".join(f"-G {name}={value}" for name, value in parameters.items())
+        files = " ".join(map(str, stage.files))
+        read = f"read_slang -j 1 --no-proc --single-unit --top {top} {settings} {searched} {files}"
+        try:
+            run_yosys([read, *rest])
+        except YosysError:
+            raise _located(str(failure), stage) from None
+    text = netlist.read_text(encoding="utf-8", errors="replace")
+    modules: Json = json.loads(text.replace(f"{stage.folder.as_posix()}/", ""))["modules"]
+    return modules
+
+
+def _literal(value: str) -> str:
+    """Yosys reads a bare number as unsigned, where Verilog takes it as a signed integer."""
+    is_integer = value.lstrip("-").isdigit() and -(1 << 31) <= int(value) < 1 << 31
+    return f"32'sh{int(value) % (1 << 32):x}" if is_integer else value
+
+
+def _located(log: str, stage: Stage) -> InputError:
+    line = next((line for line in log.splitlines() if "ERROR:" in line), "ERROR: Yosys failed")
+    cause = re.sub(r"\S*source\d+\.sv[\w:.$-]*", "", line.partition("ERROR:")[2])
+    cause = cause.replace("`\\", "`").replace("`", "'").replace("$abstract\\", "").strip()
+    if "is not part of the design" in cause:
+        cause += " Give its file, or a (* blackbox *) module with its ports."
+    return InputError(cause, stage.place(line) or stage.first)

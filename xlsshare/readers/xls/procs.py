@@ -1,0 +1,113 @@
+"""The boundary of a proc: its state and its channels."""
+
+from xlsshare.ir.boundary import Effect, State
+from xlsshare.ir.graph import Origin, Pin
+from xlsshare.ir.types import TOKEN, Type, bits, tuple_of
+from xlsshare.readers.xls.call import Call, Value
+from xlsshare.readers.xls.lowering import NOTHING, Lowering
+from xlsshare.readers.xls.syntax import Arguments, Package, Statement, keyword
+from xlsshare.readers.xls.tokens import Cursor
+
+
+class ProcLowering:
+    """Every spelling of a state read or a next state becomes the same effect."""
+
+    def __init__(self, package: Package, lowering: Lowering) -> None:
+        self.lowering, self.source, self.proc = lowering, package.source, lowering.definition
+        self.states = {p.name: p.type for p in self.proc.parameters if p.type}
+        self.reads = {name: name for name in self.states}  # a node's name, and the state it reads
+        self.channels: dict[str, Type] = {}
+        for channel in (*package.channels, *self.proc.headers):
+            if channel.op == "chan":
+                first = channel.arguments.plain[:1] or [channel.at]
+                self.channels[channel.name] = Cursor(self.source, first[0]).type()
+        lowering.handlers |= {
+            "send": self._send,
+            "receive": self._receive,
+            "state_read": self._state_read,
+            "next_value": self._next_value,
+        }
+
+    def lower(self) -> None:
+        lowering, scope = self.lowering, {}
+        reads = (statement for statement in self.proc.body if statement.op == "state_read")
+        explicit = {keyword(self.source, read, "state_element").token for read in reads}
+        for (at, name, type_), initial in zip(self.proc.parameters, self.proc.initial, strict=True):
+            assert type_
+            place = self.source.place(at)
+            lowering.elements.append(State(name, type_, initial, place=place))
+            lowering.builder.origin = Origin(name, place)
+            # Until its first explicit read, a state element's name stands for that read.
+            scope[name] = lowering.supplied(
+                Pin(Effect.kind, f"state_read {name} #0", "result"), type_
+            )
+            if name not in explicit:
+                self._access(_implied(at, name, "state_read"), name, [], type_)
+        lowering.run(scope)
+        for (name, type_), at in zip(self.states.items(), self.proc.next_state, strict=False):
+            value = scope.get(self.source.tokens[at])
+            if value is None or value.type != type_:
+                raise Cursor(self.source, at).unexpected(f"a node of type {type_} for {name!r}")
+            update = _implied(at, f"{name}_next", "next_value")
+            self._access(update, name, [("value", value)], NOTHING)
+
+    def _access(
+        self,
+        statement: Statement,
+        state: str,
+        operands: list[tuple[str, Value]],
+        result: Type,
+        call: Call | None = None,
+    ) -> Value:
+        attributes = (("state_element", state), *(call.carry("label") if call else ()))
+        return self.lowering.effect(statement, state, operands, attributes, result)
+
+    def _predicate(self, call: Call) -> list[tuple[str, Value]]:
+        if not call.has("predicate"):
+            return []
+        predicate = call.value("predicate")
+        call.bits(predicate, 1)
+        return [("predicate", predicate)]
+
+    def _channel(self, call: Call) -> tuple[str, Type]:
+        name = call.name("channel")
+        call.require(name in self.channels, f"finds no channel {name!r}")
+        return name, self.channels[name]
+
+    def _state(self, call: Call, name: str) -> Type:
+        call.operands(0)
+        call.require(name in self.states, f"finds no state element {name!r}")
+        return self.states[name]
+
+    def _send(self, call: Call) -> Value:
+        (token, data), (channel, type_) = call.operands(2), self._channel(call)
+        call.require(data.type == type_, f"puts {data.type} on {channel!r}, which carries {type_}")
+        operands = [self.lowering.token(call, token), ("data", data), *self._predicate(call)]
+        return self.lowering.effect(call.statement, channel, operands, call.carry("channel"), TOKEN)
+
+    def _receive(self, call: Call) -> Value:
+        channel, type_ = self._channel(call)
+        operands = [self.lowering.token(call, *call.operands(1)), *self._predicate(call)]
+        blocking = call.flag("blocking", default=True)
+        attributes = call.carry("channel") if blocking else call.carry("channel", "blocking")
+        result = tuple_of(TOKEN, type_) if blocking else tuple_of(TOKEN, type_, bits(1))
+        return self.lowering.effect(call.statement, channel, operands, attributes, result)
+
+    def _state_read(self, call: Call) -> Value:
+        state = call.name("state_element")
+        type_ = self._state(call, state)
+        self.reads[call.statement.name] = state
+        return self._access(call.statement, state, self._predicate(call), type_, call)
+
+    def _next_value(self, call: Call) -> Value:
+        call.require(not self.proc.next_state, "cannot be mixed with next (...)")
+        state = call.name("param" if call.has("param") else "state_element")
+        state = self.reads.get(state, state) if call.has("param") else state
+        type_, value = self._state(call, state), call.value("value")
+        call.require(value.type == type_, f"gives {value.type} to {state!r}, which is {type_}")
+        operands = [("value", value), *self._predicate(call)]
+        return self._access(call.statement, state, operands, NOTHING, call)
+
+
+def _implied(at: int, name: str, op: str) -> Statement:
+    return Statement(at, name, None, op, Arguments([], {}), at)

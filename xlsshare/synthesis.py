@@ -1,0 +1,62 @@
+"""Measured area and delay: Yosys and ABC, mapping to a Liberty file's cells or to LUTs."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from xlsshare.cost.model import Cost
+from xlsshare.errors import InputError, Place
+from xlsshare.files import read_text
+from xlsshare.yosys import YosysError, quoted, run_yosys
+
+_AREA_MAPPING = "+strash;dch;amap;topo;buffer,-p,-N,10;upsize;dnsize;stime,-p"
+_LUT_PS, _CARRY_PS = 1200, 130  # an iCE40 HX logic cell with its routing, and one carry step
+
+
+def synthesize(verilog: str, top: str, liberty: Path, first: Sequence[str] = ()) -> Cost:
+    """In the library's unit of area, and picoseconds. `first` are passes to run beforehand."""
+    if not re.search(r"\blibrary\s*\(", read_text(liberty)):
+        raise InputError("this is not a Liberty file", Place(str(liberty)))
+    with tempfile.TemporaryDirectory() as folder:
+        cells = shutil.copyfile(liberty, Path(folder, "cells.lib"))
+        mapping = [
+            "synth -flatten -noabc",
+            f"dfflibmap -liberty {quoted(cells)}",
+            f"abc -liberty {quoted(cells)} -script {_AREA_MAPPING}",
+            "opt_clean",
+            f"stat -liberty {quoted(cells)}",
+        ]
+        log = _run(Path(folder), verilog, top, [*first, *mapping], Place(str(liberty)))
+    return Cost(_last(r"Chip area for .*: ([\d.]+)", log), _last(r"Delay *= *([\d.]+) ps", log))
+
+
+def synthesize_luts(verilog: str, top: str) -> Cost:
+    """Four-input LUTs. The delay is estimated from the cells on the longest path."""
+    with tempfile.TemporaryDirectory() as folder:
+        log = _run(Path(folder), verilog, top, ["synth_ice40", "stat", "ltp"], None)
+    path = log.rpartition("Longest topological path")[2]
+    steps = re.findall(r"\(via (.*)\)", path)
+    carries = sum(step.rpartition("_SB_")[2].startswith("CARRY") for step in steps)
+    luts = _last(r"(\d+) +SB_LUT4", log)
+    return Cost(luts, _CARRY_PS * carries + _LUT_PS * (len(steps) - carries))
+
+
+def _run(folder: Path, verilog: str, top: str, passes: Sequence[str], place: Place | None) -> str:
+    (source := folder / "design.sv").write_text(verilog, encoding="utf-8", errors="replace")
+    is_plain = re.fullmatch(r"\w+", top, re.ASCII)
+    head = [
+        f"read_verilog -sv {quoted(source)}",
+        f"hierarchy {f'-top {top}' if is_plain else '-auto-top'}",
+    ]
+    try:
+        return run_yosys([*head, *passes], prefer_installed=True)
+    except YosysError as failure:
+        cause = "".join(re.findall(r"ERROR: (.*)", str(failure))[:1])
+        raise InputError(f"synthesis failed: {cause.replace(str(folder), '')}", place) from None
+
+
+def _last(pattern: str, log: str) -> float:
+    """A design that is all wires has neither figure."""
+    return float(["0", *re.findall(pattern, log)][-1])

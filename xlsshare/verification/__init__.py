@@ -1,0 +1,1 @@
+"""Simulation and proof. Nothing here imports an analysis or the optimizer."""

@@ -1,0 +1,59 @@
+"""Designs out. The suffix picks the writer."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from xlsshare.errors import InputError, Place
+from xlsshare.files import AnyPath, write_files
+from xlsshare.ir.boundary import Effect, Port
+from xlsshare.ir.clocking import on_explicit_clock, on_implicit_clock
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.fingerprint import fingerprint
+from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.writers.pyrtl import write_pyrtl
+from xlsshare.writers.verilog import write_verilog
+from xlsshare.writers.xls import write_xls
+
+_SUFFIXES = (".py", ".v", ".sv", ".ir")
+
+
+def render(design: Design, path: Path) -> str:
+    """The text that `save` would write."""
+    suffix, banner = path.suffix.lower(), f"Written by xlsshare. Fingerprint {fingerprint(design)}"
+    if suffix not in _SUFFIXES:
+        raise InputError(f"the suffix must be one of {' '.join(_SUFFIXES)}", Place(str(path)))
+    if suffix == ".ir":
+        return write_xls(design, banner)
+    entity = hardware_of(design)
+    if suffix == ".py":
+        return write_pyrtl(on_implicit_clock(entity), banner)
+    return write_verilog(on_explicit_clock(entity) if entity.kind == "pyrtl" else entity, banner)
+
+
+def left_out(design: Design, path: Path) -> Iterator[str]:
+    """What the design holds that this format does not."""
+    for entity in design.entities if path.suffix.lower() != ".ir" else ():
+        for effect in entity.each(Effect):
+            if effect.op in ("assert", "trace", "cover"):
+                yield f"{effect.place}: {path.name} leaves out this {effect.op}; .ir keeps it"
+
+
+def save(design: Design, path: AnyPath) -> None:
+    """Write a design as `.py` (PyRTL), `.v` or `.sv`, or `.ir`. The file appears whole."""
+    write_files({Path(path): render(design, Path(path))})
+
+
+def to_pyrtl(design: Design) -> Any:
+    """A new `pyrtl.Block`. PyRTL's working block is left alone."""
+    return block_of(on_implicit_clock(hardware_of(design)))
+
+
+def block_of(entity: Entity) -> Any:
+    """Runs the `.py` netlist, so that the file and the block cannot differ."""
+    namespace: dict[str, Any] = {}
+    exec(compile(write_pyrtl(entity, ""), f"<netlist of {entity.name!a}>", "exec"), namespace)
+    block = namespace["build"]()
+    failures = [port.failure for port in entity.each(Port) if port.failure]
+    block.rtl_assert_dict.update(zip(list(block.rtl_assert_dict), failures, strict=True))
+    return block

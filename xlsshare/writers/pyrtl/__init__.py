@@ -1,0 +1,117 @@
+"""PyRTL out: a Python file that imports only PyRTL and offers `build()`."""
+
+import builtins
+import keyword
+from collections.abc import Iterator
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Element, Memory, Port, Register
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Pin
+from xlsshare.ir.paths import components, dependencies
+from xlsshare.writers.names import Names
+from xlsshare.writers.pyrtl.logic import HELPERS, Logic
+from xlsshare.writers.pyrtl.memories import address_bits, with_plain_ports
+
+_RESERVED = (*keyword.kwlist, *dir(builtins), *HELPERS, "pyrtl", "block", "rst")
+_CLOCKS = ("clk", "clock")  # PyRTL refuses these names, in any case
+
+
+def write_pyrtl(entity: Entity, banner: str) -> str:
+    """The entity must be on an implicit clock."""
+    netlist = _Netlist(with_plain_ports(entity))
+    helpers = [text for name, text in HELPERS.items() if name in netlist.logic.helpers]
+    return "\n".join(
+        [
+            f"# {banner}\nimport pyrtl\n\nNAME = {entity.name!a}\n",
+            *helpers,
+            "\ndef build() -> pyrtl.Block:",
+            "    block = pyrtl.Block()",
+            "    with pyrtl.set_working_block(block, no_sanity_check=True):",
+            *(f"        {line}" for line in netlist.lines or ["pass"]),
+            "    return block\n",
+        ]
+    )
+
+
+class _Netlist:
+    def __init__(self, entity: Entity) -> None:
+        self.graph, self.lines = entity.graph, list[str]()
+        elements = [e for e in entity.elements if not isinstance(e, Port) or e.type.width]
+        self.titles = {port.name for port in entity.each(Port)}
+        self.names = Names([*_RESERVED, *_CLOCKS, *map(str.upper, _CLOCKS), "Clk", "Clock"])
+        self.own = {element.pin()[:2]: self.names.fresh(element.name) for element in elements}
+        self.names.reserve(element.name for element in elements)
+        self.lines += filter(None, map(self._open, elements))
+        self.logic = Logic(self.graph, self.names, self.lines)
+        memories = {memory.name: memory for memory in entity.each(Memory)}
+        for part in components(dependencies(entity)):
+            (at,) = part
+            pin = self.graph.nodes[at].pin
+            if pin is None:
+                self.logic.add(at)
+            elif pin.kind == Memory.kind:
+                self.logic.text[at] = self._read(memories[pin.name], pin)
+            else:
+                self.logic.text[at] = self.own[pin[:2]]
+        self.lines += (line for element in elements for line in self._close(element))
+
+    def _title(self, element: Element) -> str:
+        """State keeps its name, unless a port has it or PyRTL refuses it."""
+        name = element.name
+        if isinstance(element, Port) and name.lower() in _CLOCKS:
+            cause = f"PyRTL cannot name a port {name!r}, which clocks nothing here; write .v"
+            raise InputError(cause, element.place)
+        if not isinstance(element, Port) and (name in self.titles or name.lower() in _CLOCKS):
+            name = self.names.fresh(f"{name}_reg")
+        return ascii(name)
+
+    def _open(self, element: Element) -> str | None:
+        variable, title = self.own[element.pin()[:2]], self._title(element)
+        match element:
+            case Port(failure=None):
+                return (
+                    f"{variable} = pyrtl.{element.direction.title()}({element.type.width}, {title})"
+                )
+            case Register(initial=initial):
+                start = f", reset_value={hex(initial.value)}" if initial.known else ""
+                return f"{variable} = pyrtl.Register({element.type.width}, {title}{start})"
+            case Memory(width=width):
+                shape, free = (
+                    f"{width}, {address_bits(element)}",
+                    "max_read_ports=None, asynchronous=True",
+                )
+                if element.writes or not element.initial.known:
+                    return f"{variable} = pyrtl.MemBlock({shape}, {title}, max_write_ports=None, {free})"
+                digits = f"{element.initial.value:0{element.size * width}b}"
+                ends = range(len(digits), 0, -width)
+                words = ["0"] * element.offset + [hex(int(digits[e - width : e], 2)) for e in ends]
+                data = f"[{', '.join(words)}], {title}, pad_with_zeros=True"
+                return f"{variable} = pyrtl.RomBlock({shape}, {data}, {free})"
+        return None
+
+    def _sink(self, pin: Pin) -> str:
+        return self.logic.text[self.graph.sinks[pin]]
+
+    def _read(self, memory: Memory, data: Pin) -> str:
+        address = self._sink(data._replace(role=data.role.replace("data", "address")))
+        word = f"pyrtl.as_wires({self.own[data[:2]]}[{address}])"
+        return self.logic.wire(f"{memory.name}_read", memory.width, word)
+
+    def _close(self, element: Element) -> Iterator[str]:
+        variable = self.own[element.pin()[:2]]
+        match element:
+            case Port(failure=Exception() as failure):
+                kind = next(k for k in type(failure).__mro__ if k.__module__ == "builtins")
+                error = f"{kind.__name__}({str(failure)!a})"
+                yield f"pyrtl.rtl_assert({self._sink(element.pin())}, {error})"
+            case Port(direction="output"):
+                yield f"{variable} <<= {self._sink(element.pin())}"
+            case Register():
+                yield f"{variable}.next <<= {self._sink(element.pin('d'))}"
+            case Memory():
+                for port in range(len(element.writes)):
+                    address = self._sink(element.write_pin(port, "address"))
+                    data = self._sink(element.write_pin(port, "data"))
+                    enable = self._sink(element.write_pin(port, "mask"))
+                    yield f"{variable}[{address}] <<= pyrtl.MemBlock.EnabledWrite({data}, {enable})"

@@ -1,0 +1,167 @@
+"""A graph as PyRTL statements. PyRTL's operators are all unsigned, and it has no shift or divide."""
+
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.ir.graph import Graph, Node
+from xlsshare.ir.ops import WIRING, Op, mask
+from xlsshare.writers.names import Names
+
+_LONGEST_CONSTANT = 4096  # bits; PyRTL puts a constant's decimal digits in its name
+_INFIX = {
+    Op.AND: "&", Op.OR: "|", Op.XOR: "^", Op.EQ: "==", Op.ULT: "<", Op.ADD: "+", Op.SUB: "-",
+    Op.UMUL: "*",
+}  # fmt: skip
+_LONGEST_CHAIN = 16  # operands in one expression: Python and PyRTL both recurse over them
+
+HELPERS = {
+    "named": '''
+def named(name, width, value):
+    """The value, cut or zero-extended, on a wire of its own."""
+    wire = pyrtl.WireVector(width, name)
+    wire <<= value[:width] if len(value) > width else value
+    return wire
+''',
+    "repeat": """
+def repeat(bit, width):
+    return bit.sign_extended(width)
+""",
+    "flip": '''
+def flip(value):
+    """Signed order as unsigned order."""
+    return value ^ pyrtl.concat(pyrtl.Const(1, 1), *[pyrtl.Const(0, 1)] * (len(value) - 1))
+''',
+    "signed_product": '''
+def signed_product(a, b, width):
+    """Both factors are extended, which is the form that synthesis gives a signed product."""
+    whole = min(width, len(a) + len(b))
+    a, b = (x[:whole].sign_extended(whole) for x in (a, b))
+    return (a * b)[:whole].sign_extended(width)
+''',
+    "shift_right": '''
+def shift_right(value, amount, fill):
+    """A barrel shifter. Amounts past the end give all `fill`."""
+    width = len(value)
+    stages = min(len(amount), (width - 1).bit_length())
+    for stage in range(stages):
+        moved = pyrtl.concat(fill.sign_extended(1 << stage), value[1 << stage :])
+        value = pyrtl.select(amount[stage], moved, value)
+    if stages < len(amount):
+        value = pyrtl.select(amount[stages:] == 0, value, fill.sign_extended(width))
+    return value
+''',
+    "divide": '''
+def divide(name, a, b, signed):
+    """The remainder above the quotient, by restoring division. x / 0 saturates, and x % 0 is 0."""
+    width, zero = len(a), b == 0
+
+    def negated(value, condition):
+        return ((value ^ condition.sign_extended(width)) + condition)[:width]
+
+    n, d = (negated(a, a[-1]), negated(b, b[-1])) if signed else (a, b)
+    rest, digits = None, []
+    for step in range(width):
+        rest = n[-1] if rest is None else pyrtl.concat(rest, n[-1 - step])
+        less = named(f"{name}.less{step}", step + 2, rest - d[: step + 1])
+        digits.append(~less[-1] & (d[step + 1 :] == 0) if step + 1 < width else ~less[-1])
+        rest = named(f"{name}.rest{step}", step + 1, pyrtl.select(digits[-1], less[:-1], rest))
+    quotient = pyrtl.concat(*digits)
+    if signed:
+        limit = pyrtl.concat(a[-1], *[~a[-1]] * (width - 1))
+        quotient = pyrtl.select(zero, limit, negated(quotient, a[-1] ^ b[-1]))
+        rest = negated(rest, a[-1])
+    return pyrtl.concat(rest & (~zero).sign_extended(width), quotient)
+''',
+}
+
+
+def constant(value: int, width: int) -> str:
+    if width <= _LONGEST_CONSTANT:
+        return f"pyrtl.Const({value if value < 256 else hex(value)}, {width})"
+    lows = reversed(range(0, width, _LONGEST_CONSTANT))
+    spans = ((low, min(_LONGEST_CONSTANT, width - low)) for low in lows)
+    return f"pyrtl.concat({', '.join(constant(value >> low & mask(w), w) for low, w in spans)})"
+
+
+class Logic:
+    """Every operator gets a named wire: PyRTL's Verilog nests unnamed ones without limit."""
+
+    def __init__(self, graph: Graph, names: Names, lines: list[str]) -> None:
+        self.text: dict[int, str] = {}
+        self.helpers = {"named"}
+        self._graph, self._names, self._lines = graph, names, lines
+        self._conditions = Conditions(graph.nodes)
+
+    def add(self, at: int) -> None:
+        node, hint = self._graph.nodes[at], self._graph.name(at)
+        expression = self._expression(hint, node, [self.text[arg] for arg in node.args])
+        is_inline = node.op in WIRING and node.op is not Op.CONCAT
+        is_inline &= len(self._graph.users[at]) < 2 or node.op is Op.CONST
+        self.text[at] = expression if is_inline else self.wire(hint, node.width, expression)
+
+    def wire(self, hint: str, width: int, expression: str) -> str:
+        name = self._names.fresh(f"w_{hint}" if hint.startswith("tmp") else hint)
+        self._lines.append(f'{name} = named("{name}", {width}, {expression})')
+        return name
+
+    def _call(self, helper: str, *arguments: object) -> str:
+        self.helpers.add(helper)
+        return f"{helper}({', '.join(map(str, arguments))})"
+
+    def _chain(self, hint: str, width: int, symbol: str, terms: list[str]) -> str:
+        while len(terms) > _LONGEST_CHAIN:
+            parts = (terms[k : k + _LONGEST_CHAIN] for k in range(0, len(terms), _LONGEST_CHAIN))
+            terms = [self.wire(hint, width, f" {symbol} ".join(part)) for part in parts]
+        return f" {symbol} ".join(terms)
+
+    def _expression(self, hint: str, node: Node, x: list[str]) -> str:
+        width = node.width
+        match node.op:
+            case Op.CONST:
+                return constant(node.value, width)
+            case Op.SLICE:
+                return f"{x[0]}[{node.value}{f':{node.value + width}' if width > 1 else ''}]"
+            case Op.CONCAT:
+                return f"pyrtl.concat({', '.join(reversed(x))})"
+            case Op.REPEAT:
+                return self._call("repeat", x[0], width)
+            case Op.REVERSE:
+                return f"{x[0]}[::-1]"
+            case Op.NOT:
+                return f"(~{x[0]})"
+            case Op.PARITY:
+                bits = range(self._graph.nodes[node.args[0]].width)
+                return self._chain(hint, 1, "^", [f"{x[0]}[{k}]" for k in bits])
+            case Op.SLT:
+                return " < ".join(self._call("flip", operand) for operand in x)
+            case Op.SMUL:
+                return self._call("signed_product", *x, width)
+            case Op.UDIVMOD | Op.SDIVMOD:
+                return self._call(
+                    "divide", f'"{self._names.fresh("divider")}"', *x, node.op is Op.SDIVMOD
+                )
+            case Op.SHL:
+                return self._call("shift_right", f"{x[0]}[::-1]", x[1], constant(0, 1)) + "[::-1]"
+            case Op.SHR | Op.SRA:
+                fill = f"{x[0]}[-1]" if node.op is Op.SRA else constant(0, 1)
+                return self._call("shift_right", *x, fill)
+            case Op.SELECT:
+                return self._select(hint, node, x)
+            case Op.INDEX:
+                tests = [f"{x[0]} == {case}" for case in range(len(x) - 2)]
+                return self._one_of(hint, width, [*tests, f"{x[0]} >= {len(tests)}"], x[1:])
+        return self._chain(hint, width, _INFIX[node.op], x)
+
+    def _one_of(self, hint: str, width: int, tests: list[str], values: list[str]) -> str:
+        arms = ((t, v) for t, v in zip(tests, values, strict=True) if v != constant(0, width))
+        return self._chain(
+            hint, width, "|", [f"{self._call('repeat', t, width)} & {v}" for t, v in arms]
+        )
+
+    def _select(self, hint: str, node: Node, x: list[str]) -> str:
+        tests, values = x[:-1:2], x[1::2]
+        if len(tests) > 1 and self._conditions.are_exclusive(node.args[:-1:2]):
+            none = f"~({self._chain(hint, 1, '|', tests)})"
+            return self._one_of(hint, node.width, [*tests, none], [*values, x[-1]])
+        rest = x[-1]
+        for test, value in zip(tests[:0:-1], values[:0:-1], strict=True):
+            rest = self.wire(f"{hint}_else", node.width, f"pyrtl.select({test}, {value}, {rest})")
+        return f"pyrtl.select({tests[0]}, {values[0]}, {rest})"

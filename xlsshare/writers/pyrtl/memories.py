@@ -1,0 +1,59 @@
+"""Memory ports as PyRTL has them: whole words, a power-of-two depth, and no order among writes."""
+
+from dataclasses import replace
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Element, Memory
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Pin
+
+
+def address_bits(memory: Memory) -> int:
+    return max(1, (memory.offset + memory.size - 1).bit_length())
+
+
+def with_plain_ports(entity: Entity) -> Entity:
+    """Each write's mask becomes a single bit."""
+    if not any(entity.each(Memory)):
+        return entity
+    b, sinks, elements = Builder(entity.graph), dict(entity.graph.sinks), list[Element]()
+    for element in entity.elements:
+        if isinstance(element, Memory):
+            if element.writes and element.initial.value:
+                cause = f"PyRTL cannot give the memory {element.name!r} initial contents; write .v"
+                raise InputError(cause, element.place)
+            element = _rewire(b, sinks, element, ordered=entity.kind != "pyrtl")
+        elements.append(element)
+    return replace(entity, graph=b.finish(sinks), elements=tuple(elements))
+
+
+def _rewire(b: Builder, sinks: dict[Pin, int], memory: Memory, *, ordered: bool) -> Memory:
+    size, reads = address_bits(memory), memory.reads
+    for pin in (memory.read_pin(port, "address") for port in range(reads)):
+        sinks[pin] = b.resize(sinks[pin], size)
+    writes = []
+    for port in range(len(memory.writes)):
+        pins = memory.write_pin(port, "address"), memory.write_pin(port, "mask")
+        (address, lanes), data = map(sinks.__getitem__, pins), sinks[memory.write_pin(port, "data")]
+        inside = b.equals(
+            b.slice(b.resize(address, size + b.width(address)), size, b.width(address)), 0
+        )
+        is_whole = b.runs(lanes) == b.runs(b.repeat(b.bit(lanes, 0), memory.width))
+        enable = b.and_(b.bit(lanes, 0), inside) if is_whole else None
+        lanes = b.and_(lanes, b.repeat(inside, memory.width))
+        writes.append((b.resize(address, size), data, lanes, enable))
+    for port, (address, word, lanes, enable) in enumerate(writes):
+        # Writes that collide all store the word that their order would have left.
+        others = writes[port + 1 :] if ordered else []
+        if enable is None:
+            sinks[memory.read_pin(reads, "address")] = address
+            word, others = b.source(memory.read_pin(reads, "data"), memory.width), writes
+            reads += 1
+        for other, data, taken, _ in others:
+            taken = b.and_(taken, b.repeat(b.eq(other, address), memory.width))
+            word = b.or_(b.and_(taken, data), b.and_(b.not_(taken), word))
+        sinks[memory.write_pin(port, "address")] = address
+        sinks[memory.write_pin(port, "data")] = word
+        sinks[memory.write_pin(port, "mask")] = b.any(lanes) if enable is None else enable
+    return replace(memory, reads=reads)
