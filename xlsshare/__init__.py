@@ -1,0 +1,73 @@
+"""Proved resource sharing for XLS IR, Verilog and PyRTL designs.
+
+Everything that is public is named here. Each name is imported when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from xlsshare.equivalence import default_mapper
+    from xlsshare.equivalence.mapper import EquivalenceMapping, NodeEquivalenceMapper
+    from xlsshare.errors import InputError
+    from xlsshare.exploration import explore
+    from xlsshare.flow.optimize import optimize
+    from xlsshare.flow.results import Result
+    from xlsshare.ir.builder import Builder
+    from xlsshare.ir.design import Design
+    from xlsshare.ir.fingerprint import fingerprint
+    from xlsshare.ir.ops import Op, Shape
+    from xlsshare.readers import load
+    from xlsshare.simulation import assert_behaves_alike
+    from xlsshare.verification.equivalence import verify
+    from xlsshare.writers import save, to_pyrtl
+
+__version__ = "0.1.0"
+__all__ = [
+    "Builder",
+    "Design",
+    "EquivalenceMapping",
+    "InputError",
+    "NodeEquivalenceMapper",
+    "Op",
+    "Result",
+    "Shape",
+    "assert_behaves_alike",
+    "default_mapper",
+    "explore",
+    "fingerprint",
+    "load",
+    "optimize",
+    "save",
+    "to_pyrtl",
+    "verify",
+]
+_HOMES = {
+    "Builder": "ir.builder",
+    "Design": "ir.design",
+    "EquivalenceMapping": "equivalence.mapper",
+    "InputError": "errors",
+    "NodeEquivalenceMapper": "equivalence.mapper",
+    "Op": "ir.ops",
+    "Result": "flow.results",
+    "Shape": "ir.ops",
+    "assert_behaves_alike": "simulation",
+    "default_mapper": "equivalence",
+    "explore": "exploration",
+    "fingerprint": "ir.fingerprint",
+    "load": "readers",
+    "optimize": "flow.optimize",
+    "save": "writers",
+    "to_pyrtl": "writers",
+    "verify": "verification.equivalence",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'xlsshare' has no attribute {name!r}")
+    return getattr(import_module(f"xlsshare.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -14,4 +14,5 @@ def tracked(items: Iterable[T], what: str, total: int | None = None) -> Iterable
         return items
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0  # no thread, so that workers can still be forked
     return tqdm(items, what, total, leave=False, delay=0.5)

@@ -15,10 +15,14 @@ _AREA_MAPPING = "+strash;dch;amap;topo;buffer,-p,-N,10;upsize;dnsize;stime,-p"
 _LUT_PS, _CARRY_PS = 1200, 130  # an iCE40 HX logic cell with its routing, and one carry step
 
 
-def synthesize(verilog: str, top: str, liberty: Path, first: Sequence[str] = ()) -> Cost:
-    """In the library's unit of area, and picoseconds. `first` are passes to run beforehand."""
+def require_liberty(liberty: Path) -> None:
     if not re.search(r"\blibrary\s*\(", read_text(liberty)):
         raise InputError("this is not a Liberty file", Place(str(liberty)))
+
+
+def synthesize(verilog: str, top: str, liberty: Path, first: Sequence[str] = ()) -> Cost:
+    """In the library's unit of area, and picoseconds. `first` are passes to run beforehand."""
+    require_liberty(liberty)
     with tempfile.TemporaryDirectory() as folder:
         cells = shutil.copyfile(liberty, Path(folder, "cells.lib"))
         mapping = [

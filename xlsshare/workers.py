@@ -12,13 +12,25 @@ from typing import Any, TypeVar
 
 from xlsshare.progress import tracked
 
-A, R = TypeVar("A"), TypeVar("R")
+A = TypeVar("A")
+R = TypeVar("R")
 _WORTH_FORKING = 0.25  # seconds of work left
 _inherited: tuple[Callable[[Any], Any], Sequence[Any]]  # set in a child only
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def can_fork() -> bool:
+    """Children are only ever forked, so that users' mappings and scripts need no special care."""
+    is_alone = threading.active_count() == 1  # another thread's locks would stay held in the child
+    return sys.platform == "linux" and is_alone and not multiprocessing.current_process().daemon
+
+
+def leave_signals_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @dataclass(frozen=True)
@@ -29,15 +41,10 @@ class Workers:
         return list(tracked(self._results(function, items), what, len(items)))
 
     def _results(self, function: Callable[[A], R], items: Sequence[A]) -> Iterator[R]:
-        """Children are forked, so that neither users' mappings nor their scripts need care."""
-        can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
-        can_fork &= all(
-            thread.daemon or thread is threading.main_thread() for thread in threading.enumerate()
-        )
         done, start = 0, time.perf_counter()
         while done < len(items):
             left = (time.perf_counter() - start) * (len(items) - done - 1) / max(1, done)
-            if self.jobs > 1 and can_fork and done and left > _WORTH_FORKING:
+            if self.jobs > 1 and done and left > _WORTH_FORKING and can_fork():
                 with multiprocessing.get_context("fork").Pool(
                     self.jobs, _adopt, (function, items)
                 ) as pool:
@@ -51,7 +58,7 @@ class Workers:
 def _adopt(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
     global _inherited
     _inherited = function, items
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its children
+    leave_signals_to_parent()
 
 
 def _run(index: int) -> Any:

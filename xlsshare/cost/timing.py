@@ -51,7 +51,7 @@ class Estimate:
         return after
 
     def between(self, starts: Collection[int], ends: Iterable[int], most: int) -> list[int]:
-        """In order, what depends on `starts` and may come before one of `ends`. Gives up at `most`."""
+        """In order, up to `most` that depend on `starts` and may come before one of `ends`."""
         horizon = max(self.arrival[at] for at in ends)
         found, pending = set(starts), list(starts)
         while pending and len(found) < most:

@@ -1,6 +1,6 @@
 """Optimizes a design, and stands behind the result."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -153,13 +153,13 @@ def _bar(search: Search, trail: Trail, doubt: Doubt) -> str:
 
 
 def _figures(design: Design, entities: Sequence[Entity], estimates: Sequence[Estimate]) -> Figures:
-    areas: Counter[str] = Counter()
+    areas: defaultdict[str, float] = defaultdict(float)
     for entity, estimate in zip(entities, estimates, strict=True):
         for node, cost in zip(entity.graph.nodes, estimate.costs, strict=False):
-            areas[repr(node.op)] += cost.area  # type: ignore[assignment]
+            areas[repr(node.op)] += cost.area
     return Figures(
         sum(estimate.area for estimate in estimates),
         max((estimate.delay for estimate in estimates), default=0.0),
         fingerprint(design),
-        {op: area for op, area in areas.most_common() if area},
+        {op: area for op, area in sorted(areas.items(), key=lambda item: -item[1]) if area},
     )

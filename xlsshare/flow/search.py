@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 
 from xlsshare.flow.options import Options
@@ -122,7 +123,7 @@ class Search:
         return trail
 
     def _fold_operators(self, trail: Trail) -> Trail:
-        """One family at a time, the costliest first: its units are then single sources to the next."""
+        """The costliest family first: each of its units is then one source to the next."""
         trail = self._settled(trail, Level.NESTS) or trail
         for _ in range(_ROUNDS):
             before, done = trail.entity, set[Op]()
@@ -174,9 +175,7 @@ class Search:
     def _answers(self, questions: Sequence[Question]) -> list[Plan]:
         options = self.options
         fresh = [question for question in dict.fromkeys(questions) if question not in self._plans]
-        answers = Workers(options.jobs).map(
-            lambda question: plan(*question, options.mapper, options.model), fresh, "choosing"
-        )
+        answers = Workers(options.jobs).map(partial(_answer, options), fresh, "choosing")
         self._plans.update(zip(fresh, answers, strict=True))
         return [self._plans[question] for question in questions]
 
@@ -210,6 +209,10 @@ class Search:
     def _fresh(self, trail: Trail, stem: str) -> Iterator[Origin]:
         origins = (Origin(f"{stem}{number}") for number in count())
         return (o for o in origins if o not in trail.folds and o.name not in self._names)
+
+
+def _answer(options: Options, question: Question) -> Plan:
+    return plan(*question, options.mapper, options.model)
 
 
 def operator_at(graph: Graph, at: int, mapping: str = "") -> Operator:

@@ -1,6 +1,7 @@
 """The CP-SAT model: disjoint groups that save the most, close no loop, and meet their times."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil, floor
 from typing import Any, NamedTuple
 
@@ -79,7 +80,11 @@ def choose(
     solver.parameters.linearization_level = 2
     solver.parameters.cp_model_presolve = False
     solver.parameters.catch_sigint_signal = False
-    status = solver.solve(model)
+    with ThreadPoolExecutor(1) as thread:  # this one must stay free to take a Ctrl-C
+        try:
+            status = thread.submit(solver.solve, model).result()
+        finally:
+            solver.stop_search()
     if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         return list(greedy), False
     chosen = [group for x, group in zip(taken, groups, strict=True) if solver.value(x)]
@@ -89,7 +94,7 @@ def choose(
 def _order(
     model: Any, pricer: Pricer, taken: dict[Group, Any], alone: Sequence[Any], times: Times | None
 ) -> None:
-    """Every operator ends after it starts, so no loop has a solution. With a bound, none is late."""
+    """Every operator ends after it starts, so no loop has a solution. A bound caps the ends."""
     members = pricer.problem.members
     bound = times if times and times.rate is None else None
     end = 1 << 40 if bound else len(members)
@@ -118,5 +123,5 @@ def _order(
         ready = model.new_int_var(0, end, "")
         for time in inputs:
             model.add(ready >= time).only_enforce_if(x)
-        for member in inside:
-            model.add(done[member] >= ready + lasts(group.delay)).only_enforce_if(x)
+        for k in inside:
+            model.add(done[k] >= ready + lasts(group.delay)).only_enforce_if(x)

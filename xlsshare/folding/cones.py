@@ -22,11 +22,13 @@ _LARGEST = 3000  # operators on the two sides together
 _MARGIN = 0.05
 _STEPS = 16  # capacities are whole numbers: this many to a gate
 
+Sides = tuple[int, list[int], list[int]]  # a separator, and the operators on each side
+
 
 class Cone(NamedTuple):
     saving: float
     separator: int  # holds while any first twin is visible, and never while a second is
-    twins: dict[int, tuple[int, Sequence[int]]]  # with the second twin's operands, lined up
+    twins: dict[int, tuple[int, list[int]]]  # with the second twin's operands, lined up
 
 
 def find_cones(scene: Scene, tries: int, barred: Collection[Origin | None]) -> Iterator[Cone]:
@@ -49,9 +51,7 @@ def find_cones(scene: Scene, tries: int, barred: Collection[Origin | None]) -> I
             yield best
 
 
-def _sides(
-    scene: Scene, cluster: Sequence[int], depth: dict[int, int]
-) -> list[tuple[int, list[int], list[int]]]:
+def _sides(scene: Scene, cluster: Sequence[int], depth: dict[int, int]) -> list[Sides]:
     """Ways to part a cluster into two sides that exclude each other, the most promising first."""
     bdd, classes = scene.bdd, dict[int, list[int]]()
     for at in cluster:
@@ -64,7 +64,7 @@ def _sides(
             (function, early, *map(bdd.variable, sorted(bdd.fixed(function))))
         ):
             weights[separator] += area
-    found = {}
+    found: dict[object, tuple[float, Sides]] = {}
     for separator, _ in weights.most_common(32):
         left = [at for f, members in classes.items() if bdd.implies(f, separator) for at in members]
         right = [
@@ -72,9 +72,9 @@ def _sides(
         ]
         is_deep = all(any(depth[at] >= _DEPTH for at in side) for side in (left, right))
         if is_deep and FALSE not in classes and len(left) + len(right) <= _LARGEST:
-            area = min(sum(scene.estimate.costs[at].area for at in side) for side in (left, right))
+            least = min(sum(scene.estimate.costs[at].area for at in side) for side in (left, right))
             key = frozenset((frozenset(left), frozenset(right)))
-            found.setdefault(key, (area, (separator, sorted(left), sorted(right))))
+            found.setdefault(key, (least, (separator, sorted(left), sorted(right))))
     return [sides for _, sides in sorted(found.values(), key=lambda entry: -entry[0])]
 
 

@@ -23,7 +23,7 @@ class Adapter(NamedTuple):
     result: int
     logic: dict[int, float]  # each operator that it adds, and its area
     delays: tuple[float, float]  # before the unit, and after it
-    outlets: list[tuple[tuple[int, ...], int]]  # where the unit's bits meet a select, and which
+    outlets: Sequence[tuple[tuple[int, ...], int]]  # where the unit's bits meet a select, and which
 
 
 class Group(NamedTuple):

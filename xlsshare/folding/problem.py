@@ -108,7 +108,7 @@ def pose(
 
 
 def _canonical(scene: Scene, cluster: Sequence[int]) -> tuple[list[int], dict[int, list[int]]]:
-    """Members, and operands that commute, in an order that their use decides, not their position."""
+    """Members, and operands that commute, in an order that their use decides, not position."""
     nodes = scene.graph.nodes
     runs = {arg: runs_of(nodes, arg) for at in cluster for arg in nodes[at].args}
     colours: Counter[int] = Counter({CONSTANT: -1})

@@ -38,6 +38,9 @@ class Initial(NamedTuple):
     known: int = 0
 
 
+UNKNOWN = Initial()
+
+
 class Reset(NamedTuple):
     value: int
     asynchronous: bool = False
@@ -93,7 +96,7 @@ class Register(Element):
     rising: bool = True
     has_enable: bool = False
     reset: Reset | None = None
-    initial: Initial = Initial()
+    initial: Initial = UNKNOWN
 
     @property
     def clock(self) -> Clock:
@@ -118,7 +121,7 @@ class Latch(Element):
     kind = "latch"
     width: int
     active_low: bool = False
-    initial: Initial = Initial()
+    initial: Initial = UNKNOWN
 
     def sinks(self) -> Iterator[Sink]:
         yield Sink(self.pin("enable"), frozen=True)
@@ -139,7 +142,7 @@ class Memory(Element):
     offset: int  # the address of the first word
     reads: int
     writes: tuple[bool, ...]  # for each write port, whether it takes the rising edge
-    initial: Initial = Initial()  # word 0 is least significant
+    initial: Initial = UNKNOWN  # word 0 is least significant
 
     def read_pin(self, port: int, role: Literal["address", "data"]) -> Pin:
         return self.pin(f"read{port}.{role}")

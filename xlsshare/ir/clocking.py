@@ -65,9 +65,9 @@ def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity
                     replaced[graph.sources[element.pin("q")]] = b.mux(signal, value, q)
             sinks[element.pin("d")] = d
             elements.append(replace(element, rising=True, has_enable=False, reset=None))
-        elif isinstance(element, Port) and element.pin() != clock and not element.is_clock:
-            elements.append(element)
-        elif isinstance(element, Memory):
+        elif (
+            isinstance(element, Port) and element.pin() != clock and not element.is_clock
+        ) or isinstance(element, Memory):
             elements.append(element)
         elif isinstance(element, Effect):
             for sink in element.sinks():

@@ -16,7 +16,8 @@ def hardware_of(design: Design) -> Entity:
     if top.kind == "proc":
         cause = (
             f"{top.name!r} is a proc, which only XLS can schedule: write .ir and give that to "
-            "XLS's codegen_main, or give xlsshare the block IR of codegen_main --output_block_ir_path"
+            "XLS's codegen_main, or give xlsshare the block IR that codegen_main writes with "
+            "--output_block_ir_path"
         )
         raise InputError(cause, top.place)
     for call in (effect for effect in top.each(Effect) if effect.op == "invoke"):

@@ -39,7 +39,7 @@ def _masked(b: Builder, node: Node) -> int | None:
 
 def _one_hot(b: Builder, conditions: Conditions, node: Node) -> int | None:
     """Masked values that are ORed together, no two of them at once, are one select."""
-    arms, rest = [], []
+    arms, rest = list[tuple[int, int]](), []
     for arg in node.args:
         run, *others = b.runs(arg)
         inner = b.nodes[run.base] if run.base != CONSTANT and not others else None

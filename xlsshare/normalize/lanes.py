@@ -64,7 +64,7 @@ def _by_operands(graph: Graph) -> Iterator[Cut]:
 
 
 def _by_results(graph: Graph) -> Iterator[Cut]:
-    """Where one sum ends and another begins in a select's arm, across from the middle of a third."""
+    """Where one sum ends and another begins in an arm, across from the middle of a third."""
     nodes, arms = graph.nodes, dict[int, list[list[Run]]]()
     for at, node in enumerate(nodes):
         if node.op not in CHOICES:

@@ -32,7 +32,9 @@ def load(
         from xlsshare.readers.pyrtl import read_block
 
         return read_block(sources[0], top or "toplevel")
-    listed = (source if isinstance(source, list | tuple) else [source] for source in sources)
+    listed: Iterable[Any] = (
+        source if isinstance(source, list | tuple) else [source] for source in sources
+    )
     paths, options = _expand(
         [Path(path) for paths in listed for path in paths],
         ReadOptions(top, tuple(map(Path, includes)), _spelled(defines), _spelled(parameters)),

@@ -28,9 +28,9 @@ def read_dslx(path: Path, options: ReadOptions) -> Design:
     """The top is `main` unless another is named, and takes the name of the module."""
     place = Place(str(path))
     if not importlib.util.find_spec("xls"):
-        raise InputError("reading DSLX needs an extra: pip install 'xlsshare[dslx]'", place)
+        raise InputError('reading DSLX needs an extra: in the clone, pip install ".[dslx]"', place)
     module = re.sub(r"\W|^(?=\d)", "_", path.stem, flags=re.ASCII)
-    arguments = [f"{module}.x", module, path.parent, *options.includes]
+    arguments = [f"{module}.x", module, *map(str, (path.parent, *options.includes))]
     done = subprocess.run(
         [sys.executable, "-P", "-X", "utf8", "-c", _CHILD, *arguments],
         input=read_text(path),

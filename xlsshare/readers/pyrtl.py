@@ -4,7 +4,7 @@ import runpy
 import sys
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyrtl
 
@@ -18,7 +18,8 @@ from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.types import bits
 
-Net = Wire = Any
+Net: TypeAlias = Any
+Wire: TypeAlias = Any
 
 
 def read_python(path: Path, top: str | None) -> Design:
@@ -82,7 +83,7 @@ class _Lowering:
             for wire in _by_name(block.wirevector_subset(kind)):
                 failure = block.rtl_assert_dict.get(wire)
                 title = self._name(wire, "check") if failure else wire.name
-                port = Port(title, direction, bits(len(wire)), failure=failure)  # type: ignore[arg-type]
+                port = Port(title, direction, bits(len(wire)), failure=failure)
                 elements.append(port)
                 (self._supply if direction == "input" else self.reads.__setitem__)(port.pin(), wire)
         for wire in _by_name(block.wirevector_subset(pyrtl.Register)):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from xlsshare.ir.design import Entity
-from xlsshare.ir.evaluate import Vectors, evaluate_nodes, random_vectors
+from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.graph import Pin
 
 _VECTORS = 512
@@ -19,22 +19,19 @@ class Difference(NamedTuple):
 
     def __str__(self) -> str:
         inputs = ", ".join(f"{pin}={value}" for pin, value in self.inputs.items())
-        return f"{self.sink} is {self.values[0]} in one and {self.values[1]} in the other, for {inputs}"
+        ours, theirs = self.values
+        return f"{self.sink} is {ours} in one and {theirs} in the other, for {inputs}"
 
 
-def source_widths(*entities: Entity) -> dict[Pin, int]:
-    graphs = (entity.graph for entity in entities)
-    return {pin: graph.nodes[at].width for graph in graphs for pin, at in graph.sources.items()}
+def vector_count(nodes: int) -> int:
+    return max(_FEWEST, min(_VECTORS, _EVALUATIONS // (nodes + 1)))
 
 
 def first_difference(one: Entity, other: Entity) -> Difference | None:
     """The two must have the same boundary."""
-    size = len(one.graph.nodes) + len(other.graph.nodes) + 1
-    count = max(_FEWEST, min(_VECTORS, _EVALUATIONS // size))
-    return difference_on(one, other, random_vectors(source_widths(one, other), count), count)
-
-
-def difference_on(one: Entity, other: Entity, vectors: Vectors, count: int) -> Difference | None:
+    nodes = one.graph.nodes + other.graph.nodes
+    count = vector_count(len(nodes))
+    vectors = random_vectors({node.pin: node.width for node in nodes if node.pin}, count)
     seen = []
     for graph in (one.graph, other.graph):
         values = evaluate_nodes(graph.nodes, vectors, count)

@@ -6,7 +6,7 @@ from typing import Any
 
 from xlsshare.errors import InputError, Place
 from xlsshare.files import AnyPath, write_files
-from xlsshare.ir.boundary import Effect, Port
+from xlsshare.ir.boundary import Effect, Memory, Port, Register
 from xlsshare.ir.clocking import on_explicit_clock, on_implicit_clock
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.fingerprint import fingerprint
@@ -18,16 +18,24 @@ from xlsshare.writers.xls import write_xls
 _SUFFIXES = (".py", ".v", ".sv", ".ir")
 
 
-def render(design: Design, path: Path) -> str:
-    """The text that `save` would write."""
-    suffix, banner = path.suffix.lower(), f"Written by xlsshare. Fingerprint {fingerprint(design)}"
+def require_writable(design: Design, path: Path) -> None:
+    """Raises for what no optimization could mend, so that a long run does not end in vain."""
+    suffix = path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise InputError(f"the suffix must be one of {' '.join(_SUFFIXES)}", Place(str(path)))
+    if suffix != ".ir":
+        hardware_of(design)
+
+
+def render(design: Design, path: Path) -> str:
+    """The text that `save` would write."""
+    require_writable(design, path)
+    suffix, banner = path.suffix.lower(), f"Written by xlsshare. Fingerprint {fingerprint(design)}"
     if suffix == ".ir":
         return write_xls(design, banner)
     entity = hardware_of(design)
     if suffix == ".py":
-        return write_pyrtl(on_implicit_clock(entity), banner)
+        return write_pyrtl(on_implicit_clock(entity), banner)[0]
     return write_verilog(on_explicit_clock(entity) if entity.kind == "pyrtl" else entity, banner)
 
 
@@ -46,14 +54,19 @@ def save(design: Design, path: AnyPath) -> None:
 
 def to_pyrtl(design: Design) -> Any:
     """A new `pyrtl.Block`. PyRTL's working block is left alone."""
-    return block_of(on_implicit_clock(hardware_of(design)))
+    return block_of(on_implicit_clock(hardware_of(design)))[0]
 
 
-def block_of(entity: Entity) -> Any:
-    """Runs the `.py` netlist, so that the file and the block cannot differ."""
+def block_of(entity: Entity) -> tuple[Any, dict[tuple[str, str], Any]]:
+    """The block, and its registers and memories by kind and name.
+
+    Runs the `.py` netlist, so that the file and the block cannot differ.
+    """
     namespace: dict[str, Any] = {}
-    exec(compile(write_pyrtl(entity, ""), f"<netlist of {entity.name!a}>", "exec"), namespace)
+    text, titles = write_pyrtl(entity, "")
+    exec(compile(text, f"<netlist of {entity.name!a}>", "exec"), namespace)
     block = namespace["build"]()
     failures = [port.failure for port in entity.each(Port) if port.failure]
     block.rtl_assert_dict.update(zip(list(block.rtl_assert_dict), failures, strict=True))
-    return block
+    held = {Memory.kind: block.memblock_by_name, Register.kind: block.wirevector_by_name}
+    return block, {key: held[key[0]].get(title) for key, title in titles.items() if key[0] in held}

@@ -12,7 +12,8 @@ from xlsshare.readers.verilog.elaborate import MARK, Json
 from xlsshare.readers.verilog.staging import Stage
 
 _NOT_THE_USERS = {
-    MARK, "src", "init", "hdlname", "unused_bits", "top", "module_not_derived", "cells_not_processed",
+    MARK, "src", "init", "hdlname", "unused_bits", "top", "module_not_derived",
+    "cells_not_processed",
     "dynports", "nosync", "wiretype", "force_downto", "force_upto", "always_ff", "always_comb",
 }  # fmt: skip
 

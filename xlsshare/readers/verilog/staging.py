@@ -68,7 +68,7 @@ class Stage:
         if len(roots) != 1:
             cause = f"no top is set; choose one with --top, from: {', '.join(roots[:12])}"
             raise InputError(cause if roots else "there is no module", self.first)
-        return roots[0].removeprefix("\\")
+        return str(roots[0]).removeprefix("\\")
 
     @property
     def first(self) -> Place:

@@ -19,7 +19,7 @@ def read_xls(text: str, path: str, top: str | None = None) -> Design:
     Every definition is also carried as text, in order, for those that stay as they are.
     """
     package = parse(text, path)
-    top = top or (package.marked and package.marked.name)
+    top = top or (package.marked.name if package.marked else None)
     chosen = _under(package, top) if top else package.definitions
     if not top and len(chosen) > 1:
         chosen = [definition for definition in chosen if not definition.is_foreign]

@@ -136,7 +136,7 @@ class Cursor:
 
     def skip_item(self) -> None:
         """Step over a list item of any form, as far as the comma or bracket that ends it."""
-        start, closers = self.at, []
+        start, closers = self.at, list[str]()
         while closers or self.token not in (",", ")", "]", "}") or self.at == start:
             if self.token in _CLOSERS:
                 closers.append(_CLOSERS[self.token])

@@ -17,11 +17,11 @@ _RESERVED = (*keyword.kwlist, *dir(builtins), *HELPERS, "pyrtl", "block", "rst")
 _CLOCKS = ("clk", "clock")  # PyRTL refuses these names, in any case
 
 
-def write_pyrtl(entity: Entity, banner: str) -> str:
-    """The entity must be on an implicit clock."""
+def write_pyrtl(entity: Entity, banner: str) -> tuple[str, dict[tuple[str, str], str]]:
+    """The text, and each element's name in it. The entity must be on an implicit clock."""
     netlist = _Netlist(with_plain_ports(entity))
     helpers = [text for name, text in HELPERS.items() if name in netlist.logic.helpers]
-    return "\n".join(
+    text = "\n".join(
         [
             f"# {banner}\nimport pyrtl\n\nNAME = {entity.name!a}\n",
             *helpers,
@@ -32,12 +32,14 @@ def write_pyrtl(entity: Entity, banner: str) -> str:
             "    return block\n",
         ]
     )
+    return text, netlist.given
 
 
 class _Netlist:
     def __init__(self, entity: Entity) -> None:
         self.graph, self.lines = entity.graph, list[str]()
         elements = [e for e in entity.elements if not isinstance(e, Port) or e.type.width]
+        self.given: dict[tuple[str, str], str] = {}
         self.titles = {port.name for port in entity.each(Port)}
         self.names = Names([*_RESERVED, *_CLOCKS, *map(str.upper, _CLOCKS), "Clk", "Clock"])
         self.own = {element.pin()[:2]: self.names.fresh(element.name) for element in elements}
@@ -64,6 +66,7 @@ class _Netlist:
             raise InputError(cause, element.place)
         if not isinstance(element, Port) and (name in self.titles or name.lower() in _CLOCKS):
             name = self.names.fresh(f"{name}_reg")
+        self.given[element.pin()[:2]] = name
         return ascii(name)
 
     def _open(self, element: Element) -> str | None:
@@ -82,7 +85,8 @@ class _Netlist:
                     "max_read_ports=None, asynchronous=True",
                 )
                 if element.writes or not element.initial.known:
-                    return f"{variable} = pyrtl.MemBlock({shape}, {title}, max_write_ports=None, {free})"
+                    free = f"max_write_ports=None, {free}"
+                    return f"{variable} = pyrtl.MemBlock({shape}, {title}, {free})"
                 digits = f"{element.initial.value:0{element.size * width}b}"
                 ends = range(len(digits), 0, -width)
                 words = ["0"] * element.offset + [hex(int(digits[e - width : e], 2)) for e in ends]

@@ -1,4 +1,4 @@
-"""A graph as PyRTL statements. PyRTL's operators are all unsigned, and it has no shift or divide."""
+"""A graph as PyRTL statements. PyRTL's operators are unsigned, and it cannot shift or divide."""
 
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.graph import Graph, Node

@@ -164,7 +164,8 @@ class _Module:
             clock = self.graph.sinks[memory.write_pin(port, "clock")]
             blocks.setdefault((clock, rising), []).append(port)
         for (_, rising), ports in blocks.items():
-            yield f"always @({_edge(rising, self._named(memory.write_pin(ports[0], 'clock')))}) begin"
+            edge = _edge(rising, self._named(memory.write_pin(ports[0], "clock")))
+            yield f"always @({edge}) begin"
             for port in ports:
                 yield from (f"  {line}" for line in self._write(name, memory, port))
             yield "end"

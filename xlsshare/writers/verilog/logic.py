@@ -109,7 +109,7 @@ class Logic:
         return "\n    | ".join(masked)
 
     def _procedure(self, hint: str, node: Node) -> str:
-        """`if` and `case` take their last branch on x, as the source's did; `?:` would spread it."""
+        """`if` and `case` take their last branch on x, as the source's did. `?:` spreads it."""
         name, operands = self._names.fresh(hint), [self.text[arg] for arg in node.args]
         self.lines.append(f"reg {span(node.width)}{name};")
         if len(operands) == 3:

@@ -1,0 +1,59 @@
+"""Optimize random designs, check each against XLS's interpreter or Icarus, and shrink what fails.
+
+python scripts/fuzz.py --count 10000
+python scripts/fuzz.py --minutes 60 --first 1000000
+"""
+
+import argparse
+import itertools
+import sys
+import time
+from collections import Counter
+from multiprocessing import Pool
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.support import shareable
+
+
+def fault(recipe, force):
+    try:
+        return shareable.check(recipe, force)
+    except Exception as error:
+        return error
+
+
+def trial(seed):
+    """One seed in ten has state, and one in seven keeps true costs under a delay bound."""
+    recipe, force = shareable.recipe(seed, with_state=seed % 10 == 0), seed % 7 != 0
+    found = fault(recipe, force)
+    if not isinstance(found, Exception):
+        return seed, "folded" if found else "unfolded", ""
+    while True:
+        alike = (r for r in shareable.simpler(recipe) if type(fault(r, force)) is type(found))
+        if not (smaller := next(alike, None)):
+            return seed, "failed", f"{fault(recipe, force)!r:.600}\n{shareable.text(recipe)}"
+        recipe = smaller
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=10**9, help="stop after this many designs")
+    parser.add_argument("--minutes", type=float, default=float("inf"), help="or after this long")
+    parser.add_argument("--jobs", type=int, help="processes; by default, one for each core")
+    asked = parser.parse_args()
+    seeds, totals = iter(range(asked.first, asked.first + asked.count)), Counter()
+    end = time.monotonic() + 60 * asked.minutes
+    with Pool(asked.jobs) as pool:
+        while time.monotonic() < end and (batch := list(itertools.islice(seeds, 100))):
+            for seed, outcome, report in pool.imap_unordered(trial, batch):
+                totals[outcome] += 1
+                if report:
+                    print(f"seed {seed}: {report}", flush=True)
+    print(f"{totals.total()} designs: {totals['folded']} folded, {totals['failed']} failed")
+    return int(totals["failed"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""What the tests share: outside tools, generators of designs, and small helpers."""

@@ -1,0 +1,52 @@
+"""XLS's interpreter, our evaluator, PyRTL's simulator and Icarus must all agree."""
+
+import pytest
+
+import xlsshare
+from tests.support import designs, shareable, tools
+from tests.support.every_op import every_op
+from xlsshare.ir.evaluate import evaluate
+from xlsshare.ir.graph import Pin
+
+
+def evaluated(entity, row):
+    outputs = evaluate(entity.graph, {Pin("input", name): value for name, value in row.items()})
+    return {pin.name: value for pin, value in outputs.items()}
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("optimized", [False, True])
+def test_every_op(seed, optimized):
+    source = every_op(seed)
+    design = designs.from_ir(source)
+    design = designs.forced(design).design if optimized else design
+    entity, rows = design.main, tools.random_rows(design.main, 24, seed)
+    expected = tools.interpret(source, entity, rows)
+    assert [evaluated(entity, row) for row in rows] == expected
+    assert tools.interpret(designs.text_of(design, ".ir"), entity, rows) == expected
+    assert designs.simulated(design, rows) == expected
+    assert tools.numbers(tools.icarus(designs.text_of(design, ".v"), entity, rows)) == expected
+
+
+@pytest.mark.parametrize("first", range(0, 120, 20))
+def test_random_designs_with_every_fold_forced(first):
+    folds = [shareable.check(shareable.recipe(seed)) for seed in range(first, first + 20)]
+    assert sum(map(bool, folds)) >= 10
+
+
+def test_random_designs_with_state():
+    folds = [shareable.check(shareable.recipe(seed, with_state=True)) for seed in range(10)]
+    assert sum(map(bool, folds)) >= 5
+
+
+def test_random_designs_under_a_delay_bound():
+    assert sum(shareable.check(shareable.recipe(seed), force=False) for seed in range(20))
+
+
+@pytest.mark.parametrize("path", sorted(tools.NETLISTS.glob("*.ir")), ids=lambda path: path.stem)
+def test_examples_as_pyrtl_netlists(path, tmp_path):
+    design = xlsshare.load(path)
+    xlsshare.save(xlsshare.optimize(design).design, tmp_path / "netlist.py")
+    rows = tools.random_rows(design.main, 100)
+    expected = tools.interpret(path.read_text(), design.main, rows)
+    assert designs.simulated(xlsshare.load(tmp_path / "netlist.py"), rows) == expected

@@ -1,0 +1,3 @@
+from xlsshare.cli import main
+
+main()

@@ -1,0 +1,116 @@
+"""The commands that only look: simulate, verify and fingerprint."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import click
+
+from xlsshare.cli.shared import PATH, Reader, complain, reading, require_apart, say
+from xlsshare.errors import InputError, Place
+from xlsshare.files import write_files
+from xlsshare.tables import csv_text
+
+_STATUS = {"proved": 0, "different": 1, "undecided": 3}
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.option(
+    "--vectors",
+    type=PATH,
+    metavar="FILE",
+    help="Inputs, a row for each cycle: .csv or .jsonl. Outputs that it names are checked.",
+)
+@click.option(
+    "--cycles",
+    type=click.IntRange(1, 10**7),
+    default=16,
+    show_default=True,
+    metavar="N",
+    help="Random rows, with no --vectors.",
+)
+@click.option("--seed", type=int, default=0, show_default=True, help="For the random rows.")
+@click.option("--vcd", type=PATH, metavar="FILE", help="Write the waveforms.")
+@reading
+def simulate(
+    files: Sequence[Path],
+    vectors: Path | None,
+    cycles: int,
+    seed: int,
+    vcd: Path | None,
+    read: Reader,
+) -> int:
+    """Run the design on PyRTL's simulator, and print its ports as CSV.
+
+    Exits 1 if an output is not what the vectors say.
+    """
+    from xlsshare.simulation import Simulator, fitted
+    from xlsshare.simulation.vectors import read_vectors
+
+    require_apart([vcd] if vcd else [], [*files, *([vectors] if vectors else [])])
+    simulator = Simulator(read(*files))
+    rows: Sequence[tuple[Place | None, Mapping[str, int]]]
+    rows = (
+        read_vectors(vectors)
+        if vectors
+        else [(None, row) for row in simulator.random_rows(cycles, seed)]
+    )
+    table: list[list[object]] = [[*simulator.inputs, *simulator.outputs]]
+    wrong = []
+    for place, row in rows:
+        try:
+            outputs = simulator.step(row)
+            expected = {
+                n: fitted(n, row[n], width) for n, width in simulator.outputs.items() if n in row
+            }
+        except InputError as error:
+            raise error.at(place) from None
+        table.append([*(row[name] for name in simulator.inputs), *outputs.values()])
+        wrong += [
+            f"{place}: {n} is {outputs[n]}, not {row[n]}"
+            for n in expected
+            if expected[n] != outputs[n]
+        ]
+    write_files({vcd: simulator.vcd()} if vcd else {})
+    click.echo(csv_text(table).encode(errors="surrogateescape"), nl=False)
+    if wrong:
+        complain(wrong[0] + f" ({len(wrong) - 1} more differ)" * (len(wrong) > 1))
+    return int(bool(wrong))
+
+
+@click.command()
+@click.argument("designs", nargs=2, type=PATH, metavar="DESIGN DESIGN")
+@click.option(
+    "--counterexample",
+    type=PATH,
+    metavar="FILE",
+    help="If they differ, write the inputs for simulate --vectors: .csv or .jsonl.",
+)
+@reading
+def verify(designs: Sequence[Path], counterexample: Path | None, read: Reader) -> int:
+    """Prove two designs equivalent. Exits 0 if proved, 1 if different, 3 if undecided."""
+    from xlsshare.verification import equivalence
+
+    if counterexample and counterexample.suffix.lower() not in (".csv", ".jsonl"):
+        raise InputError("the suffix must be .csv or .jsonl", Place(str(counterexample)))
+    found = equivalence.verify(*map(read, designs))
+    say([f"{found.verdict}: {found.detail}" if found.detail else found.verdict])
+    if (inputs := found.counterexample) is not None:
+        click.echo(line := json.dumps(inputs))
+        if counterexample:
+            is_csv = counterexample.suffix.lower() == ".csv"
+            write_files(
+                {counterexample: csv_text([inputs, inputs.values()]) if is_csv else f"{line}\n"}
+            )
+    return _STATUS[found.verdict]
+
+
+@click.command()
+@click.argument("designs", nargs=-1, required=True, type=PATH, metavar="DESIGN...")
+@reading
+def fingerprint(designs: Sequence[Path], read: Reader) -> None:
+    """Print a hash of each design's structure. Internal names and order do not count."""
+    from xlsshare.ir.fingerprint import fingerprint as of
+
+    say([f"{of(read(path))}  {path}" for path in designs])

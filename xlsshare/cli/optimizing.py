@@ -1,0 +1,187 @@
+"""The commands that fold: opt, explain and explore; and calibrate, which prices their folds."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from xlsshare.cli.shared import (
+    PATH,
+    Reader,
+    complain,
+    jobs_option,
+    optimizing,
+    reading,
+    require_apart,
+    say,
+    searching,
+)
+from xlsshare.errors import InputError, Place
+from xlsshare.files import write_files
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.option(
+    "-o",
+    "outputs",
+    type=PATH,
+    multiple=True,
+    metavar="OUT",
+    help="Write the result: .py (PyRTL), .v, .sv or .ir.",
+)
+@click.option(
+    "--report",
+    "reports",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Write a report: .json or .html.",
+)
+@click.option("--no-fold", is_flag=True, help="Only read and write.")
+@optimizing
+@reading
+def opt(
+    files: Sequence[Path],
+    outputs: Sequence[Path],
+    reports: Sequence[Path],
+    no_fold: bool,
+    read: Reader,
+    **settings: Any,
+) -> None:
+    """Optimize the design in FILE... With no -o, only report."""
+    from xlsshare.flow.optimize import run
+    from xlsshare.flow.options import options_for
+    from xlsshare.flow.stopwatch import Stopwatch
+    from xlsshare.report.data import json_report
+    from xlsshare.report.text import summary
+    from xlsshare.writers import left_out, render, require_writable
+
+    require_apart([*outputs, *reports], files)
+    for path in (path for path in reports if path.suffix.lower() not in (".json", ".html")):
+        raise InputError("a report's suffix must be .json or .html", Place(str(path)))
+    clock = Stopwatch()
+    with clock("read"):
+        design = read(*files)
+    for path in outputs:
+        require_writable(design, path)
+    outcome = run(design, options_for(design, **settings), fold=not no_fold, clock=clock)
+    result = outcome.result
+    notes = [*result.notes, *(note for path in outputs for note in left_out(design, path))]
+    with clock("write"):
+        texts = {path: render(result.design, path) for path in outputs}
+    for path in reports:
+        if path.suffix.lower() == ".json":
+            texts[path] = json_report(result, notes)
+        else:
+            from xlsshare.report.pages import result_page
+
+            texts[path] = result_page(outcome, notes)
+    write_files(texts)
+    for note in notes:
+        complain(f"note: {note}")
+    say([*summary(result), *(f"{'wrote':9}{path}" for path in texts)])
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.option(
+    "--node",
+    "nodes",
+    multiple=True,
+    metavar="NAME",
+    help="Only this operator, whatever its size. A glob will do.",
+)
+@optimizing
+@reading
+def explain(files: Sequence[Path], nodes: Sequence[str], read: Reader, **settings: Any) -> None:
+    """Say what each sizeable operator shares with, or why it does not."""
+    from xlsshare.flow import explain as reasons
+    from xlsshare.flow.optimize import run
+    from xlsshare.flow.options import named_operators, options_for
+    from xlsshare.report.text import explained
+
+    design = read(*files)
+    named = named_operators(design, nodes)
+    say(explained(reasons.explain(run(design, options_for(design, **settings)), named)))
+
+
+@click.command()
+@click.argument("designs", nargs=-1, required=True, type=PATH, metavar="DESIGN...")
+@click.option(
+    "-o",
+    "out",
+    type=PATH,
+    required=True,
+    metavar="DIR",
+    help="Where the points, the page and the netlists go.",
+)
+@click.option(
+    "--max-delay",
+    "max_delays",
+    multiple=True,
+    metavar="BOUND",
+    help="A bound to try.  [default: a spread from the original's delay up]",
+)
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    default=["sky130"],
+    metavar="NAME|MODEL.json",
+    help="A cost model to try.  [default: sky130]",
+)
+@click.option(
+    "--synthesize", type=PATH, metavar="LIBERTY", help="Also measure each point, with Yosys."
+)
+@click.option(
+    "--cache",
+    type=PATH,
+    metavar="DIR",
+    help="Where solved points are kept.  [default: cache/ in the output]",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@searching
+@reading
+def explore(designs: Sequence[Path], scheduler: str | None, read: Reader, **settings: Any) -> int:
+    """Find the area-delay front of each DESIGN, a file or a folder of them."""
+    from xlsshare import exploration
+    from xlsshare.exploration.executors import on_dask
+    from xlsshare.report.front import front_summary
+
+    with ExitStack() as stack:
+        executor = stack.enter_context(on_dask(scheduler)) if scheduler else None
+        found = exploration.explore(designs, executor=executor, read=read, **settings)
+    for failure in found.failures:
+        complain(f"error: {failure}")
+    say([*front_summary(found), f"wrote {settings['out'] / 'index.html'}"])
+    return 2 if found.failures else 0
+
+
+@click.command()
+@click.option("--liberty", type=PATH, metavar="FILE", help="The cell library to fit.")
+@click.option("--luts", is_flag=True, help="Fit four-input LUTs instead.")
+@click.option(
+    "-o", "out", type=PATH, required=True, metavar="MODEL.json", help="The model, for --target."
+)
+@jobs_option
+def calibrate(liberty: Path | None, luts: bool, out: Path, jobs: int | None) -> None:
+    """Fit a cost model to a cell library, by synthesizing small probes with Yosys."""
+    from xlsshare.cost import calibration
+    from xlsshare.synthesis import synthesize, synthesize_luts
+    from xlsshare.workers import available_cores
+
+    if bool(liberty) == luts:
+        raise click.UsageError("give either --liberty FILE or --luts")
+    if out.suffix.lower() != ".json":
+        raise InputError("a model's suffix must be .json", Place(str(out)))
+    measure = partial(synthesize, liberty=liberty) if liberty else synthesize_luts
+    fitted = calibration.calibrate(
+        out.stem, "um2" if liberty else "LUT4", measure, jobs or available_cores()
+    )
+    write_files({out: fitted.model.to_json()})
+    errors = f"area {fitted.area_error:.0%}, delay {fitted.delay_error:.0%}"
+    say([f"median error on the probes: {errors}", f"wrote {out}"])

@@ -1,0 +1,143 @@
+"""Options and output that several commands have."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from xlsshare.errors import InputError, Place
+
+if TYPE_CHECKING:
+    from xlsshare.ir.design import Design
+
+Command = Callable[..., Any]
+Reader = Callable[..., "Design"]
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def printable(text: str) -> str:
+    """Users' names cannot move the cursor, or break a line."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        click.echo(printable(line))
+
+
+def complain(message: str) -> None:
+    for line in message.split("\n"):
+        click.echo(printable(line), err=True)
+
+
+def require_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    taken = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path.resolve() in taken:
+            raise InputError("this file is already an input or an output", Place(str(path)))
+        taken.add(path.resolve())
+
+
+def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def reading(command: Command) -> Command:
+    """Gives the command `read`, which loads a design under these options."""
+
+    @_options(
+        click.option("--top", metavar="NAME", help="The module, function, proc or block to read."),
+        click.option(
+            "-I",
+            "includes",
+            type=PATH,
+            multiple=True,
+            metavar="DIR",
+            help="Search here for includes and imports.",
+        ),
+        click.option(
+            "-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a Verilog macro."
+        ),
+        click.option(
+            "-P",
+            "parameters",
+            multiple=True,
+            metavar="NAME=VALUE",
+            help="Set a parameter of the Verilog top.",
+        ),
+    )
+    @wraps(command)
+    def with_reader(
+        top: str | None,
+        includes: Sequence[Path],
+        defines: Sequence[str],
+        parameters: Sequence[str],
+        **rest: Any,
+    ) -> Any:
+        from xlsshare.readers import load
+
+        if bare := [setting for setting in parameters if "=" not in setting]:
+            raise InputError(f"-P needs NAME=VALUE, not {bare[0]!r}")
+        macros, values = (
+            {
+                name: value if equals else "1"
+                for name, equals, value in (s.partition("=") for s in settings)
+            }
+            for settings in (defines, parameters)
+        )
+        return command(
+            read=partial(load, top=top, includes=includes, defines=macros, parameters=values),
+            **rest,
+        )
+
+    return with_reader
+
+
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Cores to use. The result is the same for any number.  [default: all]",
+)
+searching = _options(
+    click.option(
+        "--keep", multiple=True, metavar="GLOB", help="Operators, by name, that must not move."
+    ),
+    click.option(
+        "--effort",
+        type=click.Choice(["low", "normal", "high"]),
+        default="normal",
+        show_default=True,
+        help="How many folds to consider.",
+    ),
+    jobs_option,
+)
+optimizing = _options(
+    click.option(
+        "--max-delay",
+        metavar="BOUND",
+        help="The longest path allowed: a ratio to the original's (1.1), or a time (2500ps).",
+    ),
+    click.option(
+        "--target",
+        default="sky130",
+        show_default=True,
+        metavar="NAME|MODEL.json",
+        help="The cost model: sky130, fpga, or one from calibrate.",
+    ),
+    searching,
+    click.option(
+        "--verify",
+        type=click.Choice(["prove", "simulate", "off"]),
+        default="prove",
+        show_default=True,
+        help="How to check the result.",
+    ),
+)

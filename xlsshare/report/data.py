@@ -1,0 +1,50 @@
+"""The JSON report."""
+
+import json
+from collections.abc import Sequence
+
+from xlsshare.flow.results import Figures, Fold, Result
+
+FORMAT = 1
+
+
+def _figures(figures: Figures) -> dict[str, object]:
+    return {
+        "area": round(figures.area, 1),
+        "delay": round(figures.delay, 1),
+        "fingerprint": figures.fingerprint,
+        "areas": {op: round(area, 1) for op, area in figures.areas.items()},
+    }
+
+
+def _fold(fold: Fold) -> dict[str, object]:
+    members = [
+        {
+            "name": m.name,
+            "op": m.op,
+            "width": m.width,
+            "place": m.place and str(m.place),
+            "mapping": m.mapping,
+        }
+        for m in fold.members
+    ]
+    head = {"name": fold.name, "entity": fold.entity, "unit": fold.unit, "width": fold.width}
+    return head | {"saving": round(fold.saving, 1), "members": members}
+
+
+def json_report(result: Result, notes: Sequence[str]) -> str:
+    report = {
+        "version": FORMAT,
+        "design": result.design.top or result.design.name,
+        "target": result.target,
+        "units": dict(result.units),
+        "verdict": result.verdict,
+        "lemmas": result.lemmas,
+        "before": _figures(result.before),
+        "after": _figures(result.after),
+        "bound": result.bound and {"delay": round(result.bound, 1), "met": result.meets_bound},
+        "folds": list(map(_fold, result.folds)),
+        "notes": notes,
+        "seconds": {stage: round(seconds, 3) for stage, seconds in result.seconds.items()},
+    }
+    return json.dumps(report, indent=2) + "\n"

@@ -1,0 +1,52 @@
+"""The summary and the explanations, for a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from xlsshare.flow.explain import Explanation
+from xlsshare.flow.results import Operator, Result
+
+_FOLDS, _MEMBERS = 20, 8  # that a summary lists
+VERDICTS = {
+    "proved": "a solver proved the result equal to the original",
+    "tested": "the result matched the original on random vectors; nothing was proved",
+    "unchecked": "the result was neither proved nor simulated",
+}
+
+
+def label(operator: Operator) -> str:
+    line = f", line {operator.place.line}" if operator.place and operator.place.line else ""
+    return (
+        f"{operator.name} ({operator.op}{operator.width}{line})" if operator.op else operator.name
+    )
+
+
+def ratio(after: float, before: float) -> str:
+    return f"{after / before:.2f}" if before else "1.00"
+
+
+def summary(result: Result) -> Iterator[str]:
+    folds, units = sorted(result.folds, key=lambda fold: -fold.saving), result.units
+    shared = sum(len(fold.members) for fold in folds)
+    count = f"{len(folds):,} fold{'s' * (len(folds) != 1)} of {shared:,} operators"
+    yield f"{result.design.top or result.design.name}: {count if folds else 'no fold'}"
+    for fold in folds[:_FOLDS]:
+        more = len(fold.members) - _MEMBERS
+        names = ", ".join(map(label, fold.members[:_MEMBERS])) + f" and {more:,} more" * (more > 0)
+        yield f"  {fold.name} ({fold.width} bits) <- {names}"
+    if len(folds) > _FOLDS:
+        yield f"  and {len(folds) - _FOLDS:,} more; --report lists them all"
+    for what in ("area", "delay"):
+        before, after = getattr(result.before, what), getattr(result.after, what)
+        figures = f"{before:,.0f} -> {after:,.0f} {units[what]} ({ratio(after, before)})"
+        yield f"{what:9}{figures}, estimated for {result.target}"
+    if result.bound is not None:
+        yield f"{'bound':9}{result.bound:,.0f} ps, {'met' if result.meets_bound else 'NOT met'}"
+    yield f"{'verdict':9}{result.verdict}: {VERDICTS[result.verdict]}"
+    yield f"{'result':9}{result.after.fingerprint}"
+
+
+def explained(explanations: Sequence[Explanation]) -> Iterator[str]:
+    for entry in explanations:
+        yield f"{label(entry.operator)}: {entry.outcome}: {entry.detail}"
+    if not explanations:
+        yield "there is no sizeable operator"

@@ -1,0 +1,110 @@
+"""Running a design on PyRTL's simulator, one row of inputs for each clock cycle."""
+
+import io
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Memory, Register
+from xlsshare.ir.clocking import on_implicit_clock
+from xlsshare.ir.design import Design
+from xlsshare.ir.evaluate import random_vectors
+from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.readers import load
+from xlsshare.writers import block_of
+
+Row = Mapping[str, int]
+
+
+class Simulator:
+    """The first row may also set registers, and memory words as `name[address]`."""
+
+    def __init__(self, design: Design) -> None:
+        self.entity = on_implicit_clock(hardware_of(design), cycle_accurate=True)
+        self.inputs = {port.name: port.type.width for port in self.entity.ports("input")}
+        self.outputs = {p.name: p.type.width for p in self.entity.ports("output") if not p.failure}
+        self._clocks = {port.name for port in design.main.ports("input")} - self.inputs.keys()
+        self._registers = {r.name: r.type.width for r in self.entity.each(Register)}
+        self._memories = {memory.name: memory for memory in self.entity.each(Memory)}
+        self._block, self._state = block_of(self.entity)
+        self._simulation: Any = None
+
+    def random_rows(self, cycles: int, seed: int) -> list[Row]:
+        ports = self.entity.ports("input")
+        vectors = random_vectors({port.pin(): port.type.width for port in ports}, cycles, seed)
+        return [{pin.name: column[k] for pin, column in vectors.items()} for k in range(cycles)]
+
+    def step(self, row: Row) -> dict[str, int]:
+        """The outputs in this cycle. Outputs that the row names are left for the caller."""
+        if missing := [name for name in self.inputs if name not in row]:
+            raise InputError(f"the input {missing[0]!r} has no value")
+        ports = self.inputs | self.outputs
+        state = {
+            name: value for name, value in row.items() if name not in ports.keys() | self._clocks
+        }
+        if self._simulation is None:
+            self._simulation = self._start(state)
+        elif state:
+            raise InputError(f"{next(iter(state))!r} is not a port; only the first row sets state")
+        self._simulation.step({name: fitted(name, row[name], w) for name, w in self.inputs.items()})
+        return {name: self._simulation.inspect(name) for name in self.outputs}
+
+    def vcd(self) -> str:
+        if self._simulation is None:
+            raise InputError("there is no cycle to write as a VCD")
+        self._simulation.tracer.print_vcd(text := io.StringIO(), include_clock=True)
+        return text.getvalue()
+
+    def _start(self, state: Row) -> Any:
+        import pyrtl
+
+        registers, words = {}, dict[Any, dict[int, int]]()
+        for name, value in state.items():
+            word = re.fullmatch(r"(.*)\[(\d{1,30})\]", name)
+            if name in self._registers:
+                registers[self._state[Register.kind, name]] = fitted(
+                    name, value, self._registers[name]
+                )
+            elif word and (memory := self._memories.get(word[1])) and memory.writes:
+                contents = words.setdefault(self._state[Memory.kind, memory.name], {})
+                if int(word[2]) < memory.offset + memory.size:
+                    contents[int(word[2])] = fitted(name, value, memory.width)
+            else:
+                raise InputError(
+                    f"there is no port {name!r}; the inputs are {', '.join(self.inputs)}"
+                )
+        shown = self._block.wirevector_subset((pyrtl.Input, pyrtl.Output, pyrtl.Register))
+        tracer = pyrtl.SimulationTrace(sorted(shown, key=lambda wire: wire.name), self._block)
+        return pyrtl.Simulation(tracer, registers, words, block=self._block)
+
+
+def fitted(name: str, value: int, width: int) -> int:
+    """A negative value is taken in two's complement."""
+    if not -(1 << width - 1) <= value < 1 << width:
+        raise InputError(f"{value:#x} does not fit in the {width} bits of {name!r}")
+    return value % (1 << width)
+
+
+def assert_behaves_alike(
+    one: Any, other: Any, vectors: Iterable[Row] | None = None, *, cycles: int = 200, seed: int = 0
+) -> None:
+    """Simulate two designs side by side, and raise AssertionError at the first difference.
+
+    Each is a `Design`, a path or a `pyrtl.Block`. With no `vectors`, they are seeded random ones.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    first, second = (Simulator(d if isinstance(d, Design) else load(d)) for d in (one, other))
+    ports = [{*side.inputs.items(), *side.outputs.items()} for side in (first, second)]
+    if odd := sorted(ports[0] ^ ports[1]):
+        raise AssertionError(f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in odd)}")
+    rows = first.random_rows(cycles, seed) if vectors is None else list(vectors)
+    if not rows:
+        raise InputError("there are no vectors, so nothing would be compared")
+    for cycle, row in enumerate(rows):
+        ours, theirs = first.step(row), second.step(row)
+        for name in (name for name in ours if ours[name] != theirs[name]):
+            raise AssertionError(
+                f"cycle {cycle}: {name} is {ours[name]} in the first design and {theirs[name]} "
+                f"in the second, for {dict(row)}"
+            )

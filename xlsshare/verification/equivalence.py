@@ -1,0 +1,82 @@
+"""`verify`: are two designs with the same boundary equivalent?"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from xlsshare.errors import InternalError
+from xlsshare.ir.boundary import Memory
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.evaluate import Vectors, evaluate_nodes, random_vectors
+from xlsshare.ir.excerpt import excerpt
+from xlsshare.ir.graph import Graph
+from xlsshare.progress import tracked
+from xlsshare.verification.checker import BUDGET
+from xlsshare.verification.miter import Miter, counterparts, shared_elements, starts_differ
+from xlsshare.verification.sweeping import LEFT, RIGHT, Decider
+from xlsshare.verification.testing import vector_count
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """True only if proved. A counterexample names inputs, registers and `memory[address]`."""
+
+    verdict: Literal["proved", "different", "undecided"]
+    detail: str = ""
+    counterexample: Mapping[str, int] | None = None
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+
+def verify(one: Design, other: Design, *, budget: int = BUDGET) -> Comparison:
+    """Outputs, next states and effects are compared for every input and every state."""
+    found = [_compare(*pair, Decider(budget)) for pair in counterparts(one, other)]
+    return min(found, key=lambda c: ("different", "undecided", "proved").index(c.verdict))
+
+
+def _compare(one: Entity, other: Entity, decider: Decider) -> Comparison:
+    for ours, theirs in shared_elements(one, other):
+        if starts_differ(ours, theirs):
+            return Comparison("different", f"{ours.name} starts with different contents", {})
+    miter = Miter(one, other)
+    nodes = miter.b.nodes
+    widths = {node.pin: node.width for node in nodes if node.pin}
+    count = vector_count(len(nodes))
+    if (found := _difference(miter, one, random_vectors(widths, count), count)) is not None:
+        return found
+    open_ = []
+    for name, (left, right) in tracked(miter.pairs.items(), "comparing"):
+        if left == right:
+            continue
+        piece, image = excerpt(nodes, (left, right), lambda _: True)
+        sides = {LEFT: image[left], RIGHT: image[right]}
+        answer = decider.decide(Graph(piece, sides, (None,) * len(piece)))
+        if (inputs := answer.counterexample) is not None:
+            leaves = {nodes[old].pin: piece[new].pin for old, new in image.items()}
+            vector = {pin: [inputs.get(leaves.get(pin) or pin, 0)] for pin in widths}
+            if (found := _difference(miter, one, vector, 1)) is None:
+                raise InternalError(f"the solver's counterexample for {name} does not replay")
+            return found
+        open_ += [name] * (answer.holds is None)
+    if open_:
+        return Comparison(
+            "undecided", f"no difference was found, and no proof, for {', '.join(open_)}"
+        )
+    return Comparison("proved")
+
+
+def _difference(miter: Miter, entity: Entity, vectors: Vectors, count: int) -> Comparison | None:
+    values = evaluate_nodes(miter.b.nodes, vectors, count)
+    for name, (left, right) in miter.pairs.items():
+        for row in (row for row in range(count) if values[left][row] != values[right][row]):
+            inputs = dict.fromkeys((port.name for port in entity.ports("input")), 0)
+            for pin, column in vectors.items():
+                if pin.kind != Memory.kind:
+                    inputs[pin.name if pin.role in ("", "q") else str(pin)] = column[row]
+            for memory, address, data in miter.words:
+                inputs[f"{memory}[{values[address][row]}]"] = values[data][row]
+            ours, theirs = values[left][row], values[right][row]
+            detail = f"{name} is {ours} in the first design and {theirs} in the second"
+            return Comparison("different", detail, inputs)
+    return None

@@ -1,0 +1,177 @@
+"""Two designs in one graph, reading the same inputs and state."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Effect, Element, Instance, Latch, Memory, Port, Register, State
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.clocking import on_explicit_clock, on_implicit_clock
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.graph import Graph, Pin
+from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.ir.paths import components, dependencies
+
+
+class Word(NamedTuple):
+    """One read of a memory."""
+
+    memory: str
+    address: int
+    data: int
+
+
+def counterparts(one: Design, other: Design) -> list[tuple[Entity, Entity]]:
+    """Entities to compare. Across formats, each design is taken as hardware on its one clock."""
+    kinds = {entity.kind for design in (one, other) for entity in design.entities}
+    named = [{entity.name: entity for entity in design.entities} for design in (one, other)]
+    if len(named[0]) > 1 and named[0].keys() == named[1].keys():
+        return [(entity, named[1][name]) for name, entity in named[0].items()]
+    if len(kinds) == 1 and "block" not in kinds:
+        return [(one.main, other.main)]
+    pair = [hardware_of(design) for design in (one, other)]
+    has_reset = any(port.name == "rst" for entity in pair for port in entity.each(Port))
+    clocked = (on_explicit_clock(e) if e.kind == "pyrtl" and has_reset else e for e in pair)
+    first, second = map(on_implicit_clock, clocked)
+    if "pyrtl" in kinds:
+        return [(_apart_from_ports(first), _apart_from_ports(second))]
+    return [(first, second)]
+
+
+def _apart_from_ports(entity: Entity) -> Entity:
+    """A register `y` behind the port `y` is `y_reg` in PyRTL, where no two wires have one name."""
+    ports, graph = {port.name for port in entity.each(Port)}, entity.graph
+
+    def renamed(pin: Pin) -> Pin:
+        clashes = pin.kind == Register.kind and pin.name in ports
+        return pin._replace(name=f"{pin.name}_reg") if clashes else pin
+
+    nodes = tuple(node._replace(pin=node.pin and renamed(node.pin)) for node in graph.nodes)
+    sinks = {renamed(pin): at for pin, at in graph.sinks.items()}
+    elements = tuple(replace(e, name=renamed(e.pin()).name) for e in entity.elements)
+    return replace(entity, graph=Graph(nodes, sinks, graph.origins), elements=elements)
+
+
+def _interface(element: Element) -> object:
+    """What must be the same on both sides. Start values are compared on their own."""
+    match element:
+        case Port():
+            return element.type.width
+        case Register():
+            return element.type.width, element.rising, element.has_enable, element.reset
+        case Latch():
+            return element.width, element.active_low
+        case Memory():
+            return element.width, set(element.writes)
+        case Instance():
+            return element.module, element.ports, element.parameters
+        case Effect():
+            return replace(element, name="")
+        case State():
+            return element.type.width
+    return None
+
+
+def _observable(entity: Entity) -> dict[Pin, Element]:
+    return {e.pin(): e for e in entity.elements if not isinstance(e, Port) or e.type.width}
+
+
+def shared_elements(one: Entity, other: Entity) -> list[tuple[Element, Element]]:
+    """Raises unless the boundaries agree, but for state that only one has and never reads."""
+    ours, theirs = _observable(one), _observable(other)
+    for entity, own, rest in ((one, ours, theirs), (other, theirs, ours)):
+        read = {pin[:2] for pin in entity.graph.sources}
+        for pin, element in own.items():
+            is_idle = isinstance(element, Register | Latch | Memory) and pin[:2] not in read
+            fault = "is in only one of them" if pin not in rest and not is_idle else ""
+            if pin in rest and _interface(element) != _interface(rest[pin]):
+                fault = "is not the same in both"
+            if fault:
+                cause = f"the designs cannot be compared: the {pin.kind} {pin.name!r} {fault}"
+                raise InputError(cause, element.place or entity.place)
+    return [(element, theirs[pin]) for pin, element in ours.items() if pin in theirs]
+
+
+def starts_differ(one: Element, other: Element) -> bool:
+    """Only where both give a start value."""
+    if isinstance(one, State) and isinstance(other, State):
+        return one.initial != other.initial
+    if not isinstance(one, Register | Latch | Memory) or not isinstance(other, type(one)):
+        return False
+    ours, theirs = ([part << _first_bit(e) for part in e.initial] for e in (one, other))
+    return bool((ours[0] ^ theirs[0]) & ours[1] & theirs[1])
+
+
+def _first_bit(element: Element) -> int:
+    return element.offset * element.width if isinstance(element, Memory) else 0
+
+
+class Miter:
+    """`pairs` holds, for all that can be seen, the two values that must be equal."""
+
+    def __init__(self, one: Entity, other: Entity) -> None:
+        self.b, self.words = Builder(), list[Word]()
+        self.pairs: dict[str, tuple[int, int]] = {}
+        sinks = [self._add(one), self._add(other)]
+        for elements in shared_elements(one, other):
+            ours, theirs = (dict(self._seen(*side)) for side in zip(elements, sinks, strict=True))
+            self.pairs |= {name: (ours[name], theirs[name]) for name in ours if name in theirs}
+
+    def _add(self, entity: Entity) -> dict[Pin, int]:
+        graph, image = entity.graph, dict[int, int]()
+        memories = {memory.name: memory for memory in entity.each(Memory)}
+        only_memories = replace(entity, elements=tuple(memories.values()))
+        for (at,) in components(dependencies(only_memories)):
+            if at >= len(graph.nodes):
+                continue
+            node = graph.nodes[at]
+            if node.pin and node.pin.kind == Memory.kind:
+                address = node.pin._replace(role=node.pin.role.replace("data", "address"))
+                image[at] = self._read(memories[node.pin.name], image[graph.sinks[address]])
+            else:
+                image[at] = self.b.copy(node, [image[arg] for arg in node.args])
+        return {pin: image[at] for pin, at in graph.sinks.items()}
+
+    def _same_address(self, x: int, y: int) -> int:
+        width = max(self.b.width(x), self.b.width(y))
+        return self.b.eq(self.b.resize(x, width), self.b.resize(y, width))
+
+    def _read(self, memory: Memory, address: int) -> int:
+        """A memory holds anything, but the same at equal addresses. A ROM holds its contents."""
+        b, earlier = self.b, [word for word in self.words if word.memory == memory.name]
+        if not memory.writes and memory.initial.known:
+            contents = b.const(memory.initial.value, memory.size * memory.width)
+            words = [b.slice(contents, k * memory.width, memory.width) for k in range(memory.size)]
+            zero = b.const(0, memory.width)
+            return b.index(address, [*[zero] * memory.offset, *words, zero])
+        fresh = b.source(memory.pin(f"word{len(earlier)}"), memory.width)
+        data = b.select([(self._same_address(address, w.address), w.data) for w in earlier], fresh)
+        if all(word.address != address for word in earlier):
+            self.words.append(Word(memory.name, address, data))
+            return data
+        return next(word.data for word in earlier if word.address == address)
+
+    def _seen(self, element: Element, sinks: dict[Pin, int]) -> Iterator[tuple[str, int]]:
+        b = self.b
+        if isinstance(element, Memory) and element.writes:
+            yield f"the next contents of {element.name}", self._written(element, sinks)
+        for sink in element.sinks():
+            if sink.pin in sinks and (sink.frozen or not isinstance(element, Memory)):
+                value = sinks[sink.pin]
+                guard = b.any(sinks[sink.guard]) if sink.guard else b.const(1, 1)
+                yield str(sink.pin), b.mux(guard, value, b.const(0, b.width(value)))
+
+    def _written(self, memory: Memory, sinks: dict[Pin, int]) -> int:
+        """The word at any one address, after every write."""
+        b = self.b
+        probe = b.source(
+            memory.pin("probe"), max(1, (memory.offset + memory.size - 1).bit_length())
+        )
+        word = self._read(memory, probe)
+        for port in range(len(memory.writes)):
+            hit = self._same_address(probe, sinks[memory.write_pin(port, "address")])
+            taken = b.and_(sinks[memory.write_pin(port, "mask")], b.repeat(hit, memory.width))
+            data = sinks[memory.write_pin(port, "data")]
+            word = b.or_(b.and_(taken, data), b.and_(b.not_(taken), word))
+        return word
