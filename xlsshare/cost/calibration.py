@@ -61,7 +61,7 @@ def _probes() -> Iterator[_Probe]:
         yield _probe(Op.SELECT, w, 1, w, (0, w))
         yield from (_probe(Op.INDEX, w, (n - 1).bit_length(), *[w] * n) for n in (3, 5, 8))
         yield from (_probe(op, w, w, amount) for op in (Op.SHL, Op.SHR, Op.SRA))
-    for a, b in ((4, 4), (8, 8), (8, 16), (12, 12), (16, 16), (24, 24)):
+    for a, b in ((6, 6), (8, 8), (8, 16), (12, 12), (16, 16), (24, 24), (32, 32)):
         yield from (_probe(op, a + b, a, b) for op in (Op.UMUL, Op.SMUL))
         yield _probe(Op.UMUL, b, a, b)
     for w in (6, 8, 12, 16):

@@ -16,7 +16,7 @@ Operands = Sequence[Sequence[Run]]
 
 AREAS = (
     "gate", "xor", "mux", "arm", "add", "half_add", "long_carry", "compare", "half_compare",
-    "equal", "shift", "product", "sign_product", "product_edge", "divide", "divide_row",
+    "equal", "shift", "product", "sign_product", "product_sum", "divide", "divide_row",
 )  # fmt: skip
 DELAYS = (
     "gate", "gate_level", "xor_level", "mux", "mux_level", "fanout", "carry", "carry_level",
@@ -135,7 +135,11 @@ def _product(width: int, operands: Operands, *, signed: bool) -> Features:
     if not _variable_bits(a):
         return Features({"add": max(0, plain + extra / 2 - own[1].bit_count()) * 0.8}, depth)
     scale = 0.8 if a == b else 1  # a square has each partial product twice
-    area = {"product": plain * scale, "sign_product": extra * scale, "product_edge": edge}
+    area = {
+        "product": plain * scale,
+        "sign_product": extra * scale,
+        "product_sum": max(0, plain * scale - 1.5 * edge),
+    }
     return Features(area, depth | {"product": 1})
 
 

@@ -5,11 +5,7 @@ from collections.abc import Sequence
 from xlsshare.equivalence.mapper import EquivalenceMapping
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, Shape
-
-
-def _negated(b: Builder, condition: int, value: int) -> int:
-    width = b.width(value)
-    return b.add(b.xor(value, b.repeat(condition, width)), b.const(0, width), condition)
+from xlsshare.normalize.negations import negated
 
 
 class OnDivider(EquivalenceMapping):
@@ -22,7 +18,7 @@ class OnDivider(EquivalenceMapping):
 
     def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
         op, _, args, _, _ = b.nodes[original]
-        sizes = [_negated(b, b.bit(x, -1), x) if op is Op.SDIVMOD else x for x in args]
+        sizes = [negated(b, b.bit(x, -1), x) if op is Op.SDIVMOD else x for x in args]
         return [b.resize(size, variant.width // 2) for size in sizes]
 
     def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
@@ -33,8 +29,8 @@ class OnDivider(EquivalenceMapping):
             return b.concat(quotient, rest)
         sign = b.bit(x, -1)
         limit = b.concat(b.repeat(b.not_(sign), width - 1), sign)
-        quotient = b.mux(b.equals(y, 0), limit, _negated(b, b.xor(sign, b.bit(y, -1)), quotient))
-        return b.concat(quotient, _negated(b, sign, rest))
+        quotient = b.mux(b.equals(y, 0), limit, negated(b, b.xor(sign, b.bit(y, -1)), quotient))
+        return b.concat(quotient, negated(b, sign, rest))
 
 
 DIVIDER_MAPPINGS = (OnDivider(),)

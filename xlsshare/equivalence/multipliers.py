@@ -32,4 +32,32 @@ class OnMultiplier(EquivalenceMapping):
         return b.slice(unit, 0, b.width(original))
 
 
-MULTIPLIER_MAPPINGS = (OnMultiplier(Op.UMUL), OnMultiplier(Op.SMUL))
+class SignedOnUnsigned(EquivalenceMapping):
+    """Read as unsigned, a negative factor is 2**n too large: the other is taken off, n bits up."""
+
+    ops = (Op.SMUL,)
+
+    def needs(self, b: Builder, original: int) -> Shape:
+        return Shape(
+            Op.UMUL, self._whole(b, original), tuple(map(b.significant, b.nodes[original].args))
+        )
+
+    def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
+        return list(map(b.resize, b.nodes[original].args, variant.operands))
+
+    def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
+        (x, y), width = b.nodes[original].args, self._whole(b, original)
+        product = b.slice(unit, 0, width)
+        for factor, other in sorted(((x, y), (y, x)), key=lambda pair: b.runs(pair[0])):
+            if (size := width - (low := b.width(factor))) > 0:
+                excess = b.mux(b.bit(factor, -1), b.resize(other, size), b.const(0, size))
+                product = b.concat(
+                    b.slice(product, 0, low), b.sub(b.slice(product, low, size), excess)
+                )
+        return b.resize(product, b.width(original), signed=True)
+
+    def _whole(self, b: Builder, original: int) -> int:
+        return min(b.width(original), sum(map(b.width, b.nodes[original].args)))
+
+
+MULTIPLIER_MAPPINGS = (OnMultiplier(Op.UMUL), OnMultiplier(Op.SMUL), SignedOnUnsigned())

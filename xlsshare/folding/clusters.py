@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from math import ceil
 
 from xlsshare.analysis.bdd import TRUE
 from xlsshare.equivalence.mapper import NodeEquivalenceMapper
 from xlsshare.folding.scene import Scene
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op
-from xlsshare.ir.wiring import bases_of
+from xlsshare.ir.wiring import bases_of, runs_of
 
 _SIZEABLE = 4  # gates' worth; anything smaller cannot pay for its steering
 
@@ -71,18 +72,28 @@ def clusters(scene: Scene, members: Sequence[int], *, by_operands: bool = True) 
 
 
 def pieces(scene: Scene, cluster: Sequence[int], most: int) -> list[list[int]]:
-    """A large cluster in pieces. Operators that are visible together are dealt out among them."""
+    """A large cluster in pieces.
+
+    Operators that read the same bits stay together, and those that are visible together are
+    dealt out among the pieces.
+    """
     if len(cluster) <= most:
         return [list(cluster)]
+    nodes, kin = scene.graph.nodes, dict[Hashable, list[int]]()
+    for at in cluster:
+        firsts = (runs_of(nodes, arg)[0] for arg in nodes[at].args[:2])
+        kin.setdefault(frozenset(run[:2] for run in firsts), []).append(at)
     dealt: Counter[int] = Counter()
-    turns = {}
-    for at in sorted(cluster, key=lambda at: -scene.estimate.costs[at].area):
-        visible = scene.visibility.of[at]
-        turns[at] = dealt[visible] if visible != TRUE else 0
+    ranked = []
+    for members in sorted(kin.values(), key=lambda kin: -scene.estimate.costs[kin[0]].area):
+        first, visible = members[0], scene.visibility.of[members[0]]
+        home = min((outlet.root for outlet in scene.outlets.get(first, ())), default=first)
+        ranked.append((dealt[visible] if visible != TRUE else 0, home, members))
         dealt[visible] += 1
-    homes = {at: min((out.root for out in scene.outlets.get(at, ())), default=at) for at in cluster}
-    ordered = sorted(cluster, key=lambda at: (turns[at], homes[at], at))
-    count = -(-len(ordered) // most)
-    return [
-        ordered[k * len(ordered) // count : (k + 1) * len(ordered) // count] for k in range(count)
-    ]
+    size, found = ceil(len(cluster) / ceil(len(cluster) / most)), [list[int]()]
+    for _, _, members in sorted(ranked):
+        for part in (members[k : k + most] for k in range(0, len(members), most)):
+            if len(found[-1]) >= size or len(found[-1]) + len(part) > most:
+                found.append([])
+            found[-1] += part
+    return [piece for piece in found if len(piece) > 1]

@@ -9,10 +9,11 @@ from xlsshare.errors import InputError
 from xlsshare.folding.problem import Problem, Times, Waits
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Pin, fan_in
-from xlsshare.ir.ops import Shape, mask
+from xlsshare.ir.ops import Shape
 from xlsshare.ir.wiring import CONSTANT, Run, columns, cut_runs, follow
 
 _MARGIN = 0.03  # of the area removed: estimates are no better than this
+_STEERING = 4  # gates for each member that joins
 
 Seat = tuple[int, int]  # a member, and the number of one of its ways
 
@@ -99,7 +100,8 @@ class Pricer:
         saving = removed + spared.area - added
         delay = sum(map(max, zip(*(adapter.delays for adapter in adapters), strict=True)))
         delay += max(cost.delay for cost, _ in ports) + unit.delay - spared.delay
-        gain = saving - _MARGIN * max(0, removed - unit.area) - self._model.area["gate"]
+        steering = _STEERING * self._model.area["gate"] * (len(seats) - 1)
+        gain = saving - _MARGIN * max(0, removed - unit.area) - steering
         return Group(tuple(seats), members, variant, gain, saving, delay)
 
     def adapter(self, seat: Seat, variant: Shape) -> Adapter:
@@ -126,7 +128,7 @@ class Pricer:
             for run in follow(wanted, b.runs(result)):
                 if run.base == unit and run.step:
                     place = root, arms, low - run.start * run.step, run.step, int(run.inverted)
-                    outlets.append((place, mask(run.width) << min(run.start, run.last)))
+                    outlets.append((place, run.bits))
                 low += run.width
         delays = max(arrival[operand] for operand in operands), arrival[result]
         return Adapter(operands, unit, result, logic, delays, outlets)

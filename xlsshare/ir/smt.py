@@ -13,6 +13,7 @@ Term = Any
 LEMMAS = (
     "products of equal factors, in either order, have equal low bits",
     "low zeros of a factor are low zeros of the product",
+    "a signed product is the unsigned one, less a shifted factor for each factor that is negative",
     "equal dividends and divisors give equal quotients and remainders, at any width",
 )
 
@@ -29,8 +30,9 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     No solver finishes on two multipliers, so products and quotients are first taken as unknown
     functions that obey LEMMAS. The budget counts the solver's steps, not seconds.
     """
-    if any(node.op in PRODUCTS or node.op in DIVISIONS for node in nodes):
-        encoder = _Encoder(abstract=True)
+    ops = {node.op for node in nodes}
+    for unsigned in (False, True)[: bool(ops & (PRODUCTS | DIVISIONS)) + (ops >= PRODUCTS)]:
+        encoder = _Encoder(abstract=True, unsigned=unsigned)
         if encoder.solve(nodes, budget).holds:
             return Answer(True, used_lemmas=bool(encoder.lemmas))
     return _Encoder(abstract=False).solve(nodes, budget)
@@ -51,10 +53,11 @@ def _size(term: Term) -> int:
 
 
 class _Encoder:
-    def __init__(self, *, abstract: bool) -> None:
+    def __init__(self, *, abstract: bool, unsigned: bool = False) -> None:
         import bitwuzla
 
         self.api, self.manager, self.abstract = bitwuzla, bitwuzla.TermManager(), abstract
+        self.unsigned = unsigned  # signed products are put in terms of unsigned ones
         self.products: list[_Product] = []
         self.quotients: list[tuple[Term, Term, Term, Term]] = []
         self.lemmas: list[Term] = []
@@ -140,7 +143,7 @@ class _Encoder:
                     numbers = (self.const(k, _size(x[0])) for k in range(len(values)))
                     tests = [self.apply("BV_COMP", x[0], number) for number in numbers]
                 arms = zip(reversed(tests), reversed(values), strict=True)
-                return reduce(lambda rest, arm: self.choose(*arm, rest), arms, x[-1])
+                return reduce(lambda rest, arm: self.choose(arm[0], arm[1], rest), arms, x[-1])
         return reduce(
             partial(self.apply, f"BV_{op.name}"), [self.resize(term, width) for term in x]
         )
@@ -148,6 +151,16 @@ class _Encoder:
     def multiply(self, x: list[Term], zeros: list[int], width: int, signed: bool) -> Term:
         if not self.abstract:
             return self.apply("BV_MUL", *(self.resize(term, width, signed) for term in x))
+        if signed and self.unsigned:
+            whole = min(width, sum(map(_size, x)))
+            total = self.multiply(x, zeros, whole, signed=False)
+            for factor, other in (x, x[::-1]):
+                moved = self.resize(self.join([self.const(0, _size(factor)), other]), whole)
+                excess = self.choose(
+                    self.cut(factor, _size(factor) - 1, 1), moved, self.const(0, whole)
+                )
+                total = self.apply("BV_SUB", total, excess)
+            return self.resize(total, width, signed=True)
         if sum(zeros) >= width or any(k == _size(term) for k, term in zip(zeros, x, strict=True)):
             return self.const(0, width)
         a, b = (self.cut(term, k, _size(term) - k) for k, term in zip(zeros, x, strict=True))

@@ -48,6 +48,11 @@ class Run(NamedTuple):
     def last(self) -> int:
         return self.start + (self.width - 1) * self.step
 
+    @property
+    def bits(self) -> int:
+        """A mask of the bits of the base that it reads."""
+        return mask(self.width if self.step else 1) << min(self.start, self.last)
+
 
 def runs_of(nodes: Sequence[Node], at: int) -> list[Run]:
     """Wiring that a Builder made nests at most four deep, so this recursion is bounded."""

@@ -13,6 +13,7 @@ from xlsshare.ir.graph import Origin
 from xlsshare.ir.ops import CHOICES
 from xlsshare.ir.rewrite import Rewrite, rewrite
 from xlsshare.normalize.idioms import recognized
+from xlsshare.normalize.negations import negation_behind
 from xlsshare.normalize.selects import LeanSelects
 from xlsshare.normalize.widths import narrowed, stripped
 
@@ -57,6 +58,8 @@ def _one_pass(
             offer = stripped(b, copy)
         if offer is None and selects and b.nodes[copy].op in CHOICES:
             offer = selects.leaner(at, copy, flatten=level >= Level.NESTS)
+        if offer is None and level >= Level.NESTS:
+            offer = negation_behind(b, graph, model, copy)
         return offer
 
     return rewrite(graph, b, rule, conditions.decoded)

@@ -18,10 +18,8 @@ def recognized(
     node = b.nodes[at]
     if node.op in (Op.ADD, Op.SUB) and len(node.args) == 2:
         return _with_carry(b, node, readers)
-    if node.op not in (Op.AND, Op.OR, Op.XOR) or node.width == 1:
-        return None
-    offer = _masked(b, node) if node.op is not Op.XOR else None
-    if offer is None and node.op is not Op.AND:
+    offer = _masked(b, node) if node.op in (Op.AND, Op.OR) else None
+    if offer is None and node.op in (Op.OR, Op.XOR):
         offer = _rotated(b, node)
     return _one_hot(b, conditions, node) if offer is None and node.op is Op.OR else offer
 
@@ -56,19 +54,27 @@ def _one_hot(b: Builder, conditions: Conditions, node: Node) -> int | None:
 
 def _rotated(b: Builder, node: Node) -> int | None:
     """`hi << n | lo >> m`, where n + m is the width, is a window on `{hi, lo}`."""
-    lefts, rights = ([arg for arg in node.args if b.nodes[arg].op is op] for op in (Op.SHL, Op.SHR))
-    if len(lefts) != 1 or len(rights) != 1:
+    shifted = {}
+    for arg in node.args:
+        run, *others = b.runs(arg)
+        if not others and run.base != CONSTANT and run.step == 1 and not run.inverted:
+            shifted[b.nodes[run.base].op] = arg, run
+    if Op.SHL not in shifted or Op.SHR not in shifted:
         return None
-    (high, n), (low, m), width = b.look(lefts[0]).args, b.look(rights[0]).args, node.width
-    amounts = _amounts(b, n, m) or {(left, right) for right, left in _amounts(b, m, n)}
+    (left, left_run), (right, run) = shifted[Op.SHL], shifted[Op.SHR]
+    (high, n), (low, m) = b.look(left_run.base).args, b.look(run.base).args
+    width = b.width(low)
+    is_rotate = b.width(high) <= width and high == b.slice(low, 0, b.width(high))
+    amounts = _amounts(b, n, m) or {pair[::-1] for pair in _amounts(b, m, n)}
     allowed = {(k, width - k) for k in range(width + 1)} if amounts else set()
-    allowed |= {(0, 0)} if high == low and node.op is Op.OR else set()
-    if not amounts or not amounts <= allowed or b.width(low) != width:
+    allowed |= {(0, 0)} if is_rotate and node.op is Op.OR else set()
+    if not amounts or not amounts <= allowed or left_run.start != run.start:
         return None
-    if high == low and width.bit_count() == 1:
+    if is_rotate and width.bit_count() == 1:
         m = b.resize(m, min(b.width(m), width.bit_length() - 1))
-    window = b.make(Op.SHR, width, (b.concat(low, high), m))
-    return b.make(node.op, width, [window, *(a for a in node.args if a not in lefts + rights)])
+    window = b.make(Op.SHR, run.last + 1, (b.concat(low, low if is_rotate else high), m))
+    rest = (arg for arg in node.args if arg not in (left, right))
+    return b.make(node.op, node.width, [b.slice(window, run.start, run.width), *rest])
 
 
 def _amounts(b: Builder, given: int, derived: int) -> set[tuple[int, int]]:

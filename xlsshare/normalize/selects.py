@@ -1,6 +1,6 @@
 """Lean selects: no arm twice, none that is never taken, and nests flattened where that pays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from xlsshare.analysis.bdd import FALSE
@@ -11,11 +11,12 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op
-from xlsshare.ir.wiring import columns, follow
+from xlsshare.ir.wiring import columns, cut_runs, follow, runs_of
 from xlsshare.normalize.multiplexers import Column, columns_of, is_flat, lanes, multiplex
 
 _PLAIN = 32  # diagram nodes; a larger condition is cheaper as it was written
 _MOST_COLUMNS = 80
+_MOST_READERS = 16
 
 
 class LeanSelects:
@@ -39,16 +40,37 @@ class LeanSelects:
         is_lean = len(lanes(found)) == 1 and len(found[0]) == len(arms) and not is_flat(found[0])
         for inner in self._inner.pop(at, ()):
             flat = self._flattened(found, inner)
-            if flat and self._area(flat) < self._area(
-                [*found, *self._columns(self._b.nodes[inner])]
-            ):
+            if flat and self._area(flat) < self._area([*found, *self._read(found, inner)]):
                 self._b.look(inner)
                 found, is_lean = flat, False
         if not is_lean and len(found) <= _MOST_COLUMNS:
             return multiplex(self._b, self._conditions, found)
-        if flatten and len(readers := self._graph.readers[at]) == 1:
-            self._inner.setdefault(readers[0], []).append(copy)
+        for reader in self._graph.readers[at] if flatten and self._is_read_once(at) else ():
+            self._inner.setdefault(reader, []).append(copy)
         return None
+
+    def _is_read_once(self, at: int) -> bool:
+        """Whether each bit has one reader. XLS cuts a select into several, by bit."""
+        nodes, readers, taken = self._graph.nodes, self._graph.readers[at], 0
+        if len(readers) > _MOST_READERS or -1 in readers:
+            return False
+        for reader in readers:
+            own = 0
+            for run in (run for arg in nodes[reader].args for run in runs_of(nodes, arg)):
+                own |= run.bits if run.base == at else 0
+            if own & taken:
+                return False
+            taken |= own
+        return True
+
+    def _read(self, found: list[Column], inner: int) -> Iterator[Column]:
+        """The columns of the inner select that these read."""
+        bits, arms = 0, self._conditions.arms(self._b.nodes[inner])
+        for run in (run for column in found for run in column if run.base == inner):
+            bits |= run.bits
+        low = (bits & -bits).bit_length() - 1
+        spans = [(f, cut_runs(self._b.runs(v), low, bits.bit_count())) for f, v in arms]
+        yield from columns_of(self._bdd, spans)
 
     def _is_plain(self, node: Node) -> bool:
         arms = self._conditions.arms(node)

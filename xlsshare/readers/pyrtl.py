@@ -11,7 +11,7 @@ import pyrtl
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
 from xlsshare.files import read_text
-from xlsshare.ir.boundary import Element, Initial, Memory, Port, Register
+from xlsshare.ir.boundary import Direction, Element, Initial, Memory, Port, Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Origin, Pin
@@ -79,7 +79,8 @@ class _Lowering:
 
     def entity(self, name: str) -> Entity:
         block, elements = self.block, list[Element]()
-        for direction, kind in (("input", pyrtl.Input), ("output", pyrtl.Output)):
+        kinds: dict[Direction, Any] = {"input": pyrtl.Input, "output": pyrtl.Output}
+        for direction, kind in kinds.items():
             for wire in _by_name(block.wirevector_subset(kind)):
                 failure = block.rtl_assert_dict.get(wire)
                 title = self._name(wire, "check") if failure else wire.name
@@ -128,7 +129,7 @@ class _Lowering:
             self.reads[memory.read_pin(port, "address")] = net.args[0]
             self._supply(memory.read_pin(port, "data"), net.dests[0])
         for port, net in enumerate(writes):
-            pins = [memory.write_pin(port, role) for role in ("address", "data", "mask")]  # type: ignore[arg-type]
+            pins = [memory.write_pin(port, role) for role in ("address", "data", "mask")]
             self.reads |= dict(zip(pins, net.args, strict=True))
             self.masks[pins[-1]] = width
         return memory

@@ -12,8 +12,8 @@ from xlsshare.ir.types import TOKEN, Type, bits, tuple_of
 from xlsshare.writers.names import Names
 
 _KEYWORDS = """package top file_number fn proc block ret next bits token clock reg chan
-chan_interface instantiation proc_instantiation scheduled_fn scheduled_proc scheduled_block stage controlled_stage
-source active_inputs_valid active_outputs_ready true false"""
+chan_interface instantiation proc_instantiation scheduled_fn scheduled_proc scheduled_block
+stage controlled_stage source active_inputs_valid active_outputs_ready true false"""
 _PLAIN = {
     Op.REVERSE: "reverse", Op.NOT: "not", Op.AND: "and", Op.OR: "or", Op.XOR: "xor",
     Op.PARITY: "xor_reduce", Op.EQ: "eq", Op.ULT: "ult", Op.SLT: "slt", Op.ADD: "add",
