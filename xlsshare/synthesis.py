@@ -3,12 +3,14 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from xlsshare.cost.model import Cost
 from xlsshare.errors import InputError, Place
 from xlsshare.files import read_text
+from xlsshare.progress import tracked
 from xlsshare.yosys import YosysError, quoted, run_yosys
 
 _AREA_MAPPING = "+strash;dch;amap;topo;buffer,-p,-N,10;upsize;dnsize;stime,-p"
@@ -20,7 +22,7 @@ def require_liberty(liberty: Path) -> None:
         raise InputError("this is not a Liberty file", Place(str(liberty)))
 
 
-def synthesize(verilog: str, top: str, liberty: Path, first: Sequence[str] = ()) -> Cost:
+def synthesize(verilog: str, liberty: Path, first: Sequence[str] = ()) -> Cost:
     """In the library's unit of area, and picoseconds. `first` are passes to run beforehand."""
     require_liberty(liberty)
     with tempfile.TemporaryDirectory() as folder:
@@ -32,14 +34,14 @@ def synthesize(verilog: str, top: str, liberty: Path, first: Sequence[str] = ())
             "opt_clean",
             f"stat -liberty {quoted(cells)}",
         ]
-        log = _run(Path(folder), verilog, top, [*first, *mapping], Place(str(liberty)))
+        log = _run(Path(folder), verilog, [*first, *mapping], Place(str(liberty)))
     return Cost(_last(r"Chip area for .*: ([\d.]+)", log), _last(r"Delay *= *([\d.]+) ps", log))
 
 
-def synthesize_luts(verilog: str, top: str) -> Cost:
+def synthesize_luts(verilog: str) -> Cost:
     """Four-input LUTs. The delay is estimated from the cells on the longest path."""
     with tempfile.TemporaryDirectory() as folder:
-        log = _run(Path(folder), verilog, top, ["synth_ice40", "stat", "ltp"], None)
+        log = _run(Path(folder), verilog, ["synth_ice40", "stat", "ltp"], None)
     path = log.rpartition("Longest topological path")[2]
     steps = re.findall(r"\(via (.*)\)", path)
     carries = sum(step.rpartition("_SB_")[2].startswith("CARRY") for step in steps)
@@ -47,13 +49,25 @@ def synthesize_luts(verilog: str, top: str) -> Cost:
     return Cost(luts, _CARRY_PS * carries + _LUT_PS * (len(steps) - carries))
 
 
-def _run(folder: Path, verilog: str, top: str, passes: Sequence[str], place: Place | None) -> str:
+def measure_all(measure: Callable[[str], Cost], texts: Iterable[str], jobs: int) -> dict[str, Cost]:
+    """Each distinct module once, several at a time."""
+    distinct = list(dict.fromkeys(texts))
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        return dict(
+            zip(
+                distinct,
+                tracked(pool.map(measure, distinct), "synthesizing", len(distinct)),
+                strict=True,
+            )
+        )
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _run(folder: Path, verilog: str, passes: Sequence[str], place: Place | None) -> str:
     (source := folder / "design.sv").write_text(verilog, encoding="utf-8", errors="replace")
-    is_plain = re.fullmatch(r"\w+", top, re.ASCII)
-    head = [
-        f"read_verilog -sv {quoted(source)}",
-        f"hierarchy {f'-top {top}' if is_plain else '-auto-top'}",
-    ]
+    head = [f"read_verilog -sv {quoted(source)}", "hierarchy -auto-top"]
     try:
         return run_yosys([*head, *passes], prefer_installed=True)
     except YosysError as failure:

@@ -1,7 +1,7 @@
 """Fits a cost model: synthesizes small probes, and finds the prices that explain them best."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from statistics import median
 from typing import NamedTuple
 
@@ -13,13 +13,17 @@ from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.types import bits
-from xlsshare.progress import tracked
+from xlsshare.synthesis import measure_all
 from xlsshare.writers.verilog import write_verilog
 
 _PATTERN = 0x9E3779B97F4A7C15  # constants with about as many ones as zeros
+_PAIRS = {  # two ops on the same operands, behind a select, and the widths of their results and operands
+    "sum": (Op.ADD, Op.SUB, 32, 32, 32),
+    "product": (Op.UMUL, Op.SMUL, 32, 16, 16),
+    "shift": (Op.SHR, Op.SRA, 32, 32, 5),
+}
 
 
 class Calibration(NamedTuple):
@@ -33,18 +37,24 @@ class _Probe(NamedTuple):
     features: Features
 
 
-def _probe(op: Op, width: int, *operands: int | tuple[int, int]) -> _Probe:
+def _probe(
+    op: Op, width: int, *operands: int | tuple[int, int], beside: Op | None = None
+) -> _Probe:
     """An operand is an input's width, or a constant and its width."""
-    b, ports, args = Builder(), [Port("y", "output", bits(width))], []
+    b, ports, args = Builder(), list[Port](), []
     for operand in operands:
         if isinstance(operand, tuple):
             args.append(b.const(*operand))
         else:
             ports.append(Port(f"x{len(ports)}", "input", bits(operand)))
             args.append(b.source(ports[-1].pin(), operand))
-    graph = b.finish({Pin("output", "y"): b.make(op, width, args)})
-    verilog = write_verilog(Entity("probe", "module", graph, tuple(ports)), "")
-    return _Probe(verilog, features(op, width, list(map(b.runs, args))))
+    result = b.make(op, width, args)
+    if beside:
+        ports.append(Port("s", "input", bits(1)))
+        result = b.mux(b.source(ports[-1].pin(), 1), result, b.make(beside, width, args))
+    ports.append(Port("y", "output", bits(b.width(result))))
+    entity = Entity("probe", "module", b.finish({ports[-1].pin(): result}), tuple(ports))
+    return _Probe(write_verilog(entity, ""), features(op, width, list(map(b.runs, args))))
 
 
 def _probes() -> Iterator[_Probe]:
@@ -68,22 +78,26 @@ def _probes() -> Iterator[_Probe]:
         yield from (_probe(op, 2 * w, w, w) for op in (Op.UDIVMOD, Op.SDIVMOD))
 
 
-def calibrate(
-    name: str, area_unit: str, measure: Callable[[str, str], Cost], jobs: int
-) -> Calibration:
-    """`measure` synthesizes a module, given its text and its name."""
+def calibrate(name: str, area_unit: str, measure: Callable[[str], Cost], jobs: int) -> Calibration:
+    """`measure` synthesizes a module, given its text."""
     probes = list(_probes())
-    with ThreadPoolExecutor(jobs) as pool:
-        results = pool.map(lambda probe: measure(probe.verilog, "probe"), probes)
-        try:
-            measured = list(tracked(results, "probes", len(probes)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    pairs = {
+        kind: [_probe(one, *sizes), _probe(other, *sizes), _probe(one, *sizes, beside=other)]
+        for kind, (one, other, *sizes) in _PAIRS.items()
+    }
+    texts = [probe.verilog for probe in chain(probes, *pairs.values())]
+    costs = measure_all(measure, texts, jobs)
+    measured = [costs[probe.verilog] for probe in probes]
     if not all(map(all, measured)):
         raise InputError(f"{name}: synthesis reported no area or no delay; do the cells have both?")
     area, area_error = _fit(AREAS, [p.features.area for p in probes], [m.area for m in measured])
     delay, error = _fit(DELAYS, [p.features.delay for p in probes], [m.delay for m in measured])
-    model = CostModel(name, {"area": area_unit, "delay": "ps"}, area, delay)
+    echo = {}
+    for kind, trio in pairs.items():
+        one, other, both = (costs[probe.verilog].area for probe in trio)
+        both -= area["mux"] * _PAIRS[kind][2]
+        echo[kind] = round(min(1, max(0, 2 * both / (one + other) - 1)), 3)
+    model = CostModel(name, {"area": area_unit, "delay": "ps"}, area, delay, echo)
     return Calibration(model, area_error, error)
 
 

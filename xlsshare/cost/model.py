@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from xlsshare.cost.echoes import ECHOES
 from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, Operands, features
 from xlsshare.errors import InputError, Place
 from xlsshare.files import AnyPath, read_text
@@ -32,6 +33,7 @@ class CostModel:
     units: Mapping[str, str]
     area: Amounts
     delay: Amounts
+    echo: Amounts  # the share of its area that an operator costs beside one on the same bits
     _known: dict[object, Cost] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def price(self, parts: Features) -> Cost:
@@ -64,7 +66,7 @@ class CostModel:
         return self.of(node.op, node.width, [runs_of(nodes, arg) for arg in node.args])
 
     def to_json(self) -> str:
-        prices = {"area": self.area, "delay": self.delay}
+        prices = {"area": self.area, "delay": self.delay, "echo": self.echo}
         model = {"version": FORMAT, "name": self.name, "units": dict(self.units), **prices}
         return json.dumps(model, indent=2) + "\n"
 
@@ -90,9 +92,11 @@ def load_model(target: AnyPath) -> CostModel:
             "units": {"area": str(area_unit), "delay": str(delay_unit)},
             "area": dict(area),
             "delay": dict(delay),
+            "echo": dict(echo),
         } if version == FORMAT:
             units = {"area": area_unit, "delay": delay_unit}
-            return CostModel(name, units, _prices(area, AREAS, path), _prices(delay, DELAYS, path))
+            tables = (area, AREAS), (delay, DELAYS), (echo, ECHOES)
+            return CostModel(name, units, *(_prices(*table, path) for table in tables))
     raise InputError(f"this is not a cost model of format {FORMAT}", Place(str(path)))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from xlsshare.cost.echoes import discounts
 from xlsshare.cost.model import FREE, CostModel
 from xlsshare.ir.design import Entity
 from xlsshare.ir.paths import components, dependencies
@@ -15,6 +16,8 @@ class Estimate:
         nodes = entity.graph.nodes
         self.before = dependencies(entity)
         self.costs = [model.of_node(nodes, at) for at in range(len(nodes))]
+        for at, factor in discounts(nodes, model.echo):
+            self.costs[at] = self.costs[at]._replace(area=self.costs[at].area * factor)
         self.costs += [FREE] * (len(self.before) - len(nodes))
         self.area = sum(cost.area for cost in self.costs)
         self.order: list[int] = []

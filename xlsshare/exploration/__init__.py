@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from xlsshare import synthesis
 from xlsshare.equivalence.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError, Place
 from xlsshare.exploration.anonymous import Disguise
@@ -22,8 +24,6 @@ from xlsshare.ir.fingerprint import digest_of, fingerprint
 from xlsshare.progress import tracked
 from xlsshare.readers import SUFFIXES, load
 from xlsshare.report.front import front_page
-from xlsshare.synthesis import require_liberty
-from xlsshare.synthesis import synthesize as measure
 from xlsshare.writers import render, require_writable
 
 
@@ -54,7 +54,7 @@ def explore(
     if len({options.model.name for options in settings}) != len(settings) or not settings:
         raise InputError("there must be a target, and no two may have the same name")
     if synthesize:
-        require_liberty(Path(synthesize))
+        synthesis.require_liberty(Path(synthesize))
     sources = [designs] if isinstance(designs, str | os.PathLike | Design) else designs
     series, failures = _series(list(_listed(sources)), settings, list(keep), read)
     store = Cache(out / "cache" if cache is None else Path(cache))
@@ -169,18 +169,12 @@ def _ranked(points: Sequence[Point]) -> list[Point]:
 def _measured(
     points: Sequence[Point], texts: Sequence[str], liberty: Path, jobs: int
 ) -> list[Point]:
-    distinct = dict(zip((point.fingerprint for point in points), texts, strict=True))
-    with ThreadPoolExecutor(jobs) as pool:
-        results = pool.map(lambda text: measure(text, "", liberty), distinct.values())
-        try:
-            costs = dict(
-                zip(distinct, tracked(results, "synthesizing", len(distinct)), strict=True)
-            )
-        finally:
-            pool.shutdown(cancel_futures=True)
+    alike = dict(zip((point.fingerprint for point in points), texts, strict=True))
+    costs = synthesis.measure_all(
+        partial(synthesis.synthesize, liberty=liberty), alike.values(), jobs
+    )
+    measured = (costs[alike[point.fingerprint]] for point in points)
     return [
-        replace(
-            p, measured_area=costs[p.fingerprint].area, measured_delay=costs[p.fingerprint].delay
-        )
-        for p in points
+        replace(p, measured_area=cost.area, measured_delay=cost.delay)
+        for p, cost in zip(points, measured, strict=True)
     ]

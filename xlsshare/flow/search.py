@@ -10,9 +10,10 @@ from xlsshare.flow.results import Fold, Operator
 from xlsshare.flow.stopwatch import Stopwatch
 from xlsshare.folding.choice import Plan, plan
 from xlsshare.folding.clusters import clusters, families, pieces
-from xlsshare.folding.cones import find_cones, propose_cone
+from xlsshare.folding.cones import deep_clusters, depths, find_cones, propose_cone
 from xlsshare.folding.merging import CONE, Merger, Proposal
 from xlsshare.folding.problem import Cluster, Problem, Times, pose
+from xlsshare.folding.repair import untie
 from xlsshare.folding.scene import Scene
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph, Origin
@@ -111,10 +112,16 @@ class Search:
 
     def _fold_cones(self, trail: Trail) -> Trail:
         barred = {origin for origin, names in self.bars.mappings.items() if CONE in names}
+        scene = self.scene(trail)
+        with self.clock("cones"):
+            untied = untie(scene, deep_clusters(scene, depths(scene, barred)), self.bars.rewrites)
+        trail = (untied and self._settled(trail.then(untied), Level.IDIOMS)) or trail
         for _ in range(_ROUNDS):
             scene = self.scene(trail)
             with self.clock("cones"):
-                cones = list(find_cones(scene, self.options.effort.separators, barred))
+                cones = list(
+                    find_cones(scene, self.options.effort.separators, depths(scene, barred))
+                )
                 merger, names = Merger(scene), self._fresh(trail, CONE)
                 proposals = [propose_cone(merger, next(names), cone) for cone in cones]
             if not (folded := self._admitted(trail, merger, proposals, Level.SELECTS)):

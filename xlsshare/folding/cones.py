@@ -31,18 +31,27 @@ class Cone(NamedTuple):
     twins: dict[int, tuple[int, list[int]]]  # with the second twin's operands, lined up
 
 
-def find_cones(scene: Scene, tries: int, barred: Collection[Origin | None]) -> Iterator[Cone]:
-    """The best cone of each cluster, if one pays."""
+def depths(scene: Scene, barred: Collection[Origin | None]) -> dict[int, int]:
+    """For each operator that is not always visible, how many such stand in series up to it."""
     graph, visible = scene.graph, scene.visibility.of
     depth: dict[int, int] = {}
     for at in scene.movable:
         if visible[at] != TRUE and graph.origins[at] not in barred:
             depth[at] = 1 + max((depth.get(base, 0) for base in graph.drivers[at]), default=0)
+    return depth
+
+
+def deep_clusters(scene: Scene, depth: dict[int, int]) -> list[list[int]]:
+    """Those that may hold two cones."""
     if max(depth.values(), default=0) < _DEPTH:
-        return
-    for cluster in clusters(scene, list(depth), by_operands=False):
-        if sum(depth[at] >= _DEPTH for at in cluster) < 2:
-            continue
+        return []
+    found = clusters(scene, list(depth), by_operands=False)
+    return [cluster for cluster in found if sum(depth[at] >= _DEPTH for at in cluster) > 1]
+
+
+def find_cones(scene: Scene, tries: int, depth: dict[int, int]) -> Iterator[Cone]:
+    """The best cone of each cluster, if one pays."""
+    for cluster in deep_clusters(scene, depth):
         looks, found = likenesses(scene, cluster), []
         for separator, left, right in _sides(scene, cluster, depth)[:tries]:
             found.append(_cut(scene, separator, Matching(scene, left, right, looks).twins))

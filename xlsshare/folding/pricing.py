@@ -13,7 +13,7 @@ from xlsshare.ir.ops import Shape
 from xlsshare.ir.wiring import CONSTANT, Run, columns, cut_runs, follow
 
 _MARGIN = 0.03  # of the area removed: estimates are no better than this
-_STEERING = 4  # gates for each member that joins
+_STEERING = 4  # gates for each further set of operands
 
 Seat = tuple[int, int]  # a member, and the number of one of its ways
 
@@ -51,7 +51,7 @@ class Pricer:
     def __init__(self, problem: Problem, mapper: NodeEquivalenceMapper, model: CostModel) -> None:
         self.problem, self._mapper, self._model = problem, mapper, model
         self.b = b = Builder.resume(problem.nodes)
-        self.own = [model.of_node(b.nodes, member.node) for member in problem.members]
+        self.own = [member.cost for member in problem.members]
         self.ways = [
             [way for way in mapper.ways(b, member.node) if way.mapping.name not in member.barred]
             for member in problem.members
@@ -100,7 +100,7 @@ class Pricer:
         saving = removed + spared.area - added
         delay = sum(map(max, zip(*(adapter.delays for adapter in adapters), strict=True)))
         delay += max(cost.delay for cost, _ in ports) + unit.delay - spared.delay
-        steering = _STEERING * self._model.area["gate"] * (len(seats) - 1)
+        steering = _STEERING * self._model.area["gate"] * (len({a.operands for a in adapters}) - 1)
         gain = saving - _MARGIN * max(0, removed - unit.area) - steering
         return Group(tuple(seats), members, variant, gain, saving, delay)
 

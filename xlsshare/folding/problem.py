@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from xlsshare.analysis.conditions import node_of
+from xlsshare.cost.model import Cost
 from xlsshare.folding.scene import Outlet, Scene
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Node, Origin
@@ -21,6 +22,7 @@ Waits = tuple[tuple[int, int], ...]  # members, each with the delay from its res
 
 class Member(NamedTuple):
     node: int
+    cost: Cost
     apart: int  # a bit for each member that is never visible with this one
     waits: Waits
     outlets: tuple[Outlet, ...]
@@ -80,6 +82,7 @@ def pose(
     listed = tuple(
         Member(
             len(piece) + k,
+            estimate.costs[at],
             apart[k],
             sweep.waits(graph.nodes[at].args),
             tuple(

@@ -15,6 +15,7 @@ LEMMAS = (
     "low zeros of a factor are low zeros of the product",
     "a signed product is the unsigned one, less a shifted factor for each factor that is negative",
     "equal dividends and divisors give equal quotients and remainders, at any width",
+    "an unsigned quotient or remainder is at most the dividend",
 )
 
 
@@ -191,6 +192,7 @@ class _Encoder:
         if self.abstract:
             quotient, rest = self.unknown(width), self.unknown(width)
             self.quotients.append((n, d, quotient, rest))
+            self.lemmas += [self.apply("BV_ULE", part, n) for part in (quotient, rest)]
         else:
             quotient, rest = self.apply("BV_UDIV", n, d), self.apply("BV_UREM", n, d)
         parts = negated(self.apply("BV_XOR", a_sign, b_sign), quotient), negated(a_sign, rest)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
-from xlsshare.ir.excerpt import excerpt
+from xlsshare.ir.excerpt import difference, sameness
 from xlsshare.ir.graph import Graph, Node, Pin, fan_in
 from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, Op
 from xlsshare.ir.smt import Answer, prove
@@ -76,16 +76,8 @@ class Decider:
         return b.finish({pin: image[at] for pin, at in graph.sinks.items()})
 
     def _equal_nearby(self, nodes: Sequence[Node], one: int, other: int, most: int) -> bool:
-        """Opens the latest nodes first, and none that both values read."""
-        readers, opened = {one: 1, other: 2}, set[int]()
-        while len(opened) < most and (
-            own := [at for at, by in readers.items() if by != 3 and nodes[at].args]
-        ):
-            opened.add(at := max(own))
-            by = readers.pop(at)
-            readers |= {arg: readers.get(arg, 0) | by for arg in nodes[at].args}
-        piece, image = excerpt(nodes, (one, other), opened.__contains__)
-        return bool(self._prove((*piece, Node(Op.EQ, 1, (image[one], image[other]))), _QUICK).holds)
+        opened = difference(nodes, one, other, most)
+        return bool(self._prove(sameness(nodes, one, other, opened), _QUICK).holds)
 
 
 def _control(graph: Graph) -> tuple[Pin | None, int]:

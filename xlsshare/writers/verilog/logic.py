@@ -13,7 +13,7 @@ from xlsshare.writers.names import Names
 from xlsshare.writers.verilog.words import number, span
 
 _INFIX = {
-    Op.AND: "&", Op.OR: "|", Op.XOR: "^", Op.EQ: "==", Op.ULT: "<", Op.ADD: "+", Op.SUB: "-",
+    Op.AND: "&", Op.OR: "|", Op.XOR: "^", Op.EQ: "==", Op.ULT: "<", Op.SUB: "-",
     Op.UMUL: "*", Op.SHL: "<<", Op.SHR: ">>",
 }  # fmt: skip
 
@@ -74,6 +74,9 @@ class Logic:
                 expression = "$signed({}) >>> {}".format(*operands)
             case Op.UDIVMOD | Op.SDIVMOD:
                 expression = self._divide(hint, node, self._demand[len(self.text)], *operands)
+            case Op.ADD:
+                zero = number(0, node.width)
+                expression = " + ".join(operand for operand in operands if operand != zero)
             case _:
                 expression = f" {_INFIX[node.op]} ".join(operands)
         return self._wire(hint, node.width, expression)
