@@ -7,10 +7,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-from xlsshare.progress import tracked
+from xlsshare.progress import SHOWN, tracked
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -29,6 +30,8 @@ def can_fork() -> bool:
 
 
 def leave_signals_to_parent() -> None:
+    """For a child, which also shows no progress of its own."""
+    SHOWN.set(False)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
@@ -64,3 +67,37 @@ def _adopt(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
 def _run(index: int) -> Any:
     function, items = _inherited
     return function(items[index])
+
+
+class Background(Generic[R]):
+    """One call in a child, while the parent goes on."""
+
+    def __init__(self, call: Callable[[], R]) -> None:
+        context = multiprocessing.get_context("fork")
+        self._pipe, end = context.Pipe(duplex=False)
+        self._child = context.Process(target=_send, args=(call, end), daemon=True)
+        self._child.start()
+        end.close()
+
+    @property
+    def is_running(self) -> bool:
+        return not self._pipe.poll()
+
+    def result(self) -> R | None:
+        """None if the child failed: the caller then does the work itself, and meets the cause."""
+        try:
+            result: R = self._pipe.recv()
+        except EOFError:
+            return None
+        return result
+
+    def close(self) -> None:
+        self._child.kill()
+        self._child.join()
+        self._pipe.close()
+
+
+def _send(call: Callable[[], object], pipe: Any) -> None:
+    leave_signals_to_parent()
+    with suppress(Exception):
+        pipe.send(call())

@@ -44,9 +44,11 @@ class Diagrams:
         if g == TRUE and h == FALSE:
             return f
         if (found := self._choices.get((f, g, h))) is None:
-            top = max(self.nodes[f][0], self.nodes[g][0], self.nodes[h][0])
-            (f0, f1), (g0, g1) = self._split(f, top), self._split(g, top)
-            h0, h1 = self._split(h, top)
+            (x, f0, f1), (y, g0, g1), (z, h0, h1) = self.nodes[f], self.nodes[g], self.nodes[h]
+            top = max(x, y, z)
+            f0, f1 = (f0, f1) if x == top else (f, f)
+            g0, g1 = (g0, g1) if y == top else (g, g)
+            h0, h1 = (h0, h1) if z == top else (h, h)
             found = self._node(top, self.ite(f0, g0, h0), self.ite(f1, g1, h1))
             self._choices[f, g, h] = found
         return found

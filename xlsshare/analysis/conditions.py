@@ -26,10 +26,13 @@ def node_of(atom: int) -> int:
 
 
 class Conditions:
-    """`nodes` may grow. `decoded` collects the operators that were looked through."""
+    """`nodes` may grow. `decoded` collects the operators that were looked through.
 
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        self.nodes, self.bdd = nodes, Diagrams()
+    Graphs that are much alike may share `bdd`, which then remembers most answers.
+    """
+
+    def __init__(self, nodes: Sequence[Node], bdd: Diagrams | None = None) -> None:
+        self.nodes, self.bdd = nodes, bdd or Diagrams()
         self.decoded: set[int] = set()
         self._known: dict[Bit, tuple[int, int]] = {}  # the function, and its depth
         self._taken: dict[tuple[int, ...], tuple[list[int], bool]] = {}

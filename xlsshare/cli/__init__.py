@@ -48,4 +48,6 @@ def main() -> NoReturn:
     sys.set_int_max_str_digits(0)  # the limits on widths bound every number
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     SHOWN.set(True)
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # the last collection would only delay the exit
+    sys.exit(status)

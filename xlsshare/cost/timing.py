@@ -16,10 +16,9 @@ class Estimate:
         nodes = entity.graph.nodes
         self.before = dependencies(entity)
         self.costs = [model.of_node(nodes, at) for at in range(len(nodes))]
-        for at, factor in discounts(nodes, model.echo):
-            self.costs[at] = self.costs[at]._replace(area=self.costs[at].area * factor)
         self.costs += [FREE] * (len(self.before) - len(nodes))
-        self.area = sum(cost.area for cost in self.costs)
+        self.gross = sum(cost.area for cost in self.costs)  # with each operator priced alone
+        self._nodes, self._model = nodes, model
         self.order: list[int] = []
         self.looped: set[int] = set()  # on a loop through a black box, which may be a false one
         for part in components(self.before):
@@ -30,6 +29,17 @@ class Estimate:
             if waits := self.before[at]:
                 arrival[at] = max([arrival[arg] for arg in waits]) + self.costs[at].delay
         self.delay = max(arrival, default=0.0)
+
+    @cached_property
+    def areas(self) -> list[float]:
+        areas = [cost.area for cost in self.costs]
+        for at, factor in discounts(self._nodes, self._model.echo):
+            areas[at] *= factor
+        return areas
+
+    @property
+    def area(self) -> float:
+        return sum(self.areas)
 
     @cached_property
     def rank(self) -> dict[int, int]:

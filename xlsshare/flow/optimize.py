@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +20,6 @@ from xlsshare.ir.rewrite import Merge
 from xlsshare.ir.smt import LEMMAS
 from xlsshare.verification.checker import Checker, Doubt
 from xlsshare.verification.testing import first_difference
-from xlsshare.workers import Workers
 
 _ATTEMPTS = 8
 _VERDICTS: dict[str, Verdict] = {"prove": "proved", "simulate": "tested", "off": "unchecked"}
@@ -65,8 +65,8 @@ def run(
     design: Design, options: Options, *, fold: bool = True, clock: Stopwatch | None = None
 ) -> Outcome:
     clock, notes = clock or Stopwatch(), list(design.notes)
-    checker = Checker(Workers(options.jobs))
-    searches = [Search(entity, options, clock) for entity in design.entities]
+    checker = Checker(options.jobs)
+    searches = [Search(entity, options, clock, checker) for entity in design.entities]
     starts = [search.start() for search in searches]
     estimates = [
         search.scene(start).estimate for search, start in zip(searches, starts, strict=True)
@@ -76,7 +76,8 @@ def run(
     trails, ends = [], []
     for search, start, estimate in zip(searches, starts, estimates, strict=True):
         own = options.bound and options.bound.picoseconds(estimate.delay)
-        trail = _checked(search, start, own, checker, notes) if fold else Trail(search.original)
+        with closing(checker):
+            trail = _checked(search, start, own, checker, notes) if fold else Trail(search.original)
         trails.append(trail)
         ends.append(
             (trail.entity, search.scene(trail).estimate)
@@ -99,7 +100,7 @@ def run(
         options.model.units,
         bound,
         tuple(notes),
-        LEMMAS if any(answer.used_lemmas for answer in checker.answers.values()) else (),
+        LEMMAS if checker.used_lemmas else (),
         clock.seconds,
     )
     return Outcome(result, searches, trails)
@@ -155,8 +156,8 @@ def _bar(search: Search, trail: Trail, doubt: Doubt) -> str:
 def _figures(design: Design, entities: Sequence[Entity], estimates: Sequence[Estimate]) -> Figures:
     areas: defaultdict[str, float] = defaultdict(float)
     for entity, estimate in zip(entities, estimates, strict=True):
-        for node, cost in zip(entity.graph.nodes, estimate.costs, strict=False):
-            areas[repr(node.op)] += cost.area
+        for node, area in zip(entity.graph.nodes, estimate.areas, strict=False):
+            areas[repr(node.op)] += area
     return Figures(
         sum(estimate.area for estimate in estimates),
         max((estimate.delay for estimate in estimates), default=0.0),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
+from xlsshare.analysis.bdd import Diagrams
 from xlsshare.flow.options import Options
 from xlsshare.flow.results import Fold, Operator
 from xlsshare.flow.stopwatch import Stopwatch
@@ -19,11 +20,13 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph, Origin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.rewrite import Step
-from xlsshare.normalize import Level, normalize
+from xlsshare.normalize import Level, Normalizer
 from xlsshare.normalize.lanes import split_sums
+from xlsshare.verification.checker import Checker
 from xlsshare.workers import Workers
 
 _ROUNDS = 12
+_WORTH_A_ROUND = 0.005  # of the area: after cones that save less, no more are sought
 _WORTH_REWRITING = 0.02  # of the area, where nothing folds: less is within synthesis's noise
 
 Question = tuple[Problem, Times | None, int]
@@ -58,19 +61,23 @@ class Bars:
 
 
 class Search:
-    def __init__(self, entity: Entity, options: Options, clock: Stopwatch) -> None:
+    def __init__(
+        self, entity: Entity, options: Options, clock: Stopwatch, checker: Checker
+    ) -> None:
+        self._checker = checker
         self.original, self.options, self.clock = entity, options, clock
         self.bars = Bars()
         self.limit: float | None = None
         self._plans: dict[Question, Plan] = {}
         self._names = {origin.name for origin in entity.graph.origins if origin}
+        self._bdd = Diagrams()
         self._scenes: list[Scene] = []
 
     def scene(self, trail: Trail) -> Scene:
         """The last few are kept: a round that is turned down goes back to the one before."""
         scene = next((s for s in self._scenes if s.graph is trail.entity.graph), None)
         with self.clock("analyze"):
-            scene = scene or Scene(trail.entity, self.options.model, self.options.kept)
+            scene = scene or Scene(trail.entity, self.options.model, self.options.kept, self._bdd)
         self._scenes = [scene, *(other for other in self._scenes if other is not scene)][:2]
         return scene
 
@@ -96,9 +103,12 @@ class Search:
         return best if pays else Trail(self.original, greedy=best.greedy)
 
     def _normalized(self, trail: Trail, level: Level) -> Trail:
-        barred = self.bars.rewrites | self.options.kept
+        normalizer = Normalizer(
+            self.options.model, self.bars.rewrites | self.options.kept, self._bdd
+        )
+        is_folded = bool(trail.proposals and trail.proposals[-1])
         with self.clock("normalize"):
-            for step in normalize(trail.entity, level, self.options.model, barred):
+            for step in normalizer.steps(trail.entity, level, thorough=not is_folded):
                 trail = trail.then(step)
         return trail
 
@@ -127,6 +137,8 @@ class Search:
             if not (folded := self._admitted(trail, merger, proposals, Level.SELECTS)):
                 break
             trail = folded
+            if self.scene(trail).estimate.gross > scene.estimate.gross * (1 - _WORTH_A_ROUND):
+                break
         return trail
 
     def _fold_operators(self, trail: Trail) -> Trail:
@@ -195,8 +207,12 @@ class Search:
         while proposals:
             with self.clock("apply"):
                 merged = trail.then(merger.merge(proposals), proposals)
+            if self.options.check == "prove":
+                self._checker.begin(trail.entity, merged.steps[-1])
             if tidy := self._settled(merged, level):
-                return tidy if self.scene(tidy).estimate.area < merger.scene.estimate.area else None
+                return (
+                    tidy if self.scene(tidy).estimate.gross < merger.scene.estimate.gross else None
+                )
             proposals = self._sooner(self.scene(self._normalized(merged, Level.SELECTS)), proposals)
         return None
 

@@ -57,9 +57,11 @@ def plan(
 def choose(
     pricer: Pricer, groups: Sequence[Group], times: Times | None, greedy: Sequence[Group]
 ) -> tuple[list[Group], bool]:
-    """The chosen groups, and whether the solver proved that no choice is better."""
-    if len(groups) < 2:
-        return list(groups), True
+    """The chosen groups, and whether it is proved that no choice is better."""
+    if not groups:
+        return [], True
+    if (best := max(groups, key=lambda group: group.gain)).gain >= _ceiling(groups) - 1e-9:
+        return [best], True
     from ortools.sat.python import cp_model
 
     model, members = cp_model.CpModel(), range(len(pricer.ways))
@@ -89,6 +91,15 @@ def choose(
         return list(greedy), False
     chosen = [group for x, group in zip(taken, groups, strict=True) if solver.value(x)]
     return chosen, status == cp_model.OPTIMAL
+
+
+def _ceiling(groups: Sequence[Group]) -> float:
+    """No choice gains more than this: every member with the best share that any group gives it."""
+    shares: dict[int, float] = {}
+    for group in groups:
+        for member, _ in group.seats:
+            shares[member] = max(shares.get(member, 0), group.gain / len(group.seats))
+    return sum(shares.values())
 
 
 def _order(

@@ -13,7 +13,7 @@ from xlsshare.folding.merging import CONE, Merger, Proposal
 from xlsshare.folding.scene import Scene
 from xlsshare.folding.twins import Matching, facing, likenesses
 from xlsshare.ir.graph import Origin
-from xlsshare.ir.ops import commuting
+from xlsshare.ir.ops import CHOICES, commuting
 from xlsshare.ir.rewrite import Replacement
 from xlsshare.ir.wiring import CONSTANT, Run
 
@@ -32,12 +32,16 @@ class Cone(NamedTuple):
 
 
 def depths(scene: Scene, barred: Collection[Origin | None]) -> dict[int, int]:
-    """For each operator that is not always visible, how many such stand in series up to it."""
+    """For each operator that is not always visible, how many such stand in series up to it.
+
+    Selects do not count: a nest of them is one choice.
+    """
     graph, visible = scene.graph, scene.visibility.of
     depth: dict[int, int] = {}
     for at in scene.movable:
         if visible[at] != TRUE and graph.origins[at] not in barred:
-            depth[at] = 1 + max((depth.get(base, 0) for base in graph.drivers[at]), default=0)
+            below = max((depth.get(base, 0) for base in graph.drivers[at]), default=0)
+            depth[at] = below + (graph.nodes[at].op not in CHOICES)
     return depth
 
 

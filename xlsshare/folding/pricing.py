@@ -51,7 +51,7 @@ class Pricer:
     def __init__(self, problem: Problem, mapper: NodeEquivalenceMapper, model: CostModel) -> None:
         self.problem, self._mapper, self._model = problem, mapper, model
         self.b = b = Builder.resume(problem.nodes)
-        self.own = [member.cost for member in problem.members]
+        self.own = [model.of_node(b.nodes, member.node) for member in problem.members]
         self.ways = [
             [way for way in mapper.ways(b, member.node) if way.mapping.name not in member.barred]
             for member in problem.members

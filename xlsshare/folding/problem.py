@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import NamedTuple
 
 from xlsshare.analysis.conditions import node_of
-from xlsshare.cost.model import Cost
 from xlsshare.folding.scene import Outlet, Scene
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Node, Origin
@@ -22,7 +21,6 @@ Waits = tuple[tuple[int, int], ...]  # members, each with the delay from its res
 
 class Member(NamedTuple):
     node: int
-    cost: Cost
     apart: int  # a bit for each member that is never visible with this one
     waits: Waits
     outlets: tuple[Outlet, ...]
@@ -82,7 +80,6 @@ def pose(
     listed = tuple(
         Member(
             len(piece) + k,
-            estimate.costs[at],
             apart[k],
             sweep.waits(graph.nodes[at].args),
             tuple(
@@ -103,7 +100,7 @@ def pose(
         tuple(limit - estimate.remaining[at] for at in members),
         tuple((pair, max(estimate.arrival[at] for at in late)) for pair, late in signals.items()),
         _FREE_DELAY * limit if bound is None else 0,
-        _AREA_FOR_DELAY * estimate.area / (limit or 1) if bound is None else None,
+        _AREA_FOR_DELAY * estimate.gross / (limit or 1) if bound is None else None,
     )
     return Cluster(
         problem, times, members, {new: old for old, new in image.items() if piece[new].pin}

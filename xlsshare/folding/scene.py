@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
+from xlsshare.analysis.bdd import Diagrams
 from xlsshare.analysis.conditions import Conditions, node_of
 from xlsshare.analysis.domains import Domain, domains, frozen_nodes
 from xlsshare.analysis.unsettled import fallback_nodes, unsettled_nodes
@@ -27,11 +28,13 @@ class Outlet(NamedTuple):
 
 
 class Scene:
-    def __init__(self, entity: Entity, model: CostModel, kept: Collection[Origin | None]) -> None:
+    def __init__(
+        self, entity: Entity, model: CostModel, kept: Collection[Origin | None], bdd: Diagrams
+    ) -> None:
         self.entity, self.graph, self.model, self._kept = entity, entity.graph, model, kept
         self.estimate = Estimate(entity, model)
-        self.conditions = Conditions(self.graph.nodes)
-        self.bdd = self.conditions.bdd
+        self.conditions = Conditions(self.graph.nodes, bdd)
+        self.bdd = bdd
 
     @cached_property
     def visibility(self) -> Visibility:

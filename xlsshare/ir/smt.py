@@ -6,7 +6,7 @@ from itertools import combinations, count
 from typing import Any, NamedTuple
 
 from xlsshare.ir.graph import Node, Pin
-from xlsshare.ir.ops import DIVISIONS, PRODUCTS, Op, mask
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, Op, mask
 from xlsshare.ir.wiring import low_zeros, runs_of
 
 Term = Any
@@ -17,6 +17,8 @@ LEMMAS = (
     "equal dividends and divisors give equal quotients and remainders, at any width",
     "an unsigned quotient or remainder is at most the dividend",
 )
+_TINY = 64  # nodes; on fewer, and no arithmetic, preprocessing costs more than it saves
+_HARD = PRODUCTS | DIVISIONS | SHIFTS | {Op.ADD, Op.SUB}
 
 
 class Answer(NamedTuple):
@@ -72,6 +74,9 @@ class _Encoder:
         self.lemmas += [self.divide_alike(*pair) for pair in combinations(self.quotients, 2)]
         options = self.api.Options()
         options.set(self.api.Option.PRODUCE_MODELS, True)
+        options.set(
+            self.api.Option.PREPROCESS, len(nodes) > _TINY or any(n.op in _HARD for n in nodes)
+        )
         solver, steps = self.api.Bitwuzla(self.manager, options), count()
         solver.configure_terminator(lambda: next(steps) > budget)
         for formula in (*self.lemmas, self.apply("EQUAL", terms[-1], self.zero)):

@@ -1,8 +1,10 @@
 """Rewrites that make the way a design was typed not matter. Each is true for every input."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from enum import IntEnum
 
+from xlsshare.analysis.bdd import Diagrams
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.demand import demanded_bits
 from xlsshare.analysis.domains import frozen_nodes
@@ -27,39 +29,40 @@ class Level(IntEnum):
     NESTS = 3  # flattening saves area, but may cost delay
 
 
-def normalize(
-    entity: Entity, level: Level, model: CostModel, barred: Collection[Origin | None] = ()
-) -> Iterator[Rewrite]:
-    """Each step starts where the last one ended. Nodes from a `barred` origin stay as they are."""
-    for _ in range(_PASSES):
-        if not (step := _one_pass(entity, level, model, barred)):
-            return
-        yield step
-        entity = entity.with_graph(step.after)
+@dataclass(frozen=True)
+class Normalizer:
+    model: CostModel
+    barred: Collection[Origin | None]  # nodes from these stay as they are
+    bdd: Diagrams
 
+    def steps(self, entity: Entity, level: Level, *, thorough: bool) -> Iterator[Rewrite]:
+        """Each starts where the last one ended. Dead arms need `thorough`; folding makes none."""
+        for _ in range(_PASSES):
+            if not (step := self._one_pass(entity, level, thorough)):
+                return
+            yield step
+            entity = entity.with_graph(step.after)
 
-def _one_pass(
-    entity: Entity, level: Level, model: CostModel, barred: Collection[Origin | None]
-) -> Rewrite | None:
-    graph, fixed = entity.graph, frozen_nodes(entity)
-    if barred:
-        fixed |= {at for at, origin in enumerate(graph.origins) if origin in barred}
-    b, demand = Builder.resume(graph.nodes, graph.origins), demanded_bits(graph, fixed)
-    conditions = Conditions(b.nodes)
-    selects = LeanSelects(entity, b, conditions, model) if level >= Level.SELECTS else None
+    def _one_pass(self, entity: Entity, level: Level, thorough: bool) -> Rewrite | None:
+        graph, fixed, model = entity.graph, frozen_nodes(entity), self.model
+        if self.barred:
+            fixed |= {at for at, origin in enumerate(graph.origins) if origin in self.barred}
+        b, demand = Builder.resume(graph.nodes, graph.origins), demanded_bits(graph, fixed)
+        conditions = Conditions(b.nodes, self.bdd)
+        selects = LeanSelects(entity, b, conditions, model, thorough=thorough)
 
-    def rule(at: int, copy: int) -> int | None:
-        if at in fixed:
-            return None
-        offer = narrowed(b, copy, demand[at])
-        if offer is None and level >= Level.IDIOMS:
-            offer = recognized(b, conditions, copy, graph.readers)
-        if offer is None:
-            offer = stripped(b, copy)
-        if offer is None and selects and b.nodes[copy].op in CHOICES:
-            offer = selects.leaner(at, copy, flatten=level >= Level.NESTS)
-        if offer is None and level >= Level.NESTS:
-            offer = negation_behind(b, graph, model, copy)
-        return offer
+        def rule(at: int, copy: int) -> int | None:
+            if at in fixed:
+                return None
+            offer = narrowed(b, copy, demand[at])
+            if offer is None and level >= Level.IDIOMS:
+                offer = recognized(b, conditions, copy, graph.readers)
+            if offer is None:
+                offer = stripped(b, copy)
+            if offer is None and level >= Level.SELECTS and b.nodes[copy].op in CHOICES:
+                offer = selects.leaner(at, copy, flatten=level >= Level.NESTS)
+            if offer is None and level >= Level.NESTS:
+                offer = negation_behind(b, graph, model, copy)
+            return offer
 
-    return rewrite(graph, b, rule, conditions.decoded)
+        return rewrite(graph, b, rule, conditions.decoded)

@@ -20,11 +20,18 @@ _MOST_READERS = 16
 
 
 class LeanSelects:
-    """Takes a graph's selects in order."""
+    """Takes a graph's selects in order. Only if `thorough` is each searched for a dead arm."""
 
     def __init__(
-        self, entity: Entity, b: Builder, conditions: Conditions, model: CostModel
+        self,
+        entity: Entity,
+        b: Builder,
+        conditions: Conditions,
+        model: CostModel,
+        *,
+        thorough: bool,
     ) -> None:
+        self._thorough = thorough
         self._graph, self._b, self._model = entity.graph, b, model
         self._conditions, self._bdd = conditions, conditions.bdd
         self._unsettled = unsettled_nodes(entity)
@@ -33,21 +40,38 @@ class LeanSelects:
     def leaner(self, at: int, copy: int, *, flatten: bool) -> int | None:
         old, node = self._graph.nodes[at], self._b.nodes[copy]
         tests = old.args[:-1:2] if old.op is Op.SELECT else old.args[:1]
-        if any(self._unsettled[test] for test in tests) or not self._is_plain(node):
+        if any(self._unsettled[test] for test in tests):
             return self._in_order(node) if node.op is Op.SELECT else None
-        arms = self._conditions.arms(node)
-        found = self._columns(node)
-        is_lean = len(lanes(found)) == 1 and len(found[0]) == len(arms) and not is_flat(found[0])
-        for inner in self._inner.pop(at, ()):
-            flat = self._flattened(found, inner)
-            if flat and self._area(flat) < self._area([*found, *self._read(found, inner)]):
-                self._b.look(inner)
-                found, is_lean = flat, False
-        if not is_lean and len(found) <= _MOST_COLUMNS:
-            return multiplex(self._b, self._conditions, found)
+        inners = self._inner.pop(at, [])
+        if (inners or self._may_shrink(node)) and (
+            offer := self._rebuilt(node, inners)
+        ) is not None:
+            return offer
         for reader in self._graph.readers[at] if flatten and self._is_read_once(at) else ():
             self._inner.setdefault(reader, []).append(copy)
         return None
+
+    def _may_shrink(self, node: Node) -> bool:
+        """Most selects are lean already, and that shows without decoding a condition."""
+        values = [*node.args[1::2], node.args[-1]] if node.op is Op.SELECT else node.args[1:]
+        found = [runs for _, _, runs in columns([self._b.runs(value) for value in values])]
+        return self._thorough or any(
+            len(set(runs)) < len(runs) or is_flat(filter(None, runs)) for runs in found
+        )
+
+    def _rebuilt(self, node: Node, inners: list[int]) -> int | None:
+        if not self._is_plain(node):
+            return self._in_order(node) if node.op is Op.SELECT else None
+        found, arms = self._columns(node), len(self._conditions.arms(node))
+        is_lean = len(lanes(found)) == 1 and len(found[0]) == arms and not is_flat(found[0])
+        for inner in inners:
+            flat = self._flattened(found, inner) if self._is_plain(self._b.nodes[inner]) else None
+            if flat and self._area(flat) < self._area([*found, *self._read(found, inner)]):
+                self._b.look(inner)
+                found, is_lean = flat, False
+        if is_lean or len(found) > _MOST_COLUMNS:
+            return None
+        return multiplex(self._b, self._conditions, found)
 
     def _is_read_once(self, at: int) -> bool:
         """Whether each bit has one reader. XLS cuts a select into several, by bit."""

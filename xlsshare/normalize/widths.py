@@ -35,7 +35,9 @@ def narrowed(b: Builder, at: int, demand: int) -> int | None:
 
 def stripped(b: Builder, at: int) -> int | None:
     node = b.nodes[at]
-    if node.op in PRODUCTS or any(b.nodes[arg].op in _EXTENDING for arg in node.args):
+    widths = list(map(b.width, node.args)) if node.op in PRODUCTS else []
+    is_odd = widths and (node.op is Op.SMUL or not max(widths) <= node.width <= sum(widths))
+    if is_odd or any(b.nodes[arg].op in _EXTENDING for arg in node.args):
         return next((rule(b, node) for ops, rule in _RULES if node.op in ops), None)
     return None
 

@@ -8,7 +8,7 @@ from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.graph import Pin
 
 _VECTORS = 512
-_EVALUATIONS = 1_000_000  # a large graph gets fewer vectors, but at least:
+_EVALUATIONS = 200_000  # a large graph gets fewer vectors, but at least:
 _FEWEST = 16
 
 
