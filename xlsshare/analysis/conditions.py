@@ -19,6 +19,7 @@ _ENUMERATED = 4  # any operator is decoded if it reads no more bits than this
 _MOST_CUBES = 24
 
 Bit = tuple[int, int]  # a node that is not wiring, and a bit number
+_Form = tuple[int, bool, tuple[Cube, ...] | None]
 
 
 def node_of(atom: int) -> int:
@@ -35,6 +36,7 @@ class Conditions:
         self.nodes, self.bdd = nodes, bdd or Diagrams()
         self.decoded: set[int] = set()
         self._known: dict[Bit, tuple[int, int]] = {}  # the function, and its depth
+        self._forms: dict[int, _Form] = {}
         self._taken: dict[tuple[int, ...], tuple[list[int], bool]] = {}
         self._compared: Counter[int] = Counter()
         self._counted = 0
@@ -98,14 +100,15 @@ class Conditions:
     # From functions back to nodes
 
     def atom(self, b: Builder, atom: int) -> int:
-        return b.bit(node_of(atom), atom % (1 << _ATOM_BITS))
+        return b.wire([Run(node_of(atom), atom % (1 << _ATOM_BITS), 1)])
 
     def separate(self, on: int, off: int) -> int:
         """A function of few gates that holds wherever `on` does, and nowhere that `off` does."""
-        return self._plainest(on, off)[0]
+        form = self._plainest(on, off)
+        return self._forms.setdefault(form[0], form)[0]
 
     def build(self, b: Builder, function: int) -> int:
-        _, inverted, cubes = self._plainest(function, self.bdd.not_(function))
+        _, inverted, cubes = self._forms.get(function) or self._plainest(function, self.bdd.not_(function))
         if cubes is None:
             return self.transcribe(b, function, {})
         products = [b.const(0, 1)]
@@ -114,7 +117,7 @@ class Conditions:
             products.append(b.and_(b.const(1, 1), *literals))
         return b.not_(b.or_(*products)) if inverted else b.or_(*products)
 
-    def _plainest(self, on: int, off: int) -> tuple[int, bool, tuple[Cube, ...] | None]:
+    def _plainest(self, on: int, off: int) -> _Form:
         """The function, and the sum of products that gives it or its inverse, if that is short."""
         forms = []
         for inverted, (ones, zeros) in enumerate(((on, off), (off, on))):
@@ -126,13 +129,16 @@ class Conditions:
         return self.bdd.not_(function) if inverted else function, inverted, cubes
 
     def transcribe(self, b: Builder, function: int, done: dict[int, int]) -> int:
-        """One multiplexer for each node of the diagram."""
+        """One gate or multiplexer for each node of the diagram."""
         if function not in done:
             if function <= TRUE:
                 return b.const(function, 1)
             atom, low, high = self.bdd.nodes[function]
-            arms = self.transcribe(b, high, done), self.transcribe(b, low, done)
-            done[function] = b.mux(self.atom(b, atom), *arms)
+            test, arms = self.atom(b, atom), [self.transcribe(b, f, done) for f in (high, low)]
+            if FALSE in (high, low):
+                done[function] = b.and_(test if high else b.not_(test), b.or_(*arms))
+            else:
+                done[function] = b.mux(test, *arms)
         return done[function]
 
     # Decoding

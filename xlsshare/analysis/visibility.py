@@ -11,7 +11,8 @@ from xlsshare.ir.ops import CHOICES, Op
 from xlsshare.ir.wiring import runs_of
 
 _ROOMY = 24  # diagram nodes; past this, only the computed atoms that must hold are kept
-_LARGEST = 160
+_LARGEST = 400
+_MOST_ATOMS = 96  # which also bounds the depth of recursion
 _GUARD_BITS = 32
 
 
@@ -104,11 +105,11 @@ class Visibility:
         if bdd.size(function) <= _ROOMY:
             return function
         computed = self.computed_atoms(function)
-        if not computed and bdd.size(function) <= _LARGEST:
+        if not computed and bdd.size(function) <= _LARGEST and len(bdd.support(function)) <= _MOST_ATOMS:
             return function
         needed = bdd.fixed(function)
         function = bdd.exists(function, set(computed) - needed)
-        while bdd.size(function) > _LARGEST:
+        while bdd.size(function) > _LARGEST or len(bdd.support(function)) > _MOST_ATOMS:
             spare = sorted(bdd.support(function) - needed) or sorted(bdd.support(function))
             function = bdd.exists(function, set(spare[len(spare) // 2 :]))
         return function

@@ -13,6 +13,7 @@ from xlsshare.folding.choice import Plan, plan
 from xlsshare.folding.clusters import clusters, families, pieces
 from xlsshare.folding.cones import deep_clusters, depths, find_cones, propose_cone
 from xlsshare.folding.merging import CONE, Merger, Proposal
+from xlsshare.folding.pricing import paid_lateness
 from xlsshare.folding.problem import Cluster, Problem, Times, pose
 from xlsshare.folding.repair import untie
 from xlsshare.folding.scene import Scene
@@ -151,18 +152,22 @@ class Search:
                     found = families(self.scene(trail), self.options.mapper)
                 if not (ops := next((ops for ops in found if not ops <= done), None)):
                     break
-                done |= ops
-                trail = self._fold_family(trail, found[ops])
+                folded, in_pieces = self._fold_family(trail, found[ops])
+                # The units of a cluster that went in pieces meet at once, while its selects stand.
+                if not in_pieces or folded.entity is trail.entity:
+                    done |= ops
+                trail = folded
             if trail.entity is before:
                 break
         return trail
 
-    def _fold_family(self, trail: Trail, members: list[int]) -> Trail:
+    def _fold_family(self, trail: Trail, members: list[int]) -> tuple[Trail, bool]:
         scene, effort, posed = self.scene(trail), self.options.effort, []
-        greedy = set(trail.greedy)
+        greedy, in_pieces = set(trail.greedy), False
         with self.clock("analyze"):
             for cluster in clusters(scene, members):
                 parts = pieces(scene, cluster, effort.cluster)
+                in_pieces |= len(parts) > 1
                 beam = effort.beam if len(parts) <= effort.exact else 0
                 posed += [
                     (pose(scene, part, self.limit, self.bars.mappings), beam) for part in parts
@@ -179,16 +184,19 @@ class Search:
                     origin = next(names.setdefault(op, self._fresh(trail, f"shared_{op!r}")))
                     proposals.append(merger.propose(origin, part, made, choice))
         trail = replace(trail, greedy=frozenset(greedy))
-        return self._admitted(trail, merger, proposals, Level.NESTS) or trail
+        return self._admitted(trail, merger, proposals, Level.NESTS) or trail, in_pieces
 
     def _solve(self, posed: Sequence[tuple[Cluster, int]]) -> list[Plan]:
         """Times make every cluster unlike the others, so they come in only where they bind."""
         questions: list[Question] = [(cluster.problem, None, beam) for cluster, beam in posed]
         plans = self._answers(questions)
-        for k, ((cluster, beam), made) in enumerate(zip(posed, plans, strict=True)):
-            is_late = not all(choice.group.is_timely(cluster.times) for choice in made.choices)
+        pairs = list(zip((cluster for cluster, _ in posed), plans, strict=True))
+        paid = paid_lateness([(c.group, cluster.times) for cluster, made in pairs for c in made.choices])
+        for k, (cluster, made) in enumerate(pairs):
+            times = cluster.times._replace(grace=max(cluster.times.grace, paid))
+            is_late = not all(choice.group.is_timely(times) for choice in made.choices)
             if is_late or (self.limit is not None and len(made.choices) > 1):
-                questions[k] = cluster.problem, cluster.times, beam
+                questions[k] = cluster.problem, times, posed[k][1]
         return self._answers(questions)
 
     def _answers(self, questions: Sequence[Question]) -> list[Plan]:

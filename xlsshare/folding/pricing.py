@@ -47,6 +47,17 @@ class Group(NamedTuple):
         )
 
 
+def paid_lateness(chosen: Sequence[tuple[Group, Times]]) -> float:
+    """Folds side by side lengthen the path only once, so they may pay for that together."""
+    late = sorted((g.lateness(t), g.gain, t.rate, t.grace) for g, t in chosen if t.rate is not None)
+    best = paid = total = 0.0
+    for lateness, gain, rate, grace in late:
+        total += gain if lateness > grace else 0
+        if total - lateness * rate > best:
+            best, paid = total - lateness * rate, lateness
+    return paid
+
+
 class Pricer:
     def __init__(self, problem: Problem, mapper: NodeEquivalenceMapper, model: CostModel) -> None:
         self.problem, self._mapper, self._model = problem, mapper, model

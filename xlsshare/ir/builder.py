@@ -8,7 +8,7 @@ from operator import and_, or_, xor
 
 from xlsshare import limits
 from xlsshare.ir.graph import Graph, Node, Origin, Pin, fan_in, shape_of
-from xlsshare.ir.ops import DIVISIONS, GATES, PRODUCTS, SHIFTS, Op, Shape, commuting, mask, meaning
+from xlsshare.ir.ops import DIVISIONS, GATES, PRODUCTS, SHIFTS, WIRING, Op, Shape, commuting, mask, meaning
 from xlsshare.ir.wiring import CONSTANT, Run, coalesce, cut_runs, runs_of, significant_bits
 
 _COMBINE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
@@ -84,7 +84,7 @@ class Builder:
         return self._intern(Node(Op.CONST, width, (), value & mask(width)))
 
     def wire(self, runs: Iterable[Run]) -> int:
-        parts = tuple([self._run(run) for run in coalesce(runs)])
+        parts = tuple(map(self._run, coalesce(runs)))
         if len(parts) <= 1:
             return parts[0] if parts else self.const(0, 0)
         return self._intern(Node(Op.CONCAT, sum(map(self.width, parts)), parts))
@@ -121,6 +121,9 @@ class Builder:
         return self.wire(run.mirror() for run in reversed(self.runs(value)))
 
     def not_(self, value: int) -> int:
+        node = self.nodes[value]
+        if node.op is Op.SLICE or node.op not in WIRING:
+            return self._intern(Node(Op.NOT, node.width, (value,)))
         return self.wire(run.invert() for run in self.runs(value))
 
     def resize(self, value: int, width: int, *, signed: bool = False) -> int:
@@ -218,6 +221,8 @@ class Builder:
 
     def copy(self, node: Node, args: Sequence[int]) -> int:
         """A node like `node`, reading `args`."""
+        if node.op in (Op.SLICE, Op.NOT) and self.nodes[args[0]].op not in WIRING:
+            return self._intern(Node(node.op, node.width, (args[0],), node.value))
         return self.make(node.op, node.width, args, node.value) if args else self._intern(node)
 
     def verbatim(self, node: Node) -> int:

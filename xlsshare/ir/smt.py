@@ -1,6 +1,6 @@
 """The ops in a solver's terms, and the one question that is put to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import combinations, count
 from typing import Any, NamedTuple
@@ -41,6 +41,22 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     return _Encoder(abstract=False).solve(nodes, budget)
 
 
+def _denied(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:
+    """Bits and their values, which together say that the last node is 0.
+
+    A premise that is asserted on its own is put to use before any search.
+    """
+    pending, seen = [(len(nodes) - 1, False)], set()
+    while pending:
+        if (fact := pending.pop()) not in seen:
+            seen.add(fact)
+            (op, _, args, _, _), bit = nodes[fact[0]], fact[1]
+            if op is Op.NOT or op is (Op.AND if bit else Op.OR):
+                pending += [(arg, bit != (op is Op.NOT)) for arg in args]
+            else:
+                yield fact
+
+
 class _Product(NamedTuple):
     factors: tuple[Term, Term]
     signed: bool
@@ -79,7 +95,8 @@ class _Encoder:
         )
         solver, steps = self.api.Bitwuzla(self.manager, options), count()
         solver.configure_terminator(lambda: next(steps) > budget)
-        for formula in (*self.lemmas, self.apply("EQUAL", terms[-1], self.zero)):
+        denial = [self.apply("EQUAL", terms[at], self.one if bit else self.zero) for at, bit in _denied(nodes)]
+        for formula in (*self.lemmas, *denial):
             solver.assert_formula(formula)
         result = solver.check_sat()
         if result != self.api.Result.SAT:
