@@ -152,22 +152,18 @@ class Search:
                     found = families(self.scene(trail), self.options.mapper)
                 if not (ops := next((ops for ops in found if not ops <= done), None)):
                     break
-                folded, in_pieces = self._fold_family(trail, found[ops])
-                # The units of a cluster that went in pieces meet at once, while its selects stand.
-                if not in_pieces or folded.entity is trail.entity:
-                    done |= ops
-                trail = folded
+                done |= ops
+                trail = self._fold_family(trail, found[ops])
             if trail.entity is before:
                 break
         return trail
 
-    def _fold_family(self, trail: Trail, members: list[int]) -> tuple[Trail, bool]:
+    def _fold_family(self, trail: Trail, members: list[int]) -> Trail:
         scene, effort, posed = self.scene(trail), self.options.effort, []
-        greedy, in_pieces = set(trail.greedy), False
+        greedy = set(trail.greedy)
         with self.clock("analyze"):
             for cluster in clusters(scene, members):
                 parts = pieces(scene, cluster, effort.cluster)
-                in_pieces |= len(parts) > 1
                 beam = effort.beam if len(parts) <= effort.exact else 0
                 posed += [
                     (pose(scene, part, self.limit, self.bars.mappings), beam) for part in parts
@@ -184,7 +180,7 @@ class Search:
                     origin = next(names.setdefault(op, self._fresh(trail, f"shared_{op!r}")))
                     proposals.append(merger.propose(origin, part, made, choice))
         trail = replace(trail, greedy=frozenset(greedy))
-        return self._admitted(trail, merger, proposals, Level.NESTS) or trail, in_pieces
+        return self._admitted(trail, merger, proposals, Level.NESTS) or trail
 
     def _solve(self, posed: Sequence[tuple[Cluster, int]]) -> list[Plan]:
         """Times make every cluster unlike the others, so they come in only where they bind."""
