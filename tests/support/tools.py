@@ -98,6 +98,7 @@ def icarus(verilog, entity, rows, clocks=(), setup="", parameters=""):
         "".join(f"{names[n]} = {widths[n]}'h{v:x}; " for n, v in row.items()) + f"#1 {show}{ticks}"
         for row in rows
     )
+    wiring = ", ".join(f".\\{name} ({wire})" for name, wire in names.items())
     lines = [
         "module bench;",
         *(
@@ -105,7 +106,7 @@ def icarus(verilog, entity, rows, clocks=(), setup="", parameters=""):
             for p in inputs
         ),
         *(f"wire [{p.type.width - 1}:0] {names[p.name]};" for p in outputs),
-        f"\\{entity.name} {parameters} dut({', '.join(f'.{_escaped(n)}({w})' for n, w in names.items())});",
+        f"\\{entity.name} {parameters} dut({wiring});",
         f"initial begin #1 {setup} #1;",
         *steps,
         "$finish; end endmodule",
@@ -114,10 +115,6 @@ def icarus(verilog, entity, rows, clocks=(), setup="", parameters=""):
     trace = [line.split()[1:] for line in printed if line.startswith("=")]
     assert len(trace) == len(rows)
     return [dict(zip((port.name for port in outputs), row, strict=True)) for row in trace]
-
-
-def _escaped(name):
-    return f"\\{name} "
 
 
 def numbers(trace):

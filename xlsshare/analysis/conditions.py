@@ -108,7 +108,9 @@ class Conditions:
         return self._forms.setdefault(form[0], form)[0]
 
     def build(self, b: Builder, function: int) -> int:
-        _, inverted, cubes = self._forms.get(function) or self._plainest(function, self.bdd.not_(function))
+        _, inverted, cubes = self._forms.get(function) or self._plainest(
+            function, self.bdd.not_(function)
+        )
         if cubes is None:
             return self.transcribe(b, function, {})
         products = [b.const(0, 1)]

@@ -105,7 +105,11 @@ class Visibility:
         if bdd.size(function) <= _ROOMY:
             return function
         computed = self.computed_atoms(function)
-        if not computed and bdd.size(function) <= _LARGEST and len(bdd.support(function)) <= _MOST_ATOMS:
+        if (
+            not computed
+            and bdd.size(function) <= _LARGEST
+            and len(bdd.support(function)) <= _MOST_ATOMS
+        ):
             return function
         needed = bdd.fixed(function)
         function = bdd.exists(function, set(computed) - needed)

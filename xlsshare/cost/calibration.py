@@ -19,7 +19,7 @@ from xlsshare.synthesis import measure_all
 from xlsshare.writers.verilog import write_verilog
 
 _PATTERN = 0x9E3779B97F4A7C15  # constants with about as many ones as zeros
-_PAIRS = {  # two ops on the same operands, behind a select, and the widths of their results and operands
+_PAIRS = {  # two ops on the same operands, and the widths of their results and operands
     "sum": (Op.ADD, Op.SUB, 32, 32, 32),
     "product": (Op.UMUL, Op.SMUL, 32, 16, 16),
     "shift": (Op.SHR, Op.SRA, 32, 32, 5),

@@ -187,7 +187,9 @@ class Search:
         questions: list[Question] = [(cluster.problem, None, beam) for cluster, beam in posed]
         plans = self._answers(questions)
         pairs = list(zip((cluster for cluster, _ in posed), plans, strict=True))
-        paid = paid_lateness([(c.group, cluster.times) for cluster, made in pairs for c in made.choices])
+        paid = paid_lateness(
+            [(c.group, cluster.times) for cluster, made in pairs for c in made.choices]
+        )
         for k, (cluster, made) in enumerate(pairs):
             times = cluster.times._replace(grace=max(cluster.times.grace, paid))
             is_late = not all(choice.group.is_timely(times) for choice in made.choices)

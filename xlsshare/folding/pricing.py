@@ -1,13 +1,14 @@
 """What a group of operators would save on one unit: adapters, multiplexers and all."""
 
 from collections.abc import Sequence
+from math import log
 from typing import NamedTuple
 
 from xlsshare.cost.model import Cost, CostModel
 from xlsshare.equivalence.mapper import NodeEquivalenceMapper, Way
 from xlsshare.errors import InputError
 from xlsshare.folding.problem import Problem, Times, Waits
-from xlsshare.ir.builder import Builder
+from xlsshare.ir.builder import WIDEST_CHOICE, Builder
 from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.ops import Shape
 from xlsshare.ir.wiring import CONSTANT, Run, columns, cut_runs, follow
@@ -201,7 +202,10 @@ class Pricer:
         return Cost(area, delay)
 
     def _select(self, arms: int) -> Cost:
-        """For one bit of a wide select."""
+        """For one bit of a wide select. One with very many arms is a tree of smaller ones."""
+        if arms > WIDEST_CHOICE:
+            area, delay = self._select(WIDEST_CHOICE)
+            return Cost(area * arms / WIDEST_CHOICE, delay * log(arms, WIDEST_CHOICE))
         if arms not in self._selects:
             area, delay = self._model.of_choice([[Run(k, 0, 16)] for k in range(arms)])
             self._selects[arms] = Cost(area / 16, delay)

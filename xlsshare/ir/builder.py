@@ -8,7 +8,18 @@ from operator import and_, or_, xor
 
 from xlsshare import limits
 from xlsshare.ir.graph import Graph, Node, Origin, Pin, fan_in, shape_of
-from xlsshare.ir.ops import DIVISIONS, GATES, PRODUCTS, SHIFTS, WIRING, Op, Shape, commuting, mask, meaning
+from xlsshare.ir.ops import (
+    DIVISIONS,
+    GATES,
+    PRODUCTS,
+    SHIFTS,
+    WIRING,
+    Op,
+    Shape,
+    commuting,
+    mask,
+    meaning,
+)
 from xlsshare.ir.wiring import CONSTANT, Run, coalesce, cut_runs, runs_of, significant_bits
 
 _COMBINE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}

@@ -41,7 +41,7 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     return _Encoder(abstract=False).solve(nodes, budget)
 
 
-def _denied(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:
+def denied(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:
     """Bits and their values, which together say that the last node is 0.
 
     A premise that is asserted on its own is put to use before any search.
@@ -95,7 +95,10 @@ class _Encoder:
         )
         solver, steps = self.api.Bitwuzla(self.manager, options), count()
         solver.configure_terminator(lambda: next(steps) > budget)
-        denial = [self.apply("EQUAL", terms[at], self.one if bit else self.zero) for at, bit in _denied(nodes)]
+        denial = [
+            self.apply("EQUAL", terms[at], self.one if bit else self.zero)
+            for at, bit in denied(nodes)
+        ]
         for formula in (*self.lemmas, *denial):
             solver.assert_formula(formula)
         result = solver.check_sat()

@@ -1,7 +1,7 @@
 """Proves a chain of steps, from the graph as read to the graph as optimized."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from xlsshare.errors import InternalError
@@ -10,6 +10,7 @@ from xlsshare.ir.graph import Node, Origin
 from xlsshare.ir.rewrite import Merge, Step
 from xlsshare.ir.smt import Answer, prove
 from xlsshare.verification.claims import claims_of
+from xlsshare.verification.premises import under_premise
 from xlsshare.workers import Background, Workers, can_fork
 
 BUDGET = 200_000  # the solver's steps, for each claim
@@ -88,5 +89,10 @@ class Checker:
         return _Findings(doubts, any(self._answers[nodes].used_lemmas for nodes in made))
 
 
-def _decide(budget: int, nodes: tuple[Node, ...]) -> Answer:
-    return prove(nodes, budget)._replace(counterexample=None)
+def _decide(budget: int, claim: tuple[Node, ...]) -> Answer:
+    return _solved(under_premise(claim), budget)
+
+
+@lru_cache(maxsize=1024)
+def _solved(claim: tuple[Node, ...], budget: int) -> Answer:
+    return prove(claim, budget)._replace(counterexample=None)

@@ -13,7 +13,7 @@ from xlsshare.readers.verilog.staging import Stage
 
 _NOT_THE_USERS = {
     MARK, "src", "init", "hdlname", "unused_bits", "top", "module_not_derived",
-    "cells_not_processed",
+    "cells_not_processed", "single_bit_vector",
     "dynports", "nosync", "wiretype", "force_downto", "force_upto", "always_ff", "always_comb",
 }  # fmt: skip
 
