@@ -2,13 +2,22 @@
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TypeVar, cast
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
 
 AnyPath = str | os.PathLike[str]
+T = TypeVar("T")
+
+
+def several(given: T | Iterable[T]) -> list[T]:
+    """One path or name may stand for a list of one. It is never taken letter by letter."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [cast("T", given)]
 
 
 def read_text(path: Path) -> str:

@@ -22,7 +22,9 @@ def require_liberty(liberty: Path) -> None:
         raise InputError("this is not a Liberty file", Place(str(liberty)))
 
 
-def synthesize(verilog: str, liberty: Path, first: Sequence[str] = ()) -> Cost:
+def synthesize(
+    verilog: str, liberty: Path, first: Sequence[str] = (), timeout: float | None = None
+) -> Cost:
     """In the library's unit of area, and picoseconds. `first` are passes to run beforehand."""
     require_liberty(liberty)
     with tempfile.TemporaryDirectory() as folder:
@@ -34,7 +36,7 @@ def synthesize(verilog: str, liberty: Path, first: Sequence[str] = ()) -> Cost:
             "opt_clean",
             f"stat -liberty {quoted(cells)}",
         ]
-        log = _run(Path(folder), verilog, [*first, *mapping], Place(str(liberty)))
+        log = _run(Path(folder), verilog, [*first, *mapping], Place(str(liberty)), timeout)
     return Cost(_last(r"Chip area for .*: ([\d.]+)", log), _last(r"Delay *= *([\d.]+) ps", log))
 
 
@@ -65,11 +67,17 @@ def measure_all(measure: Callable[[str], Cost], texts: Iterable[str], jobs: int)
         pool.shutdown(cancel_futures=True)
 
 
-def _run(folder: Path, verilog: str, passes: Sequence[str], place: Place | None) -> str:
+def _run(
+    folder: Path,
+    verilog: str,
+    passes: Sequence[str],
+    place: Place | None,
+    timeout: float | None = None,
+) -> str:
     (source := folder / "design.sv").write_text(verilog, encoding="utf-8", errors="replace")
     head = [f"read_verilog -sv {quoted(source)}", "hierarchy -auto-top"]
     try:
-        return run_yosys([*head, *passes], prefer_installed=True)
+        return run_yosys([*head, *passes], prefer_installed=True, timeout=timeout)
     except YosysError as failure:
         cause = "".join(re.findall(r"ERROR: (.*)", str(failure))[:1])
         raise InputError(f"synthesis failed: {cause.replace(str(folder), '')}", place) from None

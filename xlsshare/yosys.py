@@ -30,7 +30,9 @@ def quoted(path: Path) -> str:
     return f'"{path.as_posix()}"'
 
 
-def run_yosys(script: Sequence[str], *, prefer_installed: bool = False) -> str:
+def run_yosys(
+    script: Sequence[str], *, prefer_installed: bool = False, timeout: float | None = None
+) -> str:
     """The log. The `pyosys` package serves unless a `yosys` on PATH is needed or preferred."""
     installed, packaged = shutil.which("yosys"), importlib.util.find_spec("pyosys")
     if installed and (prefer_installed or not packaged):
@@ -43,7 +45,11 @@ def run_yosys(script: Sequence[str], *, prefer_installed: bool = False) -> str:
         path = Path(folder, "script.ys")
         path.write_text("\n".join([*script, ""]), encoding="utf-8")
         done = subprocess.run(
-            [*command, path], stdin=subprocess.DEVNULL, capture_output=True, check=False
+            [*command, path],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+            timeout=timeout,
         )
     log = (done.stdout + done.stderr).decode(errors="replace")
     if done.returncode:

@@ -1,6 +1,5 @@
 """The area-delay front of one design or many."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -16,7 +15,7 @@ from xlsshare.exploration.anonymous import Disguise
 from xlsshare.exploration.cache import Cache
 from xlsshare.exploration.executors import on_this_machine
 from xlsshare.exploration.sweep import Series, sweep
-from xlsshare.files import AnyPath, write_files
+from xlsshare.files import AnyPath, several, write_files
 from xlsshare.flow.options import Options, named_operators, options_for, parse_bound
 from xlsshare.flow.points import Exploration, Point, front, points_csv, points_json
 from xlsshare.ir.design import Design
@@ -46,17 +45,17 @@ def explore(
 
     A path may be a folder of designs. `read` loads one: a partial of `load` sets its options.
     """
-    out, bounds = Path(out), [parse_bound(bound) for bound in max_delays]
+    out, bounds = Path(out), [parse_bound(bound) for bound in several(max_delays)]
     nothing = Design("", ())
     settings = [
-        options_for(nothing, target=t, effort=effort, mapper=mapper, jobs=jobs) for t in targets
+        options_for(nothing, target=t, effort=effort, mapper=mapper, jobs=jobs)
+        for t in several(targets)
     ]
     if len({options.model.name for options in settings}) != len(settings) or not settings:
         raise InputError("there must be a target, and no two may have the same name")
     if synthesize:
         synthesis.require_liberty(Path(synthesize))
-    sources = [designs] if isinstance(designs, str | os.PathLike | Design) else designs
-    series, failures = _series(list(_listed(sources)), settings, list(keep), read)
+    series, failures = _series(list(_listed(several(designs))), settings, several(keep), read)
     store = Cache(out / "cache" if cache is None else Path(cache))
     with nullcontext(executor) if executor else on_this_machine(settings[0].jobs) as running:
         solved = sweep(((one, bounds or [None]) for one in series), store, running)

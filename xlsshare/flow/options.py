@@ -11,7 +11,7 @@ from xlsshare.cost.model import CostModel, load_model
 from xlsshare.equivalence import default_mapper
 from xlsshare.equivalence.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError
-from xlsshare.files import AnyPath
+from xlsshare.files import AnyPath, several
 from xlsshare.ir.design import Design
 from xlsshare.ir.graph import Origin
 from xlsshare.workers import available_cores
@@ -99,7 +99,7 @@ def options_for(
 def named_operators(design: Design, globs: Iterable[str]) -> frozenset[Origin]:
     """A glob that names no operator is a mistake, and would otherwise pass unseen."""
     found: set[Origin] = set()
-    for glob in [globs] if isinstance(globs, str) else globs:
+    for glob in several(globs):
         named = {
             origin
             for entity in design.entities

@@ -9,7 +9,7 @@ from typing import Any
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
-from xlsshare.files import AnyPath, read_text
+from xlsshare.files import AnyPath, read_text, several
 from xlsshare.ir.design import Design
 from xlsshare.readers.dslx import read_dslx
 from xlsshare.readers.options import ReadOptions
@@ -28,16 +28,15 @@ def load(
     parameters: Mapping[str, object] | None = None,
 ) -> Design:
     """Read one design from its files, or from a `pyrtl.Block`."""
-    if len(sources) == 1 and not isinstance(sources[0], str | os.PathLike | list | tuple):
+    if len(sources) == 1 and not _is_paths(sources[0]):
         from xlsshare.readers.pyrtl import read_block
 
         return read_block(sources[0], top or "toplevel")
-    listed: Iterable[Any] = (
-        source if isinstance(source, list | tuple) else [source] for source in sources
-    )
     paths, options = _expand(
-        [Path(path) for paths in listed for path in paths],
-        ReadOptions(top, tuple(map(Path, includes)), _spelled(defines), _spelled(parameters)),
+        [Path(path) for source in sources for path in several(source)],
+        ReadOptions(
+            top, tuple(map(Path, several(includes))), _spelled(defines), _spelled(parameters)
+        ),
     )
     if not paths:
         raise InputError("there is no file to read")
@@ -56,6 +55,11 @@ def load(
     from xlsshare.readers.pyrtl import read_python
 
     return read_python(path, top)
+
+
+def _is_paths(source: object) -> bool:
+    """A `pyrtl.Block` is iterable too, so it has to be told apart by what it holds."""
+    return isinstance(source, os.PathLike | Iterable) and not hasattr(source, "wirevector_set")
 
 
 def _spelled(settings: Mapping[str, object] | None) -> dict[str, str]:

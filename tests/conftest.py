@@ -1,0 +1,29 @@
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from xlsshare import cli
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests.support")
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `xlsshare ARGUMENT...` in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        done = Run(cli.run([str(argument) for argument in arguments]), *capsys.readouterr())
+        assert done.status == status, done
+        return done
+
+    return run
