@@ -60,4 +60,4 @@ def test_a_proof_says_when_it_used_them():
     "other", [product(Op.SMUL, 64), product(Op.UMUL, 63), product(Op.UMUL, 64, 33, signed=True)]
 )
 def test_they_do_not_prove_unlike_products_equal(other):
-    assert claim(product(Op.UMUL, 64), other).holds is False
+    assert not claim(product(Op.UMUL, 64), other).holds

@@ -132,5 +132,5 @@ def test_a_wrong_mapping_is_dropped_and_the_other_folds_stay():
 
 
 def test_a_mapping_that_gives_the_wrong_width_is_named():
-    with pytest.raises(xlsshare.InputError, match="MisfitParity gives .* a result of 2"):
+    with pytest.raises(xlsshare.InputError, match=r"MisfitParity gives .* a result of 2"):
         with_mapping(MisfitParity())

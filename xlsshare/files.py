@@ -4,20 +4,17 @@ import os
 import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
 
 AnyPath = str | os.PathLike[str]
-T = TypeVar("T")
 
 
-def several(given: T | Iterable[T]) -> list[T]:
+def several(given: object) -> list[Any]:
     """One path or name may stand for a list of one. It is never taken letter by letter."""
-    if isinstance(given, Iterable) and not isinstance(given, str):
-        return list(given)
-    return [cast("T", given)]
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def read_text(path: Path) -> str:
