@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from xlsshare.ir.evaluate import random_vectors
+from xlsshare.writers import render
 
 ROOT = Path(__file__).parents[2]
 NETLISTS = ROOT / "netlists"
@@ -133,3 +134,12 @@ def assert_refines(original, result):
                 wanted[name],
                 got[name],
             )
+
+
+def assert_drops_in(source, design, clocks=(), resets=None, setup="", count=150):
+    """Under Icarus, the design's Verilog does what `source` does. `resets` gives active levels."""
+    rows = random_rows(design.main, count, clocks=clocks)
+    for step, row in enumerate(rows):
+        row |= {name: level ^ (step % 50 > 0) for name, level in (resets or {}).items()}
+    texts = source, render(design, Path("design.v"))
+    assert_refines(*(icarus(text, design.main, rows, clocks, setup) for text in texts))
