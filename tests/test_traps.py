@@ -27,6 +27,8 @@ def generated(text, name):
         delay_model="unit",
         with_delay_model=True,
         reset="rst",
+        streaming_channel_valid_suffix="_valid",
+        streaming_channel_ready_suffix="_ready",
         module_name=name,
         use_system_verilog=False,
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from xlsshare.ir.boundary import Port
 from xlsshare.ir.evaluate import random_vectors
 from xlsshare.writers import render
 
@@ -90,7 +91,8 @@ def run_icarus(*sources, top="bench"):
 
 def icarus(verilog, entity, rows, clocks=(), setup="", parameters=""):
     """For each row, the outputs as binary digits. Each clock then rises and falls in turn."""
-    inputs, outputs = entity.ports("input"), entity.ports("output")
+    inputs = [port for port in entity.each(Port) if port.is_clock] + entity.ports("input")
+    outputs = entity.ports("output")
     names = {port.name: f"p{k}" for k, port in enumerate((*inputs, *outputs))}
     show = f'$display("={" %b" * len(outputs)}", {", ".join(names[p.name] for p in outputs)});'
     widths = {port.name: port.type.width for port in inputs}

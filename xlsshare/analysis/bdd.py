@@ -16,6 +16,7 @@ class Diagrams:
         self.nodes: list[tuple[int, int, int]] = [(_BOTTOM, FALSE, FALSE), (_BOTTOM, TRUE, TRUE)]
         self._unique: dict[tuple[int, int, int], int] = {}
         self._choices: dict[tuple[int, int, int], int] = {}
+        self._meetings: dict[tuple[int, int, int], bool] = {}
         self._measures: dict[int, tuple[int, frozenset[int]]] = {}
         self._literals: dict[int, frozenset[tuple[int, bool]]] = {}
         self._covers: dict[tuple[int, int], tuple[tuple[Cube, ...], int]] = {}
@@ -72,10 +73,23 @@ class Diagrams:
         return reduce(self.or_, functions, FALSE)
 
     def disjoint(self, f: int, g: int) -> bool:
-        return self.and_(f, g) == FALSE
+        return not self._meets(f, g, TRUE)
 
     def implies(self, f: int, g: int) -> bool:
-        return self.without(f, g) == FALSE
+        return not self._meets(f, g, FALSE)
+
+    def _meets(self, f: int, g: int, value: int) -> bool:
+        """Whether `g` has this value somewhere that `f` holds. Builds nothing, and stops early."""
+        if f == FALSE or g <= TRUE:
+            return f != FALSE and g == value
+        if f in (TRUE, g):
+            return TRUE in (f, value)
+        if (found := self._meetings.get((f, g, value))) is None:
+            top = max(self.nodes[f][0], self.nodes[g][0])
+            (f0, f1), (g0, g1) = self._split(f, top), self._split(g, top)
+            found = self._meets(f0, g0, value) or self._meets(f1, g1, value)
+            self._meetings[f, g, value] = found
+        return found
 
     def _measure(self, f: int) -> tuple[int, frozenset[int]]:
         if f not in self._measures:

@@ -37,21 +37,31 @@ def elaborate(stage: Stage, top: str, parameters: Mapping[str, str]) -> Json:
     for name, value in parameters.items():
         if not _VALUE.fullmatch(value):
             raise InputError(f"parameter {name} needs a number or a quoted word, not {value!r}")
-    netlist = stage.folder / "netlist.json"
-    rest = [*_LOWER, f"write_json {quoted(netlist)}"]
     searched = " ".join(f"-I{path}" for path in stage.searched if " " not in str(path))
     settings = " ".join(f"-chparam {name} {_literal(value)}" for name, value in parameters.items())
-    read = f"read_verilog -sv -defer {searched} {' '.join(map(quoted, stage.files))}"
+    sources = f"-sv {searched} {' '.join(map(quoted, stage.files))}"
+    link = f"hierarchy -check -top {top} {settings}"
     try:
-        run_yosys([read, f"hierarchy -check -top {top} {settings}", *rest])
+        # Deferred, a module need not work with its default parameters. But a black box then loses
+        # its name and its parameters, so a design that sets any is read again.
+        modules = _lowered(stage, f"read_verilog -defer {sources}", link)
+        cells = (cell for module in modules.values() for cell in module["cells"].values())
+        if any(cell["type"].startswith("$paramod") for cell in cells):
+            modules = _lowered(stage, f"read_verilog {sources}", link)
+        return modules
     except YosysError as failure:
         settings = " ".join(f"-G {name}={value}" for name, value in parameters.items())
         files = " ".join(map(str, stage.files))
         read = f"read_slang -j 1 --no-proc --single-unit --top {top} {settings} {searched} {files}"
         try:
-            run_yosys([read, *rest])
+            return _lowered(stage, read)
         except YosysError:
             raise _located(str(failure), stage) from None
+
+
+def _lowered(stage: Stage, *reading: str) -> Json:
+    netlist = stage.folder / "netlist.json"
+    run_yosys([*reading, *_LOWER, f"write_json {quoted(netlist)}"])
     text = netlist.read_text(encoding="utf-8", errors="replace")
     modules: Json = json.loads(text.replace(f"{stage.folder.as_posix()}/", ""))["modules"]
     return modules
@@ -67,6 +77,7 @@ def _located(log: str, stage: Stage) -> InputError:
     line = next((line for line in log.splitlines() if "ERROR:" in line), "ERROR: Yosys failed")
     cause = re.sub(r"\S*source\d+\.sv[\w:.$-]*", "", line.partition("ERROR:")[2])
     cause = cause.replace("`\\", "`").replace("`", "'").replace("$abstract\\", "").strip()
-    if "is not part of the design" in cause:
-        cause += " Give its file, or a (* blackbox *) module with its ports."
+    if missing := re.match(r"Module '(\S+)' .* is not part of the design", cause):
+        advice = "Give its file, or a (* blackbox *) module with its ports."
+        return InputError(f"{cause} {advice}", stage.mention(missing[1]))
     return InputError(cause, stage.place(line) or stage.first)

@@ -82,6 +82,14 @@ class Stage:
         number, line, column = found[-1]
         return Place(str(self._originals[int(number)]), int(line), int(column or 0))
 
+    def mention(self, name: str) -> Place:
+        """Where code first has this word."""
+        for path, text in zip(self._originals, self._texts, strict=True):
+            code = _NOT_CODE.sub(lambda skipped: "\n" * skipped[0].count("\n") or " ", text)
+            if found := re.search(rf"(?<![\w$]){re.escape(name)}(?![\w$])", code):
+                return Place(str(path), code.count("\n", 0, found.start()) + 1)
+        return self.first
+
     def excerpt(self, src: str) -> str:
         """The text that a `src` attribute spans."""
         found = re.search(r"source(\d+)\.sv:(\d+)\.(\d+)-(\d+)\.(\d+)", src)

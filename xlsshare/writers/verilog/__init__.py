@@ -27,12 +27,8 @@ class _Module:
         self.state = [e for e in self.state if not isinstance(e, Register) or e.type.width]
         taken = {port.name for port in self.ports} | dict(entity.parameters).keys()
         self.names = Names(words.KEYWORDS | taken | {element.name for element in self.state})
-        # An output that shows a register of its own name is that register.
-        self.shown = {
-            register.name
-            for register in entity.each(Register)
-            if self._shows(register) and register.name in taken
-        }
+        # An output that shows a register or a latch of its own name is that variable.
+        self.shown = {element.name for element in self.state if self._is_shown(element)}
         self.own: dict[Pin, str] = {}
         for element in self.state:
             free = element.name not in taken or element.name in self.shown
@@ -43,9 +39,10 @@ class _Module:
         self.head = [line for element in (*self.ports, *self.state) for line in self._open(element)]
         self.logic = Logic(entity, self.names, self.sources)
 
-    def _shows(self, register: Register) -> bool:
-        output = self.graph.sinks.get(Pin("output", register.name))
-        return output is not None and self.graph.nodes[output].pin == register.pin("q")
+    def _is_shown(self, element: Element) -> bool:
+        output = self.graph.sinks.get(Pin("output", element.name))
+        is_held = isinstance(element, Register | Latch) and output is not None
+        return is_held and self.graph.sources.get(element.pin("q")) == output
 
     def lines(self) -> Iterator[str]:
         entity = self.entity
@@ -89,12 +86,13 @@ class _Module:
                     yield self._supply(element.pin(), element.type.width, name)
             case Port(direction="input"):
                 self.sources[element.pin()] = name
-            case Register() if element.name in self.shown:
-                yield self._supply(element.pin("q"), element.type.width, name)
             case Register() | Latch():
                 width = element.type.width if isinstance(element, Register) else element.width
-                self.sources[element.pin("q")] = name
-                yield f"{self._attributes(element)}reg {span(width)}{name};"
+                if element.name in self.shown:
+                    yield self._supply(element.pin("q"), width, name)
+                else:
+                    self.sources[element.pin("q")] = name
+                    yield f"{self._attributes(element)}reg {span(width)}{name};"
             case Memory(width=width, offset=first):
                 extent = f"[{first}:{first + element.size - 1}]"
                 yield f"{self._attributes(element)}reg {span(width)}{name} {extent};"
@@ -157,9 +155,8 @@ class _Module:
         for port in range(memory.reads):
             address = self._sink(memory.read_pin(port, "address"))
             yield f"assign {self.sources[memory.read_pin(port, 'data')]} = {name}[{address}];"
-        blocks: dict[
-            tuple[int, bool], list[int]
-        ] = {}  # one block for a clock keeps its ports' order
+        # One block for each clock keeps the order of its ports.
+        blocks: dict[tuple[int, bool], list[int]] = {}
         for port, rising in enumerate(memory.writes):
             clock = self.graph.sinks[memory.write_pin(port, "clock")]
             blocks.setdefault((clock, rising), []).append(port)
