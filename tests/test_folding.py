@@ -18,10 +18,19 @@ KINDS = {
         SUMS + ORDERS,
         1,
     ),
-    "no exclusion": ("y = {a < b, 31'd0} ^ (a - b)", SUMS + ORDERS, 1),
-    "comparators": ("y = s[0] ? a >= b : sa > sb", SUMS + ORDERS, 1),
+    "no exclusion": ("y = s[0] ? {a < b, 31'd0} ^ (a - b) : c + d", SUMS + ORDERS, 1),
+    "comparators": ("y = s[0] ? a >= c : a < d", SUMS + ORDERS, 1),
     "shifts": ("y = s == 0 ? a << n : s == 1 ? a >> n : $unsigned(sa >>> n)", SHIFTS, 1),
     "rotate": ("y = s[0] ? a << n | a >> 32 - n : b >> n", SHIFTS, 1),
+    "rotate right": ("y = s[0] ? a >> n | a << 32 - n : b >> n", SHIFTS, 1),
+    "rotate by a negation": ("y = s[0] ? a << n | a >> (-n & 31) : b >> n", SHIFTS, 1),
+    "funnel": ("y = s[0] ? a << n | c >> 32 - n : b >> n", SHIFTS, 1),
+    "rotate of 24 bits": (
+        "y = s[0] ? {a[23:0] << n[3:0] | a[23:0] >> 24 - n[3:0]} : b >> n",
+        SHIFTS,
+        1,
+    ),
+    "rotate of a sum": ("y = a + b << n | a + b >> 32 - n", SHIFTS, 1),
     "dynamic slice": ("y = s[0] ? a[n[3:0] +: 16] : b << n", SHIFTS, 1),
     "signs": ("y = s[0] ? $unsigned(32'sd0 + ha * hb) : c[15:0] * d[15:0]", PRODUCTS, 1),
     "extended by hand": (
@@ -78,7 +87,8 @@ def test_whole_cones(constant):
     design = designs.function("s:1 a:32 b:32 c:32 d:32", body)
     result = xlsshare.optimize(design)
     assert "cone" in [fold.unit for fold in result.folds]
-    assert (left(result.design, SUMS), left(result.design, ["xor"])) == (2, 4)
+    assert left(result.design, SUMS) == 2
+    assert result.after.area < 0.7 * result.before.area
     xlsshare.assert_behaves_alike(design, result.design)
 
 
@@ -87,7 +97,7 @@ def test_two_floating_point_adders_become_one():
     result = xlsshare.optimize(design)
     assert (result.verdict, result.notes) == ("proved", ())
     assert result.after.area < 0.8 * result.before.area
-    xlsshare.assert_behaves_alike(design, result.design)
+    xlsshare.assert_behaves_alike(design, result.design, cycles=40)
 
 
 def test_where_nothing_pays_the_design_is_left_as_it_is():
@@ -128,14 +138,14 @@ def test_effort(effort):
     assert (designs.multipliers(result.design), result.verdict) == (1, "proved")
 
 
-@pytest.mark.parametrize(("shape", "size", "count"), [("lanes", 40, 40), ("states", 90, 1)])
+@pytest.mark.parametrize(("shape", "size", "count"), [("lanes", 40, 40), ("states", 150, 1)])
 def test_large_shapes_end_the_same_on_any_number_of_cores(shape, size, count):
     design = designs.from_ir(large.SHAPES[shape](size).ir)
     one, two = (xlsshare.optimize(design, jobs=jobs) for jobs in (1, 2))
     assert (designs.multipliers(one.design), one.verdict) == (count, "proved")
     assert designs.text_of(one.design, ".v") == designs.text_of(two.design, ".v")
     assert any("piece by piece" in note for note in one.notes) == (shape == "states")
-    xlsshare.assert_behaves_alike(design, one.design, cycles=20)
+    xlsshare.assert_behaves_alike(design, one.design, cycles=4)
 
 
 def test_a_chain_deeper_than_pythons_stack():

@@ -1,13 +1,13 @@
 """Operators that were spelled with several others: masks, rotates, and sums with a carry."""
 
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import chain, permutations
 
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op, mask
-from xlsshare.ir.wiring import CONSTANT, follow
+from xlsshare.ir.wiring import CONSTANT, Run, bases_of, follow, known_bits
 
 _AMOUNT_BITS = 10
 
@@ -70,28 +70,33 @@ def _rotated(b: Builder, node: Node) -> int | None:
     allowed |= {(0, 0)} if is_rotate and node.op is Op.OR else set()
     if not amounts or not amounts <= allowed or left_run.start != run.start:
         return None
-    if is_rotate and width.bit_count() == 1:
-        m = b.resize(m, min(b.width(m), width.bit_length() - 1))
+    wraps = is_rotate and width.bit_count() == 1  # a turn by the whole width is then none
+    m = b.resize(m, min(b.width(m), width.bit_length() - wraps))
     window = b.make(Op.SHR, run.last + 1, (b.concat(low, low if is_rotate else high), m))
     rest = (arg for arg in node.args if arg not in (left, right))
     return b.make(node.op, node.width, [b.slice(window, run.start, run.width), *rest])
 
 
 def _amounts(b: Builder, given: int, derived: int) -> set[tuple[int, int]]:
-    """Every pair of values, if `derived` is a constant less `given`."""
-    size, run = b.significant(given), b.runs(derived)[0]
-    if size > _AMOUNT_BITS or run != (run.base, 0, b.significant(derived), 1, False):
+    """Every pair of values, if `derived` is a constant less `given`, cut or extended."""
+    size, runs = b.significant(given), b.runs(derived)
+    bases = bases_of(b.nodes, derived)
+    if size > _AMOUNT_BITS or len(bases) != 1:
         return set()
-    op, width, args, _, _ = b.look(run.base)
-    subject = b.resize(given, width)
+    op, width, args, _, _ = b.look(bases[0])
+    subject, total = b.resize(given, width), None
     if op is Op.SUB and args[1] == subject:
         total = b.constant(args[0])
     elif op is Op.ADD and len(args) == 2 and b.not_(subject) in args:
         total = b.constant(args[1 - args.index(b.not_(subject))])
         total = None if total is None else total - 1
-    else:
-        return set()
-    return set() if total is None else {(k, total - k & mask(run.width)) for k in range(1 << size)}
+
+    def wired(difference: int) -> int:
+        base = [Run(CONSTANT, difference & mask(width), width)]
+        parts = ([run] if run.base == CONSTANT else follow(run, base) for run in runs)
+        return known_bits(chain.from_iterable(parts))[1]
+
+    return set() if total is None else {(k, wired(total - k)) for k in range(1 << size)}
 
 
 def _with_carry(b: Builder, node: Node, readers: Sequence[Sequence[int]]) -> int | None:

@@ -64,7 +64,17 @@ def _lowered(stage: Stage, *reading: str) -> Json:
     run_yosys([*reading, *_LOWER, f"write_json {quoted(netlist)}"])
     text = netlist.read_text(encoding="utf-8", errors="replace")
     modules: Json = json.loads(text.replace(f"{stage.folder.as_posix()}/", ""))["modules"]
+    for module in modules.values():
+        _unescape(module, "ports", "netnames", "cells")
+        for cell in module["cells"].values():
+            _unescape(cell, "connections", "port_directions")
     return modules
+
+
+def _unescape(owner: Json, *tables: str) -> None:
+    """Yosys leaves a backslash on a name that starts with `$`, a digit or a backslash."""
+    for table in owner.keys() & tables:
+        owner[table] = {name.removeprefix("\\"): item for name, item in owner[table].items()}
 
 
 def _literal(value: str) -> str:

@@ -1,0 +1,80 @@
+"""Cost models: what they price, how they load, and how they are fitted."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import xlsshare
+from tests.support import designs, tools
+from xlsshare.cost import calibration
+from xlsshare.cost.model import load_model
+from xlsshare.synthesis import synthesize
+
+LIBERTY = tools.ROOT / "tests" / "designs" / "tiny.lib"
+
+
+def area(body, target="sky130"):
+    design = designs.function("s:1 a:16 b:16", body)
+    return xlsshare.optimize(design, target=target, verify="off").before.area
+
+
+def test_a_product_costs_by_its_operands():
+    bodies = [
+        "k: bits[16] = literal(value=181)\nr: bits[32] = umul(a, k)",
+        "r: bits[16] = umul(a, b)",
+        "r: bits[32] = umul(a, a)",
+        "r: bits[32] = umul(a, b)",
+        "r: bits[32] = smul(a, b)",
+    ]
+    areas = list(map(area, bodies))
+    assert areas == sorted(set(areas))
+
+
+def test_multiplexers_are_dearer_on_an_fpga():
+    mux, add = "r: bits[16] = sel(s, cases=[a, b])", "r: bits[16] = add(a, b)"
+    assert area(mux, "fpga") / area(add, "fpga") > 2 * area(mux) / area(add)
+
+
+def test_calibration_finds_the_prices_behind_its_measurements():
+    truth = load_model("sky130")
+    known = {probe.verilog: truth.price(probe.features) for probe in calibration._probes()}
+    fitted = calibration.calibrate(
+        "again", "um2", lambda text: known.get(text, known[min(known)]), 1
+    )
+    assert fitted.model.area == pytest.approx(truth.area, rel=1e-3, abs=1e-3)
+    assert max(fitted.area_error, fitted.delay_error) < 1e-6
+
+
+def test_synthesis_measures_a_librarys_cells(tmp_path):
+    (liberty := tmp_path / 'my "cells".lib').write_text(LIBERTY.read_text())
+    text = "module m(input [3:0] a, b, output [3:0] y); assign y = ~(a & b); endmodule"
+    cost = synthesize(text, liberty)
+    assert (cost.area, cost.delay > 0) == (4 * 3, True)
+
+
+def test_a_model_from_a_file_is_used(command):
+    model = json.loads(load_model("sky130").to_json())
+    model["area"] |= {"mux": 1e5, "arm": 1e5}
+    Path("dear.json").write_text(json.dumps(model | {"name": "dear"}))
+    run = command("opt", tools.NETLISTS / "divrem16.ir", "--target", "dear.json", "--verify", "off")
+    assert "estimated for dear" in run.out
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 2', "not a cost model of format 1"),
+        ('"mux": ', '"mux": -', "the price of 'mux' must be a number, 0 or more"),
+        ('"name"', "name", r"m\.json:3:3: Expecting property name"),
+    ],
+)
+def test_a_bad_model(tmp_path, old, new, message):
+    (path := tmp_path / "m.json").write_text(load_model("sky130").to_json().replace(old, new))
+    with pytest.raises(xlsshare.InputError, match=message):
+        load_model(path)
+
+
+def test_calibrate_refuses_what_is_not_a_library(command):
+    run = command("calibrate", "--liberty", __file__, "-o", "m.json", status=2)
+    assert ("this is not a Liberty file" in run.err, Path("m.json").exists()) == (True, False)

@@ -1,0 +1,65 @@
+"""What users stored with a release. The files in `stored/` are never regenerated."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import xlsshare
+from tests.support import tools
+from xlsshare.cost.model import load_model
+from xlsshare.exploration.cache import Cache
+
+V1 = tools.ROOT / "tests" / "stored" / "v1"
+CALLS = tools.ROOT / "tests" / "traps" / "calls_in_both_arms.ir"
+
+
+def layout(item, path=""):
+    """Each field's place and kind. The keys of the tables by op and by stage are data."""
+    if isinstance(item, dict) and not path.endswith((".areas", ".seconds")):
+        return {field for key, part in item.items() for field in layout(part, f"{path}.{key}")}
+    if isinstance(item, list):
+        return {field for part in item for field in layout(part, f"{path}[]")}
+    return {(path, type(item))}
+
+
+@pytest.mark.parametrize("line", (V1 / "fingerprints.txt").read_text().splitlines())
+def test_a_fingerprint(line):
+    mark, path = line.split()
+    assert xlsshare.fingerprint(xlsshare.load(tools.ROOT / path)) == mark
+
+
+def test_a_cost_model():
+    assert (
+        load_model(V1 / "model.json").area.items()
+        >= json.loads((V1 / "model.json").read_text())["area"].items()
+    )
+
+
+def test_a_report_keeps_every_field(command):
+    command("opt", tools.NETLISTS / "rv32m_mul.ir", "--max-delay", "1.5", "--report", "report.json")
+    old, new = (json.loads((folder / "report.json").read_text()) for folder in (V1, Path()))
+    assert layout(old) <= layout(new)
+
+
+def test_points_keep_every_field(tmp_path):
+    xlsshare.explore(CALLS, tmp_path, max_delays=[2])
+    old, new = (json.loads((folder / "points.json").read_text()) for folder in (V1, tmp_path))
+    assert layout(old) <= layout(new)
+    old, new = ((folder / "points.csv").read_text().splitlines()[0] for folder in (V1, tmp_path))
+    assert new.startswith(old)
+
+
+def test_a_cache_entry():
+    (path,) = (V1 / "cache").iterdir()
+    (graph,) = Cache(path.parent).get(path.stem).graphs
+    design = xlsshare.load(CALLS)
+    assert xlsshare.verify(design, replace(design, entities=(design.main.with_graph(graph),)))
+
+
+def test_the_public_names():
+    names = """Builder Design EquivalenceMapping InputError NodeEquivalenceMapper Op Result Shape
+    assert_behaves_alike default_mapper explore fingerprint load optimize save to_pyrtl verify"""
+    assert set(names.split()) <= set(xlsshare.__all__)
+    assert all(getattr(xlsshare, name).__name__ == name for name in xlsshare.__all__)
