@@ -23,6 +23,8 @@ def test_opt_writes_every_format_and_says_what_it_did(command):
     report = json.loads(Path("r.json").read_text())
     assert (report["version"], report["verdict"]) == (1, "proved")
     assert report["after"]["area"] < 0.55 * report["before"]["area"]
+    saved = report["before"]["area"] - report["after"]["area"]
+    assert 0 < sum(fold["saving"] for fold in report["folds"]) <= saved + 1
     assert {"read", "choose", "verify", "write"} <= report["seconds"].keys()
     for name in ("umul.6", "smul.54", "smul.56", "umul.59"):
         assert f"{name} (" in run.out

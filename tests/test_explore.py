@@ -11,8 +11,6 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-import pytest
-
 import xlsshare
 from tests.support import tools
 from tests.test_mappings import ParityOfAnyWidth

@@ -41,7 +41,8 @@ KINDS = {
     "masks": ("y = {32{s == 1}} & a * b | {32{s == 2}} & c * d", PRODUCTS, 1),
     "compared": ("y = (a < b ? a * c : 0) ^ (b < a ? b * d : 0)", PRODUCTS, 1),
     "divisions": (
-        "y = s == 0 ? {ha / hb} : s == 1 ? {ha % hb} : s == 2 ? a[15:0] / b[15:0] : c[15:0] % d[15:0]",
+        "y = s == 0 ? {ha / hb} : s == 1 ? {ha % hb} : "
+        "s == 2 ? a[15:0] / b[15:0] : c[15:0] % d[15:0]",
         DIVISIONS,
         1,
     ),

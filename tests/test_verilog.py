@@ -161,7 +161,8 @@ def project(tmp_path):
     (folder / "inc").mkdir()
     (folder / "inc" / "sizes.vh").write_text("`define EXTRA 1\n")
     (folder / "unit.V").write_bytes(
-        "\ufeff// größe\r\nmodule unit #(parameter W = 2) (input [W-1:0] a, b, output [W-1:0] y);\r\n"
+        "\ufeff// größe\r\n"
+        "module unit #(parameter W = 2) (input [W-1:0] a, b, output [W-1:0] y);\r\n"
         "assign y = a * b;\r\nendmodule\r\n".encode()
     )
     (folder / "top.sv").write_text("""`include "sizes.vh"

@@ -56,13 +56,8 @@ def measure_all(measure: Callable[[str], Cost], texts: Iterable[str], jobs: int)
     distinct = list(dict.fromkeys(texts))
     pool = ThreadPoolExecutor(jobs)
     try:
-        return dict(
-            zip(
-                distinct,
-                tracked(pool.map(measure, distinct), "synthesizing", len(distinct)),
-                strict=True,
-            )
-        )
+        costs = tracked(pool.map(measure, distinct), "synthesizing", len(distinct))
+        return dict(zip(distinct, costs, strict=True))
     finally:
         pool.shutdown(cancel_futures=True)
 

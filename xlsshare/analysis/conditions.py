@@ -189,9 +189,8 @@ class Conditions:
         if node.op is Op.SELECT and node.width <= _NARROW:
             return list(map(bit, node.args)), self._choose
         if node.op in COMPARISONS and self._is_decodable(node):
-            return [
-                run for arg in node.args for run in self._bits(arg)
-            ], lambda functions: self._compare(node.op, functions)
+            runs = [run for arg in node.args for run in self._bits(arg)]
+            return runs, lambda functions: self._compare(node.op, functions)
         variable = [arg for arg in node.args if nodes[arg].op is not Op.CONST]
         fits = node.op in CHOICES or node.op in (Op.SHL, Op.SHR) or node.width <= _ENUMERATED
         if fits and sum(nodes[arg].width for arg in variable) <= _ENUMERATED + 2:

@@ -51,11 +51,10 @@ def simulate(
     require_apart([vcd] if vcd else [], [*files, *([vectors] if vectors else [])])
     simulator = Simulator(read(*files))
     rows: Sequence[tuple[Place | None, Mapping[str, int]]]
-    rows = (
-        read_vectors(vectors)
-        if vectors
-        else [(None, row) for row in simulator.random_rows(cycles, seed)]
-    )
+    if vectors:
+        rows = read_vectors(vectors)
+    else:
+        rows = [(None, row) for row in simulator.random_rows(cycles, seed)]
     table: list[list[object]] = [[*simulator.inputs, *simulator.outputs]]
     wrong = []
     for place, row in rows:

@@ -49,6 +49,11 @@ def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return apply
 
 
+def _assigned(settings: Sequence[str]) -> dict[str, str]:
+    parts = (setting.partition("=") for setting in settings)
+    return {name: value if equals else "1" for name, equals, value in parts}
+
+
 def reading(command: Command) -> Command:
     """Gives the command `read`, which loads a design under these options."""
 
@@ -85,13 +90,7 @@ def reading(command: Command) -> Command:
 
         if bare := [setting for setting in parameters if "=" not in setting]:
             raise InputError(f"-P needs NAME=VALUE, not {bare[0]!r}")
-        macros, values = (
-            {
-                name: value if equals else "1"
-                for name, equals, value in (s.partition("=") for s in settings)
-            }
-            for settings in (defines, parameters)
-        )
+        macros, values = _assigned(defines), _assigned(parameters)
         return command(
             read=partial(load, top=top, includes=includes, defines=macros, parameters=values),
             **rest,

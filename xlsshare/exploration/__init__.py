@@ -130,10 +130,8 @@ def _front_of(series: Series, out: Path, files: dict[Path, str]) -> Iterator[Poi
             entity.with_graph(series.disguise.revealed(graph)) for entity, graph in pairs
         )
         design = replace(series.design, entities=entities)
-        mark, stem = (
-            fingerprint(design),
-            re.sub(r"\W+", "_", Path(series.path).stem, flags=re.ASCII)[:64],
-        )
+        mark = fingerprint(design)
+        stem = re.sub(r"\W+", "_", Path(series.path).stem, flags=re.ASCII)[:64]
         name = f"netlists/{stem}-{digest_of(series.path).hex()[:6]}/{mark[:15]}"
         files[out / f"{name}.v"] = render(design, Path("point.v"))
         with suppress(InputError):

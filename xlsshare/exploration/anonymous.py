@@ -28,9 +28,7 @@ class Disguise:
         graph, b, image = entity.graph, Builder(), dict[int, int]()
         digests = node_digests(graph)
         sinks = sorted(graph.sinks.items())
-        pending = [at for _, at in sinks][::-1] + [at for _, at in sorted(graph.sources.items())][
-            ::-1
-        ]
+        pending = [at for _, at in reversed([*sorted(graph.sources.items()), *sinks])]
         while pending:
             node = graph.nodes[at := pending[-1]]
             free = commuting(node.op, len(node.args))

@@ -38,10 +38,8 @@ class Series:
 
 def solve(design: Design, options: Options) -> Solution:
     result = run(design, options).result
-    graphs, original = (
-        [e.graph for e in result.design.entities],
-        (result.before.area, result.before.delay),
-    )
+    graphs = [entity.graph for entity in result.design.entities]
+    original = result.before.area, result.before.delay
     return Solution(graphs, result.after.area, result.after.delay, original, len(result.folds))
 
 

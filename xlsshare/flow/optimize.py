@@ -1,20 +1,20 @@
 """Optimizes a design, and stands behind the result."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from xlsshare.cost.timing import Estimate
 from xlsshare.equivalence.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InternalError
 from xlsshare.files import AnyPath
 from xlsshare.flow.options import Options, options_for
-from xlsshare.flow.results import Figures, Result, Verdict
+from xlsshare.flow.results import Figures, Fold, Result, Verdict
 from xlsshare.flow.search import Search, Trail
 from xlsshare.flow.stopwatch import Stopwatch
-from xlsshare.ir.design import Design, Entity
+from xlsshare.folding.scene import Scene
+from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.ir.rewrite import Merge
 from xlsshare.ir.smt import LEMMAS
@@ -68,22 +68,17 @@ def run(
     checker = Checker(options.jobs)
     searches = [Search(entity, options, clock, checker) for entity in design.entities]
     starts = [search.start() for search in searches]
-    estimates = [
-        search.scene(start).estimate for search, start in zip(searches, starts, strict=True)
-    ]
-    before = _figures(design, [start.entity for start in starts], estimates)
+    scenes = [search.scene(start) for search, start in zip(searches, starts, strict=True)]
+    before = _figures(design, scenes)
     bound = options.bound and options.bound.picoseconds(before.delay)
-    trails, ends = [], []
-    for search, start, estimate in zip(searches, starts, estimates, strict=True):
-        own = options.bound and options.bound.picoseconds(estimate.delay)
+    trails, ends, folds = [], [], list[Fold]()
+    for search, start, scene in zip(searches, starts, scenes, strict=True):
+        own = options.bound and options.bound.picoseconds(scene.estimate.delay)
         with closing(checker):
             trail = _checked(search, start, own, checker, notes) if fold else Trail(search.original)
         trails.append(trail)
-        ends.append(
-            (trail.entity, search.scene(trail).estimate)
-            if trail.steps
-            else (start.entity, estimate)
-        )
+        ends.append(search.scene(trail) if trail.steps else scene)
+        folds += _within(scene.estimate.area - ends[-1].estimate.area, trail.folds.values())
         if trail.greedy and options.effort.beam:
             notes.append(
                 f"{search.original.name}: {len(trail.greedy)} operators were in clusters too large "
@@ -92,10 +87,10 @@ def run(
     optimized = replace(design, entities=tuple(trail.entity for trail in trails))
     result = Result(
         optimized,
-        tuple(fold_ for trail in trails for fold_ in trail.folds.values()),
+        tuple(folds),
         _VERDICTS[options.check],
         before,
-        _figures(optimized, [entity for entity, _ in ends], [estimate for _, estimate in ends]),
+        _figures(optimized, ends),
         options.model.name,
         options.model.units,
         bound,
@@ -116,11 +111,8 @@ def _checked(
         with search.clock("verify"):
             doubts = checker.doubts(original, trail.steps, trail.entity) if check == "prove" else []
             if not doubts:
-                if (
-                    check != "off"
-                    and trail.steps
-                    and (found := first_difference(original, trail.entity))
-                ):
+                is_tested = check != "off" and trail.steps
+                if is_tested and (found := first_difference(original, trail.entity)):
                     raise InternalError(f"the result differs from the original: {found}")
                 return trail
         notes += dict.fromkeys(_bar(search, trail, doubt) for doubt in doubts)
@@ -153,14 +145,21 @@ def _bar(search: Search, trail: Trail, doubt: Doubt) -> str:
     return f"dropped a fold of {name} ({seats.get(doubt.node, 'its operands')}): {why}"
 
 
-def _figures(design: Design, entities: Sequence[Entity], estimates: Sequence[Estimate]) -> Figures:
+def _within(saved: float, folds: Collection[Fold]) -> list[Fold]:
+    """Folds are priced one by one, without what synthesis would have shared anyway."""
+    claimed = sum(fold.saving for fold in folds)
+    share = saved / claimed if claimed > saved > 0 else 1
+    return [replace(fold, saving=fold.saving * share) for fold in folds]
+
+
+def _figures(design: Design, scenes: Sequence[Scene]) -> Figures:
     areas: defaultdict[str, float] = defaultdict(float)
-    for entity, estimate in zip(entities, estimates, strict=True):
-        for node, area in zip(entity.graph.nodes, estimate.areas, strict=False):
+    for scene in scenes:
+        for node, area in zip(scene.graph.nodes, scene.estimate.areas, strict=False):
             areas[repr(node.op)] += area
     return Figures(
-        sum(estimate.area for estimate in estimates),
-        max((estimate.delay for estimate in estimates), default=0.0),
+        sum(scene.estimate.area for scene in scenes),
+        max((scene.estimate.delay for scene in scenes), default=0.0),
         fingerprint(design),
         {op: area for op, area in sorted(areas.items(), key=lambda item: -item[1]) if area},
     )

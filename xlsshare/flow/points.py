@@ -52,13 +52,8 @@ def front(entries: Iterable[tuple[float, float, T]]) -> list[T]:
 def points_json(found: Exploration) -> str:
     units = {target: dict(units) for target, units in found.units.items()}
     points = list(map(asdict, found.points))
-    return (
-        json.dumps(
-            {"version": FORMAT, "units": units, "points": points, "failures": found.failures},
-            indent=2,
-        )
-        + "\n"
-    )
+    stored = {"version": FORMAT, "units": units, "points": points, "failures": found.failures}
+    return json.dumps(stored, indent=2) + "\n"
 
 
 def points_csv(points: Sequence[Point]) -> str:

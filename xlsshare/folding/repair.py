@@ -22,10 +22,8 @@ def untie(
     scene: Scene, clusters: Sequence[Sequence[int]], barred: Collection[Origin | None]
 ) -> Rewrite | None:
     graph = scene.graph
-    b, swaps = (
-        Builder.resume(graph.nodes, graph.origins),
-        dict[int, dict[int, tuple[int, set[int]]]](),
-    )
+    b = Builder.resume(graph.nodes, graph.origins)
+    swaps: dict[int, dict[int, tuple[int, set[int]]]] = {}  # by reader, and then by gate
     for gate, wide, twin, takers in (tie for cluster in clusters for tie in _ties(scene, cluster)):
         b.origin = graph.origins[gate]
         copy = _reading(b, gate, wide, twin)

@@ -20,7 +20,8 @@ def front_summary(found: Exploration) -> Iterator[str]:
         for p in points:
             delay = f"{p.delay:9,.0f} ps ({ratio(p.delay, p.original_delay)})"
             yield f"{delay} {p.area:11,.0f} {unit} ({ratio(p.area, p.original_area)})  {p.verilog}"
-    yield f"{len(found.points)} points, all proved; {found.solved} solved in this run"
+    count = len(found.points)
+    yield f"{count} proved point{'s' * (count != 1)}; {found.solved} solved in this run"
 
 
 def front_page(found: Exploration) -> str:

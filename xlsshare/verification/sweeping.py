@@ -33,10 +33,9 @@ class Decider:
         while pending:
             case, fixed = pending.pop()
             answer = self._whole(case, _QUICK)
-            if (
-                answer.holds is None
-                and (answer := self._whole(case := self._swept(case), _QUICK)).holds is None
-            ):
+            if answer.holds is None:
+                answer = self._whole(case := self._swept(case), _QUICK)
+            if answer.holds is None:
                 pin, width = _control(case)
                 if pin and (cases := cases + (1 << width)) <= _CASES:
                     pending += [(_given(case, pin, v), fixed | {pin: v}) for v in range(1 << width)]

@@ -231,7 +231,7 @@ class _Definition:
                 self._effect(element)
 
     def _effect(self, effect: Effect) -> None:
-        given = {role: self._typed(effect.pin(role), *rest) for role, *rest in effect.operands}  # type: ignore[arg-type]
+        given = {o.role: self._typed(effect.pin(o.role), o.type, o.tokens) for o in effect.operands}
         keywords = dict(effect.attributes)
         keywords |= {key: given.pop(key) for key in ("value", "predicate") if key in given}
         if effect.op == "trace":

@@ -136,9 +136,8 @@ class Boundary:
                 name,
                 bits(width),
                 control.rising,
-                False,
-                reset,
-                start,
+                reset=reset,
+                initial=start,
                 attributes=marks,
                 place=place,
             )

@@ -80,10 +80,8 @@ class _Netlist:
                 start = f", reset_value={hex(initial.value)}" if initial.known else ""
                 return f"{variable} = pyrtl.Register({element.type.width}, {title}{start})"
             case Memory(width=width):
-                shape, free = (
-                    f"{width}, {address_bits(element)}",
-                    "max_read_ports=None, asynchronous=True",
-                )
+                shape = f"{width}, {address_bits(element)}"
+                free = "max_read_ports=None, asynchronous=True"
                 if element.writes or not element.initial.known:
                     free = f"max_write_ports=None, {free}"
                     return f"{variable} = pyrtl.MemBlock({shape}, {title}, {free})"
