@@ -87,10 +87,10 @@ def test_random_rows_follow_the_seed_and_give_a_vcd(command):
     assert "$var wire 32 out" in Path("w.vcd").read_text()
 
 
-def test_expected_outputs_are_checked(command):
-    Path("v.CSV").write_bytes(
-        "\ufeff# größe\r\nop,a,b,out\r\n0,0x10,-1,-16\r\n0,3,4,13\r\n".encode()
-    )
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_expected_outputs_are_checked(command, delimiter):
+    text = "\ufeff# größe\r\nop,a,b,out\r\n0,0x10,-1,-16\r\n0,3,4,13\r\n"
+    Path("v.CSV").write_bytes(text.replace(",", delimiter).encode())
     run = command("simulate", tools.NETLISTS / "rv32m_mul.ir", "--vectors", "v.CSV", status=1)
     assert run.err == "v.CSV:4: out is 12, not 13\n"
 
@@ -102,6 +102,7 @@ def test_expected_outputs_are_checked(command):
         ("v.csv", "op,a,b\n4,1,1\n", "v.csv:2: 0x4 does not fit in the 2 bits of 'op'"),
         ("v.csv", "op,a,b\n0,1\n", "v.csv:2: 2 values stand under 3 names"),
         ("v.csv", "op,a,b,c\n0,1,1,1\n", "v.csv:2: there is no port 'c'"),
+        ("v.csv", "op,a,b\n0,1,1\n#N/A,1,1\n", "v.csv:3: 'op' needs a whole number"),
         ("v.csv", "op,a,b\n", "v.csv: there are no rows"),
         ("v.jsonl", '{"op": 0, "a": 1.5, "b": 1}', "v.jsonl:1: 'a' needs a whole number"),
         ("v.jsonl", '\n{"op": ', "v.jsonl:2:8: Expecting value"),

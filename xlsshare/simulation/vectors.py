@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -30,11 +31,14 @@ def read_vectors(path: Path) -> list[tuple[Place, dict[str, int]]]:
 
 
 def _csv(text: str, path: str) -> Numbered:
-    reader, names = csv.reader(io.StringIO(text), skipinitialspace=True, strict=True), list[str]()
+    delimiter = max(",;\t", key=re.sub(r"(?m)^#.*", "", text).count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    names: list[str] = []
     try:
         for cells in ([cell.strip() for cell in row] for row in reader):
             place = Place(path, reader.line_num)
-            if not any(cells) or cells[0].startswith("#"):
+            # A full row that starts with a spreadsheet's #N/A or #REF! is no comment.
+            if not any(cells) or re.match("#( |$)" if len(cells) == len(names) else "#", cells[0]):
                 continue
             if not names:
                 names = list(map(plain_cell, cells))
