@@ -13,6 +13,7 @@ from xlsshare.ir.wiring import CONSTANT, Run, cut_runs, runs_of
 _ATOM_BITS = 24  # an atom is its node's position, then this many bits of bit number
 _LARGEST = 80  # diagram nodes; a bit whose function is larger is an atom
 _DEEPEST = 8  # operators between a bit and its atoms
+_DEEPEST_DECODER = 32  # where all are bits of one value, as in the steering of a wide selector
 _NARROW = 8  # a comparison with a constant this narrow is decoded
 _WIDEST = 64  # and so is one this wide, where the same value meets several constants
 _ENUMERATED = 4  # any operator is decoded if it reads no more bits than this
@@ -152,22 +153,26 @@ class Conditions:
             if bit in self._known:
                 pending.pop()
                 continue
-            plan = self._plan(*bit) if level <= _DEEPEST else None
+            plan = self._plan(*bit) if level <= _DEEPEST_DECODER else None
             inputs = [(r.base, r.start) for r in plan[0] if r.base != CONSTANT] if plan else []
             if missing := [(other, level + 1) for other in inputs if other not in self._known]:
                 pending += missing
                 continue
             depth = 1 + max((self._known[other][1] for other in inputs), default=0)
             function = None
-            if plan and depth <= _DEEPEST:
+            if plan and depth <= _DEEPEST_DECODER:
                 functions = [self.of_run(run) for run in plan[0]]
-                if sum(map(self.bdd.size, functions)) <= 8 * _LARGEST:
+                is_near = depth <= _DEEPEST or self._read_one_value(functions)
+                if is_near and sum(map(self.bdd.size, functions)) <= 8 * _LARGEST:
                     function = plan[1](functions)
             if function is None or self.bdd.size(function) > _LARGEST:
                 self._known[bit] = self.bdd.variable(bit[0] << _ATOM_BITS | bit[1]), 0
             else:
                 self._known[bit] = function, depth
                 self.decoded.add(bit[0])
+
+    def _read_one_value(self, functions: list[int]) -> bool:
+        return len({node_of(atom) for f in functions for atom in self.bdd.support(f)}) <= 1
 
     def _bits(self, value: int) -> Iterator[Run]:
         return (run.cut(k, 1) for run in runs_of(self.nodes, value) for k in range(run.width))
