@@ -101,6 +101,14 @@ def test_two_floating_point_adders_become_one():
     xlsshare.assert_behaves_alike(design, result.design, cycles=40)
 
 
+def test_a_stray_twin_does_not_block_the_third_of_three_cones():
+    tools.need("xls")
+    design = xlsshare.load(tools.NETLISTS / "fpu32.x")
+    result = xlsshare.optimize(design)
+    assert (left(design, SHIFTS), left(result.design, SHIFTS), result.verdict) == (12, 5, "proved")
+    xlsshare.assert_behaves_alike(design, result.design, cycles=40)
+
+
 def test_where_nothing_pays_the_design_is_left_as_it_is():
     design = designs.function(
         "s:1 a:4 b:4 c:4 d:4",

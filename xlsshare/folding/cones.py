@@ -20,6 +20,7 @@ from xlsshare.ir.wiring import CONSTANT, Run
 _DEPTH = 3  # operators in series; anything shallower is left to the folds of single operators
 _LARGEST = 3000  # operators on the two sides together
 _MARGIN = 0.05
+_ABOUT = 0.9  # of the best saving
 _STEPS = 16  # capacities are whole numbers: this many to a gate
 
 Sides = tuple[int, list[int], list[int]]  # a separator, and the operators on each side
@@ -54,14 +55,21 @@ def deep_clusters(scene: Scene, depth: dict[int, int]) -> list[list[int]]:
 
 
 def find_cones(scene: Scene, tries: int, depth: dict[int, int]) -> Iterator[Cone]:
-    """The best cone of each cluster, if one pays."""
+    """The best cone of each cluster, if one pays.
+
+    Of those that save about as much, the one from the smallest sides: a stray twin from a third
+    cone could make that cone's own fold a loop, and a later round can still take the stray.
+    """
     for cluster in deep_clusters(scene, depth):
         looks, found = likenesses(scene, cluster), []
         for separator, left, right in _sides(scene, cluster, depth)[:tries]:
-            found.append(_cut(scene, separator, Matching(scene, left, right, looks).twins))
-        best = max(found, key=lambda cone: cone.saving, default=None)
-        if best and len(best.twins) >= _DEPTH:
-            yield best
+            cone = _cut(scene, separator, Matching(scene, left, right, looks).twins)
+            if len(cone.twins) >= _DEPTH:
+                found.append((len(left) + len(right), cone))
+        if found:
+            enough = _ABOUT * max(cone.saving for _, cone in found)
+            near = (entry for entry in found if entry[1].saving >= enough)
+            yield min(near, key=lambda entry: (entry[0], -entry[1].saving))[1]
 
 
 def _sides(scene: Scene, cluster: Sequence[int], depth: dict[int, int]) -> list[Sides]:
