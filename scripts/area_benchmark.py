@@ -2,6 +2,8 @@
 
 python scripts/area_benchmark.py --liberty cells.lib netlists
 python scripts/area_benchmark.py --liberty cells.lib --max-delay 1.0 mine.v
+
+To compare fairly with Yosys, give Verilog: `share` finds less in the Verilog that xlsshare writes.
 """
 
 import argparse
