@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from xlsshare.errors import InputError
     from xlsshare.exploration import explore
     from xlsshare.flow.optimize import optimize
+    from xlsshare.flow.output import save
     from xlsshare.flow.results import Result
     from xlsshare.ir.builder import Builder
     from xlsshare.ir.design import Design
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from xlsshare.readers import load
     from xlsshare.simulation import assert_behaves_alike
     from xlsshare.verification.equivalence import verify
-    from xlsshare.writers import save, to_pyrtl
+    from xlsshare.writers import to_pyrtl
 
 __version__ = "0.1.0"
 __all__ = [
@@ -57,7 +58,7 @@ _HOMES = {
     "fingerprint": "ir.fingerprint",
     "load": "readers",
     "optimize": "flow.optimize",
-    "save": "writers",
+    "save": "flow.output",
     "to_pyrtl": "writers",
     "verify": "verification.equivalence",
 }

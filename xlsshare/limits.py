@@ -5,6 +5,9 @@ from xlsshare.errors import InputError
 FILE_BYTES = 256 << 20
 NESTING = 64  # of types and values
 CALL_DEPTH = 100
+VERILOG_NESTING = 5_000  # of statements and expressions; each `else if` is a level
+LOOP_PASSES = 1 << 20  # that one Verilog process unrolls
+CONDITIONAL_PASSES = 4096  # of one loop, where its inputs decide whether it goes on
 VALUE_BITS = 1 << 24
 ARITHMETIC_BITS = 1 << 16  # of a product or a quotient
 GRAPH_SIZE = 4_000_000  # nodes, once calls are inlined and loops unrolled

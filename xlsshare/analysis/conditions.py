@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from itertools import combinations
 
 from xlsshare.analysis.bdd import FALSE, TRUE, Cube, Diagrams
 from xlsshare.ir.builder import Builder
@@ -25,6 +26,22 @@ _Form = tuple[int, bool, tuple[Cube, ...] | None]
 
 def node_of(atom: int) -> int:
     return atom >> _ATOM_BITS
+
+
+def _hazards(cubes: Sequence[Cube]) -> list[int]:
+    """The atoms whose x can make a sum of products x, although the function is 1 either way.
+
+    `s & p | ~s & q` is x for s = x and p = q = 1, because the consensus term `p & q` is missing.
+    A sum that has every such term has no hazard.
+    """
+    terms = [set(cube) for cube in cubes]
+    for one, other in combinations(terms, 2):
+        opposed = [atom for atom, sign in one if (atom, not sign) in other]
+        consensus = {literal for literal in one | other if literal[0] not in opposed}
+        if len(opposed) == 1 and not any(term <= consensus for term in terms):
+            literals = set().union(*terms)
+            return sorted(atom for atom, sign in literals if sign and (atom, False) in literals)
+    return []
 
 
 class Conditions:
@@ -114,9 +131,12 @@ class Conditions:
         )
         if cubes is None:
             return self.transcribe(b, function, {})
+        bits = {atom: self.atom(b, atom) for cube in cubes for atom, _ in cube}
+        for atom in _hazards(cubes):
+            bits[atom] = b.two_state(bits[atom])
         products = [b.const(0, 1)]
         for cube in cubes:
-            literals = (self.atom(b, a) if sign else b.not_(self.atom(b, a)) for a, sign in cube)
+            literals = (bits[atom] if sign else b.not_(bits[atom]) for atom, sign in cube)
             products.append(b.and_(b.const(1, 1), *literals))
         return b.not_(b.or_(*products)) if inverted else b.or_(*products)
 
@@ -191,6 +211,8 @@ class Conditions:
         if node.op in GATES:
             combine = {Op.AND: self.bdd.and_, Op.OR: self.bdd.or_, Op.XOR: self.bdd.xor}[node.op]
             return list(map(bit, node.args)), lambda functions: self._fold(combine, functions)
+        if node.op is Op.TWO_STATE:
+            return [bit(node.args[0])], lambda functions: functions[0]
         if node.op is Op.SELECT and node.width <= _NARROW:
             return list(map(bit, node.args)), self._choose
         if node.op in COMPARISONS and self._is_decodable(node):

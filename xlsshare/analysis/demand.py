@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from xlsshare.ir.graph import Graph, Node
 from xlsshare.ir.ops import CHOICES, GATES, PRODUCTS, Op, mask, reverse_bits
 
-BITWISE = GATES | CHOICES
+BITWISE = GATES | CHOICES | {Op.TWO_STATE}
 CARRYING = PRODUCTS | {Op.ADD, Op.SUB, Op.SHL}  # a bit depends on no higher bit of the data
 
 
@@ -49,4 +49,4 @@ def _passed(nodes: Sequence[Node], node: Node, wanted: int) -> list[int]:
             return [-1] + [span] * (count - 1)
         case Op.SHL:
             return [below, -1]
-    return [span if op in GATES else below if op in CARRYING else -1] * count
+    return [span if op in BITWISE else below if op in CARRYING else -1] * count

@@ -1,8 +1,10 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
 import gc
-import signal
 import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -11,10 +13,11 @@ from xlsshare import __version__
 from xlsshare.cli.checking import fingerprint, simulate, verify
 from xlsshare.cli.optimizing import calibrate, explain, explore, opt
 from xlsshare.cli.shared import complain
+from xlsshare.cli.supervisor import supervised
 from xlsshare.errors import InputError, InternalError
 from xlsshare.progress import SHOWN
 
-_BAD_INPUT, _OUR_FAULT, _INTERRUPTED = 2, 70, 130
+_BAD_INPUT, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 2, 70, 130, 141
 
 
 @click.group(
@@ -28,26 +31,38 @@ def xlsshare() -> None:
 
 def run(arguments: list[str]) -> int:
     """The exit status."""
+    return _status_of(lambda: int(xlsshare.main(arguments, "xlsshare", standalone_mode=False) or 0))
+
+
+def _status_of(command: Callable[[], int]) -> int:
+    """Python would exit 1 on an exception, but that status means "different"."""
     try:
-        return int(xlsshare.main(arguments, "xlsshare", standalone_mode=False) or 0)
+        return command()
     except click.ClickException as error:
         error.show()
         return _BAD_INPUT
     except InputError as error:
         complain(f"error: {error}")
         return _BAD_INPUT
-    except InternalError as error:
-        complain(f"internal error: {error}. Nothing was written; please report this.")
-        return _OUR_FAULT
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
+    except SystemExit as leaving:
+        # click exits by itself after shell completion, and when the reader of a pipe has gone.
+        return _BROKEN_PIPE if leaving.code else 0
+    except Exception as error:
+        complain(f"internal error: {_described(error)}. Nothing was written; please report this.")
+        return _OUR_FAULT
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, InternalError):
+        return str(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} (in {Path(frame.filename).name}:{frame.lineno})"
 
 
 def main() -> NoReturn:
     gc.set_threshold(200_000, 50, 100)  # graphs are millions of tuples, and hold no cycles
     sys.set_int_max_str_digits(0)  # the limits on widths bound every number
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     SHOWN.set(True)
-    status = run(sys.argv[1:])
-    gc.freeze()  # the last collection would only delay the exit
-    sys.exit(status)
+    sys.exit(_status_of(lambda: supervised(lambda: run(sys.argv[1:]))))

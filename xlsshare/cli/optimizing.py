@@ -55,10 +55,11 @@ def opt(
     """Optimize the design in FILE... With no -o, only report."""
     from xlsshare.flow.optimize import run
     from xlsshare.flow.options import options_for
+    from xlsshare.flow.output import output_for
     from xlsshare.flow.stopwatch import Stopwatch
     from xlsshare.report.data import json_report
-    from xlsshare.report.text import summary
-    from xlsshare.writers import left_out, render, require_writable
+    from xlsshare.report.text import summary, written
+    from xlsshare.writers import left_out, require_writable
 
     require_apart([*outputs, *reports], files)
     for path in (path for path in reports if path.suffix.lower() not in (".json", ".html")):
@@ -72,7 +73,9 @@ def opt(
     result = outcome.result
     notes = [*result.notes, *(note for path in outputs for note in left_out(design, path))]
     with clock("write"):
-        texts = {path: render(result.design, path) for path in outputs}
+        verify = settings["verify"] != "off"
+        netlists = {path: output_for(result.design, path, verify=verify) for path in outputs}
+    texts = {path: netlist.text for path, netlist in netlists.items()}
     for path in reports:
         if path.suffix.lower() == ".json":
             texts[path] = json_report(result, notes)
@@ -83,7 +86,9 @@ def opt(
     write_files(texts)
     for note in notes:
         complain(f"note: {note}")
-    say([*summary(result), *(f"{'wrote':9}{path}" for path in texts)])
+    say(summary(result))
+    say(line for path, netlist in netlists.items() for line in written(path, netlist.coverage))
+    say(f"{'wrote':9}{path}" for path in reports)
 
 
 @click.command()

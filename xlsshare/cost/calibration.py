@@ -54,7 +54,7 @@ def _probe(
         result = b.mux(b.source(ports[-1].pin(), 1), result, b.make(beside, width, args))
     ports.append(Port("y", "output", bits(b.width(result))))
     entity = Entity("probe", "module", b.finish({ports[-1].pin(): result}), tuple(ports))
-    return _Probe(write_verilog(entity, ""), features(op, width, list(map(b.runs, args))))
+    return _Probe(write_verilog(entity, "").text, features(op, width, list(map(b.runs, args))))
 
 
 def _probes() -> Iterator[_Probe]:

@@ -55,6 +55,8 @@ def features(op: Op, width: int, operands: Operands) -> Features:
             both, one = _pairs(operands)
             depth = {"xor_level": min(both, 1), "gate_level": log2(max(1, both + one))}
             return Features({"equal": both, "gate": max(0, one - 1) / 2}, depth)
+        case Op.TWO_STATE:
+            return Features({}, {})
         case Op.PARITY:
             count = _variable_bits(operands[0])
             return Features({"xor": count - 1}, {"xor_level": log2(count)})

@@ -17,13 +17,14 @@ from xlsshare.exploration.executors import on_this_machine
 from xlsshare.exploration.sweep import Series, sweep
 from xlsshare.files import AnyPath, several, write_files
 from xlsshare.flow.options import Options, named_operators, options_for, parse_bound
+from xlsshare.flow.output import output_for
 from xlsshare.flow.points import Exploration, Point, front, points_csv, points_json
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint
 from xlsshare.progress import tracked
 from xlsshare.readers import SUFFIXES, load
 from xlsshare.report.front import front_page
-from xlsshare.writers import render, require_writable
+from xlsshare.writers import require_writable
 
 
 def explore(
@@ -133,9 +134,9 @@ def _front_of(series: Series, out: Path, files: dict[Path, str]) -> Iterator[Poi
         mark = fingerprint(design)
         stem = re.sub(r"\W+", "_", Path(series.path).stem, flags=re.ASCII)[:64]
         name = f"netlists/{stem}-{digest_of(series.path).hex()[:6]}/{mark[:15]}"
-        files[out / f"{name}.v"] = render(design, Path("point.v"))
+        files[out / f"{name}.v"] = output_for(design, out / f"{name}.v").text
         with suppress(InputError):
-            files[out / f"{name}.py"] = render(design, Path("point.py"))
+            files[out / f"{name}.py"] = output_for(design, out / f"{name}.py").text
         yield Point(
             series.path,
             series.options.model.name,

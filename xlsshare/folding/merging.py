@@ -1,6 +1,8 @@
 """Builds the chosen units, and admits those that close no loop."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from xlsshare.analysis.bdd import TRUE
@@ -10,9 +12,10 @@ from xlsshare.folding.problem import Cluster
 from xlsshare.folding.scene import Scene
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node, Origin, fan_in
-from xlsshare.ir.ops import Shape
+from xlsshare.ir.ops import SHIFTS, Shape
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.rewrite import Merge, Replacement, substitute
+from xlsshare.ir.wiring import CONSTANT, Run, columns
 from xlsshare.normalize.multiplexers import columns_of, multiplex
 
 CONE = "cone"  # the mapping of a node onto its twin
@@ -49,9 +52,43 @@ class Merger:
             b.origin = origin._replace(name=f"{origin.name}_in{port}")
             arms = [(seats[at][0], b.runs(seats[at][1][port])) for at in members]
             chosen = multiplex(b, scene.conditions, columns_of(scene.bdd, arms), ordered=ordered)
+            if port > 0 or variant.op not in SHIFTS:  # a shifter keeps its data bits apart
+                chosen = self._without_foreign_x(chosen, {at: seats[at][1][port] for at in members})
             ports.append(b.resize(chosen, width))
         b.origin = origin
         return b.verbatim(Node(variant.op, variant.width, tuple(ports)))
+
+    def _without_foreign_x(self, port: int, operands: Mapping[int, int]) -> int:
+        """Make two-state the bits of a port that, for some member, carry no operand of its own.
+
+        Those bits do not change the member's result in hardware. But in a simulator one x bit
+        makes a whole sum or product x, and the other members' operands may well be x.
+        """
+        b, graph = self.b, self.scene.graph
+        own: dict[int, Counter[int]] = {member: Counter() for member in operands}
+        for member, bits in own.items():
+            for run in (run for arg in graph.nodes[member].args for run in b.runs(arg)):
+                bits[run.base] |= 0 if run.base == CONSTANT else run.bits
+
+        def is_own(member: int, run: Run) -> bool:
+            return run.base == CONSTANT or not run.bits & ~own[member][run.base]
+
+        def is_foreign(member: int, mine: Run | None, column: list[Run | None]) -> bool:
+            if mine is None:
+                return not all(is_own(member, run) for run in column if run)
+            is_from_adapter = mine.base >= len(graph.nodes)
+            return not is_from_adapter and not is_own(member, mine)
+
+        spans: list[tuple[bool, int]] = []
+        for _, width, column in columns([b.runs(operand) for operand in operands.values()]):
+            pairs = zip(operands, column, strict=True)
+            spans.append((any(is_foreign(member, run, column) for member, run in pairs), width))
+        parts, low = [], 0
+        for is_exposed, alike in groupby(spans, key=lambda span: span[0]):
+            part = b.slice(port, low, sum(width for _, width in alike))
+            parts.append(b.two_state(part) if is_exposed else part)
+            low += b.width(part)
+        return b.concat(*parts)
 
     def propose(self, origin: Origin, cluster: Cluster, plan: Plan, choice: Choice) -> Proposal:
         members = [cluster.members[member] for member, _ in choice.group.seats]

@@ -47,6 +47,18 @@ class Reset(NamedTuple):
     active_low: bool = False
 
 
+class VerilogType(NamedTuple):
+    """The type of a port to which no plain vector can be connected: an unpacked array, or an enum.
+
+    In the port's flat value, the leftmost element of an array is the most significant.
+    """
+
+    dimensions: tuple[tuple[int, int], ...]  # the unpacked ones, as (left, right)
+    signed: bool
+    two_state: bool
+    enum: str = ""  # the name of the elements' type, if they are of an enum
+
+
 @dataclass(frozen=True)
 class Element:
     kind: ClassVar[str]
@@ -78,6 +90,8 @@ class Port(Element):
     tokens: Tokens = ()
     is_clock: bool = False  # an XLS block's clock, which carries no data
     failure: Exception | None = field(default=None, compare=False)  # of a PyRTL assertion
+    verilog_type: VerilogType | None = None  # with dimensions, `bounds` are those of an element
+    default: str = ""  # the value of a Verilog input that is left unconnected
 
     def pin(self, role: str = "") -> Pin:
         return Pin(self.direction, self.name, role)
@@ -182,6 +196,7 @@ class Instance(Element):
     ports: tuple[tuple[str, Direction, Type], ...]
     parameters: Attributes = ()
     may_take_clocks: bool = False  # then any one-bit input may be one
+    verilog_types: tuple[tuple[str, VerilogType], ...] = ()  # by port
 
     def sinks(self) -> Iterator[Sink]:
         for name, direction, type_ in self.ports:

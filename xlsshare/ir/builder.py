@@ -184,6 +184,18 @@ class Builder:
         both = self.make(Op.SDIVMOD if signed else Op.UDIVMOD, 2 * width, (a, b))
         return self.slice(both, 0, width), self.slice(both, width, width)
 
+    def two_state(self, value: int) -> int:
+        """The value with each x made 0. Constants and extension stay wiring, for later passes."""
+        runs: list[Run] = []
+        for run in self.runs(value):
+            if run.base == CONSTANT or self.nodes[run.base].op is Op.TWO_STATE:
+                runs.append(run)
+                continue
+            read = self.wire([run.cut(0, 1) if run.step == 0 else run])
+            known = self._intern(Node(Op.TWO_STATE, self.width(read), (read,)))
+            runs.append(Run(known, 0, run.width, abs(run.step)))
+        return self.wire(runs)
+
     def mux(self, condition: int, if_true: int, if_false: int) -> int:
         return self.select([(condition, if_true)], if_false)
 
@@ -259,6 +271,8 @@ class Builder:
                 return self.repeat(args[0], width)
             case Op.REVERSE:
                 return self.reverse(args[0])
+            case Op.TWO_STATE:
+                return self.two_state(args[0])
             case Op.SELECT:
                 return self.select(zip(args[:-1:2], args[1::2], strict=True), args[-1])
             case Op.INDEX:

@@ -1,5 +1,6 @@
 """Views of an entity on one implicit clock, as PyRTL has it, and back on an explicit one."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,6 +12,11 @@ from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import mask
 from xlsshare.ir.rewrite import substitute
 from xlsshare.ir.types import bits
+
+
+def is_pyrtl_name(name: str) -> bool:
+    """Whether PyRTL keeps a name for its clock, or may give it to a wire that has none."""
+    return bool(re.fullmatch(r"(?i:clk|clock)|(tmp|assertion)\d+|const_\d+_\d+", name))
 
 
 def _clocks(element: Element) -> Iterator[Clock]:

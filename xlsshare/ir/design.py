@@ -17,9 +17,10 @@ class Declaration(NamedTuple):
     """Source text that is carried through as it came.
 
     In an entity its role is "attribute", "interface" (a proc's channels), "init" (after a proc's
-    initial state), "body", "syntax" (a newer spelling that the source used) or "stub" (a Verilog
-    black box). In a design it is "file", "channel", "entity" (one that stays as it is) or
-    "lowered" (one that became a graph).
+    initial state), "body" or "syntax" (a newer spelling that the source used). In a Verilog module
+    it is "stub" (a module that stays an instance), "prelude" (a package or a type that a stub
+    needs), "parameter type" or "parameter dimensions". In a design it is "file", "channel",
+    "entity" (one that stays as it is) or "lowered" (one that became a graph).
     """
 
     role: str
@@ -37,6 +38,8 @@ class Entity:
     parameters: Attributes = ()  # the Verilog parameter values that the graph was built for
     attributes: Attributes = ()
     place: Place | None = None
+    # Where Verilog has an `if` or a `case`. Unlike `?:`, these take an x condition as false.
+    branches: frozenset[Place] = field(default=frozenset(), repr=False)
 
     def each(self, kind: type[E]) -> Iterator[E]:
         return (element for element in self.elements if isinstance(element, kind))
@@ -65,6 +68,7 @@ class Design:
     declarations: tuple[Declaration, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)  # what reading left out
     path: str | None = None
+    source_top: str | None = None  # the name of the top in the source, if that was another
 
     @property
     def place(self) -> Place | None:

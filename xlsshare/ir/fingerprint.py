@@ -108,7 +108,8 @@ def _entity_digest(entity: Entity) -> bytes:
         else:
             unordered.append(digest_of(form))
     carried = _carried(entity.declarations, ("attribute", "interface", "body", "init"))
-    stream.feed((entity.kind, sorted(unordered), carried, entity.parameters, entity.attributes))
+    parameters = sorted(entity.parameters)
+    stream.feed((entity.kind, sorted(unordered), carried, parameters, entity.attributes))
     return stream.digest()
 
 

@@ -20,6 +20,9 @@ class Pin(NamedTuple):
         return f"{self.name}.{self.role}" if self.role else self.name
 
 
+WIRE = "wire"  # the kind of pin at which a netlist is cut when it is read back
+
+
 class Node(NamedTuple):
     """One operation. `args` are positions of earlier nodes."""
 

@@ -1,6 +1,7 @@
 """An XLS design as one piece of hardware: the top, with the blocks under it inlined."""
 
 from dataclasses import replace
+from itertools import count
 
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Effect, Element, Instance, Port
@@ -22,10 +23,27 @@ def hardware_of(design: Design) -> Entity:
         raise InputError(cause, top.place)
     for call in (effect for effect in top.each(Effect) if effect.op == "invoke"):
         raise InputError("only XLS can generate a foreign call: write .ir", call.place)
+    if top.kind == "fn":
+        return _with_own_result_name(top)
     flat: dict[str, Entity] = {}
     for entity in design.entities if top.kind == "block" else ():  # children come first
         flat[entity.name] = _inline(entity, flat) if any(entity.each(Instance)) else entity
     return flat.get(top.name, top)
+
+
+def _with_own_result_name(function: Entity) -> Entity:
+    """A function's result is the port `out`, or `out_1` if a parameter has that name."""
+    (result,) = (port for port in function.each(Port) if port.direction == "output")
+    taken = {port.name for port in function.each(Port) if port is not result}
+    if result.name not in taken:
+        return function
+    free = next(name for k in count(1) if (name := f"{result.name}_{k}") not in taken)
+    renamed = replace(result, name=free)
+    sinks = {
+        renamed.pin() if p == result.pin() else p: at for p, at in function.graph.sinks.items()
+    }
+    elements = tuple(renamed if element is result else element for element in function.elements)
+    return replace(function, graph=replace(function.graph, sinks=sinks), elements=elements)
 
 
 def _inline(parent: Entity, blocks: dict[str, Entity]) -> Entity:

@@ -35,6 +35,7 @@ class Op(Enum):
     SRA = 22
     SELECT = 23  # (condition, value, condition, value, ..., default); the first true one wins
     INDEX = 24  # (index, case, ...); past the end it gives the last case
+    TWO_STATE = 25  # (x): the same value; in a four-state simulator, with each x bit made 0
 
     __hash__ = object.__hash__  # Enum hashes the name in Python, and every node lookup pays
 
@@ -178,6 +179,7 @@ _TABLE = {
         lambda s: s.operands == (s.width,), lambda s: lambda x: reverse_bits(x, s.width)
     ),
     Op.NOT: _Definition(lambda s: s.operands == (s.width,), _wrapped(operator.invert)),
+    Op.TWO_STATE: _Definition(lambda s: s.operands == (s.width,), _wrapped(operator.pos)),
     Op.AND: _Definition(_is_gate, _gate(operator.and_)),
     Op.OR: _Definition(_is_gate, _gate(operator.or_)),
     Op.XOR: _Definition(_is_gate, _gate(operator.xor)),

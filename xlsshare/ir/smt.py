@@ -151,6 +151,8 @@ class _Encoder:
                 return self.apply("BV_COMP", *x)
             case Op.ULT | Op.SLT:
                 return self.apply("ITE", self.apply(f"BV_{op.name}", *x), self.one, self.zero)
+            case Op.TWO_STATE:
+                return x[0]
             case Op.NOT:
                 return self.apply("BV_NOT", x[0])
             case Op.UMUL | Op.SMUL:

@@ -3,7 +3,10 @@
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph
-from xlsshare.ir.ops import Op
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, Op
+from xlsshare.ir.wiring import bases_of
+
+_ALL_OR_NONE_X = PRODUCTS | DIVISIONS | {Op.ADD, Op.SUB, Op.SOURCE}
 
 
 def negated(b: Builder, condition: int, value: int) -> int:
@@ -29,6 +32,12 @@ def _taken_apart(b: Builder, graph: Graph, at: int) -> tuple[int, int] | None:
     return args[2], b.look(terms[0]).args[1 - flipped.index(mask)]
 
 
+def _may_be_partly_x(b: Builder, value: int) -> bool:
+    """Whether a value can have x and known bits, given that each input and register has not."""
+    bases = bases_of(b.nodes, value)
+    return len(bases) > 1 or any(b.nodes[base].op not in _ALL_OR_NONE_X for base in bases)
+
+
 def negation_behind(b: Builder, graph: Graph, model: CostModel, at: int) -> int | None:
     """Only where a select then loses an arm, or two negations become one."""
     node = b.nodes[at]
@@ -43,6 +52,9 @@ def negation_behind(b: Builder, graph: Graph, model: CostModel, at: int) -> int 
         b.select(zip(node.args[:-1:2], arms[:-1], strict=True), arms[-1])
         for arms in (conditions, plain)
     )
+    # An arm that was only wired through now meets an adder, where one x bit makes all bits x.
+    if any(_may_be_partly_x(b, arm) for arm in values if arm not in found):
+        value = b.two_state(value)
     result = negated(b, condition, value)
     after = (
         model.of_choice([b.runs(arm) for arm in plain]).area + model.of_node(b.nodes, result).area

@@ -1,19 +1,16 @@
 """Designs in. The suffix picks the reader."""
 
 import os
-import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from xlsshare import limits
 from xlsshare.errors import InputError, Place
 from xlsshare.files import AnyPath, read_text, several
 from xlsshare.ir.design import Design
 from xlsshare.readers.dslx import read_dslx
+from xlsshare.readers.file_lists import expand_file_lists
 from xlsshare.readers.options import ReadOptions
-from xlsshare.readers.verilog import read_verilog
 from xlsshare.readers.xls import read_xls
 
 _VERILOG = (".v", ".sv", ".vh", ".svh")
@@ -32,7 +29,7 @@ def load(
         from xlsshare.readers.pyrtl import read_block
 
         return read_block(sources[0], top or "toplevel")
-    paths, options = _expand(
+    paths, options = expand_file_lists(
         [Path(path) for source in sources for path in several(source)],
         ReadOptions(
             top, tuple(map(Path, several(includes))), _spelled(defines), _spelled(parameters)
@@ -42,6 +39,8 @@ def load(
         raise InputError("there is no file to read")
     others = [path for path in paths if path.suffix.lower() not in _VERILOG]
     if not others:
+        from xlsshare.readers.verilog import read_verilog
+
         return read_verilog(paths, options)
     path, suffix = others[0], others[0].suffix.lower()
     if suffix not in SUFFIXES:
@@ -65,37 +64,3 @@ def _is_paths(source: object) -> bool:
 def _spelled(settings: Mapping[str, object] | None) -> dict[str, str]:
     values = {name: 1 if value is None else value for name, value in (settings or {}).items()}
     return {name: str(int(v) if isinstance(v, bool) else v) for name, v in values.items()}
-
-
-def _expand(
-    paths: list[Path], options: ReadOptions, depth: int = 0
-) -> tuple[list[Path], ReadOptions]:
-    """Replace each `.f` list by its files, which are relative to the list."""
-    expanded = []
-    for path in paths:
-        if path.suffix.lower() != ".f":
-            expanded.append(path)
-            continue
-        listed = []
-        for number, line in enumerate(read_text(path).splitlines(), 1):
-            try:
-                limits.require(depth, limits.NESTING, "the depth of file lists")
-                words = shlex.split(f" {line}".partition(" //")[0], comments=True)
-            except (ValueError, InputError) as error:
-                raise InputError(str(error), Place(str(path), number)) from None
-            for word in words:
-                key, *values = word[1:].split("+")
-                if word[0] == "+" and key == "incdir":
-                    folders = (path.parent / value for value in values if value)
-                    options = replace(options, includes=(*options.includes, *folders))
-                elif word[0] == "+" and key == "define":
-                    pairs = (value.partition("=") for value in values if value)
-                    defined = {name: value or "1" for name, _, value in pairs}
-                    options = replace(options, defines={**defined, **options.defines})
-                elif word[0] in "+-" and word not in ("-f", "-F", "-v"):
-                    raise InputError(f"{word} is not understood here", Place(str(path), number))
-                elif word[0] != "-":
-                    listed.append(path.parent / word)
-        listed, options = _expand(listed, options, depth + 1)
-        expanded += listed
-    return expanded, options

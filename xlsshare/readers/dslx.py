@@ -31,9 +31,10 @@ def read_dslx(path: Path, options: ReadOptions) -> Design:
         raise InputError('reading DSLX needs an extra: in the clone, pip install ".[dslx]"', place)
     module = re.sub(r"\W|^(?=\d)", "_", path.stem, flags=re.ASCII)
     arguments = [f"{module}.x", module, *map(str, (path.parent, *options.includes))]
+    source = read_text(path)
     done = subprocess.run(
         [sys.executable, "-P", "-X", "utf8", "-c", _CHILD, *arguments],
-        input=read_text(path),
+        input=source,
         capture_output=True,
         check=False,
         encoding="utf-8",
@@ -44,13 +45,43 @@ def read_dslx(path: Path, options: ReadOptions) -> Design:
         if at := re.search(rf"{module}\.x:(\d+):(\d+)\S* *", cause):
             place, cause = Place(str(path), int(at[1]), int(at[2])), cause.replace(at[0], "")
         raise InputError(f"XLS cannot compile this: {cause}", place)
-    wanted, text = options.top or "main", done.stdout
+    wanted, text = options.top or "main", _with_entry_points(done.stdout, module)
     own = re.findall(rf"(?m)^(?:top )?(?:fn|proc) (__{module}__(\w+?)(?:_0_next)?)[(<]", text)
-    matches = own if len(own) == 1 and not options.top else [d for d in own if d[1] == wanted]
+    matches = [definition for definition in own if definition[1] == wanted]
+    has_main = re.search(r"(?m)^\s*(pub\s+)?(fn|proc)\s+main\b", source)
+    if len(own) == 1 and not options.top and not has_main:
+        matches = own
     if not matches:
         names = ", ".join(name for _, name in own[:12]) or "nothing"
-        raise InputError(f"there is no {wanted!r}; choose a top with --top, from: {names}", place)
+        cause = f"there is no {wanted!r} that can be a top; choose one with --top, from: {names}"
+        raise InputError(cause, place)
     mangled, name = matches[0]
-    name = module if name == "main" else name
+    name, source_top = (module, name) if name == "main" else (name, None)
     text = re.sub(rf"\b{mangled}\b", name, text)
-    return replace(read_xls(text, f"{path} (as XLS IR)", name), path=str(path))
+    design = read_xls(text, f"{path} (as XLS IR)", name)
+    return replace(design, path=str(path), source_top=source_top)
+
+
+def _with_entry_points(text: str, module: str) -> str:
+    """Give each function that can fail a form with its own signature.
+
+    XLS gives such a function two more parameters, a token and whether it is called, and a token in
+    its result. It wraps only the public ones.
+    """
+    hidden = r"__token: token id=\d+, __activated: bits\[1\] id=\d+(?:, )?"
+    header = rf"(?m)^fn (__itok(__{module}__\w+))\({hidden}(.*)\) -> \(token, (.*)\) {{$"
+    for inner, outer, parameters, result in re.findall(header, text):
+        if f"fn {outer}(" in text:
+            continue
+        names = ["__start", "__active", *re.findall(r"([\w.]+): ", parameters)]
+        operands = "".join(f"{name}, " for name in names)
+        parameters = re.sub(r" id=\d+", "", parameters)
+        text += (
+            f"\nfn {outer}({parameters}) -> {result} {{\n"
+            "  __start: token = after_all()\n"
+            "  __active: bits[1] = literal(value=1)\n"
+            f"  __both: (token, {result}) = invoke({operands}to_apply={inner})\n"
+            f"  ret __result: {result} = tuple_index(__both, index=1)\n"
+            "}\n"
+        )
+    return text

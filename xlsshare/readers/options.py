@@ -11,3 +11,7 @@ class ReadOptions:
     includes: tuple[Path, ...] = ()
     defines: Mapping[str, str] = field(default_factory=dict)
     parameters: Mapping[str, str] = field(default_factory=dict)
+    # Libraries hold modules that are read only if the design needs them.
+    library_files: tuple[Path, ...] = ()
+    library_folders: tuple[Path, ...] = ()
+    library_suffixes: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 import runpy
 import sys
 import traceback
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,7 +15,7 @@ from xlsshare.files import read_text
 from xlsshare.ir.boundary import Direction, Element, Initial, Memory, Port, Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.graph import Origin, Pin
+from xlsshare.ir.graph import WIRE, Origin, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.types import bits
 
@@ -47,14 +48,32 @@ def read_python(path: Path, top: str | None) -> Design:
         raise error.at(Place(str(path))) from None
 
 
+def read_netlist(text: str, path: Path, wires: Collection[str]) -> Entity:
+    """Run a netlist that xlsshare wrote, and read it with its graph cut at `wires`.
+
+    Each of those wires becomes a sink and a source of the kind `WIRE`.
+    """
+    names: dict[str, Any] = {}
+    try:
+        exec(compile(text, f"<{path}>", "exec"), names)
+        block = names["build"]()
+    except Exception as error:
+        raise InputError(f"{type(error).__name__}: {error}") from None
+    return _Lowering(_checked(block), wires).entity(names["NAME"])
+
+
 def read_block(block: object, name: str, path: str | None = None) -> Design:
+    return Design(name, (_Lowering(_checked(block)).entity(name),), name, path=path)
+
+
+def _checked(block: object) -> Any:
     if not isinstance(block, pyrtl.Block):
         raise InputError(f"expected a pyrtl.Block, found {type(block).__name__}")
     try:
         block.sanity_check()
     except (pyrtl.PyrtlError, pyrtl.PyrtlInternalError) as error:
         raise InputError(f"PyRTL rejects the block: {error}") from None
-    return Design(name, (_Lowering(block).entity(name),), name, path=path)
+    return block
 
 
 def _by_name(wires: Any) -> list[Wire]:
@@ -68,8 +87,10 @@ def _is_unnamed(wire: Wire) -> bool:
 
 
 class _Lowering:
-    def __init__(self, block: Any) -> None:
-        self.block, self.b = block, Builder()
+    def __init__(self, block: Any, cut_wires: Collection[str] = ()) -> None:
+        self.block, self.b, self.cut_wires = block, Builder(), cut_wires
+        self.cuts: dict[Pin, int] = {}
+        self.memory_names: set[str] = set()
         self.drivers = {wire.name: net for net in block.logic for wire in net.dests}
         self.values: dict[str, int] = {}
         self.reads: dict[Pin, Wire] = {}
@@ -99,10 +120,14 @@ class _Lowering:
         ports: dict[Any, list[Net]] = {}
         for net in block.logic_subset("m@"):
             ports.setdefault(net.op_param[1], []).append(net)
-        elements += [self._memory(memory, ports[memory]) for memory in _by_name(ports)]
+        memories = _by_name(sorted(ports, key=lambda memory: memory.id))
+        elements += [self._memory(memory, ports[memory], memories) for memory in memories]
         sinks = {pin: self._value(wire) for pin, wire in self.reads.items()}
         sinks |= {pin: self.b.repeat(sinks[pin], width) for pin, width in self.masks.items()}
-        return Entity(name, "pyrtl", self.b.finish(sinks), tuple(elements))
+        for title in self.cut_wires:
+            if title in block.wirevector_by_name:
+                self._value(block.wirevector_by_name[title])
+        return Entity(name, "pyrtl", self.b.finish(sinks | self.cuts), tuple(elements))
 
     def _name(self, item: Any, stem: str = "state") -> str:
         name: str = item.name
@@ -114,7 +139,17 @@ class _Lowering:
         self.b.origin = Origin(pin.name)
         self.values[wire.name] = self.b.source(pin, len(wire))
 
-    def _memory(self, block: Any, nets: list[Net]) -> Memory:
+    def _memory_name(self, block: Any, memories: list[Any]) -> str:
+        """PyRTL lets memories share a name, and gives the copies of a ROM the original's."""
+        name = stem = self._name(block)
+        copies = 0
+        while name in self.memory_names or (copies and any(m.name == name for m in memories)):
+            copies += 1
+            name = f"{stem}_{copies}"
+        self.memory_names.add(name)
+        return name
+
+    def _memory(self, block: Any, nets: list[Net], memories: list[Any]) -> Memory:
         made = [*block.readport_nets, *block.writeport_nets]
         order = {id(net): index for index, net in enumerate(made)}
         nets.sort(key=lambda n: (order.get(id(n), -1), [w.name for w in (*n.dests, *n.args)]))
@@ -124,7 +159,8 @@ class _Lowering:
             limits.require(size * width, limits.VALUE_BITS, f"the size of {block.name} in bits")
             digits = "".join(f"{_rom_word(block, at):0{width}b}" for at in reversed(range(size)))
             start = Initial(int(digits, 2), mask(size * width))
-        memory = Memory(self._name(block), width, size, 0, len(reads), (True,) * len(writes), start)
+        name = self._memory_name(block, memories)
+        memory = Memory(name, width, size, 0, len(reads), (True,) * len(writes), start)
         for port, net in enumerate(reads):
             self.reads[memory.read_pin(port, "address")] = net.args[0]
             self._supply(memory.read_pin(port, "data"), net.dests[0])
@@ -151,6 +187,9 @@ class _Lowering:
                 self.b.origin = None if _is_unnamed(wire) else Origin(wire.name)
                 value = self._net(self.drivers[wire.name], len(wire))
                 self.values[wire.name] = self.b.resize(value, len(wire))
+                if wire.name in self.cut_wires:
+                    self.cuts[Pin(WIRE, wire.name)] = self.values[wire.name]
+                    self.values[wire.name] = self.b.source(Pin(WIRE, wire.name), len(wire))
         return self.values[root.name]
 
     def _net(self, net: Net, width: int) -> int:

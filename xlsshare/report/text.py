@@ -1,9 +1,11 @@
 """The summary and the explanations, for a terminal."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from xlsshare.flow.explain import Explanation
 from xlsshare.flow.results import Operator, Result
+from xlsshare.readback.logic import Coverage
 
 _FOLDS, _MEMBERS = 20, 8  # that a summary lists
 VERDICTS = {
@@ -35,6 +37,8 @@ def summary(result: Result) -> Iterator[str]:
         yield f"  {fold.name} ({fold.width} bits) <- {names}"
     if len(folds) > _FOLDS:
         yield f"  and {len(folds) - _FOLDS:,} more; --report lists them all"
+    if result.design.source_top:
+        yield f"{result.design.source_top}: the top, which is written as {result.design.top}"
     for what in ("area", "delay"):
         before, after = getattr(result.before, what), getattr(result.after, what)
         figures = f"{before:,.0f} -> {after:,.0f} {units[what]} ({ratio(after, before)})"
@@ -42,7 +46,21 @@ def summary(result: Result) -> Iterator[str]:
     if result.bound is not None:
         yield f"{'bound':9}{result.bound:,.0f} ps, {'met' if result.meets_bound else 'NOT met'}"
     yield f"{'verdict':9}{result.verdict}: {VERDICTS[result.verdict]}"
+    if result.verdict != "unchecked":
+        yield f"{'':9}for values of 0 and 1, and the original as it was read; the reader is trusted"
     yield f"{'result':9}{result.after.fingerprint}"
+
+
+def written(path: Path, coverage: Coverage | None) -> Iterator[str]:
+    """That a netlist was written, and how far its text is covered by a check."""
+    yield f"{'wrote':9}{path}"
+    if coverage is None:
+        yield f"{'':9}not read back; the writer is trusted"
+    elif coverage.simulated:
+        rest = f"but for {coverage.simulated:,} of {sum(coverage):,} values, which were simulated"
+        yield f"{'':9}read back: same header and state; logic proved equal to the result, {rest}"
+    else:
+        yield f"{'':9}read back: same header and state; logic proved equal to the result"
 
 
 def explained(explanations: Sequence[Explanation]) -> Iterator[str]:

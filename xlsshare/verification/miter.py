@@ -1,16 +1,17 @@
 """Two designs in one graph, reading the same inputs and state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Effect, Element, Instance, Latch, Memory, Port, Register, State
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.clocking import on_explicit_clock, on_implicit_clock
+from xlsshare.ir.clocking import is_pyrtl_name, on_explicit_clock, on_implicit_clock
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.ir.ops import Op
 from xlsshare.ir.paths import components, dependencies
 
 
@@ -20,6 +21,36 @@ class Word(NamedTuple):
     memory: str
     address: int
     data: int
+
+
+class Write(NamedTuple):
+    """One write port of a memory."""
+
+    address: int
+    data: int
+    mask: int
+
+    @classmethod
+    def of(cls, memory: Memory, port: int, sinks: Mapping[Pin, int]) -> "Write":
+        return cls(
+            sinks[memory.write_pin(port, "address")],
+            sinks[memory.write_pin(port, "data")],
+            sinks[memory.write_pin(port, "mask")],
+        )
+
+
+def word_after_writes(b: Builder, address: int, word: int, writes: Iterable[Write]) -> int:
+    """What the word at an address becomes. Of two writes that collide, the later wins."""
+    for write in writes:
+        is_hit = _same_address(b, address, write.address)
+        taken = b.and_(write.mask, b.repeat(is_hit, b.width(word)))
+        word = b.or_(b.and_(taken, write.data), b.and_(b.not_(taken), word))
+    return word
+
+
+def _same_address(b: Builder, x: int, y: int) -> int:
+    width = max(b.width(x), b.width(y))
+    return b.eq(b.resize(x, width), b.resize(y, width))
 
 
 def counterparts(one: Design, other: Design) -> list[tuple[Entity, Entity]]:
@@ -44,7 +75,8 @@ def _apart_from_ports(entity: Entity) -> Entity:
     ports, graph = {port.name for port in entity.each(Port)}, entity.graph
 
     def renamed(pin: Pin) -> Pin:
-        clashes = pin.kind == Register.kind and pin.name in ports
+        is_state = pin.kind in (Register.kind, Memory.kind)
+        clashes = is_state and (pin.name in ports or is_pyrtl_name(pin.name))
         return pin._replace(name=f"{pin.name}_reg") if clashes else pin
 
     nodes = tuple(node._replace(pin=node.pin and renamed(node.pin)) for node in graph.nodes)
@@ -129,13 +161,11 @@ class Miter:
             if node.pin and node.pin.kind == Memory.kind:
                 address = node.pin._replace(role=node.pin.role.replace("data", "address"))
                 image[at] = self._read(memories[node.pin.name], image[graph.sinks[address]])
+            elif node.op is Op.TWO_STATE:
+                image[at] = image[node.args[0]]
             else:
                 image[at] = self.b.copy(node, [image[arg] for arg in node.args])
         return {pin: image[at] for pin, at in graph.sinks.items()}
-
-    def _same_address(self, x: int, y: int) -> int:
-        width = max(self.b.width(x), self.b.width(y))
-        return self.b.eq(self.b.resize(x, width), self.b.resize(y, width))
 
     def _read(self, memory: Memory, address: int) -> int:
         """A memory holds anything, but the same at equal addresses. A ROM holds its contents."""
@@ -146,7 +176,7 @@ class Miter:
             zero = b.const(0, memory.width)
             return b.index(address, [*[zero] * memory.offset, *words, zero])
         fresh = b.source(memory.pin(f"word{len(earlier)}"), memory.width)
-        data = b.select([(self._same_address(address, w.address), w.data) for w in earlier], fresh)
+        data = b.select([(_same_address(b, address, w.address), w.data) for w in earlier], fresh)
         if all(word.address != address for word in earlier):
             self.words.append(Word(memory.name, address, data))
             return data
@@ -168,10 +198,5 @@ class Miter:
         probe = b.source(
             memory.pin("probe"), max(1, (memory.offset + memory.size - 1).bit_length())
         )
-        word = self._read(memory, probe)
-        for port in range(len(memory.writes)):
-            hit = self._same_address(probe, sinks[memory.write_pin(port, "address")])
-            taken = b.and_(sinks[memory.write_pin(port, "mask")], b.repeat(hit, memory.width))
-            data = sinks[memory.write_pin(port, "data")]
-            word = b.or_(b.and_(taken, data), b.and_(b.not_(taken), word))
-        return word
+        writes = [Write.of(memory, port, sinks) for port in range(len(memory.writes))]
+        return word_after_writes(b, probe, self._read(memory, probe), writes)

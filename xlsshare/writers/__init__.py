@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from xlsshare.errors import InputError, Place
-from xlsshare.files import AnyPath, write_files
 from xlsshare.ir.boundary import Effect, Memory, Port, Register
 from xlsshare.ir.clocking import on_explicit_clock, on_implicit_clock
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.pyrtl import write_pyrtl
 from xlsshare.writers.verilog import write_verilog
+from xlsshare.writers.verilog.header import ENUM_MACRO
 from xlsshare.writers.xls import write_xls
 
 _SUFFIXES = (".py", ".v", ".sv", ".ir")
@@ -28,15 +29,24 @@ def require_writable(design: Design, path: Path) -> None:
 
 
 def render(design: Design, path: Path) -> str:
-    """The text that `save` would write."""
+    """The text of a design, in the format that the suffix names."""
+    if path.suffix.lower() == ".ir":
+        return write_xls(design, _banner(design))
+    return netlist_of(design, path).text
+
+
+def netlist_of(design: Design, path: Path) -> Netlist:
+    """A design as PyRTL or as Verilog, by the suffix."""
     require_writable(design, path)
-    suffix, banner = path.suffix.lower(), f"Written by xlsshare. Fingerprint {fingerprint(design)}"
-    if suffix == ".ir":
-        return write_xls(design, banner)
     entity = hardware_of(design)
-    if suffix == ".py":
-        return write_pyrtl(on_implicit_clock(entity), banner)[0]
-    return write_verilog(on_explicit_clock(entity) if entity.kind == "pyrtl" else entity, banner)
+    if path.suffix.lower() == ".py":
+        return write_pyrtl(on_implicit_clock(entity), _banner(design))
+    clocked = on_explicit_clock(entity) if entity.kind == "pyrtl" else entity
+    return write_verilog(clocked, _banner(design))
+
+
+def _banner(design: Design) -> str:
+    return f"Written by xlsshare. Fingerprint {fingerprint(design)}"
 
 
 def left_out(design: Design, path: Path) -> Iterator[str]:
@@ -45,11 +55,12 @@ def left_out(design: Design, path: Path) -> Iterator[str]:
         for effect in entity.each(Effect):
             if effect.op in ("assert", "trace", "cover"):
                 yield f"{effect.place}: {path.name} leaves out this {effect.op}; .ir keeps it"
-
-
-def save(design: Design, path: AnyPath) -> None:
-    """Write a design as `.py` (PyRTL), `.v` or `.sv`, or `.ir`. The file appears whole."""
-    write_files({Path(path): render(design, Path(path))})
+        for port in entity.each(Port) if path.suffix.lower() != ".py" else ():
+            if port.verilog_type and port.verilog_type.enum:
+                yield (
+                    f"{port.place}: {path.name} declares {port.name} as {port.verilog_type.enum} "
+                    f"only if {ENUM_MACRO} is defined, and otherwise as a plain vector"
+                )
 
 
 def to_pyrtl(design: Design) -> Any:
@@ -63,7 +74,7 @@ def block_of(entity: Entity) -> tuple[Any, dict[tuple[str, str], Any]]:
     Runs the `.py` netlist, so that the file and the block cannot differ.
     """
     namespace: dict[str, Any] = {}
-    text, titles = write_pyrtl(entity, "")
+    text, _, _, titles = write_pyrtl(entity, "")
     exec(compile(text, f"<netlist of {entity.name!a}>", "exec"), namespace)
     block = namespace["build"]()
     failures = [port.failure for port in entity.each(Port) if port.failure]

@@ -240,7 +240,8 @@ class _Definition:
         name = self.names.fresh(effect.label)
         if effect.op == "state_read":
             state = keywords["state_element"]
-            name = name if self.reads.get(state) else state
+            # When XLS parses a read, it deletes any earlier node that has the state's own name.
+            name = name if self._is_read_twice(state) else state
             self.reads.setdefault(state, []).append(name)
         elif effect.op == "next_value" and not self._needs_new_spelling(keywords["state_element"]):
             state = keywords.pop("state_element")
@@ -251,8 +252,10 @@ class _Definition:
         self.supplied[effect.pin("result")] = name, effect.result
 
     def _needs_new_spelling(self, state: str) -> bool:
-        several = (Effect.kind, f"state_read {state} #1") in self.owners
-        return several and bool(self._carried("syntax"))
+        return self._is_read_twice(state) and bool(self._carried("syntax"))
+
+    def _is_read_twice(self, state: str) -> bool:
+        return (Effect.kind, f"state_read {state} #1") in self.owners
 
     # The graph
 
@@ -261,6 +264,8 @@ class _Definition:
             return self._source(node.pin)
         type_, hint = bits(node.width), self.graph.name(at)
         operands = [self.values[arg] for arg in node.args]
+        if node.op is Op.TWO_STATE:  # XLS has no x
+            return operands[0]
         op, items = _PLAIN.get(node.op, ""), operands
         match node.op:
             case Op.CONST:

@@ -1,97 +1,140 @@
-"""Verilog and SystemVerilog in, through Yosys."""
+"""Verilog and SystemVerilog in. The source means what it simulates as.
 
-import tempfile
-from collections.abc import Iterator
+slang parses and elaborates the files (`sources`, `elaboration`). Each process is then executed
+symbolically (`hierarchy`, `processes`, `statements`, `expressions`), which gives a draft. Linking
+joins the processes into one graph (`linking`), and finds the state that it needs (`state`).
+"""
+
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from xlsshare.errors import InputError
-from xlsshare.ir.boundary import Memory
-from xlsshare.ir.design import Declaration, Design, Entity
-from xlsshare.ir.graph import Origin
-from xlsshare.ir.paths import components, dependencies, loops
+from xlsshare import limits
+from xlsshare.errors import InputError, Place
+from xlsshare.ir.boundary import Element, Instance, Memory
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.graph import WIRE, Graph, Origin, Pin
+from xlsshare.ir.paths import dependencies, loops
+from xlsshare.ir.rewrite import substitute
 from xlsshare.readers.options import ReadOptions
-from xlsshare.readers.verilog.cells import CELLS, Cell, split_by_bit
-from xlsshare.readers.verilog.elaborate import MARK, Json, elaborate
-from xlsshare.readers.verilog.nets import Nets, attributes_of, spell
-from xlsshare.readers.verilog.staging import Stage
-from xlsshare.readers.verilog.state import STORAGE, Boundary
+from xlsshare.readers.verilog.boxes import carried_definitions
+from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.drivers import DriverMap
+from xlsshare.readers.verilog.elaboration import elaborate
+from xlsshare.readers.verilog.header import top_parameters
+from xlsshare.readers.verilog.hierarchy import Hierarchy
+from xlsshare.readers.verilog.linking import Linker
+from xlsshare.readers.verilog.literals import has_flag
+from xlsshare.readers.verilog.races import find_races
+from xlsshare.readers.verilog.sources import Sources
+from xlsshare.readers.verilog.state import LiveState
 
-_DROPPED = {"$check": "an assertion", "$assert": "an assertion", "$print": "a $display"}
-_REFUSED = {
-    "$dffsr": "a flip-flop with both an asynchronous set and an asynchronous reset",
-    "$tribuf": "a three-state driver",
-}
+_FRAMES_PER_LEVEL = 12  # Python calls for each level of nested statements or expressions
 
 
 def read_verilog(paths: list[Path], options: ReadOptions) -> Design:
-    with tempfile.TemporaryDirectory() as folder:
-        stage = Stage(Path(folder), paths, options)
-        top = stage.top()
-        modules = elaborate(stage, top, options.parameters)
-    module = modules.get(top) or next(m for m in modules.values() if "top" in m["attributes"])
-    nets = Nets(module, stage)
-    boundary = Boundary(module, nets)
-    for cell in _ordered(list(_logic(module, nets)), nets):
-        place, output = nets.place(cell), cell["connections"]["Y"]
-        name = "".join(nets.names(output)[:1]) or f"{cell['type'][1:]}_{place.line if place else 0}"
-        nets.builder.origin = Origin(name, place)
-        try:
-            value = CELLS[cell["type"]](Cell(cell, nets.builder, nets.value))
-        except InputError as error:
-            raise error.at(place) from None
-        nets.drive(output, nets.builder.resize(value, len(output)), place)
-    sinks = {}
-    for pin, bits, place in boundary.reads:
-        try:
-            sinks[pin] = nets.value(bits)
-        except InputError as error:
-            raise InputError(f"{pin}: {error.cause}", place) from None
-    settings = sorted(module.get("parameter_default_values", {}).items())
-    entity = Entity(
-        top,
-        "module",
-        nets.builder.finish(sinks),
-        tuple(boundary.elements),
-        tuple(_stubs(modules, module, nets)),
-        tuple((name, spell(value)) for name, value in settings),
-        attributes_of(module),
-        nets.place(module),
+    draft = Draft(elaborate(Sources(options), paths, options))
+    entity = _lower(draft, {}, None)
+    boxes = {box.module for box in entity.each(Instance)}
+    entity = replace(
+        entity, declarations=(*entity.declarations, *carried_definitions(draft, boxes))
     )
     _refuse_memory_loops(entity)
-    return Design(top, (entity,), top, notes=tuple(_notes(module, nets)), path=str(paths[0]))
+    return Design(entity.name, (entity,), entity.name, notes=tuple(draft.notes), path=str(paths[0]))
 
 
-def _logic(module: Json, nets: Nets) -> Iterator[Json]:
-    for cell in module["cells"].values():
-        kind = cell["type"]
-        if kind in CELLS:
-            yield cell
-        elif kind.startswith("$") and kind not in (*STORAGE, *_DROPPED, "$mem_v2", "$scopeinfo"):
-            names = ", ".join(nets.names(cell["connections"].get("Q", ())))
-            cause = f"{_REFUSED.get(kind, f'the construct {kind}')} cannot be carried"
-            raise InputError(f"{names}: {cause}" if names else cause, nets.place(cell))
+def read_netlist(
+    text: str, path: Path, top: str, boxes: Mapping[str, Instance], wires: Collection[str]
+) -> Entity:
+    """Read a module that xlsshare wrote, with all its state, and with its graph cut at `wires`.
+
+    Each of those wires becomes a sink and a source of the kind `WIRE`. `boxes` gives the port
+    directions of its instances, whose modules the text need not define.
+    """
+    options = ReadOptions(top)
+    design = elaborate(Sources(options, {path: text}), [path], options, allow_unknown=True)
+    return _lower(Draft(design), boxes, wires)
 
 
-def _waits(cells: list[Json]) -> list[list[int]]:
-    drivers = {bit: at for at, cell in enumerate(cells) for bit in cell["connections"]["Y"]}
-    reads = ((bits for port, bits in c["connections"].items() if port != "Y") for c in cells)
-    return [
-        list(dict.fromkeys(drivers[bit] for bits in ports for bit in bits if bit in drivers))
-        for ports in reads
-    ]
+def _lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | None) -> Entity:
+    top = draft.design.top
+    with _deep_recursion(draft.place_of(top)):
+        hierarchy = Hierarchy(draft, boxes)
+    processes = hierarchy.processes
+    drivers = DriverMap(draft, (d for p in processes for d in p.drivers), hierarchy.initial_values)
+    linker = Linker(draft, drivers, wires or ())
+    for port in hierarchy.ports:  # analyses take the order of sources as the order of control
+        if port.direction == "input":
+            linker.b.origin = Origin(port.name, port.place)
+            linker.b.source(port.pin(), port.type.width)
+
+    state = LiveState(draft, drivers, linker, (write for p in processes for write in p.writes))
+    sinks = {pin: state.need(value, place) for pin, (value, place) in hierarchy.sinks.items()}
+    for signal in list(draft.signals.values()):
+        if wires is not None or has_flag(draft.attributes(signal.symbol), "keep", "dont_touch"):
+            state.keep(signal)
+        if wires and signal.name in wires:
+            sinks[Pin(WIRE, signal.name)] = state.need_linked(
+                linker.driver_of(signal), signal.place
+            )
+    state.settle()
+    draft.notes |= dict.fromkeys(find_races(draft, drivers, linker, state))
+    draft.notes |= dict.fromkeys(_signal_notes(draft, linker, state, hierarchy))
+
+    elements: list[Element] = [*hierarchy.ports, *state.registers()]
+    named = [*map(state.memory, state.memories), *hierarchy.boxes]
+    elements += sorted(named, key=lambda element: element.name)
+    parameters = list(top_parameters(draft))
+    return Entity(
+        top.name,
+        "module",
+        _graph(linker, sinks | state.sinks, state.replaced),
+        tuple(elements),
+        tuple(declaration for _, _, declared in parameters for declaration in declared),
+        tuple((name, value) for name, value, _ in parameters),
+        draft.attributes(top.definition),
+        draft.place_of(top.definition),
+        frozenset(draft.branch_places),
+    )
 
 
-def _ordered(cells: list[Json], nets: Nets) -> list[Json]:
-    """Drivers first. A vector that feeds itself bit to bit, as a carry chain does, is no loop."""
-    if looped := {at for loop in loops(_waits(cells)) for at in loop}:
-        parts = (split_by_bit(cell) if at in looped else [cell] for at, cell in enumerate(cells))
-        cells = [cell for part in parts for cell in part]
-        for loop in loops(_waits(cells)):
-            names = nets.names(bit for at in loop for bit in cells[at]["connections"]["Y"])
-            cause = f"a combinational loop runs through {', '.join(names[:8]) or 'this logic'}"
-            raise InputError(cause, nets.place(cells[loop[0]]))
-    return [cells[at] for (at,) in components(_waits(cells))]
+@contextmanager
+def _deep_recursion(place: Place | None) -> Iterator[None]:
+    """Statements and expressions are executed recursively, as deep as the source nests them."""
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(usual + _FRAMES_PER_LEVEL * limits.VERILOG_NESTING)
+    try:
+        yield
+    except RecursionError:
+        cause = f"the code is nested too deeply; the limit is {limits.VERILOG_NESTING:,}"
+        raise InputError(cause, place) from None
+    finally:
+        sys.setrecursionlimit(usual)
+
+
+def _graph(linker: Linker, sinks: Mapping[Pin, int], replaced: Mapping[int, int]) -> Graph:
+    """The linked logic, with each operator named after a wire that it drives."""
+    b = linker.b
+    origins = list(b.origins)
+    for at, (_, _, name) in linker.names.items():
+        if at >= 0 and b.nodes[at].is_operator and (origin := origins[at]):
+            origins[at] = origin._replace(name=name)
+    return substitute(b.nodes, origins, sinks, replaced)
+
+
+def _signal_notes(
+    draft: Draft, linker: Linker, state: LiveState, hierarchy: Hierarchy
+) -> Iterator[str]:
+    for signal in linker.signals:
+        yield from signal.notes
+    kept = {signal for signal, _ in state.words} | state.memories.keys()
+    ports = {port.name for port in hierarchy.ports}
+    for signal in draft.signals.values():
+        is_logic = signal not in kept and signal.name not in ports
+        if is_logic and draft.attributes(signal.symbol):
+            yield f"{signal.place}: the wire {signal.name} is not kept, nor are its attributes"
 
 
 def _refuse_memory_loops(entity: Entity) -> None:
@@ -100,25 +143,3 @@ def _refuse_memory_loops(entity: Entity) -> None:
             reads = (memory.read_pin(port, "data") for port in range(memory.reads))
             if any(entity.graph.sources.get(pin) in loop for pin in reads):
                 raise InputError(f"a combinational loop runs through {memory.name}", memory.place)
-
-
-def _stubs(modules: Json, top: Json, nets: Nets) -> Iterator[Declaration]:
-    """A netlist stands in for the top's file, so the black boxes declared there go with it."""
-    home, used = nets.place(top), {cell["type"] for cell in top["cells"].values()}
-    for name, module in sorted(modules.items()):
-        place = nets.place(module)
-        if name in used and home and place and place.path == home.path:
-            text = nets.stage.excerpt(module["attributes"]["src"])
-            yield Declaration("stub", name, f"(* blackbox *)\n{text}")
-
-
-def _notes(module: Json, nets: Nets) -> Iterator[str]:
-    for cell in module["cells"].values():
-        if cell["type"] in _DROPPED:
-            yield f"{nets.place(cell) or nets.stage.first}: {_DROPPED[cell['type']]} is left out"
-    for name, net in module["netnames"].items():
-        is_logic = MARK not in net["attributes"] and name not in module["ports"]
-        if is_logic and not net["hide_name"] and attributes_of(net):
-            yield f"{nets.place(net)}: the wire {name} is not kept, nor are its attributes"
-    if nets.undriven:
-        yield f"nothing drives some bits of {', '.join(list(nets.undriven)[:8])}: they read as 0"

@@ -1,196 +1,273 @@
-"""The boundary of a flat module: its ports, flip-flops, latches, memories and black boxes."""
+"""Finds the state that a design needs, and links the logic that feeds it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.boundary import Element, Initial, Instance, Latch, Memory, Port, Register, Reset
-from xlsshare.ir.graph import Pin
+from xlsshare.ir.boundary import Element, Initial, Latch, Memory, Register, Reset
+from xlsshare.ir.graph import Origin, Pin
+from xlsshare.ir.ops import Op
 from xlsshare.ir.types import bits
-from xlsshare.readers.verilog.cells import Bits
-from xlsshare.readers.verilog.elaborate import MARK, Json
-from xlsshare.readers.verilog.nets import Nets, attributes_of, spell
+from xlsshare.readers.verilog.draft import FLOATING, Draft, Driver, MemoryWrite, Signal
+from xlsshare.readers.verilog.drivers import DriverMap
+from xlsshare.readers.verilog.linking import Linker
+from xlsshare.readers.verilog.memories import first_address, word_spans
+from xlsshare.readers.verilog.segments import Span
 
-STORAGE = {"$dff": "CLK", "$adff": "CLK", "$aldff": "CLK", "$dlatch": "EN"}
 
-
-class _Control(NamedTuple):
-    """What the bits of one register have in common."""
+class Control(NamedTuple):
+    """What the bits of one register or latch have in common. Values are linked nodes."""
 
     is_latch: bool
-    clock: int | str
-    rising: bool
-    reset: int | str | None
-    active_low: bool
+    clock: int  # or a latch's enable
+    rising: bool  # or that the enable is active high
+    reset: int | None = None
+    active_low: bool = False
 
 
-class _Flop(NamedTuple):
-    control: _Control
-    d: int | str
-    reset_value: int | str
-    place: Place | None
+class Storage(NamedTuple):
+    """The bits of a register or a latch that one process drives."""
+
+    driver: Driver
+    control: Control
+    d: int
+    reset_value: int
 
 
-def _number(digits: Sequence[int | str]) -> Initial:
-    """Least significant digit first."""
-    value = "".join("1" if digit == "1" else "0" for digit in reversed(digits))
-    known = "".join("1" if digit in ("0", "1") else "0" for digit in reversed(digits))
-    return Initial(int(value, 2), int(known, 2))
+class LinkedMemory(NamedTuple):
+    reads: dict[Pin, int]  # the address of each word that is read
+    writes: list[MemoryWrite]
 
 
-class Boundary:
-    """Supplies every source at once. `reads` lists the sinks, for when the logic is built."""
+class LiveState:
+    """Grows from the values that are asked for. State that none of them needs is left out."""
 
-    def __init__(self, module: Json, nets: Nets) -> None:
-        self.nets = nets
-        self.reads: list[tuple[Pin, Bits, Place | None]] = []
-        self.elements: list[Element] = [
-            self._port(name, port, module["netnames"][name])
-            for name, port in module["ports"].items()
-        ]
-        self.elements += self._storage(module)
-        for name, cell in sorted(module["cells"].items()):
-            if cell["type"] == "$mem_v2":
-                self.elements.append(self._memory(cell))
-            elif not cell["type"].startswith("$"):
-                self.elements.append(self._instance(name, cell))
-
-    def _connect(
-        self, pin: Pin, nets: Bits, place: Place | None, *, supplies: bool = False
+    def __init__(
+        self, draft: Draft, drivers: DriverMap, linker: Linker, writes: Iterable[MemoryWrite]
     ) -> None:
-        if supplies:
-            self.nets.supply(pin, nets, place)
-        elif nets:
-            self.reads.append((pin, nets, place))
+        self._draft, self._drivers, self._linker, self._b = draft, drivers, linker, linker.b
+        self.words: dict[tuple[Signal, int], list[Storage]] = {}
+        self.memories: dict[Signal, LinkedMemory] = {}
+        self.sinks: dict[Pin, int] = {}
+        self.replaced: dict[int, int] = {}  # the linker's sources, by those of the elements
+        self._writes: dict[Signal, list[MemoryWrite]] = {}
+        for write in writes:
+            self._writes.setdefault(write.memory, []).append(write)
+        self._pending: list[tuple[int, Place | None]] = []
+        self._seen: set[int] = set()
 
-    def _port(self, name: str, port: Json, net: Json) -> Port:
-        place, width, low = self.nets.place(net), len(port["bits"]), port.get("offset", 0)
-        if port["direction"] == "inout":
-            raise InputError(f"the inout port {name!r} cannot be carried", place)
-        bounds = (low, low + width - 1) if port.get("upto") else (low + width - 1, low)
-        made = Port(
-            name,
-            port["direction"],
-            bits(width),
-            signed=bool(port.get("signed")),
-            bounds=None if bounds == (width - 1, 0) else bounds,
-            attributes=attributes_of(net),
-            place=place,
-        )
-        self._connect(made.pin(), port["bits"], place, supplies=made.direction == "input")
-        return made
+    # Liveness
 
-    def _flops(self, cell: Json) -> Iterator[tuple[int, _Flop]]:
-        ports, settings, clock = cell["connections"], cell["parameters"], STORAGE[cell["type"]]
-        place, reset = self.nets.place(cell), next((p for p in ("ARST", "ALOAD") if p in ports), "")
-        values = ports.get("AD") or settings.get("ARST_VALUE", "0" * len(ports["Q"]))[::-1]
-        if any(isinstance(value, int) for value in values):
-            name = ", ".join(self.nets.names(ports["Q"]))
-            raise InputError(f"{name}: an asynchronous load of a variable cannot be carried", place)
-        control = _Control(
-            clock == "EN",
-            ports[clock][0],
-            "1" in settings[f"{clock}_POLARITY"],
-            ports[reset][0] if reset else None,
-            "1" not in settings.get(f"{reset}_POLARITY", "1"),
-        )
-        for q, d, value in zip(ports["Q"], ports["D"], values, strict=False):
-            yield q, _Flop(control, d, value, place)
+    def need(self, value: int, place: Place | None) -> int:
+        """Link a value of the draft. `settle` then finds what it depends on."""
+        return self.need_linked(self._linker.value(value), place)
 
-    def _storage(self, module: Json) -> Iterator[Element]:
-        """One element for each stretch of a variable whose bits are clocked and reset alike."""
-        flops: dict[int | str, _Flop] = {}
-        for cell in module["cells"].values():
-            for q, flop in self._flops(cell) if cell["type"] in STORAGE else ():
-                if flops.setdefault(q, flop) is not flop:
-                    name = "".join(self.nets.names([q]))
-                    raise InputError(f"{name} has more than one driver", flop.place)
-        initial: dict[int | str, str] = {}
-        for net in module["netnames"].values():
-            digits = zip(net["bits"], net["attributes"].get("init", "")[::-1], strict=False)
-            initial |= {bit: digit for bit, digit in digits if digit in "01"}
-        ranked = sorted(
-            module["netnames"].items(),
-            key=lambda net: (net[1]["hide_name"], MARK not in net[1]["attributes"], net[0]),
-        )
-        for name, net in ranked:
-            held = [(k, bit, flops.pop(bit, None)) for k, bit in enumerate(net["bits"])]
-            for control, group in groupby(held, key=lambda row: row[2] and row[2].control):
-                rows = [(k, bit, flop) for k, bit, flop in group if flop]
-                if control:
-                    low, high = (rows[end][0] + net.get("offset", 0) for end in (0, -1))
-                    part = name if len(rows) == len(held) else f"{name}[{high}:{low}]"
-                    start = _number([initial.get(bit, "x") for _, bit, _ in rows])
-                    yield self._register(part, net, {bit: flop for _, bit, flop in rows}, start)
+    def need_linked(self, value: int, place: Place | None) -> int:
+        self._pending.append((value, place))
+        return value
 
-    def _register(self, name: str, net: Json, flops: dict[int, _Flop], start: Initial) -> Element:
-        (control, _, _, place), width = next(iter(flops.values())), len(flops)
-        marks, made = attributes_of(net), Element(name)
+    def keep(self, signal: Signal) -> None:
+        """Keep any state in a signal, even if nothing reads it."""
+        if signal.is_memory:
+            if signal in self._writes:
+                self._add_memory(signal)
+            return
+        for driver in self._drivers.drivers_of(signal, Span(0, signal.width)):
+            if self._drivers.is_storage(driver):
+                self._add_word(driver)
+
+    def settle(self) -> None:
+        """Follow all that is needed back to the inputs. Raises for a fault that it meets."""
+        linker = self._linker
+        while self._pending:
+            at, place = self._pending.pop()
+            if at in self._seen:
+                continue
+            self._seen.add(at)
+            node = self._b.nodes[at]
+            self._pending += [(arg, place) for arg in node.args]
+            if node.pin is None:
+                continue
+            if node.pin == FLOATING:
+                raise InputError("a three-state value (z) cannot be carried", place)
+            if node.pin in linker.errors:
+                raise linker.errors[node.pin]
+            if node.pin in linker.storage:
+                self._add_word(linker.storage[node.pin])
+            elif read := self._draft.memory_reads.get(node.pin):
+                address = self.need(read.address, place)
+                self._add_memory(read.memory).reads[node.pin] = address
+
+    def _add_word(self, driver: Driver) -> None:
+        """A variable is kept whole, so that it keeps its name."""
+        signal, size = driver.signal, driver.signal.word_width
+        low = driver.low - driver.low % size
+        if (signal, low) not in self.words:
+            drivers = self._drivers.drivers_of(signal, Span(low, low + size))
+            self.words[signal, low] = [
+                self._flip_flop(each) if each.flip_flop else self._latch(each)
+                for each in drivers
+                if self._drivers.is_storage(each)
+            ]
+        if all(storage.driver != driver for storage in self.words[signal, low]):
+            raise InputError(f"{signal.name} has more than one driver", driver.place)
+
+    def _latch(self, driver: Driver) -> Storage:
+        assert driver.assigned is not None
+        enable = self.need(driver.assigned, driver.place)
+        is_inverted = self._b.nodes[enable].op is Op.NOT
+        control = Control(True, self._b.not_(enable) if is_inverted else enable, not is_inverted)
+        return Storage(driver, control, self.need(driver.value, driver.place), 0)
+
+    def _flip_flop(self, driver: Driver) -> Storage:
+        b, flip_flop, place = self._b, driver.flip_flop, driver.place
+        assert flip_flop
+        if flip_flop.refusal:
+            raise InputError(f"{driver.signal.name}: {flip_flop.refusal}", place)
+        control = Control(False, self.need(flip_flop.clock.signal, place), flip_flop.clock.rising)
+        d = self.need(driver.value, place)
+        resets = [(self.need(signal, place), rising) for signal, rising in flip_flop.resets]
+        resets = [(signal, rising) for signal, rising in resets if b.constant(signal) != 1 - rising]
+        if not resets or flip_flop.reset_value is None:
+            return Storage(driver, control, d, 0)
+        value = self._linker.constant(flip_flop.reset_value)
+        if value is None:
+            cause = "an asynchronous load of a variable cannot be carried"
+            raise InputError(f"{driver.signal.name}: {cause}", place)
+        reset, rising = resets[0]
+        if len(resets) > 1:
+            reset, rising = b.or_(*(s if high else b.not_(s) for s, high in resets)), True
+        return Storage(driver, control._replace(reset=reset, active_low=not rising), d, value.value)
+
+    def _add_memory(self, array: Signal) -> LinkedMemory:
+        if array not in self.memories:
+            writes = []
+            for _, clock, *values in self._writes.get(array, ()):
+                edge = clock._replace(signal=self.need(clock.signal, array.place))
+                writes.append(
+                    MemoryWrite(array, edge, *(self.need(v, array.place) for v in values))
+                )
+            self.memories[array] = LinkedMemory({}, writes)
+        return self.memories[array]
+
+    # Elements
+
+    def registers(self) -> Iterator[Element]:
+        """One register or latch for each stretch of a word whose bits are controlled alike."""
+        names: dict[Signal, dict[int, str]] = {}
+        named = []
+        for (signal, low), pieces in self.words.items():
+            if signal not in names:
+                names[signal] = {
+                    span.low: signal.name + "".join(f"[{index}]" for index in indices)
+                    for indices, span in word_spans(signal)
+                }
+            for stretch in _stretches(pieces):
+                first, last = stretch[0].driver.low - low, stretch[-1].driver.span.high - low - 1
+                name = names[signal][low]
+                if last - first + 1 < signal.word_width:
+                    name += _part_select(signal, first, last)
+                named.append((name, stretch))
+        for name, stretch in sorted(named, key=lambda pair: pair[0]):
+            yield self._register(name, stretch)
+
+    def _register(self, name: str, pieces: list[Storage]) -> Element:
+        b, (driver, control, _, _) = self._b, pieces[0]
+        signal, span = driver.signal, Span(driver.low, pieces[-1].driver.span.high)
+        initial, marks = self._initial(signal, span), self._draft.attributes(signal.symbol)
+        made: Element
         if control.is_latch:
-            made = Latch(name, width, not control.rising, start, attributes=marks, place=place)
+            made = Latch(
+                name, span.width, not control.rising, initial, attributes=marks, place=driver.place
+            )
         else:
-            value = _number([flop.reset_value for flop in flops.values()]).value
+            value = sum(piece.reset_value << piece.driver.low - span.low for piece in pieces)
             reset = None if control.reset is None else Reset(value, True, control.active_low)
             made = Register(
                 name,
-                bits(width),
+                bits(span.width),
                 control.rising,
                 reset=reset,
-                initial=start,
+                initial=initial,
                 attributes=marks,
-                place=place,
+                place=driver.place,
             )
-        self._connect(made.pin("q"), list(flops), place, supplies=True)
-        self._connect(made.pin("d"), [flop.d for flop in flops.values()], place)
-        self._connect(made.pin("enable" if control.is_latch else "clock"), [control.clock], place)
-        self._connect(made.pin("reset"), [] if control.reset is None else [control.reset], place)
+        b.origin = Origin(name, driver.place)
+        q = b.source(made.pin("q"), span.width)
+        for piece in pieces:
+            own = b.slice(q, piece.driver.low - span.low, piece.driver.width)
+            self.replaced[self._linker.storage_node(piece.driver)] = own
+        self.sinks[made.pin("d")] = b.concat(*(piece.d for piece in pieces))
+        self.sinks[made.pin("enable" if control.is_latch else "clock")] = control.clock
+        if control.reset is not None:
+            self.sinks[made.pin("reset")] = control.reset
         return made
 
-    def _memory(self, cell: Json) -> Memory:
-        settings, place = cell["parameters"], self.nets.place(cell)
-        name = settings["MEMID"].removeprefix("\\")
-        width, size, offset, reads, writes = (
-            int(settings[key], 2) for key in ("WIDTH", "SIZE", "OFFSET", "RD_PORTS", "WR_PORTS")
+    def _initial(self, signal: Signal, span: Span) -> Initial:
+        value = known = 0
+        for part, node in self._drivers.initial_values(signal, span):
+            constant = Initial() if node is None else self._linker.constant(node)
+            if constant is None:
+                raise InputError(
+                    f"the initial value of {signal.name} is not constant", signal.place
+                )
+            value |= constant.value << part.low - span.low
+            known |= constant.known << part.low - span.low
+        return Initial(value, known)
+
+    def memory(self, array: Signal) -> Memory:
+        b, (reads, writes) = self._b, self.memories[array]
+        made = Memory(
+            array.name,
+            array.word_width,
+            array.width // array.word_width,
+            first_address(array),
+            len(reads),
+            tuple(write.clock.rising for write in writes),
+            self._contents(array),
+            attributes=self._draft.attributes(array.symbol),
+            place=array.place,
         )
-        if "1" in settings["RD_CLK_ENABLE"] or (writes and "0" in settings["WR_CLK_ENABLE"]):
-            raise InputError(f"the memory {name!r} is written without a clock", place)
-        if offset >> 31:
-            raise InputError(f"the memory {name!r} has negative addresses", place)
-        edges = tuple(digit == "1" for digit in settings["WR_CLK_POLARITY"][::-1][:writes])
-        start, marks = _number(settings["INIT"][::-1]), attributes_of(cell)
-        made = Memory(name, width, size, offset, reads, edges, start, attributes=marks, place=place)
-
-        def share(port: str, index: int, count: int) -> Bits:
-            nets: Bits = cell["connections"][port]
-            each = len(nets) // count
-            return nets[index * each : (index + 1) * each] or ["0"]
-
-        for k in range(reads):
-            self._connect(made.read_pin(k, "address"), share("RD_ADDR", k, reads), place)
-            self._connect(
-                made.read_pin(k, "data"), share("RD_DATA", k, reads), place, supplies=True
-            )
-        for k in range(writes):
-            self._connect(made.write_pin(k, "clock"), share("WR_CLK", k, writes), place)
-            self._connect(made.write_pin(k, "address"), share("WR_ADDR", k, writes), place)
-            self._connect(made.write_pin(k, "data"), share("WR_DATA", k, writes), place)
-            self._connect(made.write_pin(k, "mask"), share("WR_EN", k, writes), place)
+        b.origin = Origin(array.name, array.place)
+        in_order = sorted(reads, key=lambda pin: self._draft.memory_reads[pin].address)
+        for port, pin in enumerate(in_order):
+            self.sinks[made.read_pin(port, "address")] = reads[pin]
+            data = b.source(made.read_pin(port, "data"), made.width)
+            self.replaced[b.source(pin, made.width)] = data
+        for port, write in enumerate(writes):
+            self.sinks[made.write_pin(port, "clock")] = write.clock.signal
+            self.sinks[made.write_pin(port, "address")] = write.address
+            self.sinks[made.write_pin(port, "data")] = write.data
+            self.sinks[made.write_pin(port, "mask")] = write.mask
         return made
 
-    def _instance(self, name: str, cell: Json) -> Instance:
-        place, ports = self.nets.place(cell), []
-        for port, nets in sorted(cell["connections"].items()):
-            direction = cell.get("port_directions", {}).get(port)
-            if direction not in ("input", "output"):
-                cause = f"port {port!r} of {name!r} is neither an input nor an output"
-                raise InputError(cause, place)
-            if nets:
-                ports.append((port, direction, bits(len(nets))))
-                pin = Pin(Instance.kind, name, port)
-                self._connect(pin, nets, place, supplies=direction == "output")
-        settings = tuple((key, spell(value)) for key, value in sorted(cell["parameters"].items()))
-        marks = attributes_of(cell)
-        return Instance(
-            name, cell["type"], tuple(ports), settings, True, attributes=marks, place=place
-        )
+    def _contents(self, array: Signal) -> Initial:
+        if not array.is_two_state and not self._drivers.has_initial_value(array):
+            return Initial()
+        words = [self._initial(array, span) for _, span in reversed(word_spans(array))]
+        size = array.word_width
+        value = "".join(f"{word.value:0{size}b}" for word in words)
+        known = "".join(f"{word.known:0{size}b}" for word in words)
+        return Initial(int(value, 2), int(known, 2))
+
+
+def _stretches(pieces: list[Storage]) -> Iterator[list[Storage]]:
+    """Runs of adjacent pieces that have the same control."""
+    for _, alike in groupby(pieces, lambda piece: piece.control):
+        stretch: list[Storage] = []
+        for piece in alike:
+            if stretch and stretch[-1].driver.span.high != piece.driver.low:
+                yield stretch
+                stretch = []
+            stretch.append(piece)
+        yield stretch
+
+
+def _part_select(signal: Signal, first: int, last: int) -> str:
+    """Bits of a word, counted from its least significant, as the source would select them."""
+    type_ = signal.symbol.type
+    if type_.isPackedArray and type_.fixedRange.width == signal.width:
+        step = 1 if type_.fixedRange.isDescending else -1
+        first, last = (type_.fixedRange.right + step * bit for bit in (first, last))
+    return f"[{last}:{first}]"

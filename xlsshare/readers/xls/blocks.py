@@ -104,17 +104,35 @@ class BlockLowering:
 
     def _register_write(self, call: Call) -> Value:
         (value,), register, lowering = call.operands(1), self._register(call), self.lowering
-        call.require(register.name not in self.registers, f"is the second for {register.name!r}")
         call.require(value.type == register.type, f"needs {register.type}, not {value.type}")
         call.require(call.has("reset") == bool(register.reset), "needs reset= with a reset value")
+        controls = {
+            register.pin(role): call.bits(call.value(key), 1)
+            for key, role in (("load_enable", "enable"), ("reset", "reset"))
+            if call.has(key)
+        }
+        if register.name in self.registers:
+            self._further_write(call, register, value, controls)
+            return self._nothing()
         self.registers[register.name] = replace(register, has_enable=call.has("load_enable"))
         lowering.drive(register.pin("d"), value)
         clock = lowering.supplied(Pin("input", str(self.clock)), bits(1))
         lowering.drive(register.pin("clock"), clock)
-        for key, role in (("load_enable", "enable"), ("reset", "reset")):
-            if call.has(key):
-                lowering.sinks[register.pin(role)] = call.bits(call.value(key), 1)
+        lowering.sinks |= controls
         return self._nothing()
+
+    def _further_write(
+        self, call: Call, register: Register, value: Value, controls: dict[Pin, int]
+    ) -> None:
+        """Several writes become one. XLS lets at most one of them be enabled in a cycle."""
+        b, sinks = self.lowering.builder, self.lowering.sinks
+        d, enable, reset = (register.pin(role) for role in ("d", "enable", "reset"))
+        several = f"is one of several writes to {register.name!r}, which"
+        call.require(enable in sinks and enable in controls, f"{several} each need load_enable=")
+        call.require(sinks.get(reset) == controls.get(reset), f"{several} need the same reset=")
+        if register.type.width:
+            sinks[d] = b.mux(controls[enable], value.node, sinks[d])
+        sinks[enable] = b.or_(sinks[enable], controls[enable])
 
     def _connect(self, call: Call, direction: Direction, type_: Type) -> Pin:
         instance = self._header(call, "instantiation", "instantiation").name

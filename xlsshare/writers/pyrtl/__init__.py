@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Element, Memory, Port, Register
+from xlsshare.ir.clocking import is_pyrtl_name
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.paths import components, dependencies
 from xlsshare.writers.names import Names
+from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.pyrtl.logic import HELPERS, Logic
 from xlsshare.writers.pyrtl.memories import address_bits, with_plain_ports
 
@@ -17,9 +19,10 @@ _RESERVED = (*keyword.kwlist, *dir(builtins), *HELPERS, "pyrtl", "block", "rst")
 _CLOCKS = ("clk", "clock")  # PyRTL refuses these names, in any case
 
 
-def write_pyrtl(entity: Entity, banner: str) -> tuple[str, dict[tuple[str, str], str]]:
-    """The text, and each element's name in it. The entity must be on an implicit clock."""
-    netlist = _Netlist(with_plain_ports(entity))
+def write_pyrtl(entity: Entity, banner: str) -> Netlist:
+    """The entity must be on an implicit clock."""
+    entity = with_plain_ports(entity)
+    netlist = _Netlist(entity)
     helpers = [text for name, text in HELPERS.items() if name in netlist.logic.helpers]
     text = "\n".join(
         [
@@ -32,7 +35,7 @@ def write_pyrtl(entity: Entity, banner: str) -> tuple[str, dict[tuple[str, str],
             "    return block\n",
         ]
     )
-    return text, netlist.given
+    return Netlist(text, entity, netlist.logic.wires, netlist.given)
 
 
 class _Netlist:
@@ -49,6 +52,8 @@ class _Netlist:
         memories = {memory.name: memory for memory in entity.each(Memory)}
         for part in components(dependencies(entity)):
             (at,) = part
+            if at >= len(self.graph.nodes):  # a read whose word nothing uses
+                continue
             pin = self.graph.nodes[at].pin
             if pin is None:
                 self.logic.add(at)
@@ -57,17 +62,22 @@ class _Netlist:
             else:
                 self.logic.text[at] = self.own[pin[:2]]
         self.lines += (line for element in elements for line in self._close(element))
+        for port in entity.each(Port):
+            if port.type.width and not port.failure and is_pyrtl_name(port.name):
+                self.logic.helpers.add("rename")
+                self.lines.append(f"rename({self.own[port.pin()[:2]]}, {port.name!a})")
 
     def _title(self, element: Element) -> str:
-        """State keeps its name, unless a port has it or PyRTL refuses it."""
+        """State keeps its name, unless a port has it or PyRTL keeps it for itself."""
         name = element.name
         if isinstance(element, Port) and name.lower() in _CLOCKS:
             cause = f"PyRTL cannot name a port {name!r}, which clocks nothing here; write .v"
             raise InputError(cause, element.place)
-        if not isinstance(element, Port) and (name in self.titles or name.lower() in _CLOCKS):
+        if not isinstance(element, Port) and (name in self.titles or is_pyrtl_name(name)):
             name = self.names.fresh(f"{name}_reg")
         self.given[element.pin()[:2]] = name
-        return ascii(name)
+        # A port takes such a name only at the end, when PyRTL has made all its temporaries.
+        return ascii(self.names.fresh(f"port_{name}") if is_pyrtl_name(name) else name)
 
     def _open(self, element: Element) -> str | None:
         variable, title = self.own[element.pin()[:2]], self._title(element)

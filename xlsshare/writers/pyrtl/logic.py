@@ -1,6 +1,7 @@
 """A graph as PyRTL statements. PyRTL's operators are unsigned, and it cannot shift or divide."""
 
 from xlsshare.analysis.conditions import Conditions
+from xlsshare.ir.clocking import is_pyrtl_name
 from xlsshare.ir.graph import Graph, Node
 from xlsshare.ir.ops import WIRING, Op, mask
 from xlsshare.writers.names import Names
@@ -19,6 +20,14 @@ def named(name, width, value):
     wire = pyrtl.WireVector(width, name)
     wire <<= value[:width] if len(value) > width else value
     return wire
+''',
+    "rename": '''
+def rename(wire, name):
+    """Give a port a name that PyRTL may have given to one of its temporaries."""
+    temporary = pyrtl.working_block().wirevector_by_name.get(name)
+    if temporary is not None:
+        temporary.name = f"{name}.unnamed"
+    wire.name = name
 ''',
     "repeat": """
 def repeat(bit, width):
@@ -87,6 +96,7 @@ class Logic:
     def __init__(self, graph: Graph, names: Names, lines: list[str]) -> None:
         self.text: dict[int, str] = {}
         self.helpers = {"named"}
+        self.wires: dict[str, int] = {}  # those that carry an operator
         self._graph, self._names, self._lines = graph, names, lines
         self._conditions = Conditions(graph.nodes)
 
@@ -96,9 +106,13 @@ class Logic:
         is_inline = node.op in WIRING and node.op is not Op.CONCAT
         is_inline &= len(self._graph.users[at]) < 2 or node.op is Op.CONST
         self.text[at] = expression if is_inline else self.wire(hint, node.width, expression)
+        if node.is_operator:
+            self.wires[self.text[at]] = at
 
     def wire(self, hint: str, width: int, expression: str) -> str:
-        name = self._names.fresh(f"w_{hint}" if hint.startswith("tmp") else hint)
+        name = self._names.fresh(hint)
+        if name.startswith("tmp") or is_pyrtl_name(name):
+            name = self._names.fresh(f"w_{name}")
         self._lines.append(f'{name} = named("{name}", {width}, {expression})')
         return name
 
@@ -127,6 +141,8 @@ class Logic:
                 return f"{x[0]}[::-1]"
             case Op.NOT:
                 return f"(~{x[0]})"
+            case Op.TWO_STATE:
+                return x[0]
             case Op.PARITY:
                 bits = range(self._graph.nodes[node.args[0]].width)
                 return self._chain(hint, 1, "^", [f"{x[0]}[{k}]" for k in bits])

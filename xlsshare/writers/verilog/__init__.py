@@ -3,20 +3,41 @@
 from collections.abc import Iterator
 
 from xlsshare.errors import InputError
-from xlsshare.ir.boundary import Effect, Element, Initial, Instance, Latch, Memory, Port, Register
+from xlsshare.ir.boundary import (
+    Effect,
+    Element,
+    Initial,
+    Instance,
+    Latch,
+    Memory,
+    Port,
+    Register,
+    VerilogType,
+)
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.wiring import columns, runs_of
 from xlsshare.writers.names import Names
+from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.verilog import words
+from xlsshare.writers.verilog.header import (
+    by_enum_macro,
+    dimensions,
+    element_selects,
+    header,
+    parameter_guards,
+)
 from xlsshare.writers.verilog.logic import Logic
 from xlsshare.writers.verilog.words import identifier, number, span
 
 
-def write_verilog(entity: Entity, banner: str) -> str:
+def write_verilog(entity: Entity, banner: str) -> Netlist:
+    module = _Module(entity)
+    prelude = (f"{d.text}\n" for d in entity.declarations if d.role == "prelude")
     stubs = (f"\n{d.text}" for d in entity.declarations if d.role == "stub")
-    return "\n".join([f"// {banner}", *_Module(entity).lines(), *stubs, ""])
+    text = "\n".join([f"// {banner}", *prelude, *module.lines(), *stubs, ""])
+    return Netlist(text, entity, module.logic.wires, module.given)
 
 
 class _Module:
@@ -28,12 +49,13 @@ class _Module:
         taken = {port.name for port in self.ports} | dict(entity.parameters).keys()
         self.names = Names(words.KEYWORDS | taken | {element.name for element in self.state})
         # An output that shows a register or a latch of its own name is that variable.
-        self.shown = {element.name for element in self.state if self._is_shown(element)}
-        self.own: dict[Pin, str] = {}
+        plain = {port.name for port in self.ports if not port.verilog_type}
+        self.shown = {e.name for e in self.state if e.name in plain and self._is_shown(e)}
+        self.given = {port.pin()[:2]: port.name for port in self.ports}
         for element in self.state:
             free = element.name not in taken or element.name in self.shown
             kept = free and words.is_spellable(element.name)
-            self.own[element.pin()] = (identifier if kept else self.names.fresh)(element.name)
+            self.given[element.pin()[:2]] = element.name if kept else self.names.fresh(element.name)
             taken.add(element.name)
         self.sources: dict[Pin, str] = {}
         self.head = [line for element in (*self.ports, *self.state) for line in self._open(element)]
@@ -45,33 +67,20 @@ class _Module:
         return is_held and self.graph.sources.get(element.pin("q")) == output
 
     def lines(self) -> Iterator[str]:
-        entity = self.entity
-        header = f"{self._attributes(entity)}module {identifier(entity.name, entity.place)}"
-        if entity.parameters:
-            declared = (_parameter(name, value) for name, value in entity.parameters)
-            header += " #(\n" + ",\n".join(declared) + "\n)"
-        yield header + " (\n" + ",\n".join(f"  {self._port(port)}" for port in self.ports) + "\n);"
+        yield from header(self.entity, self.ports, self.shown)
         closing = [line for element in (*self.state, *self.ports) for line in self._close(element)]
-        for section in (list(self._guards()), self.head, self.logic.lines, closing):
+        guards = list(parameter_guards(self.entity, self.names))
+        for section in (guards, self.logic.functions.lines, self.head, self.logic.lines, closing):
             yield from (f"  {line}" for line in section)
         yield "endmodule"
 
-    def _attributes(self, owner: Element | Entity) -> str:
+    def _attributes(self, owner: Element) -> str:
         return words.attributes(owner.attributes) if self.entity.kind == "module" else ""
 
-    def _port(self, port: Port) -> str:
-        kind = "reg" if port.name in self.shown else "wire"
-        bounds = "[{}:{}] ".format(*port.bounds) if port.bounds else span(port.type.width)
-        declared = f"{port.direction} {kind} {'signed ' * port.signed}{bounds}"
-        return self._attributes(port) + declared + identifier(port.name, port.place)
+    def _name(self, element: Element) -> str:
+        return identifier(self.given[element.pin()[:2]], element.place)
 
-    def _guards(self) -> Iterator[str]:
-        """The logic fits one value of each parameter. Any other names a module that is missing."""
-        for name, value in self.entity.parameters:
-            missing = self.names.fresh(f"netlist_is_for_another_{name}")
-            yield f"generate if ({identifier(name)} != {value}) begin : {missing}"
-            yield f"  {missing} refuse ();"
-            yield "end endgenerate"
+    # What the elements supply
 
     def _supply(self, pin: Pin, width: int, expression: str | None = None) -> str:
         self.sources[pin] = self.names.fresh(str(pin))
@@ -79,8 +88,11 @@ class _Module:
 
     def _open(self, element: Element) -> Iterator[str]:
         """Declare an element, and name what it supplies."""
-        name = self.own.get(element.pin()) or identifier(element.name, element.place)
+        name = self._name(element)
         match element:
+            case Port(direction="input") if element.verilog_type:
+                flat = _flattened(name, element.verilog_type)
+                yield self._supply(element.pin(), element.type.width, flat)
             case Port(direction="input") if element.signed or element.bounds:
                 if element.pin() in self.graph.sources:
                     yield self._supply(element.pin(), element.type.width, name)
@@ -103,6 +115,8 @@ class _Module:
                     if direction == "output" and type_.width:
                         yield self._supply(element.pin(port_name), type_.width)
 
+    # What the elements read
+
     def _sink(self, pin: Pin) -> str:
         return self.logic.text[self.graph.sinks[pin]]
 
@@ -117,8 +131,13 @@ class _Module:
 
     def _close(self, element: Element) -> Iterator[str]:
         """Connect what an element reads."""
-        name = self.own.get(element.pin()) or identifier(element.name)
+        name = self._name(element)
         match element:
+            case Port(direction="output", verilog_type=VerilogType() as exact):
+                flat, width = self._named(element.pin()), element.type.width
+                plain = _spread(name, exact._replace(enum=""), flat, width)
+                typed = _spread(name, exact, flat, width)
+                yield from by_enum_macro(typed, plain) if exact.enum else plain
             case Port(direction="output") if element.name not in self.shown:
                 yield f"assign {name} = {self._sink(element.pin())};"
             case Register():
@@ -126,8 +145,7 @@ class _Module:
                 yield from self._register(name, element)
             case Latch():
                 yield from _initial(name, element.initial, element.width)
-                enable = "!" * element.active_low + self._sink(element.pin("enable"))
-                yield f"always @* if ({enable}) {name} <= {self._sink(element.pin('d'))};"
+                yield self._latch(name, element)
             case Memory():
                 yield from self._memory(name, element)
             case Instance():
@@ -145,6 +163,18 @@ class _Module:
             update = f"if ({'!' * reset.active_low}{signal}) {name} <= {value}; else {update}"
         yield f"always @({' or '.join(events)}) {update}"
 
+    def _latch(self, name: str, latch: Latch) -> str:
+        """The enable and the data settle one after the other, and may glitch on the way.
+
+        With the `else`, the last assignment of an instant overrides any that a glitch made. The
+        function's result changes from x at time 0, which wakes the block if nothing else does.
+        """
+        enable = "!" * latch.active_low + self._sink(latch.pin("enable"))
+        is_open = self.names.fresh(f"{latch.name}_open")
+        self.logic.lines.append(f"wire {is_open} = {self.logic.functions.two_state(enable, 1)};")
+        data = self._sink(latch.pin("d"))
+        return f"always @* if ({is_open}) {name} <= {data}; else {name} <= {name};"
+
     def _memory(self, name: str, memory: Memory) -> Iterator[str]:
         if memory.initial.known:
             digits = [f"{part:0{memory.size * memory.width}b}" for part in memory.initial]
@@ -153,8 +183,8 @@ class _Module:
                 contents = Initial(*(int(part[end - memory.width : end], 2) for part in digits))
                 yield from _initial(f"{name}[{memory.offset + word}]", contents, memory.width)
         for port in range(memory.reads):
-            address = self._sink(memory.read_pin(port, "address"))
-            yield f"assign {self.sources[memory.read_pin(port, 'data')]} = {name}[{address}];"
+            read = self._word(name, memory.read_pin(port, "address"))
+            yield f"assign {self.sources[memory.read_pin(port, 'data')]} = {read};"
         # One block for each clock keeps the order of its ports.
         blocks: dict[tuple[int, bool], list[int]] = {}
         for port, rising in enumerate(memory.writes):
@@ -167,8 +197,13 @@ class _Module:
                 yield from (f"  {line}" for line in self._write(name, memory, port))
             yield "end"
 
+    def _word(self, memory: str, address: Pin) -> str:
+        """Tools make registers of an array that is indexed only by literals."""
+        is_literal = self.graph.nodes[self.graph.sinks[address]].op is Op.CONST
+        return f"{memory}[{self._named(address) if is_literal else self._sink(address)}]"
+
     def _write(self, name: str, memory: Memory, port: int) -> Iterator[str]:
-        word = f"{name}[{self._sink(memory.write_pin(port, 'address'))}]"
+        word = self._word(name, memory.write_pin(port, "address"))
         enables = memory.write_pin(port, "mask")
         lanes: list[tuple[int, int]] = []
         for low, width, (run,) in columns([runs_of(self.graph.nodes, self.graph.sinks[enables])]):
@@ -185,24 +220,42 @@ class _Module:
         if self.entity.kind != "module":
             cause = f"{box.name!r} instantiates {box.module}, which XLS must generate: write .ir"
             raise InputError(cause, box.place)
-
-        def connect(key: str, value: str) -> str:
-            return value if key[0] == "$" and key[1:].isdigit() else f".{identifier(key)}({value})"
-
-        settings = ", ".join(connect(key, value) for key, value in box.parameters)
-        wires = [
-            connect(port, self.sources.get(box.pin(port)) or self._sink(box.pin(port)))
-            for port, _, type_ in box.ports
-            if type_.width
-        ]
+        exact_types, connections = dict(box.verilog_types), []
+        for port, direction, type_ in box.ports:
+            pin, width = box.pin(port), type_.width
+            if exact := exact_types.get(port):
+                wire = self.names.fresh(f"{pin}_typed")
+                yield f"{_element_type(exact, width)} {wire}{dimensions(exact)};"
+                if direction == "input":
+                    yield from _spread(wire, exact, self._named(pin), width)
+                else:
+                    yield f"assign {self.sources[pin]} = {_flattened(wire, exact)};"
+            else:
+                wire = self._sink(pin) if direction == "input" else self.sources[pin]
+            connections.append(f".{identifier(port)}({wire})")
+        settings = ", ".join(f".{identifier(key)}({value})" for key, value in box.parameters)
         module = identifier(box.module) + (f" #({settings})" if settings else "")
-        yield f"{self._attributes(box)}{module} {name} ({', '.join(wires)});"
+        yield f"{self._attributes(box)}{module} {name} ({', '.join(connections)});"
 
 
-def _parameter(name: str, value: str) -> str:
-    size = value.partition("'")[0]
-    bounds = f"[{int(size) - 1}:0] " if size != value and size.isdigit() else ""
-    return f"  parameter {bounds}{identifier(name)} = {value}"
+def _element_type(exact: VerilogType, width: int) -> str:
+    kind = ("bit" if exact.two_state else "logic") + (" signed" if exact.signed else "")
+    return exact.enum or f"{kind} [{width // len(element_selects(exact)) - 1}:0]"
+
+
+def _flattened(array: str, exact: VerilogType) -> str:
+    return "{" + ", ".join(array + select for select in element_selects(exact)) + "}"
+
+
+def _spread(array: str, exact: VerilogType, flat: str, width: int) -> list[str]:
+    """Assign the bits of the wire `flat` to the elements of an array, or to one enum."""
+    selects, lines = element_selects(exact), []
+    size = width // len(selects)
+    for select, high in zip(selects, range(width, 0, -size), strict=True):
+        value = f"{flat}[{high - 1}:{high - size}]" if size < width else flat
+        value = f"{exact.enum}'({value})" if exact.enum else value
+        lines.append(f"assign {array}{select} = {value};")
+    return lines
 
 
 def _edge(rising: bool, signal: str) -> str:

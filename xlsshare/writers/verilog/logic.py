@@ -10,6 +10,7 @@ from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.wiring import known_bits, runs_of
 from xlsshare.writers.names import Names
+from xlsshare.writers.verilog.functions import Functions
 from xlsshare.writers.verilog.words import number, span
 
 _INFIX = {
@@ -24,13 +25,17 @@ class Logic:
     def __init__(self, entity: Entity, names: Names, sources: Mapping[Pin, str]) -> None:
         self.text: list[str] = []
         self.lines: list[str] = []
-        self._nodes, self._names = entity.graph.nodes, names
+        self.functions = Functions(names)
+        self.wires: dict[str, int] = {}  # those that carry an operator
+        self._entity, self._nodes, self._names = entity, entity.graph.nodes, names
         self._unsettled = unsettled_nodes(entity)
         self._conditions = Conditions(self._nodes)
         self._demand, self._was_verilog = demanded_bits(entity.graph), entity.kind == "module"
         for at, node in enumerate(self._nodes):
             inline = sources[node.pin] if node.pin else self._inline(node)
             self.text.append(inline or self._declare(entity.graph.name(at), node))
+            if node.is_operator:
+                self.wires[self.text[at]] = at
 
     def _inline(self, node: Node) -> str | None:
         operand = self.text[node.args[0]] if node.args else ""
@@ -54,8 +59,8 @@ class Logic:
     def _declare(self, hint: str, node: Node) -> str:
         operands = [self.text[arg] for arg in node.args]
         match node.op:
-            case Op.SELECT if any(self._unsettled[test] for test in node.args[:-1:2]):
-                return self._procedure(hint, node)
+            case Op.TWO_STATE:
+                expression = self.functions.two_state(operands[0], node.width)
             case Op.SELECT:
                 expression = self._select(node, operands)
             case Op.INDEX:
@@ -102,6 +107,14 @@ class Logic:
         return len(node.args) > 3 and self._conditions.are_exclusive(node.args[:-1:2])
 
     def _select(self, node: Node, operands: list[str]) -> str:
+        """`if` and `case` take an x condition as false, where `?:` would spread it."""
+        is_branch = self._entity.graph.place(len(self.text)) in self._entity.branches
+        if is_branch or any(self._unsettled[test] for test in node.args[:-1:2]):
+            if len(operands) > 3:
+                return self.functions.case(
+                    operands, node.width, is_parallel=self._is_parallel(node)
+                )
+            operands = [self.functions.two_state(operands[0], 1), *operands[1:]]
         arms = list(zip(operands[:-1:2], operands[1::2], strict=True))
         if not self._is_parallel(node):
             joint = "\n    " if len(arms) > 1 else " "
@@ -110,21 +123,6 @@ class Logic:
         zero = number(0, node.width)
         masked = [f"{{{node.width}{{{test}}}}} & {value}" for test, value in arms if value != zero]
         return "\n    | ".join(masked)
-
-    def _procedure(self, hint: str, node: Node) -> str:
-        """`if` and `case` take their last branch on x, as the source's did. `?:` spreads it."""
-        name, operands = self._names.fresh(hint), [self.text[arg] for arg in node.args]
-        self.lines.append(f"reg {span(node.width)}{name};")
-        if len(operands) == 3:
-            test, then, otherwise = operands
-            self.lines.append(f"always @* if ({test}) {name} = {then}; else {name} = {otherwise};")
-            return name
-        promise = "(* parallel_case *) " if self._is_parallel(node) else ""
-        self.lines.append(f"always @* {promise}case (1'b1)")
-        for test, value in zip(operands[:-1:2], operands[1::2], strict=True):
-            self.lines.append(f"  {test}: {name} = {value};")
-        self.lines += f"  default: {name} = {operands[-1]};", "endcase"
-        return name
 
     def _index(self, hint: str, node: Node, operands: list[str]) -> str:
         width = self._nodes[node.args[0]].width

@@ -1,0 +1,77 @@
+"""Writes a design, after reading its netlist back and checking it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from xlsshare.errors import InputError, InternalError
+from xlsshare.files import AnyPath, write_files
+from xlsshare.ir.boundary import Instance
+from xlsshare.ir.design import Design, Entity
+from xlsshare.readback.logic import Coverage, check_read_back
+from xlsshare.writers import netlist_of, render
+from xlsshare.writers.netlist import Netlist
+from xlsshare.writers.verilog.header import element_selects
+
+
+class Output(NamedTuple):
+    text: str
+    coverage: Coverage | None  # None if the text was not read back
+
+
+def save(design: Design, path: AnyPath, *, verify: bool = True) -> None:
+    """Write a design as `.py` (PyRTL), `.v` or `.sv`, or `.ir`. The file appears whole.
+
+    With `verify`, PyRTL and Verilog are first read back and checked against the design.
+    """
+    write_files({Path(path): output_for(design, Path(path), verify=verify).text})
+
+
+def output_for(design: Design, path: Path, *, verify: bool = True) -> Output:
+    """The text for a file. Raises InternalError if it does not read back as the design."""
+    if not verify or path.suffix.lower() == ".ir":
+        return Output(render(design, path), None)
+    netlist = netlist_of(design, path)
+    try:
+        read = _read_pyrtl if path.suffix.lower() == ".py" else _read_verilog
+        found = read(netlist, path)
+        coverage = check_read_back(netlist.entity, found, netlist.wires, netlist.names)
+    except (InputError, InternalError) as error:
+        raise InternalError(f"{path} does not read back as the design: {error}") from error
+    return Output(netlist.text, coverage)
+
+
+def _read_pyrtl(netlist: Netlist, path: Path) -> Entity:
+    from xlsshare.readers.pyrtl import read_netlist
+
+    return read_netlist(netlist.text, path, netlist.wires)
+
+
+def _read_verilog(netlist: Netlist, path: Path) -> Entity:
+    """The user's own text, which is carried as it came, may need files that are not here."""
+    from xlsshare.readers.verilog import read_netlist
+
+    entity, text = netlist.entity, netlist.text
+    for role, name, carried in entity.declarations:
+        if role in ("prelude", "stub"):
+            before, found, after = text.partition(f"\n{carried}\n")
+            if not found:
+                raise InternalError(f"the definition of {name} is missing")
+            text = before + "\n" * found.count("\n") + after
+    boxes = {netlist.names[box.pin()[:2]]: box for box in entity.each(Instance)}
+    text = " ".join(_enum_stand_ins(entity)) + text
+    return read_netlist(text, path, entity.name, boxes, netlist.wires)
+
+
+def _enum_stand_ins(entity: Entity) -> Iterator[str]:
+    """A vector type in place of each enum that the port of an instance needs."""
+    packages: dict[str, dict[str, None]] = {}
+    for box in entity.each(Instance):
+        widths = {port: type_.width for port, _, type_ in box.ports}
+        for port, exact in box.verilog_types:
+            if exact.enum:
+                package, _, name = exact.enum.rpartition("::")
+                width = widths[port] // len(element_selects(exact))
+                packages.setdefault(package, {})[f"typedef logic [{width - 1}:0] {name};"] = None
+    for package, types in packages.items():
+        yield f"package {package}; {' '.join(types)} endpackage" if package else " ".join(types)

@@ -1,0 +1,214 @@
+"""Checks a netlist that was read back from its text against the entity that it was written from.
+
+Both graphs are cut at the wires that carry operators, so each comparison is of one operator with
+the few lines written for it. If every wire and every sink agrees for all values of the others,
+then by induction the two graphs agree.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.analysis.demand import demanded_bits
+from xlsshare.ir.boundary import Element, Latch, Memory, Register
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Entity
+from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
+from xlsshare.ir.excerpt import excerpt
+from xlsshare.ir.graph import WIRE, Node, Pin
+from xlsshare.ir.ops import DIVISIONS, Op, mask
+from xlsshare.ir.paths import components, dependencies
+from xlsshare.ir.smt import prove
+from xlsshare.readback.boundary import paired_elements, require
+from xlsshare.verification.miter import Write, word_after_writes
+
+_BUDGET = 5_000  # the solver's steps, for one operator
+_VECTORS = 256  # for an operator that the solver cannot finish
+_WIDEST_PROVED_ARRAY = 8  # bits of a divider that is spelled out in gates
+
+
+class Coverage(NamedTuple):
+    """How many wires, outputs and next states were proved equal, and how many only simulated."""
+
+    proved: int
+    simulated: int
+
+
+def check_read_back(
+    expected: Entity,
+    found: Entity,
+    wires: Mapping[str, int],
+    names: Mapping[tuple[str, str], str],
+) -> Coverage:
+    """Raises InternalError at the first difference.
+
+    `found` is cut at `wires`, and has each element of `expected` under its name in `names`.
+    """
+    pairs = paired_elements(expected, found, names)
+    b = Builder()
+    cuts = {at: name for name, at in wires.items()}
+    ours = _Side(b, expected, cuts, {mine.pin()[:2]: theirs.name for mine, theirs in pairs})
+    theirs = _Side(b, found, {}, {})
+    prover = _Prover(b, is_gate_level=found.kind == "pyrtl")
+    conditions, demand = Conditions(expected.graph.nodes), demanded_bits(expected.graph)
+    for name, at in wires.items():
+        written = theirs.sinks.get(Pin(WIRE, name))
+        require(written is not None, f"the wire {name} is missing")
+        assert written is not None
+        node, meant, premise = expected.graph.nodes[at], ours.definitions[at], None
+        if node.op in DIVISIONS:
+            meant, written = (_halves_read(b, value, demand[at]) for value in (meant, written))
+            if expected.kind == found.kind == "module":  # x / 0 is x, as it was in the source
+                premise = b.any(ours.image[node.args[1]])
+        elif _has_exclusive_tests(node, conditions, prover):
+            premise = _at_most_one(b, [ours.image[test] for test in node.args[:-1:2]])
+        prover.require_equal(f"the wire {name}", meant, written, premise)
+    for mine, other in pairs:
+        seen, shown = ours.observed(mine), theirs.observed(other)
+        for what in {**seen, **shown}:
+            require(what in seen and what in shown, f"{mine.name} has another {what}")
+            prover.require_equal(f"the {what} of {mine.name}", seen[what], shown[what])
+    return Coverage(prover.proved, prover.simulated)
+
+
+class _Side:
+    """One of the two graphs, copied into the builder that both share."""
+
+    def __init__(
+        self,
+        b: Builder,
+        entity: Entity,
+        cuts: Mapping[int, str],
+        renamed: Mapping[tuple[str, str], str],
+    ) -> None:
+        self._b, self._renamed = b, renamed
+        self.image: dict[int, int] = {}
+        self.definitions: dict[int, int] = {}  # of the operators that are cut
+        graph, memories = entity.graph, tuple(entity.each(Memory))
+        order = components(dependencies(replace(entity, elements=memories)))
+        for at in (at for part in order for at in part if at < len(graph.nodes)):
+            node = graph.nodes[at]
+            if node.pin and node.pin.kind == Memory.kind:
+                # Reads are told apart by their addresses, since their order need not be kept.
+                address = node.pin._replace(role=node.pin.role.replace("data", "address"))
+                value = self.image[graph.sinks[address]]
+                role = f"at {b.slice(value, 0, b.significant(value))}"
+                self.image[at] = self._source(node.pin._replace(role=role), node.width)
+            elif node.pin:
+                self.image[at] = self._source(node.pin, node.width)
+            else:
+                self.image[at] = self._two_state_copy(node)
+            if at in cuts:
+                self.definitions[at] = self.image[at]
+                self.image[at] = b.source(Pin(WIRE, cuts[at]), node.width)
+        self.sinks = {pin: self.image[at] for pin, at in graph.sinks.items()}
+
+    def _source(self, pin: Pin, width: int) -> int:
+        return self._b.source(pin._replace(name=self._renamed.get(pin[:2], pin.name)), width)
+
+    def _two_state_copy(self, node: Node) -> int:
+        """What only guards against x is left out, so that most wires match with no solver."""
+        b, args = self._b, [self.image[arg] for arg in node.args]
+        is_bit = node.op is Op.SELECT and node.width == 1 and len(args) == 3
+        if node.op is Op.TWO_STATE or (is_bit and args[1:] == [b.const(1, 1), b.const(0, 1)]):
+            return args[0]
+        return b.copy(node, args)
+
+    def observed(self, element: Element) -> dict[str, int]:
+        """What an element takes from the logic, in a form that both formats can give."""
+        b, sinks = self._b, self.sinks
+        if isinstance(element, Memory):
+            return self._next_words(element)
+        seen = {s.pin.role or "value": sinks[s.pin] for s in element.sinks() if s.pin in sinks}
+        if isinstance(element, Latch):
+            enable = b.not_(seen["enable"]) if element.active_low else seen["enable"]
+            return seen | {"enable": enable}
+        if isinstance(element, Register):
+            width, reset = element.type.width, element.reset
+            if element.has_enable:
+                present = self._source(element.pin("q"), width)
+                seen["d"] = b.mux(seen.pop("enable"), seen["d"], present)
+            if reset and not reset.asynchronous:
+                is_active = b.not_(seen.pop("reset")) if reset.active_low else seen.pop("reset")
+                seen["d"] = b.mux(is_active, b.const(reset.value, width), seen["d"])
+        return seen
+
+    def _next_words(self, memory: Memory) -> dict[str, int]:
+        """For each clock edge, any one word after the writes on that edge."""
+        by_edge: dict[str, list[Write]] = {}
+        for port, rising in enumerate(memory.writes):
+            clock = self.sinks.get(memory.write_pin(port, "clock"))
+            write = Write.of(memory, port, self.sinks)
+            by_edge.setdefault(f"write on edge {clock}, {rising}", []).append(write)
+        address_bits = max(1, (memory.offset + memory.size - 1).bit_length())
+        address = self._source(memory.pin("probe"), address_bits)
+        word = self._source(memory.pin("word"), memory.width)
+        return {edge: word_after_writes(self._b, address, word, w) for edge, w in by_edge.items()}
+
+
+class _Prover:
+    """Decides small claims. Claims of one shape are decided once."""
+
+    def __init__(self, b: Builder, *, is_gate_level: bool) -> None:
+        self._b, self._is_gate_level = b, is_gate_level
+        self._answers: dict[tuple[Node, ...], bool | None] = {}
+        self.proved = self.simulated = 0
+
+    def require_equal(self, what: str, ours: int, theirs: int, premise: int | None = None) -> None:
+        b = self._b
+        require(b.width(ours) == b.width(theirs), f"{what} has another width")
+        same = b.eq(ours, theirs)
+        claim = same if premise is None else b.or_(b.not_(premise), same)
+        self.require_true(f"{what} has another value", b, claim)
+
+    def require_true(self, fault: str, b: Builder, bit: int) -> None:
+        holds = b.constant(bit) == 1 or self._decide(excerpt(b.nodes, [bit], lambda _: True)[0])
+        require(holds is not False, fault)
+        self.proved += holds is True
+        self.simulated += holds is None
+
+    def _decide(self, claim: tuple[Node, ...]) -> bool | None:
+        """Whether the last node is always 1. None if it is so on random vectors, but not proved."""
+        if claim not in self._answers:
+            answer = None if self._is_hopeless(claim) else prove(claim, _BUDGET).holds
+            if answer is None:
+                vectors = random_vectors({n.pin: n.width for n in claim if n.pin}, _VECTORS)
+                answer = None if all(evaluate_nodes(claim, vectors, _VECTORS)[-1]) else False
+            self._answers[claim] = answer
+        return self._answers[claim]
+
+    def _is_hopeless(self, claim: tuple[Node, ...]) -> bool:
+        dividers = (node.width // 2 for node in claim if node.op in DIVISIONS)
+        return self._is_gate_level and max(dividers, default=0) > _WIDEST_PROVED_ARRAY
+
+
+def _halves_read(b: Builder, division: int, demand: int) -> int:
+    """A quotient or a remainder that nothing reads is not written."""
+    half = b.width(division) // 2
+    lows = [low for low in (0, half) if demand >> low & mask(half)]
+    return b.concat(*(b.slice(division, low, half) for low in lows))
+
+
+def _has_exclusive_tests(node: Node, conditions: Conditions, prover: _Prover) -> bool:
+    """A select may be written without its priority if no two of its tests ever hold at once.
+
+    `conditions` only suggests that they never do, and which logic shows it. The solver decides.
+    The writer took the same suggestion, and may have passed it on as `parallel_case`.
+    """
+    tests = node.args[:-1:2]
+    if node.op is not Op.SELECT or len(tests) < 2 or not conditions.are_exclusive(tests):
+        return False
+    piece, image = excerpt(conditions.nodes, tests, conditions.decoded.__contains__)
+    b = Builder.resume(piece)
+    claim = _at_most_one(b, [image[test] for test in tests])
+    prover.require_true("a select loses a priority that it needs", b, claim)
+    return True
+
+
+def _at_most_one(b: Builder, bits: list[int]) -> int:
+    earlier, clashes = bits[0], []
+    for bit in bits[1:]:
+        clashes.append(b.and_(earlier, bit))
+        earlier = b.or_(earlier, bit)
+    return b.not_(b.or_(*clashes))

@@ -1,0 +1,161 @@
+"""Carries out assignments: finds the bits that a left-hand side names, and writes them."""
+
+from itertools import islice
+from typing import NamedTuple
+
+from xlsshare.errors import InputError, Place
+from xlsshare.readers.verilog.draft import NotAMemoryError, Signal
+from xlsshare.readers.verilog.expressions import Evaluator
+from xlsshare.readers.verilog.operators import reverse_slices
+from xlsshare.readers.verilog.segments import Span
+from xlsshare.readers.verilog.slang import NAMES, SELECTIONS, Expression, ExpressionKind, width_of
+from xlsshare.readers.verilog.windows import Window, possible_indices, window_of, write_window
+
+
+class _Target(NamedTuple):
+    """One place that a left-hand side may name. With a variable index there are several."""
+
+    signal: Signal
+    address: int | None  # of the word, if the signal is a memory
+    low: int  # where bit 0 of the assigned value goes, even if that is out of range
+    span: Span  # the bits that are in range
+    test: int
+
+
+class Assigner:
+    """A nonblocking assignment writes to a *shadow* of its variable, which nothing reads."""
+
+    def __init__(self, evaluator: Evaluator, *, may_write_memories: bool) -> None:
+        self._evaluator, self._may_write_memories = evaluator, may_write_memories
+        self._draft, self._b, self._store = evaluator.draft, evaluator.b, evaluator.store
+        self.shadows: dict[Signal, Signal] = {}
+        self.may_hold = False  # whether `q = q` means a latch, and not a loop
+
+    def assign(self, left: Expression, value: int, *, is_blocking: bool = True) -> None:
+        b, kind = self._b, left.kind
+        if kind == ExpressionKind.Concatenation:
+            self._distribute(list(left.operands), value, is_blocking)
+        elif kind == ExpressionKind.SimpleAssignmentPattern:
+            self._distribute(list(left.elements), value, is_blocking)
+        elif kind == ExpressionKind.Streaming:
+            size = left.bitstreamWidth
+            value = b.slice(value, b.width(value) - size, size)
+            if left.sliceSize:
+                value = reverse_slices(b, value, left.sliceSize, undo=True)
+            self._distribute([stream.operand for stream in left.streams], value, is_blocking)
+        elif kind in NAMES and not isinstance(joined := self._evaluator.resolve(left), Signal):
+            self.assign(joined, value, is_blocking=is_blocking)
+        else:
+            self._assign_variable(left, value, is_blocking)
+
+    def give_out(self, connection: Expression, value: int, *, is_blocking: bool = True) -> None:
+        """Assign through an output port or argument, which slang binds as `actual = <value>`."""
+        self._evaluator.implied.append(value)
+        converted = self._evaluator.value(connection.right)
+        self._evaluator.implied.pop()
+        self.assign(connection.left, converted, is_blocking=is_blocking)
+
+    def _distribute(self, parts: list[Expression], value: int, is_blocking: bool) -> None:
+        high = self._b.width(value)
+        for part in parts:
+            is_element = part.kind == ExpressionKind.Assignment
+            width = _source_width(part) if is_element else width_of(part.type)
+            high -= width
+            bits = self._b.slice(value, high, width)
+            if is_element:
+                self.give_out(part, bits, is_blocking=is_blocking)
+            else:
+                self.assign(part, bits, is_blocking=is_blocking)
+
+    def _assign_variable(self, left: Expression, value: int, is_blocking: bool) -> None:
+        b, place = self._b, self._draft.start_of(left)
+        if left.kind != ExpressionKind.RangeSelect:
+            for target in self._targets(left):
+                self._write(target, value, is_blocking, place)
+            return
+        wholes = self._targets(left.value)
+        window = window_of(b, left, self._evaluator.value)
+        self._draft.set_origin("shift", place)
+        for whole in wholes:
+            is_plain = whole.address is None and whole.span.width == window.total
+            if is_plain and self._slides(window):
+                old = self._store.read(self._destination(whole.signal, is_blocking), whole.span)
+                self._write(whole, write_window(b, old, window, value), is_blocking, place)
+            else:
+                for target in self._narrowed(whole, window):
+                    self._write(target, value, is_blocking, place)
+
+    def _slides(self, window: Window) -> bool:
+        """Whether the positions of a part select overlap, so that a shifter beats a decoder."""
+        if window.selector is None or abs(window.step) != 1:
+            return False
+        indices = list(islice(possible_indices(self._b, window), 2))
+        return len(indices) == 2 and indices[1] - indices[0] < window.width
+
+    def _targets(self, left: Expression) -> list[_Target]:
+        evaluator, one = self._evaluator, self._draft.one
+        if left.kind in NAMES:
+            named = evaluator.resolve(left)
+            if not isinstance(named, Signal):
+                return self._targets(named)
+            return [_Target(named, None, 0, Span(0, named.width), one)]
+        if left.kind not in SELECTIONS:
+            raise InputError("this cannot be assigned to in hardware", self._draft.start_of(left))
+        if word := evaluator.memory_word(left):
+            memory, address = word
+            if not self._may_write_memories:
+                raise NotAMemoryError(memory)
+            return [_Target(memory, address, 0, Span(0, memory.word_width), one)]
+        wholes = self._targets(left.value)
+        window = window_of(self._b, left, evaluator.value)
+        self._draft.set_origin("eq", self._draft.start_of(left))
+        return [target for whole in wholes for target in self._narrowed(whole, window)]
+
+    def _narrowed(self, whole: _Target, window: Window) -> list[_Target]:
+        """A target for each position of a window. What falls out of range is not written."""
+        b, targets = self._b, []
+        positions = [(window.offset, self._draft.one)]
+        if window.selector:
+            index = window.selector.value
+            positions = [
+                (window.low(number), b.eq(index, b.const(number, b.width(index))))
+                for number in possible_indices(b, window)
+            ]
+        for offset, test in positions:
+            low = whole.low + offset
+            span = Span(max(low, whole.span.low), min(low + window.width, whole.span.high))
+            if span.width > 0:
+                targets.append(whole._replace(low=low, span=span, test=b.and_(whole.test, test)))
+        return targets
+
+    def _write(self, target: _Target, value: int, is_blocking: bool, place: Place | None) -> None:
+        signal, address, low, span, test = target
+        b, store = self._b, self._store
+        value = b.slice(value, span.low - low, span.width)
+        if address is not None:
+            memories = self._evaluator.memories
+            memories.write((signal, address), span.low, value, test, place, is_blocking=is_blocking)
+            return
+        if self.may_hold and not signal.is_local and signal in store.outside_reads:
+            old = b.slice(self._draft.placeholder(signal), span.low, span.width)
+            destination = self._destination(signal, is_blocking)
+            if not any(content for _, content in store.contents(destination, span)):
+                enable, value = store.without_hold(old, value)
+                test = b.and_(test, enable)
+        store.write_if(test, self._destination(signal, is_blocking), span.low, value, place)
+
+    def _destination(self, signal: Signal, is_blocking: bool) -> Signal:
+        if is_blocking or signal.is_local:
+            return signal
+        if signal not in self.shadows:
+            shadow = Signal(signal.name, signal.width, signal.place, dimensions=signal.dimensions)
+            shadow.notes = signal.notes
+            self.shadows[signal] = shadow
+        return self.shadows[signal]
+
+
+def _source_width(connection: Expression) -> int:
+    source = connection.right
+    while source.kind == ExpressionKind.Conversion:
+        source = source.operand
+    return width_of(source.type)

@@ -1,0 +1,79 @@
+"""Logic that is always in force: continuous assignments, gates, and the connections of ports."""
+
+from collections.abc import Callable
+
+from pyslang.ast import ArgumentDirection
+
+from xlsshare.errors import InputError, Place
+from xlsshare.ir.ops import Op
+from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.processes import Process, combinational_process
+from xlsshare.readers.verilog.segments import Span
+from xlsshare.readers.verilog.slang import Expression, Symbol
+from xlsshare.readers.verilog.statements import Interpreter
+
+Action = Callable[[Interpreter], object]
+# For each gate: the op on its inputs, and whether the result is inverted.
+_GATES = {
+    "and": (Op.AND, False),
+    "nand": (Op.AND, True),
+    "or": (Op.OR, False),
+    "nor": (Op.OR, True),
+    "xor": (Op.XOR, False),
+    "xnor": (Op.XOR, True),
+    "buf": (Op.AND, False),
+    "not": (Op.AND, True),
+}
+
+
+def continuously(draft: Draft, action: Action, place: Place | None) -> Process:
+    """The process that keeps up the assignments which `action` makes."""
+    interpreter = Interpreter(draft, "combinational")
+    try:
+        action(interpreter)
+    except InputError as error:
+        raise error.at(place) from None
+    return combinational_process(draft, interpreter, place)
+
+
+def initialize(draft: Draft, symbol: Symbol, value: Expression, interpreter: Interpreter) -> None:
+    """The `= value` in the declaration of a net or a variable."""
+    interpreter.store.write(draft.signal(symbol), 0, interpreter.evaluator.value(value))
+
+
+def drive_port(draft: Draft, port: Symbol, value: int, interpreter: Interpreter) -> None:
+    """Give a value to an input port, as the inside of its module sees it."""
+    if port.internalExpr is not None:
+        interpreter.assigner.assign(port.internalExpr, value)
+    else:
+        interpreter.store.write(draft.signal(port.internalSymbol), 0, value)
+
+
+def read_port(draft: Draft, port: Symbol, interpreter: Interpreter) -> int:
+    """The value that a module gives to an output port."""
+    if port.internalExpr is not None:
+        return interpreter.evaluator.value(port.internalExpr)
+    signal = draft.signal(port.internalSymbol)
+    return interpreter.store.read(signal, Span(0, signal.width))
+
+
+def connect(draft: Draft, port: Symbol, outside: Expression, interpreter: Interpreter) -> None:
+    """Join an input or an output of an inlined instance to what its parent connects."""
+    if port.direction == ArgumentDirection.In:
+        drive_port(draft, port, interpreter.evaluator.value(outside), interpreter)
+    else:
+        interpreter.assigner.give_out(outside, read_port(draft, port, interpreter))
+
+
+def gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
+    """An instance of a built-in gate, such as `nand g(y, a, b)`."""
+    b, kind, terminals = draft.b, instance.primitiveType.name, list(instance.portConnections)
+    if kind not in _GATES:
+        raise InputError(f"the primitive {kind} cannot be carried")
+    outputs = len(terminals) - 1 if kind in ("buf", "not") else 1
+    inputs = [b.bit(interpreter.evaluator.value(terminal), 0) for terminal in terminals[outputs:]]
+    op, is_inverted = _GATES[kind]
+    draft.set_origin(kind, draft.place_of(instance))
+    value = b.make(op, 1, inputs)
+    for terminal in terminals[:outputs]:
+        interpreter.assigner.give_out(terminal, b.not_(value) if is_inverted else value)

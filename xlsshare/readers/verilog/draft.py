@@ -1,0 +1,245 @@
+"""A design after its processes have been executed, and before they are joined together.
+
+Each process is executed on its own. Whatever it reads from outside is a *placeholder*: a source
+node that stands for a whole signal. Linking later puts each signal's drivers in its place.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xlsshare import limits
+from xlsshare.errors import InputError, Place
+from xlsshare.ir.boundary import Attributes, Memory
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.excerpt import excerpt
+from xlsshare.ir.graph import Origin, Pin
+from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES
+from xlsshare.ir.smt import prove
+from xlsshare.ir.wiring import CONSTANT
+from xlsshare.readers.verilog.elaboration import Elaborated
+from xlsshare.readers.verilog.literals import attributes_of, digits_of
+from xlsshare.readers.verilog.segments import Span
+from xlsshare.readers.verilog.slang import (
+    Expression,
+    Statement,
+    Symbol,
+    SymbolKind,
+    unpacked_dimensions,
+    width_of,
+)
+
+UNKNOWN = Pin("value", "x")
+FLOATING = Pin("value", "z")
+_CONTROL_OPS = GATES | CHOICES | COMPARISONS
+_COVERAGE_BUDGET = 20_000  # solver steps; past them, a variable keeps its latch, which is safe
+
+
+@dataclass(eq=False)
+class Signal:
+    """A net or a variable, as a flat vector of bits."""
+
+    name: str
+    width: int
+    place: Place | None = None
+    symbol: Symbol = None
+    is_two_state: bool = False
+    is_local: bool = False  # it lives for one call of a function, or one pass through a block
+    is_memory: bool = False  # an array is one until some use shows otherwise
+    dimensions: list[tuple[int, int]] = field(default_factory=list)  # the unpacked ones
+    word_width: int = 0  # of one element; with no dimensions, of the whole
+    notes: list[str] = field(default_factory=list)  # told if the design needs this signal
+
+
+class Edge(NamedTuple):
+    signal: int
+    rising: bool
+
+
+class FlipFlop(NamedTuple):
+    """Storage that takes its driver's value on a clock edge."""
+
+    clock: Edge
+    resets: tuple[Edge, ...] = ()  # asynchronous; any one of them loads `reset_value`
+    reset_value: int | None = None
+    refusal: str = ""  # why no flip-flop behaves like this, should the design need it
+
+
+class Driver(NamedTuple):
+    """What one process gives to adjacent bits of a signal."""
+
+    signal: Signal
+    low: int
+    width: int
+    value: int
+    place: Place | None
+    assigned: int | None = None  # while this bit is 0, a combinational process holds the value
+    flip_flop: FlipFlop | None = None
+    is_blocking: bool = True  # assigned with `=`, and not with `<=`
+
+    @property
+    def span(self) -> Span:
+        return Span(self.low, self.low + self.width)
+
+
+class MemoryRead(NamedTuple):
+    memory: Signal
+    address: int
+
+
+class MemoryWrite(NamedTuple):
+    memory: Signal
+    clock: Edge
+    address: int
+    data: int
+    mask: int
+
+
+class NotAMemoryError(Exception):
+    """An array is used in a way that no memory port can serve."""
+
+    def __init__(self, array: Signal) -> None:
+        super().__init__(array.name)
+        self.array = array
+
+
+class Draft:
+    """The signals of a design, and one builder that holds the logic of all its processes."""
+
+    def __init__(self, design: Elaborated) -> None:
+        self.design, self.b = design, Builder()
+        self.zero, self.one = self.b.const(0, 1), self.b.const(1, 1)
+        self.signals: dict[Symbol, Signal] = {}
+        self.placeholders: dict[int, Signal] = {}
+        self.memory_reads: dict[Pin, MemoryRead] = {}
+        self.aliases: dict[Symbol, Expression] = {}  # inout ports, and what they are joined to
+        self.branch_places: set[Place] = set()
+        self.dead_statements: dict[int, Statement] = {}  # that a constant condition switched off
+        self.notes: dict[str, None] = {}
+        self._prefix = len(self._path(design.top)) + 1
+        self._names: set[str] = set()
+        self._placeholder_nodes: dict[Signal, int] = {}
+        self._parameters: dict[Symbol, int] = {}
+        self._has_delays = False
+        self._is_always: dict[int, bool] = {self.zero: False, self.one: True}
+
+    # Signals
+
+    def signal(self, symbol: Symbol) -> Signal:
+        """The one signal of a net or a static variable."""
+        if symbol not in self.signals:
+            signal = self.signals[symbol] = self.new_signal(symbol, self.name_of(symbol))
+            signal.is_memory = bool(signal.dimensions) and symbol.kind == SymbolKind.Variable
+        return self.signals[symbol]
+
+    def new_signal(self, symbol: Symbol, name: str) -> Signal:
+        type_, place = symbol.type, self.place_of(symbol)
+        dimensions, element = unpacked_dimensions(type_)
+        width = word_width = width_of(element)
+        if not width:
+            raise InputError(f"{name} has the type {type_}, which has no form in hardware", place)
+        for left, right in dimensions:
+            width *= abs(left - right) + 1
+        signal = Signal(name, width, place, symbol, is_two_state=not type_.isFourState)
+        signal.dimensions, signal.word_width = dimensions, word_width
+        return signal
+
+    def name_of(self, symbol: Symbol) -> str:
+        """A new name for a symbol: its path from the top, such as `alu.stage[2].sum`."""
+        path = self._path(symbol)
+        name = stem = path[self._prefix :] if symbol.declaringDefinition else path
+        copies = 1
+        while name in self._names:  # blocks with no name may declare the same variable
+            copies += 1
+            name = f"{stem}_{copies}"
+        self._names.add(name)
+        return name
+
+    def _path(self, symbol: Symbol) -> str:
+        return re.sub(r"\\(\S+) ", r"\1", symbol.hierarchicalPath)
+
+    def attributes(self, *symbols: Symbol) -> Attributes:
+        return attributes_of(self.design.compilation, *symbols)
+
+    # Values
+
+    def placeholder(self, signal: Signal) -> int:
+        if signal not in self._placeholder_nodes:
+            limits.require(signal.width, limits.VALUE_BITS, f"the size of {signal.name} in bits")
+            node = self.b.source(Pin("signal", str(len(self.placeholders))), signal.width)
+            self._placeholder_nodes[signal] = node
+            self.placeholders[node] = signal
+        return self._placeholder_nodes[signal]
+
+    def read_memory(self, memory: Signal, address: int) -> int:
+        pin = Pin(Memory.kind, memory.name, f"at{address}")
+        self.memory_reads[pin] = MemoryRead(memory, address)
+        return self.b.source(pin, memory.word_width)
+
+    def unknown(self, width: int) -> int:
+        """A value that is all x."""
+        return self.b.repeat(self.b.source(UNKNOWN, 1), width)
+
+    def default_value(self, width: int, *, is_two_state: bool) -> int:
+        """What a variable holds until it is assigned, and what a read past its end gives."""
+        return self.b.const(0, width) if is_two_state else self.unknown(width)
+
+    def constant(self, digits: str) -> int:
+        """A value from the digits 0, 1, x and z, the most significant first."""
+        b, parts = self.b, []
+        for stretch in re.findall("[01]+|x+|z+", digits):
+            if stretch[0] in "01":
+                parts.append(b.const(int(stretch, 2), len(stretch)))
+            else:
+                pin = UNKNOWN if stretch[0] == "x" else FLOATING
+                parts.append(b.repeat(b.source(pin, 1), len(stretch)))
+        return parts[0] if len(parts) == 1 else b.concat(*reversed(parts))
+
+    def parameter(self, symbol: Symbol) -> int:
+        """The value of a parameter or of an enum's member."""
+        if symbol not in self._parameters:
+            self._parameters[symbol] = self.constant(digits_of(symbol.value))
+        return self._parameters[symbol]
+
+    def digits(self, value: int) -> str:
+        """The x and z bits of a value, the most significant first, with `-` for any other."""
+        letters = {UNKNOWN: "x", FLOATING: "z"}
+        stretches = []
+        for run in reversed(self.b.runs(value)):
+            pin = None if run.base == CONSTANT else self.b.nodes[run.base].pin
+            stretches.append((letters.get(pin, "-") if pin else "-") * run.width)
+        return "".join(stretches)
+
+    def is_always_true(self, bit: int) -> bool:
+        """Whether the conditions behind a bit cover every case, as `if (a) .. else if (!a)` do."""
+        if bit not in self._is_always:
+            nodes = self.b.nodes
+            claim, _ = excerpt(nodes, [bit], lambda at: nodes[at].op in _CONTROL_OPS)
+            self._is_always[bit] = bool(prove(claim, _COVERAGE_BUDGET).holds)
+        return self._is_always[bit]
+
+    # Places
+
+    def place_of(self, symbol: Symbol) -> Place | None:
+        return self.design.sources.place(symbol.location)
+
+    def start_of(self, code: Expression | Statement) -> Place | None:
+        return self.design.sources.place(code.sourceRange.start)
+
+    def set_origin(self, kind: str, place: Place | None) -> None:
+        """Name the nodes that are made from now on, until linking finds them a wire's name."""
+        self.b.origin = Origin(f"{kind}_{place.line if place else 0}", place)
+
+    def set_branch_origin(self, place: Place | None) -> None:
+        """Mark the selects that are made from now on as those of an `if` or a `case`."""
+        self.set_origin("mux", place)
+        if place:
+            self.branch_places.add(place)
+
+    def note(self, place: Place | None, text: str) -> None:
+        self.notes[f"{place}: {text}" if place else text] = None
+
+    def note_delay(self, place: Place | None) -> None:
+        if not self._has_delays:
+            self._has_delays = True
+            self.note(place, "this delay and any others are left out, as synthesis leaves them out")

@@ -1,0 +1,208 @@
+"""Has slang elaborate a design: finds its top, reads its libraries, and sets its parameters."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyslang
+from pyslang import ast
+
+from xlsshare import limits
+from xlsshare.errors import InputError, Place
+from xlsshare.readers.options import ReadOptions
+from xlsshare.readers.verilog.literals import string_literal
+from xlsshare.readers.verilog.slang import Symbol, SymbolKind, Syntax, SyntaxKind, find_all
+from xlsshare.readers.verilog.sources import Sources
+
+BLACK_BOX_ATTRIBUTES = ("blackbox", "black_box", "syn_black_box")
+_DEFAULT_LIBRARY_SUFFIXES = (".v", ".sv")
+_NUMBER = re.compile(r"-?(\d[\d_]*(\.\d+)?(e[-+]?\d+)?|\d*'s?[bodh][\da-fxz_]+|'[01])", re.I)
+_DEFINITIONS = (
+    SyntaxKind.ModuleDeclaration,
+    SyntaxKind.InterfaceDeclaration,
+    SyntaxKind.PackageDeclaration,
+)
+_MISSING_DEFINITION = (
+    pyslang.Diags.UnknownModule,
+    pyslang.Diags.UnknownInterface,
+    pyslang.Diags.UnknownPackage,
+    pyslang.Diags.UnknownClassOrPackage,
+)
+_Flags = ast.CompilationFlags
+# What the standard forbids, but common simulators take and published designs rely on.
+_LENIENT = (
+    _Flags.AllowBareValParamAssignment
+    | _Flags.AllowHierarchicalConst
+    | _Flags.AllowMergingAnsiPorts
+    | _Flags.AllowSelfDeterminedStreamConcat
+    | _Flags.AllowUnnamedGenerate
+    | _Flags.AllowUseBeforeDeclare
+    | _Flags.RelaxEnumConversions
+    | _Flags.RelaxStringConversions
+)
+
+
+class Elaborated(NamedTuple):
+    """A design that slang found no error in."""
+
+    sources: Sources
+    compilation: Any
+    top: Symbol  # the top instance
+
+
+def elaborate(
+    sources: Sources, paths: list[Path], options: ReadOptions, *, allow_unknown: bool = False
+) -> Elaborated:
+    """With `allow_unknown`, an instance may name a module that no file defines."""
+    files = [*paths, *options.library_files]
+    tree = sources.parse(files)
+    top = _top_name(sources, tree, paths, options)
+    flags = _LENIENT | _Flags.DisableInstanceCaching | _Flags.AllowTopLevelIfacePorts
+    if allow_unknown:
+        flags |= _Flags.IgnoreUnknownModules
+    while True:
+        overrides = _overrides(tree, top, flags, options.parameters)
+        compilation = _compile(tree, top, flags, overrides)
+        diagnostics = list(compilation.getAllDiagnostics())
+        found = [path for path in _library_files(diagnostics, options) if path not in files]
+        if not found:
+            break
+        files += found
+        tree = sources.parse(files)
+    diagnostics = [d for d in diagnostics if not _is_overridden_library_module(sources, d, options)]
+    if allow_unknown:
+        diagnostics = _outside_parameter_lists(diagnostics, tree)
+    try:
+        sources.raise_first_error(diagnostics)
+    except InputError as error:
+        raise error.at(Place(str(paths[0]))) from None
+    (instance,) = compilation.getRoot().topInstances
+    return Elaborated(sources, compilation, instance)
+
+
+def _compile(tree: Syntax, top: str, flags: Any, overrides: Mapping[str, str]) -> Any:
+    options = ast.CompilationOptions()
+    options.flags = flags
+    options.topModules = {top}
+    options.paramOverrides = [f"{name}={value}" for name, value in overrides.items()]
+    options.maxConstantSize = limits.VALUE_BITS
+    compilation = ast.Compilation(pyslang.Bag([options]))
+    compilation.addSyntaxTree(tree)
+    return compilation
+
+
+def _outside_parameter_lists(diagnostics: list[Any], tree: Syntax) -> list[Any]:
+    """Without an instance's module, the types of its parameters are not known."""
+    errors = [diagnostic for diagnostic in diagnostics if diagnostic.isError()]
+    for settings in find_all(tree.root, SyntaxKind.ParameterValueAssignment) if errors else ():
+        start, end = settings.sourceRange.start.offset, settings.sourceRange.end.offset
+        errors = [error for error in errors if not start <= error.location.offset < end]
+    return errors
+
+
+# The top
+
+
+def _top_name(sources: Sources, tree: Syntax, paths: list[Path], options: ReadOptions) -> str:
+    """The module that was asked for, or else the one that no other instantiates."""
+    first = Place(str(paths[0]))
+    modules = [m for m in tree.root.members if m.kind == SyntaxKind.ModuleDeclaration]
+    if options.top and options.top in map(name_of, modules):
+        return options.top
+    library = set(options.library_files) - set(paths)
+    candidates = [
+        name_of(module)
+        for module in modules
+        if not _is_marked_black_box(module)
+        and sources.file_of(module.header.name.location) not in library
+    ]
+    used = {
+        instantiation.type.valueText
+        for module in modules
+        for instantiation in find_all(module, SyntaxKind.HierarchyInstantiation)
+        if instantiation.type.valueText != name_of(module)
+    }
+    roots = list(dict.fromkeys([name for name in candidates if name not in used] or candidates))
+    if not roots:
+        raise InputError("there is no module", first)
+    if options.top or len(roots) > 1:
+        cause = f"there is no module {options.top!r}" if options.top else "no top is set"
+        raise InputError(f"{cause}; choose one with --top, from: {', '.join(roots[:12])}", first)
+    return roots[0]
+
+
+def name_of(definition: Syntax) -> str:
+    """The name in the header of a module, interface or package."""
+    return str(definition.header.name.valueText)
+
+
+def _is_marked_black_box(module: Syntax) -> bool:
+    specs = (s for group in module.attributes for s in find_all(group, SyntaxKind.AttributeSpec))
+    return any(spec.name.valueText.lower() in BLACK_BOX_ATTRIBUTES for spec in specs)
+
+
+# Libraries
+
+
+def _library_files(diagnostics: list[Any], options: ReadOptions) -> list[Path]:
+    """For each definition that is missing, the first file of its name in a `-y` folder."""
+    missing = {str(d.args[0]) for d in diagnostics if d.code in _MISSING_DEFINITION}
+    suffixes = options.library_suffixes or _DEFAULT_LIBRARY_SUFFIXES
+    found = []
+    for name in sorted(missing):
+        paths = (f / f"{name}{suffix}" for f in options.library_folders for suffix in suffixes)
+        found += [path for path in paths if path.is_file()][:1]
+    return found
+
+
+def _is_overridden_library_module(sources: Sources, diagnostic: Any, options: ReadOptions) -> bool:
+    is_duplicate = diagnostic.code == pyslang.Diags.DuplicateDefinition
+    return is_duplicate and sources.file_of(diagnostic.location) in options.library_files
+
+
+# Parameters
+
+
+def _overrides(tree: Syntax, top: str, flags: Any, given: Mapping[str, str]) -> dict[str, str]:
+    """The value of each `-P` as Verilog. What a bare word means depends on the parameter's type."""
+    if not given:
+        return {}
+    compilation = _compile(tree, top, flags | _Flags.AllowInvalidTop, {})
+    (instance,) = compilation.getRoot().topInstances
+    settable = {
+        parameter.name: parameter
+        for parameter in instance.body.parameters
+        if parameter.kind == SymbolKind.Parameter and not parameter.isLocalParam
+    }
+    for name in given:
+        if name not in settable:
+            known = ", ".join(list(settable)[:12]) or "none"
+            raise InputError(f"{top} has no parameter {name!r} to set; it has: {known}")
+    return {name: _as_verilog(settable[name], value) for name, value in given.items()}
+
+
+def _as_verilog(parameter: Symbol, value: str) -> str:
+    type_ = parameter.type.canonicalType
+    if re.fullmatch(r'"(?:[^"\\\n]|\\.)*"', value):
+        return value
+    if type_.isString:
+        return string_literal(value.encode())
+    if re.fullmatch(r"-?\d+", value) and not -(1 << 31) <= int(value) < 1 << 31:
+        # A bare number has only 32 bits.
+        size = abs(int(value)).bit_length() + 1
+        return f"{size}'sh{int(value) % (1 << size):x}"
+    if _NUMBER.fullmatch(value):
+        return value
+    if type_.isEnum:
+        members = {member.name: member for member in type_}
+        if (name := value.rpartition("::")[2]) in members:
+            return str(members[name].value)
+        wanted = f"one of {', '.join(members)}"
+    elif parameter.initializer and parameter.initializer.isImplicitString:
+        return string_literal(value.encode())
+    elif re.fullmatch(r"\w+::\w+|'?\{[^\n]*\}", value):
+        return value
+    else:
+        wanted = "a number, or a string in double quotes"
+    raise InputError(f"the parameter {parameter.name} needs {wanted}, not {value!r}")

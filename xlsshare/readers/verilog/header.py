@@ -1,0 +1,116 @@
+"""The header of the top module: the ports and parameters that its parent depends on."""
+
+from collections.abc import Iterator
+
+from pyslang.ast import ArgumentDirection
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Direction, Port, VerilogType
+from xlsshare.ir.design import Declaration
+from xlsshare.ir.types import bits
+from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.literals import parameter_value, spell, type_name, vector_type
+from xlsshare.readers.verilog.slang import (
+    DataType,
+    Symbol,
+    SymbolKind,
+    SyntaxKind,
+    unpacked_dimensions,
+    width_of,
+)
+
+_DIRECTIONS: dict[object, Direction] = {
+    ArgumentDirection.In: "input",
+    ArgumentDirection.Out: "output",
+}
+
+
+def direction_of(draft: Draft, port: Symbol, owner: str) -> Direction:
+    """Raises for a port that a netlist cannot have. `owner` names its module or instance."""
+    name, place = f"{port.name!r} of {owner}", draft.place_of(port)
+    if port.kind == SymbolKind.InterfacePort:
+        advice = "wrap the module in one that has plain ports"
+        raise InputError(f"the interface port {name} cannot be carried; {advice}", place)
+    if port.kind != SymbolKind.Port or port.isNullPort or not port.name:
+        raise InputError(f"a port of {owner} that is not one named signal cannot be carried", place)
+    if port.direction not in _DIRECTIONS:
+        kind = port.direction.name.lower()
+        raise InputError(f"the {kind} port {name} cannot be carried", place)
+    if not unpacked_dimensions(port.type)[1].isIntegral:
+        cause = f"the port {name} cannot be carried: its type, {port.type}, is not packed"
+        raise InputError(cause, place)
+    return _DIRECTIONS[port.direction]
+
+
+def verilog_type(type_: DataType, *, needs_enum: bool) -> VerilogType | None:
+    """What a connection must match exactly, or None if a plain vector can be connected.
+
+    An enum converts to a vector, but not back: `needs_enum` says that a value flows into one.
+    """
+    dimensions, element = unpacked_dimensions(type_)
+    enum = type_name(element) if element.isEnum else ""
+    if not dimensions and not (enum and needs_enum):
+        return None
+    return VerilogType(tuple(dimensions), element.isSigned, not element.isFourState, enum)
+
+
+def top_port(draft: Draft, port: Symbol) -> Port:
+    direction = direction_of(draft, port, draft.design.top.name)
+    element = unpacked_dimensions(port.type)[1]
+    bounds = None
+    if element.isPackedArray and element.canonicalType.elementType.bitWidth == 1:
+        bounds = element.fixedRange.left, element.fixedRange.right
+    default = ""
+    if direction == "input" and port.initializer is not None:
+        default = spell(port.initializer.constant)
+    return Port(
+        port.name,
+        direction,
+        bits(width_of(port.type)),
+        signed=element.isSigned,
+        bounds=None if bounds == (element.bitWidth - 1, 0) else bounds,
+        verilog_type=verilog_type(port.type, needs_enum=direction == "output"),
+        default=default,
+        attributes=draft.attributes(port, *filter(None, [port.internalSymbol])),
+        place=draft.place_of(port),
+    )
+
+
+def top_parameters(draft: Draft) -> Iterator[tuple[str, str, list[Declaration]]]:
+    """The name, value and type of each parameter that a parent can set, in their order."""
+    for parameter in draft.design.top.body.parameters:
+        if parameter.isLocalParam:
+            continue
+        try:
+            kind, dimensions = _parameter_type(parameter)
+            value = parameter_value(parameter)
+        except InputError as error:
+            # Any later parameter would take this one's place in a list by position.
+            cause = "the netlist declares neither this parameter nor those after it"
+            draft.note(draft.place_of(parameter), f"{error.cause}, so {cause}")
+            return
+        parts = {"parameter type": kind, "parameter dimensions": dimensions}
+        declared = [Declaration(role, parameter.name, text) for role, text in parts.items() if text]
+        yield parameter.name, value, declared
+
+
+def _parameter_type(parameter: Symbol) -> tuple[str, str]:
+    """What stands before and after the name, so that a parent's value is converted alike."""
+    if parameter.kind == SymbolKind.TypeParameter:
+        return "type", ""
+    dimensions, element = unpacked_dimensions(parameter.type)
+    after = "".join(f"[{left}:{right}]" for left, right in dimensions)
+    written = parameter.declaredType.typeSyntax
+    if element.isString:
+        return "string" if dimensions else "", after
+    if element.isFloating:
+        return "real", after
+    if not element.isIntegral:
+        raise InputError(f"the type of {parameter.name} is not packed")
+    if dimensions:
+        return vector_type(element), after
+    if written.kind == SyntaxKind.ImplicitType and not str(written).strip():
+        return "", ""
+    if element.bitWidth == 32 and element.isSigned:
+        return "integer", ""
+    return f"{'signed ' if element.isSigned else ''}[{element.bitWidth - 1}:0]", ""

@@ -1,0 +1,283 @@
+"""Joins the processes of a draft into one graph, by putting drivers in place of placeholders.
+
+Only what is asked for is linked, so a fault in logic that nothing needs is never met.
+"""
+
+from collections.abc import Collection, Generator
+from typing import NamedTuple
+
+from xlsshare.errors import InputError, Place
+from xlsshare.ir.boundary import Initial
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import WIRE, Node, Pin
+from xlsshare.ir.ops import CHOICES, GATES, SHIFTS, Op
+from xlsshare.ir.wiring import CONSTANT, Run, cut_runs, follow
+from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Draft, Driver, Signal
+from xlsshare.readers.verilog.drivers import DriverMap
+from xlsshare.readers.verilog.segments import Span
+
+_BITWISE = GATES | CHOICES | {Op.TWO_STATE}
+
+
+class _Bits(NamedTuple):
+    """Some bits of a draft node that is not wiring."""
+
+    base: int
+    low: int
+    width: int
+
+
+# A task yields the bits that it needs, is sent their linked form, and returns its own. Tasks
+# stand in for recursion, since real designs are thousands of nodes deep.
+_Task = Generator[_Bits, list[Run], list[Run]]
+
+
+class _LoopError(Exception):
+    def __init__(self, loop: list[_Bits]) -> None:
+        super().__init__(loop)
+        self.loop = loop
+
+
+class Linker:
+    """Builds in `b`. Flip-flops, latches and faults become source nodes, for the caller to find."""
+
+    def __init__(self, draft: Draft, drivers: DriverMap, cut_wires: Collection[str]) -> None:
+        """A signal in `cut_wires` is read from a source of its own, and not from its driver."""
+        self.b = Builder()
+        self.storage: dict[Pin, Driver] = {}
+        self.errors: dict[Pin, InputError] = {}
+        self.signals: dict[Signal, None] = {}  # those that were linked
+        self.names: dict[
+            int, tuple[int, int, str]
+        ] = {}  # for a node, its best wire's rank and name
+        self._draft, self._drivers, self._cut_wires = draft, drivers, cut_wires
+        self._done: dict[_Bits, list[Run]] = {}
+        self._split: set[int] = set()  # bitwise operators that are linked one bit at a time
+        self._storage_nodes: dict[Driver, int] = {}
+        self._x = self.b.source(UNKNOWN, 1)
+
+    def value(self, at: int) -> int:
+        """A value of the draft, linked. An x reads as 0."""
+        return self._without_x(self._runs(at))
+
+    def constant(self, at: int) -> Initial | None:
+        """The 0s and 1s of a value of the draft, or None if it is not made of 0, 1 and x."""
+        value = known = low = 0
+        for run in self._runs(at):
+            if run.base == CONSTANT:
+                value |= run.start << low
+                known |= (1 << run.width) - 1 << low
+            elif run.base != self._x:
+                return None
+            low += run.width
+        return Initial(value, known)
+
+    def driver_of(self, signal: Signal) -> int:
+        """What drives a whole signal, even one that is cut."""
+        return self._without_x(self._finish(self._signal(signal, Span(0, signal.width))))
+
+    def storage_node(self, driver: Driver) -> int:
+        """The source that stands for the output of a flip-flop or a latch."""
+        if driver not in self._storage_nodes:
+            pin = Pin("storage", str(len(self.storage)))
+            self.storage[pin] = driver
+            self._storage_nodes[driver] = self.b.source(pin, driver.width)
+        return self._storage_nodes[driver]
+
+    # Running tasks
+
+    def _runs(self, at: int) -> list[Run]:
+        return self._finish(self._value(at))
+
+    def _finish(self, task: _Task) -> list[Run]:
+        try:
+            needed = next(task)
+            while True:
+                needed = task.send(self._bits_without_loops(needed))
+        except StopIteration as finished:
+            return list(finished.value)
+
+    def _bits_without_loops(self, root: _Bits) -> list[Run]:
+        """A vector that feeds itself from bit to bit, as a carry chain does, is no true loop."""
+        while root not in self._done:
+            try:
+                self._link(root)
+            except _LoopError as error:
+                nodes = self._draft.b.nodes
+                bitwise = {bits.base for bits in error.loop if nodes[bits.base].op in _BITWISE}
+                if bitwise <= self._split:
+                    raise self._loop_error(error.loop) from None
+                self._split |= bitwise
+        return self._done[root]
+
+    def _link(self, root: _Bits) -> None:
+        path = {root: self._bits(root)}
+        answer: list[Run] | None = None
+        while path:
+            current = next(reversed(path))
+            try:
+                needed = next(path[current]) if answer is None else path[current].send(answer)
+            except StopIteration as finished:
+                answer = self._done[current] = finished.value
+                path.popitem()
+                continue
+            answer = self._done.get(needed)
+            if needed in path:
+                raise _LoopError(list(path)[list(path).index(needed) :])
+            if answer is None:
+                path[needed] = self._bits(needed)
+
+    def _loop_error(self, loop: list[_Bits]) -> InputError:
+        draft = self._draft
+        signals = [
+            draft.placeholders[bits.base] for bits in loop if bits.base in draft.placeholders
+        ]
+        names = ", ".join(list(dict.fromkeys(signal.name for signal in signals))[:8])
+        origins = [draft.b.origins[bits.base] for bits in loop if draft.b.nodes[bits.base].args]
+        places = [origin.place for origin in origins if origin] + [signals[0].place]
+        return InputError(f"a combinational loop runs through {names}", places[0])
+
+    # Tasks
+
+    def _value(self, at: int) -> _Task:
+        linked: list[Run] = []
+        for run in self._draft.b.runs(at):
+            if run.base == CONSTANT:
+                linked.append(run)
+                continue
+            low = min(run.start, run.last)
+            bits = yield _Bits(run.base, low, run.width if run.step else 1)
+            is_plain = run.step == 1 and not run.inverted
+            linked += bits if is_plain else follow(run._replace(start=run.start - low), bits)
+        return linked
+
+    def _bits(self, bits: _Bits) -> _Task:
+        base, low, width = bits
+        node = self._draft.b.nodes[base]
+        if signal := self._draft.placeholders.get(base):
+            if signal.name in self._cut_wires:
+                return [Run(self.b.source(Pin(WIRE, signal.name), signal.width), low, width)]
+            return (yield from self._signal(signal, Span(low, low + width)))
+        if node.pin:
+            return [Run(self.b.source(node.pin, node.width), low, width)]
+        if base in self._split and width > 1:
+            runs = []
+            for bit in range(low, low + width):
+                runs += yield _Bits(base, bit, 1)
+            return runs
+        if base in self._split or width == node.width:
+            return (yield from self._operator(bits, node))
+        whole = yield _Bits(base, 0, node.width)
+        return cut_runs(whole, low, width)
+
+    def _signal(self, signal: Signal, span: Span) -> _Task:
+        self.signals[signal] = None
+        runs: list[Run] = []
+        for part, driver, constant, error in self._drivers.pieces(signal, span):
+            if driver and self._drivers.is_storage(driver):
+                runs.append(Run(self.storage_node(driver), part.low - driver.low, part.width))
+            elif driver:
+                linked = yield from self._value(self._drivers.bits(driver, part))
+                runs += self._with_floating_refused(linked, signal, driver.place)
+            elif constant is not None:
+                linked = yield from self._value(constant)
+                if any(run.base not in (CONSTANT, self._x) for run in linked):
+                    cause = f"the initial value of {signal.name} is not constant; use `assign`"
+                    linked = [self._error(InputError(cause, signal.place), part.width)]
+                runs += linked
+            elif error:
+                runs.append(self._error(error, part.width))
+        if signal.symbol is not None:
+            rank = signal.name.count("."), signal.width, signal.name
+            for run in runs:
+                self.names[run.base] = min(rank, self.names.get(run.base, rank))
+        return runs
+
+    def _with_floating_refused(
+        self, runs: list[Run], signal: Signal, place: Place | None
+    ) -> list[Run]:
+        return [
+            self._floating(run, f"{signal.name}: ", place) if self._is_floating(run) else run
+            for run in runs
+        ]
+
+    def _is_floating(self, run: Run) -> bool:
+        return run.base != CONSTANT and self.b.nodes[run.base].pin == FLOATING
+
+    def _floating(self, run: Run, prefix: str, place: Place | None) -> Run:
+        error = InputError(f"{prefix}a three-state value (z) cannot be carried", place)
+        return self._error(error, run.width)
+
+    def _error(self, error: InputError, width: int) -> Run:
+        pin = Pin("error", str(len(self.errors)))
+        self.errors[pin] = error
+        return Run(self.b.source(pin, width), 0, width)
+
+    def _operator(self, bits: _Bits, node: Node) -> _Task:
+        """An arm that a constant rules out is not linked: it may hold a loop that never acts."""
+        draft, operands = self._draft.b, list[list[Run]]()
+        origin = draft.origins[bits.base]
+        is_skipped = is_decided = False
+        for position, arg in enumerate(node.args):
+            is_test = _is_test(node, position)
+            if bits.width < node.width and not is_test:
+                arg = draft.slice(arg, bits.low, bits.width)
+            if is_skipped:
+                runs = [Run(CONSTANT, 0, draft.width(arg))]
+            else:
+                runs = yield from self._value(arg)
+            place = origin.place if origin else None
+            operands.append(
+                [self._floating(r, "", place) if self._is_floating(r) else r for r in runs]
+            )
+            if node.op is Op.SELECT:
+                is_skipped = is_decided or (is_test and runs == [Run(CONSTANT, 0, 1)])
+                is_decided = is_decided or (is_test and runs == [Run(CONSTANT, 1, 1)])
+        self.b.origin = origin
+        return self._made(node.op, bits.width, operands)
+
+    # x
+
+    def _made(self, op: Op, width: int, operands: list[list[Run]]) -> list[Run]:
+        """An x is a value that the author does not care about, and it poisons what reads it."""
+        b, all_x = self.b, [Run(self._x, 0, width, 0 if width > 1 else 1)]
+        has_x = [any(run.base == self._x for run in runs) for runs in operands]
+        values = [self._without_x(runs) for runs in operands]
+        if not any(has_x) or op is Op.TWO_STATE:
+            return b.runs(b.make(op, width, values))
+        is_x = [all(run.base == self._x for run in runs) for runs in operands]
+        if op is Op.SELECT:
+            tests = [*values[:-1:2], b.const(1, 1)]
+            positions = [*range(1, len(values), 2), len(values) - 1]
+            reachable = []
+            for test, position in zip(tests, positions, strict=True):
+                if b.constant(test) != 0:
+                    reachable.append((test, position))
+                if b.constant(test) == 1:
+                    break
+            arms = [(test, position) for test, position in reachable if not is_x[position]]
+            if len(arms) <= 1:
+                return operands[arms[0][1]] if arms else all_x
+            return b.runs(b.select([(t, values[at]) for t, at in arms[:-1]], values[arms[-1][1]]))
+        if op is Op.INDEX:
+            if (index := b.constant(values[0])) is not None and not has_x[0]:
+                return operands[1:][min(index, len(values) - 2)]
+            while values[1:] and is_x[len(values) - 1]:
+                values.pop()
+            return b.runs(b.index(values[0], values[1:])) if values[1:] and not has_x[0] else all_x
+        if op in GATES or (op in SHIFTS and not has_x[1]):
+            return all_x if all(is_x) else b.runs(b.make(op, width, values))
+        if op is Op.EQ and not any(is_x):
+            return [Run(CONSTANT, 0, 1)]  # it is 0 or x, and never 1
+        return all_x
+
+    def _without_x(self, runs: list[Run]) -> int:
+        return self.b.wire(
+            Run(CONSTANT, 0, run.width) if run.base == self._x else run for run in runs
+        )
+
+
+def _is_test(node: Node, position: int) -> bool:
+    if node.op is Op.SELECT:
+        return position % 2 == 0 and position < len(node.args) - 1
+    return node.op is Op.INDEX and position == 0

@@ -1,0 +1,259 @@
+"""Turns `always` blocks into drivers: combinational logic, latches and flip-flops."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pyslang.ast import EdgeKind, ProceduralBlockKind, TimingControlKind
+
+from xlsshare.errors import InputError, Place
+from xlsshare.readers.verilog.draft import (
+    Draft,
+    Driver,
+    Edge,
+    FlipFlop,
+    MemoryWrite,
+    NotAMemoryError,
+    Signal,
+)
+from xlsshare.readers.verilog.segments import Segments, Span, common_refinement
+from xlsshare.readers.verilog.slang import (
+    NAMES,
+    Expression,
+    Statement,
+    StatementKind,
+    Symbol,
+    find_all,
+)
+from xlsshare.readers.verilog.statements import Interpreter
+from xlsshare.readers.verilog.store import Content
+
+_ASSERTIONS = (StatementKind.ConcurrentAssertion, StatementKind.ImmediateAssertion)
+
+
+class Process(NamedTuple):
+    """What one `always` block, continuous assignment or port connection does."""
+
+    drivers: list[Driver]
+    writes: list[MemoryWrite]
+    memories: list[Signal]  # the arrays that it took for memories
+
+
+def always_block(draft: Draft, block: Symbol) -> Process:
+    body, place = block.body, draft.place_of(block)
+    if block.procedureKind in (ProceduralBlockKind.AlwaysComb, ProceduralBlockKind.AlwaysLatch):
+        return _combinational_block(draft, body, place, None)
+    if body.kind != StatementKind.Timed:
+        if not find_all(body, *_ASSERTIONS):
+            raise InputError("an always block needs an event control, such as @*", place)
+        draft.note(place, "an assertion is left out")
+        return Process([], [], [])
+    timing = body.timing
+    if timing.kind == TimingControlKind.ImplicitEvent:
+        return _combinational_block(draft, body.stmt, place, None)
+    events = list(timing.events) if timing.kind == TimingControlKind.EventList else [timing]
+    if any(event.kind != TimingControlKind.SignalEvent or event.iffCondition for event in events):
+        raise InputError("this event control has no form in hardware", place)
+    edges = {event.edge for event in events}
+    if edges == {EdgeKind.None_}:
+        return _combinational_block(draft, body.stmt, place, [event.expr for event in events])
+    if edges - {EdgeKind.PosEdge, EdgeKind.NegEdge}:
+        raise InputError("each event of a clocked block needs `posedge` or `negedge`", place)
+    return _ClockedBlock(draft, body.stmt, place).process(events)
+
+
+# Combinational logic and latches
+
+
+def combinational_process(draft: Draft, interpreter: Interpreter, place: Place | None) -> Process:
+    """The drivers of all that an interpreter has assigned."""
+    b, store, drivers = draft.b, interpreter.store, []
+    for signal, span, now, later in _assigned(interpreter):
+        content = later or now
+        assert content
+        value, assigned = store.bits(content, span), content.assigned
+        if now and later:
+            value = b.mux(later.assigned, value, store.bits(now, span))
+            assigned = b.or_(later.assigned, now.assigned)
+        for part in _by_word(signal, span) if assigned != draft.one else [span]:
+            bits = b.slice(value, part.low - span.low, part.width)
+            driver = Driver(signal, part.low, part.width, bits, place, assigned)
+            drivers.append(driver._replace(is_blocking=later is None))
+    return Process(drivers, [], list(interpreter.evaluator.memories.used))
+
+
+def _combinational_block(
+    draft: Draft, body: Statement, place: Place | None, sensitivity: list[Expression] | None
+) -> Process:
+    interpreter = Interpreter(draft, "combinational")
+    interpreter.assigner.may_hold = True
+    interpreter.run(body)
+    process = combinational_process(draft, interpreter, place)
+    reads = interpreter.store.outside_reads
+    if sensitivity is not None:
+        listed = {name.symbol for event in sensitivity for name in find_all(event, *NAMES)}
+        listed |= {driver.signal.symbol for driver in process.drivers}
+        if missing := [s.name for s in (*reads, *process.memories) if s.symbol not in listed]:
+            draft.note(
+                place,
+                f"the event list lacks {', '.join(missing[:8])}; the netlist follows "
+                "every change, as synthesis does, and a simulation of the source does not",
+            )
+    for driver in process.drivers:
+        is_read_early = any(_overlap(driver.span, span) for span in reads.get(driver.signal, ()))
+        if is_read_early and driver.is_blocking and driver.assigned == draft.one:
+            driver.signal.notes.append(
+                f"{place}: this block reads {driver.signal.name} before it assigns it; the "
+                "netlist sees the new value, as synthesis does, and a simulator the old one"
+            )
+    return process
+
+
+def initial_drivers(interpreter: Interpreter) -> list[Driver]:
+    """The values that the `initial` blocks of an interpreter leave."""
+    drivers = []
+    for signal, span, now, later in _assigned(interpreter):
+        content = later or now
+        assert content
+        value = interpreter.store.bits(content, span)
+        drivers.append(Driver(signal, span.low, span.width, value, signal.place))
+    return drivers
+
+
+def _assigned(
+    interpreter: Interpreter,
+) -> Iterator[tuple[Signal, Span, Content | None, Content | None]]:
+    """Each piece of a variable that was assigned, with what `=` and what `<=` gave it."""
+    layer, shadows = interpreter.store.top, interpreter.assigner.shadows
+    hidden = set(shadows.values())
+    for signal in dict.fromkeys([*layer, *shadows]):
+        if not signal.is_local and signal not in hidden:
+            now = layer.get(signal) or Segments()
+            later = layer.get(shadows[signal], Segments()) if signal in shadows else Segments()
+            for span in common_refinement(span for span, _ in (*now, *later)):
+                yield signal, span, now.get(span)[0][1], later.get(span)[0][1]
+
+
+def _by_word(signal: Signal, span: Span) -> list[Span]:
+    """Each word of an array is a register of its own."""
+    size = signal.word_width
+    lows = range(span.low - span.low % size, span.high, size)
+    return [Span(max(low, span.low), min(low + size, span.high)) for low in lows]
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one.low < other.high and other.low < one.high
+
+
+# Flip-flops
+
+
+class _NextValue(NamedTuple):
+    value: int
+    low: int  # the bit of the variable that has bit 0 of `value`
+    is_blocking: bool
+
+
+_NextState = dict[Signal, Segments[_NextValue]]
+
+
+class _ClockedBlock:
+    """Finds what a block does on each of its events by running it once for each.
+
+    An event whose signal the block reads is an asynchronous reset, and the one that it does not
+    read is the clock. So it does not matter whether a reset is written with `if`, `?:` or `case`.
+    """
+
+    def __init__(self, draft: Draft, body: Statement, place: Place | None) -> None:
+        self._draft, self._b, self._body, self._place = draft, draft.b, body, place
+        self._shadow_drivers: list[Driver] = []
+
+    def process(self, events: list[Expression]) -> Process:
+        evaluator = Interpreter(self._draft, "combinational").evaluator
+        edges = [
+            Edge(self._b.bit(evaluator.value(event.expr), 0), event.edge == EdgeKind.PosEdge)
+            for event in events
+        ]
+        interpreter, state = self._run({})
+        resets = [edge for edge in edges if len(edges) > 1 and self._is_read(edge, interpreter)]
+        clocks = [edge for edge in edges if edge not in resets]
+        clock, refusal = (clocks or edges)[0], ""
+        if len(clocks) != 1:
+            refusal = "its block must test every event but one, the clock, as a reset"
+        memories = [*evaluator.memories.used, *interpreter.evaluator.memories.used]
+        writes = interpreter.evaluator.memories.writes(clock)
+        if writes and refusal:
+            raise NotAMemoryError(writes[0].memory)
+        drivers = list(self._drivers(state, FlipFlop(clock, refusal=refusal), resets))
+        return Process([*drivers, *self._shadow_drivers], writes, memories)
+
+    def _bit_of(self, edge: Edge) -> tuple[Signal | None, int, bool]:
+        """The signal and the bit that an event watches, and whether it is inverted."""
+        (run,) = self._b.runs(edge.signal)
+        return self._draft.placeholders.get(run.base), run.start, run.inverted
+
+    def _is_read(self, edge: Edge, interpreter: Interpreter) -> bool:
+        signal, bit, _ = self._bit_of(edge)
+        reads = interpreter.store.outside_reads.get(signal, ()) if signal else ()
+        return any(span.low <= bit < span.high for span in reads)
+
+    def _run(self, is_active: dict[Edge, bool]) -> tuple[Interpreter, _NextState]:
+        """Run the block with some resets fixed at their active or their idle level."""
+        interpreter = Interpreter(self._draft, "clocked")
+        store = interpreter.store
+        for edge, active in is_active.items():
+            signal, bit, inverted = self._bit_of(edge)
+            assert signal
+            store.write(signal, bit, self._b.const((edge.rising == active) != inverted, 1))
+        store.push()
+        interpreter.run(self._body)
+        if any(is_active.values()):
+            for write in interpreter.evaluator.memories.writes(next(iter(is_active))):
+                raise NotAMemoryError(write.memory)
+        state: _NextState = {}
+        for signal, span, now, later in _assigned(interpreter):
+            content = later or now
+            assert content
+            value = _NextValue(content.value, content.low, is_blocking=later is None)
+            state.setdefault(signal, Segments()).put(span, value)
+            if later:
+                # On the paths with no `<=`, the variable keeps what `=` left in it.
+                kept = store.bits(now, span) if now else self._present(signal, span)
+                shadow = interpreter.assigner.shadows[signal]
+                self._shadow_drivers.append(Driver(shadow, span.low, span.width, kept, self._place))
+        return interpreter, state
+
+    def _drivers(self, state: _NextState, plain: FlipFlop, resets: list[Edge]) -> Iterator[Driver]:
+        idle = dict.fromkeys(resets, False)
+        running = self._run(idle)[1] if resets else state
+        alone = [self._run(idle | {reset: True})[1] for reset in resets]
+        # A reset must win whatever the others do, or else it needs logic of its own.
+        overriding = [self._run({reset: True})[1] for reset in resets] if resets[1:] else alone
+        for signal, pieces in state.items():
+            runs = (state, running, *alone, *overriding)
+            spans = common_refinement(span for run in runs for span, _ in run.get(signal, ()))
+            for span in (part for whole in spans for part in _by_word(signal, whole)):
+                present = self._present(signal, span)
+                acting = [
+                    k for k, run in enumerate(alone) if self._next(run, signal, span) != present
+                ]
+                loaded = {self._next(overriding[k], signal, span) for k in acting}
+                flip_flop = plain._replace(
+                    resets=tuple(resets[k] for k in acting), reset_value=min(loaded, default=None)
+                )
+                if len(loaded) > 1:
+                    cause = "a flip-flop with both an asynchronous set and reset cannot be carried"
+                    flip_flop = flip_flop._replace(refusal=cause)
+                # A register that ignores a reset still holds its value while that reset is active.
+                value = self._next(running if len(acting) == len(resets) else state, signal, span)
+                last = pieces.get(span)[0][1]
+                driver = Driver(signal, span.low, span.width, value, self._place, None, flip_flop)
+                yield driver._replace(is_blocking=bool(last and last.is_blocking))
+
+    def _present(self, signal: Signal, span: Span) -> int:
+        return self._b.slice(self._draft.placeholder(signal), span.low, span.width)
+
+    def _next(self, state: _NextState, signal: Signal, span: Span) -> int:
+        found = state[signal].get(span)[0][1] if signal in state else None
+        if found is None:
+            return self._present(signal, span)
+        return self._b.slice(found.value, span.low - found.low, span.width)

@@ -1,0 +1,451 @@
+"""Executes procedural code symbolically: every arm is taken, and loops are unrolled."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import product, repeat
+from typing import Literal
+
+from pyslang.ast import (
+    ArgumentDirection,
+    CaseStatementCondition,
+    StatementBlockKind,
+    TimingControlKind,
+    UnaryOperator,
+    UniquePriorityCheck,
+    VariableLifetime,
+)
+
+from xlsshare import limits
+from xlsshare.errors import InputError, Place
+from xlsshare.ir.ops import Op
+from xlsshare.readers.verilog.assignments import Assigner
+from xlsshare.readers.verilog.draft import Draft, Signal
+from xlsshare.readers.verilog.expressions import STEPS, Evaluator
+from xlsshare.readers.verilog.operators import Operand, less
+from xlsshare.readers.verilog.segments import Span
+from xlsshare.readers.verilog.slang import (
+    Expression,
+    ExpressionKind,
+    Statement,
+    StatementKind,
+    Symbol,
+    SyntaxKind,
+)
+from xlsshare.readers.verilog.store import Branches, Layer, Store
+from xlsshare.readers.verilog.tasks import run_system_task
+
+ProcessKind = Literal["combinational", "clocked", "initial"]
+_BIT = Span(0, 1)
+_PROMISES_A_MATCH = (UniquePriorityCheck.Unique, UniquePriorityCheck.Priority)
+_FULL_CASE_COMMENT = re.compile(r"\b(synopsys|synthesis|pragma)\b.*\bfull_case\b")
+_WILDCARDS = {
+    CaseStatementCondition.Normal: "",
+    CaseStatementCondition.WildcardJustZ: "z",
+    CaseStatementCondition.WildcardXOrZ: "xz",
+}
+_LEFT_OUT = {
+    StatementKind.ImmediateAssertion: "an assertion",
+    StatementKind.ConcurrentAssertion: "an assertion",
+    StatementKind.ProceduralChecker: "a checker",
+}
+
+
+class Interpreter:
+    """Runs the code of one process.
+
+    `break`, `continue`, `return` and `disable` each set a flag that belongs to the construct they
+    leave. What follows them runs only on the paths where no such flag is set.
+    """
+
+    def __init__(self, draft: Draft, kind: ProcessKind) -> None:
+        self._draft, self._b, self._kind = draft, draft.b, kind
+        self.store = Store(draft, is_combinational=kind == "combinational")
+        self.evaluator = Evaluator(draft, self.store, self._effect, has_memories=kind != "initial")
+        self.assigner = Assigner(self.evaluator, may_write_memories=kind == "clocked")
+        self._exits: list[tuple[object, Signal]] = []  # enclosing constructs, and their flags
+        self._used_flags: set[Signal] = set()
+        self._calls: list[Symbol] = []
+        self._iterations = 0
+        self._by_kind: dict[object, Callable[[Statement], object]] = {
+            StatementKind.Empty: lambda _: None,
+            StatementKind.List: lambda statement: self._run_in_order(statement.list),
+            StatementKind.Block: self._block,
+            StatementKind.ExpressionStatement: self._expression,
+            StatementKind.VariableDeclaration: self._declaration,
+            StatementKind.Conditional: self._if,
+            StatementKind.Case: self._case,
+            StatementKind.ForLoop: self._for,
+            StatementKind.WhileLoop: self._while,
+            StatementKind.DoWhileLoop: self._while,
+            StatementKind.ForeverLoop: lambda loop: self._loop(loop, repeat(draft.one)),
+            StatementKind.RepeatLoop: self._repeat,
+            StatementKind.ForeachLoop: self._foreach,
+            StatementKind.Return: self._return,
+            StatementKind.Break: lambda _: self._jump("break"),
+            StatementKind.Continue: lambda _: self._jump("continue"),
+            StatementKind.Disable: lambda statement: self._jump(statement.target.symbol),
+            StatementKind.Timed: self._timed,
+        }
+
+    def run(self, statement: Statement) -> None:
+        try:
+            self._by_kind.get(statement.kind, self._unsupported)(statement)
+        except InputError as error:
+            raise error.at(self._draft.start_of(statement)) from None
+
+    def _unsupported(self, statement: Statement) -> None:
+        if statement.kind not in _LEFT_OUT:
+            word = statement.syntax.getFirstToken().valueText
+            raise InputError(f"this `{word}` statement has no form in hardware")
+        place = self._draft.start_of(statement)
+        self._draft.note(place, f"{_LEFT_OUT[statement.kind]} is left out")
+
+    def _timed(self, statement: Statement) -> None:
+        if statement.timing.kind != TimingControlKind.Delay or self._kind == "initial":
+            raise InputError("a process that waits in its body has no form in hardware")
+        self._draft.note_delay(self._draft.start_of(statement))
+        self.run(statement.stmt)
+
+    # Jumps
+
+    @contextmanager
+    def _exit_point(self, label: object) -> Iterator[None]:
+        """A construct that a jump to `label` leaves."""
+        flag = Signal("jumped", 1, is_two_state=True, is_local=True)
+        self._exits.append((label, flag))
+        yield
+        self._exits.pop()
+        self._used_flags.discard(flag)
+        self.store.forget(flag)
+
+    def _jump(self, label: object) -> None:
+        flags = [flag for each, flag in self._exits if each == label]
+        if not flags:
+            raise InputError("only a block or a task that encloses a `disable` can be disabled")
+        self._used_flags.add(flags[-1])
+        self.store.write(flags[-1], 0, self._draft.one)
+
+    def _enter(self, test: int, guards: list[int]) -> bool:
+        """Go on where `test` holds and no jump was taken. False if that is nowhere.
+
+        The caller must `_leave` the guards. Until then loop variables stay constant, which they
+        would not if each statement were merged on its own.
+        """
+        b, flags = self._b, [flag for _, flag in self._exits if flag in self._used_flags]
+        for flag in flags:
+            test = b.and_(test, b.not_(self.store.read(flag, _BIT)))
+        if b.constant(test) is None:
+            guards.append(test)
+            self.store.push()
+            for flag in flags:
+                self.store.write(flag, 0, self._draft.zero)
+        return b.constant(test) != 0
+
+    def _leave(self, guards: list[int], last: Statement) -> None:
+        for test in reversed(guards):
+            self.store.merge(Branches([test], [self.store.pop()], {}, self._draft.start_of(last)))
+
+    # Blocks and variables
+
+    def _run_in_order(self, statements: list[Statement]) -> None:
+        guards: list[int] = []
+        for statement in statements:
+            if self._used_flags and not self._enter(self._draft.one, guards):
+                break
+            self.run(statement)
+        if guards:
+            self._leave(guards, statements[0])
+
+    def _block(self, block: Statement) -> None:
+        if block.blockKind != StatementBlockKind.Sequential:
+            raise InputError("`fork` has no form in hardware")
+        if block.blockSymbol is None:
+            self.run(block.body)
+            return
+        outer = self.evaluator.locals
+        self.evaluator.locals = dict(outer)
+        with self._exit_point(block.blockSymbol):
+            self.run(block.body)
+        self._end_scope(outer)
+
+    def _end_scope(self, outer: dict[Symbol, Signal]) -> None:
+        for symbol, signal in self.evaluator.locals.items():
+            if outer.get(symbol) is not signal:
+                self.store.forget(signal)
+        self.evaluator.locals = outer
+
+    def _declaration(self, statement: Statement) -> None:
+        """A static variable of a process is a signal like any other, and is set only once."""
+        variable = statement.symbol
+        if self._calls or variable.lifetime == VariableLifetime.Automatic:
+            self._declare(
+                variable, variable.initializer and self.evaluator.value(variable.initializer)
+            )
+
+    def _declare(self, variable: Symbol, value: int | None) -> None:
+        signal = self._draft.new_signal(variable, variable.name)
+        signal.is_local = True
+        self.evaluator.locals[variable] = signal
+        if value is not None:
+            self.store.write(signal, 0, value)
+
+    # Assignments and calls
+
+    def _expression(self, statement: Statement) -> None:
+        expression = statement.expr
+        if expression.kind == ExpressionKind.Conversion and expression.type.isVoid:
+            expression = expression.operand
+        if expression.kind != ExpressionKind.Call:
+            self.evaluator.value(expression)
+        elif expression.isSystemCall:
+            is_initial = self._kind == "initial"
+            run_system_task(expression, self.evaluator, self.assigner, is_initial=is_initial)
+        else:
+            self._call(expression)
+
+    def _effect(self, expression: Expression) -> int:
+        """Evaluate an expression that changes variables: an assignment, `++`, `--` or a call."""
+        if expression.kind == ExpressionKind.Call:
+            return self._call(expression)
+        if expression.kind == ExpressionKind.Assignment:
+            return self._assignment(expression)
+        old = self.evaluator.value(expression.operand)
+        self._draft.set_origin("add", self._draft.start_of(expression))
+        new = self._b.add(old, self._b.const(STEPS[expression.op], self._b.width(old)))
+        self.assigner.assign(expression.operand, new)
+        is_postfix = expression.op in (UnaryOperator.Postincrement, UnaryOperator.Postdecrement)
+        return old if is_postfix else new
+
+    def _assignment(self, assignment: Expression) -> int:
+        evaluator = self.evaluator
+        if timing := assignment.timingControl:
+            if timing.kind != TimingControlKind.Delay:
+                raise InputError("an assignment that waits for an event has no form in hardware")
+            self._draft.note_delay(self._draft.start_of(assignment))
+        if assignment.isCompound:
+            evaluator.implied.append(evaluator.value(assignment.left))
+        value = evaluator.value(assignment.right)
+        if assignment.isCompound:
+            evaluator.implied.pop()
+        self.assigner.assign(assignment.left, value, is_blocking=not assignment.isNonBlocking)
+        return value
+
+    def _call(self, call: Expression) -> int:
+        """Inline a function or a task. Its variables are new in each call."""
+        routine, evaluator = call.subroutine, self.evaluator
+        limits.require(len(self._calls), limits.CALL_DEPTH, "the depth of calls")
+        if routine.syntax is None or routine.syntax.kind == SyntaxKind.DPIImport:
+            raise InputError(f"{routine.name} is not defined in Verilog")
+        arguments = list(zip(routine.arguments, call.arguments, strict=True))
+        inputs = [self._argument_value(formal, actual) for formal, actual in arguments]
+
+        outer, outer_exits = evaluator.locals, self._exits
+        evaluator.locals, self._exits = {}, []
+        self._calls.append(routine)
+        for (formal, _), value in zip(arguments, inputs, strict=True):
+            self._declare(formal, value)
+        result = None if routine.returnType.isVoid else routine.returnValVar
+        if result is not None:
+            self._declare(result, None)
+        with self._exit_point(routine):
+            self.run(routine.body)
+        outputs = [
+            (actual, self._local_value(formal))
+            for formal, actual in arguments
+            if formal.direction != ArgumentDirection.In
+        ]
+        value = self._b.const(0, 0) if result is None else self._local_value(result)
+        self._calls.pop()
+        self._end_scope(outer)
+        self._exits = outer_exits
+
+        for actual, output in outputs:
+            if actual.kind == ExpressionKind.Assignment:
+                self.assigner.give_out(actual, output)
+            elif output != evaluator.value(actual):  # passed by reference, and changed
+                self.assigner.assign(actual, output)
+        return value
+
+    def _argument_value(self, formal: Symbol, actual: Expression) -> int | None:
+        if formal.direction == ArgumentDirection.Out:
+            return None
+        if formal.direction != ArgumentDirection.InOut:
+            return self.evaluator.value(actual)
+        value, is_signed = self.evaluator.operand(actual.left)
+        return self._b.resize(value, formal.type.bitstreamWidth, signed=is_signed)
+
+    def _local_value(self, variable: Symbol) -> int:
+        signal = self.evaluator.locals[variable]
+        return self.store.read(signal, Span(0, signal.width))
+
+    def _return(self, statement: Statement) -> None:
+        routine = self._calls[-1]
+        if statement.expr:
+            value = self.evaluator.value(statement.expr)
+            self.store.write(self.evaluator.locals[routine.returnValVar], 0, value)
+        self._jump(routine)
+
+    # Branches
+
+    def _if(self, statement: Statement) -> None:
+        arms = [(self.evaluator.condition(statement), statement.ifTrue)]
+        default = statement.ifFalse
+        is_declared_full = statement.check in _PROMISES_A_MATCH
+        while is_declared_full and default and default.kind == StatementKind.Conditional:
+            arms.append((self.evaluator.condition(default), default.ifTrue))
+            default = default.ifFalse
+        place = self._draft.start_of(statement)
+        self._branch(arms, default, place, is_declared_full=is_declared_full)
+
+    def _case(self, statement: Statement) -> None:
+        b, evaluator = self._b, self.evaluator
+        items = [(list(group.expressions), group.stmt) for group in statement.items]
+        arms, item_tests = [], []
+        if statement.expr.type.isIntegral:
+            selector = evaluator.operand(statement.expr)
+            for expressions, body in items:
+                tests = [self._is_chosen(statement, selector, item) for item in expressions]
+                arms.append((b.or_(*tests), body))
+                item_tests += tests
+        else:
+            chosen = evaluator.known_value(statement.expr)
+            for expressions, body in items:
+                is_hit = any(evaluator.known_value(item) == chosen for item in expressions)
+                arms.append((b.const(is_hit, 1), body))
+        self._branch(
+            arms,
+            statement.defaultCase,
+            self._draft.start_of(statement),
+            are_exclusive=self._are_exclusive(item_tests),
+            is_declared_full=self._is_declared_full(statement),
+        )
+
+    def _is_chosen(self, case: Statement, selector: Operand, item: Expression) -> int:
+        if case.condition == CaseStatementCondition.Inside:
+            return self.evaluator.is_inside(selector, item)
+        return self.evaluator.matches(selector.value, item, wildcards=_WILDCARDS[case.condition])
+
+    def _are_exclusive(self, tests: list[int]) -> bool:
+        """Whether the tests compare one value with constants that all differ."""
+        b, subjects = self._b, set[tuple[int, ...]]()
+        for test in tests:
+            node = b.nodes[test]
+            if node.op is not Op.EQ:
+                return False
+            subjects.add(tuple(arg for arg in node.args if b.constant(arg) is None))
+        return len(set(tests)) == len(tests) and [len(each) for each in subjects] == [1]
+
+    def _is_declared_full(self, case: Statement) -> bool:
+        if case.defaultCase or not case.items or self._kind != "combinational":
+            return False
+        if case.check in _PROMISES_A_MATCH or "full_case" in dict(self._draft.attributes(case)):
+            return True
+        with suppress(UnicodeDecodeError):  # a comment that is not UTF-8 is no pragma
+            comments = case.syntax.items[0].getFirstToken().trivia
+            return any(_FULL_CASE_COMMENT.search(comment.getRawText()) for comment in comments)
+        return False
+
+    def _branch(
+        self,
+        arms: list[tuple[int, Statement]],
+        default: Statement | None,
+        place: Place | None,
+        *,
+        are_exclusive: bool = False,
+        is_declared_full: bool = False,
+    ) -> None:
+        """Run each arm that constants do not rule out, and merge what they assign."""
+        live, taken = [], default
+        for test, body in arms:
+            if test == self._draft.one:
+                taken = body
+                break
+            if test != self._draft.zero:
+                live.append((test, body))
+        bodies = [*(body for _, body in live), taken]
+        if len(live) < len(arms):
+            for body in (default, *(body for _, body in arms)):
+                if body and not any(body is each for each in bodies):
+                    self._draft.dead_statements[id(body)] = body
+        if not live:
+            if taken:
+                self.run(taken)
+            return
+        *layers, otherwise = [self._in_new_layer(body) for body in bodies]
+        is_declared_full = is_declared_full and not taken and self._kind == "combinational"
+        tests = [test for test, _ in live]
+        self.store.merge(Branches(tests, layers, otherwise, place, are_exclusive, is_declared_full))
+
+    def _in_new_layer(self, body: Statement | None) -> Layer:
+        self.store.push()
+        if body:
+            self.run(body)
+        return self.store.pop()
+
+    # Loops
+
+    def _loop(
+        self, loop: Statement, tests: Iterable[int], steps: Iterable[Expression] = ()
+    ) -> None:
+        """Unroll a loop. `tests` gives, before each pass, whether that pass runs."""
+        guards: list[int] = []
+        with self._exit_point("break"):
+            for test in tests:
+                if not self._enter(test, guards):
+                    break
+                self._iterations += 1
+                limits.require(self._iterations, limits.LOOP_PASSES, "the number of loop passes")
+                if len(guards) > limits.CONDITIONAL_PASSES:
+                    raise InputError(
+                        f"this loop may run more than {limits.CONDITIONAL_PASSES:,} times, "
+                        "depending on its inputs; give it a constant bound"
+                    )
+                with self._exit_point("continue"):
+                    self.run(loop.body)
+                if not self._enter(self._draft.one, guards):
+                    break
+                for step in steps:
+                    self.evaluator.value(step)
+            self._leave(guards, loop)
+
+    def _tests(self, condition: Expression | None) -> Iterator[int]:
+        while True:
+            yield self.evaluator.truth(condition) if condition else self._draft.one
+
+    def _for(self, loop: Statement) -> None:
+        for initializer in loop.initializers:
+            self.evaluator.value(initializer)
+        self._loop(loop, self._tests(loop.stopExpr), list(loop.steps))
+
+    def _while(self, loop: Statement) -> None:
+        def tests() -> Iterator[int]:
+            if loop.kind == StatementKind.DoWhileLoop:
+                yield self._draft.one
+            yield from self._tests(loop.cond)
+
+        self._loop(loop, tests())
+
+    def _repeat(self, loop: Statement) -> None:
+        b, (count, is_signed) = self._b, self.evaluator.operand(loop.count)
+        count = b.resize(count, b.width(count) + 1, signed=is_signed)
+        passes = (b.const(done, b.width(count)) for done in range(1 << b.width(count) - 1))
+        self._loop(loop, (less(b, done, count, signed=True) for done in passes))
+
+    def _foreach(self, loop: Statement) -> None:
+        dimensions = [dimension for dimension in loop.loopDims if dimension.loopVar]
+        if any(dimension.range is None for dimension in dimensions):
+            raise InputError("`foreach` needs an array of a fixed size")
+        ranges = []
+        for dimension in dimensions:
+            left, right = dimension.range.left, dimension.range.right
+            step = 1 if left <= right else -1
+            ranges.append(range(left, right + step, step))
+
+        def passes() -> Iterator[int]:
+            for indices in product(*ranges):
+                for dimension, index in zip(dimensions, indices, strict=True):
+                    self._declare(dimension.loopVar, self._b.const(index, 32))
+                yield self._draft.one
+
+        self._loop(loop, passes())

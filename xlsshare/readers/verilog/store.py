@@ -1,0 +1,223 @@
+"""The values of variables while a process is executed symbolically.
+
+Each arm of an `if` or a `case` writes to a layer of its own. Merging the layers makes a select for
+each piece of a variable that some arm changed.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from xlsshare.errors import Place
+from xlsshare.ir.ops import Op
+from xlsshare.readers.verilog.draft import Draft, Signal
+from xlsshare.readers.verilog.segments import Segments, Span, common_refinement
+
+
+class Content(NamedTuple):
+    """What was assigned to some bits of a variable."""
+
+    value: int
+    low: int  # the bit of the variable that has bit 0 of `value`
+    assigned: int  # a bit that says on which paths; on the others, `value` means nothing
+
+
+Layer = dict[Signal, Segments[Content]]
+
+
+class Branches(NamedTuple):
+    """The arms of an `if` or a `case`. The first whose test holds is taken, or else `default`."""
+
+    tests: Sequence[int]
+    layers: Sequence[Layer]
+    default: Layer
+    place: Place | None
+    are_exclusive: bool = False  # no two tests ever hold at once
+    is_declared_full: bool = False  # `unique`, `priority` or `full_case`, with no default
+
+
+class Store:
+    """In a clocked process, a variable that is not assigned keeps the value of its placeholder.
+
+    In a combinational one the store also tracks on which paths each bit is assigned, since a bit
+    that is not assigned on all of them is a latch.
+    """
+
+    def __init__(self, draft: Draft, *, is_combinational: bool) -> None:
+        self._draft, self._b = draft, draft.b
+        self.is_combinational = is_combinational
+        self._layers: list[Layer] = [{}]
+        self.outside_reads: dict[Signal, set[Span]] = {}  # bits read before any assignment
+
+    @property
+    def top(self) -> Layer:
+        return self._layers[-1]
+
+    def push(self) -> None:
+        self._layers.append({})
+
+    def pop(self) -> Layer:
+        return self._layers.pop()
+
+    def forget(self, signal: Signal) -> None:
+        """Drop a local variable whose life has ended, so that no merge spends selects on it."""
+        self.top.pop(signal, None)
+
+    # Reading and writing
+
+    def read(self, signal: Signal, span: Span) -> int:
+        b, parts = self._b, []
+        for piece, content in self.contents(signal, span):
+            if content is None:
+                self.outside_reads.setdefault(signal, set()).add(piece)
+                parts.append(self._old_value(signal, piece))
+            elif self._draft.is_always_true(content.assigned):
+                parts.append(self.bits(content, piece))
+            else:
+                old = self._old_value(signal, piece)
+                parts.append(b.mux(content.assigned, self.bits(content, piece), old))
+        return parts[0] if len(parts) == 1 else b.concat(*parts)
+
+    def write(self, signal: Signal, low: int, value: int) -> None:
+        span = Span(low, low + self._b.width(value))
+        self._put(signal, span, Content(value, low, self._draft.one))
+
+    def write_if(self, test: int, signal: Signal, low: int, value: int, at: Place | None) -> None:
+        if test == self._draft.one:
+            self.write(signal, low, value)
+        elif test != self._draft.zero:
+            self.push()
+            self.write(signal, low, value)
+            self.merge(Branches([test], [self.pop()], {}, at))
+
+    def contents(self, signal: Signal, span: Span) -> list[tuple[Span, Content | None]]:
+        """The span in pieces, each with its latest content. None means never assigned."""
+        pieces: list[tuple[Span, Content | None]] = [(span, None)]
+        for layer in reversed(self._layers):
+            if signal in layer:
+                unresolved, pieces = pieces, []
+                for piece, content in unresolved:
+                    pieces += [(piece, content)] if content else layer[signal].get(piece)
+                if all(content for _, content in pieces):
+                    break
+        return pieces
+
+    def bits(self, content: Content, span: Span) -> int:
+        return self._b.slice(content.value, span.low - content.low, span.width)
+
+    def _put(self, signal: Signal, span: Span, content: Content) -> None:
+        if signal not in self.top:
+            self.top[signal] = Segments()
+        self.top[signal].put(span, content)
+
+    def _old_value(self, signal: Signal, span: Span) -> int:
+        if signal.is_local:
+            return self._draft.default_value(span.width, is_two_state=signal.is_two_state)
+        return self._b.slice(self._draft.placeholder(signal), span.low, span.width)
+
+    # Merging
+
+    def merge(self, branches: Branches) -> None:
+        """Write what the arms wrote, each under its test."""
+        self._draft.set_branch_origin(branches.place)
+        writers: dict[Signal, list[int]] = {signal: [] for signal in branches.default}
+        for arm, layer in enumerate(branches.layers):
+            for signal in layer:
+                writers.setdefault(signal, []).append(arm)
+        for signal, arms in writers.items():
+            # An arm that leaves the variable alone still hides the later ones, and the default.
+            if signal in branches.default or branches.is_declared_full:
+                arms = list(range(len(branches.layers)))
+            elif not branches.are_exclusive:
+                arms = list(range(arms[-1] + 1))
+            layers = [*(branches.layers[arm] for arm in arms), branches.default]
+            tests = [branches.tests[arm] for arm in arms]
+            for span, contents in list(self._columns(signal, layers)):
+                self._merge_column(signal, span, tests, contents, branches)
+
+    def _columns(
+        self, signal: Signal, layers: list[Layer]
+    ) -> Iterator[tuple[Span, list[Content | None]]]:
+        """The pieces of a variable that some layer changed, and its content under each layer."""
+        changed = (span for layer in layers for span, _ in layer.get(signal, ()))
+        columns = []
+        for whole in common_refinement(changed):
+            own = [layer[signal].get(whole)[0][1] if signal in layer else None for layer in layers]
+            for span, before in [(whole, None)] if all(own) else self.contents(signal, whole):
+                if before is None and (signal.is_local or not self.is_combinational):
+                    before = Content(self._old_value(signal, span), span.low, self._draft.one)
+                columns.append((span, [content or before for content in own]))
+        return self._with_single_bits_joined(signal, columns)
+
+    def _with_single_bits_joined(
+        self, signal: Signal, columns: list[tuple[Span, list[Content | None]]]
+    ) -> Iterator[tuple[Span, list[Content | None]]]:
+        """A loop that assigns a vector bit by bit should still give one wide select."""
+
+        def kind(numbered: tuple[int, tuple[Span, list[Content | None]]]) -> object:
+            number, (span, contents) = numbered
+            if span.width > 1 or signal.dimensions:
+                return number
+            return span.low - number, [content and content.assigned for content in contents]
+
+        for _, group in groupby(enumerate(columns), kind):
+            spans, rows = zip(*(column for _, column in group), strict=True)
+            if len(spans) == 1:
+                yield spans[0], rows[0]
+                continue
+            joined: list[Content | None] = []
+            for arm in zip(*rows, strict=True):
+                value = arm[0] and self._b.concat(*map(self.bits, arm, spans))
+                joined.append(arm[0] and Content(value, spans[0].low, arm[0].assigned))
+            yield Span(spans[0].low, spans[-1].high), joined
+
+    def _merge_column(
+        self,
+        signal: Signal,
+        span: Span,
+        tests: list[int],
+        contents: list[Content | None],
+        branches: Branches,
+    ) -> None:
+        b, draft = self._b, self._draft
+        default = contents[-1]
+        if branches.is_declared_full and not (default and draft.is_always_true(default.assigned)):
+            if not draft.is_always_true(b.or_(*tests)):
+                signal.notes.append(
+                    f"{branches.place}: this statement is declared full, so {signal.name} gets "
+                    "no latch; if no item matches, only a simulation of the source holds its value"
+                )
+            contents = contents[:-1]
+        flags = [content.assigned if content else draft.zero for content in contents]
+        assigned = self.select_bit(list(zip(tests, flags[:-1], strict=False)), flags[-1])
+        # An arm that assigns nothing may give any value, so the select can do without it.
+        arms = [
+            (test, self.bits(content, span))
+            for test, content in zip([*tests, draft.one], contents, strict=False)
+            if content
+        ]
+        if arms:
+            self._put(signal, span, Content(b.select(arms[:-1], arms[-1][1]), span.low, assigned))
+
+    def select_bit(self, arms: list[tuple[int, int]], default: int) -> int:
+        """A select of enable bits. `test ? 1 : 0` is the test, since only an `if` will read it."""
+        if len(arms) == 1 and (arms[0][1], default) == (self._draft.one, self._draft.zero):
+            return arms[0][0]
+        return self._b.select(arms, default)
+
+    def without_hold(self, old: int, value: int) -> tuple[int, int]:
+        """Split `enable ? new : old` into (enable, new), so that `q = en ? d : q` is a latch."""
+        b, draft, node = self._b, self._draft, self._b.nodes[value]
+        if value == old:
+            return draft.zero, value
+        if node.op is not Op.SELECT or len(node.args) != 3:
+            return draft.one, value
+        test, if_true, if_false = node.args
+        true_enable, if_true = self.without_hold(old, if_true)
+        false_enable, if_false = self.without_hold(old, if_false)
+        if true_enable == false_enable == draft.one:
+            return draft.one, value
+        enable = self.select_bit([(test, true_enable)], false_enable)
+        if draft.zero in (true_enable, false_enable):
+            return enable, if_false if true_enable == draft.zero else if_true
+        return enable, b.mux(test, if_true, if_false)

@@ -1,0 +1,96 @@
+"""The header of a module, which must fit wherever the original's did."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from xlsshare.ir.boundary import Port, VerilogType
+from xlsshare.ir.design import Entity
+from xlsshare.writers.names import Names
+from xlsshare.writers.verilog import words
+from xlsshare.writers.verilog.words import identifier, span
+
+# A netlist compiles on its own, so by default it names no type from the user's packages.
+ENUM_MACRO = "XLSSHARE_ENUM_PORTS"
+
+
+def header(entity: Entity, ports: list[Port], variables: set[str]) -> Iterator[str]:
+    """`variables` names the outputs that are declared as `reg`."""
+    keeps_attributes = entity.kind == "module"
+    marks = words.attributes(entity.attributes) if keeps_attributes else ""
+    opening = f"{marks}module {identifier(entity.name, entity.place)}"
+    if entity.parameters:
+        declared = [
+            f"  parameter {_declarator(entity, name, identifier(name))} = {value}"
+            for name, value in entity.parameters
+        ]
+        opening += " #(\n" + ",\n".join(declared) + "\n)"
+    yield f"{opening} ("
+    for port in ports:
+        marks = words.attributes(port.attributes) if keeps_attributes else ""
+        comma = "" if port is ports[-1] else ","
+        plain = f"  {marks}{_port(port, _vector_type(port, variables))}{comma}"
+        if port.verilog_type and port.verilog_type.enum:
+            typed = f"  {marks}{_port(port, f'{port.verilog_type.enum} ')}{comma}"
+            yield from by_enum_macro([typed], [plain])
+        else:
+            yield plain
+    yield ");"
+
+
+def by_enum_macro(typed: list[str], plain: list[str]) -> list[str]:
+    return [f"`ifdef {ENUM_MACRO}", *typed, "`else", *plain, "`endif"]
+
+
+def _vector_type(port: Port, variables: set[str]) -> str:
+    kind, width = "reg" if port.name in variables else "wire", port.type.width
+    if exact := port.verilog_type:
+        width //= len(element_selects(exact))
+        kind = "bit" if exact.two_state else kind
+    bounds = "[{}:{}] ".format(*port.bounds) if port.bounds else span(width)
+    return f"{kind} {'signed ' if port.signed else ''}{bounds}"
+
+
+def _port(port: Port, type_: str) -> str:
+    after = dimensions(port.verilog_type) if port.verilog_type else ""
+    after += f" = {port.default}" if port.default else ""
+    return f"{port.direction} {type_}{identifier(port.name, port.place)}{after}"
+
+
+def dimensions(exact: VerilogType) -> str:
+    return "".join(f" [{left}:{right}]" for left, right in exact.dimensions)
+
+
+def element_selects(exact: VerilogType) -> list[str]:
+    """The select of each element of an array, such as "[2][0]", from left to right."""
+    ranges = []
+    for left, right in exact.dimensions:
+        step = 1 if left <= right else -1
+        ranges.append(range(left, right + step, step))
+    return ["".join(f"[{index}]" for index in indices) for indices in product(*ranges)]
+
+
+def _declarator(entity: Entity, parameter: str, name: str) -> str:
+    """`name`, with the type and the dimensions of a parameter."""
+    parts = {d.role: d.text for d in entity.declarations if d.name == parameter}
+    around = parts.get("parameter type"), name, parts.get("parameter dimensions")
+    return " ".join(filter(None, around))
+
+
+def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
+    """The logic fits one value of each parameter. Any other names a module that is missing."""
+    for parameter, value in entity.parameters:
+        name = identifier(parameter)
+        kind = _declarator(entity, parameter, "")
+        if kind == "type":
+            differs = f"$bits({name}) != $bits({value})"
+        elif value.startswith("'{"):
+            built_for = names.fresh(f"{parameter}_as_built")
+            yield f"localparam {_declarator(entity, parameter, built_for)} = {value};"
+            differs = f"{name} != {built_for}"
+        else:
+            has_unknown_bits = "'b" in value or "'sb" in value
+            differs = f"{name} {'!==' if has_unknown_bits else '!='} {value}"
+        missing = names.fresh(f"netlist_is_for_another_{parameter}")
+        yield f"generate if ({differs}) begin : {missing}"
+        yield f"  {missing} refuse ();"
+        yield "end endgenerate"
