@@ -1,6 +1,7 @@
 """Optimize random designs, check each against XLS's interpreter or Icarus, and shrink what fails.
 
 python scripts/fuzz.py --count 10000
+python scripts/fuzz.py --count 2000 --verilog
 python scripts/fuzz.py --minutes 60 --first 1000000
 """
 
@@ -9,30 +10,35 @@ import itertools
 import sys
 import time
 from collections import Counter
+from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.support import shareable
+from tests.support import random_check, shareable
 
 
 def fault(recipe, force):
     try:
-        return shareable.check(recipe, force)
+        return random_check.check(recipe, force)
     except Exception as error:
         return error
 
 
-def trial(seed):
-    """One seed in ten has state, and one in seven keeps true costs under a delay bound."""
-    recipe, force = shareable.recipe(seed, with_state=seed % 10 == 0), seed % 7 != 0
+def trial(only_verilog, seed):
+    """One seed in five is Verilog, and every other of those SystemVerilog.
+
+    One in seven keeps true costs under a delay bound.
+    """
+    recipe = shareable.recipe(seed, with_state=only_verilog or seed % 5 == 0)
+    force = seed % 7 != 0
     found = fault(recipe, force)
     if not isinstance(found, Exception):
         return seed, "folded" if found else "unfolded", ""
     while True:
         alike = (r for r in shareable.simpler(recipe) if type(fault(r, force)) is type(found))
         if not (smaller := next(alike, None)):
-            return seed, "failed", f"{fault(recipe, force)!r:.600}\n{shareable.text(recipe)}"
+            return seed, "failed", f"{fault(recipe, force)!r:.600}\n{random_check.text(recipe)}"
         recipe = smaller
 
 
@@ -42,12 +48,13 @@ def main():
     parser.add_argument("--count", type=int, default=10**9, help="stop after this many designs")
     parser.add_argument("--minutes", type=float, default=float("inf"), help="or after this long")
     parser.add_argument("--jobs", type=int, help="processes; by default, one for each core")
+    parser.add_argument("--verilog", action="store_true", help="only Verilog and SystemVerilog")
     asked = parser.parse_args()
     seeds, totals = iter(range(asked.first, asked.first + asked.count)), Counter()
     end = time.monotonic() + 60 * asked.minutes
     with Pool(asked.jobs) as pool:
         while time.monotonic() < end and (batch := list(itertools.islice(seeds, 100))):
-            for seed, outcome, report in pool.imap_unordered(trial, batch):
+            for seed, outcome, report in pool.imap_unordered(partial(trial, asked.verilog), batch):
                 totals[outcome] += 1
                 if report:
                     print(f"seed {seed}: {report}", flush=True)

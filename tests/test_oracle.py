@@ -3,7 +3,7 @@
 import pytest
 
 import xlsshare
-from tests.support import designs, shareable, tools
+from tests.support import designs, random_check, shareable, tools
 from tests.support.every_op import every_op
 from xlsshare.ir.evaluate import evaluate
 from xlsshare.ir.graph import Pin
@@ -30,17 +30,17 @@ def test_every_op(seed, optimized):
 
 @pytest.mark.parametrize("first", range(0, 120, 20))
 def test_random_designs_with_every_fold_forced(first):
-    folds = [shareable.check(shareable.recipe(seed)) for seed in range(first, first + 20)]
+    folds = [random_check.check(shareable.recipe(seed)) for seed in range(first, first + 20)]
     assert sum(map(bool, folds)) >= 10
 
 
 def test_random_designs_with_state():
-    folds = [shareable.check(shareable.recipe(seed, with_state=True)) for seed in range(10)]
+    folds = [random_check.check(shareable.recipe(seed, with_state=True)) for seed in range(10)]
     assert sum(map(bool, folds)) >= 5
 
 
 def test_random_designs_under_a_delay_bound():
-    assert sum(shareable.check(shareable.recipe(seed), force=False) for seed in range(20))
+    assert sum(random_check.check(shareable.recipe(seed), force=False) for seed in range(20))
 
 
 @pytest.mark.parametrize("path", sorted(tools.NETLISTS.glob("*.ir")), ids=lambda path: path.stem)

@@ -9,6 +9,7 @@ import xlsshare
 from xlsshare.cost.model import load_model
 from xlsshare.flow.optimize import run
 from xlsshare.flow.options import options_for
+from xlsshare.flow.output import output_for
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Pin
@@ -16,7 +17,6 @@ from xlsshare.ir.ops import PRODUCTS
 from xlsshare.ir.types import bits
 from xlsshare.readers.xls import read_xls
 from xlsshare.simulation import Simulator
-from xlsshare.writers import render
 
 
 def from_ir(text, top=None):
@@ -49,7 +49,8 @@ def from_builder(b, **outputs):
 
 
 def text_of(design, suffix):
-    return render(design, Path(f"design{suffix}"))
+    """Verilog and PyRTL are read back and checked, so every test of a netlist tests that too."""
+    return output_for(design, Path(f"design{suffix}")).text
 
 
 def ops(design):

@@ -1,20 +1,11 @@
-"""Seeded random designs that are rich in sharing, and a check of them against outside tools.
+"""Seeded random designs that are rich in sharing, as lists of statements and as XLS IR.
 
-A design is a list of statements. Without registers it is XLS IR; with them, Verilog.
+`random_verilog` writes those with registers as Verilog, and `random_check` checks both.
 """
 
 import random
 from typing import NamedTuple
 
-import xlsshare
-from tests.support import designs, tools
-
-_SYMBOLS = {
-    "add": "+", "sub": "-", "umul": "*", "smul": "*", "udiv": "/", "umod": "%", "sdiv": "/",
-    "smod": "%", "and": "&", "or": "|", "xor": "^", "eq": "==", "ne": "!=", "ult": "<", "uge": ">=",
-    "ugt": ">", "slt": "<", "sle": "<=", "sgt": ">", "shll": "<<", "shrl": ">>", "shra": ">>>",
-}  # fmt: skip
-_SIGNED = ("smul", "sdiv", "smod", "slt", "sle", "sgt", "shra")
 _COMPARISONS = ("eq", "ne", "ult", "uge", "ugt", "slt", "sle", "sgt")
 _FAMILIES = (
     ("add", "sub", "neg", "carry", "compare", "lanes"),
@@ -36,6 +27,7 @@ class Recipe(NamedTuple):
     statements: tuple[Statement, ...]
     outputs: tuple[int, ...]
     updates: tuple[tuple[int, int, int], ...]  # a register, its enable and its next value
+    seed: int
 
 
 class _Maker:
@@ -187,10 +179,10 @@ def recipe(seed, with_state=False):
         phase = maker.add("eq", 1, maker.registers[0], maker.const(k, 2))
         value = maker.fit(maker.arm(shape, 1), maker.statements[register].width, maker.rng)
         updates.append((register, phase if k else maker.condition(), value))
-    return Recipe(tuple(maker.statements), (*outputs, *maker.registers), tuple(updates))
+    return Recipe(tuple(maker.statements), (*outputs, *maker.registers), tuple(updates), seed)
 
 
-def _live(made):
+def live_statements(made):
     live = {*made.outputs, *(at for update in made.updates for at in update)}
     for at in reversed(range(len(made.statements))):
         live.update(made.statements[at].args if at in live else ())
@@ -199,7 +191,7 @@ def _live(made):
 
 def as_ir(made):
     inputs, lines = [], []
-    for at, (op, width, args, value) in _live(made):
+    for at, (op, width, args, value) in live_statements(made):
         names = [f"n{arg}" for arg in args]
         if op in ("sel", "priority_sel"):
             is_full = op == "sel" and len(args) - 1 == 1 << made.statements[args[0]].width
@@ -221,76 +213,11 @@ def as_ir(made):
     )
 
 
-def _expression(op, width, x, value):
-    if op in _SYMBOLS:
-        signed = [f"$signed({name})" for name in x] if op in _SIGNED else x
-        return f"{signed[0]} {_SYMBOLS[op]} {x[1] if op == 'shra' else signed[1]}"
-    if op in ("sel", "priority_sel"):
-        tests = (f"{x[0]} == {k}" if op == "sel" else f"{x[0]}[{k}]" for k in range(len(x) - 2))
-        return (
-            "".join(f"{test} ? {arm} : " for test, arm in zip(tests, x[1:], strict=False)) + x[-1]
-        )
-    forms = {"literal": f"{width}'d{value}", "concat": f"{{{', '.join(x)}}}"}
-    return forms.get(op) or {"bit_slice": f"{x[0]} >> {value}", "sign_ext": f"$signed({x[0]})"}.get(
-        op, x[0]
-    )
-
-
-def as_verilog(made):
-    ports, lines = ["input clk"], []
-    for at, (op, width, args, value) in _live(made):
-        typed = f"[{width - 1}:0] n{at}"
-        if op == "input":
-            ports.append(f"input {typed}")
-        elif op == "register":
-            lines.append(f"reg {typed} = {value};" if value % 2 else f"reg {typed};")
-        else:
-            lines.append(
-                f"wire {typed} = {_expression(op, width, [f'n{arg}' for arg in args], value)};"
-            )
-    ports += [
-        "input rst",
-        f"output [{sum(made.statements[at].width for at in made.outputs) - 1}:0] y",
-    ]
-    for register, enable, value in made.updates:
-        reset = f"if (rst) n{register} <= {made.statements[register].value};"
-        lines.append(f"always @(posedge clk) {reset} else if (n{enable}) n{register} <= n{value};")
-    lines.append(f"assign y = {{{', '.join(f'n{at}' for at in made.outputs)}}};")
-    return f"module f({', '.join(ports)});\n  " + "\n  ".join(lines) + "\nendmodule\n"
-
-
-def text(made):
-    return as_verilog(made) if made.updates else as_ir(made)
-
-
-def check(made, force=True):
-    """Optimize, and hold the written result against XLS or Icarus. Gives the number of folds."""
-    source = text(made)
-    design = designs.from_verilog(source) if made.updates else designs.from_ir(source)
-    result = designs.forced(design) if force else xlsshare.optimize(design, jobs=1, max_delay=1.1)
-    assert result.verdict == "proved" and result.meets_bound
-    assert not [note for note in result.notes if "dropped" in note or "did not prove" in note], (
-        result.notes
-    )
-    entity, rows = design.main, tools.random_rows(design.main, 64, clocks=["clk"])
-    if made.updates:
-        rows = [row | {"rst": int(k % 16 == 0)} for k, row in enumerate(rows)]
-        traces = (
-            tools.icarus(v, entity, rows, ["clk"])[1:]
-            for v in (source, designs.text_of(result.design, ".v"))
-        )
-        tools.assert_refines(*traces)
-    else:
-        written = designs.text_of(result.design, ".ir")
-        assert tools.interpret(source, entity, rows) == tools.interpret(written, entity, rows)
-    return len(result.folds)
-
-
 def simpler(made):
     """Recipes with one thing less, for shrinking a failure."""
     for k in range(len(made.outputs)) if len(made.outputs) > 1 else ():
         yield made._replace(outputs=made.outputs[:k] + made.outputs[k + 1 :])
-    for at, statement in reversed(_live(made)):
+    for at, statement in reversed(live_statements(made)):
         alike = [arg for arg in statement.args if made.statements[arg].width == statement.width]
         forms = [
             Statement("input", statement.width),

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from xlsshare.flow.output import output_for
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.evaluate import random_vectors
-from xlsshare.writers import render
 
 ROOT = Path(__file__).parents[2]
 NETLISTS = ROOT / "netlists"
@@ -89,8 +89,15 @@ def run_icarus(*sources, top="bench"):
     return done.stdout
 
 
+def _literal(value, width):
+    return f"{width}'bx" if value is None else f"{width}'h{value:x}"
+
+
 def icarus(verilog, entity, rows, clocks=(), setup="", parameters=""):
-    """For each row, the outputs as binary digits. Each clock then rises and falls in turn."""
+    """For each row, the outputs as binary digits. Each clock then rises and falls in turn.
+
+    An input whose value is None is x.
+    """
     inputs = [port for port in entity.each(Port) if port.is_clock] + entity.ports("input")
     outputs = entity.ports("output")
     names = {port.name: f"p{k}" for k, port in enumerate((*inputs, *outputs))}
@@ -98,7 +105,8 @@ def icarus(verilog, entity, rows, clocks=(), setup="", parameters=""):
     widths = {port.name: port.type.width for port in inputs}
     ticks = "".join(f" {names[c]} = 1; #1 {names[c]} = 0; #1;" for c in clocks)
     steps = (
-        "".join(f"{names[n]} = {widths[n]}'h{v:x}; " for n, v in row.items()) + f"#1 {show}{ticks}"
+        "".join(f"{names[n]} = {_literal(v, widths[n])}; " for n, v in row.items())
+        + f"#1 {show}{ticks}"
         for row in rows
     )
     wiring = ", ".join(f".\\{name} ({wire})" for name, wire in names.items())
@@ -143,5 +151,5 @@ def assert_drops_in(source, design, clocks=(), resets=None, setup="", count=150)
     rows = random_rows(design.main, count, clocks=clocks)
     for step, row in enumerate(rows):
         row |= {name: level ^ (step % 50 > 0) for name, level in (resets or {}).items()}
-    texts = source, render(design, Path("design.v"))
+    texts = source, output_for(design, Path("design.v")).text
     assert_refines(*(icarus(text, design.main, rows, clocks, setup) for text in texts))

@@ -1,6 +1,9 @@
 """The ops in a solver's terms, and the one question that is put to it."""
 
+import signal
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import combinations, count
 from typing import Any, NamedTuple
@@ -57,6 +60,30 @@ def denied(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:
                 yield fact
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[list[int]]:
+    """Collect Ctrl-C in a list, and raise it at the end.
+
+    Otherwise it would be raised inside the solver's callback, where it is lost.
+    """
+    received: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    held = [
+        number
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if is_main and signal.getsignal(number) is signal.default_int_handler
+    ]
+    for number in held:
+        signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield received
+    finally:
+        for number in held:
+            signal.signal(number, signal.default_int_handler)
+    if received:
+        raise KeyboardInterrupt
+
+
 class _Product(NamedTuple):
     factors: tuple[Term, Term]
     signed: bool
@@ -94,14 +121,15 @@ class _Encoder:
             self.api.Option.PREPROCESS, len(nodes) > _TINY or any(n.op in _HARD for n in nodes)
         )
         solver, steps = self.api.Bitwuzla(self.manager, options), count()
-        solver.configure_terminator(lambda: next(steps) > budget)
         denial = [
             self.apply("EQUAL", terms[at], self.one if bit else self.zero)
             for at, bit in denied(nodes)
         ]
         for formula in (*self.lemmas, *denial):
             solver.assert_formula(formula)
-        result = solver.check_sat()
+        with _interrupts_held() as interrupts:
+            solver.configure_terminator(lambda: bool(interrupts) or next(steps) > budget)
+            result = solver.check_sat()
         if result != self.api.Result.SAT:
             return Answer(True if result == self.api.Result.UNSAT else None)
         inputs = ((node.pin, term) for node, term in zip(nodes, terms, strict=True) if node.pin)

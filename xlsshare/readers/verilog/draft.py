@@ -115,6 +115,7 @@ class Draft:
         self.aliases: dict[Symbol, Expression] = {}  # inout ports, and what they are joined to
         self.branch_places: set[Place] = set()
         self.dead_statements: dict[int, Statement] = {}  # that a constant condition switched off
+        self.errors: dict[Pin, InputError] = {}
         self.notes: dict[str, None] = {}
         self._prefix = len(self._path(design.top)) + 1
         self._names: set[str] = set()
@@ -179,6 +180,12 @@ class Draft:
     def unknown(self, width: int) -> int:
         """A value that is all x."""
         return self.b.repeat(self.b.source(UNKNOWN, 1), width)
+
+    def refused(self, error: InputError, width: int) -> int:
+        """A value that raises `error` only if the design turns out to need it."""
+        pin = Pin("refused", str(len(self.errors)))
+        self.errors[pin] = error
+        return self.b.source(pin, width)
 
     def default_value(self, width: int, *, is_two_state: bool) -> int:
         """What a variable holds until it is assigned, and what a read past its end gives."""

@@ -102,7 +102,9 @@ class DriverMap:
         if signal.symbol in self._dead_code_targets():
             return Piece(span, constant=self._draft.unknown(span.width))
         which = "" if span.width == signal.width else "some bits of "
-        return Piece(span, error=InputError(f"nothing drives {which}{signal.name}", signal.place))
+        advice = "assign it, with x if its value does not matter"
+        error = InputError(f"nothing drives {which}{signal.name}; {advice}", signal.place)
+        return Piece(span, error=error)
 
     def _dead_code_targets(self) -> set[Symbol]:
         """Variables that are x only because a parameter switches their assignments off."""

@@ -364,7 +364,12 @@ class Evaluator:
         if name == "$isunknown":
             return self.draft.zero
         if name not in ("$countones", "$onehot", "$onehot0", "$clog2"):
-            return self._constant(call)
+            try:
+                return self._constant(call)
+            except InputError as error:
+                if not width:
+                    raise
+                return self.draft.refused(error, width)  # `$past` often guards only an assertion
         value = self.value(call.arguments[0])
         self.draft.set_origin(name[1:], self.draft.start_of(call))
         if name == "$clog2":

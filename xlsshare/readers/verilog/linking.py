@@ -45,7 +45,7 @@ class Linker:
         """A signal in `cut_wires` is read from a source of its own, and not from its driver."""
         self.b = Builder()
         self.storage: dict[Pin, Driver] = {}
-        self.errors: dict[Pin, InputError] = {}
+        self.errors = dict(draft.errors)
         self.signals: dict[Signal, None] = {}  # those that were linked
         self.names: dict[
             int, tuple[int, int, str]

@@ -101,6 +101,8 @@ class Sources:
                 f"the module {diagnostic.args[0]!r} is not part of the design. "
                 "Give its file, or a (* blackbox *) module with its ports."
             )
+        if diagnostic.code == pyslang.Diags.InvalidTopModule:
+            return f"{diagnostic.args[0]} has a parameter with no default; set it with -P"
         if diagnostic.code == pyslang.Diags.ParseTreeTooDeep:
             return f"the code is nested too deeply; the limit is {limits.VERILOG_NESTING:,}"
         message = pyslang.DiagnosticEngine(self.manager).formatMessage(diagnostic)

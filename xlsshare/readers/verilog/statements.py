@@ -36,6 +36,7 @@ from xlsshare.readers.verilog.store import Branches, Layer, Store
 from xlsshare.readers.verilog.tasks import run_system_task
 
 ProcessKind = Literal["combinational", "clocked", "initial"]
+_BREAK, _CONTINUE = object(), object()  # labels, beside the symbols of blocks and functions
 _BIT = Span(0, 1)
 _PROMISES_A_MATCH = (UniquePriorityCheck.Unique, UniquePriorityCheck.Priority)
 _FULL_CASE_COMMENT = re.compile(r"\b(synopsys|synthesis|pragma)\b.*\bfull_case\b")
@@ -82,8 +83,8 @@ class Interpreter:
             StatementKind.RepeatLoop: self._repeat,
             StatementKind.ForeachLoop: self._foreach,
             StatementKind.Return: self._return,
-            StatementKind.Break: lambda _: self._jump("break"),
-            StatementKind.Continue: lambda _: self._jump("continue"),
+            StatementKind.Break: lambda _: self._jump(_BREAK),
+            StatementKind.Continue: lambda _: self._jump(_CONTINUE),
             StatementKind.Disable: lambda statement: self._jump(statement.target.symbol),
             StatementKind.Timed: self._timed,
         }
@@ -120,7 +121,7 @@ class Interpreter:
         self.store.forget(flag)
 
     def _jump(self, label: object) -> None:
-        flags = [flag for each, flag in self._exits if each == label]
+        flags = [flag for each, flag in self._exits if each is label]
         if not flags:
             raise InputError("only a block or a task that encloses a `disable` can be disabled")
         self._used_flags.add(flags[-1])
@@ -390,7 +391,7 @@ class Interpreter:
     ) -> None:
         """Unroll a loop. `tests` gives, before each pass, whether that pass runs."""
         guards: list[int] = []
-        with self._exit_point("break"):
+        with self._exit_point(_BREAK):
             for test in tests:
                 if not self._enter(test, guards):
                     break
@@ -401,7 +402,7 @@ class Interpreter:
                         f"this loop may run more than {limits.CONDITIONAL_PASSES:,} times, "
                         "depending on its inputs; give it a constant bound"
                     )
-                with self._exit_point("continue"):
+                with self._exit_point(_CONTINUE):
                     self.run(loop.body)
                 if not self._enter(self._draft.one, guards):
                     break

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from xlsshare.errors import Place
 from xlsshare.ir.ops import Op
+from xlsshare.ir.wiring import CONSTANT, follow
 from xlsshare.readers.verilog.draft import Draft, Signal
 from xlsshare.readers.verilog.segments import Segments, Span, common_refinement
 
@@ -207,12 +208,15 @@ class Store:
 
     def without_hold(self, old: int, value: int) -> tuple[int, int]:
         """Split `enable ? new : old` into (enable, new), so that `q = en ? d : q` is a latch."""
-        b, draft, node = self._b, self._draft, self._b.nodes[value]
+        b, draft = self._b, self._draft
         if value == old:
             return draft.zero, value
-        if node.op is not Op.SELECT or len(node.args) != 3:
+        run, *others = b.runs(value)
+        node = None if others or run.base == CONSTANT else b.nodes[run.base]
+        if node is None or node.op is not Op.SELECT or len(node.args) != 3:
             return draft.one, value
-        test, if_true, if_false = node.args
+        test = node.args[0]
+        if_true, if_false = (b.wire(follow(run, b.runs(arm))) for arm in node.args[1:])
         true_enable, if_true = self.without_hold(old, if_true)
         false_enable, if_false = self.without_hold(old, if_false)
         if true_enable == false_enable == draft.one:
