@@ -13,6 +13,7 @@ import pytest
 
 from tests.support import large, tools
 from xlsshare.flow import optimize
+from xlsshare.verification import equivalence
 
 MUL, TRAPS = tools.NETLISTS / "rv32m_mul.ir", tools.ROOT / "tests" / "traps"
 XLSSHARE = [sys.executable, "-m", "xlsshare"]
@@ -87,6 +88,12 @@ def test_a_result_that_differs_is_never_written(command, monkeypatch):
     monkeypatch.setattr(optimize, "first_difference", lambda one, other: "y is 1 and 2")
     assert "Nothing was written" in command("opt", MUL, "-o", "m.v", status=70).err
     assert not Path("m.v").exists()
+
+
+def test_any_fault_exits_70_and_never_1(command, monkeypatch):
+    monkeypatch.setattr(equivalence, "verify", lambda one, other: {}["key"])
+    error = command("verify", MUL, MUL, status=70).err
+    assert (error.count("\n"), "internal error: KeyError" in error) == (1, True)
 
 
 @pytest.mark.parametrize(

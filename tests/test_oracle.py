@@ -25,6 +25,7 @@ def test_every_op(seed, optimized):
     assert [evaluated(entity, row) for row in rows] == expected
     assert tools.interpret(designs.text_of(design, ".ir"), entity, rows) == expected
     assert designs.simulated(design, rows) == expected
+    assert designs.text_of(design, ".py")  # which reads it back
     assert tools.numbers(tools.icarus(designs.text_of(design, ".v"), entity, rows)) == expected
 
 
@@ -34,9 +35,10 @@ def test_random_designs_with_every_fold_forced(first):
     assert sum(map(bool, folds)) >= 10
 
 
-def test_random_designs_with_state():
-    folds = [random_check.check(shareable.recipe(seed, with_state=True)) for seed in range(10)]
-    assert sum(map(bool, folds)) >= 5
+@pytest.mark.parametrize("first", range(0, 60, 20))
+def test_random_verilog_and_systemverilog(first):
+    recipes = (shareable.recipe(seed, with_state=True) for seed in range(first, first + 20))
+    assert sum(bool(random_check.check(recipe)) for recipe in recipes) >= 10
 
 
 def test_random_designs_under_a_delay_bound():

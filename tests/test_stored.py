@@ -24,10 +24,17 @@ def layout(item, path=""):
     return {(path, type(item))}
 
 
-@pytest.mark.parametrize("line", (V1 / "fingerprints.txt").read_text().splitlines())
-def test_a_fingerprint(line):
-    mark, path = line.split()
-    assert xlsshare.fingerprint(xlsshare.load(tools.ROOT / path)) == mark
+def fingerprints(name):
+    return dict(line.split()[::-1] for line in (V1 / name).read_text().splitlines())
+
+
+# Those of Verilog designs that were stored with 0.1 are superseded: see docs/upgrading.md.
+FINGERPRINTS = fingerprints("fingerprints.txt") | fingerprints("fingerprints-0.2.txt")
+
+
+@pytest.mark.parametrize("path", FINGERPRINTS)
+def test_a_fingerprint(path):
+    assert xlsshare.fingerprint(xlsshare.load(tools.ROOT / path)) == FINGERPRINTS[path]
 
 
 def test_a_cost_model():

@@ -139,7 +139,7 @@ def test_logic_that_drives_a_clock_is_left_alone():
     assert xlsshare.fingerprint(designs.forced(design).design) == xlsshare.fingerprint(design)
 
 
-def test_systemverilog_that_needs_the_second_parser():
+def test_packages_structs_and_functions():
     design = optimized(STRUCTS)
     rows = [{"s": s, "p": 0x0305, "q": 0x0709} for s in (1, 0)]
     assert designs.multipliers(design) == 1
@@ -148,11 +148,10 @@ def test_systemverilog_that_needs_the_second_parser():
 
 def test_x_reads_as_zero_and_an_arm_of_all_x_is_dropped():
     design = designs.from_verilog("""module m(input s, input [3:0] a, output [3:0] y, z, w);
-      wire [3:0] loose;
-      assign y = s ? a : 4'bx, z = {a[1:0], 2'bx1}, w = a | loose;
+      assign y = s ? a : 4'bx, z = {a[1:0], 2'bx1}, w = a == 4'bx ? 4'd1 : 4'd2;
     endmodule""")
-    assert designs.simulated(design, [{"s": 0, "a": 7}]) == [{"y": 7, "z": 13, "w": 7}]
-    assert re.fullmatch("nothing drives some bits of .*: they read as 0", *design.notes)
+    assert designs.simulated(design, [{"s": 0, "a": 7}]) == [{"y": 7, "z": 13, "w": 2}]
+    assert designs.simulated(design, [{"s": 1, "a": 0}]) == [{"y": 0, "z": 1, "w": 2}]
 
 
 @pytest.fixture
@@ -198,6 +197,21 @@ def test_several_files_includes_defines_and_parameters(project):
         ("assign y = a + y;", "a combinational loop runs through y"),
         ("assign y = a + 1; assign y = a - 1;", "y has more than one driver"),
         ("assign y = a +;", "syntax error"),
+        ("assign y = a + misspelt;", "undeclared identifier 'misspelt'"),
+        ("wire [3:0] loose; assign y = a | loose;", "nothing drives loose"),
+        ("reg [3:0] r; always @* r[1:0] = a; assign y = r;", "nothing drives some bits of r"),
+        ("logic [3:0] once = a; assign y = once;", "initial value of once is not constant"),
+        ("assign y = $random;", r"\$random is not constant"),
+        ("reg [3:0] r; always @* begin r = 0; while (r != a * a) r++; end assign y = r;", "loop"),
+        ("reg r; always @(posedge c) begin @(posedge c) r <= s; end assign y = r;", "waits"),
+        ("reg r; always @(posedge c, posedge s) r <= a[0]; assign y = r;", "every event but one"),
+        ("reg [3:0] r; always @* force r = a; assign y = r;", "`force` statement"),
+        ("bufif1 g(y[0], c, s);", "the primitive bufif1"),
+        (
+            "reg r; always @(posedge c, posedge s, posedge a[0]) "
+            "if (s) r <= 0; else if (a[0]) r <= 1; else r <= a[1]; assign y = r;",
+            "both an asynchronous set and reset",
+        ),
         ("missing inner(a, y);", "missing.* is not part of the design"),
         (
             "reg [3:0] r; always @(posedge c, posedge s) if (s) r <= a; else r <= r + 1; "

@@ -3,13 +3,16 @@
 import importlib.util
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import xlsshare
 from tests.support import designs, tools
+from xlsshare.ir.boundary import Effect
 
 DESIGNS = tools.ROOT / "tests" / "designs"
+FAITHFUL = tools.ROOT / "tests" / "faithful"
 # XLS aborts on some of its own test files, so it meets them in a child process.
 ORACLE = """
 import os, sys, xlsshare
@@ -109,6 +112,50 @@ def test_dslx_means_what_its_ir_does():
     result = xlsshare.optimize(source).design
     assert (source.main.name, designs.multipliers(result)) == ("rv32m_mul", 1)
     xlsshare.assert_behaves_alike(result, tools.NETLISTS / "rv32m_mul.ir")
+
+
+@pytest.mark.parametrize("failure", ['fail!("bad_op", u8:0)', '{ assert!(a > u8:9, "low"); a }'])
+def test_a_dslx_top_that_can_fail_is_the_top(command, failure):
+    tools.xls_library()
+    Path("m.x").write_text(f"""fn helper(a: u8) -> u8 {{ a + u8:1 }}
+    fn main(s: u2, a: u8) -> u8 {{ match s {{ u2:0 => helper(a), u2:1 => a, _ => {failure} }} }}""")
+    assert "main: the top, which is written as m" in command("opt", "m.x", "-o", "m.ir").out
+    text, rows = Path("m.ir").read_text(), [{"s": 0, "a": 4}, {"s": 1, "a": 4}]
+    assert tools.interpret(text, xlsshare.load("m.ir").main, rows) == [{"out": 5}, {"out": 4}]
+    assert len(list(xlsshare.load("m.ir").main.each(Effect))) == 1
+
+
+def test_no_helper_stands_in_for_a_parametric_main(command):
+    tools.xls_library()
+    Path("m.x").write_text("fn helper(a: u8) -> u8 { a }\nfn main<N: u32>(a: uN[N]) -> uN[N] { a }")
+    assert "there is no 'main' that can be a top" in command("opt", "m.x", status=2).err
+
+
+def test_several_writes_to_one_register():
+    text = (FAITHFUL / "mw.ir").read_text()
+    design = designs.from_ir(text)
+    rows = [{"s": s, "a": 3, "c": 9} for s in (1, 0, 0)]
+    trace = tools.icarus(designs.text_of(design, ".v"), design.main, rows, ["clk"])
+    assert tools.numbers(trace[1:]) == [{"y": 3}, {"y": 9}]
+    tools.xls_library().Package.parse_ir(designs.text_of(design, ".ir")).verify()
+    with pytest.raises(xlsshare.InputError, match=r"test.ir:10:.*each need load_enable="):
+        designs.from_ir(text.replace(", load_enable=n", ""))
+
+
+def test_no_read_of_a_state_that_is_read_twice_has_its_name():
+    design = xlsshare.load(FAITHFUL / "reads.ir")
+    text = designs.text_of(design, ".ir")
+    assert (text.count("= state_read("), "\n  s:" in text) == (2, False)
+    assert xlsshare.fingerprint(designs.from_ir(text)) == xlsshare.fingerprint(design)
+
+
+def test_a_parameter_named_out():
+    design = xlsshare.optimize(xlsshare.load(FAITHFUL / "keyword_names.ir")).design
+    rows = [{"input": 3, "bit": 5, "logic": 1, "out": 7}]
+    assert designs.simulated(design, rows) == [{"out_1": 21}]
+    bench = """module bench; wire [15:0] y; keyword_names d(8'd3, 8'd5, 1'b1, 8'd7, y);
+      initial #1 $display("%0d", y); endmodule"""
+    assert tools.run_icarus(bench, designs.text_of(design, ".v")) == "21\n"
 
 
 def test_a_dslx_error_has_its_line(tmp_path):

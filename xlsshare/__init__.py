@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from xlsshare.verification.equivalence import verify
     from xlsshare.writers import to_pyrtl
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Builder",
     "Design",

@@ -1,5 +1,7 @@
 """Optimizes a random design, and holds what is written against XLS's interpreter or Icarus."""
 
+from contextlib import suppress
+
 import xlsshare
 from tests.support import designs, tools
 from tests.support.random_verilog import as_verilog
@@ -28,6 +30,8 @@ def check(recipe, force=True):
     )
     entity, rows = design.main, tools.random_rows(design.main, _ROWS, clocks=["clk"])
     netlist = designs.text_of(result.design, ".v")
+    with suppress(xlsshare.InputError):  # PyRTL has no latch, instance or asynchronous reset
+        designs.text_of(result.design, ".py")
     if recipe.updates:
         rows = [row | {"rst": int(k % 16 == 0)} for k, row in enumerate(rows)]
         expected = tools.icarus(source, entity, rows, ["clk"])

@@ -82,9 +82,12 @@ class _Writer:
         top = f"module f({', '.join(self.ports)});\n  {body}\nendmodule\n"
         return top + "".join(self.modules)
 
-    def combinational(self, rng, body):
-        """The mention of `rst` wakes the block. A source that stays x would be no oracle."""
-        if self.is_sv and rng.random() < 0.6:
+    def combinational(self, rng, body, assigns_once=False):
+        """The mention of `rst` wakes the block. A source that stays x would be no oracle.
+
+        Icarus 11 can spin for ever on an `always_comb` that assigns a variable twice.
+        """
+        if self.is_sv and assigns_once and rng.random() < 0.7:
             self.lines.append(f"always_comb begin {body} end")
         else:
             self.lines.append(f"always @* begin if (rst); {body} end")
@@ -119,11 +122,12 @@ class _Writer:
             fields = (f"logic [{self.width(arg) - 1}:0] m{k};" for k, arg in enumerate(args))
             self.lines.append(f"struct packed {{ {' '.join(fields)} }} s{at};")
             sets = " ".join(f"s{at}.m{k} = {name};" for k, name in enumerate(names))
-            self.lines += [f"always_comb begin {sets} end", f"wire {typed} n{at} = s{at};"]
+            self.combinational(rng, sets)
+            self.lines.append(f"wire {typed} n{at} = s{at};")
         elif args and style > 0.9:
             kind = "bit" if self.is_sv and rng.random() < 0.5 else self.variable
             self.lines.append(f"{kind} {typed} n{at};")
-            self.combinational(rng, f"n{at} = {expression};")
+            self.combinational(rng, f"n{at} = {expression};", assigns_once=True)
         else:
             self.lines.append(f"wire {typed} n{at} = {expression};")
 
@@ -186,7 +190,7 @@ class _Writer:
             else:
                 body = f"n{at} = {default}; {rng.choice(promises)} {items} endcase"
         self.lines.append(f"{self.variable} {typed} n{at};")
-        self.combinational(rng, body)
+        self.combinational(rng, body, assigns_once=not body.startswith(f"n{at} ="))
 
     def register(self, at, rng):
         _, width, _, value = self.recipe.statements[at]
@@ -258,9 +262,10 @@ class _Writer:
         self.lines += [
             f"reg {bounds} row;",
             f"wire [4:0] at = {here} * {rng.choice((1, size))} + {rng.choice((0, 2, 3))};",
-            f"always @* begin row = n{inputs[-1]}; row[at {rng.choice('+-')}: {size}] = n{data}; end",
             f"wire [{size - 1}:0] part = row[{there} {rng.choice('+-')}: {size}];",
         ]
+        moving = f"row[at {rng.choice('+-')}: {size}]"
+        self.combinational(rng, f"row = n{inputs[-1]}; {moving} = n{data};")
         return "{row, part}", 12 + size
 
     def loop(self, rng, data, _):
@@ -272,6 +277,5 @@ class _Writer:
             stop = "begin found = b + 1; disable search; end"
             body = f"begin : search for (b = 0; b < {width}; b = b + 1) if (n{data}[b]) {stop} end"
         self.lines += ["reg [5:0] found;", "integer b;"]
-        # Icarus 11 never leaves an always_comb that reads its own loop variable.
-        self.lines.append(f"always @* begin found = rst; found = 0; {body} end")
+        self.combinational(rng, f"found = 0; {body}")
         return "found", 6

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -12,6 +13,7 @@ import pytest
 from xlsshare.flow.output import output_for
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.evaluate import random_vectors
+from xlsshare.yosys import run_yosys
 
 ROOT = Path(__file__).parents[2]
 NETLISTS = ROOT / "netlists"
@@ -87,6 +89,18 @@ def run_icarus(*sources, top="bench"):
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
             assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def yosys_value(*sources):
+    """The constant output `y` of the module `parent`, by Yosys's reader of SystemVerilog.
+
+    That reader is strict about types, and takes the unpacked ports that Icarus 11 does not.
+    """
+    need("pyosys")
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "all.sv")).write_text("\n".join(sources))
+        log = run_yosys([f"read_slang -j 1 --top parent {path}", "flatten", "sat -show y"])
+    return int(re.search(r"\\y +\S+ +\S+ +([01]+)", log)[1], 2)
 
 
 def _literal(value, width):

@@ -14,6 +14,7 @@ from xlsshare.ir.boundary import Effect, Element, Instance, Port, State
 from xlsshare.ir.design import Declaration, Design, Entity
 from xlsshare.ir.graph import Graph
 from xlsshare.ir.ops import COMMUTATIVE, Op, commuting
+from xlsshare.ir.rewrite import without_two_state
 from xlsshare.ir.types import Type
 
 SCHEME = 1
@@ -99,6 +100,8 @@ def _carried(declarations: Iterable[Declaration], roles: tuple[str, ...]) -> lis
 
 
 def _entity_digest(entity: Entity) -> bytes:
+    if entity.kind != "module":  # only Verilog can tell a two-state value from another
+        entity = entity.with_graph(without_two_state(entity.graph))
     digests = node_digests(entity.graph)
     stream, unordered = _Stream(), []
     for element in entity.elements:

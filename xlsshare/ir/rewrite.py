@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Node, Origin, Pin
+from xlsshare.ir.ops import Op
 
 Rule = Callable[[int, int], int | None]
 """Given a node's old position and its copy in the builder, offers an equal value."""
@@ -84,6 +85,12 @@ def rewrite(
         return None
     after = builder.finish({pin: image.get(node, node) for pin, node in graph.sinks.items()})
     return Rewrite(after, tuple(builder.nodes), identities, frozenset(decoded))
+
+
+def without_two_state(graph: Graph) -> Graph:
+    """The graph as a format that has no x sees it."""
+    plain = {at: node.args[0] for at, node in enumerate(graph.nodes) if node.op is Op.TWO_STATE}
+    return substitute(graph.nodes, graph.origins, graph.sinks, plain) if plain else graph
 
 
 def substitute(

@@ -140,6 +140,8 @@ class _Side:
         for port, rising in enumerate(memory.writes):
             clock = self.sinks.get(memory.write_pin(port, "clock"))
             write = Write.of(memory, port, self.sinks)
+            if self._b.width(write.mask) < memory.width:  # PyRTL has one enable for a word
+                write = write._replace(mask=self._b.repeat(write.mask, memory.width))
             by_edge.setdefault(f"write on edge {clock}, {rising}", []).append(write)
         address_bits = max(1, (memory.offset + memory.size - 1).bit_length())
         address = self._source(memory.pin("probe"), address_bits)

@@ -8,6 +8,7 @@ from xlsshare.ir.boundary import Effect, Element, Instance, Port, Register, Stat
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import DIVISIONS, Op, mask
+from xlsshare.ir.rewrite import without_two_state
 from xlsshare.ir.types import TOKEN, Type, bits, tuple_of
 from xlsshare.writers.names import Names
 
@@ -49,7 +50,7 @@ class _Definition:
     """Nodes carry no ids, so XLS numbers them and nothing clashes with text carried as it came."""
 
     def __init__(self, entity: Entity, design: Design) -> None:
-        self.entity, self.graph = entity, entity.graph
+        self.entity, self.graph = entity, without_two_state(entity.graph)
         self.lines: list[str] = []
         declared = (d.name for d in (*design.declarations, *entity.declarations))
         self.names = Names([*_KEYWORDS.split(), *declared, *(e.name for e in entity.elements)])
@@ -264,8 +265,6 @@ class _Definition:
             return self._source(node.pin)
         type_, hint = bits(node.width), self.graph.name(at)
         operands = [self.values[arg] for arg in node.args]
-        if node.op is Op.TWO_STATE:  # XLS has no x
-            return operands[0]
         op, items = _PLAIN.get(node.op, ""), operands
         match node.op:
             case Op.CONST:

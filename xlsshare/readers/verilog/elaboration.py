@@ -55,8 +55,8 @@ def elaborate(
     sources: Sources, paths: list[Path], options: ReadOptions, *, allow_unknown: bool = False
 ) -> Elaborated:
     """With `allow_unknown`, an instance may name a module that no file defines."""
-    files = [*paths, *options.library_files]
-    tree = sources.parse(files)
+    libraries = [path for path in options.library_files if path not in paths]
+    tree = _parse(sources, paths, libraries)
     top = _top_name(sources, tree, paths, options)
     flags = _LENIENT | _Flags.DisableInstanceCaching | _Flags.AllowTopLevelIfacePorts
     if allow_unknown:
@@ -65,12 +65,12 @@ def elaborate(
         overrides = _overrides(tree, top, flags, options.parameters)
         compilation = _compile(tree, top, flags, overrides)
         diagnostics = list(compilation.getAllDiagnostics())
-        found = [path for path in _library_files(diagnostics, options) if path not in files]
+        found = [p for p in _library_files(diagnostics, options) if p not in (*paths, *libraries)]
         if not found:
             break
-        files += found
-        tree = sources.parse(files)
-    diagnostics = [d for d in diagnostics if not _is_overridden_library_module(sources, d, options)]
+        libraries += found
+        tree = _parse(sources, paths, libraries)
+    diagnostics = [d for d in diagnostics if d.code != pyslang.Diags.DuplicateDefinition]
     if allow_unknown:
         diagnostics = _outside_parameter_lists(diagnostics, tree)
     try:
@@ -79,6 +79,21 @@ def elaborate(
         raise error.at(Place(str(paths[0]))) from None
     (instance,) = compilation.getRoot().topInstances
     return Elaborated(sources, compilation, instance)
+
+
+def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax:
+    """Libraries come last, to see the design's macros, unless they define one of its modules."""
+    tree = sources.parse([*paths, *libraries])
+    defined: set[tuple[object, str]] = set()
+    has_duplicates = False
+    for definition in (member for member in tree.root.members if member.kind in _DEFINITIONS):
+        key, location = (definition.kind, name_of(definition)), definition.header.name.location
+        if key in defined and sources.file_of(location) not in libraries:
+            raise InputError(f"duplicate definition of {key[1]!r}", sources.place(location))
+        has_duplicates |= key in defined
+        defined.add(key)
+    # Of two definitions, slang takes the last. A simulator takes the design's, or the first.
+    return sources.parse([*reversed(libraries), *paths]) if has_duplicates else tree
 
 
 def _compile(tree: Syntax, top: str, flags: Any, overrides: Mapping[str, str]) -> Any:
@@ -154,11 +169,6 @@ def _library_files(diagnostics: list[Any], options: ReadOptions) -> list[Path]:
         paths = (f / f"{name}{suffix}" for f in options.library_folders for suffix in suffixes)
         found += [path for path in paths if path.is_file()][:1]
     return found
-
-
-def _is_overridden_library_module(sources: Sources, diagnostic: Any, options: ReadOptions) -> bool:
-    is_duplicate = diagnostic.code == pyslang.Diags.DuplicateDefinition
-    return is_duplicate and sources.file_of(diagnostic.location) in options.library_files
 
 
 # Parameters

@@ -17,7 +17,6 @@ from xlsshare.readers.verilog.slang import Location, Syntax
 _PRAGMA_PREFIXES = ("pragma", "synopsys", "synthesis")
 # slang only warns of these, and goes on with one of two meanings.
 _AMBIGUOUS = (
-    pyslang.Diags.DuplicateDefinition,
     pyslang.Diags.Redefinition,
     pyslang.Diags.RedefinitionDifferentType,
 )

@@ -10,6 +10,7 @@ from xlsshare.ir.clocking import is_pyrtl_name
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.paths import components, dependencies
+from xlsshare.ir.rewrite import without_two_state
 from xlsshare.writers.names import Names
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.pyrtl.logic import HELPERS, Logic
@@ -21,7 +22,7 @@ _CLOCKS = ("clk", "clock")  # PyRTL refuses these names, in any case
 
 def write_pyrtl(entity: Entity, banner: str) -> Netlist:
     """The entity must be on an implicit clock."""
-    entity = with_plain_ports(entity)
+    entity = with_plain_ports(entity.with_graph(without_two_state(entity.graph)))
     netlist = _Netlist(entity)
     helpers = [text for name, text in HELPERS.items() if name in netlist.logic.helpers]
     text = "\n".join(

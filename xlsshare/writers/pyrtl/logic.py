@@ -141,8 +141,6 @@ class Logic:
                 return f"{x[0]}[::-1]"
             case Op.NOT:
                 return f"(~{x[0]})"
-            case Op.TWO_STATE:
-                return x[0]
             case Op.PARITY:
                 bits = range(self._graph.nodes[node.args[0]].width)
                 return self._chain(hint, 1, "^", [f"{x[0]}[{k}]" for k in bits])

@@ -86,7 +86,7 @@ def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
         elif value.startswith("'{"):
             built_for = names.fresh(f"{parameter}_as_built")
             yield f"localparam {_declarator(entity, parameter, built_for)} = {value};"
-            differs = f"{name} != {built_for}"
+            differs = f"!({name} == {built_for})"  # slang's != wants every element to differ
         else:
             has_unknown_bits = "'b" in value or "'sb" in value
             differs = f"{name} {'!==' if has_unknown_bits else '!='} {value}"
