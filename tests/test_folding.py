@@ -165,3 +165,11 @@ def test_a_chain_deeper_than_pythons_stack():
     expected = tools.interpret(text, design.main, rows)
     assert tools.interpret(designs.text_of(design, ".ir"), design.main, rows) == expected
     assert designs.simulated(design, rows) == expected
+
+
+def test_products_of_the_same_factors_need_no_multiplexer():
+    """With the factors of some members swapped, both ports would select between a and b."""
+    result = xlsshare.optimize(xlsshare.load(tools.NETLISTS / "rv32m_mul.ir"))
+    nodes = result.design.main.graph.nodes
+    (unit,) = (node for node in nodes if repr(node.op) == "umul")
+    assert sorted(nodes[arg].pin.name for arg in unit.args) == ["a", "b"]

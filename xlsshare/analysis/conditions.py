@@ -34,14 +34,13 @@ def _hazards(cubes: Sequence[Cube]) -> list[int]:
     `s & p | ~s & q` is x for s = x and p = q = 1, because the consensus term `p & q` is missing.
     A sum that has every such term has no hazard.
     """
-    terms = [set(cube) for cube in cubes]
+    terms, atoms = [set(cube) for cube in cubes], set[int]()
     for one, other in combinations(terms, 2):
         opposed = [atom for atom, sign in one if (atom, not sign) in other]
         consensus = {literal for literal in one | other if literal[0] not in opposed}
         if len(opposed) == 1 and not any(term <= consensus for term in terms):
-            literals = set().union(*terms)
-            return sorted(atom for atom, sign in literals if sign and (atom, False) in literals)
-    return []
+            atoms.update(opposed)
+    return sorted(atoms)
 
 
 class Conditions:

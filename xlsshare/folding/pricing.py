@@ -72,7 +72,7 @@ class Pricer:
         for _ in problem.members:
             self.upstream = [self._reach(member.waits) for member in problem.members]
         self._adapters: dict[tuple[Seat, Shape], Adapter] = {}
-        self._ports: dict[tuple[frozenset[int], int], tuple[Cost, list[Run]]] = {}
+        self._ports: dict[tuple[frozenset[int], int, int], tuple[Cost, list[Run]]] = {}
         self._selects: dict[int, Cost] = {}
 
     def _reach(self, waits: Waits) -> int:
@@ -102,8 +102,11 @@ class Pricer:
                     adapters[k], adapters[other]
                 ):
                     return None
-        values = zip(*(adapter.operands for adapter in adapters), strict=True)
-        ports = list(map(self._port, map(frozenset, values), variant.operands))
+        values = list(zip(*(adapter.operands for adapter in adapters), strict=True))
+        ports = [
+            self._port(frozenset(sources), width, values.index(sources))
+            for sources, width in zip(values, variant.operands, strict=True)
+        ]
         unit = self._model.of(variant.op, variant.width, [runs for _, runs in ports])
         logic = {at: area for adapter in adapters for at, area in adapter.logic.items()}
         removed = sum(self.own[member].area for member, _ in seats)
@@ -166,9 +169,13 @@ class Pricer:
                 return False
         return True
 
-    def _port(self, values: frozenset[int], width: int) -> tuple[Cost, list[Run]]:
-        """The multiplexer's cost, and what the unit sees of it."""
-        if (values, width) not in self._ports:
+    def _port(self, values: frozenset[int], width: int, signal: int) -> tuple[Cost, list[Run]]:
+        """The multiplexer's cost, and what the unit sees of it.
+
+        Two ports carry one `signal` only if each member gives both the same value. `s ? a : b`
+        times `s ? b : a` has the same sources twice, but is no square.
+        """
+        if (values, width, signal) not in self._ports:
             sources, seen = [self.b.runs(value) for value in sorted(values)], []
             fresh = len(self.b.nodes) + len(self._ports) << 20
             for low, span, column in columns(sources):
@@ -179,8 +186,8 @@ class Pricer:
                 )
             if spare := width - sum(run.width for run in seen):
                 seen.append(Run(CONSTANT, 0, spare))
-            self._ports[values, width] = self._model.of_choice(sources), seen
-        return self._ports[values, width]
+            self._ports[values, width, signal] = self._model.of_choice(sources), seen
+        return self._ports[values, width, signal]
 
     def _spared(self, adapters: Sequence[Adapter]) -> Cost:
         """Arms of a select that become one and the same arm."""
