@@ -193,7 +193,7 @@ def test_several_files_includes_defines_and_parameters(project):
     ("body", "cause"),
     [
         ("assign y = s ? a : 4'bz;", "three-state"),
-        ("assign y = a ** a;", r"\*\* needs a base of 2"),
+        ("assign y = a ** a;", r"\*\* needs a power of 2"),
         ("assign y = a + y;", "a combinational loop runs through y"),
         ("assign y = a + 1; assign y = a - 1;", "y has more than one driver"),
         ("assign y = a +;", "syntax error"),

@@ -78,12 +78,19 @@ class Assigner:
         self._draft.set_origin("shift", place)
         for whole in wholes:
             is_plain = whole.address is None and whole.span.width == window.total
-            if is_plain and self._slides(window):
+            if is_plain and self._slides(window) and not self._may_latch(whole, is_blocking):
                 old = self._store.read(self._destination(whole.signal, is_blocking), whole.span)
                 self._write(whole, write_window(b, old, window, value), is_blocking, place)
             else:
                 for target in self._narrowed(whole, window):
                     self._write(target, value, is_blocking, place)
+
+    def _may_latch(self, whole: _Target, is_blocking: bool) -> bool:
+        """Whether the bits that a write leaves alone are not yet assigned."""
+        contents = self._store.contents(self._destination(whole.signal, is_blocking), whole.span)
+        if not self._store.tracks_assignment(whole.signal):
+            return False
+        return not all(each and self._draft.is_always_true(each.assigned) for _, each in contents)
 
     def _slides(self, window: Window) -> bool:
         """Whether the positions of a part select overlap, so that a shifter beats a decoder."""
@@ -145,8 +152,10 @@ class Assigner:
         store.write_if(test, self._destination(signal, is_blocking), span.low, value, place)
 
     def _destination(self, signal: Signal, is_blocking: bool) -> Signal:
-        if is_blocking or signal.is_local:
+        if is_blocking:
             return signal
+        if signal.is_local:
+            raise InputError(f"{signal.name} ends with its call or block, so `<=` cannot assign it")
         if signal not in self.shadows:
             shadow = Signal(signal.name, signal.width, signal.place, dimensions=signal.dimensions)
             shadow.notes = signal.notes

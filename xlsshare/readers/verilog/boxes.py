@@ -1,7 +1,7 @@
 """Instances that stay instances: black boxes, and modules that are marked to be kept whole."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyslang import parsing
 
@@ -12,24 +12,28 @@ from xlsshare.ir.types import bits
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.elaboration import BLACK_BOX_ATTRIBUTES
 from xlsshare.readers.verilog.header import direction_of, verilog_type
-from xlsshare.readers.verilog.literals import has_flag, parameter_value, type_name
+from xlsshare.readers.verilog.literals import has_flag, parameter_value, spell, type_name
 from xlsshare.readers.verilog.slang import (
     Expression,
+    ExpressionKind,
     Symbol,
     SymbolKind,
     Syntax,
     SyntaxKind,
     find_all,
+    pragmas_before,
+    unpacked_dimensions,
     width_of,
 )
 
-_KEEP_ATTRIBUTES = ("dont_touch", "keep_hierarchy")
+_MARKS = (*BLACK_BOX_ATTRIBUTES, "dont_touch", "keep_hierarchy")
 _ONLY_DECLARES = (
     SyntaxKind.PortDeclaration,
     SyntaxKind.ParameterDeclarationStatement,
     SyntaxKind.EmptyMember,
     SyntaxKind.SpecifyBlock,
 )
+_DELAYS = (SyntaxKind.DelayControl, SyntaxKind.Delay3, SyntaxKind.SpecifyBlock)
 _MODULES = (SyntaxKind.ModuleDeclaration, SyntaxKind.UdpDeclaration)
 
 
@@ -44,8 +48,12 @@ def is_box(draft: Draft, instance: Symbol) -> bool:
     if not instance.isModule:
         return False
     marks = draft.attributes(instance.definition), draft.attributes(instance)
-    is_marked = any(has_flag(each, *BLACK_BOX_ATTRIBUTES, *_KEEP_ATTRIBUTES) for each in marks)
-    return is_marked or _is_empty(instance.definition.syntax)
+    is_marked = any(has_flag(each, *_MARKS) for each in marks)
+    module = instance.definition.syntax
+    comments = pragmas_before(module.header.semi)
+    if instance.syntax.parent.kind == SyntaxKind.HierarchyInstantiation:
+        comments |= pragmas_before(instance.syntax.parent.semi)
+    return is_marked or not comments.isdisjoint(_MARKS) or _is_empty(module)
 
 
 def _is_empty(module: Syntax) -> bool:
@@ -74,7 +82,8 @@ def box_of(draft: Draft, symbol: Symbol) -> Box:
         if exact := verilog_type(port.type, needs_enum=direction == "input"):
             types.append((port.name, exact))
     try:
-        parameters = _parameters(symbol)
+        _refuse_outside_names(draft, symbol)
+        parameters = _parameters(draft, symbol)
     except InputError as error:
         raise error.at(place) from None
     instance = Instance(
@@ -90,18 +99,50 @@ def box_of(draft: Draft, symbol: Symbol) -> Box:
     return Box(instance, connections)
 
 
-def _parameters(instance: Symbol) -> Attributes:
+def _is_inside(symbol: Symbol, instance: Symbol) -> bool:
+    return bool(symbol.hierarchicalPath.startswith(f"{instance.hierarchicalPath}."))
+
+
+def _refuse_outside_names(draft: Draft, instance: Symbol) -> None:
+    """The netlist does not keep the names that a path such as `top.count` would need."""
+    for name in find_all(instance.body, ExpressionKind.HierarchicalValue):
+        if not _is_inside(name.symbol, instance):
+            cause = f"{instance.name} is kept whole, so it cannot refer to {name.symbol.name}"
+            raise InputError(f"{cause} outside it; use a port", draft.start_of(name))
+
+
+def _parameters(draft: Draft, instance: Symbol) -> Attributes:
     """Only those that the parent sets: the real module may have other defaults than its stub."""
-    settings = []
-    for parameter in instance.body.parameters:
-        if parameter.isOverridden:
-            value = parameter_value(parameter)
-            if parameter.kind == SymbolKind.TypeParameter:
-                value = type_name(parameter.targetType.type) or value
-            elif parameter.type.isEnum and (enum := type_name(parameter.type)):
-                value = f"{enum}'({value})"
-            settings.append((parameter.name, value))
-    return tuple(sorted(settings))
+    own = list(instance.body.parameters)
+    given = [parameter for parameter in own if parameter.isOverridden]
+    for defparam in draft.defparams:
+        crosses = _is_inside(defparam.target, instance) != _is_inside(defparam, instance)
+        if crosses and defparam.target not in own:
+            cause = f"{instance.name} is kept whole, so a defparam can set only its own parameters"
+            raise InputError(cause, draft.place_of(defparam))
+        if crosses:
+            given.append(defparam.target)
+    return tuple(sorted({(parameter.name, _setting(parameter)) for parameter in given}))
+
+
+def _setting(parameter: Symbol) -> str:
+    """The value of a parameter as Verilog that has its exact type."""
+    if parameter.kind == SymbolKind.TypeParameter:
+        type_ = parameter.targetType.type
+        if not type_name(type_) and not type_.isSimpleBitVector:
+            cause = f"the type of the parameter {parameter.name} must be declared in a package"
+            raise InputError(f"{cause}, since its instance is kept whole")
+        return type_name(type_) or parameter_value(parameter)
+    element = unpacked_dimensions(parameter.type)[1]
+    if element.isEnum and (enum := type_name(element)):
+        return _cast(parameter.value, enum)
+    return parameter_value(parameter)
+
+
+def _cast(constant: Any, enum: str) -> str:
+    if isinstance(constant.value, list):
+        return "'{" + ", ".join(_cast(element, enum) for element in constant.value) + "}"
+    return f"{enum}'({spell(constant)})"
 
 
 def box_like(draft: Draft, symbol: Symbol, expected: Instance | None) -> Box:
@@ -134,7 +175,7 @@ def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration
     """
     sources, top = draft.design.sources, draft.design.top.definition
     home = sources.file_of(top.location)
-    unit = [m for m in top.syntax.parent.members if m is not top.syntax] if modules else []
+    unit = [member for member in top.syntax.parent.members if member is not top.syntax]
     at_home = [member for member in unit if sources.file_of(member.sourceRange.start) == home]
     needed, carried = set(modules), dict[int, Syntax]()
     while found := {
@@ -146,12 +187,15 @@ def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration
         needed.update(name for member in found.values() for name in _identifiers(member))
     for _, member in sorted(carried.items()):
         role = "stub" if member.kind in _MODULES else "prelude"
-        try:
-            text = str(member).strip()
-        except UnicodeDecodeError:
-            cause = "the netlist needs this text, which is not UTF-8"
-            raise InputError(cause, sources.place(member.sourceRange.start)) from None
+        text = str(member).strip()
+        if role == "stub" and top.timeScale and find_all(member, *_DELAYS):
+            text = f"`timescale {top.timeScale}\n{text}"  # for its delays
         yield Declaration(role, min(_declared_names(member), default=""), text)
+    for position, member in enumerate(at_home):
+        if member.kind == SyntaxKind.PackageDeclaration and position not in carried:
+            name = member.header.name
+            text = f"the package {name.valueText} is not in the netlist; if other files use it"
+            draft.note(sources.place(name.location), f"{text}, give it a file of its own")
     for member in unit:
         names = _declared_names(member) & modules if member.kind in _MODULES else set()
         if names and not any(member is each for each in at_home) and not _is_empty(member):

@@ -6,6 +6,7 @@ node that stands for a whole signal. Linking later puts each signal's drivers in
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from xlsshare import limits
@@ -25,6 +26,7 @@ from xlsshare.readers.verilog.slang import (
     Statement,
     Symbol,
     SymbolKind,
+    find_all,
     unpacked_dimensions,
     width_of,
 )
@@ -45,6 +47,7 @@ class Signal:
     symbol: Symbol = None
     is_two_state: bool = False
     is_local: bool = False  # it lives for one call of a function, or one pass through a block
+    is_static: bool = False  # it is local here, but a simulator keeps it from call to call
     is_memory: bool = False  # an array is one until some use shows otherwise
     dimensions: list[tuple[int, int]] = field(default_factory=list)  # the unpacked ones
     word_width: int = 0  # of one element; with no dimensions, of the whole
@@ -60,8 +63,7 @@ class FlipFlop(NamedTuple):
     """Storage that takes its driver's value on a clock edge."""
 
     clock: Edge
-    resets: tuple[Edge, ...] = ()  # asynchronous; any one of them loads `reset_value`
-    reset_value: int | None = None
+    resets: tuple[tuple[Edge, int], ...] = ()  # asynchronous, each with the value that it loads
     refusal: str = ""  # why no flip-flop behaves like this, should the design need it
 
 
@@ -114,6 +116,7 @@ class Draft:
         self.memory_reads: dict[Pin, MemoryRead] = {}
         self.aliases: dict[Symbol, Expression] = {}  # inout ports, and what they are joined to
         self.branch_places: set[Place] = set()
+        self.wildcard_tests: set[int] = set()  # equalities in which an x matches anything
         self.dead_statements: dict[int, Statement] = {}  # that a constant condition switched off
         self.errors: dict[Pin, InputError] = {}
         self.notes: dict[str, None] = {}
@@ -158,6 +161,10 @@ class Draft:
 
     def _path(self, symbol: Symbol) -> str:
         return re.sub(r"\\(\S+) ", r"\1", symbol.hierarchicalPath)
+
+    @cached_property
+    def defparams(self) -> list[Symbol]:
+        return [each for each in find_all(self.design.top, SymbolKind.DefParam) if each.target]
 
     def attributes(self, *symbols: Symbol) -> Attributes:
         return attributes_of(self.design.compilation, *symbols)

@@ -12,7 +12,14 @@ from xlsshare import limits
 from xlsshare.errors import InputError, Place
 from xlsshare.readers.options import ReadOptions
 from xlsshare.readers.verilog.literals import string_literal
-from xlsshare.readers.verilog.slang import Symbol, SymbolKind, Syntax, SyntaxKind, find_all
+from xlsshare.readers.verilog.slang import (
+    Symbol,
+    SymbolKind,
+    Syntax,
+    SyntaxKind,
+    find_all,
+    pragmas_before,
+)
 from xlsshare.readers.verilog.sources import Sources
 
 BLACK_BOX_ATTRIBUTES = ("blackbox", "black_box", "syn_black_box")
@@ -138,6 +145,8 @@ def _top_name(sources: Sources, tree: Syntax, paths: list[Path], options: ReadOp
         for instantiation in find_all(module, SyntaxKind.HierarchyInstantiation)
         if instantiation.type.valueText != name_of(module)
     }
+    binds = find_all(tree.root, SyntaxKind.BindDirective)
+    used |= {bind.instantiation.type.valueText for bind in binds}
     roots = list(dict.fromkeys([name for name in candidates if name not in used] or candidates))
     if not roots:
         raise InputError("there is no module", first)
@@ -154,7 +163,8 @@ def name_of(definition: Syntax) -> str:
 
 def _is_marked_black_box(module: Syntax) -> bool:
     specs = (s for group in module.attributes for s in find_all(group, SyntaxKind.AttributeSpec))
-    return any(spec.name.valueText.lower() in BLACK_BOX_ATTRIBUTES for spec in specs)
+    marks = {spec.name.valueText.lower() for spec in specs} | pragmas_before(module.header.semi)
+    return not marks.isdisjoint(BLACK_BOX_ATTRIBUTES)
 
 
 # Libraries

@@ -10,7 +10,7 @@ from xlsshare.errors import InputError
 from xlsshare.ir.ops import Op
 from xlsshare.readers.verilog import operators
 from xlsshare.readers.verilog.draft import Draft, NotAMemoryError, Signal
-from xlsshare.readers.verilog.literals import digits_of
+from xlsshare.readers.verilog.literals import digits_of, python_value
 from xlsshare.readers.verilog.memories import MemoryPorts, address_of
 from xlsshare.readers.verilog.operators import Operand
 from xlsshare.readers.verilog.segments import Span
@@ -35,6 +35,7 @@ STEPS = {
 }
 _CONSTANT_SYMBOLS = (SymbolKind.Parameter, SymbolKind.EnumValue, SymbolKind.Specparam)
 _WILDCARD_OPERATORS = (BinaryOperator.WildcardEquality, BinaryOperator.WildcardInequality)
+_CASE_EQUALITIES = (BinaryOperator.CaseEquality, BinaryOperator.CaseInequality)
 
 Reference = tuple[Signal, Span]  # bits of a variable that have not been read yet
 
@@ -125,8 +126,11 @@ class Evaluator:
                     value = pyslang.ConstantValue(pyslang.SVInt(f"{size}h{number:x}"))
                     context.createLocal(symbol, value)
         constant = expression.eval(context)
-        if constant.value is None:
-            text = str(expression.syntax or "this expression").strip()
+        if python_value(constant) is None:
+            text = "this expression"
+            if code := expression.syntax:
+                comments = "".join(trivia.getRawText() for trivia in code.getFirstToken().trivia)
+                text = str(code).removeprefix(comments).strip()
             cause = f"{text[:60]} is not constant, and has no form in hardware"
             raise InputError(cause, self.draft.start_of(expression))
         return constant
@@ -248,6 +252,8 @@ class Evaluator:
         else:
             x, y = self.operand(left), self.operand(right)
         width = width_of(expression.type)
+        if operator in _CASE_EQUALITIES and "z" in self.draft.digits(b.concat(x.value, y.value)):
+            return b.const(operator == BinaryOperator.CaseInequality, 1)  # no signal is ever z
         if operator in (BinaryOperator.Divide, BinaryOperator.Mod) and b.constant(y.value) == 0:
             return self.draft.unknown(width)
         place = self.draft.design.sources.place(left.sourceRange.end)
@@ -303,20 +309,30 @@ class Evaluator:
         return b.or_(*[b.eq(value.value, member) for member in extended])
 
     def matches(self, value: int, item: Expression, *, wildcards: str) -> int:
-        """Whether a value equals an item, in which the digits `wildcards` match anything."""
+        """Whether a value equals an item. In either, the digits `wildcards` match anything."""
         b, draft = self.b, self.draft
         wanted = self.value(item)
         draft.set_origin("eq", draft.start_of(item))
-        pattern = draft.digits(wanted)
-        if set(pattern) & set("xz") - set(wildcards):
-            return draft.zero  # no value here is ever x or z
-        if not set(pattern) & set(wildcards):
-            return operators.equal(b, value, wanted)
-        cared = [k for k, digit in enumerate(reversed(pattern)) if digit not in wildcards]
-        if not cared:
+        pairs = list(zip(draft.digits(value), draft.digits(wanted), strict=True))
+        cared = {
+            bit: ours + theirs
+            for bit, (ours, theirs) in enumerate(reversed(pairs))
+            if ours not in wildcards and theirs not in wildcards
+        }
+        if any(digits[0] != digits[1] for digits in cared.values()):
+            return draft.zero  # an x or a z equals no value of a signal
+        compared = [bit for bit, digits in cared.items() if digits == "--"]
+        if not compared:
             return draft.one
-        ours, theirs = (b.concat(*[b.bit(side, k) for k in cared]) for side in (value, wanted))
-        return b.eq(ours, theirs)
+        if len(compared) == len(pairs):
+            test = operators.equal(b, value, wanted)
+        else:
+            test = b.eq(
+                *(b.concat(*[b.bit(side, k) for k in compared]) for side in (value, wanted))
+            )
+        if "x" in wildcards and b.nodes[test].op is Op.EQ:
+            draft.wildcard_tests.add(test)
+        return test
 
     # Aggregates
 
@@ -357,12 +373,15 @@ class Evaluator:
         b, name, width = self.b, call.subroutineName, width_of(call.type)
         if not call.isSystemCall:
             types = [call.type, *(argument.type for argument in call.subroutine.arguments)]
+            types += [each.type for each in find_all(call.subroutine, SymbolKind.Variable)]
             is_hardware = all(width_of(type_) for type_ in types)
             return self._execute(call) if is_hardware else self._constant(call)
         if name in ("$signed", "$unsigned"):
             return self.value(call.arguments[0])
         if name == "$isunknown":
             return self.draft.zero
+        if name == "$countbits":
+            return self._count_bits(call)
         if name not in ("$countones", "$onehot", "$onehot0", "$clog2"):
             try:
                 return self._constant(call)
@@ -380,3 +399,13 @@ class Evaluator:
         if name == "$onehot":
             return b.equals(count, 1)
         return b.equals(b.shift(Op.SHR, count, self.draft.one), 0)
+
+    def _count_bits(self, call: Expression) -> int:
+        b, width = self.b, width_of(call.type)
+        value = self.value(call.arguments[0])
+        wanted = {digits_of(self.known_value(each))[-1] for each in call.arguments[1:]}
+        self.draft.set_origin("countbits", self.draft.start_of(call))
+        counted = [bits for digit, bits in (("0", b.not_(value)), ("1", value)) if digit in wanted]
+        if not counted:
+            return b.const(0, width)
+        return b.resize(operators.count_ones(b, b.two_state(b.concat(*counted))), width)

@@ -12,9 +12,11 @@ from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.literals import parameter_value, spell, type_name, vector_type
 from xlsshare.readers.verilog.slang import (
     DataType,
+    ExpressionKind,
     Symbol,
     SymbolKind,
     SyntaxKind,
+    find_all,
     unpacked_dimensions,
     width_of,
 )
@@ -78,6 +80,7 @@ def top_port(draft: Draft, port: Symbol) -> Port:
 
 def top_parameters(draft: Draft) -> Iterator[tuple[str, str, list[Declaration]]]:
     """The name, value and type of each parameter that a parent can set, in their order."""
+    concatenated = _concatenated(draft.design.top)
     for parameter in draft.design.top.body.parameters:
         if parameter.isLocalParam:
             continue
@@ -90,8 +93,22 @@ def top_parameters(draft: Draft) -> Iterator[tuple[str, str, list[Declaration]]]
             draft.note(draft.place_of(parameter), f"{error.cause}, so {cause}")
             return
         parts = {"parameter type": kind, "parameter dimensions": dimensions}
+        if not kind and parameter in concatenated:
+            parts["bits of parameter"] = str(width_of(parameter.type))
         declared = [Declaration(role, parameter.name, text) for role, text in parts.items() if text]
         yield parameter.name, value, declared
+
+
+def _concatenated(top: Symbol) -> set[Symbol]:
+    """The parameters whose width, and not only whose value, shapes the top's logic."""
+    return {
+        operand.symbol
+        for joined in find_all(top, ExpressionKind.Concatenation)
+        for operand in joined.operands
+        if operand.kind == ExpressionKind.NamedValue
+        and operand.symbol.kind == SymbolKind.Parameter
+        and operand.type.isIntegral
+    }
 
 
 def _parameter_type(parameter: Symbol) -> tuple[str, str]:
@@ -102,7 +119,8 @@ def _parameter_type(parameter: Symbol) -> tuple[str, str]:
     after = "".join(f"[{left}:{right}]" for left, right in dimensions)
     written = parameter.declaredType.typeSyntax
     if element.isString:
-        return "string" if dimensions else "", after
+        # More tools read a parameter with no type, but there "" would be one byte.
+        return "string" if dimensions or parameter.value.empty() else "", after
     if element.isFloating:
         return "real", after
     if not element.isIntegral:

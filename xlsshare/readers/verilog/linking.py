@@ -234,9 +234,20 @@ class Linker:
                 is_skipped = is_decided or (is_test and runs == [Run(CONSTANT, 0, 1)])
                 is_decided = is_decided or (is_test and runs == [Run(CONSTANT, 1, 1)])
         self.b.origin = origin
+        if bits.base in self._draft.wildcard_tests:
+            operands = self._without_wildcards(*operands)
         return self._made(node.op, bits.width, operands)
 
     # x
+
+    def _without_wildcards(self, left: list[Run], right: list[Run]) -> list[list[Run]]:
+        """The sides of an equality, with 0 in both wherever a wire brought an x to either."""
+        if all(run.base != self._x for run in (*left, *right)):
+            return [left, right]
+        width, zero = sum(run.width for run in left), Run(CONSTANT, 0, 1)
+        pairs = [(*cut_runs(left, bit, 1), *cut_runs(right, bit, 1)) for bit in range(width)]
+        cared = [(zero, zero) if self._x in (p.base, q.base) else (p, q) for p, q in pairs]
+        return [list(side) for side in zip(*cared, strict=True)]
 
     def _made(self, op: Op, width: int, operands: list[list[Run]]) -> list[Run]:
         """An x is a value that the author does not care about, and it poisons what reads it."""

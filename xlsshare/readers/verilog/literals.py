@@ -1,5 +1,6 @@
 """slang's constants as digits, and as Verilog text that has the same value, width and sign."""
 
+import math
 import re
 from typing import Any
 
@@ -12,15 +13,25 @@ from xlsshare.readers.verilog.slang import DataType, Symbol, SymbolKind, SyntaxK
 _LITERAL_DIGITS = 4096  # lexers have a limit on a token's length
 
 
+def python_value(constant: Any) -> Any:
+    """What a constant holds: a number, a list of constants, or for a string its bytes."""
+    try:
+        value = constant.value
+    except UnicodeDecodeError:
+        letters = constant.convertToByteArray(constant.bitstreamWidth() // 8, False).value
+        return bytes(int(letter.value) for letter in letters)
+    return value.encode() if isinstance(value, str) else value
+
+
 def digits_of(constant: Any) -> str:
     """The bits of a constant as 0, 1, x and z, the most significant first."""
-    value = constant.value if isinstance(constant, pyslang.ConstantValue) else constant
+    value = python_value(constant) if isinstance(constant, pyslang.ConstantValue) else constant
     if isinstance(value, list):
         return "".join([digits_of(element) for element in value])
-    if isinstance(value, str):
-        return "".join(f"{byte:08b}" for byte in value.encode())
+    if isinstance(value, bytes):
+        return "".join(f"{byte:08b}" for byte in value)
     if not isinstance(value, pyslang.SVInt):
-        raise InputError(f"the value {constant} has no form as bits")
+        raise InputError(f"the value {constant} is not an integer, and has no form in hardware")
     width = value.bitWidth
     if not value.hasUnknown:
         return f"{int(value) % (1 << width):0{width}b}"
@@ -36,12 +47,14 @@ def string_literal(text: bytes) -> str:
 
 def spell(constant: Any, *, is_text: bool = False) -> str:
     """A constant as Verilog. `is_text` says that its bits came from a string literal."""
-    value = constant.value
+    value = python_value(constant)
     if isinstance(value, list):
         return "'{" + ", ".join([spell(element) for element in value]) + "}"
-    if isinstance(value, str):
-        return string_literal(value.encode())
+    if isinstance(value, bytes):
+        return string_literal(value)
     if isinstance(value, float):
+        if not math.isfinite(value):
+            raise InputError(f"the value {value} has no literal")
         return repr(value)
     digits = digits_of(constant)
     width = len(digits)

@@ -169,12 +169,16 @@ def _power(b: Builder, base: Operand, exponent: Operand) -> int:
         if times < 0:  # only 1 and -1 have an integer reciprocal
             return b.const(number ** abs(times) if abs(number) == 1 else 0, width)
         return b.const(pow(number, times, 1 << width), width)
-    if number == 2:
-        power = b.shift(Op.SHL, b.const(1, width), exponent.value)
+    if number is not None and number > 1 and number.bit_count() == 1:
+        power = b.const(1, width)
+        for _ in range(number.bit_length() - 1):
+            power = b.shift(Op.SHL, power, exponent.value)
         is_negative = b.bit(exponent.value, -1) if exponent.is_signed else b.const(0, 1)
         return b.mux(is_negative, b.const(0, width), power)
     if times is None or not 0 <= times <= _HIGHEST_POWER:
-        raise InputError(f"** needs a base of 2, or a constant exponent from 0 to {_HIGHEST_POWER}")
+        raise InputError(
+            f"** needs a power of 2 as its base, or a constant exponent from 0 to {_HIGHEST_POWER}"
+        )
     product = base.value if times else b.const(1, width)
     for _ in range(times - 1):
         product = b.make(Op.UMUL, width, (product, base.value))

@@ -166,6 +166,7 @@ class _ClockedBlock:
     def __init__(self, draft: Draft, body: Statement, place: Place | None) -> None:
         self._draft, self._b, self._body, self._place = draft, draft.b, body, place
         self._shadow_drivers: list[Driver] = []
+        self._tested_clock: dict[Edge, bool] = {}  # a block that tests its clock finds it active
 
     def process(self, events: list[Expression]) -> Process:
         evaluator = Interpreter(self._draft, "combinational").evaluator
@@ -174,11 +175,15 @@ class _ClockedBlock:
             for event in events
         ]
         interpreter, state = self._run({})
-        resets = [edge for edge in edges if len(edges) > 1 and self._is_read(edge, interpreter)]
-        clocks = [edge for edge in edges if edge not in resets]
+        clocks = [edge for edge in edges if len(edges) == 1 or not self._is_read(edge, interpreter)]
+        clocks = clocks or [edge for edge in edges if self._is_tested_last(edge, edges)]
+        resets = [edge for edge in edges if edge not in clocks]
         clock, refusal = (clocks or edges)[0], ""
         if len(clocks) != 1:
             refusal = "its block must test every event but one, the clock, as a reset"
+        elif self._is_read(clock, interpreter):
+            self._tested_clock = {clock: True}
+            interpreter, state = self._run({})
         memories = [*evaluator.memories.used, *interpreter.evaluator.memories.used]
         writes = interpreter.evaluator.memories.writes(clock)
         if writes and refusal:
@@ -196,11 +201,16 @@ class _ClockedBlock:
         reads = interpreter.store.outside_reads.get(signal, ()) if signal else ()
         return any(span.low <= bit < span.high for span in reads)
 
+    def _is_tested_last(self, edge: Edge, edges: list[Edge]) -> bool:
+        """Whether every other event overrides this one, as in `if (reset) .. else if (clock)`."""
+        others = (other for other in edges if other != edge)
+        return not any(self._is_read(edge, self._run({other: True})[0]) for other in others)
+
     def _run(self, is_active: dict[Edge, bool]) -> tuple[Interpreter, _NextState]:
         """Run the block with some resets fixed at their active or their idle level."""
         interpreter = Interpreter(self._draft, "clocked")
         store = interpreter.store
-        for edge, active in is_active.items():
+        for edge, active in (is_active | self._tested_clock).items():
             signal, bit, inverted = self._bit_of(edge)
             assert signal
             store.write(signal, bit, self._b.const((edge.rising == active) != inverted, 1))
@@ -236,13 +246,8 @@ class _ClockedBlock:
                 acting = [
                     k for k, run in enumerate(alone) if self._next(run, signal, span) != present
                 ]
-                loaded = {self._next(overriding[k], signal, span) for k in acting}
-                flip_flop = plain._replace(
-                    resets=tuple(resets[k] for k in acting), reset_value=min(loaded, default=None)
-                )
-                if len(loaded) > 1:
-                    cause = "a flip-flop with both an asynchronous set and reset cannot be carried"
-                    flip_flop = flip_flop._replace(refusal=cause)
+                loads = ((resets[k], self._next(overriding[k], signal, span)) for k in acting)
+                flip_flop = plain._replace(resets=tuple(loads))
                 # A register that ignores a reset still holds its value while that reset is active.
                 value = self._next(running if len(acting) == len(resets) else state, signal, span)
                 last = pieces.get(span)[0][1]

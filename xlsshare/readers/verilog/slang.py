@@ -1,5 +1,6 @@
 """Names for pyslang's objects, and small questions about its types."""
 
+import re
 from typing import Any, TypeAlias
 
 from pyslang import ast, syntax
@@ -50,3 +51,10 @@ def find_all(root: Any, *kinds: object) -> list[Any]:
     found: list[Any] = []
     root.visit(lookup_table=dict.fromkeys(kinds, found.append))
     return found
+
+
+def pragmas_before(token: Any) -> set[str]:
+    """The words of comments such as `// synopsys full_case` that stand just before a token."""
+    comments = (trivia.getRawText() for trivia in token.trivia)
+    pragmas = (re.search(r"\b(?:synopsys|synthesis|pragma)\b(.*)", text) for text in comments)
+    return {word for pragma in pragmas if pragma for word in re.findall(r"\w+", pragma[1])}

@@ -14,7 +14,8 @@ from xlsshare.files import read_text
 from xlsshare.readers.options import ReadOptions
 from xlsshare.readers.verilog.slang import Location, Syntax
 
-_PRAGMA_PREFIXES = ("pragma", "synopsys", "synthesis")
+_PRAGMA_PREFIX = re.compile(r"(/[/*]\s*)(synopsys|synthesis)(?=\s+(translate|synthesis)_o(n|ff))")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as `read_text` keeps a byte that is not UTF-8
 # slang only warns of these, and goes on with one of two meanings.
 _AMBIGUOUS = (
     pyslang.Diags.Redefinition,
@@ -30,9 +31,8 @@ class Sources:
     def __init__(self, options: ReadOptions, texts: Mapping[Path, str] | None = None) -> None:
         """`texts` stands in for the contents of files."""
         self.manager = pyslang.SourceManager()
-        self.manager.setDisableProximatePaths(True)
-        self._options, self._texts = options, texts or {}
-        self._buffers: dict[Path, Any] = {}
+        self._options, self._texts = options, dict(texts or {})
+        self._included: dict[Path, str] = {}  # files that slang must not read for itself
         self._paths: dict[int, Path] = {}  # as the user spelled them, by buffer
         self.include_folders = options.includes
         for folder in options.includes:
@@ -40,23 +40,45 @@ class Sources:
                 raise InputError("there is no such folder to include from", Place(str(folder)))
 
     def parse(self, paths: list[Path]) -> Syntax:
-        """The syntax tree of these files. Raises the first syntax error."""
-        buffers = {path.resolve(): self._buffer(path) for path in paths}
+        """The syntax tree of these files, in place of any earlier one. Raises its first error."""
         lexer, parser = parsing.LexerOptions(), parsing.ParserOptions()
-        lexer.commentHandlers = dict.fromkeys(_PRAGMA_PREFIXES, _translate_off())
+        lexer.commentHandlers = {"pragma": _translate_off()}
         parser.maxRecursionDepth = limits.VERILOG_NESTING
         settings = pyslang.Bag([lexer, self._preprocessor(paths), parser])
-        tree = syntax.SyntaxTree.fromBuffers(list(buffers.values()), self.manager, settings)
-        self.raise_first_error(tree.diagnostics)
-        return tree
+        while True:
+            buffers = self._load(paths)
+            tree = syntax.SyntaxTree.fromBuffers(buffers, self.manager, settings)
+            if not self._replace_includes():
+                self.raise_first_error(tree.diagnostics)
+                return tree
 
-    def _buffer(self, path: Path) -> Any:
-        if path.resolve() not in self._buffers:
-            text = self._texts[path] if path in self._texts else read_text(path)
-            buffer = self.manager.assignText(_valid_utf8(str(path)), _valid_utf8(text) + "\n")
-            self._buffers[path.resolve()] = buffer
-            self._paths[buffer.id.id] = path
-        return self._buffers[path.resolve()]
+    def _load(self, paths: list[Path]) -> list[Any]:
+        """Start a new source manager, and give it these files, each once."""
+        self.manager, self._paths = pyslang.SourceManager(), {}
+        self.manager.setDisableProximatePaths(True)
+        buffers = {}
+        for path in paths:
+            if path not in self._texts:
+                self._texts[path] = read_text(path)
+            if path.resolve() not in buffers:
+                name = str(path).encode(errors="replace").decode()
+                buffer = self.manager.assignText(name, _for_slang(self._texts[path]) + "\n")
+                buffers[path.resolve()] = buffer
+                self._paths[buffer.id.id] = path
+        for path, text in self._included.items():
+            if path not in paths:
+                self.manager.assignText(str(path), text)
+        return list(buffers.values())
+
+    def _replace_includes(self) -> bool:
+        """Find the included files that slang read, but that need `_for_slang`. False if none."""
+        known = len(self._included)
+        for buffer in self.manager.getAllBuffers():
+            if self.manager.isIncludedFileLoc(pyslang.SourceLocation(buffer, 0)):
+                path = self.manager.getFullPath(buffer)
+                if path.is_file() and _for_slang(text := read_text(path)) != text:
+                    self._included[path] = _for_slang(text)
+        return len(self._included) > known
 
     def _preprocessor(self, paths: list[Path]) -> Any:
         defines = {"SYNTHESIS": "1", **self._options.defines}
@@ -120,5 +142,12 @@ def _translate_off() -> dict[str, Any]:
     }
 
 
-def _valid_utf8(text: str) -> str:
-    return text.encode(errors="replace").decode()
+def _for_slang(text: str) -> str:
+    """The same Verilog, without two things that slang gets wrong.
+
+    slang skips what follows a byte that is not UTF-8, even the end of a comment. An octal escape is
+    the same byte in a string, and harmless in a comment. And slang ends a `translate_off` region
+    only at a comment with the same prefix, so all get one.
+    """
+    text = _STRAY_BYTE.sub(lambda byte: f"\\{ord(byte[0]) & 0xFF:o}", text)
+    return _PRAGMA_PREFIX.sub(lambda found: found[1] + "pragma".ljust(len(found[2])), text)

@@ -127,12 +127,18 @@ class LiveState:
             raise InputError(f"{driver.signal.name}: {flip_flop.refusal}", place)
         control = Control(False, self.need(flip_flop.clock.signal, place), flip_flop.clock.rising)
         d = self.need(driver.value, place)
-        resets = [(self.need(signal, place), rising) for signal, rising in flip_flop.resets]
-        resets = [(signal, rising) for signal, rising in resets if b.constant(signal) != 1 - rising]
-        if not resets or flip_flop.reset_value is None:
+        resets, loaded = [], set[Initial | None]()
+        for edge, load in flip_flop.resets:
+            signal = self.need(edge.signal, place)
+            if b.constant(signal) != 1 - edge.rising:
+                resets.append((signal, edge.rising))
+                loaded.add(self._linker.constant(load))
+        if not resets:
             return Storage(driver, control, d, 0)
-        value = self._linker.constant(flip_flop.reset_value)
-        if value is None:
+        if len(loaded) > 1:
+            cause = "a flip-flop with both an asynchronous set and reset cannot be carried"
+            raise InputError(f"{driver.signal.name}: {cause}", place)
+        if (value := loaded.pop()) is None:
             cause = "an asynchronous load of a variable cannot be carried"
             raise InputError(f"{driver.signal.name}: {cause}", place)
         reset, rising = resets[0]

@@ -1,8 +1,7 @@
 """Executes procedural code symbolically: every arm is taken, and loops are unrolled."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import product, repeat
 from typing import Literal
 
@@ -30,7 +29,9 @@ from xlsshare.readers.verilog.slang import (
     Statement,
     StatementKind,
     Symbol,
+    SymbolKind,
     SyntaxKind,
+    pragmas_before,
 )
 from xlsshare.readers.verilog.store import Branches, Layer, Store
 from xlsshare.readers.verilog.tasks import run_system_task
@@ -39,7 +40,6 @@ ProcessKind = Literal["combinational", "clocked", "initial"]
 _BREAK, _CONTINUE = object(), object()  # labels, beside the symbols of blocks and functions
 _BIT = Span(0, 1)
 _PROMISES_A_MATCH = (UniquePriorityCheck.Unique, UniquePriorityCheck.Priority)
-_FULL_CASE_COMMENT = re.compile(r"\b(synopsys|synthesis|pragma)\b.*\bfull_case\b")
 _WILDCARDS = {
     CaseStatementCondition.Normal: "",
     CaseStatementCondition.WildcardJustZ: "z",
@@ -172,8 +172,14 @@ class Interpreter:
 
     def _end_scope(self, outer: dict[Symbol, Signal]) -> None:
         for symbol, signal in self.evaluator.locals.items():
-            if outer.get(symbol) is not signal:
-                self.store.forget(signal)
+            if outer.get(symbol) is signal:
+                continue
+            # A simulator sets a static variable once, where synthesis sets it in each call.
+            is_set_once = signal.is_static and symbol.kind == SymbolKind.Variable
+            first = is_set_once and symbol.initializer
+            if first and self._local_value(symbol) != self.evaluator.value(first):
+                self.store.note_static(signal)
+            self.store.forget(signal)
         self.evaluator.locals = outer
 
     def _declaration(self, statement: Statement) -> None:
@@ -187,6 +193,7 @@ class Interpreter:
     def _declare(self, variable: Symbol, value: int | None) -> None:
         signal = self._draft.new_signal(variable, variable.name)
         signal.is_local = True
+        signal.is_static = variable.lifetime == VariableLifetime.Static
         self.evaluator.locals[variable] = signal
         if value is not None:
             self.store.write(signal, 0, value)
@@ -314,11 +321,12 @@ class Interpreter:
             for expressions, body in items:
                 is_hit = any(evaluator.known_value(item) == chosen for item in expressions)
                 arms.append((b.const(is_hit, 1), body))
+        may_match_several = statement.condition == CaseStatementCondition.WildcardXOrZ
         self._branch(
             arms,
             statement.defaultCase,
             self._draft.start_of(statement),
-            are_exclusive=self._are_exclusive(item_tests),
+            are_exclusive=not may_match_several and self._are_exclusive(item_tests),
             is_declared_full=self._is_declared_full(statement),
         )
 
@@ -342,10 +350,7 @@ class Interpreter:
             return False
         if case.check in _PROMISES_A_MATCH or "full_case" in dict(self._draft.attributes(case)):
             return True
-        with suppress(UnicodeDecodeError):  # a comment that is not UTF-8 is no pragma
-            comments = case.syntax.items[0].getFirstToken().trivia
-            return any(_FULL_CASE_COMMENT.search(comment.getRawText()) for comment in comments)
-        return False
+        return "full_case" in pragmas_before(case.syntax.items[0].getFirstToken())
 
     def _branch(
         self,

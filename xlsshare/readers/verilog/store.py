@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from xlsshare.errors import Place
+from xlsshare.errors import InputError, Place
 from xlsshare.ir.ops import Op
 from xlsshare.ir.wiring import CONSTANT, follow
 from xlsshare.readers.verilog.draft import Draft, Signal
@@ -69,15 +69,30 @@ class Store:
     def read(self, signal: Signal, span: Span) -> int:
         b, parts = self._b, []
         for piece, content in self.contents(signal, span):
-            if content is None:
+            if content is None and signal.is_static:
+                cause = (
+                    f"{signal.name} is read before it is assigned, so it holds what an earlier "
+                    "call left; declare it outside its task or function"
+                )
+                parts.append(self._draft.refused(InputError(cause, signal.place), piece.width))
+            elif content is None:
                 self.outside_reads.setdefault(signal, set()).add(piece)
                 parts.append(self._old_value(signal, piece))
             elif self._draft.is_always_true(content.assigned):
                 parts.append(self.bits(content, piece))
             else:
+                if signal.is_static:
+                    self.note_static(signal)
                 old = self._old_value(signal, piece)
                 parts.append(b.mux(content.assigned, self.bits(content, piece), old))
         return parts[0] if len(parts) == 1 else b.concat(*parts)
+
+    def note_static(self, signal: Signal) -> None:
+        self._draft.note(
+            signal.place,
+            f"{signal.name} is static, so a simulator may use its value from an earlier call; "
+            "in the netlist each call starts anew, as in synthesis",
+        )
 
     def write(self, signal: Signal, low: int, value: int) -> None:
         span = Span(low, low + self._b.width(value))
@@ -145,10 +160,14 @@ class Store:
         for whole in common_refinement(changed):
             own = [layer[signal].get(whole)[0][1] if signal in layer else None for layer in layers]
             for span, before in [(whole, None)] if all(own) else self.contents(signal, whole):
-                if before is None and (signal.is_local or not self.is_combinational):
+                if before is None and not self.tracks_assignment(signal):
                     before = Content(self._old_value(signal, span), span.low, self._draft.one)
                 columns.append((span, [content or before for content in own]))
         return self._with_single_bits_joined(signal, columns)
+
+    def tracks_assignment(self, signal: Signal) -> bool:
+        """Whether it matters on which paths a variable is left as it was."""
+        return signal.is_static if signal.is_local else self.is_combinational
 
     def _with_single_bits_joined(
         self, signal: Signal, columns: list[tuple[Span, list[Content | None]]]
@@ -189,6 +208,8 @@ class Store:
                     "no latch; if no item matches, only a simulation of the source holds its value"
                 )
             contents = contents[:-1]
+        elif default and "z" in draft.digits(default.value) and draft.is_always_true(b.or_(*tests)):
+            contents = contents[:-1]  # a default that is never taken makes no three-state driver
         flags = [content.assigned if content else draft.zero for content in contents]
         assigned = self.select_bit(list(zip(tests, flags[:-1], strict=False)), flags[-1])
         # An arm that assigns nothing may give any value, so the select can do without it.

@@ -90,6 +90,10 @@ def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
         else:
             has_unknown_bits = "'b" in value or "'sb" in value
             differs = f"{name} {'!==' if has_unknown_bits else '!='} {value}"
+        for each in entity.declarations:
+            if (each.role, each.name) == ("bits of parameter", parameter):
+                # `$bits` is not Verilog-2005, but all ones tell a width as well.
+                differs += f" || $unsigned({name} | ~{name}) != {{{each.text}{{1'b1}}}}"
         missing = names.fresh(f"netlist_is_for_another_{parameter}")
         yield f"generate if ({differs}) begin : {missing}"
         yield f"  {missing} refuse ();"
