@@ -15,8 +15,8 @@ from statistics import geometric_mean
 
 import xlsshare
 from xlsshare.cost.model import Cost
-from xlsshare.files import read_text
-from xlsshare.synthesis import synthesize
+from xlsshare.support.files import read_text
+from xlsshare.tools.synthesis import synthesize
 from xlsshare.writers import render
 
 PREFERRED = (".ir", ".v", ".sv", ".py", ".x")  # of files in a folder that have one stem

@@ -18,8 +18,8 @@ from statistics import median
 import xxhash
 
 import xlsshare
+from xlsshare.tools.yosys import quoted, run_yosys
 from xlsshare.writers import render
-from xlsshare.yosys import quoted, run_yosys
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support import large

@@ -7,9 +7,9 @@ import pytest
 
 import xlsshare
 from tests.support import designs, tools
-from xlsshare.cost import calibration
 from xlsshare.cost.model import load_model
-from xlsshare.synthesis import synthesize
+from xlsshare.tools import calibration
+from xlsshare.tools.synthesis import synthesize
 
 LIBERTY = tools.ROOT / "tests" / "designs" / "tiny.lib"
 

@@ -11,9 +11,13 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+import pytest
+
 import xlsshare
 from tests.support import tools
 from tests.test_mappings import ParityOfAnyWidth
+from xlsshare.exploration.cache import Cache
+from xlsshare.ir.graph import Pin
 
 LATE = tools.ROOT / "tests" / "traps" / "late_selector.v"
 MUL = tools.NETLISTS / "rv32m_mul.ir"
@@ -77,6 +81,25 @@ def test_a_damaged_or_missing_entry_is_redone(tmp_path):
     changed.write_text(changed.read_text().replace(", 12, ", ", 11, "))
     lost.unlink()
     assert xlsshare.explore(design, tmp_path / "two", **settings) == replace(first, solved=3)
+
+
+@pytest.mark.parametrize("forged", ["result", "result and steps", "no steps"])
+def test_a_wrong_entry_with_a_good_checksum_is_redone(forged, tmp_path):
+    settings = {"max_delays": [2], "cache": tmp_path / "cache", "jobs": 1}
+    first = xlsshare.explore(design := pair(tmp_path, "d"), tmp_path / "one", **settings)
+    (path,) = (tmp_path / "cache").iterdir()
+    cache = Cache(path.parent)
+    entry = cache.get(path.stem)
+    (graph,), ((*earlier, last),) = entry.graphs, entry.steps
+    wrong = replace(graph, sinks=dict.fromkeys(graph.sinks, graph.sources[Pin("input", "a")]))
+    steps = {
+        "result": entry.steps,
+        "result and steps": [[*earlier, replace(last, after=wrong)]],
+        "no steps": [[]],
+    }
+    cache.put(path.stem, entry._replace(graphs=[wrong], steps=steps[forged]))
+    assert xlsshare.explore(design, tmp_path / "two", **settings) == first
+    assert cache.get(path.stem) == entry
 
 
 def test_two_sweeps_at_once(tmp_path):

@@ -3,13 +3,15 @@
 A power of two is an unknown positive integer, so no width is left out.
 """
 
+import itertools
+
 import pytest
 import z3
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op
-from xlsshare.ir.smt import LEMMAS, prove
+from xlsshare.ir.smt import LEMMAS, _Encoder, prove
 
 a, b, c, d, m, n, i, j, q, r, s, t = z3.Ints("a b c d m n i j q r s t")
 DIVIDES = z3.And(a == q * b + r, r >= 0, r < b, a >= 0)
@@ -30,6 +32,56 @@ def test_over_the_integers(lemma, statement):
     solver = z3.Solver()
     solver.add(z3.Not(statement))
     assert solver.check() == z3.unsat, lemma
+
+
+def two_operators(ops, widths, zeros):
+    """Two products or divisions, on inputs of their own. Some factors end in zeros."""
+    build = Builder()
+    for number, (op, (result, *sizes)) in enumerate(zip(ops, widths, strict=True)):
+        x, y = (build.source(Pin("input", f"{number}.{k}"), size) for k, size in enumerate(sizes))
+        build.make(op, result, (build.concat(build.const(0, 1), x) if zeros and number else x, y))
+    return build.nodes
+
+
+PRODUCT_WIDTHS = [(2, 3, 3), (4, 2, 3), (5, 3, 2), (7, 3, 3)]
+SMALL = [
+    *itertools.product(
+        itertools.product((Op.UMUL, Op.SMUL), repeat=2),
+        itertools.combinations_with_replacement(PRODUCT_WIDTHS, 2),
+        (0, 1),
+    ),
+    *itertools.product(
+        itertools.product((Op.UDIVMOD, Op.SDIVMOD), repeat=2),
+        itertools.combinations_with_replacement([(2, 1, 1), (6, 3, 3), (8, 4, 4)], 2),
+        (0,),
+    ),
+]
+
+
+@pytest.mark.parametrize("unsigned", [False, True])
+def test_the_encoders_own_terms_hold_of_real_arithmetic_at_small_widths(unsigned):
+    """With real products and quotients for its unknowns, every lemma holds, and every value."""
+    for case in SMALL:
+        nodes, e = two_operators(*case), _Encoder(abstract=True, unsigned=unsigned)
+        terms = e.encode_all(nodes)
+        solver = e.api.Bitwuzla(e.manager, e.api.Options())
+        for factors, signed, value in e.products:
+            wide = (e.resize(x, value.sort().bv_size(), signed) for x in factors)
+            solver.assert_formula(e.apply("EQUAL", value, e.apply("BV_MUL", *wide)))
+        for x, y, quotient, rest in e.quotients:
+            zero = e.const(0, y.sort().bv_size())
+            for unknown, kind in ((quotient, "BV_UDIV"), (rest, "BV_UREM")):
+                real = e.choose(e.apply("BV_COMP", y, zero), zero, e.apply(kind, x, y))
+                solver.assert_formula(e.apply("EQUAL", unknown, real))
+        assert solver.check_sat() == e.api.Result.SAT
+        solver, facts, e.abstract = e.api.Bitwuzla(e.manager), solver.get_assertions(), False
+        real = [
+            e.apply("EQUAL", term, e.encode(nodes, node, [terms[arg] for arg in node.args]))
+            for node, term in zip(nodes, terms, strict=True)
+            if node.is_operator
+        ]
+        solver.assert_formula(*facts, e.apply("NOT", e.apply("AND", *real, *e.lemmas)))
+        assert solver.check_sat() == e.api.Result.UNSAT, case
 
 
 def claim(left, right):

@@ -58,10 +58,12 @@ def test_points_keep_every_field(tmp_path):
     assert new.startswith(old)
 
 
-def test_a_cache_entry():
-    (path,) = (V1 / "cache").iterdir()
-    (graph,) = Cache(path.parent).get(path.stem).graphs
-    design = xlsshare.load(CALLS)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_cache_entry(version):
+    (path,) = (V1.with_name(f"v{version}") / "cache").iterdir()
+    entry = Cache(path.parent).get(path.stem)
+    (graph,), design = entry.graphs, xlsshare.load(CALLS)
+    assert [steps[-1].after for steps in entry.steps] == [graph] * (version - 1)
     assert xlsshare.verify(design, replace(design, entities=(design.main.with_graph(graph),)))
 
 

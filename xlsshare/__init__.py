@@ -7,8 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from xlsshare.equivalence import default_mapper
-    from xlsshare.equivalence.mapper import EquivalenceMapping, NodeEquivalenceMapper
     from xlsshare.errors import InputError
     from xlsshare.exploration import explore
     from xlsshare.flow.optimize import optimize
@@ -18,6 +16,11 @@ if TYPE_CHECKING:
     from xlsshare.ir.design import Design
     from xlsshare.ir.fingerprint import fingerprint
     from xlsshare.ir.ops import Op, Shape
+    from xlsshare.mappings import default_mapper
+    from xlsshare.mappings.mapper import (
+        EquivalenceMapping,
+        NodeEquivalenceMapper,
+    )
     from xlsshare.readers import load
     from xlsshare.simulation import assert_behaves_alike
     from xlsshare.verification.equivalence import verify
@@ -46,14 +49,14 @@ __all__ = [
 _HOMES = {
     "Builder": "ir.builder",
     "Design": "ir.design",
-    "EquivalenceMapping": "equivalence.mapper",
+    "EquivalenceMapping": "mappings.mapper",
     "InputError": "errors",
-    "NodeEquivalenceMapper": "equivalence.mapper",
+    "NodeEquivalenceMapper": "mappings.mapper",
     "Op": "ir.ops",
     "Result": "flow.results",
     "Shape": "ir.ops",
     "assert_behaves_alike": "simulation",
-    "default_mapper": "equivalence",
+    "default_mapper": "mappings",
     "explore": "exploration",
     "fingerprint": "ir.fingerprint",
     "load": "readers",

@@ -17,6 +17,9 @@ from xlsshare.ir.ops import PRODUCTS
 from xlsshare.ir.types import bits
 from xlsshare.readers.xls import read_xls
 from xlsshare.simulation import Simulator
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+from xlsshare.verification.checker import Certificate, Checker
 
 
 def from_ir(text, top=None):
@@ -64,6 +67,16 @@ def multipliers(design):
 
 def simulated(design, rows):
     return list(map(Simulator(design).step, rows))
+
+
+def after_pass(one_pass, design):
+    """Run one pass on a design, and assert that the checker proves what it did."""
+    options, entity = options_for(design), design.main
+    context = PassContext(entity, options.model, options.mapper, options.effort, frozenset(), 1)
+    log = one_pass.run(TransformLog(entity), context)
+    answer = Checker().certify(entity, log.steps, log.entity)
+    assert isinstance(answer, Certificate), answer
+    return replace(design, entities=(log.entity,))
 
 
 def forced(design, **settings):

@@ -1,1 +1,1 @@
-"""Facts about a graph: conditions, visibility, demanded bits and order."""
+"""ComparisonFacts about a graph: conditions, visibility, demanded bits and order."""

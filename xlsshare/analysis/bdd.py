@@ -1,43 +1,58 @@
-"""Small binary decision diagrams. A function is an integer, and equal functions are equal.
+"""Small reduced, ordered binary decision diagrams (BDDs). Equal functions have equal handles.
 
 Larger variables lie nearer the root. Callers keep functions small, which bounds the recursion.
 """
 
 from collections.abc import Collection, Iterable
 from functools import reduce
+from typing import NewType
 
-FALSE, TRUE = 0, 1
-Cube = tuple[tuple[int, bool], ...]
-_BOTTOM = -1
+Bdd = NewType("Bdd", int)  # a Boolean function, as a position in `Diagrams.nodes`
+Variable = NewType("Variable", int)
+Literal = tuple[Variable, bool]
+Cube = tuple[Literal, ...]  # a product of literals
+
+FALSE, TRUE = Bdd(0), Bdd(1)
+_BELOW_ALL = Variable(-1)  # the variable of the two constants
+
+
+def constant(bit: int) -> Bdd:
+    return TRUE if bit else FALSE
 
 
 class Diagrams:
-    def __init__(self) -> None:
-        self.nodes: list[tuple[int, int, int]] = [(_BOTTOM, FALSE, FALSE), (_BOTTOM, TRUE, TRUE)]
-        self._unique: dict[tuple[int, int, int], int] = {}
-        self._choices: dict[tuple[int, int, int], int] = {}
-        self._meetings: dict[tuple[int, int, int], bool] = {}
-        self._measures: dict[int, tuple[int, frozenset[int]]] = {}
-        self._literals: dict[int, frozenset[tuple[int, bool]]] = {}
-        self._covers: dict[tuple[int, int], tuple[tuple[Cube, ...], int]] = {}
+    """Holds the nodes of many BDDs, and remembers the answer to each operation on them."""
 
-    def _node(self, variable: int, low: int, high: int) -> int:
+    def __init__(self) -> None:
+        # Each node is a variable, the function where it is 0, and the function where it is 1.
+        self.nodes = [(_BELOW_ALL, FALSE, FALSE), (_BELOW_ALL, TRUE, TRUE)]
+        self._unique: dict[tuple[Variable, Bdd, Bdd], Bdd] = {}
+        self._choices: dict[tuple[Bdd, Bdd, Bdd], Bdd] = {}
+        self._meetings: dict[tuple[Bdd, Bdd, Bdd], bool] = {}
+        self._measures: dict[Bdd, tuple[int, frozenset[Variable]]] = {}
+        self._literals: dict[Bdd, frozenset[Literal]] = {}
+        self._covers: dict[tuple[Bdd, Bdd], tuple[tuple[Cube, ...], Bdd]] = {}
+
+    def _node(self, variable: Variable, low: Bdd, high: Bdd) -> Bdd:
+        """Find or make the node `variable ? high : low`."""
         if low == high:
             return low
         key = variable, low, high
         if (found := self._unique.get(key)) is None:
-            found = self._unique[key] = len(self.nodes)
+            found = self._unique[key] = Bdd(len(self.nodes))
             self.nodes.append(key)
         return found
 
-    def variable(self, variable: int) -> int:
+    def variable(self, variable: Variable) -> Bdd:
         return self._node(variable, FALSE, TRUE)
 
-    def _split(self, f: int, variable: int) -> tuple[int, int]:
+    def _cofactors(self, f: Bdd, variable: Variable) -> tuple[Bdd, Bdd]:
+        """`f` with the variable at 0, and at 1. No variable of `f` may be larger."""
         top, low, high = self.nodes[f]
         return (low, high) if top == variable else (f, f)
 
-    def ite(self, f: int, g: int, h: int) -> int:
+    def ite(self, f: Bdd, g: Bdd, h: Bdd) -> Bdd:
+        """If `f` then `g` else `h`. Every other connective is made of this."""
         if f == TRUE or g == h:
             return g
         if f == FALSE:
@@ -54,31 +69,32 @@ class Diagrams:
             self._choices[f, g, h] = found
         return found
 
-    def not_(self, f: int) -> int:
+    def not_(self, f: Bdd) -> Bdd:
         return self.ite(f, FALSE, TRUE)
 
-    def and_(self, f: int, g: int) -> int:
+    def and_(self, f: Bdd, g: Bdd) -> Bdd:
         return self.ite(f, g, FALSE)
 
-    def or_(self, f: int, g: int) -> int:
+    def or_(self, f: Bdd, g: Bdd) -> Bdd:
         return self.ite(f, TRUE, g)
 
-    def xor(self, f: int, g: int) -> int:
+    def xor(self, f: Bdd, g: Bdd) -> Bdd:
         return self.ite(f, self.not_(g), g)
 
-    def without(self, f: int, g: int) -> int:
+    def without(self, f: Bdd, g: Bdd) -> Bdd:
+        """`f` and not `g`."""
         return self.ite(g, FALSE, f)
 
-    def any(self, functions: Iterable[int]) -> int:
+    def any(self, functions: Iterable[Bdd]) -> Bdd:
         return reduce(self.or_, functions, FALSE)
 
-    def disjoint(self, f: int, g: int) -> bool:
+    def disjoint(self, f: Bdd, g: Bdd) -> bool:
         return not self._meets(f, g, TRUE)
 
-    def implies(self, f: int, g: int) -> bool:
+    def implies(self, f: Bdd, g: Bdd) -> bool:
         return not self._meets(f, g, FALSE)
 
-    def _meets(self, f: int, g: int, value: int) -> bool:
+    def _meets(self, f: Bdd, g: Bdd, value: Bdd) -> bool:
         """Whether `g` has this value somewhere that `f` holds. Builds nothing, and stops early."""
         if f == FALSE or g <= TRUE:
             return f != FALSE and g == value
@@ -86,64 +102,70 @@ class Diagrams:
             return TRUE in (f, value)
         if (found := self._meetings.get((f, g, value))) is None:
             top = max(self.nodes[f][0], self.nodes[g][0])
-            (f0, f1), (g0, g1) = self._split(f, top), self._split(g, top)
+            (f0, f1), (g0, g1) = self._cofactors(f, top), self._cofactors(g, top)
             found = self._meets(f0, g0, value) or self._meets(f1, g1, value)
             self._meetings[f, g, value] = found
         return found
 
-    def _measure(self, f: int) -> tuple[int, frozenset[int]]:
+    def _inner_nodes(self, f: Bdd) -> list[tuple[Variable, Bdd, Bdd]]:
+        """The nodes of a diagram, but for the two constants."""
+        found, seen, pending = [], {FALSE, TRUE}, [f]
+        while pending:
+            if (at := pending.pop()) not in seen:
+                seen.add(at)
+                found.append(node := self.nodes[at])
+                pending += node[1:]
+        return found
+
+    def _measure(self, f: Bdd) -> tuple[int, frozenset[Variable]]:
         if f not in self._measures:
-            seen, pending = {FALSE, TRUE}, [f]
-            variables = set()
-            while pending:
-                if (at := pending.pop()) not in seen:
-                    seen.add(at)
-                    variables.add(self.nodes[at][0])
-                    pending += self.nodes[at][1:]
-            self._measures[f] = len(seen) - 2, frozenset(variables)
+            nodes = self._inner_nodes(f)
+            self._measures[f] = len(nodes), frozenset({node[0] for node in nodes})
         return self._measures[f]
 
-    def size(self, f: int) -> int:
+    def size(self, f: Bdd) -> int:
+        """The number of nodes, not counting the constants."""
         return self._measure(f)[0]
 
-    def support(self, f: int) -> frozenset[int]:
+    def support(self, f: Bdd) -> frozenset[Variable]:
+        """The variables that `f` depends on."""
         return self._measure(f)[1]
 
-    def literals(self, f: int) -> frozenset[tuple[int, bool]]:
-        """Each variable, with each value that can help to make `f` true."""
+    def literals(self, f: Bdd) -> frozenset[Literal]:
+        """Each variable, with each of its values that can help to make `f` true."""
         if f not in self._literals:
-            found, seen, pending = set(), {FALSE, TRUE}, [f]
-            while pending:
-                if (at := pending.pop()) not in seen:
-                    seen.add(at)
-                    top, low, high = self.nodes[at]
-                    found |= {(top, False)} if not self.implies(low, high) else set()
-                    found |= {(top, True)} if not self.implies(high, low) else set()
-                    pending += low, high
+            found = set()
+            for variable, low, high in self._inner_nodes(f):
+                if not self.implies(low, high):
+                    found.add((variable, False))
+                if not self.implies(high, low):
+                    found.add((variable, True))
             self._literals[f] = frozenset(found)
         return self._literals[f]
 
-    def fixed(self, f: int) -> set[int]:
-        """The variables that have the same value wherever `f` holds."""
-        done: dict[int, set[tuple[int, bool]]] = {TRUE: set()}
+    def implied_literals(self, f: Bdd) -> set[Literal]:
+        """The literals that hold wherever `f` does."""
+        done: dict[Bdd, set[Literal]] = {TRUE: set(), FALSE: set()}
 
-        def literals(g: int) -> set[tuple[int, bool]]:
+        def visit(g: Bdd) -> set[Literal]:
             if g not in done:
                 top, low, high = self.nodes[g]
-                if FALSE in (low, high):
-                    done[g] = literals(low + high) | {(top, low == FALSE)}
+                if low == FALSE:
+                    done[g] = visit(high) | {(top, True)}
+                elif high == FALSE:
+                    done[g] = visit(low) | {(top, False)}
                 else:
-                    done[g] = literals(low) & literals(high)
+                    done[g] = visit(low) & visit(high)
             return done[g]
 
-        return {variable for variable, _ in literals(f)} if f != FALSE else set()
+        return visit(f)
 
-    def exists(self, f: int, variables: Collection[int]) -> int:
-        """True wherever some value of `variables` makes `f` true."""
+    def exists(self, f: Bdd, variables: Collection[Variable]) -> Bdd:
+        """The function that is true wherever some value of `variables` makes `f` true."""
         lowest = min(variables, default=None)
-        done: dict[int, int] = {}
+        done: dict[Bdd, Bdd] = {}
 
-        def visit(g: int) -> int:
+        def visit(g: Bdd) -> Bdd:
             top, low, high = self.nodes[g]
             if lowest is None or top < lowest:
                 return g
@@ -154,21 +176,26 @@ class Diagrams:
 
         return visit(f)
 
-    def cover(self, on: int, allowed: int, most: int) -> tuple[tuple[Cube, ...], int] | None:
-        """An irredundant sum of at most `most` products between the two (Minato and Morreale)."""
+    def cover(self, on: Bdd, allowed: Bdd, most: int) -> tuple[tuple[Cube, ...], Bdd] | None:
+        """Find a sum of products that holds all over `on`, and only within `allowed`.
+
+        Gives its cubes and its function, or None if it needs more than `most` cubes. This is the
+        irredundant cover of Minato and Morreale.
+        """
         if on == FALSE:
             return (), FALSE
         if allowed == TRUE:
             return ((),), TRUE
         if (on, allowed) not in self._covers:
             top = max(self.nodes[on][0], self.nodes[allowed][0])
-            (on0, on1), (allowed0, allowed1) = self._split(on, top), self._split(allowed, top)
+            on0, on1 = self._cofactors(on, top)
+            allowed0, allowed1 = self._cofactors(allowed, top)
             low = self.cover(self.without(on0, allowed1), allowed0, most)
             high = low and self.cover(self.without(on1, allowed0), allowed1, most)
             if not low or not high:
                 return None
-            left = self.or_(self.without(on0, low[1]), self.without(on1, high[1]))
-            rest = self.cover(left, self.and_(allowed0, allowed1), most)
+            uncovered = self.or_(self.without(on0, low[1]), self.without(on1, high[1]))
+            rest = self.cover(uncovered, self.and_(allowed0, allowed1), most)
             if not rest:
                 return None
             cubes = [(*cube, (top, False)) for cube in low[0]]

@@ -1,119 +1,139 @@
-"""When can a sink depend on a node? Always over-approximated, so a doubt only costs a fold."""
+"""Finds the condition under which some sink can depend on each node.
+
+This is the complement of the node's observability don't-cares. A condition may hold more often
+than it must, which can only cost a fold.
+"""
 
 from collections.abc import Iterator
 
-from xlsshare.analysis.bdd import FALSE, TRUE
-from xlsshare.analysis.conditions import Conditions, node_of
-from xlsshare.analysis.facts import Facts
+from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Variable
+from xlsshare.analysis.comparisons import ComparisonFacts
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.analysis.decoding import node_of
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES, Op
 from xlsshare.ir.wiring import runs_of
 
-_ROOMY = 24  # diagram nodes; past this, only the computed atoms that must hold are kept
-_LARGEST = 400
-_MOST_ATOMS = 96  # which also bounds the depth of recursion
-_GUARD_BITS = 32
+# Conditions on computed values seldom tell operators apart, and make diagrams grow fast. In a
+# diagram of more nodes than this, only those are kept that the condition implies.
+_MAX_NODES_WITH_COMPUTED_ATOMS = 24
+_MAX_BDD_NODES = 400
+_MAX_ATOMS = 96  # which also bounds the depth of recursion
+_MAX_GUARD_BITS = 32  # a wider guard is taken to hold always
 
 
 class Visibility:
-    """`of[node]` is a function of atoms. Values that no operator drives count as always visible."""
+    """Pushes conditions back from the sinks. `of[node]` is the condition of each node.
+
+    A value that no operator drives counts as always visible.
+    """
 
     def __init__(self, entity: Entity, conditions: Conditions) -> None:
         graph = self._graph = entity.graph
         self.conditions, self.bdd = conditions, conditions.bdd
-        self._facts = Facts(graph, conditions)
-        self._steerable: dict[int, int] = {}
-        computed = self._computed = [
+        self._facts = ComparisonFacts(graph, conditions)
+        self._steerable: dict[Bdd, Bdd] = {}
+        self._is_computed = [
             node.is_operator or bool(drivers)
             for node, drivers in zip(graph.nodes, graph.drivers, strict=True)
         ]
-        self.of = seen = [FALSE if is_computed else TRUE for is_computed in computed]
+        self.of = [FALSE if is_computed else TRUE for is_computed in self._is_computed]
         for sink in entity.sinks:
-            if computed[at := graph.sinks[sink.pin]]:
-                guard = self._nonzero(graph.sinks[sink.guard]) if sink.guard else TRUE
-                seen[at] = self._widened(self.bdd.or_(seen[at], guard))
+            if self._is_computed[at := graph.sinks[sink.pin]]:
+                self._add(at, self._nonzero(graph.sinks[sink.guard]) if sink.guard else TRUE)
         for at in reversed(range(len(graph.nodes))):
-            for arg, when in self._passed(graph.nodes[at], seen[at]) if graph.drivers[at] else ():
-                if seen[arg] not in (TRUE, when):
-                    seen[arg] = self._widened(self.bdd.or_(seen[arg], when))
+            if graph.drivers[at]:
+                for arg, when in self._of_operands(graph.nodes[at], self.of[at]):
+                    self._add(arg, when)
 
-    def steerable(self, at: int) -> int:
-        """The values that the atoms can show in a folded design while the node is visible.
+    def _add(self, at: int, when: Bdd) -> None:
+        """Record one more condition under which a node is visible."""
+        if self.of[at] not in (TRUE, when):
+            self.of[at] = self._widened(self.bdd.or_(self.of[at], when))
 
-        An atom that is itself not visible may then carry anything.
+    def steerable(self, at: int) -> Bdd:
+        """A node's condition, in a form that the steering of a shared unit can rely on.
+
+        After folding, an atom that is itself hidden may carry any value. So the condition is
+        widened, until it holds whatever its hidden atoms carry.
         """
         bdd, visible = self.bdd, self.of[at]
         if visible not in self._steerable:
-            shown, before = self._facts.applied(visible), None
-            doubtful = [
-                atom for atom in sorted(bdd.support(shown)) if self.of[node_of(atom)] != TRUE
-            ]
-            while shown != before:
-                before = shown
-                for atom in doubtful:
-                    hidden = bdd.without(shown, self.of[node_of(atom)])
-                    shown = self._widened(bdd.or_(shown, bdd.exists(hidden, (atom,))))
-                # Atoms that came in with the test are doubtful too, and nothing needs them.
-                shown = bdd.exists(shown, bdd.support(shown) - bdd.support(before))
-            self._steerable[visible] = shown
+            widened, before = self._facts.applied(visible), None
+            atoms = sorted(bdd.support(widened))
+            may_be_hidden = [atom for atom in atoms if self.of[node_of(atom)] != TRUE]
+            while widened != before:
+                before = widened
+                for atom in may_be_hidden:
+                    while_hidden = bdd.without(widened, self.of[node_of(atom)])
+                    widened = self._widened(bdd.or_(widened, bdd.exists(while_hidden, (atom,))))
+                # Atoms that came in with those conditions may be hidden too, and are not needed.
+                widened = bdd.exists(widened, bdd.support(widened) - bdd.support(before))
+            self._steerable[visible] = widened
         return self._steerable[visible]
 
-    def computed_atoms(self, function: int) -> list[int]:
-        return [
-            atom for atom in sorted(self.bdd.support(function)) if self._computed[node_of(atom)]
-        ]
+    def computed_atoms(self, function: Bdd) -> list[Variable]:
+        """The atoms of a condition that are results of operators, not inputs or state."""
+        atoms = sorted(self.bdd.support(function))
+        return [atom for atom in atoms if self._is_computed[node_of(atom)]]
 
-    def _nonzero(self, value: int) -> int:
-        runs = runs_of(self._graph.nodes, value)
-        if sum(run.width if run.step else 1 for run in runs) > _GUARD_BITS:
+    def _nonzero(self, guard: int) -> Bdd:
+        """When any bit of a guard is set."""
+        runs = runs_of(self._graph.nodes, guard)
+        if sum(run.width if run.step else 1 for run in runs) > _MAX_GUARD_BITS:
             return TRUE
-        bits = (run.cut(k, 1) for run in runs for k in range(run.width if run.step else 1))
         total = FALSE
-        for bit in bits:
+        for bit in (run.cut(k, 1) for run in runs for k in range(run.width if run.step else 1)):
             total = self._widened(self.bdd.or_(total, self.conditions.of_run(bit)))
         return total
 
-    def _passed(self, node: Node, visible: int) -> Iterator[tuple[int, int]]:
-        bdd, conditions = self.bdd, self.conditions
+    def _of_operands(self, node: Node, visible: Bdd) -> Iterator[tuple[int, Bdd]]:
+        """Each operand of a node, with the condition under which it is visible through the node."""
         if node.op in CHOICES:
-            arms = conditions.arms(node)
-            reached, tests = visible, node.args[:-1:2] if node.op is Op.SELECT else node.args[:1]
-            for test, (taken, _) in zip(tests, arms, strict=False):
-                yield test, reached
-                if conditions.is_exact(node):
-                    reached = self._widened(bdd.without(reached, taken))
-            for taken, value in arms:
-                if self._computed[value]:
-                    yield value, bdd.and_(visible, taken)
-        elif node.op in (Op.AND, Op.OR) and node.width == 1:
-            # Control masks data, and never the other way: two operands cannot hide each other.
-            masked, data = visible, []
-            for arg in node.args:
-                if self.computed_atoms(control := conditions.of(arg)):
-                    data.append(arg)
-                else:
-                    yield arg, visible
-                    passes = bdd.and_ if node.op is Op.AND else bdd.without
-                    masked = self._widened(passes(masked, control))
-            yield from ((arg, masked) for arg in data)
-        else:
-            yield from ((arg, visible) for arg in node.args)
+            return self._through_select(node, visible)
+        if node.op in (Op.AND, Op.OR) and node.width == 1:
+            return self._through_gate(node, visible)
+        return ((arg, visible) for arg in node.args)
 
-    def _widened(self, function: int) -> int:
+    def _through_select(self, node: Node, visible: Bdd) -> Iterator[tuple[int, Bdd]]:
+        """A test is visible until an earlier one holds, and a value while it is taken."""
+        arms, reached = self.conditions.arms(node), visible
+        for test, (taken, _) in zip(node.tests, arms, strict=False):
+            yield test, reached
+            if self.conditions.is_exact(node):
+                reached = self._widened(self.bdd.without(reached, taken))
+        for taken, value in arms:
+            if self._is_computed[value]:
+                yield value, self.bdd.and_(visible, taken)
+
+    def _through_gate(self, node: Node, visible: Bdd) -> Iterator[tuple[int, Bdd]]:
+        """Control bits hide data bits, but not the other way: two cannot hide each other."""
+        lets_through = self.bdd.and_ if node.op is Op.AND else self.bdd.without
+        unmasked, data = visible, []
+        for arg in node.args:
+            if self.computed_atoms(control := self.conditions.of(arg)):
+                data.append(arg)
+            else:
+                yield arg, visible
+                unmasked = self._widened(lets_through(unmasked, control))
+        yield from ((arg, unmasked) for arg in data)
+
+    def _widened(self, function: Bdd) -> Bdd:
+        """A function within the size limits that holds wherever this one does."""
         bdd = self.bdd
-        if bdd.size(function) <= _ROOMY:
+        if bdd.size(function) <= _MAX_NODES_WITH_COMPUTED_ATOMS:
             return function
         computed = self.computed_atoms(function)
-        if (
-            not computed
-            and bdd.size(function) <= _LARGEST
-            and len(bdd.support(function)) <= _MOST_ATOMS
-        ):
+        if not computed and not self._is_too_large(function):
             return function
-        needed = bdd.fixed(function)
-        function = bdd.exists(function, set(computed) - needed)
-        while bdd.size(function) > _LARGEST or len(bdd.support(function)) > _MOST_ATOMS:
-            spare = sorted(bdd.support(function) - needed) or sorted(bdd.support(function))
+        implied = {atom for atom, _ in bdd.implied_literals(function)}
+        function = bdd.exists(function, set(computed) - implied)
+        while self._is_too_large(function):
+            spare = sorted(bdd.support(function) - implied) or sorted(bdd.support(function))
             function = bdd.exists(function, set(spare[len(spare) // 2 :]))
         return function
+
+    def _is_too_large(self, function: Bdd) -> bool:
+        too_many_atoms = len(self.bdd.support(function)) > _MAX_ATOMS
+        return too_many_atoms or self.bdd.size(function) > _MAX_BDD_NODES

@@ -15,7 +15,7 @@ from xlsshare.cli.optimizing import calibrate, explain, explore, opt
 from xlsshare.cli.shared import complain
 from xlsshare.cli.supervisor import supervised
 from xlsshare.errors import InputError, InternalError
-from xlsshare.progress import SHOWN
+from xlsshare.support.progress import SHOWN
 
 _BAD_INPUT, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 2, 70, 130, 141
 

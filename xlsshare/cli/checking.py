@@ -8,8 +8,8 @@ import click
 
 from xlsshare.cli.shared import PATH, Reader, complain, reading, require_apart, say
 from xlsshare.errors import InputError, Place
-from xlsshare.files import write_files
-from xlsshare.tables import csv_text
+from xlsshare.support.files import write_files
+from xlsshare.support.tables import csv_text
 
 _STATUS = {"proved": 0, "different": 1, "undecided": 3}
 

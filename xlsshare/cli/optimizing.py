@@ -20,7 +20,7 @@ from xlsshare.cli.shared import (
     searching,
 )
 from xlsshare.errors import InputError, Place
-from xlsshare.files import write_files
+from xlsshare.support.files import write_files
 
 
 @click.command()
@@ -56,23 +56,23 @@ def opt(
     from xlsshare.flow.optimize import run
     from xlsshare.flow.options import options_for
     from xlsshare.flow.output import output_for
-    from xlsshare.flow.stopwatch import Stopwatch
     from xlsshare.report.data import json_report
     from xlsshare.report.text import summary, written
+    from xlsshare.support.timer import Timer
     from xlsshare.writers import left_out, require_writable
 
     require_apart([*outputs, *reports], files)
     for path in (path for path in reports if path.suffix.lower() not in (".json", ".html")):
         raise InputError("a report's suffix must be .json or .html", Place(str(path)))
-    clock = Stopwatch()
-    with clock("read"):
+    timer = Timer()
+    with timer("read"):
         design = read(*files)
     for path in outputs:
         require_writable(design, path)
-    outcome = run(design, options_for(design, **settings), fold=not no_fold, clock=clock)
+    outcome = run(design, options_for(design, **settings), fold=not no_fold, timer=timer)
     result = outcome.result
     notes = [*result.notes, *(note for path in outputs for note in left_out(design, path))]
-    with clock("write"):
+    with timer("write"):
         verify = settings["verify"] != "off"
         netlists = {path: output_for(result.design, path, verify=verify) for path in outputs}
     texts = {path: netlist.text for path, netlist in netlists.items()}
@@ -175,9 +175,9 @@ def explore(designs: Sequence[Path], scheduler: str | None, read: Reader, **sett
 @jobs_option
 def calibrate(liberty: Path | None, luts: bool, out: Path, jobs: int | None) -> None:
     """Fit a cost model to a cell library, by synthesizing small probes with Yosys."""
-    from xlsshare.cost import calibration
-    from xlsshare.synthesis import synthesize, synthesize_luts
-    from xlsshare.workers import available_cores
+    from xlsshare.support.workers import available_cores
+    from xlsshare.tools import calibration
+    from xlsshare.tools.synthesis import synthesize, synthesize_luts
 
     if bool(liberty) == luts:
         raise click.UsageError("give either --liberty FILE or --luts")

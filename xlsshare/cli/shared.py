@@ -1,5 +1,6 @@
 """Options and output that several commands have."""
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, wraps
 from pathlib import Path
@@ -99,6 +100,21 @@ def reading(command: Command) -> Command:
     return with_reader
 
 
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(printable(record.getMessage()))
+
+
+def _log_passes(context: click.Context, _: click.Parameter, is_verbose: bool) -> None:
+    """Show the log of the passes for as long as the command runs."""
+    if is_verbose:
+        logger, handler = logging.getLogger("xlsshare"), _ToStandardError()
+        context.call_on_close(partial(logger.setLevel, logger.level))
+        context.call_on_close(partial(logger.removeHandler, handler))
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+
+
 jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1),
@@ -138,5 +154,14 @@ optimizing = _options(
         default="prove",
         show_default=True,
         help="How to check the result.",
+    ),
+    click.option("--dump", type=PATH, metavar="DIR", help="Write the graph after each pass here."),
+    click.option(
+        "-v",
+        "--verbose",
+        is_flag=True,
+        expose_value=False,
+        callback=_log_passes,
+        help="Log each pass, with its estimates.",
     ),
 )

@@ -1,1 +1,1 @@
-"""Estimates of area and delay, and their calibration against synthesis."""
+"""Estimates of area and delay."""

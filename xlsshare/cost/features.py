@@ -22,15 +22,18 @@ DELAYS = (
     "gate", "gate_level", "xor_level", "mux", "mux_level", "fanout", "carry", "carry_level",
     "compare", "compare_level", "shift_level", "product", "product_level", "divide",
 )  # fmt: skip
-_TRACED = 512  # bits; a wider shifter is counted by formula
+_MAX_TRACED_BITS = 512  # a wider shifter is counted by formula, since tracing it takes too long
 
 
 class Features(NamedTuple):
+    """How much of each priced thing an operator has, for its area and for its delay."""
+
     area: Amounts
     delay: Amounts
 
 
 def features(op: Op, width: int, operands: Operands) -> Features:
+    """Count the features of one operator, from its op and the wiring of its operands."""
     if op in PRODUCTS:
         return _product(width, operands, signed=op is Op.SMUL)
     if op in DIVISIONS:
@@ -69,7 +72,7 @@ def features(op: Op, width: int, operands: Operands) -> Features:
 
 
 def choice(values: Operands) -> Features:
-    """A multiplexer costs by its distinct sources, column by column."""
+    """Count the features of a multiplexer, by its distinct sources in each column of bits."""
     area: Counter[str] = Counter()
     most = driven = 0
     for _, span, column in columns(values):
@@ -107,6 +110,7 @@ def _pairs(operands: Operands) -> tuple[int, int]:
 
 
 def _sum(operands: Operands) -> Features:
+    """Count an adder's full and half adders, and the depth of its carry logic."""
     both, one = _pairs(operands)
     carried = _variable_bits(operands[2]) if operands[2:] else 0
     length = max(1, both + one)
@@ -116,7 +120,10 @@ def _sum(operands: Operands) -> Features:
 
 
 def _product(width: int, operands: Operands, *, signed: bool) -> Features:
-    """One cell for each partial product. Synthesis extends signed factors to the whole width."""
+    """Count a multiplier's partial products, one cell for each.
+
+    Synthesis extends signed factors to the whole width, which adds cells.
+    """
     a, b = sorted((cut_runs(runs, 0, width) for runs in operands), key=_variable_bits)
     own, rows = [], []
     for runs in (a, b):
@@ -146,6 +153,7 @@ def _product(width: int, operands: Operands, *, signed: bool) -> Features:
 
 
 def _division(width: int, operands: Operands, *, signed: bool) -> Features:
+    """Count the cells of a restoring divider, which has a row for each bit of the dividend."""
     rows, length = (significant_bits(runs, signed=False) for runs in operands)
     cells: float = sum(min(row + 1, length + 1) for row in range(rows))
     cells *= 1 if _variable_bits(operands[1]) else 0.5
@@ -158,12 +166,13 @@ def _division(width: int, operands: Operands, *, signed: bool) -> Features:
 
 
 def _shift(op: Op, width: int, value: Sequence[Run], amount: Sequence[Run]) -> Features:
+    """Count a barrel shifter's multiplexers, with a stage for each variable bit of the amount."""
     size, bits = sum(run.width for run in value), significant_bits(amount, signed=False)
     known = known_bits(amount)[0]
     stages = [k for k in range(min(bits, (size - 1).bit_length())) if not known >> k & 1]
     beyond = max(0, bits - (size - 1).bit_length())
     muxes, gates = sum(min(size, width + size - (2 << k)) for k in stages), 0
-    if size <= _TRACED:
+    if size <= _MAX_TRACED_BITS:
         signals = [run.cut(k, 1) for run in value for k in range(run.width)]
         fill = signals[-1] if op is Op.SRA else Run(CONSTANT, 0, 1)
         muxes, gates = _barrel(signals[:: -1 if op is Op.SHL else 1], fill, stages, width)
@@ -173,7 +182,10 @@ def _shift(op: Op, width: int, value: Sequence[Run], amount: Sequence[Run]) -> F
 
 
 def _barrel(signals: list[Run], fill: Run, stages: list[int], width: int) -> tuple[int, int]:
-    """The distinct multiplexers that reach the result, and those that a constant makes gates."""
+    """Trace a barrel shifter's stages, and count what reaches the result.
+
+    Gives the number of distinct multiplexers, and of those that a constant input makes gates.
+    """
     wanted = [set(range(width))]
     for k in reversed(stages[1:]):
         wanted.append(wanted[-1] | {at + (1 << k) for at in wanted[-1]})

@@ -7,19 +7,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from xlsshare.cost.echoes import ECHOES
+from xlsshare.cost.common_operands import DISCOUNTED
 from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, Operands, features
 from xlsshare.errors import InputError, Place
-from xlsshare.files import AnyPath, read_text
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op
 from xlsshare.ir.wiring import CONSTANT, Run, runs_of
+from xlsshare.support.files import AnyPath, read_text
 
 FORMAT = 1
 _SHIPPED = Path(__file__).with_name("targets")
 
 
 class Cost(NamedTuple):
+    """An area, and a delay in picoseconds."""
+
     area: float
     delay: float
 
@@ -29,11 +31,14 @@ FREE = Cost(0.0, 0.0)
 
 @dataclass(frozen=True)
 class CostModel:
+    """The price of each feature of an operator, in area and in delay."""
+
     name: str
     units: Mapping[str, str]
     area: Amounts
     delay: Amounts
-    echo: Amounts  # the share of its area that an operator costs beside one on the same bits
+    # The share of its area that an operator costs beside one on the same bits. "echo" in a file.
+    common_operand_share: Amounts
     _known: dict[object, Cost] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def price(self, parts: Features) -> Cost:
@@ -41,6 +46,7 @@ class CostModel:
         return Cost(area, sum(self.delay[kind] * amount for kind, amount in parts.delay.items()))
 
     def of(self, op: Op, width: int, operands: Operands) -> Cost:
+        """The cost of an operator on these operands. The answer is kept for all that are alike."""
         numbers = {CONSTANT: CONSTANT}
         renamed = [
             tuple([(numbers.setdefault(run[0], len(numbers)), *run[1:]) for run in runs])
@@ -53,20 +59,20 @@ class CostModel:
         return self._known[key]
 
     def of_choice(self, values: Operands) -> Cost:
-        """A multiplexer of these values."""
+        """The cost of a multiplexer of these values."""
         test = [Run(CONSTANT, 0, 1)]
         arms = [runs for value in values[:-1] for runs in (test, value)]
         return self.of(Op.SELECT, 0, [*arms, values[-1]])
 
     def of_node(self, nodes: Sequence[Node], at: int) -> Cost:
-        """Wiring, inversions included, is free."""
+        """The cost of one node. Wiring, inversions included, is free."""
         node = nodes[at]
         if not node.is_operator:
             return FREE
         return self.of(node.op, node.width, [runs_of(nodes, arg) for arg in node.args])
 
     def to_json(self) -> str:
-        prices = {"area": self.area, "delay": self.delay, "echo": self.echo}
+        prices = {"area": self.area, "delay": self.delay, "echo": self.common_operand_share}
         model = {"version": FORMAT, "name": self.name, "units": dict(self.units), **prices}
         return json.dumps(model, indent=2) + "\n"
 
@@ -92,15 +98,16 @@ def load_model(target: AnyPath) -> CostModel:
             "units": {"area": str(area_unit), "delay": str(delay_unit)},
             "area": dict(area),
             "delay": dict(delay),
-            "echo": dict(echo),
+            "echo": dict(shares),
         } if version == FORMAT:
             units = {"area": area_unit, "delay": delay_unit}
-            tables = (area, AREAS), (delay, DELAYS), (echo, ECHOES)
+            tables = (area, AREAS), (delay, DELAYS), (shares, DISCOUNTED)
             return CostModel(name, units, *(_prices(*table, path) for table in tables))
     raise InputError(f"this is not a cost model of format {FORMAT}", Place(str(path)))
 
 
 def _prices(stored: Mapping[str, object], kinds: Sequence[str], path: Path) -> Amounts:
+    """Check one table of a stored model, and give a price for each of `kinds`."""
     prices = {}
     for kind in kinds:
         price = stored.get(kind)

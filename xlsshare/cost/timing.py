@@ -3,21 +3,24 @@
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from xlsshare.cost.echoes import discounts
+from xlsshare.cost.common_operands import discounts
 from xlsshare.cost.model import FREE, CostModel
 from xlsshare.ir.design import Entity
 from xlsshare.ir.paths import components, dependencies
 
 
 class Estimate:
-    """State counts for nothing: folding never changes it. Lists are indexed by vertex."""
+    """The estimated area and timing of an entity's logic. State counts for nothing.
+
+    Lists are indexed by the vertices of `paths.dependencies`, which start with the nodes.
+    """
 
     def __init__(self, entity: Entity, model: CostModel) -> None:
         nodes = entity.graph.nodes
         self.before = dependencies(entity)
         self.costs = [model.of_node(nodes, at) for at in range(len(nodes))]
         self.costs += [FREE] * (len(self.before) - len(nodes))
-        self.gross = sum(cost.area for cost in self.costs)  # with each operator priced alone
+        self.gross_area = sum(cost.area for cost in self.costs)  # with each operator priced alone
         self._nodes, self._model = nodes, model
         self.order: list[int] = []
         self.looped: set[int] = set()  # on a loop through a black box, which may be a false one
@@ -32,8 +35,9 @@ class Estimate:
 
     @cached_property
     def areas(self) -> list[float]:
+        """The area of each node, less the discount for common operands."""
         areas = [cost.area for cost in self.costs]
-        for at, factor in discounts(self._nodes, self._model.echo):
+        for at, factor in discounts(self._nodes, self._model.common_operand_share):
             areas[at] *= factor
         return areas
 
@@ -43,6 +47,7 @@ class Estimate:
 
     @cached_property
     def rank(self) -> dict[int, int]:
+        """The position of each vertex in topological order."""
         return {at: rank for rank, at in enumerate(self.order)}
 
     @cached_property
@@ -57,6 +62,7 @@ class Estimate:
 
     @cached_property
     def after(self) -> list[list[int]]:
+        """For each vertex, those that wait for it."""
         after: list[list[int]] = [[] for _ in self.before]
         for at, waits in enumerate(self.before):
             for arg in waits:
@@ -64,7 +70,7 @@ class Estimate:
         return after
 
     def between(self, starts: Collection[int], ends: Iterable[int], most: int) -> list[int]:
-        """In order, up to `most` that depend on `starts` and may come before one of `ends`."""
+        """List, in order, up to `most` vertices that follow `starts` and may precede `ends`."""
         horizon = max(self.arrival[at] for at in ends)
         found, pending = set(starts), list(starts)
         while pending and len(found) < most:
@@ -75,6 +81,7 @@ class Estimate:
         return sorted(found, key=self.rank.__getitem__)
 
     def longest_path(self) -> list[int]:
+        """The vertices of the critical path, from its start to its end."""
         path = [max(self.order, key=self.arrival.__getitem__)] if self.order else []
         while path and (
             earlier := [a for a in self.before[path[-1]] if self.rank[a] < self.rank[path[-1]]]

@@ -8,22 +8,22 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from xlsshare import synthesis
-from xlsshare.equivalence.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError, Place
-from xlsshare.exploration.anonymous import Disguise
 from xlsshare.exploration.cache import Cache
+from xlsshare.exploration.canonical_form import CanonicalForm
 from xlsshare.exploration.executors import on_this_machine
 from xlsshare.exploration.sweep import Series, sweep
-from xlsshare.files import AnyPath, several, write_files
 from xlsshare.flow.options import Options, named_operators, options_for, parse_bound
 from xlsshare.flow.output import output_for
 from xlsshare.flow.points import Exploration, Point, front, points_csv, points_json
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint
-from xlsshare.progress import tracked
+from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.readers import SUFFIXES, load
 from xlsshare.report.front import front_page
+from xlsshare.support.files import AnyPath, several, write_files
+from xlsshare.support.progress import tracked
+from xlsshare.tools import synthesis
 from xlsshare.writers import require_writable
 
 
@@ -87,6 +87,7 @@ def explore(
 
 
 def _listed(sources: Iterable[AnyPath | Design]) -> Iterator[Path | Design]:
+    """The designs to explore, with each folder replaced by the designs in it."""
     for source in sources:
         if isinstance(source, Design):
             yield source
@@ -104,6 +105,7 @@ def _series(
     keep: Sequence[str],
     read: Callable[[Path], Design],
 ) -> tuple[list[Series], list[str]]:
+    """Read the designs. Gives a series for each design and target, and the reading errors."""
     series, failures, labels = list[Series](), list[str](), set[str]()
     for source in tracked(sources, "reading"):
         label = source.path or source.name if isinstance(source, Design) else str(source)
@@ -113,22 +115,25 @@ def _series(
         try:
             design = source if isinstance(source, Design) else read(source)
             require_writable(design, Path("point.v"))
-            disguise = Disguise(design, named_operators(design, keep))
+            canonical = CanonicalForm(design, named_operators(design, keep))
         except InputError as error:
             failures.append(str(error.at(Place(label))))
         else:
-            series += [Series(label, design, disguise, options) for options in settings]
+            series += [Series(label, design, canonical, options) for options in settings]
     return series, failures
 
 
 def _front_of(series: Series, out: Path, files: dict[Path, str]) -> Iterator[Point]:
-    """Adds the netlists to `files`. Equal results of one design are the same files."""
+    """Give the points on a series' front, and add their netlists to `files`.
+
+    Equal results of one design are the same files.
+    """
     tightest = sorted(series.solutions.items(), key=lambda item: (item[0] is None, item[0]))
     entries = ((round(s.delay, 1), round(s.area, 1), (bound, s)) for bound, s in tightest)
     for bound, solution in front(entries):
         pairs = zip(series.design.entities, solution.graphs, strict=True)
         entities = tuple(
-            entity.with_graph(series.disguise.revealed(graph)) for entity, graph in pairs
+            entity.with_graph(series.canonical.with_own_names(graph)) for entity, graph in pairs
         )
         design = replace(series.design, entities=entities)
         mark = fingerprint(design)
@@ -146,7 +151,7 @@ def _front_of(series: Series, out: Path, files: dict[Path, str]) -> Iterator[Poi
             original_area=round(solution.original[0], 1),
             original_delay=round(solution.original[1], 1),
             folds=solution.folds,
-            verdict="proved",
+            verdict=solution.verdict,
             fingerprint=mark,
             verilog=f"{name}.v",
             pyrtl=f"{name}.py" if out / f"{name}.py" in files else None,
@@ -154,6 +159,7 @@ def _front_of(series: Series, out: Path, files: dict[Path, str]) -> Iterator[Poi
 
 
 def _ranked(points: Sequence[Point]) -> list[Point]:
+    """Mark the points that are on their target's front over all designs."""
     best = {
         spot
         for target in dict.fromkeys(point.target for point in points)
@@ -167,6 +173,7 @@ def _ranked(points: Sequence[Point]) -> list[Point]:
 def _measured(
     points: Sequence[Point], texts: Sequence[str], liberty: Path, jobs: int
 ) -> list[Point]:
+    """Add synthesized figures to the points. Equal netlists are synthesized once."""
     alike = dict(zip((point.fingerprint for point in points), texts, strict=True))
     costs = synthesis.measure_all(
         partial(synthesis.synthesize, liberty=liberty), alike.values(), jobs

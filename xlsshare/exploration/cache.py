@@ -1,37 +1,49 @@
-"""Solved points on disk. An entry appears whole, and one that is damaged counts as missing."""
+"""Solved points on disk. An entry appears whole, and one that is damaged counts as missing.
+
+An entry is not trusted. It holds the steps that led to its result, for the checker to prove again.
+"""
 
 import inspect
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xlsshare import __version__
-from xlsshare.equivalence.mapper import EquivalenceMapping
 from xlsshare.errors import InputError
-from xlsshare.files import read_text, write_files
+from xlsshare.exploration.encoding import (
+    graph_from_json,
+    graph_to_json,
+    steps_from_json,
+    steps_to_json,
+)
 from xlsshare.flow.options import Options
+from xlsshare.flow.results import Verdict
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint, node_digests
-from xlsshare.ir.graph import Graph, Node, Origin, Pin
-from xlsshare.ir.ops import Op
+from xlsshare.ir.graph import Graph
+from xlsshare.ir.steps import Step
+from xlsshare.mappings.mapper import EquivalenceMapping
+from xlsshare.support.files import read_text, write_files
 
-FORMAT = 1
+FORMAT = 2  # version 1 has no steps
 
 
 class Solution(NamedTuple):
-    """A proved result for a disguised design, with its estimates."""
+    """A result for a design in canonical form, with its estimates."""
 
     graphs: Sequence[Graph]  # one for each entity
     area: float
     delay: float
     original: tuple[float, float]  # its area and delay
     folds: int
+    steps: Sequence[Sequence[Step]] = ()  # for each entity, from its graph to the result's
+    verdict: Verdict = "unchecked"  # is never stored
 
 
 def key_of(design: Design, options: Options) -> str:
-    """Everything that can change a result. `design` and the kept names must be disguised."""
+    """Hash all that can change a result. `design` and the kept names must be canonical."""
     sinks = []  # a fingerprint does not say which of two like asserts comes first
     for entity in design.entities:
         digests = node_digests(entity.graph)
@@ -50,43 +62,31 @@ def _identity(mapping: EquivalenceMapping) -> tuple[str, str, str]:
 
 
 class Cache:
+    """A folder with one file for each key: a line with a checksum, and a line with the solution."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def get(self, key: str) -> Solution | None:
+        """The entry for a key, unchecked. None if there is none, or it cannot be read."""
         try:
-            checksum, _, body = read_text(self._folder / f"{key}.jsonl").partition("\n")
-        except InputError:
+            head, _, body = read_text(self._folder / f"{key}.jsonl").partition("\n")
+            if head not in (_head(key, body, version) for version in (1, FORMAT)):
+                return None
+            graphs, area, delay, original, folds, *rest = json.loads(body)
+            steps = [steps_from_json(each) for each in rest[0]] if rest else []
+            graphs = [graph_from_json(each) for each in graphs]
+            return Solution(graphs, area, delay, tuple(original), folds, steps)
+        except (InputError, LookupError, TypeError, ValueError):
             return None
-        if checksum != _head(key, body):
-            return None
-        graphs, area, delay, original, folds = json.loads(body)
-        return Solution(list(map(_graph, graphs)), area, delay, tuple(original), folds)
 
     def put(self, key: str, solution: Solution) -> None:
-        body = json.dumps([list(map(_plain, solution.graphs)), *solution[1:]]) + "\n"
-        write_files({self._folder / f"{key}.jsonl": f"{_head(key, body)}\n{body}"})
+        graphs = [graph_to_json(graph) for graph in solution.graphs]
+        figures = solution.area, solution.delay, solution.original, solution.folds
+        steps = [steps_to_json(each) for each in solution.steps]
+        body = json.dumps([graphs, *figures, steps]) + "\n"
+        write_files({self._folder / f"{key}.jsonl": f"{_head(key, body, FORMAT)}\n{body}"})
 
 
-def _head(key: str, body: str) -> str:
-    return json.dumps({"version": FORMAT, "checksum": digest_of(key, body).hex()})
-
-
-def _plain(graph: Graph) -> object:
-    nodes = [
-        (op.value, width, args, f"{value:x}", pin, origin and origin.name)
-        for (op, width, args, value, pin), origin in zip(graph.nodes, graph.origins, strict=True)
-    ]
-    return nodes, list(graph.sinks.items())
-
-
-def _graph(plain: Any) -> Graph:
-    nodes, sinks = plain
-    return Graph(
-        tuple(
-            Node(Op(op), width, tuple(args), int(value, 16), pin and Pin(*pin))
-            for op, width, args, value, pin, _ in nodes
-        ),
-        {Pin(*pin): at for pin, at in sinks},
-        tuple(name and Origin(name) for *_, name in nodes),
-    )
+def _head(key: str, body: str, version: int) -> str:
+    return json.dumps({"version": version, "checksum": digest_of(key, body).hex()})

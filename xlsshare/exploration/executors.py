@@ -6,7 +6,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from xlsshare.errors import InputError
-from xlsshare.workers import can_fork, leave_signals_to_parent
+from xlsshare.support.workers import can_fork, leave_signals_to_parent
 
 _CONNECT_SECONDS = 10
 

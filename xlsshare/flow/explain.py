@@ -1,172 +1,131 @@
-"""For each sizeable operator: what it shares with, or why it does not."""
+"""Lists the remarks of an optimization: what each operator shares with, or why it does not."""
 
-from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from xlsshare.flow.optimize import Outcome
-from xlsshare.flow.results import Operator
-from xlsshare.flow.search import Search, Trail, operator_at
-from xlsshare.folding.clusters import families
-from xlsshare.folding.pool import Pool
-from xlsshare.folding.pricing import Pricer
-from xlsshare.folding.problem import pose
-from xlsshare.folding.scene import Scene
+from xlsshare.analysis.manager import Analyses
+from xlsshare.flow.optimize import EntityOutcome, Outcome
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.ops import CHOICES, GATES
 from xlsshare.ir.smt import prove
+from xlsshare.transforms.remarks import Fold, Operator, operator_at
 
-_SIZEABLE = 20  # gates' worth
-_NEIGHBOURS = 8  # of its family, on each side, that an operator is held against
-_TRIALS, _BUDGET = 64, 2000
+_MIN_AREA_IN_GATES = 20  # a smaller operator is explained only if the user names it
+_PARTNERS_LISTED = 8
+# An example of inputs is sought by this many random vectors, and then by this many solver steps.
+_EXAMPLE_VECTORS, _EXAMPLE_BUDGET = 64, 2000
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """What became of one operator, and why."""
+
     operator: Operator
     area: float
-    outcome: str  # "shared", or the kind of obstacle
+    outcome: str  # "shared", or the reason why not
     detail: str
     missed: float = 0  # the area that a refused fold would have saved
-
-
-class _Obstacle(NamedTuple):
-    nearness: int  # how far the fold got
-    missed: float
-    outcome: str
-    detail: str
-    partner: int = -1
 
 
 def explain(
     outcome: Outcome, named: Collection[Origin] = (), most: int | None = None
 ) -> list[Explanation]:
-    """Operators that share come first, then the rest, each by size. `most` caps the rest."""
+    """Explain the `named` operators, or else all sizeable ones.
+
+    Those that share come first, and then the rest, each by size. `most` caps the rest.
+    """
     shared = [
-        Explanation(member, fold.saving, "shared", _company(fold.name, member, fold.members))
+        Explanation(member, fold.saving, "shared", _partners(fold, member))
         for fold in outcome.result.folds
         for member in fold.members
         if not named or Origin(member.name, member.place) in named
     ]
-    left = [
-        explanation
-        for search, trail in zip(outcome.searches, outcome.trails, strict=True)
-        for explanation in _Explainer(search, trail).unshared(named, most)
+    alone = [each for entity in outcome.entities for each in _unshared(entity, named, most)]
+    explained = {Origin(each.operator.name, each.operator.place) for each in (*shared, *alone)}
+    detail = "it became wiring, or part of another operator"
+    removed = [
+        Explanation(Operator(origin.name, "", 0, origin.place), 0, "removed", detail)
+        for origin in sorted(named, key=str)
+        if origin not in explained
     ]
-    told = {(entry.operator.name, entry.operator.place) for entry in (*shared, *left)}
-    gone = "it became wiring, or part of another operator"
     return [
-        *sorted(shared, key=lambda entry: -entry.area),
-        *sorted(left, key=lambda entry: -entry.area),
-        *(
-            Explanation(Operator(o.name, "", 0, o.place), 0, "removed", gone)
-            for o in sorted(named, key=str)
-            if o not in told
-        ),
+        *sorted(shared, key=lambda each: -each.area),
+        *sorted(alone, key=lambda each: -each.area),
+        *removed,
     ]
 
 
-def _company(unit: str, member: Operator, members: tuple[Operator, ...]) -> str:
-    others = [other.name for other in members[:9] if other is not member][:8]
-    more = len(members) - 1 - len(others)
-    return f"on {unit}, with {', '.join(others)}" + f" and {more} more" * bool(more)
+def _partners(fold: Fold, member: Operator) -> str:
+    others = [each.name for each in fold.members[: _PARTNERS_LISTED + 1] if each is not member]
+    listed = others[:_PARTNERS_LISTED]
+    more = len(fold.members) - 1 - len(listed)
+    return f"on {fold.name}, with {', '.join(listed)}" + (f" and {more} more" if more else "")
 
 
-class _Explainer:
-    def __init__(self, search: Search, trail: Trail) -> None:
-        self._search, self._trail = search, trail
-        self._scene: Scene = search.scene(trail if trail.steps else search.start())
-        found = families(self._scene, search.options.mapper).values()
-        self._family = {at: members for members in found for at in members}
-
-    def unshared(self, named: Collection[Origin], most: int | None) -> Iterator[Explanation]:
-        scene, graph = self._scene, self._scene.graph
-        costs, least = scene.estimate.costs, _SIZEABLE * scene.model.area["gate"]
-        folded = {
-            Origin(m.name, m.place) for fold in self._trail.folds.values() for m in fold.members
-        }
-        wanted = [
-            at
-            for at, (node, origin) in enumerate(zip(graph.nodes, graph.origins, strict=True))
-            if node.is_operator and origin not in self._trail.folds and origin not in folded
-            if (
-                origin in named
-                if named
-                else costs[at].area >= least and node.op not in CHOICES | GATES
-            )
-        ]
-        for at in sorted(wanted, key=lambda at: -costs[at].area)[:most]:
-            _, missed, outcome, detail, partner = self._nearest(at)
-            detail += self._witness(at, partner) if outcome == "visible together" else ""
-            yield Explanation(operator_at(graph, at), costs[at].area, outcome, detail, missed)
-
-    def _nearest(self, at: int) -> _Obstacle:
-        scene, family = self._scene, self._family.get(at, [])
-        if at in scene.pinned:
-            return _Obstacle(0, 0, "pinned", scene.pinned[at])
-        if scene.graph.origins[at] in self._search.bars.mappings:
-            return _Obstacle(0, 0, "not proved", "a fold of it did not prove, and was dropped")
-        middle = bisect_left(family, at)
-        others = family[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS + 1]
-        alone = _Obstacle(0, 0, "no mapping", "no other operator can stand on a unit with it")
-        return max((self._obstacle(at, other) for other in others if other != at), default=alone)
-
-    def _obstacle(self, at: int, other: int) -> _Obstacle:
-        scene, options, name = self._scene, self._search.options, self._scene.graph.name(other)
-        if scene.domains[at] != scene.domains[other]:
-            return _Obstacle(1, 0, "other clock", f"{name} is in another clock domain")
-        problem, times, _, _ = pose(scene, (at, other), self._search.limit, {})
-        pricer = Pricer(problem, options.mapper, scene.model)
-        seats = [
-            ((0, i), (1, j)) for i in range(len(pricer.ways[0])) for j in range(len(pricer.ways[1]))
-        ]
-        best = max(filter(None, map(pricer.price, seats)), key=lambda g: g.gain, default=None)
-        if not best and not problem.members[0].apart:
-            return _Obstacle(2, 0, "visible together", f"with {name}", other)
-        if not best:
-            return _Obstacle(0, 0, "no mapping", f"no unit serves both it and {name}")
-        unit = scene.model.units["area"]
-        if best.gain <= 0:
-            removed = sum(cost.area for cost in pricer.own)
-            figures = f"{removed - best.saving:,.0f} {unit} shared, against {removed:,.0f} apart"
-            close = ", which is within the estimate's error" * (best.saving > 0)
-            return _Obstacle(3, best.gain, "does not pay", f"with {name}: {figures}{close}")
-        saves = f"sharing with {name} would save {best.saving:,.0f} {unit}"
-        if pricer.closes_loop(best.members):
-            return _Obstacle(
-                4, best.saving, "would close a loop", f"{saves}, but one waits for the other"
-            )
-        if not Pool(pricer, times).joined(0, 1):
-            return _Obstacle(
-                5, best.saving, "too slow", f"{saves}, but end {best.lateness(times):,.0f} ps late"
-            )
-        if scene.graph.origins[at] in self._trail.greedy:
-            return _Obstacle(6, best.saving, "out of budget", f"{saves}; try --effort high")
-        if self._search.limit is not None:
-            return _Obstacle(
-                6, best.saving, "too slow", f"{saves}, but the whole result missed the bound"
-            )
-        return _Obstacle(
-            6, best.gain, "does not pay", f"{saves} alone, but not in the whole design"
+def _unshared(
+    outcome: EntityOutcome, named: Collection[Origin], most: int | None
+) -> Iterator[Explanation]:
+    """The operators of the result that are on no shared unit, the largest first."""
+    analyses, folds = outcome.after, outcome.log.folds
+    graph, costs = analyses.graph, analyses.estimate.costs
+    least = _MIN_AREA_IN_GATES * analyses.model.area["gate"]
+    folded = {*folds, *(Origin(m.name, m.place) for fold in folds.values() for m in fold.members)}
+    wanted = []
+    for at, (node, origin) in enumerate(zip(graph.nodes, graph.origins, strict=True)):
+        is_sizeable = costs[at].area >= least and node.op not in CHOICES | GATES
+        if (
+            node.is_operator
+            and origin not in folded
+            and (origin in named if named else is_sizeable)
+        ):
+            wanted.append(at)
+    operators = {graph.origins[at]: at for at, node in enumerate(graph.nodes) if node.is_operator}
+    for at in sorted(wanted, key=lambda at: -costs[at].area)[:most]:
+        yield Explanation(
+            operator_at(graph, at), costs[at].area, *_why_alone(outcome, at, operators)
         )
 
-    def _witness(self, one: int, other: int) -> str:
-        """Inputs under which the analysis sees both."""
-        scene, b = self._scene, Builder(self._scene.graph)
-        both = scene.bdd.and_(scene.visibility.of[one], scene.visibility.of[other])
-        hidden = b.not_(scene.conditions.transcribe(b, both, {}))
-        piece, image = excerpt(b.nodes, [hidden], lambda _: True)
-        pins = {piece[new].pin: b.nodes[old].pin for old, new in image.items() if piece[new].pin}
-        vectors = random_vectors({node.pin: node.width for node in piece if node.pin}, _TRIALS)
-        shown = list(evaluate_nodes(piece, vectors, _TRIALS)[-1])
-        inputs: dict[Pin, int] | None
-        if 0 in shown:
-            inputs = {pin: column[shown.index(0)] for pin, column in vectors.items()}
-        elif (inputs := prove(piece, _BUDGET).counterexample) is None:
-            return ", for all that the analysis can tell"
-        values = sorted(f"{pins[pin]}={value}" for pin, value in inputs.items())
-        return f", when {', '.join(values)}" if values else ", for any input"
+
+def _why_alone(
+    outcome: EntityOutcome, at: int, operators: dict[Origin | None, int]
+) -> tuple[str, str, float]:
+    """The reason, its detail, and the area that was missed."""
+    analyses, origin = outcome.after, outcome.after.graph.origins[at]
+    refusal = outcome.log.refusals.get(origin)
+    if at in analyses.pinned:
+        return "pinned", analyses.pinned[at], 0
+    if origin in outcome.context.blocklist.mappings:
+        return "not proved", "a fold of it did not prove, and was dropped", 0
+    if not outcome.was_folded:
+        return "not tried", "folding was switched off", 0
+    if refusal is None:
+        return "no mapping", "it is too small to share, or no mapping takes its op", 0
+    detail = refusal.detail
+    if refusal.reason == "visible together" and refusal.partner in operators:
+        detail += _example_of_both_visible(analyses, at, operators[refusal.partner])
+    return refusal.reason, detail, refusal.missed
+
+
+def _example_of_both_visible(analyses: Analyses, one: int, other: int) -> str:
+    """Values of inputs and state under which the analysis takes two operators to be visible."""
+    b, visible = Builder(analyses.graph), analyses.visibility.of
+    both = analyses.bdd.and_(visible[one], visible[other])
+    never_both = b.not_(analyses.conditions.transcribe(b, both, {}))
+    circuit, image = excerpt(b.nodes, [never_both], lambda _: True)
+    pins = {circuit[new].pin: b.nodes[old].pin for old, new in image.items() if circuit[new].pin}
+    vectors = random_vectors(
+        {node.pin: node.width for node in circuit if node.pin}, _EXAMPLE_VECTORS
+    )
+    outputs = list(evaluate_nodes(circuit, vectors, _EXAMPLE_VECTORS)[-1])
+    inputs: dict[Pin, int] | None
+    if 0 in outputs:
+        inputs = {pin: column[outputs.index(0)] for pin, column in vectors.items()}
+    else:
+        inputs = prove(circuit, _EXAMPLE_BUDGET).counterexample
+    if inputs is None:
+        return ", for all that the analysis can tell"
+    values = sorted(f"{pins[pin]}={value}" for pin, value in inputs.items())
+    return f", when {', '.join(values)}" if values else ", for any input"

@@ -1,36 +1,54 @@
-"""Optimizes a design, and stands behind the result."""
+"""Optimizes a design: runs the pipeline on each entity, selects a candidate, and has it proved."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from xlsshare.equivalence.mapper import NodeEquivalenceMapper
+from xlsshare.analysis.manager import Analyses
 from xlsshare.errors import InternalError
-from xlsshare.files import AnyPath
+from xlsshare.flow.blocking import block_cause
 from xlsshare.flow.options import Options, options_for
-from xlsshare.flow.results import Figures, Fold, Result, Verdict
-from xlsshare.flow.search import Search, Trail
-from xlsshare.flow.stopwatch import Stopwatch
-from xlsshare.folding.scene import Scene
-from xlsshare.ir.design import Design
+from xlsshare.flow.results import Figures, Result, Verdict
+from xlsshare.flow.runner import PassRunner
+from xlsshare.flow.selection import select
+from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.fingerprint import fingerprint
-from xlsshare.ir.rewrite import Merge
-from xlsshare.ir.smt import LEMMAS
-from xlsshare.verification.checker import Checker, Doubt
+from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.support.files import AnyPath
+from xlsshare.support.timer import Timer
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.remarks import Fold
+from xlsshare.verification.checker import Certificate, Checker
 from xlsshare.verification.testing import first_difference
 
-_ATTEMPTS = 8
-_VERDICTS: dict[str, Verdict] = {"prove": "proved", "simulate": "tested", "off": "unchecked"}
+# Each attempt blocks all that failed to prove in the one before, so two are nearly always enough.
+_MAX_ATTEMPTS = 8
+
+_logger = logging.getLogger(__name__)
+
+
+class EntityOutcome(NamedTuple):
+    """How the optimization of one entity went."""
+
+    log: TransformLog
+    context: PassContext
+    before: Analyses  # of the original, after the baseline passes
+    after: Analyses
+    certificate: Certificate | None
+    is_tested: bool  # whether the result matched the original on random vectors
+    notes: list[str]
+    was_folded: bool  # False under --no-fold
 
 
 class Outcome(NamedTuple):
-    """A result, and for each entity how it came about."""
+    """A result, with what `explain` and the report pages need besides."""
 
     result: Result
-    searches: list[Search]
-    trails: list[Trail]
+    entities: list[EntityOutcome]
 
 
 def optimize(
@@ -43,6 +61,7 @@ def optimize(
     verify: str = "prove",
     jobs: int | None = None,
     mapper: NodeEquivalenceMapper | None = None,
+    dump: AnyPath | None = None,
 ) -> Result:
     """Fold operators onto shared units. The keywords are those of `xlsshare opt`.
 
@@ -57,109 +76,133 @@ def optimize(
         verify=verify,
         jobs=jobs,
         mapper=mapper,
+        dump=dump,
     )
     return run(design, options).result
 
 
 def run(
-    design: Design, options: Options, *, fold: bool = True, clock: Stopwatch | None = None
+    design: Design, options: Options, *, fold: bool = True, timer: Timer | None = None
 ) -> Outcome:
-    clock, notes = clock or Stopwatch(), list(design.notes)
-    checker = Checker(options.jobs)
-    searches = [Search(entity, options, clock, checker) for entity in design.entities]
-    starts = [search.start() for search in searches]
-    scenes = [search.scene(start) for search, start in zip(searches, starts, strict=True)]
-    before = _figures(design, scenes)
-    bound = options.bound and options.bound.picoseconds(before.delay)
-    trails, ends, folds = [], [], list[Fold]()
-    for search, start, scene in zip(searches, starts, scenes, strict=True):
-        own = options.bound and options.bound.picoseconds(scene.estimate.delay)
+    """Optimize each entity on its own. Without `fold`, only estimate them."""
+    timer, checker = timer or Timer(), Checker(options.jobs)
+    entities = []
+    for entity in design.entities:
         with closing(checker):
-            trail = _checked(search, start, own, checker, notes) if fold else Trail(search.original)
-        trails.append(trail)
-        ends.append(search.scene(trail) if trail.steps else scene)
-        folds += _within(scene.estimate.area - ends[-1].estimate.area, trail.folds.values())
-        if trail.greedy and options.effort.beam:
-            notes.append(
-                f"{search.original.name}: {len(trail.greedy)} operators were in clusters too large "
-                "for one exact solve, and were folded piece by piece"
-            )
-    optimized = replace(design, entities=tuple(trail.entity for trail in trails))
+            entities.append(_optimize_entity(entity, options, checker, timer, fold=fold))
+    optimized = replace(design, entities=tuple(each.log.entity for each in entities))
+    before = _figures(design, [each.before for each in entities])
+    certificates = tuple(each.certificate for each in entities if each.certificate)
     result = Result(
-        optimized,
-        tuple(folds),
-        _VERDICTS[options.check],
-        before,
-        _figures(optimized, ends),
-        options.model.name,
-        options.model.units,
-        bound,
-        tuple(notes),
-        LEMMAS if checker.used_lemmas else (),
-        clock.seconds,
+        design=optimized,
+        folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
+        verdict=_verdict(design, optimized, entities),
+        before=before,
+        after=_figures(optimized, [each.after for each in entities]),
+        target=options.model.name,
+        units=options.model.units,
+        bound=options.bound and options.bound.picoseconds(before.delay),
+        notes=(*design.notes, *(note for each in entities for note in each.notes)),
+        lemmas=tuple(dict.fromkeys(lemma for each in certificates for lemma in each.lemmas)),
+        seconds=timer.seconds,
+        is_unchanged=not any(each.log.entries for each in entities),
+        obligations=sum(sum(each.obligations.values()) for each in certificates),
     )
-    return Outcome(result, searches, trails)
+    return Outcome(result, entities)
 
 
-def _checked(
-    search: Search, start: Trail, bound: float | None, checker: Checker, notes: list[str]
-) -> Trail:
-    """Whatever does not prove is barred, and the search runs again without it."""
-    original, check = search.original, search.options.check
-    for _ in range(_ATTEMPTS):
-        trail = search.run(start, bound)
-        with search.clock("verify"):
-            doubts = checker.doubts(original, trail.steps, trail.entity) if check == "prove" else []
-            if not doubts:
-                is_tested = check != "off" and trail.steps
-                if is_tested and (found := first_difference(original, trail.entity)):
-                    raise InternalError(f"the result differs from the original: {found}")
-                return trail
-        notes += dict.fromkeys(_bar(search, trail, doubt) for doubt in doubts)
-        start = search.start()
-    notes.append(f"{original.name}: too much did not prove, so it is left as it was")
-    return Trail(original)
+def _optimize_entity(
+    entity: Entity, options: Options, checker: Checker, timer: Timer, *, fold: bool
+) -> EntityOutcome:
+    """Run the pipeline until its result proves. What does not prove is blocked in the next run."""
+    context = PassContext(
+        entity, options.model, options.mapper, options.effort, options.kept, options.jobs, timer
+    )
+    must_prove = options.check == "prove"
+    if must_prove:
+        context.on_merge = checker.begin
+    runner = PassRunner(context, options.dump)
+    baseline = runner.baseline()
+    before = context.analyses(baseline)
+    if options.bound:  # xlsshare does not speed a design up, so the limit is at least its delay
+        delay = before.estimate.delay
+        context.delay_limit = max(options.bound.picoseconds(delay), delay)
+
+    log, certificate, notes = TransformLog(entity), None, list[str]()
+    for _ in range(_MAX_ATTEMPTS if fold else 0):
+        candidates = runner.candidates(baseline)
+        log = select(
+            entity,
+            before.estimate.area,
+            candidates,
+            lambda each: context.analyses(each).estimate.area,
+        )
+        if not must_prove:
+            break
+        with timer("verify"):
+            answer = checker.certify(entity, log.steps, log.entity)
+        if isinstance(answer, Certificate):
+            certificate = answer
+            break
+        notes += dict.fromkeys(block_cause(context.blocklist, entity, log, each) for each in answer)
+        log, baseline = TransformLog(entity), runner.baseline()
+    if must_prove and certificate is None:
+        if fold:
+            notes.append(f"{entity.name}: too much did not prove, so it is left as it was")
+        answer = checker.certify(entity, [], entity)
+        assert isinstance(answer, Certificate)
+        certificate = answer
+    if certificate:
+        _logger.info(
+            "%s: proved %d obligations", entity.name, sum(certificate.obligations.values())
+        )
+
+    is_tested = options.check != "off"
+    with timer("verify"):
+        if is_tested and log.entries and (difference := first_difference(entity, log.entity)):
+            raise InternalError(f"the result differs from the original: {difference}")
+    if log.inexact and options.effort.beam:
+        notes.append(
+            f"{entity.name}: {len(log.inexact)} operators were in clusters too large "
+            "for one exact solve, and were folded piece by piece"
+        )
+    after = context.analyses(log) if log.entries else before
+    return EntityOutcome(log, context, before, after, certificate, is_tested, notes, fold)
 
 
-def _bar(search: Search, trail: Trail, doubt: Doubt) -> str:
-    step, name = trail.steps[doubt.step], doubt.origin.name if doubt.origin else "a node"
-    why = "the solver found it wrong" if doubt.is_false else "its proof ran out of budget"
-    if not isinstance(step, Merge):
-        search.bars.rewrites.add(doubt.origin)
-        return f"dropped a rewrite of {name}: {why}"
-    graph = trail.steps[doubt.step - 1].after if doubt.step else search.original.graph
-    seats = {
-        replacement.node: mapping
-        for proposal in trail.proposals[doubt.step]
-        for replacement, mapping in zip(proposal.replacements, proposal.mappings, strict=True)
-    }
-    # A claim about a node that was not folded is blamed on the folds whose values reach it.
-    suspects, pending = set(), [doubt.node]
-    while pending:
-        if (at := pending.pop()) not in suspects:
-            suspects.add(at)
-            is_blamed = at == doubt.node and at in seats
-            pending += [] if is_blamed else [x for x in graph.drivers[at] if x in step.visible]
-    for at in suspects & seats.keys():
-        search.bars.mappings.setdefault(graph.origins[at], set()).add(seats[at])
-    return f"dropped a fold of {name} ({seats.get(doubt.node, 'its operands')}): {why}"
+def _verdict(original: Design, optimized: Design, entities: Sequence[EntityOutcome]) -> Verdict:
+    """`proved` only if there is a certificate for each entity that the result really has."""
+    covered = [
+        each.certificate and (each.certificate.original, each.certificate.result)
+        for each in entities
+    ]
+    if covered == list(zip(original.entities, optimized.entities, strict=True)):
+        return "proved"
+    return "tested" if all(each.is_tested for each in entities) else "unchecked"
 
 
-def _within(saved: float, folds: Collection[Fold]) -> list[Fold]:
-    """Folds are priced one by one, without what synthesis would have shared anyway."""
+def _scaled_folds(outcome: EntityOutcome) -> Collection[Fold]:
+    """The folds, with savings that add up to no more than the whole entity saves.
+
+    Each was priced alone, without what synthesis would have shared anyway.
+    """
+    folds = outcome.log.folds.values()
     claimed = sum(fold.saving for fold in folds)
-    share = saved / claimed if claimed > saved > 0 else 1
-    return [replace(fold, saving=fold.saving * share) for fold in folds]
+    saved = outcome.before.estimate.area - outcome.after.estimate.area
+    if not claimed > saved > 0:
+        return folds
+    return [replace(fold, saving=fold.saving * (saved / claimed)) for fold in folds]
 
 
-def _figures(design: Design, scenes: Sequence[Scene]) -> Figures:
+def _figures(design: Design, entities: Sequence[Analyses]) -> Figures:
+    """Add up the estimates of a design's entities."""
     areas: defaultdict[str, float] = defaultdict(float)
-    for scene in scenes:
-        for node, area in zip(scene.graph.nodes, scene.estimate.areas, strict=False):
+    for analyses in entities:
+        for node, area in zip(analyses.graph.nodes, analyses.estimate.areas, strict=False):
             areas[repr(node.op)] += area
     return Figures(
-        sum(scene.estimate.area for scene in scenes),
-        max((scene.estimate.delay for scene in scenes), default=0.0),
+        sum(analyses.estimate.area for analyses in entities),
+        max((analyses.estimate.delay for analyses in entities), default=0.0),
         fingerprint(design),
         {op: area for op, area in sorted(areas.items(), key=lambda item: -item[1]) if area},
     )

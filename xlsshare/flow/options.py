@@ -5,36 +5,33 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare.cost.model import CostModel, load_model
-from xlsshare.equivalence import default_mapper
-from xlsshare.equivalence.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError
-from xlsshare.files import AnyPath, several
 from xlsshare.ir.design import Design
 from xlsshare.ir.graph import Origin
-from xlsshare.workers import available_cores
+from xlsshare.mappings import default_mapper
+from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.support.files import AnyPath, several
+from xlsshare.support.workers import available_cores
+from xlsshare.transforms.context import Effort
 
-_LARGEST_RATIO = 20
-
-
-class Effort(NamedTuple):
-    beam: int  # groups of each size that are grown; 0 leaves the greedy choice
-    cluster: int  # operators in one model
-    exact: int  # pieces that a larger cluster may have, and still go to the solver
-    separators: int  # ways to part a cluster into two cones
+_LARGEST_RATIO = 20  # a larger bare number is far more likely to be a time without its unit
 
 
 EFFORTS = {
-    "low": Effort(0, 20, 0, 2),
-    "normal": Effort(8, 20, 4, 6),
-    "high": Effort(40, 32, 32, 16),
+    "low": Effort(beam=0, cluster=20, exact=0, separators=2),
+    "normal": Effort(beam=8, cluster=20, exact=4, separators=6),
+    "high": Effort(beam=40, cluster=32, exact=32, separators=16),
 }
 CHECKS = ("prove", "simulate", "off")
 
 
 class Bound(NamedTuple):
+    """A limit on the longest path: a ratio to the original's, or picoseconds."""
+
     value: float
     is_ratio: bool
 
@@ -60,6 +57,8 @@ def parse_bound(bound: float | str) -> Bound:
 
 @dataclass(frozen=True)
 class Options:
+    """The settings of one optimization, in the form that the flow uses."""
+
     model: CostModel
     mapper: NodeEquivalenceMapper
     bound: Bound | None
@@ -67,6 +66,7 @@ class Options:
     effort: Effort
     check: str
     jobs: int
+    dump: Path | None = None  # a folder for the graph after each pass
 
 
 def options_for(
@@ -79,7 +79,9 @@ def options_for(
     verify: str = "prove",
     jobs: int | None = None,
     mapper: NodeEquivalenceMapper | None = None,
+    dump: AnyPath | None = None,
 ) -> Options:
+    """Check the keywords of `optimize`, and fill in their defaults."""
     for name, value, allowed in (("effort", effort, EFFORTS), ("verify", verify, CHECKS)):
         if value not in allowed:
             raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
@@ -93,11 +95,12 @@ def options_for(
         EFFORTS[effort],
         verify,
         jobs or available_cores(),
+        None if dump is None else Path(dump),
     )
 
 
 def named_operators(design: Design, globs: Iterable[str]) -> frozenset[Origin]:
-    """A glob that names no operator is a mistake, and would otherwise pass unseen."""
+    """The operators whose names match these globs. A glob that matches none is an error."""
     found: set[Origin] = set()
     for glob in several(globs):
         named = {

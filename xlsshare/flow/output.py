@@ -5,16 +5,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare.errors import InputError, InternalError
-from xlsshare.files import AnyPath, write_files
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.readback.logic import Coverage, check_read_back
+from xlsshare.support.files import AnyPath, write_files
 from xlsshare.writers import netlist_of, render
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.verilog.header import element_selects
 
 
 class Output(NamedTuple):
+    """The text of a file, and how much of it was checked."""
+
     text: str
     coverage: Coverage | None  # None if the text was not read back
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import TypeVar
 
-from xlsshare.tables import csv_text
+from xlsshare.support.tables import csv_text
 
 FORMAT = 1
 T = TypeVar("T")
@@ -34,6 +34,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Exploration:
+    """What `explore` gives: the points of every front, and the designs that failed."""
+
     points: tuple[Point, ...]
     units: Mapping[str, Mapping[str, str]]  # by target
     failures: tuple[str, ...]

@@ -4,33 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from xlsshare.errors import Place
 from xlsshare.ir.design import Design
+from xlsshare.transforms.remarks import Fold
 
 Verdict = Literal["proved", "tested", "unchecked"]
-
-
-@dataclass(frozen=True)
-class Operator:
-    """An operator, by the source's name for it."""
-
-    name: str
-    op: str
-    width: int
-    place: Place | None = None
-    mapping: str = ""  # how it stands on its unit
-
-
-@dataclass(frozen=True)
-class Fold:
-    """One shared unit, or one cone of them. `saving` is an estimate."""
-
-    name: str
-    unit: str
-    width: int
-    members: tuple[Operator, ...]
-    saving: float
-    entity: str
 
 
 @dataclass(frozen=True)
@@ -45,6 +22,8 @@ class Figures:
 
 @dataclass(frozen=True)
 class Result:
+    """An optimized design, with its folds, its estimates and how it was checked."""
+
     design: Design
     folds: tuple[Fold, ...]
     verdict: Verdict
@@ -56,6 +35,8 @@ class Result:
     notes: tuple[str, ...]
     lemmas: tuple[str, ...]  # what the proof took as known about arithmetic
     seconds: Mapping[str, float] = field(compare=False)  # by stage
+    is_unchanged: bool = False  # the design is the original, so there was nothing to prove
+    obligations: int = 0  # how many the solver proved
 
     @property
     def meets_bound(self) -> bool:

@@ -25,6 +25,8 @@ class Clock(NamedTuple):
 
 
 class Sink(NamedTuple):
+    """A value that the boundary reads from the graph."""
+
     pin: Pin
     guard: Pin | None = None  # the value matters only while this other sink is not zero
     clock: Clock | None = None
@@ -42,6 +44,8 @@ UNKNOWN = Initial()
 
 
 class Reset(NamedTuple):
+    """The value that a register takes on reset, and how the reset signal acts."""
+
     value: int
     asynchronous: bool = False
     active_low: bool = False
@@ -61,6 +65,8 @@ class VerilogType(NamedTuple):
 
 @dataclass(frozen=True)
 class Element:
+    """One part of the boundary. Its pins are named after it."""
+
     kind: ClassVar[str]
     name: str
     attributes: Attributes = field(default=(), kw_only=True)
@@ -82,6 +88,8 @@ class Element:
 
 @dataclass(frozen=True)
 class Port(Element):
+    """An input or an output of an entity."""
+
     kind = "port"
     direction: Direction
     type: Type
@@ -103,7 +111,10 @@ class Port(Element):
 
 @dataclass(frozen=True)
 class Register(Element):
-    """Supplies "q", and reads "d", "clock", and "enable" and "reset" if it has them."""
+    """A flip-flop of any width.
+
+    It supplies "q", and reads "d", "clock", and "enable" and "reset" if it has them.
+    """
 
     kind = "register"
     type: Type
@@ -117,6 +128,7 @@ class Register(Element):
         return Clock(self.pin("clock"), self.rising)
 
     def sinks(self) -> Iterator[Sink]:
+        """A register reads its next value only while it is enabled."""
         yield Sink(self.pin("clock"), frozen=True)
         yield Sink(self.pin("d"), self.pin("enable") if self.has_enable else None, self.clock)
         if self.has_enable:
@@ -148,7 +160,10 @@ class Latch(Element):
 
 @dataclass(frozen=True)
 class Memory(Element):
-    """Reads are asynchronous. Writes have a bit mask, and of two that collide the later wins."""
+    """An array of words, with ports to read and write them.
+
+    Reads are asynchronous. Writes have a bit mask, and of two that collide the later wins.
+    """
 
     kind = "memory"
     width: int
@@ -168,6 +183,7 @@ class Memory(Element):
         return Clock(self.write_pin(port, "clock"), self.writes[port])
 
     def sinks(self) -> Iterator[Sink]:
+        """A write port reads its address and data only while its mask is not 0."""
         for port in range(self.reads):
             yield Sink(self.read_pin(port, "address"))
         for port in range(len(self.writes)):
@@ -219,6 +235,8 @@ class State(Element):
 
 
 class Operand(NamedTuple):
+    """One operand of an effect."""
+
     role: str
     type: Type
     tokens: Tokens = ()
@@ -244,6 +262,7 @@ class Effect(Element):
             yield Sink(self.pin(role), self.pin("predicate") if guarded else None)
 
     def paths(self) -> Iterator[tuple[Pin, Pin]]:
+        """The result waits for every operand, and for each effect whose token it follows."""
         inside = self.pin()
         yield inside, self.pin("result")
         for role, _, tokens in self.operands:

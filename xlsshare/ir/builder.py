@@ -28,9 +28,10 @@ WIDEST_CHOICE = 1 << _INDEX_BITS  # arms; more become a tree, so that no pass me
 
 
 class Builder:
-    """Values are node positions. A value may have no bits; no node ever reads such a value.
+    """Makes the nodes of a graph, simplified, and each distinct node only once.
 
-    Given `over`, the builder starts from those nodes and adds to them without reusing any.
+    Values are node positions. A value may have no bits; no node ever reads such a value. Given
+    `over`, the builder starts from those nodes and adds to them without reusing any.
     """
 
     def __init__(self, over: Graph | None = None) -> None:
@@ -95,12 +96,14 @@ class Builder:
         return self._intern(Node(Op.CONST, width, (), value & mask(width)))
 
     def wire(self, runs: Iterable[Run]) -> int:
+        """Join runs of bits into one value, the least significant first."""
         parts = tuple(map(self._run, coalesce(runs)))
         if len(parts) <= 1:
             return parts[0] if parts else self.const(0, 0)
         return self._intern(Node(Op.CONCAT, sum(map(self.width, parts)), parts))
 
     def slice(self, value: int, low: int, width: int) -> int:
+        """Take `width` bits of a value, from bit `low` up."""
         node = self.nodes[value]
         assert 0 <= low <= low + width <= node.width, f"no bits {low}+{width} in {node}"
         if width == node.width:
@@ -174,6 +177,13 @@ class Builder:
 
     def sub(self, a: int, b: int) -> int:
         return self.make(Op.SUB, self.width(a), (a, b))
+
+    def negate_if(self, condition: int, value: int) -> int:
+        """`-value` if `condition`, and otherwise `value`."""
+        width = self.width(value)
+        return self.add(
+            self.xor(value, self.repeat(condition, width)), self.const(0, width), condition
+        )
 
     def shift(self, op: Op, value: int, amount: int) -> int:
         return self.make(op, self.width(value), (value, amount))
@@ -282,6 +292,7 @@ class Builder:
     # Canonical forms
 
     def _operator(self, op: Op, width: int, args: Sequence[int]) -> int:
+        """Make an arithmetic node or a comparison, unless constant operands decide it."""
         known = [self.constant(arg) for arg in args]
         if op in PRODUCTS or op in DIVISIONS:
             widest = max(width // 2, *map(self.width, args))
@@ -313,6 +324,7 @@ class Builder:
         return self.resize(self.slice(value, amount, have - amount), width, signed=op is Op.SRA)
 
     def _gate(self, op: Op, operands: Sequence[int]) -> int:
+        """Make a bitwise gate, with its constants combined and no operand twice."""
         width = self.width(operands[0])
         neutral = mask(width) if op is Op.AND else 0
         known = [c for c in map(self.constant, operands) if c is not None]
@@ -331,6 +343,7 @@ class Builder:
         return self.not_(gate) if opposite else gate
 
     def _run(self, run: Run) -> int:
+        """Make the wiring nodes that give one run."""
         if run.base == CONSTANT:
             return self.const(run.start, run.width)
         value, span = run.base, run.width if run.step else 1
@@ -343,6 +356,7 @@ class Builder:
         return self._intern(Node(Op.REVERSE if run.step else Op.REPEAT, run.width, (value,)))
 
     def _intern(self, node: Node) -> int:
+        """The position of a node, which is added if it is new."""
         at = self._positions.get(node)
         if at is None:
             at = self._positions[node] = len(self.nodes)

@@ -30,6 +30,8 @@ class Declaration(NamedTuple):
 
 @dataclass(frozen=True)
 class Entity:
+    """One function, proc, block or module: a graph, and the boundary around it."""
+
     name: str
     kind: Kind
     graph: Graph

@@ -44,9 +44,9 @@ def random_vectors(widths: Mapping[Pin, int], count: int, seed: int = 0) -> dict
     vectors: dict[Pin, list[int]] = {}
     latest: dict[int, list[int]] = {}
     for pin, width in sorted(widths.items()):
-        twin = latest.get(width) if width > 4 else None
+        previous = latest.get(width) if width > 4 else None
         vectors[pin] = latest[width] = [
-            twin[row] if twin and rng.random() < 0.1 else random_value(rng, width)
+            previous[row] if previous and rng.random() < 0.1 else random_value(rng, width)
             for row in range(count)
         ]
     return vectors

@@ -20,6 +20,7 @@ class Pin(NamedTuple):
         return f"{self.name}.{self.role}" if self.role else self.name
 
 
+SINK = -1  # stands among the readers of an operator for each sink that reads it
 WIRE = "wire"  # the kind of pin at which a netlist is cut when it is read back
 
 
@@ -36,6 +37,21 @@ class Node(NamedTuple):
     def is_operator(self) -> bool:
         return self.op not in WIRING and self.pin is None
 
+    @property
+    def tests(self) -> tuple[int, ...]:
+        """What a select or an index decides by: the select's conditions in order, or the index."""
+        return self.args[:-1:2] if self.op is Op.SELECT else self.args[:1]
+
+    @property
+    def choices(self) -> tuple[int, ...]:
+        """The values that a select or an index chooses among. The last is the default."""
+        return (*self.args[1::2], self.args[-1]) if self.op is Op.SELECT else self.args[1:]
+
+    @property
+    def arms(self) -> list[tuple[int, int]]:
+        """A select's conditions, each with its value. The default is not among them."""
+        return list(zip(self.args[:-1:2], self.args[1::2], strict=True))
+
 
 class Origin(NamedTuple):
     """What the source called a node, and where it stood."""
@@ -46,7 +62,7 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Graph:
-    """Every node is distinct, and some sink depends on it."""
+    """Nodes in topological order. Every node is distinct, and some sink depends on it."""
 
     nodes: tuple[Node, ...]
     sinks: Mapping[Pin, int]
@@ -76,14 +92,14 @@ class Graph:
 
     @cached_property
     def readers(self) -> list[list[int]]:
-        """For each operator, those that read it through wiring. A sink counts as reader -1."""
+        """For each operator, those that read it through wiring. A sink counts as `SINK`."""
         readers: list[list[int]] = [[] for _ in self.nodes]
         for at, node in enumerate(self.nodes):
             for base in self.drivers[at] if node.is_operator else ():
                 readers[base].append(at)
         for at in self.sinks.values():
             for base in (at,) if self.nodes[at].is_operator else self.drivers[at]:
-                readers[base].append(-1)
+                readers[base].append(SINK)
         return readers
 
     def name(self, node: int) -> str:
@@ -95,6 +111,7 @@ class Graph:
         return origin.place if origin else None
 
     def __str__(self) -> str:
+        """List the nodes and then the sinks, one to a line."""
         lines = []
         for at, (op, width, args, value, pin) in enumerate(self.nodes):
             details = [f"%{arg}" for arg in args]

@@ -58,6 +58,7 @@ WIRING = frozenset({Op.CONST, Op.SLICE, Op.CONCAT, Op.REPEAT, Op.REVERSE, Op.NOT
 GATES = frozenset({Op.AND, Op.OR, Op.XOR})
 CHOICES = frozenset({Op.SELECT, Op.INDEX})
 COMPARISONS = frozenset({Op.EQ, Op.ULT, Op.SLT})
+SUMS = frozenset({Op.ADD, Op.SUB})
 PRODUCTS = frozenset({Op.UMUL, Op.SMUL})
 DIVISIONS = frozenset({Op.UDIVMOD, Op.SDIVMOD})
 SHIFTS = frozenset({Op.SHL, Op.SHR, Op.SRA})
@@ -82,6 +83,8 @@ def reverse_bits(value: int, width: int) -> int:
 
 
 def _concat(shape: Shape) -> Meaning:
+    """The function that joins operands of these widths."""
+
     def join(*parts: int) -> int:
         value = 0
         for part, width in zip(reversed(parts), reversed(shape.operands), strict=True):
@@ -117,6 +120,7 @@ def _udivmod(shape: Shape) -> Meaning:
 
 
 def _sdivmod(shape: Shape) -> Meaning:
+    """The function that gives a signed quotient, rounded towards 0, and its remainder."""
     half = shape.width // 2
 
     def divide(a: int, b: int) -> int:
@@ -161,6 +165,8 @@ def _is_select(s: Shape) -> bool:
 
 
 class _Definition(NamedTuple):
+    """An op's width rule, and its meaning at given widths."""
+
     fits: Callable[[Shape], bool]
     meaning: Callable[[Shape], Meaning]
 

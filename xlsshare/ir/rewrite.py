@@ -1,59 +1,14 @@
-"""The two ways in which a graph changes. Each step carries what a checker needs to redo it."""
+"""Builds a changed graph: by offering each operator to a rule, or by substituting nodes."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Node, Origin, Pin
 from xlsshare.ir.ops import Op
+from xlsshare.ir.steps import Identity, Rebuilt, Rewrite
 
 Rule = Callable[[int, int], int | None]
 """Given a node's old position and its copy in the builder, offers an equal value."""
-
-
-class Identity(NamedTuple):
-    """Claims that two values are always equal, and that `opened` is enough to see why."""
-
-    old: int
-    new: int
-    opened: frozenset[int]
-
-
-@dataclass(frozen=True)
-class Rewrite:
-    """Nodes replaced by equal values. The workspace starts with the graph before."""
-
-    after: Graph
-    workspace: tuple[Node, ...]
-    identities: Mapping[int, Identity]  # by position in the graph before
-    decoded: frozenset[int]  # control logic that the identities look through
-
-
-class Replacement(NamedTuple):
-    """Claims that, while `node` is visible, `unit` reads `operands` and `result` equals `node`.
-
-    An operand narrower than the unit's port says nothing of the port's upper bits.
-    """
-
-    node: int
-    unit: int
-    operands: tuple[int, ...]
-    result: int
-
-
-@dataclass(frozen=True)
-class Merge:
-    """Nodes replaced by shared units. The workspace starts with the graph before."""
-
-    after: Graph
-    workspace: tuple[Node, ...]
-    replacements: tuple[Replacement, ...]
-    visible: Mapping[int, int]  # for a node, a bit that is 1 whenever it matters; by default 1
-    decoded: frozenset[int]
-
-
-Step = Rewrite | Merge
 
 
 class LoopError(Exception):
@@ -65,26 +20,28 @@ class LoopError(Exception):
 
 
 def rewrite(
-    graph: Graph, builder: Builder, rule: Rule, decoded: Collection[int] = ()
+    graph: Graph, builder: Builder, rule: Rule, control: Collection[int] = ()
 ) -> Rewrite | None:
     """Offer each operator to `rule`. None if it takes none. `builder` must resume the graph."""
     identities: dict[int, Identity] = {}
+    copies: dict[int, int] = {}
     image: dict[int, int] = {}  # of the nodes that changed
     for at, node in enumerate(graph.nodes):
         builder.origin, copy = graph.origins[at], at
         if not image.keys().isdisjoint(node.args):
-            copy = image[at] = builder.copy(node, [image.get(arg, arg) for arg in node.args])
+            copy = builder.copy(node, [image.get(arg, arg) for arg in node.args])
+            copies[at] = image[at] = copy
         if node.is_operator and builder.nodes[copy].op is node.op:
             touched = builder.touched = {copy}
             offer = rule(at, copy)
             builder.touched = None
             if offer is not None and offer != copy:
-                identities[at] = Identity(copy, offer, frozenset(touched))
+                identities[at] = Identity(offer, frozenset(touched))
                 image[at] = offer
     if not identities:
         return None
     after = builder.finish({pin: image.get(node, node) for pin, node in graph.sinks.items()})
-    return Rewrite(after, tuple(builder.nodes), identities, frozenset(decoded))
+    return Rewrite(after, tuple(builder.nodes), copies, identities, frozenset(control))
 
 
 def without_two_state(graph: Graph) -> Graph:
@@ -100,6 +57,16 @@ def substitute(
     replaced: Mapping[int, int],
 ) -> Graph:
     """The graph in which whatever read a replaced node reads its replacement."""
+    return substitute_checkably(nodes, origins, sinks, replaced)[0]
+
+
+def substitute_checkably(
+    nodes: Sequence[Node],
+    origins: Sequence[Origin | None],
+    sinks: Mapping[Pin, int],
+    replaced: Mapping[int, int],
+) -> tuple[Graph, Rebuilt]:
+    """As `substitute`, with a record of where each node went. Raises LoopError."""
     builder = Builder()
     image: dict[int, int] = {}
     # Sources come first and in their old order, which analyses take as the order of control.
@@ -120,4 +87,5 @@ def substitute(
             else:
                 builder.origin = origins[at]
                 image[at] = builder.copy(nodes[at], [image[arg] for arg in nodes[at].args])
-    return builder.finish({pin: image[node] for pin, node in sinks.items()})
+    graph = builder.finish({pin: image[node] for pin, node in sinks.items()})
+    return graph, Rebuilt(tuple(builder.nodes), image)

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, Op, mask
-from xlsshare.ir.wiring import low_zeros, runs_of
 
 Term = Any
 LEMMAS = (
@@ -20,11 +19,13 @@ LEMMAS = (
     "equal dividends and divisors give equal quotients and remainders, at any width",
     "an unsigned quotient or remainder is at most the dividend",
 )
-_TINY = 64  # nodes; on fewer, and no arithmetic, preprocessing costs more than it saves
+_MIN_NODES_TO_PREPROCESS = 64  # on fewer, and no arithmetic, it costs more than it saves
 _HARD = PRODUCTS | DIVISIONS | SHIFTS | {Op.ADD, Op.SUB}
 
 
 class Answer(NamedTuple):
+    """What the solver found out about a circuit."""
+
     holds: bool | None  # None if the budget ran out
     counterexample: dict[Pin, int] | None = None
     used_lemmas: bool = False
@@ -37,15 +38,18 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     functions that obey LEMMAS. The budget counts the solver's steps, not seconds.
     """
     ops = {node.op for node in nodes}
-    for unsigned in (False, True)[: bool(ops & (PRODUCTS | DIVISIONS)) + (ops >= PRODUCTS)]:
+    abstractions = [False] if ops & (PRODUCTS | DIVISIONS) else []
+    if ops >= PRODUCTS:  # to relate the two kinds, put signed products in terms of unsigned ones
+        abstractions.append(True)
+    for unsigned in abstractions:
         encoder = _Encoder(abstract=True, unsigned=unsigned)
         if encoder.solve(nodes, budget).holds:
             return Answer(True, used_lemmas=bool(encoder.lemmas))
     return _Encoder(abstract=False).solve(nodes, budget)
 
 
-def denied(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:
-    """Bits and their values, which together say that the last node is 0.
+def counterexample_bits(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:
+    """One-bit nodes, each with the value that it has whenever the last node is 0.
 
     A premise that is asserted on its own is put to use before any search.
     """
@@ -85,6 +89,8 @@ def _interrupts_held() -> Iterator[list[int]]:
 
 
 class _Product(NamedTuple):
+    """A product that is taken as an unknown function of its factors."""
+
     factors: tuple[Term, Term]
     signed: bool
     value: Term
@@ -94,11 +100,23 @@ class _Product(NamedTuple):
         return _size(self.value) >= sum(map(_size, self.factors))
 
 
+def _low_zeros(nodes: Sequence[Node], at: int) -> int:
+    """How many low bits of a value are plainly 0."""
+    while nodes[at].op is Op.CONCAT:
+        at = nodes[at].args[0]
+    op, width, _, value, _ = nodes[at]
+    if op is not Op.CONST:
+        return 0
+    return (value & -value).bit_length() - 1 if value else width
+
+
 def _size(term: Term) -> int:
     return int(term.sort().bv_size())
 
 
 class _Encoder:
+    """Turns nodes into Bitwuzla's terms. If `abstract`, products and quotients are unknowns."""
+
     def __init__(self, *, abstract: bool, unsigned: bool = False) -> None:
         import bitwuzla
 
@@ -109,21 +127,27 @@ class _Encoder:
         self.lemmas: list[Term] = []
         self.one, self.zero = self.const(1, 1), self.const(0, 1)
 
-    def solve(self, nodes: Sequence[Node], budget: int) -> Answer:
+    def encode_all(self, nodes: Sequence[Node]) -> list[Term]:
+        """A term for each node. `lemmas` then holds what is known of the unknown functions."""
         terms: list[Term] = []
         for node in nodes:
             terms.append(self.encode(nodes, node, [terms[arg] for arg in node.args]))
         self.lemmas += [self.alike(*pair) for pair in combinations(self.products, 2)]
         self.lemmas += [self.divide_alike(*pair) for pair in combinations(self.quotients, 2)]
-        options = self.api.Options()
+        return terms
+
+    def solve(self, nodes: Sequence[Node], budget: int) -> Answer:
+        """Ask for inputs that make the last node 0."""
+        terms, options = self.encode_all(nodes), self.api.Options()
         options.set(self.api.Option.PRODUCE_MODELS, True)
         options.set(
-            self.api.Option.PREPROCESS, len(nodes) > _TINY or any(n.op in _HARD for n in nodes)
+            self.api.Option.PREPROCESS,
+            len(nodes) > _MIN_NODES_TO_PREPROCESS or any(n.op in _HARD for n in nodes),
         )
         solver, steps = self.api.Bitwuzla(self.manager, options), count()
         denial = [
             self.apply("EQUAL", terms[at], self.one if bit else self.zero)
-            for at, bit in denied(nodes)
+            for at, bit in counterexample_bits(nodes)
         ]
         for formula in (*self.lemmas, *denial):
             solver.assert_formula(formula)
@@ -159,6 +183,7 @@ class _Encoder:
         return self.apply("ITE", self.apply("EQUAL", bit, self.one), if_true, if_false)
 
     def encode(self, nodes: Sequence[Node], node: Node, x: list[Term]) -> Term:
+        """The term for one node, given the terms `x` of its operands."""
         op, width = node.op, node.width
         match op:
             case Op.SOURCE:
@@ -184,7 +209,7 @@ class _Encoder:
             case Op.NOT:
                 return self.apply("BV_NOT", x[0])
             case Op.UMUL | Op.SMUL:
-                zeros = [low_zeros(runs_of(nodes, arg)) for arg in node.args]
+                zeros = [_low_zeros(nodes, arg) for arg in node.args]
                 return self.multiply(x, zeros, width, op is Op.SMUL)
             case Op.UDIVMOD | Op.SDIVMOD:
                 return self.divide(x[0], x[1], op is Op.SDIVMOD)
@@ -205,6 +230,7 @@ class _Encoder:
         )
 
     def multiply(self, x: list[Term], zeros: list[int], width: int, signed: bool) -> Term:
+        """The term for a product. `zeros` counts the low bits of each factor that are 0."""
         if not self.abstract:
             return self.apply("BV_MUL", *(self.resize(term, width, signed) for term in x))
         if signed and self.unsigned:
@@ -224,7 +250,10 @@ class _Encoder:
         return self.join([self.const(0, k) for k in zeros if k] + [product.value])
 
     def alike(self, p: _Product, q: _Product) -> Term:
-        """A whole product is known to any width; one that is cut, only as far as it goes."""
+        """The lemma that two products of equal factors are equal.
+
+        A whole product is known to any width; one that is cut, only as far as it goes.
+        """
         widths = [_size(r.value) for r in (p, q) if not r.is_whole]
         width = min(widths) if widths else max(_size(p.value), _size(q.value))
         (a, b, ab), (c, d, cd) = (
@@ -237,6 +266,7 @@ class _Encoder:
         )
 
     def divide(self, a: Term, b: Term, signed: bool) -> Term:
+        """The term for a quotient with its remainder, by an unsigned division of magnitudes."""
         width = _size(a)
         a_sign, b_sign = (self.cut(x, width - 1, 1) if signed else self.zero for x in (a, b))
 
@@ -256,7 +286,10 @@ class _Encoder:
         return self.choose(self.apply("BV_COMP", b, self.const(0, width)), limit, self.join(parts))
 
     def divide_alike(self, p: Sequence[Term], q: Sequence[Term]) -> Term:
-        """Nothing reads the results for a divisor of 0, so they may be equal too."""
+        """The lemma that two divisions of equal operands have equal results.
+
+        Nothing reads the results for a divisor of 0, so they may be equal too.
+        """
         width = max(_size(p[0]), _size(q[0]))
         left, right = ([self.resize(term, width) for term in terms] for terms in (p, q))
         same = self.apply("EQUAL", self.join(left[:2]), self.join(right[:2]))

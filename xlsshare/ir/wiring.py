@@ -45,6 +45,11 @@ class Run(NamedTuple):
         return Run(self.base, self.last, self.width, step, self.inverted)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is a slice of its base: not constant, inverted, mirrored or repeated."""
+        return self.base != CONSTANT and self.step == 1 and not self.inverted
+
+    @property
     def last(self) -> int:
         return self.start + (self.width - 1) * self.step
 

@@ -62,7 +62,7 @@ def check_read_back(
             if expected.kind == found.kind == "module":  # x / 0 is x, as it was in the source
                 premise = b.any(ours.image[node.args[1]])
         elif _has_exclusive_tests(node, conditions, prover):
-            premise = _at_most_one(b, [ours.image[test] for test in node.args[:-1:2]])
+            premise = _at_most_one(b, [ours.image[test] for test in node.tests])
         prover.require_equal(f"the wire {name}", meant, written, premise)
     for mine, other in pairs:
         seen, shown = ours.observed(mine), theirs.observed(other)
@@ -198,7 +198,7 @@ def _has_exclusive_tests(node: Node, conditions: Conditions, prover: _Prover) ->
     `conditions` only suggests that they never do, and which logic shows it. The solver decides.
     The writer took the same suggestion, and may have passed it on as `parallel_case`.
     """
-    tests = node.args[:-1:2]
+    tests = node.tests
     if node.op is not Op.SELECT or len(tests) < 2 or not conditions.are_exclusive(tests):
         return False
     piece, image = excerpt(conditions.nodes, tests, conditions.decoded.__contains__)

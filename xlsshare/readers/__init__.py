@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from xlsshare.errors import InputError, Place
-from xlsshare.files import AnyPath, read_text, several
 from xlsshare.ir.design import Design
 from xlsshare.readers.dslx import read_dslx
 from xlsshare.readers.file_lists import expand_file_lists
 from xlsshare.readers.options import ReadOptions
 from xlsshare.readers.xls import read_xls
+from xlsshare.support.files import AnyPath, read_text, several
 
 _VERILOG = (".v", ".sv", ".vh", ".svh")
 SUFFIXES = (".ir", ".v", ".sv", ".py", ".x", ".f")

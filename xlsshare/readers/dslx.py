@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from xlsshare.errors import InputError, Place
-from xlsshare.files import read_text
 from xlsshare.ir.design import Design
 from xlsshare.readers.options import ReadOptions
 from xlsshare.readers.xls import read_xls
+from xlsshare.support.files import read_text
 
 # A child process, since the library aborts on some input and logs to stderr.
 _CHILD = """

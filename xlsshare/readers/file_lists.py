@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
-from xlsshare.files import read_text
 from xlsshare.readers.options import ReadOptions
+from xlsshare.support.files import read_text
 
 # A comment starts only where a word could, so that `rtl//alu.v` stays a path.
 _TOKEN = re.compile(

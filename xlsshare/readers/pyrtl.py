@@ -11,13 +11,13 @@ import pyrtl
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
-from xlsshare.files import read_text
 from xlsshare.ir.boundary import Direction, Element, Initial, Memory, Port, Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import WIRE, Origin, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.types import bits
+from xlsshare.support.files import read_text
 
 Net: TypeAlias = Any
 Wire: TypeAlias = Any

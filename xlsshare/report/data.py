@@ -3,7 +3,8 @@
 import json
 from collections.abc import Sequence
 
-from xlsshare.flow.results import Figures, Fold, Result
+from xlsshare.flow.results import Figures, Result
+from xlsshare.transforms.remarks import Fold
 
 FORMAT = 1
 
@@ -39,6 +40,8 @@ def json_report(result: Result, notes: Sequence[str]) -> str:
         "target": result.target,
         "units": dict(result.units),
         "verdict": result.verdict,
+        "unchanged": result.is_unchanged,
+        "obligations": result.obligations,
         "lemmas": result.lemmas,
         "before": _figures(result.before),
         "after": _figures(result.after),

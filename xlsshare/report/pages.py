@@ -6,10 +6,10 @@ from markupsafe import Markup
 
 from xlsshare.flow.explain import explain
 from xlsshare.flow.optimize import Outcome
-from xlsshare.flow.results import Operator, Result
-from xlsshare.flow.search import operator_at
+from xlsshare.flow.results import Result
 from xlsshare.report.drawing import AFTER, BEFORE, Plot, page
-from xlsshare.report.text import VERDICTS
+from xlsshare.report.text import meaning_of_verdict
+from xlsshare.transforms.remarks import Operator, operator_at
 
 _DRAWN = 24  # folds; the rest are listed
 _CONSIDERED, _REFUSALS = 200, 20
@@ -25,7 +25,7 @@ def result_page(outcome: Outcome, notes: Sequence[str]) -> str:
         "result.html",
         result=result,
         name=result.design.top or result.design.name,
-        meaning=VERDICTS[result.verdict],
+        meaning=meaning_of_verdict(result),
         notes=notes,
         plot=_areas(result),
         drawn=folds[:_DRAWN],
@@ -56,14 +56,12 @@ def _areas(result: Result) -> Markup:
 
 def _longest_path(outcome: Outcome) -> list[tuple[Operator, float, float]]:
     """Each operator, its own delay, and when its result arrives."""
-    pairs = zip(outcome.searches, outcome.trails, strict=True)
-    scenes = [search.scene(trail if trail.steps else search.start()) for search, trail in pairs]
-    if not scenes:
+    if not outcome.entities:
         return []
-    scene = max(scenes, key=lambda scene: scene.estimate.delay)
-    estimate, nodes = scene.estimate, scene.graph.nodes
+    analyses = max((each.after for each in outcome.entities), key=lambda each: each.estimate.delay)
+    estimate, nodes = analyses.estimate, analyses.graph.nodes
     return [
-        (operator_at(scene.graph, at), estimate.costs[at].delay, estimate.arrival[at])
+        (operator_at(analyses.graph, at), estimate.costs[at].delay, estimate.arrival[at])
         for at in estimate.longest_path()
         if at < len(nodes) and nodes[at].is_operator
     ]

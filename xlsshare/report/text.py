@@ -4,15 +4,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from xlsshare.flow.explain import Explanation
-from xlsshare.flow.results import Operator, Result
+from xlsshare.flow.results import Result
 from xlsshare.readback.logic import Coverage
+from xlsshare.transforms.remarks import Operator
 
 _FOLDS, _MEMBERS = 20, 8  # that a summary lists
-VERDICTS = {
+_VERDICTS = {
     "proved": "a solver proved the result equal to the original",
     "tested": "the result matched the original on random vectors; nothing was proved",
     "unchecked": "the result was neither proved nor simulated",
 }
+
+
+def meaning_of_verdict(result: Result) -> str:
+    if result.is_unchanged:
+        return "nothing was changed, so the result is the original"
+    return _VERDICTS[result.verdict]
 
 
 def label(operator: Operator) -> str:
@@ -45,8 +52,10 @@ def summary(result: Result) -> Iterator[str]:
         yield f"{what:9}{figures}, estimated for {result.target}"
     if result.bound is not None:
         yield f"{'bound':9}{result.bound:,.0f} ps, {'met' if result.meets_bound else 'NOT met'}"
-    yield f"{'verdict':9}{result.verdict}: {VERDICTS[result.verdict]}"
-    if result.verdict != "unchecked":
+    yield f"{'verdict':9}{result.verdict}: {meaning_of_verdict(result)}"
+    if result.is_unchanged:
+        yield f"{'':9}as it was read; the reader is trusted"
+    elif result.verdict != "unchecked":
         yield f"{'':9}for values of 0 and 1, and the original as it was read; the reader is trusted"
     yield f"{'result':9}{result.after.fingerprint}"
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from xlsshare.errors import InputError, Place
-from xlsshare.files import read_text
-from xlsshare.tables import plain_cell
+from xlsshare.support.files import read_text
+from xlsshare.support.tables import plain_cell
 
 Numbered = Iterator[tuple[int, Iterable[tuple[str, object]]]]
 

@@ -1,98 +1,165 @@
-"""Proves a chain of steps, from the graph as read to the graph as optimized."""
+"""Proves a chain of steps, from an entity as read to the entity as optimized."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import InitVar, dataclass, field
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 from xlsshare.errors import InternalError
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Node, Origin
-from xlsshare.ir.rewrite import Merge, Step
-from xlsshare.ir.smt import Answer, prove
-from xlsshare.verification.claims import claims_of
-from xlsshare.verification.premises import under_premise
-from xlsshare.workers import Background, Workers, can_fork
+from xlsshare.ir.graph import Node
+from xlsshare.ir.smt import LEMMAS, Answer, prove
+from xlsshare.ir.steps import Merge, Step
+from xlsshare.support.workers import Background, Workers, can_fork
+from xlsshare.verification.kernel import obligations_of
+from xlsshare.verification.kernel.obligations import Kind
+from xlsshare.verification.kernel.premises import under_premise
+from xlsshare.verification.kernel.structure import structural_fault
 
-BUDGET = 200_000  # the solver's steps, for each claim
-_WORTH_A_CORE = 100  # replacements
+BUDGET = 200_000  # the solver's steps, for each obligation
+_MIN_REPLACEMENTS_FOR_A_CORE = 100  # a smaller step is proved in less time than a fork takes
+_ISSUER = object()
+
+Circuit = tuple[Node, ...]
 
 
-class Doubt(NamedTuple):
-    """A claim that was not proved."""
+@dataclass(frozen=True)
+class Certificate:
+    """That `result` behaves like `original`. Only `Checker.certify` can make one.
+
+    It holds for values of 0 and 1, for every input and every state, and assumes nothing else
+    but its lemmas.
+    """
+
+    issuer: InitVar[object]
+    original: Entity = field(repr=False)
+    result: Entity = field(repr=False)
+    obligations: Mapping[Kind, int]  # how many of each kind were proved
+    lemmas: tuple[str, ...]
+
+    def __post_init__(self, issuer: object) -> None:
+        if issuer is not _ISSUER:
+            raise InternalError("only the checker makes certificates")
+
+
+class FailedObligation(NamedTuple):
+    """An obligation that did not prove, and the node to blame for it."""
 
     step: int
     node: int  # of the graph before that step
-    origin: Origin | None
-    is_false: bool
+    kind: Kind | None  # None for a fault of structure
+    cause: str
 
 
 class _Findings(NamedTuple):
-    doubts: list[Doubt]
+    """What came of checking some steps."""
+
+    failures: list[FailedObligation]
+    proved: Counter[Kind]
     used_lemmas: bool
 
 
 class Checker:
-    """Equal claims are proved once, however many steps or entities make them."""
+    """Proves steps, and certifies their result.
+
+    Equal obligations are proved once, however many steps or entities have them.
+    """
 
     def __init__(self, jobs: int = 1, budget: int = BUDGET) -> None:
-        self.used_lemmas = False
         self._jobs, self._budget = jobs, budget
-        self._answers: dict[tuple[Node, ...], Answer] = {}
+        self._answers: dict[Circuit, Answer] = {}
         self._started: list[tuple[Entity, Step, Background[_Findings]]] = []
 
     def begin(self, entity: Entity, step: Step) -> None:
-        """A large step may be proved on a spare core, while the search goes on."""
-        is_large = isinstance(step, Merge) and len(step.replacements) >= _WORTH_A_CORE
+        """Start to prove a large step on a spare core, while the optimizer goes on."""
+        is_large = (
+            isinstance(step, Merge) and len(step.replacements) >= _MIN_REPLACEMENTS_FOR_A_CORE
+        )
         busy = sum(child.is_running for _, _, child in self._started)
-        if is_large and busy < self._jobs > 1 and can_fork():
+        if is_large and self._jobs > 1 and busy < self._jobs and can_fork():
             child = Background(partial(self._check, {0: (entity, step)}, Workers()))
             self._started.append((entity, step, child))
 
     def close(self) -> None:
+        """Stop whatever `begin` started."""
         while self._started:
             self._started.pop()[2].close()
 
-    def doubts(self, entity: Entity, steps: Sequence[Step], result: Entity) -> list[Doubt]:
-        """With no doubt, every sink of `result` is that of `entity` whenever its guard holds."""
-        chain = [entity, *(entity.with_graph(step.after) for step in steps)]
+    def certify(
+        self, original: Entity, steps: Sequence[Step], result: Entity
+    ) -> Certificate | list[FailedObligation]:
+        """A certificate if the steps prove, and otherwise what did not."""
+        chain = [original, *(original.with_graph(step.after) for step in steps)]
         if chain[-1] != result:
             raise InternalError("the optimizer's steps do not lead to its result")
-        work = dict(enumerate(zip(chain, steps, strict=False)))
+        findings = self._check_all(dict(enumerate(zip(chain, steps, strict=False))))
+        failures = [failure for each in findings for failure in each.failures]
+        if steps and structural_fault(original, result):
+            failures += _blame_for_structure(chain, steps)
+        if failures:
+            return sorted(failures, key=lambda failure: (failure.step, failure.node))
+        proved = sum((each.proved for each in findings), Counter[Kind]())
+        lemmas = LEMMAS if any(each.used_lemmas for each in findings) else ()
+        counts = {kind: proved[kind] for kind in Kind if proved[kind]}
+        return Certificate(_ISSUER, original, result, counts, lemmas)
+
+    def _check_all(self, work: dict[int, tuple[Entity, Step]]) -> list[_Findings]:
+        """Check the steps that were not begun, and collect the findings on those that were."""
         begun = {
             number: child
-            for number, (before, step) in work.items()
+            for number, (entity, step) in work.items()
             for its_entity, its_step, child in self._started
-            if its_step is step and its_entity == before
+            if its_step is step and its_entity == entity
         }
-        found = [self._check({k: work[k] for k in work if k not in begun}, Workers(self._jobs))]
+        workers = Workers(self._jobs)
+        findings = [self._check({k: work[k] for k in work if k not in begun}, workers)]
         for number, child in begun.items():
-            doubts, lemmas = child.result() or self._check({0: work[number]}, Workers(self._jobs))
-            found.append(_Findings([doubt._replace(step=number) for doubt in doubts], lemmas))
+            found = child.result() or self._check({0: work[number]}, workers)
+            failures = [failure._replace(step=number) for failure in found.failures]
+            findings.append(found._replace(failures=failures))
         self.close()
-        self.used_lemmas |= any(findings.used_lemmas for findings in found)
-        return sorted((doubt for each in found for doubt in each.doubts), key=lambda d: d[:2])
+        return findings
 
     def _check(self, work: dict[int, tuple[Entity, Step]], workers: Workers) -> _Findings:
-        made: dict[tuple[Node, ...], list[tuple[int, int, Origin | None]]] = {}
+        """Collect the obligations of some numbered steps, and prove those not met before."""
+        uses: dict[Circuit, list[tuple[int, int, Kind]]] = {}
         for number, (entity, step) in work.items():
-            for nodes, about in claims_of(entity, step):
-                made.setdefault(nodes, []).append((number, about, entity.graph.origins[about]))
-        fresh = [nodes for nodes in made if nodes not in self._answers]
-        answers = workers.map(partial(_decide, self._budget), fresh, "proving")
-        self._answers.update(zip(fresh, answers, strict=True))
-        doubts = [
-            Doubt(*place, holds is False)
-            for nodes, places in made.items()
-            if not (holds := self._answers[nodes].holds)
-            for place in places
-        ]
-        return _Findings(doubts, any(self._answers[nodes].used_lemmas for nodes in made))
+            for kind, circuit, node in obligations_of(entity, step):
+                uses.setdefault(circuit, []).append((number, node, kind))
+        unanswered = [circuit for circuit in uses if circuit not in self._answers]
+        answers = workers.map(partial(_decide, self._budget), unanswered, "proving")
+        self._answers.update(zip(unanswered, answers, strict=True))
+
+        failures, proved = list[FailedObligation](), Counter[Kind]()
+        for circuit, places in uses.items():
+            holds = self._answers[circuit].holds
+            if holds:
+                proved.update(kind for _, _, kind in places)
+            else:
+                cause = (
+                    "its proof ran out of budget" if holds is None else "the solver found it wrong"
+                )
+                failures += [FailedObligation(*place, cause) for place in places]
+        return _Findings(failures, proved, any(self._answers[each].used_lemmas for each in uses))
 
 
-def _decide(budget: int, claim: tuple[Node, ...]) -> Answer:
-    return _solved(under_premise(claim), budget)
+def _blame_for_structure(chain: list[Entity], steps: Sequence[Step]) -> list[FailedObligation]:
+    """Blame all that was changed by the first step whose result has a fault."""
+    for number, step in enumerate(steps):
+        if cause := structural_fault(chain[0], chain[number + 1]):
+            changed = (
+                [r.node for r in step.replacements] if isinstance(step, Merge) else step.identities
+            )
+            if failures := [FailedObligation(number, node, None, cause) for node in changed]:
+                return failures
+    raise InternalError("the result has a fault of structure that no step explains")
+
+
+def _decide(budget: int, circuit: Circuit) -> Answer:
+    return _solve(under_premise(circuit), budget)
 
 
 @lru_cache(maxsize=1024)
-def _solved(claim: tuple[Node, ...], budget: int) -> Answer:
-    return prove(claim, budget)._replace(counterexample=None)
+def _solve(circuit: Circuit, budget: int) -> Answer:
+    return prove(circuit, budget)._replace(counterexample=None)

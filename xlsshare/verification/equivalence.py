@@ -10,7 +10,7 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.evaluate import Vectors, evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Graph
-from xlsshare.progress import tracked
+from xlsshare.support.progress import tracked
 from xlsshare.verification.checker import BUDGET
 from xlsshare.verification.miter import Miter, counterparts, shared_elements, starts_differ
 from xlsshare.verification.sweeping import LEFT, RIGHT, Decider
@@ -19,7 +19,10 @@ from xlsshare.verification.testing import vector_count
 
 @dataclass(frozen=True)
 class Comparison:
-    """True only if proved. A counterexample names inputs, registers and `memory[address]`."""
+    """What `verify` found. It is true only if the designs were proved equal.
+
+    A counterexample names inputs, registers and `memory[address]`.
+    """
 
     verdict: Literal["proved", "different", "undecided"]
     detail: str = ""
@@ -30,12 +33,13 @@ class Comparison:
 
 
 def verify(one: Design, other: Design, *, budget: int = BUDGET) -> Comparison:
-    """Outputs, next states and effects are compared for every input and every state."""
+    """Compare the outputs, next states and effects of two designs, for every input and state."""
     found = [_compare(*pair, Decider(budget)) for pair in counterparts(one, other)]
     return min(found, key=lambda c: ("different", "undecided", "proved").index(c.verdict))
 
 
 def _compare(one: Entity, other: Entity, decider: Decider) -> Comparison:
+    """Compare two entities: by their start values, on random vectors, and then by the solver."""
     for ours, theirs in shared_elements(one, other):
         if starts_differ(ours, theirs):
             return Comparison("different", f"{ours.name} starts with different contents", {})
@@ -67,6 +71,7 @@ def _compare(one: Entity, other: Entity, decider: Decider) -> Comparison:
 
 
 def _difference(miter: Miter, entity: Entity, vectors: Vectors, count: int) -> Comparison | None:
+    """Simulate the miter, and describe the first vector on which its two sides differ."""
     values = evaluate_nodes(miter.b.nodes, vectors, count)
     for name, (left, right) in miter.pairs.items():
         for row in (row for row in range(count) if values[left][row] != values[right][row]):

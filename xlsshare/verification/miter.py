@@ -110,7 +110,10 @@ def _observable(entity: Entity) -> dict[Pin, Element]:
 
 
 def shared_elements(one: Entity, other: Entity) -> list[tuple[Element, Element]]:
-    """Raises unless the boundaries agree, but for state that only one has and never reads."""
+    """Pair up the elements of two entities.
+
+    Raises unless the boundaries agree, but for state that only one has and never reads.
+    """
     ours, theirs = _observable(one), _observable(other)
     for entity, own, rest in ((one, ours, theirs), (other, theirs, ours)):
         read = {pin[:2] for pin in entity.graph.sources}
@@ -126,7 +129,7 @@ def shared_elements(one: Entity, other: Entity) -> list[tuple[Element, Element]]
 
 
 def starts_differ(one: Element, other: Element) -> bool:
-    """Only where both give a start value."""
+    """Whether two elements start with different values, in the bits for which both give one."""
     if isinstance(one, State) and isinstance(other, State):
         return one.initial != other.initial
     if not isinstance(one, Register | Latch | Memory) or not isinstance(other, type(one)):
@@ -140,7 +143,10 @@ def _first_bit(element: Element) -> int:
 
 
 class Miter:
-    """`pairs` holds, for all that can be seen, the two values that must be equal."""
+    """Copies two entities into one builder, on the same sources.
+
+    `pairs` holds, for everything that can be observed, the two values that must be equal.
+    """
 
     def __init__(self, one: Entity, other: Entity) -> None:
         self.b, self.words = Builder(), list[Word]()
@@ -151,6 +157,7 @@ class Miter:
             self.pairs |= {name: (ours[name], theirs[name]) for name in ours if name in theirs}
 
     def _add(self, entity: Entity) -> dict[Pin, int]:
+        """Copy one entity in, and give the value of each of its sinks."""
         graph, image = entity.graph, dict[int, int]()
         memories = {memory.name: memory for memory in entity.each(Memory)}
         only_memories = replace(entity, elements=tuple(memories.values()))
@@ -183,6 +190,7 @@ class Miter:
         return next(word.data for word in earlier if word.address == address)
 
     def _seen(self, element: Element, sinks: dict[Pin, int]) -> Iterator[tuple[str, int]]:
+        """Name each value that an element observes. While its guard is 0, it counts as 0."""
         b = self.b
         if isinstance(element, Memory) and element.writes:
             yield f"the next contents of {element.name}", self._written(element, sinks)

@@ -7,12 +7,13 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.graph import Pin
 
-_VECTORS = 512
-_EVALUATIONS = 200_000  # a large graph gets fewer vectors, but at least:
-_FEWEST = 16
+_MIN_VECTORS, _MAX_VECTORS = 16, 512
+_MAX_EVALUATIONS = 200_000  # of nodes; this takes a fraction of a second
 
 
 class Difference(NamedTuple):
+    """Values of the sources for which one sink differs."""
+
     inputs: Mapping[Pin, int]
     sink: Pin
     values: tuple[int, int]
@@ -24,11 +25,11 @@ class Difference(NamedTuple):
 
 
 def vector_count(nodes: int) -> int:
-    return max(_FEWEST, min(_VECTORS, _EVALUATIONS // (nodes + 1)))
+    return max(_MIN_VECTORS, min(_MAX_VECTORS, _MAX_EVALUATIONS // (nodes + 1)))
 
 
 def first_difference(one: Entity, other: Entity) -> Difference | None:
-    """The two must have the same boundary."""
+    """Simulate two entities with the same boundary, and give the first difference, if any."""
     nodes = one.graph.nodes + other.graph.nodes
     count = vector_count(len(nodes))
     vectors = random_vectors({node.pin: node.width for node in nodes if node.pin}, count)

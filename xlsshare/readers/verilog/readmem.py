@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from xlsshare.errors import InputError, Place
-from xlsshare.files import read_text
+from xlsshare.support.files import read_text
 
 _TOKEN = re.compile(r"//.*|/\*(?s:.*?)\*/|\s+|(?P<word>[^\s/]+|/)")
 

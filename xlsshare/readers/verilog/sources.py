@@ -10,9 +10,9 @@ from pyslang import parsing, syntax
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
-from xlsshare.files import read_text
 from xlsshare.readers.options import ReadOptions
 from xlsshare.readers.verilog.slang import Location, Syntax
+from xlsshare.support.files import read_text
 
 _PRAGMA_PREFIX = re.compile(r"(/[/*]\s*)(synopsys|synthesis)(?=\s+(translate|synthesis)_o(n|ff))")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as `read_text` keeps a byte that is not UTF-8

@@ -172,7 +172,7 @@ class Logic:
 
     def _select(self, hint: str, node: Node, x: list[str]) -> str:
         tests, values = x[:-1:2], x[1::2]
-        if len(tests) > 1 and self._conditions.are_exclusive(node.args[:-1:2]):
+        if len(tests) > 1 and self._conditions.are_exclusive(node.tests):
             none = f"~({self._chain(hint, 1, '|', tests)})"
             return self._one_of(hint, node.width, [*tests, none], [*values, x[-1]])
         rest = x[-1]

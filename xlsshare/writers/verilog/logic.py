@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.demand import demanded_bits
-from xlsshare.analysis.unsettled import unsettled_nodes
+from xlsshare.analysis.may_be_x import may_be_x_nodes
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op, mask
@@ -28,7 +28,7 @@ class Logic:
         self.functions = Functions(names)
         self.wires: dict[str, int] = {}  # those that carry an operator
         self._entity, self._nodes, self._names = entity, entity.graph.nodes, names
-        self._unsettled = unsettled_nodes(entity)
+        self._may_be_x = may_be_x_nodes(entity)
         self._conditions = Conditions(self._nodes)
         self._demand, self._was_verilog = demanded_bits(entity.graph), entity.kind == "module"
         for at, node in enumerate(self._nodes):
@@ -104,12 +104,12 @@ class Logic:
         return f"{b} == {zero} ? {{{zero}, {saturated}}} : {{{remainder}, {quotient}}}"
 
     def _is_parallel(self, node: Node) -> bool:
-        return len(node.args) > 3 and self._conditions.are_exclusive(node.args[:-1:2])
+        return len(node.args) > 3 and self._conditions.are_exclusive(node.tests)
 
     def _select(self, node: Node, operands: list[str]) -> str:
         """`if` and `case` take an x condition as false, where `?:` would spread it."""
         is_branch = self._entity.graph.place(len(self.text)) in self._entity.branches
-        if is_branch or any(self._unsettled[test] for test in node.args[:-1:2]):
+        if is_branch or any(self._may_be_x[test] for test in node.tests):
             if len(operands) > 3:
                 return self.functions.case(
                     operands, node.width, is_parallel=self._is_parallel(node)

@@ -1,0 +1,225 @@
+"""Works out what a control bit means, as a BDD over atoms.
+
+An *atom* is a bit that is not looked into: an input, a bit of state, or the result of an operator
+that is too costly to decode.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import NamedTuple
+
+from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Diagrams, Variable, constant
+from xlsshare.ir.graph import Node, shape_of
+from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, WIRING, Op, meaning
+from xlsshare.ir.wiring import CONSTANT, Run, cut_runs, runs_of
+
+# All these limits keep BDDs small. Past one, a bit is an atom, which can only cost a fold.
+MAX_BIT_SIZE = 80  # BDD nodes, for the function of one bit
+MAX_PARTIAL_SIZE = 3 * MAX_BIT_SIZE  # for a partial result, which may shrink again
+MAX_SELECTOR_BITS = 64  # of an index, or of a value that is compared with several constants
+_MAX_OPERANDS_SIZE = 8 * MAX_BIT_SIZE  # for the functions of all bits that one bit reads
+_MAX_DEPTH = 8  # operators between a bit and its atoms
+_MAX_DECODER_DEPTH = 32  # where all atoms are bits of one value, as in a wide selector's steering
+_MAX_CONTROL_BITS = 8  # of a select, or of a value that is compared with one constant
+_MAX_COMPUTED_BITS = 3  # of such a value, if it comes out of arithmetic
+_MAX_TABLE_INPUTS, _MAX_TABLE_OUTPUTS = 6, 4  # of any other operator: it is decoded by truth table
+_BIT_NUMBER_BITS = 24  # an atom is its node's position, followed by a bit number this wide
+
+
+class Bit(NamedTuple):
+    """One bit of a node that is not wiring."""
+
+    node: int
+    number: int
+
+
+class _Meaning(NamedTuple):
+    """The function of a bit, and the number of operators between it and its atoms."""
+
+    function: Bdd
+    depth: int
+
+
+class _Recipe(NamedTuple):
+    """The bits that one bit reads, and how to combine their functions. None is too large."""
+
+    inputs: list[Run]
+    combine: Callable[[list[Bdd]], Bdd | None]
+
+
+def atom_of(node: int, number: int) -> Variable:
+    return Variable(node << _BIT_NUMBER_BITS | number)
+
+
+def node_of(atom: Variable) -> int:
+    return atom >> _BIT_NUMBER_BITS
+
+
+def run_of(atom: Variable) -> Run:
+    return Run(node_of(atom), atom % (1 << _BIT_NUMBER_BITS), 1)
+
+
+class Decoder:
+    """Gives the function of any bit, and collects in `decoded` the operators it looked through.
+
+    `nodes` may grow. Graphs that are much alike may share `bdd`, which remembers most answers.
+    """
+
+    def __init__(self, nodes: Sequence[Node], bdd: Diagrams | None = None) -> None:
+        self.nodes, self.bdd = nodes, bdd or Diagrams()
+        self.decoded: set[int] = set()
+        self._known: dict[Bit, _Meaning] = {}
+        self._constants_met: Counter[int] = Counter()  # by each value, in comparisons
+        self._nodes_counted = 0
+
+    def of(self, value: int, index: int = 0) -> Bdd:
+        """The function of one bit of any value."""
+        return self.of_run(*cut_runs(runs_of(self.nodes, value), index, 1))
+
+    def of_run(self, run: Run) -> Bdd:
+        """The function of a run's first bit."""
+        if run.base == CONSTANT:
+            return constant(run.start & 1)
+        bit = Bit(run.base, run.start)
+        self._decode(bit)
+        function = self._known[bit].function
+        return self.bdd.not_(function) if run.inverted else function
+
+    def is_atom(self, at: int) -> bool:
+        """Whether some condition so far reads this one-bit node without looking into it."""
+        known = self._known.get(Bit(at, 0))
+        return known is not None and known.depth == 0
+
+    def equals(self, bits: Sequence[Bdd], number: int) -> Bdd:
+        """When these bits, the least significant first, spell a number."""
+        literals = (f if number >> k & 1 else self.bdd.not_(f) for k, f in enumerate(bits))
+        return reduce(self.bdd.and_, literals, FALSE if number >> len(bits) else TRUE)
+
+    def _decode(self, root: Bit) -> None:
+        """Find the meaning of a bit, after those of the bits that it reads."""
+        pending = [(root, 0)]
+        while pending:
+            bit, level = pending[-1]
+            if bit in self._known:
+                pending.pop()
+                continue
+            recipe = self._recipe(*bit) if level <= _MAX_DECODER_DEPTH else None
+            runs = recipe.inputs if recipe else []
+            inputs = [Bit(run.base, run.start) for run in runs if run.base != CONSTANT]
+            if missing := [(other, level + 1) for other in inputs if other not in self._known]:
+                pending += missing
+                continue
+            depth = 1 + max((self._known[other].depth for other in inputs), default=0)
+            function = self._combined(recipe, depth) if recipe else None
+            if function is None or self.bdd.size(function) > MAX_BIT_SIZE:
+                self._known[bit] = _Meaning(self.bdd.variable(atom_of(*bit)), 0)
+            else:
+                self._known[bit] = _Meaning(function, depth)
+                self.decoded.add(bit.node)
+
+    def _combined(self, recipe: _Recipe, depth: int) -> Bdd | None:
+        """Follow a recipe whose inputs are known. None if they are too deep or too large."""
+        if depth > _MAX_DECODER_DEPTH:
+            return None
+        functions = [self.of_run(run) for run in recipe.inputs]
+        if depth > _MAX_DEPTH:
+            values = {node_of(atom) for f in functions for atom in self.bdd.support(f)}
+            if len(values) > 1:
+                return None
+        if sum(map(self.bdd.size, functions)) > _MAX_OPERANDS_SIZE:
+            return None
+        return recipe.combine(functions)
+
+    def _bits(self, value: int) -> Iterator[Run]:
+        return (run.cut(k, 1) for run in runs_of(self.nodes, value) for k in range(run.width))
+
+    def _recipe(self, at: int, index: int) -> _Recipe | None:
+        """How to decode one bit of an operator, or None if it is to be an atom."""
+        node, nodes = self.nodes[at], self.nodes
+        if node.op is Op.SOURCE:
+            return None
+
+        def same_bit(value: int) -> Run:
+            """A select's tests have one bit, which serves every bit of the result."""
+            return cut_runs(runs_of(nodes, value), index % nodes[value].width, 1)[0]
+
+        if node.op in GATES:
+            gate = {Op.AND: self.bdd.and_, Op.OR: self.bdd.or_, Op.XOR: self.bdd.xor}[node.op]
+            return _Recipe(list(map(same_bit, node.args)), partial(self._reduce, gate))
+        if node.op is Op.TWO_STATE:
+            return _Recipe([same_bit(node.args[0])], lambda functions: functions[0])
+        if node.op is Op.SELECT and node.width <= _MAX_CONTROL_BITS:
+            return _Recipe(list(map(same_bit, node.args)), self._select)
+        if node.op in COMPARISONS and self._is_decodable(node):
+            runs = [run for arg in node.args for run in self._bits(arg)]
+            return _Recipe(runs, partial(self._compare, node.op))
+        variable = [arg for arg in node.args if nodes[arg].op is not Op.CONST]
+        is_table = node.op in CHOICES | {Op.SHL, Op.SHR} or node.width <= _MAX_TABLE_OUTPUTS
+        if is_table and sum(nodes[arg].width for arg in variable) <= _MAX_TABLE_INPUTS:
+            runs = [run for arg in variable for run in self._bits(arg)]
+            return _Recipe(runs, partial(self._tabulate, node, index))
+        return None
+
+    def _is_decodable(self, comparison: Node) -> bool:
+        """Whether a comparison is of a constant with a value that looks like control, not data."""
+        nodes = self.nodes
+        for node in nodes[self._nodes_counted :]:
+            if node.op in COMPARISONS and any(nodes[arg].op is Op.CONST for arg in node.args):
+                self._constants_met.update(a for a in node.args if nodes[a].op is not Op.CONST)
+        self._nodes_counted = len(nodes)
+        variable = [arg for arg in comparison.args if nodes[arg].op is not Op.CONST]
+        if len(variable) != 1:
+            return False
+        value = nodes[variable[0]]
+        if self._constants_met[variable[0]] > 2:
+            return value.width <= MAX_SELECTOR_BITS
+        is_computed = value.op not in WIRING | {Op.SOURCE, Op.SELECT}
+        return value.width <= (_MAX_COMPUTED_BITS if is_computed else _MAX_CONTROL_BITS)
+
+    def _reduce(self, gate: Callable[[Bdd, Bdd], Bdd], functions: list[Bdd]) -> Bdd | None:
+        total = functions[0]
+        for function in functions[1:]:
+            if self.bdd.size(total := gate(total, function)) > MAX_PARTIAL_SIZE:
+                return None
+        return total
+
+    def _select(self, functions: list[Bdd]) -> Bdd | None:
+        """Combine a select's operands: test, value, test, value, and so on to the default."""
+        total = functions[-1]
+        for at in reversed(range(0, len(functions) - 1, 2)):
+            total = self.bdd.ite(functions[at], functions[at + 1], total)
+            if self.bdd.size(total) > MAX_PARTIAL_SIZE:
+                return None
+        return total
+
+    def _compare(self, op: Op, functions: list[Bdd]) -> Bdd | None:
+        """Compare the first half of the bits with the second. The highest that differs decides."""
+        bdd, half = self.bdd, len(functions) // 2
+        pairs = list(zip(functions[:half], functions[half:], strict=True))
+        if op is Op.SLT:  # a set sign bit makes a number smaller
+            pairs[-1] = pairs[-1][1], pairs[-1][0]
+        total = TRUE if op is Op.EQ else FALSE
+        for left, right in pairs:
+            total = bdd.ite(bdd.xor(left, right), FALSE if op is Op.EQ else right, total)
+            if bdd.size(total) > MAX_PARTIAL_SIZE:
+                return None
+        return total
+
+    def _tabulate(self, node: Node, index: int, functions: list[Bdd]) -> Bdd | None:
+        """Evaluate a node on every value of its variable bits, and look one result bit up."""
+        compute, table = meaning(shape_of(self.nodes, node)), []
+        for row in range(1 << len(functions)):
+            operands = []
+            for operand in (self.nodes[arg] for arg in node.args):
+                if operand.op is Op.CONST:
+                    operands.append(operand.value)
+                else:
+                    operands.append(row % (1 << operand.width))
+                    row >>= operand.width
+            table.append(constant(compute(*operands) >> index & 1))
+        for f in functions:
+            table = [self.bdd.ite(f, table[k + 1], table[k]) for k in range(0, len(table), 2)]
+            if max(map(self.bdd.size, table)) > MAX_PARTIAL_SIZE:
+                return None
+        return table[0]

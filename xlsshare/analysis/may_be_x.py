@@ -1,0 +1,40 @@
+"""Which values a four-state simulator may show as x, and what it does then.
+
+Proofs are two-state. These facts keep a netlist as well defined as its source while state has
+not been given a value yet.
+"""
+
+from xlsshare.ir.boundary import Instance, Latch, Memory, Register
+from xlsshare.ir.design import Entity
+from xlsshare.ir.ops import Op, mask
+
+
+def may_be_x_nodes(entity: Entity) -> list[bool]:
+    """For each node, whether it depends on state with no initial value, or on a black box."""
+    owners = set()
+    for element in entity.elements:
+        match element:
+            case Register(initial=initial, type=type_) if initial.known == mask(type_.width):
+                pass
+            case Register() | Latch() | Memory() | Instance():
+                owners.add(element.pin()[:2])
+    if not owners or entity.kind == "pyrtl":
+        return [False] * len(entity.graph.nodes)
+    flags: list[bool] = []
+    for node in entity.graph.nodes:
+        flags.append(node.pin[:2] in owners if node.pin else any(flags[arg] for arg in node.args))
+    return flags
+
+
+def fallback_nodes(entity: Entity, may_be_x: list[bool]) -> set[int]:
+    """What the outputs show while each condition that may be x is: an `if` takes its `else`."""
+    graph = entity.graph
+    found = {node for pin, node in graph.sinks.items() if pin.kind == "output"}
+    for at in reversed(range(len(graph.nodes)) if any(may_be_x) else ()):
+        if at in found:
+            node = graph.nodes[at]
+            args = node.args
+            if node.op is Op.SELECT:
+                args = (*(value for test, value in node.arms if not may_be_x[test]), args[-1])
+            found.update(args)
+    return found

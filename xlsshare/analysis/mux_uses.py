@@ -1,0 +1,46 @@
+"""Where operators feed the arms of selects.
+
+If two operators are arms of one select and come to share a unit, those two arms become one, so
+the fold also saves part of a multiplexer.
+"""
+
+from typing import NamedTuple
+
+from xlsshare.ir.graph import Graph
+from xlsshare.ir.ops import CHOICES
+from xlsshare.ir.wiring import CONSTANT, Run, runs_of
+
+
+class MuxUse(NamedTuple):
+    """Some bits of an operator that are an arm of a select, or of a tree of selects."""
+
+    root: int  # the outermost select of the tree
+    arms: int  # how many arms the whole tree has
+    low: int  # the bit of `root` at which these bits start
+    run: Run
+
+
+def find_mux_uses(graph: Graph) -> dict[int, list[MuxUse]]:
+    """The uses of each operator. A select with one reader counts as part of that reader's tree."""
+    nodes = graph.nodes
+    trees: dict[int, tuple[int, int]] = {}  # for an inner select: its root, and its offset there
+    arm_counts: dict[int, int] = {}
+    found = []
+    for at in reversed(range(len(nodes))):
+        if nodes[at].op not in CHOICES:
+            continue
+        root, offset = trees.get(at, (at, 0))
+        values = dict.fromkeys(nodes[at].choices)
+        arm_counts[root] = arm_counts.get(root, 1) + len(values) - 1
+        for value in values:
+            low = offset
+            for run in runs_of(nodes, value):
+                if run.base != CONSTANT and nodes[run.base].is_operator:
+                    found.append((root, low, run))
+                    if run.is_plain and len(graph.readers[run.base]) == 1:
+                        trees[run.base] = root, low - run.start
+                low += run.width
+    uses: dict[int, list[MuxUse]] = {}
+    for root, low, run in found:
+        uses.setdefault(run.base, []).append(MuxUse(root, arm_counts[root], low, run))
+    return uses

@@ -1,0 +1,39 @@
+"""Turns an obligation that failed into a block on what caused it, so the next attempt avoids it."""
+
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Graph
+from xlsshare.ir.steps import Merge
+from xlsshare.transforms.context import Blocklist
+from xlsshare.transforms.log import TransformLog
+from xlsshare.verification.checker import FailedObligation
+
+
+def block_cause(
+    blocklist: Blocklist, original: Entity, log: TransformLog, failure: FailedObligation
+) -> str:
+    """Add the cause to the blocklist, and give a note for the user."""
+    step, mappings = log.entries[failure.step]
+    graph = log.entries[failure.step - 1].step.after if failure.step else original.graph
+    name = graph.name(failure.node)
+    if not isinstance(step, Merge):
+        blocklist.rewrites.add(graph.origins[failure.node])
+        return f"dropped a rewrite of {name}: {failure.cause}"
+    suspects = (
+        {failure.node} if failure.node in mappings else _changed_behind(graph, step, failure.node)
+    )
+    for at in suspects & mappings.keys():
+        blocklist.mappings.setdefault(graph.origins[at], set()).add(mappings[at])
+    return (
+        f"dropped a fold of {name} ({mappings.get(failure.node, 'its operands')}): {failure.cause}"
+    )
+
+
+def _changed_behind(graph: Graph, step: Merge, node: int) -> set[int]:
+    """The operators behind a node whose values the step may change."""
+    found, pending = set(), [node]
+    while pending:
+        at = pending.pop()
+        if at not in found:
+            found.add(at)
+            pending += [driver for driver in graph.drivers[at] if driver in step.visible]
+    return found

@@ -1,0 +1,63 @@
+"""Runs the pipeline on one entity. It logs each pass, and can dump the graph after it."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from xlsshare.flow import pipeline
+from xlsshare.flow.selection import Candidate
+from xlsshare.support.files import write_files
+from xlsshare.transforms.base import Pass
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+
+_logger = logging.getLogger(__name__)
+
+
+class PassRunner:
+    """Runs the lists of passes in `pipeline`, for one entity."""
+
+    def __init__(self, context: PassContext, dump_folder: Path | None = None) -> None:
+        self.context, self._dump_folder = context, dump_folder
+        self._passes_run = 0
+
+    def baseline(self) -> TransformLog:
+        """The original after the baseline passes, which no delay limit applies to."""
+        log = TransformLog(self.context.original)
+        if not self._passes_run:
+            self._dump(log, "original")
+        limit, self.context.delay_limit = self.context.delay_limit, None
+        log = self._run(pipeline.BASELINE, log, "baseline")
+        self.context.delay_limit = limit
+        return log
+
+    def candidates(self, baseline: TransformLog) -> Iterator[Candidate]:
+        """One result for each variant of the pipeline that makes a difference."""
+        prepared = self._run(pipeline.PREPARE, baseline, "prepare")
+        for name, passes in pipeline.VARIANTS.items():
+            log = self._run(passes, prepared, name)
+            if not passes or log.entity is not prepared.entity:
+                yield Candidate(name, self._run(pipeline.FINISH, log, name))
+
+    def _run(self, passes: Iterable[Pass], log: TransformLog, stage: str) -> TransformLog:
+        """Run some passes in order. `stage` names them in the log and the dumps."""
+        for each in passes:
+            steps_before = len(log.entries)
+            log = each.run(log, self.context)
+            self._passes_run += 1
+            self._dump(log, f"{stage}.{each.name}")
+            if _logger.isEnabledFor(logging.INFO):
+                estimate = self.context.analyses(log).estimate
+                _logger.info(
+                    "%s: %s: %s: %d steps; %d nodes, area %.0f, delay %.0f",
+                    *(log.entity.name, stage, each.name, len(log.entries) - steps_before),
+                    *(len(log.entity.graph.nodes), estimate.area, estimate.delay),
+                )
+        return log
+
+    def _dump(self, log: TransformLog, label: str) -> None:
+        if self._dump_folder:
+            entity = re.sub(r"\W+", "_", log.entity.name, flags=re.ASCII)[:64]
+            path = self._dump_folder / f"{entity}.{self._passes_run:02}.{label}.txt"
+            write_files({path: f"{log.entity.graph}\n"})

@@ -1,0 +1,45 @@
+"""Picks one of the pipeline's candidates, or else the original."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Origin
+from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.remarks import Refusal
+
+# A candidate with no fold must save this share of the area. Less is within the noise of synthesis,
+# and not worth a netlist that looks different.
+_MIN_SAVING_WITHOUT_A_FOLD = 0.02
+
+_logger = logging.getLogger(__name__)
+
+
+class Candidate(NamedTuple):
+    """One result of the pipeline, by the name of its variant."""
+
+    name: str
+    log: TransformLog
+
+
+def select(
+    original: Entity,
+    original_area: float,
+    candidates: Iterable[Candidate],
+    area_of: Callable[[TransformLog], float],
+) -> TransformLog:
+    """The candidate of least area, if that is less than the original's. The first wins a tie."""
+    measured = ((area_of(candidate.log), candidate) for candidate in candidates)
+    area, (name, best) = min(measured, key=lambda pair: pair[0])
+    needed = original_area if best.folds else original_area * (1 - _MIN_SAVING_WITHOUT_A_FOLD)
+    _logger.info("%s: selected: %s", original.name, name if area < needed else "the original")
+    if area < needed:
+        return best
+    refusal = Refusal(
+        "does not pay", "its fold saves area alone, but the whole design does not shrink"
+    )
+    members = (member for fold in best.folds.values() for member in fold.members)
+    unchanged = replace(best, entity=original, entries=(), folds={})
+    return unchanged.refusing((Origin(member.name, member.place), refusal) for member in members)

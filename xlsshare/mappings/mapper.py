@@ -1,0 +1,106 @@
+"""The interface that every mapping has, and the registry that folding asks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.ops import Op, Shape, commuting, is_well_formed
+
+
+class EquivalenceMapping(ABC):
+    """One way to compute `original` on a node like `variant`.
+
+    Values are positions in the builder `b`. A mapping sees how the operands are wired (constants,
+    extension), but not what computes them. Its cost is that of the nodes it builds.
+    """
+
+    ops: Collection[Op]  # of the originals that it takes
+
+    @abstractmethod
+    def needs(self, b: Builder, original: int) -> Shape | None:
+        """The least unit that will do, or None. A variant has its op, and is nowhere narrower."""
+
+    @abstractmethod
+    def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
+        """What the unit must read. A port's bits above a narrower value may carry anything."""
+
+    @abstractmethod
+    def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
+        """The original's value, made from the unit's."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+
+class MappingOption(NamedTuple):
+    """A mapping, and whether the unit's first two ports change places."""
+
+    mapping: EquivalenceMapping
+    swapped: bool
+    needs: Shape
+
+    def fits(self, unit: Shape) -> bool:
+        """Whether a unit has the op that this option needs, and is nowhere too narrow."""
+        needs = self.needs
+        if unit.op is not needs.op or len(unit.operands) != len(needs.operands):
+            return False
+        ports = zip(needs.operands, unit.operands, strict=True)
+        return needs.width <= unit.width and all(needed <= port for needed, port in ports)
+
+    def operands(self, b: Builder, original: int, variant: Shape) -> tuple[int, ...]:
+        values = tuple(self.mapping.operands(b, original, self._seen(variant)))
+        return _swap(values) if self.swapped else values
+
+    def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
+        return self.mapping.result(b, original, self._seen(variant), unit)
+
+    def _seen(self, variant: Shape) -> Shape:
+        return variant._replace(operands=_swap(variant.operands)) if self.swapped else variant
+
+
+def _swap(values: tuple[int, ...]) -> tuple[int, ...]:
+    return values[1], values[0], *values[2:]
+
+
+class NodeEquivalenceMapper:
+    """Mappings, indexed by op. `default_mapper()` gives one that holds the built-in mappings."""
+
+    def __init__(self, *mappings: EquivalenceMapping) -> None:
+        self.mappings: list[EquivalenceMapping] = []
+        self._by_op: dict[Op, list[EquivalenceMapping]] = {}
+        for mapping in mappings:
+            self.register(mapping)
+
+    def register(self, mapping: EquivalenceMapping) -> None:
+        self.mappings.append(mapping)
+        for op in mapping.ops:
+            self._by_op.setdefault(op, []).append(mapping)
+
+    def serves(self, op: Op) -> bool:
+        return op in self._by_op
+
+    def options(self, b: Builder, original: int) -> Iterator[MappingOption]:
+        """Each way in which some unit can compute an operator."""
+        for mapping in self._by_op.get(b.nodes[original].op, ()):
+            if needs := mapping.needs(b, original):
+                yield MappingOption(mapping, False, needs)
+                if commuting(needs.op, len(needs.operands)):
+                    yield MappingOption(
+                        mapping, True, needs._replace(operands=_swap(needs.operands))
+                    )
+
+    ways = options  # its name in release 0.1
+
+    @staticmethod
+    def variant(ways: Iterable[MappingOption]) -> Shape | None:
+        """The least unit that serves a whole group. It may be wider than any one member needs."""
+        needs = list({way.needs: None for way in ways})
+        if len(needs) == 1:
+            return needs[0]
+        if len({(shape.op, len(shape.operands)) for shape in needs}) > 1:
+            return None
+        ports = tuple(map(max, *(shape.operands for shape in needs)))
+        variant = Shape(needs[0].op, max(shape.width for shape in needs), ports)
+        return variant if is_well_formed(variant) else None

@@ -1,0 +1,1 @@
+"""What every stage may need, and what knows nothing of hardware."""

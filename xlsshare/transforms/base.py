@@ -1,0 +1,38 @@
+"""What a pass is. docs/architecture.md shows how to write one."""
+
+from abc import ABC, abstractmethod
+
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.rewrite import rewrite
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+
+
+class Pass(ABC):
+    """Changes the graph of an entity, by steps that the checker will prove."""
+
+    name: str  # for `-v` and `--dump`
+
+    @abstractmethod
+    def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        """Change `log.entity`, and give the log with this pass's steps and remarks added."""
+
+
+class RewritePass(Pass):
+    """A pass that looks at each operator once, and may replace it by an equal value."""
+
+    @abstractmethod
+    def rewrite(self, b: Builder, node: int) -> int | None:
+        """A value in `b` that always equals `node`, or None to leave it alone.
+
+        Read any other operator through `b.look`, so that the proof looks into it too.
+        """
+
+    def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        graph, protected = log.entity.graph, context.protected_nodes(log.entity)
+        b = Builder.resume(graph.nodes, graph.origins)
+        step = rewrite(
+            graph, b, lambda old, node: None if old in protected else self.rewrite(b, node)
+        )
+        changed = log.then(step) if step else log
+        return changed if context.meets_delay_limit(changed) else log

@@ -1,0 +1,91 @@
+"""Canonicalization: rewrites that make the way a design was typed not matter."""
+
+from dataclasses import dataclass
+
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.analysis.demand import demanded_bits
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Entity
+from xlsshare.ir.ops import Op
+from xlsshare.ir.rewrite import rewrite
+from xlsshare.ir.steps import Merge, Rewrite
+from xlsshare.transforms.base import Pass
+from xlsshare.transforms.canonicalize.rules import RULES, Level, Site
+from xlsshare.transforms.canonicalize.selects import SelectSimplifier
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+
+# Most designs reach a fixed point in four sweeps. The limit only stops rules that undo each other.
+_MAX_SWEEPS = 12
+
+
+@dataclass(frozen=True)
+class Canonicalize(Pass):
+    """Applies the rules of `rules.RULES` up to a level, until none applies.
+
+    Before:  y = {32{s}} & (zero_extend(a) + zero_extend(b))     a 32-bit adder and 32 gates
+    After:   y = zero_extend(s ? a + b : 0)                      a 9-bit adder and a select
+    """
+
+    level: Level
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"canonicalize-{self.level.name.lower()}"
+
+    def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        return canonicalize_within_limit(log, context, self.level) or log
+
+
+def canonicalize_within_limit(
+    log: TransformLog, context: PassContext, highest: Level
+) -> TransformLog | None:
+    """Canonicalize at the highest level whose result meets the delay limit. None if none does."""
+    for level in reversed(range(highest + 1)):
+        canonical = canonicalize(log, context, Level(level))
+        if context.meets_delay_limit(canonical):
+            return canonical
+    return None
+
+
+def canonicalize(log: TransformLog, context: PassContext, level: Level) -> TransformLog:
+    """Sweep the graph with the rules of a level until it no longer changes."""
+    # A fold makes no dead arms, so right after one the costly search for them is left out.
+    follows_a_fold = bool(log.entries) and isinstance(log.entries[-1].step, Merge)
+    with context.timer("normalize"):
+        for _ in range(_MAX_SWEEPS):
+            step = _sweep(log.entity, context, level, find_dead_arms=not follows_a_fold)
+            if step is None:
+                break
+            log = log.then(step)
+    return log
+
+
+def _sweep(
+    entity: Entity, context: PassContext, level: Level, *, find_dead_arms: bool
+) -> Rewrite | None:
+    """Offer each operator to the rules once, operands first."""
+    graph, protected = entity.graph, context.protected_nodes(entity)
+    b = Builder.resume(graph.nodes, graph.origins)
+    conditions = Conditions(b.nodes, context.manager.bdd)
+    selects = SelectSimplifier(
+        entity,
+        b,
+        conditions,
+        context.model,
+        find_dead_arms=find_dead_arms,
+        flatten=level >= Level.NESTS,
+    )
+    site = Site(b, graph, context.model, conditions, selects, demanded_bits(graph, protected))
+    rules = {op: [r.apply for r in RULES if op in r.ops and r.level <= level] for op in Op}
+
+    def first_offer(old: int, node: int) -> int | None:
+        if old in protected:
+            return None
+        site.old, site.node = old, node
+        for apply in rules[b.nodes[node].op]:
+            if (offer := apply(site)) is not None:
+                return offer
+        return None
+
+    return rewrite(graph, b, first_offer, conditions.decoded)

@@ -1,0 +1,95 @@
+"""The registry of canonicalization rules. To add one, write a function and list it in `RULES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.cost.model import CostModel
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Graph
+from xlsshare.ir.ops import CHOICES, COMPARISONS, DIVISIONS, GATES, PRODUCTS, SHIFTS, SUMS, Op
+from xlsshare.transforms.canonicalize import idioms, negations, widths
+from xlsshare.transforms.canonicalize.selects import SelectSimplifier
+
+
+class Level(IntEnum):
+    """How far to canonicalize. Each level has the rules of those below it."""
+
+    WIDTHS = 0  # only what any synthesis tool does too, so that estimates start from there
+    IDIOMS = 1
+    SELECTS = 2
+    NESTS = 3  # flattening nested selects saves area, but may cost delay
+
+
+@dataclass
+class Site:
+    """The operator that a rule is offered, and what the rule may ask about it."""
+
+    b: Builder
+    graph: Graph  # as it was before this sweep
+    model: CostModel
+    conditions: Conditions
+    selects: SelectSimplifier
+    demanded_bits: list[int]
+    node: int = 0  # in `b`, on operands that were already rewritten
+    old: int = 0  # the same operator in `graph`
+
+
+class Rule(NamedTuple):
+    """A rewrite of one operator, and when it is tried."""
+
+    name: str
+    level: Level
+    ops: frozenset[Op]  # that it is offered
+    apply: Callable[[Site], int | None]  # gives an equal value, or None
+
+
+_ARITHMETIC = SUMS | PRODUCTS | DIVISIONS | SHIFTS
+# Each operator is offered to the rules in this order, until one takes it.
+RULES = (
+    Rule(
+        "drop-unread-bits",
+        Level.WIDTHS,
+        frozenset(Op),
+        lambda s: widths.without_unread_bits(s.b, s.node, s.demanded_bits[s.old]),
+    ),
+    Rule(
+        "add-with-carry",
+        Level.IDIOMS,
+        SUMS,
+        lambda s: idioms.add_with_carry(s.b, s.node, s.graph.readers),
+    ),
+    Rule(
+        "mask-to-select",
+        Level.IDIOMS,
+        frozenset({Op.AND, Op.OR}),
+        lambda s: idioms.mask_to_select(s.b, s.node),
+    ),
+    Rule(
+        "shifts-to-rotate",
+        Level.IDIOMS,
+        frozenset({Op.OR, Op.XOR}),
+        lambda s: idioms.shifts_to_rotate(s.b, s.node),
+    ),
+    Rule(
+        "one-hot-to-select",
+        Level.IDIOMS,
+        frozenset({Op.OR}),
+        lambda s: idioms.one_hot_to_select(s.b, s.node, s.conditions),
+    ),
+    Rule(
+        "drop-extension",
+        Level.WIDTHS,
+        GATES | COMPARISONS | CHOICES | _ARITHMETIC,
+        lambda s: widths.without_extension(s.b, s.node),
+    ),
+    Rule("simplify-select", Level.SELECTS, CHOICES, lambda s: s.selects.simplify(s.old, s.node)),
+    Rule(
+        "negate-after-select",
+        Level.NESTS,
+        frozenset({Op.SELECT}),
+        lambda s: negations.negate_after_select(s.b, s.graph, s.model, s.node),
+    ),
+)

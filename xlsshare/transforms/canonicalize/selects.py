@@ -1,0 +1,168 @@
+"""Simplifies selects: no arm twice, none that is never taken, and no nest where flat is smaller."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from xlsshare.analysis.bdd import FALSE
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.analysis.may_be_x import may_be_x_nodes
+from xlsshare.cost.model import CostModel
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import SINK, Node
+from xlsshare.ir.ops import Op
+from xlsshare.ir.wiring import columns, cut_runs, follow, runs_of
+from xlsshare.transforms.canonicalize.multiplexers import (
+    Column,
+    columns_of,
+    lanes,
+    multiplex,
+    repeats_one_bit,
+)
+
+_MAX_CONDITION_SIZE = 32  # BDD nodes; a larger condition is cheaper as it was written
+_MAX_COLUMNS = 80  # a select that falls into more pieces is a bit shuffle, and is best left whole
+_MAX_READERS = 16  # keeps the test for a single reader of each bit quick
+
+
+class SelectSimplifier:
+    """Is given the selects of one graph, operands first, and offers a smaller form of each."""
+
+    def __init__(
+        self,
+        entity: Entity,
+        b: Builder,
+        conditions: Conditions,
+        model: CostModel,
+        *,
+        find_dead_arms: bool,
+        flatten: bool,
+    ) -> None:
+        self._find_dead_arms, self._flatten = find_dead_arms, flatten
+        self._graph, self._b, self._model = entity.graph, b, model
+        self._conditions, self._bdd = conditions, conditions.bdd
+        self._may_be_x = may_be_x_nodes(entity)
+        self._nested: dict[int, list[int]] = {}  # for a node, the selects that only it reads
+
+    def simplify(self, old: int, at: int) -> int | None:
+        """A smaller value that equals the select `at`, which is the builder's copy of `old`."""
+        node = self._b.nodes[at]
+        if any(self._may_be_x[test] for test in self._graph.nodes[old].tests):
+            return self._with_its_own_tests(node)
+        nested = self._nested.pop(old, [])
+        if nested or self._find_dead_arms or self._has_repeats(node):
+            offer = self._with_new_tests(node, nested)
+            if offer is not None:
+                return offer
+        if self._flatten and self._is_read_once(old):
+            for reader in self._graph.readers[old]:
+                self._nested.setdefault(reader, []).append(at)
+        return None
+
+    def _has_repeats(self, node: Node) -> bool:
+        """Whether some bits are the same in two arms, or within each. This needs no BDD."""
+        found = [runs for _, _, runs in columns([self._b.runs(arm) for arm in node.choices])]
+        return any(len(set(c)) < len(c) or repeats_one_bit(filter(None, c)) for c in found)
+
+    def _with_new_tests(self, node: Node, nested: list[int]) -> int | None:
+        """Rebuild a select from when each source is wanted. Take in `nested` ones that pay."""
+        if not self._has_small_conditions(node):
+            return self._with_its_own_tests(node)
+        arms = self._conditions.arms(node)
+        found = columns_of(self._bdd, [(when, self._b.runs(value)) for when, value in arms])
+        is_minimal = (
+            len(lanes(found)) == 1 and len(found[0]) == len(arms) and not repeats_one_bit(found[0])
+        )
+        for inner in nested:
+            if not self._has_small_conditions(self._b.nodes[inner]):
+                continue
+            flat = self._flattened(found, inner)
+            if flat and self._area(flat) < self._area([*found, *self._read_of(inner, found)]):
+                self._b.look(inner)
+                found, is_minimal = flat, False
+        if is_minimal or len(found) > _MAX_COLUMNS:
+            return None
+        return multiplex(self._b, self._conditions, found)
+
+    def _is_read_once(self, old: int) -> bool:
+        """Whether each bit has one reader. XLS cuts a select into several, by bit."""
+        nodes, readers, taken = self._graph.nodes, self._graph.readers[old], 0
+        if len(readers) > _MAX_READERS or SINK in readers:
+            return False
+        for reader in readers:
+            read = 0
+            for arg in nodes[reader].args:
+                for run in runs_of(nodes, arg):
+                    if run.base == old:
+                        read |= run.bits
+            if read & taken:
+                return False
+            taken |= read
+        return True
+
+    def _read_of(self, inner: int, outer: list[Column]) -> list[Column]:
+        """The columns of a nested select that the outer one reads."""
+        bits = 0
+        for column in outer:
+            for run in column:
+                if run.base == inner:
+                    bits |= run.bits
+        low, width = (bits & -bits).bit_length() - 1, bits.bit_count()
+        arms = self._conditions.arms(self._b.nodes[inner])
+        cut = [(when, cut_runs(self._b.runs(value), low, width)) for when, value in arms]
+        return columns_of(self._bdd, cut)
+
+    def _has_small_conditions(self, node: Node) -> bool:
+        sizes = (self._bdd.size(when) for when, _ in self._conditions.arms(node))
+        return self._conditions.is_exact(node) and all(n <= _MAX_CONDITION_SIZE for n in sizes)
+
+    def _flattened(self, outer: list[Column], inner: int) -> list[Column] | None:
+        """The outer columns, with the arms of `inner` in its place. None if that cannot pay."""
+        b, bdd, flat = self._b, self._bdd, []
+        if all(run.base != inner for column in outer for run in column):
+            return None
+        inner_arms = self._conditions.arms(b.nodes[inner])
+        for column in outer:
+            arms = []
+            for run, when in column.items():
+                if run.base != inner:
+                    arms.append((when, [run]))
+                    continue
+                for inner_when, value in inner_arms:
+                    arms.append((bdd.and_(when, inner_when), follow(run, b.runs(value))))
+            flat += columns_of(bdd, arms)
+        sizes = (bdd.size(when) for column in flat for when in column.values())
+        return flat if all(size <= _MAX_CONDITION_SIZE for size in sizes) else None
+
+    def _area(self, found: Iterable[Column]) -> float:
+        """Estimate the multiplexers and their tests. The largest test of each is its default."""
+        data, tests = 0.0, set()
+        for column in found:
+            data += self._model.of_choice([[run] for run in column]).area
+            tests.update(sorted(column.values(), key=self._bdd.size)[:-1])
+        return data + self._model.area["gate"] * sum(self._bdd.size(test) - 1 for test in tests)
+
+    def _with_its_own_tests(self, node: Node) -> int | None:
+        """Join equal arms, but keep the tests and the default, and so what happens on an x."""
+        if node.op is not Op.SELECT:
+            return None
+        b, are_exclusive = self._b, self._conditions.are_exclusive(node.tests)
+        found = [runs for _, _, runs in columns([b.runs(arm) for arm in node.choices])]
+        if len(found) > _MAX_COLUMNS:
+            return None
+        parts = []
+        # Adjacent columns in which the same arms are equal share one select.
+        for _, lane in groupby(found, lambda runs: [runs.index(run) for run in runs]):
+            *values, default = (b.wire(filter(None, runs)) for runs in zip(*lane, strict=True))
+            arms = [
+                (test, value)
+                for test, value in zip(node.tests, values, strict=True)
+                if self._conditions.of(test) != FALSE
+            ]
+            if are_exclusive:  # then their order is free, and equal arms can be neighbours
+                arms = [(test, value) for test, value in arms if value != default]
+                arms.sort(key=lambda arm: values.index(arm[1]))
+            alike = groupby(arms, lambda arm: arm[1])
+            joined = [(b.or_(*(test for test, _ in group)), value) for value, group in alike]
+            parts.append(b.select(joined, default))
+        return b.concat(*parts)

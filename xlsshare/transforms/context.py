@@ -1,0 +1,76 @@
+"""What a pass is given besides the entity: the user's settings, analyses, and what is blocked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from xlsshare.analysis.domains import frozen_nodes
+from xlsshare.analysis.manager import Analyses, AnalysisManager
+from xlsshare.cost.model import CostModel
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Origin
+from xlsshare.ir.steps import Step
+from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.support.timer import Timer
+from xlsshare.transforms.log import TransformLog
+
+_DELAY_TOLERANCE = 1e-6  # picoseconds; sums of floats differ in their last digits
+
+
+class Effort(NamedTuple):
+    """How many folds are considered."""
+
+    beam: int  # groups of each size that are grown further; with 0, the choice is greedy
+    cluster: int  # operators in one binding problem
+    exact: int  # pieces that a larger cluster may have, and still go to the solver
+    separators: int  # ways that are tried to part a cluster into two cones
+
+
+@dataclass
+class Blocklist:
+    """What failed to prove, and must not be tried again."""
+
+    rewrites: set[Origin | None] = field(default_factory=set)
+    mappings: dict[Origin | None, set[str]] = field(default_factory=dict)
+
+    def blocked_from(self, mapping: str) -> set[Origin | None]:
+        """The operators for which a mapping is blocked."""
+        return {origin for origin, names in self.mappings.items() if mapping in names}
+
+
+@dataclass
+class PassContext:
+    """Lives as long as the optimization of one entity."""
+
+    original: Entity
+    model: CostModel
+    mapper: NodeEquivalenceMapper
+    effort: Effort
+    kept: frozenset[Origin]
+    jobs: int
+    timer: Timer = field(default_factory=Timer)
+    on_merge: Callable[[Entity, Step], None] = lambda _entity, _step: None  # to start its proof
+    delay_limit: float | None = None  # picoseconds
+    blocklist: Blocklist = field(default_factory=Blocklist)
+    memo: dict[Any, Any] = field(default_factory=dict)  # for a pass's answers, by its questions
+    manager: AnalysisManager = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.manager = AnalysisManager(self.model, self.kept)
+
+    def analyses(self, log: TransformLog) -> Analyses:
+        with self.timer("analyze"):
+            return self.manager.of(log.entity)
+
+    def meets_delay_limit(self, log: TransformLog) -> bool:
+        if self.delay_limit is None:
+            return True
+        return self.analyses(log).estimate.delay <= self.delay_limit + _DELAY_TOLERANCE
+
+    def protected_nodes(self, entity: Entity) -> set[int]:
+        """The nodes that no rewrite may touch: clock logic, `--keep`, and what failed to prove."""
+        protected, blocked = frozen_nodes(entity), self.blocklist.rewrites | self.kept
+        if blocked:
+            origins = enumerate(entity.graph.origins)
+            protected.update(at for at, origin in origins if origin in blocked)
+        return protected

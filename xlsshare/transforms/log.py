@@ -1,0 +1,41 @@
+"""The record of an optimization so far. It is immutable, so a pass can try a step and drop it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Origin
+from xlsshare.ir.steps import Step
+from xlsshare.transforms.remarks import Fold, Refusal
+
+
+class Entry(NamedTuple):
+    """One step of the log."""
+
+    step: Step
+    mappings: Mapping[int, str]  # for each node that the step folds, the name of its mapping
+
+
+@dataclass(frozen=True)
+class TransformLog:
+    """An entity as it now is, the steps that led to it, and the remarks on the way."""
+
+    entity: Entity
+    entries: tuple[Entry, ...] = ()
+    folds: Mapping[Origin, Fold] = field(default_factory=dict)  # by the origin of the unit
+    refusals: Mapping[Origin | None, Refusal] = field(default_factory=dict)  # the latest of each
+    inexact: frozenset[Origin | None] = frozenset()  # operators that no exact solve covered
+
+    @property
+    def steps(self) -> list[Step]:
+        return [entry.step for entry in self.entries]
+
+    def then(self, step: Step, mappings: Mapping[int, str] | None = None) -> "TransformLog":
+        """This log, with one more step applied."""
+        entries = (*self.entries, Entry(step, mappings or {}))
+        return replace(self, entity=self.entity.with_graph(step.after), entries=entries)
+
+    def refusing(self, refusals: Iterable[tuple[Origin | None, Refusal]]) -> "TransformLog":
+        """This log, with new reasons why these operators were not folded."""
+        return replace(self, refusals={**self.refusals, **dict(refusals)})

@@ -1,0 +1,1 @@
+"""Resource sharing: puts operators that are never needed together on one unit."""

@@ -1,0 +1,105 @@
+"""The pass that folds whole cones, in which no one gate is worth a multiplexer."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from xlsshare.analysis.bdd import Bdd
+from xlsshare.analysis.manager import Analyses
+from xlsshare.ir.graph import Origin
+from xlsshare.ir.steps import Replacement
+from xlsshare.transforms.base import Pass
+from xlsshare.transforms.canonicalize.rules import Level
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.sharing.applying import apply_proposals, fresh_origins
+from xlsshare.transforms.sharing.cones.matching import Matching, signatures
+from xlsshare.transforms.sharing.cones.minimum_cut import MergedPair, choose_pairs
+from xlsshare.transforms.sharing.cones.sides import (
+    MIN_DEPTH,
+    conditional_depths,
+    deep_clusters,
+    find_sides,
+)
+from xlsshare.transforms.sharing.merging import CONE, Merger, Proposal, Request
+
+_MAX_ROUNDS = 12  # a round merges two cones of each cluster
+_MIN_SAVING_PER_ROUND = 0.005  # of the area; after a round that saves less, no more are tried
+_NEARLY_AS_GOOD = 0.9  # of the best saving
+
+
+class _Cone(NamedTuple):
+    """Two cones that would pay to merge, as their pairs of operators."""
+
+    separator: Bdd  # true while any left operator is visible, and false while any right one is
+    pairs: list[MergedPair]
+    saving: float
+    searched: int  # the number of operators on the two sides that the pairs came from
+
+
+class FoldCones(Pass):
+    """Merges two similar cones of logic that are never visible together.
+
+    Before:  y = s ? float_add(a, b) : float_add(c, d)      two cones of hundreds of gates
+    After:   y = float_add(s ? a : c, s ? b : d)            multiplexers only where they differ
+    """
+
+    name = "fold-cones"
+
+    def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        for _ in range(_MAX_ROUNDS):
+            before = context.analyses(log)
+            with context.timer("cones"):
+                cones = list(_find_cones(before, context))
+                merger, names = Merger(before), fresh_origins(log, context, CONE)
+                proposals = [_propose(merger, next(names), cone) for cone in cones]
+            log = apply_proposals(log, context, merger, proposals, Level.SELECTS)
+            enough = before.estimate.gross_area * (1 - _MIN_SAVING_PER_ROUND)
+            if log.entity is before.entity or context.analyses(log).estimate.gross_area > enough:
+                break
+        return log
+
+
+def _find_cones(analyses: Analyses, context: PassContext) -> Iterator[_Cone]:
+    """The best pair of cones in each cluster, if one pays.
+
+    Of those that save nearly as much, take the one from the smallest sides. An operator that
+    strays in from a third cone could make that cone's own fold a loop, and a later round can
+    still take it.
+    """
+    depths = conditional_depths(analyses, context.blocklist.blocked_from(CONE))
+    for cluster in deep_clusters(analyses, depths):
+        hashes, found = signatures(analyses, cluster), []
+        for separator, left, right in find_sides(analyses, cluster, depths)[
+            : context.effort.separators
+        ]:
+            pairs, saving = choose_pairs(analyses, Matching(analyses, left, right, hashes).pairs)
+            if len(pairs) >= MIN_DEPTH:
+                found.append(_Cone(separator, pairs, saving, len(left) + len(right)))
+        if found:
+            enough = _NEARLY_AS_GOOD * max(cone.saving for cone in found)
+            good = [cone for cone in found if cone.saving >= enough]
+            yield min(good, key=lambda cone: (cone.searched, -cone.saving))
+
+
+def _propose(merger: Merger, origin: Origin, cone: _Cone) -> Proposal:
+    """Build one unit for each pair. All are steered by the same two conditions."""
+    analyses, bdd, graph = merger.analyses, merger.analyses.bdd, merger.analyses.graph
+    atoms = bdd.support(cone.separator)
+
+    def when_any_is_visible(operators: Iterable[int]) -> Bdd:
+        """In terms of the separator's atoms alone."""
+        conditions = dict.fromkeys(map(analyses.visibility.steerable, operators))
+        return bdd.any(bdd.exists(each, bdd.support(each) - atoms) for each in conditions)
+
+    when_left = when_any_is_visible(pair.left for pair in cone.pairs)
+    when_right = when_any_is_visible(pair.right for pair in cone.pairs)
+    replacements = []
+    for left, right, right_operands in cone.pairs:
+        members = {
+            left: Request(when_left, graph.nodes[left].args),
+            right: Request(when_right, right_operands),
+        }
+        unit = merger.build_unit(graph.origins[left] or origin, merger.b.shape(left), members)
+        for at, request in members.items():
+            replacements.append(Replacement(at, unit, tuple(request.operands), unit))
+    return Proposal(origin, tuple(replacements), (CONE,) * len(replacements), cone.saving)

@@ -1,0 +1,122 @@
+"""Datapath merging: chooses which matched pairs to merge.
+
+A merged pair saves an operator. It needs a multiplexer for each operand bit in which the two
+differ, unless those bits come from a pair that merges too. Choosing the pairs is a maximum-weight
+closure problem, which a minimum cut solves.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from xlsshare.analysis.manager import Analyses
+from xlsshare.ir.ops import commuting
+from xlsshare.ir.wiring import CONSTANT, Run
+from xlsshare.transforms.sharing.cones.matching import differing_runs
+from xlsshare.transforms.sharing.cones.sides import MIN_DEPTH
+
+_ESTIMATE_ERROR = 0.05  # of an operator's area: merging must save more than this to count
+_CAPACITY_PER_GATE = 16  # a flow network takes whole numbers
+_UNLIKE_WIDTHS = 1 << 30  # the cost of lining up two operands that cannot be lined up
+_MERGED, _APART = "merged", "apart"  # the source and the sink of the network
+
+
+class MergedPair(NamedTuple):
+    """An operator of each side, which are to become one."""
+
+    left: int
+    right: int
+    right_operands: list[int]  # lined up with those of `left`
+
+
+class _Multiplexers(NamedTuple):
+    """Multiplexer bits that are needed, or not needed, together. A vertex of the network."""
+
+    needed_by: frozenset[int]  # pairs, by their left operators
+    avoided_by: int | None  # the pair whose merging makes their two inputs one
+
+
+def choose_pairs(analyses: Analyses, pairs: Mapping[int, int]) -> tuple[list[MergedPair], float]:
+    """The pairs to merge, and the area that this saves. No pairs if that is too little."""
+    import networkx  # slow to import, and most designs have no cones
+
+    prices, costs = analyses.model.area, analyses.estimate.costs
+    scale = _CAPACITY_PER_GATE / (prices["gate"] or prices["mux"] or 1)
+    operands = {left: _lined_up_operands(analyses, pairs, left) for left in pairs}
+
+    # A pair on the source's side of the cut is merged. The cut pays for each pair that is not,
+    # and for each multiplexer that a merged pair needs and no merged pair avoids.
+    network: networkx.DiGraph[object] = networkx.DiGraph()
+    network.add_nodes_from((_MERGED, _APART))
+    total_gain = 0
+    for left, right in pairs.items():
+        area = min(costs[left].area, costs[right].area) * (1 - _ESTIMATE_ERROR)
+        gain = round((area + prices["arm"] * _common_arm_bits(analyses, left, right)) * scale)
+        network.add_edge(_MERGED, left, capacity=gain)
+        total_gain += gain
+    for multiplexers, price in _multiplexer_prices(analyses, pairs, operands, scale).items():
+        for left in sorted(multiplexers.needed_by):
+            network.add_edge(left, multiplexers)  # with no capacity, it is never cut
+        avoider = _APART if multiplexers.avoided_by is None else multiplexers.avoided_by
+        network.add_edge(multiplexers, avoider, capacity=price)
+    cut, (merged, _) = networkx.minimum_cut(network, _MERGED, _APART)
+
+    saving = (total_gain - cut) / scale
+    if saving <= MIN_DEPTH * prices["mux"]:
+        return [], saving
+    return [MergedPair(at, pairs[at], operands[at]) for at in pairs if at in merged], saving
+
+
+def _multiplexer_prices(
+    analyses: Analyses, pairs: Mapping[int, int], operands: Mapping[int, list[int]], scale: float
+) -> Counter[_Multiplexers]:
+    """Price the multiplexers bit by bit, and one that several pairs need only once."""
+    needed_by: dict[tuple[Run, Run], set[int]] = {}
+    for left, right_operands in operands.items():
+        for ours, theirs in zip(analyses.graph.nodes[left].args, right_operands, strict=True):
+            for x, y in differing_runs(analyses, ours, theirs):
+                if x.inverted:  # one multiplexer serves a pair of bits and their inverses
+                    x, y = x.invert(), y.invert()
+                for bit in range(x.width):
+                    needed_by.setdefault((x.cut(bit, 1), y.cut(bit, 1)), set()).add(left)
+    by_constant_inputs = analyses.model.area["mux"], analyses.model.area["gate"], 0
+    prices: Counter[_Multiplexers] = Counter()
+    for (x, y), lefts in needed_by.items():
+        price = by_constant_inputs[(x.base, y.base).count(CONSTANT)]
+        avoided_by = x.base if _become_one(pairs, x, y) else None
+        prices[_Multiplexers(frozenset(lefts), avoided_by)] += round(price * scale)
+    return prices
+
+
+def _lined_up_operands(analyses: Analyses, pairs: Mapping[int, int], left: int) -> list[int]:
+    """The right operator's operands, in the order that needs the fewest multiplexer bits."""
+    nodes = analyses.graph.nodes
+    ours, theirs = nodes[left].args, nodes[pairs[left]].args
+    free = commuting(nodes[left].op, len(theirs))
+
+    def multiplexer_bits(positions: tuple[int, int]) -> int:
+        one, other = ours[positions[0]], theirs[positions[1]]
+        if nodes[one].width != nodes[other].width:
+            return _UNLIKE_WIDTHS
+        runs = differing_runs(analyses, one, other)
+        return sum(x.width for x, y in runs if not _become_one(pairs, x, y))
+
+    facing: dict[int, int] = {}
+    for i, j in sorted(((i, j) for i in range(free) for j in range(free)), key=multiplexer_bits):
+        if i not in facing and j not in facing.values():
+            facing[i] = j
+    return [theirs[facing.get(position, position)] for position in range(len(theirs))]
+
+
+def _become_one(pairs: Mapping[int, int], x: Run, y: Run) -> bool:
+    """Whether two runs are the same bits of the two operators of a pair."""
+    return pairs.get(x.base) == y.base and x._replace(base=y.base) == y
+
+
+def _common_arm_bits(analyses: Analyses, left: int, right: int) -> int:
+    """In how many bits of later selects both operators are arms. Merging saves an arm in each."""
+    theirs = {
+        (use.root, use.low, use.run._replace(base=left)) for use in analyses.mux_uses.get(right, ())
+    }
+    ours = analyses.mux_uses.get(left, ())
+    return sum(use.run.width for use in ours if (use.root, use.low, use.run) in theirs)

@@ -1,0 +1,139 @@
+"""Builds shared units with their multiplexers, and makes the step that puts them in the graph."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from xlsshare.analysis.bdd import TRUE, Bdd
+from xlsshare.analysis.decoding import node_of
+from xlsshare.analysis.manager import Analyses
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Node, Origin, fan_in
+from xlsshare.ir.ops import SHIFTS, Shape
+from xlsshare.ir.rewrite import substitute_checkably
+from xlsshare.ir.steps import Merge, Replacement
+from xlsshare.ir.wiring import CONSTANT, Run, columns
+from xlsshare.transforms.canonicalize.multiplexers import columns_of, multiplex
+from xlsshare.transforms.sharing.planning import Choice, Plan
+from xlsshare.transforms.sharing.problem import Cluster
+
+CONE = "cone"  # in place of a mapping's name, for an operator that merges with its match
+
+
+class Proposal(NamedTuple):
+    """Replacements that are applied together or not at all: one unit, or all units of a cone."""
+
+    origin: Origin
+    replacements: tuple[Replacement, ...]
+    mappings: tuple[str, ...]  # for each replacement
+    saving: float
+
+
+class Request(NamedTuple):
+    """What one member asks of a unit."""
+
+    when: Bdd  # a condition, which excludes those of the members with other operands
+    operands: Sequence[int]
+
+
+class Merger:
+    """Builds proposals beside the graph, in one workspace. Any subset of them can be a step."""
+
+    def __init__(self, analyses: Analyses) -> None:
+        self.analyses, self.b = analyses, Builder(analyses.graph)
+        self._visibility_bits: dict[Bdd, int] = {}
+
+    def build_unit(self, origin: Origin, shape: Shape, members: Mapping[int, Request]) -> int:
+        """A new operator, with a multiplexer in front of each port whose members differ."""
+        analyses, b = self.analyses, self.b
+        atoms = {atom for member in members.values() for atom in analyses.bdd.support(member.when)}
+        # While the steering is x, the unit should work for the member that the outputs then show.
+        has_default = any(analyses.may_be_x[node_of(atom)] for atom in atoms)
+        has_default = has_default and not analyses.fallbacks.isdisjoint(members)
+        order = list(members)
+        if has_default:
+            order.sort(key=lambda at: at not in analyses.fallbacks)
+        ports = []
+        for port, width in enumerate(shape.operands):
+            b.origin = origin._replace(name=f"{origin.name}_in{port}")
+            operands = {at: members[at].operands[port] for at in order}
+            arms = [(members[at].when, b.runs(operand)) for at, operand in operands.items()]
+            sources = columns_of(analyses.bdd, arms)
+            chosen = multiplex(b, analyses.conditions, sources, first_is_default=has_default)
+            if port > 0 or shape.op not in SHIFTS:  # a shifter keeps its data bits apart
+                chosen = self._without_foreign_x(chosen, operands)
+            ports.append(b.resize(chosen, width))
+        b.origin = origin
+        return b.verbatim(Node(shape.op, shape.width, tuple(ports)))
+
+    def _without_foreign_x(self, port: int, operands: Mapping[int, int]) -> int:
+        """Make two-state the bits of a port that, for some member, carry no operand of its own.
+
+        Those bits do not change the member's result in hardware. But in a simulator one x bit
+        makes a whole sum or product x, and the other members' operands may well be x.
+        """
+        b, graph = self.b, self.analyses.graph
+        own: dict[int, Counter[int]] = {member: Counter() for member in operands}
+        for member, bits in own.items():
+            for run in (run for arg in graph.nodes[member].args for run in b.runs(arg)):
+                bits[run.base] |= 0 if run.base == CONSTANT else run.bits
+
+        def is_own(member: int, run: Run) -> bool:
+            return run.base == CONSTANT or not run.bits & ~own[member][run.base]
+
+        def is_foreign(member: int, mine: Run | None, column: list[Run | None]) -> bool:
+            if mine is None:
+                return not all(is_own(member, run) for run in column if run)
+            is_from_adapter = mine.base >= len(graph.nodes)
+            return not is_from_adapter and not is_own(member, mine)
+
+        spans: list[tuple[bool, int]] = []
+        for _, width, column in columns([b.runs(operand) for operand in operands.values()]):
+            pairs = zip(operands, column, strict=True)
+            spans.append((any(is_foreign(member, run, column) for member, run in pairs), width))
+        parts, low = [], 0
+        for is_exposed, alike in groupby(spans, key=lambda span: span[0]):
+            part = b.slice(port, low, sum(width for _, width in alike))
+            parts.append(b.two_state(part) if is_exposed else part)
+            low += b.width(part)
+        return b.concat(*parts)
+
+    def propose(self, origin: Origin, cluster: Cluster, plan: Plan, choice: Choice) -> Proposal:
+        """Build one choice of a plan: copy its adapters into the workspace, around a new unit."""
+        b, graph = self.b, self.analyses.graph
+        nodes = [cluster.members[member] for member, _ in choice.group.bindings]
+        adapters = dict(zip(nodes, choice.adapters, strict=True))
+        image = dict(cluster.leaves)
+
+        def copy_adapter(member: int, values: Sequence[int]) -> tuple[int, ...]:
+            b.origin = Origin(f"{graph.name(member)}_adapter", graph.place(member))
+            for at in sorted(fan_in(plan.nodes, values) - image.keys()):
+                image[at] = b.copy(plan.nodes[at], [image[arg] for arg in plan.nodes[at].args])
+            return tuple(image[value] for value in values)
+
+        operands = {at: copy_adapter(at, adapter.operands) for at, adapter in adapters.items()}
+        steering = zip(nodes, self.analyses.steering(nodes), strict=True)
+        members = {at: Request(when, operands[at]) for at, when in steering}
+        unit = image[choice.adapters[0].unit] = self.build_unit(origin, choice.group.unit, members)
+        replacements = tuple(
+            Replacement(at, unit, operands[at], *copy_adapter(at, [adapter.result]))
+            for at, adapter in adapters.items()
+        )
+        return Proposal(origin, replacements, choice.mappings, choice.group.saving)
+
+    def step_for(self, proposals: Sequence[Proposal]) -> Merge:
+        """The step that applies these proposals, with the visibility that its proof needs."""
+        analyses, b, graph = self.analyses, self.b, self.analyses.graph
+        replacements = tuple(each for proposal in proposals for each in proposal.replacements)
+        replaced = {each.node: each.result for each in replacements}
+        # A member changes its value while it is hidden, and so does whatever reads it.
+        visible: dict[int, int] = {}
+        b.origin = None
+        for at, condition in enumerate(analyses.visibility.of):
+            may_change = at in replaced or not visible.keys().isdisjoint(graph.drivers[at])
+            if may_change and condition != TRUE and graph.nodes[at].is_operator:
+                visible[at] = analyses.conditions.transcribe(b, condition, self._visibility_bits)
+        after, rebuilt = substitute_checkably(b.nodes, b.origins, graph.sinks, replaced)
+        control = frozenset(analyses.conditions.decoded)
+        return Merge(after, tuple(b.nodes), replacements, visible, control, rebuilt)

@@ -1,0 +1,115 @@
+"""Solves one binding problem: the folds to make, and why each other member stays alone."""
+
+from typing import NamedTuple
+
+from xlsshare.cost.model import CostModel
+from xlsshare.ir.graph import Node
+from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.transforms.remarks import Reason
+from xlsshare.transforms.sharing.candidates import CandidateGroups
+from xlsshare.transforms.sharing.pricing import Adapter, Binding, Group, Pricer
+from xlsshare.transforms.sharing.problem import Problem, Timing
+from xlsshare.transforms.sharing.rebinding import rebind
+from xlsshare.transforms.sharing.solver import Solution, choose
+
+# A member that stays alone is compared with this many members on each side. Like members are next
+# to each other in a problem, so its best partner is among them.
+_NEIGHBOURS = 4
+
+
+class Choice(NamedTuple):
+    """A group that was chosen, with an adapter and the name of a mapping for each member."""
+
+    group: Group
+    adapters: tuple[Adapter, ...]
+    mappings: tuple[str, ...]
+
+
+class Obstacle(NamedTuple):
+    """What kept a member from sharing with a partner."""
+
+    progress: int  # how many of the tests for a fold the pair passed
+    missed: float  # the area that the pair would have saved
+    reason: Reason
+    detail: str  # with {} for the partner's name
+    partner: int
+
+
+class Plan(NamedTuple):
+    """The answer to a binding problem."""
+
+    nodes: tuple[Node, ...]  # the problem's, and then the adapters'
+    choices: tuple[Choice, ...]
+    obstacles: dict[int, Obstacle]  # for each member that no choice has
+    is_optimal: bool  # among the groups that were offered
+
+
+def make_plan(
+    problem: Problem,
+    timing: Timing | None,
+    beam: int,
+    mapper: NodeEquivalenceMapper,
+    model: CostModel,
+) -> Plan:
+    """With a `beam` of 0 the greedy choice stands. With no `timing`, delay does not count."""
+    pricer = Pricer(problem, mapper, model)
+    candidates = CandidateGroups(pricer, timing)
+    solution = Solution(candidates.greedy(), is_optimal=len(problem.members) == 2)
+    if beam and not solution.is_optimal:
+        candidates.grow(beam)
+        solution = choose(pricer, candidates.profitable, timing, solution.groups)
+        solution = solution._replace(groups=rebind(pricer, solution.groups, timing))
+    choices = tuple(
+        Choice(
+            group,
+            tuple(pricer.adapter(binding, group.unit) for binding in group.bindings),
+            tuple(pricer.options[member][option].mapping.name for member, option in group.bindings),
+        )
+        for group in solution.groups
+    )
+    nodes, count = tuple(pricer.b.nodes), len(problem.members)
+    folded = sum(group.members for group in solution.groups)
+    obstacles = {}
+    for member in (member for member in range(count) if not folded >> member & 1):
+        nearby = range(max(0, member - _NEIGHBOURS), min(count, member + _NEIGHBOURS + 1))
+        obstacles[member] = max(
+            _obstacle(pricer, member, partner, timing, solution, model.units["area"])
+            for partner in nearby
+            if partner != member
+        )
+    return Plan(nodes, choices, obstacles, solution.is_optimal)
+
+
+def _obstacle(
+    pricer: Pricer, member: int, partner: int, timing: Timing | None, solution: Solution, unit: str
+) -> Obstacle:
+    """The first test that a pair fails, of those by which candidates are found and chosen."""
+    first, second = max(member, partner), min(member, partner)
+    pairs = [
+        group
+        for i, option in enumerate(pricer.options[first])
+        for j in range(len(pricer.options[second]))
+        if not option.swapped and (group := pricer.price((Binding(first, i), Binding(second, j))))
+    ]
+    if not pairs and not pricer.problem.members[member].excludes >> partner & 1:
+        return Obstacle(1, 0, "visible together", "with {}", partner)
+    if not pairs:
+        return Obstacle(0, 0, "no mapping", "no unit serves both it and {}", partner)
+    best = max(pairs, key=lambda group: group.gain)
+    if best.gain <= 0:
+        apart = pricer.own_costs[member].area + pricer.own_costs[partner].area
+        detail = f"with {{}}: {apart - best.saving:,.0f} {unit} shared, against {apart:,.0f} apart"
+        if best.saving > 0:
+            detail += ", which is within the estimate's error"
+        return Obstacle(2, best.gain, "does not pay", detail, partner)
+    saves = f"sharing with {{}} would save {best.saving:,.0f} {unit}"
+    if pricer.closes_loop(best.members):
+        detail = f"{saves}, but one waits for the other"
+        return Obstacle(3, best.saving, "would close a loop", detail, partner)
+    if timing and not any(pair.gain > 0 and pair.is_fast_enough(timing) for pair in pairs):
+        detail = f"{saves}, but end {best.negative_slack(timing):,.0f} ps late"
+        return Obstacle(4, best.saving, "too slow", detail, partner)
+    if not solution.is_optimal:
+        return Obstacle(5, best.saving, "out of budget", f"{saves}; try --effort high", partner)
+    detail = f"{saves} alone, but other folds that rule it out save more"
+    return Obstacle(5, best.saving, "does not pay", detail, partner)

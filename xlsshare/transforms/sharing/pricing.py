@@ -1,0 +1,281 @@
+"""Estimates what a group of operators would save on one unit, after adapters and multiplexers."""
+
+from collections.abc import Sequence
+from itertools import combinations, count
+from math import log
+from typing import NamedTuple
+
+from xlsshare.cost.model import Cost, CostModel
+from xlsshare.errors import InputError
+from xlsshare.ir.builder import WIDEST_CHOICE, Builder
+from xlsshare.ir.graph import Pin, fan_in
+from xlsshare.ir.ops import Shape
+from xlsshare.ir.wiring import CONSTANT, Run, columns, cut_runs, follow
+from xlsshare.mappings.mapper import MappingOption, NodeEquivalenceMapper
+from xlsshare.transforms.sharing.problem import Paths, Problem, Timing
+
+_ESTIMATE_ERROR = 0.03  # of the area removed: a fold must save more than this to count
+_STEERING_GATES = 4  # for each set of operands after the first
+_SAMPLE_WIDTH = 16  # bits of the select from which the price of one bit is taken
+_SLACK_TOLERANCE = 1e-6  # picoseconds
+
+
+class Binding(NamedTuple):
+    """A member, and which of its mapping options puts it on the unit."""
+
+    member: int
+    option: int
+
+
+class ArmPosition(NamedTuple):
+    """Where the bits of a unit enter a select. Two members with one position need one arm."""
+
+    select: int
+    arms: int
+    offset: int
+    step: int
+    inverted: bool
+
+
+class Adapter(NamedTuple):
+    """The logic around a unit that makes it compute one member. Values are in `Pricer.b`."""
+
+    operands: tuple[int, ...]
+    unit: int  # a stand-in for the unit's value
+    result: int
+    areas: dict[int, float]  # of each operator that it adds
+    delay_before: float
+    delay_after: float
+    arms: Sequence[tuple[ArmPosition, int]]  # each with a mask of the unit's bits that enter there
+
+
+class Group(NamedTuple):
+    """A candidate fold: members that could share one unit, and what that would bring."""
+
+    bindings: tuple[Binding, ...]
+    members: int
+    unit: Shape
+    gain: float  # the saving, less steering and a margin for error
+    saving: float
+    delay: float  # from the last operand to the results, less what their select no longer takes
+
+    def negative_slack(self, timing: Timing) -> float:
+        """By how much the unit's result would be late."""
+        arrivals = [timing.arrival[member] for member, _ in self.bindings]
+        arrivals += [time for pair, time in timing.steering_arrival if self.members & pair == pair]
+        required = min(timing.required[member] for member, _ in self.bindings)
+        return max(arrivals) + self.delay - required
+
+    def is_fast_enough(self, timing: Timing) -> bool:
+        """Whether it is in time, or else saves enough area to pay for being late."""
+        late = self.negative_slack(timing)
+        if late <= timing.free_delay + _SLACK_TOLERANCE:
+            return True
+        return timing.area_per_ps is not None and self.gain >= late * timing.area_per_ps
+
+
+def jointly_affordable_delay(chosen: Sequence[tuple[Group, Timing]]) -> float:
+    """The delay that these folds can pay for together: side by side, they add it only once."""
+    by_slack = sorted(
+        (group.negative_slack(timing), group.gain, timing.area_per_ps, timing.free_delay)
+        for group, timing in chosen
+        if timing.area_per_ps is not None
+    )
+    best_profit = best_delay = gains = 0.0
+    for late, gain, area_per_ps, free_delay in by_slack:
+        if late > free_delay:
+            gains += gain
+        if gains - late * area_per_ps > best_profit:
+            best_profit, best_delay = gains - late * area_per_ps, late
+    return best_delay
+
+
+class Pricer:
+    """Prices the groups of one problem. It builds each adapter, and adds up what it built."""
+
+    def __init__(self, problem: Problem, mapper: NodeEquivalenceMapper, model: CostModel) -> None:
+        self.problem, self._mapper, self.model = problem, mapper, model
+        self.b = b = Builder.resume(problem.nodes)
+        self.own_costs = [model.of_node(b.nodes, member.node) for member in problem.members]
+        self.options = [
+            [
+                each
+                for each in mapper.options(b, member.node)
+                if each.mapping.name not in member.blocked
+            ]
+            for member in problem.members
+        ]
+        self.upstream = [0] * len(problem.members)  # for each member, those that it depends on
+        for _ in problem.members:  # a path has at most this many members on it
+            self.upstream = [self._members_behind(member.paths) for member in problem.members]
+        self._adapters: dict[tuple[Binding, Shape], Adapter] = {}
+        self._ports: dict[tuple[frozenset[int], int, int], tuple[Cost, list[Run]]] = {}
+        self._select_costs: dict[int, Cost] = {}
+        self._unbuilt_nodes = count(1 << 40)  # positions for multiplexers that are only priced
+
+    def _members_behind(self, paths: Paths) -> int:
+        found = 0
+        for member, _ in paths:
+            found |= 1 << member | self.upstream[member]
+        return found
+
+    def closes_loop(self, members: int) -> bool:
+        """Whether the operands or the steering of one unit would wait for that same unit."""
+        for member, upstream in enumerate(self.upstream):
+            if members >> member & 1 and upstream & members:
+                return True
+        return any(
+            members & pair == pair and self._members_behind(paths) & members
+            for pair, paths in self.problem.steering_paths
+        )
+
+    def price(self, bindings: Sequence[Binding]) -> Group | None:
+        """None if no unit fits, or if members that are visible together want different operands."""
+        shape = self._mapper.variant(self.options[member][option] for member, option in bindings)
+        if not shape:
+            return None
+        adapters = [self.adapter(binding, shape) for binding in bindings]
+        if self._has_conflict(bindings, adapters):
+            return None
+        sources = list(zip(*(adapter.operands for adapter in adapters), strict=True))
+        ports = [
+            self._port(frozenset(values), width, sources.index(values))
+            for values, width in zip(sources, shape.operands, strict=True)
+        ]
+        unit = self.model.of(shape.op, shape.width, [runs for _, runs in ports])
+        adapter_areas = {at: area for adapter in adapters for at, area in adapter.areas.items()}
+        merged_arms = self._merged_arms(adapters)
+
+        removed = sum(self.own_costs[member].area for member, _ in bindings)
+        added = unit.area + sum(adapter_areas.values()) + sum(mux.area for mux, _ in ports)
+        saving = removed + merged_arms.area - added
+        operand_sets = len({adapter.operands for adapter in adapters})
+        steering = _STEERING_GATES * self.model.area["gate"] * (operand_sets - 1)
+        gain = saving - _ESTIMATE_ERROR * max(0, removed - unit.area) - steering
+
+        delay = max(a.delay_before for a in adapters) + max(a.delay_after for a in adapters)
+        delay += max(mux.delay for mux, _ in ports) + unit.delay - merged_arms.delay
+        members = sum(1 << member for member, _ in bindings)
+        return Group(tuple(bindings), members, shape, gain, saving, delay)
+
+    def _has_conflict(self, bindings: Sequence[Binding], adapters: Sequence[Adapter]) -> bool:
+        """Members that may be visible together can share only if they want the same operands."""
+        members = self.problem.members
+        for i, j in combinations(range(len(bindings)), 2):
+            excludes = members[bindings[i].member].excludes >> bindings[j].member & 1
+            if not excludes and not self._same_operands(adapters[i], adapters[j]):
+                return True
+        return False
+
+    def _same_operands(self, one: Adapter, other: Adapter) -> bool:
+        """Whether two adapters give each port the same bits, as far as both give any."""
+        b = self.b
+        for x, y in zip(one.operands, other.operands, strict=True):
+            width = min(b.width(x), b.width(y))
+            if x != y and cut_runs(b.runs(x), 0, width) != cut_runs(b.runs(y), 0, width):
+                return False
+        return True
+
+    # Adapters
+
+    def adapter(self, binding: Binding, unit: Shape) -> Adapter:
+        if (binding, unit) not in self._adapters:
+            self._adapters[binding, unit] = self._build_adapter(binding, unit)
+        return self._adapters[binding, unit]
+
+    def _build_adapter(self, binding: Binding, shape: Shape) -> Adapter:
+        """Run the member's mapping, and measure the nodes that it builds."""
+        b, member = self.b, self.problem.members[binding.member]
+        option = self.options[binding.member][binding.option]
+        unit = b.source(Pin("unit", str(shape.width)), shape.width)
+        operands = option.operands(b, member.node, shape)
+        result = option.result(b, member.node, shape, unit)
+        self._require_fit(option, member.node, shape, operands, result)
+        if self.problem.may_be_x:
+            operands = tuple(map(b.resize, operands, shape.operands))
+
+        areas, arrival = {}, dict[int, float]()
+        for at in sorted(fan_in(b.nodes, (*operands, result))):
+            cost = self.model.of_node(b.nodes, at)
+            arrival[at] = cost.delay + max((arrival[arg] for arg in b.nodes[at].args), default=0)
+            if cost.area:
+                areas[at] = cost.area
+        arms = []
+        for select, arm_count, low, used in member.mux_uses:
+            for run in follow(used, b.runs(result)):
+                if run.base == unit and run.step:
+                    offset = low - run.start * run.step
+                    position = ArmPosition(select, arm_count, offset, run.step, run.inverted)
+                    arms.append((position, run.bits))
+                low += run.width
+        before = max(arrival[operand] for operand in operands)
+        return Adapter(operands, unit, result, areas, before, arrival[result], arms)
+
+    def _require_fit(
+        self, option: MappingOption, node: int, shape: Shape, operands: Sequence[int], result: int
+    ) -> None:
+        """A user's mapping may give values of the wrong widths."""
+        widths = tuple(map(self.b.width, operands))
+        fits = len(widths) == len(shape.operands) and all(
+            width <= port for width, port in zip(widths, shape.operands, strict=True)
+        )
+        if not fits or self.b.width(result) != self.b.width(node):
+            raise InputError(
+                f"{option.mapping.name} gives operands of {widths} bits and a result of "
+                f"{self.b.width(result)}, for {self.b.shape(node)} on {shape}"
+            )
+
+    # Multiplexers
+
+    def _port(self, values: frozenset[int], width: int, signal: int) -> tuple[Cost, list[Run]]:
+        """The cost of the multiplexer in front of a port, and the bits that the unit then sees.
+
+        Two ports carry one `signal` only if each member gives both the same value. `s ? a : b`
+        times `s ? b : a` has the same sources twice, but is no square.
+        """
+        key = values, width, signal
+        if key not in self._ports:
+            sources = [self.b.runs(value) for value in sorted(values)]
+            multiplexer, seen = next(self._unbuilt_nodes), []
+            for low, span, column in columns(sources):
+                distinct = {run for run in column if run}
+                if len(distinct) == 1:
+                    seen.append(distinct.pop())
+                    continue
+                is_one_bit = span > 1 and all(r.step == 0 or r.base == CONSTANT for r in distinct)
+                seen.append(Run(multiplexer, low, span, 0 if is_one_bit else 1))
+            if spare := width - sum(run.width for run in seen):
+                seen.append(Run(CONSTANT, 0, spare))
+            self._ports[key] = self.model.of_choice(sources), seen
+        return self._ports[key]
+
+    def _merged_arms(self, adapters: Sequence[Adapter]) -> Cost:
+        """What the selects after the members save, where several arms become the same one."""
+        masks_at: dict[ArmPosition, list[int]] = {}
+        for adapter in adapters:
+            for position, bits in adapter.arms:
+                masks_at.setdefault(position, []).append(bits)
+        area = delay = 0.0
+        for position, masks in masks_at.items():
+            if len(masks) < 2:
+                continue
+            union = 0
+            for bits in masks:
+                union |= bits
+            repeated_bits = sum(bits.bit_count() for bits in masks) - union.bit_count()
+            before = self._select_cost(position.arms)
+            after = self._select_cost(max(1, position.arms + 1 - len(masks)))
+            area += (before.area - after.area) * repeated_bits / (len(masks) - 1)
+            if len(masks_at) == 1 and len(masks) == len(adapters):
+                delay = before.delay - after.delay
+        return Cost(area, delay)
+
+    def _select_cost(self, arms: int) -> Cost:
+        """The cost of one bit of a wide select. One with very many arms is a tree of selects."""
+        if arms > WIDEST_CHOICE:
+            area, delay = self._select_cost(WIDEST_CHOICE)
+            return Cost(area * arms / WIDEST_CHOICE, delay * log(arms, WIDEST_CHOICE))
+        if arms not in self._select_costs:
+            area, delay = self.model.of_choice([[Run(k, 0, _SAMPLE_WIDTH)] for k in range(arms)])
+            self._select_costs[arms] = Cost(area / _SAMPLE_WIDTH, delay)
+        return self._select_costs[arms]

@@ -1,0 +1,115 @@
+"""What no proof of equal values can see: loops, clock domains, and the logic behind clocks."""
+
+from collections.abc import Hashable
+
+from xlsshare.ir.boundary import Clock, Instance
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Pin, fan_in
+from xlsshare.ir.ops import commuting
+from xlsshare.ir.paths import dependencies, loops
+
+Clocks = frozenset[Hashable]
+
+
+def structural_fault(original: Entity, result: Entity) -> str | None:
+    """How the structure of `result` is worse than that of `original`, if it is."""
+    if result.with_graph(original.graph) != original:
+        return "it changes the boundary"
+    if result.graph.sinks.keys() != original.graph.sinks.keys():
+        return "it changes the sinks"
+    forms: dict[Hashable, int] = {}
+    if _clock_logic(original, forms) != _clock_logic(result, forms):
+        return "it changes the logic of a clock, a reset or a latch's enable"
+    old_loops = _loops(original)
+    if not all(any(loop <= old for old in old_loops) for loop in _loops(result)):
+        return "it closes a loop"
+    if not _crossings(result) <= _crossings(original):
+        return "it opens a path from one clock domain to another"
+    return None
+
+
+def _clock_logic(entity: Entity, forms: dict[Hashable, int]) -> dict[Pin, int]:
+    """For each sink that must not glitch, a number that only the very same logic gets."""
+    graph = entity.graph
+    roots = {sink.pin: graph.sinks[sink.pin] for sink in entity.sinks if sink.frozen}
+    numbers: dict[int, int] = {}
+    for at in sorted(fan_in(graph.nodes, roots.values())):
+        node = graph.nodes[at]
+        args, free = [numbers[arg] for arg in node.args], commuting(node.op, len(node.args))
+        form = node._replace(args=(*sorted(args[:free]), *args[free:]))
+        numbers[at] = forms.setdefault(form, len(forms))
+    return {pin: numbers[at] for pin, at in roots.items()}
+
+
+def _loops(entity: Entity) -> list[set[Pin]]:
+    """Each loop, by the sources on it. A design may have false loops through its black boxes."""
+    nodes = entity.graph.nodes
+    return [
+        {pin for at in loop if at < len(nodes) and (pin := nodes[at].pin)}
+        for loop in loops(dependencies(entity))
+    ]
+
+
+def _crossings(entity: Entity) -> set[tuple[Hashable, Hashable]]:
+    """The pairs of clocks such that state of the second depends on state of the first."""
+    sampling, launching = _clocks_of_pins(entity)
+    if len({*sampling.values(), *Clocks().union(*launching.values())}) < 2:
+        return set()
+    read = _clocks_read(entity, launching)
+    pairs = (
+        (start, end) for pin, end in sampling.items() for start in read[entity.graph.sinks[pin]]
+    )
+    return {(start, end) for start, end in pairs if start != end}
+
+
+def clocks_around(entity: Entity) -> list[Clocks]:
+    """For each node, the clocks of the state that it reads or feeds."""
+    graph = entity.graph
+    sampling, launching = _clocks_of_pins(entity)
+    fed = [Clocks()] * len(graph.nodes)
+    if len({*sampling.values(), *Clocks().union(*launching.values())}) < 2:
+        return fed
+    for pin, clock in sampling.items():
+        fed[graph.sinks[pin]] |= {clock}
+    for at in reversed(range(len(graph.nodes))):
+        for arg in graph.nodes[at].args:
+            fed[arg] = _union(fed[arg], fed[at])
+    return list(map(_union, fed, _clocks_read(entity, launching)))
+
+
+def _clocks_of_pins(entity: Entity) -> tuple[dict[Pin, Hashable], dict[Pin, Clocks]]:
+    """The clock that samples each sink, and those that change each source."""
+    graph, names = entity.graph, dict[Hashable, Hashable]()
+
+    def name(clock: Clock) -> Hashable:
+        """A clock is called after the first pin that it drives, whatever its node's position."""
+        return names.setdefault((graph.sinks.get(clock.pin), clock.rising), clock)
+
+    boxes = {box.pin()[:2] for box in entity.each(Instance) if box.may_take_clocks}
+    sampling: dict[Pin, Hashable] = {}
+    for sink in entity.sinks:
+        if sink.clock:
+            sampling[sink.pin] = name(sink.clock)
+        elif sink.pin[:2] in boxes:  # what clocks a black box is not known
+            sampling[sink.pin] = sink.pin[:2]
+    launching: dict[Pin, Clocks] = {}
+    for element in entity.elements:
+        for pin, clock in element.clocked_sources():
+            launching[pin] = launching.get(pin, Clocks()) | {name(clock)}
+    return sampling, launching
+
+
+def _clocks_read(entity: Entity, launching: dict[Pin, Clocks]) -> list[Clocks]:
+    """For each node, the clocks of the state that it depends on."""
+    read: list[Clocks] = []
+    for node in entity.graph.nodes:
+        clocks = launching.get(node.pin, Clocks()) if node.pin else Clocks()
+        for arg in node.args:
+            clocks = _union(clocks, read[arg])
+        read.append(clocks)
+    return read
+
+
+def _union(one: Clocks, other: Clocks) -> Clocks:
+    """The union of two sets. It is the first set itself where it can be, which saves memory."""
+    return one if other <= one else one | other
