@@ -30,12 +30,15 @@ def xlsshare() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    """The exit status."""
+    """Run one command line in this process, and return its exit status."""
     return _status_of(lambda: int(xlsshare.main(arguments, "xlsshare", standalone_mode=False) or 0))
 
 
 def _status_of(command: Callable[[], int]) -> int:
-    """Python would exit 1 on an exception, but that status means "different"."""
+    """Run a command, report any exception, and return the exit status for it.
+
+    Python would exit 1 on an exception, but that status means "different".
+    """
     try:
         return command()
     except click.ClickException as error:
@@ -62,6 +65,7 @@ def _described(error: Exception) -> str:
 
 
 def main() -> NoReturn:
+    """The entry point of the `xlsshare` program."""
     gc.set_threshold(200_000, 50, 100)  # graphs are millions of tuples, and hold no cycles
     sys.set_int_max_str_digits(0)  # the limits on widths bound every number
     SHOWN.set(True)

@@ -19,7 +19,7 @@ PATH = click.Path(path_type=Path, readable=False)
 
 
 def printable(text: str) -> str:
-    """Users' names cannot move the cursor, or break a line."""
+    """Escape unprintable characters, so that users' names cannot move the cursor or end a line."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -34,6 +34,7 @@ def complain(message: str) -> None:
 
 
 def require_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Raise InputError if an output would overwrite an input or another output."""
     taken = {path.resolve() for path in inputs}
     for path in outputs:
         if path.resolve() in taken:
@@ -42,6 +43,8 @@ def require_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Combine click options into one decorator. The help lists them in this order."""
+
     def apply(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -101,6 +104,8 @@ def reading(command: Command) -> Command:
 
 
 class _ToStandardError(logging.Handler):
+    """A log handler that prints each message to standard error, escaped."""
+
     def emit(self, record: logging.LogRecord) -> None:
         complain(printable(record.getMessage()))
 

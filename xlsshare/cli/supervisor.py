@@ -17,11 +17,14 @@ from xlsshare.errors import InternalError
 
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _GRACE_SECONDS = 0.4  # for the child to remove its staged files, before it is killed
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG = 1  # from <linux/prctl.h>: the signal to get when the parent dies
 
 
 def supervised(command: Callable[[], int]) -> int:
-    """The status of `command`. Raises KeyboardInterrupt on Ctrl-C or SIGTERM."""
+    """Run `command`, on Linux in a child process, and return its exit status.
+
+    Raises KeyboardInterrupt on Ctrl-C or SIGTERM.
+    """
     if sys.platform != "linux":
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         return command()
@@ -43,6 +46,7 @@ def supervised(command: Callable[[], int]) -> int:
 
 
 def _run_child(command: Callable[[], int], mask: set[int | signal.Signals]) -> NoReturn:
+    """Run `command` in the forked child, under the signal mask `mask`, and exit with its status."""
     _die_with_parent()
     os.register_at_fork(after_in_child=_die_with_parent)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent passes it on, once
@@ -63,6 +67,7 @@ def _die_with_parent() -> None:
 
 
 def _stop(child: int) -> None:
+    """Send the child SIGTERM, and kill it if it outlasts the grace period."""
     os.kill(child, signal.SIGTERM)
     deadline = time.monotonic() + _GRACE_SECONDS
     while time.monotonic() < deadline:

@@ -17,8 +17,8 @@ from xlsshare.ir.ops import COMMUTATIVE, Op, commuting
 from xlsshare.ir.rewrite import without_two_state
 from xlsshare.ir.types import Type
 
-SCHEME = 1
-_BUFFER_BYTES = 4096
+SCHEME = 1  # the version of the encoding, with which every fingerprint starts
+_BUFFER_BYTES = 4096  # items are small, so they are hashed in batches
 _HEADER = struct.Struct("<BI").pack
 _CODES = {op: op.value for op in Op}
 
@@ -31,6 +31,7 @@ class _Stream:
         self._buffer = bytearray()
 
     def feed(self, item: object) -> None:
+        """Add one item to the hash. A tuple or a list adds its length, and then its parts."""
         match item:
             case tuple() | list():
                 self._buffer += _HEADER(0, len(item))
@@ -61,12 +62,14 @@ class _Stream:
 
 
 def digest_of(*items: object) -> bytes:
+    """The 16-byte hash of some items: text, bytes, integers, types, None, and tuples of those."""
     stream = _Stream()
     stream.feed(items)
     return stream.digest()
 
 
 def node_digests(graph: Graph) -> list[bytes]:
+    """The hash of each node with all that feeds it. Operands that commute count in any order."""
     digests: list[bytes] = []
     for op, width, args, value, pin in graph.nodes:
         parts = [digests[arg] for arg in args]
@@ -82,6 +85,7 @@ def node_digests(graph: Graph) -> list[bytes]:
 
 
 def _element_form(element: Element, graph: Graph, digests: list[bytes]) -> tuple[object, ...]:
+    """What is hashed of an element: its kind, its fields, and the digests of what it reads."""
     # A field at its default is left out, so that adding one changes no stored fingerprint.
     form = {
         field.name: getattr(element, field.name)
@@ -100,6 +104,7 @@ def _carried(declarations: Iterable[Declaration], roles: tuple[str, ...]) -> lis
 
 
 def _entity_digest(entity: Entity) -> bytes:
+    """The hash of an entity's boundary and logic, without its name."""
     if entity.kind != "module":  # only Verilog can tell a two-state value from another
         entity = entity.with_graph(without_two_state(entity.graph))
     digests = node_digests(entity.graph)
@@ -117,7 +122,7 @@ def _entity_digest(entity: Entity) -> bytes:
 
 
 def fingerprint(design: Design) -> str:
-    """The scheme's version and 32 hex digits, as in "v1-5f0c…"."""
+    """A design's hash as the scheme's version and 32 hex digits, as in "v1-5f0c…"."""
     alone = len(design.entities) == 1
     entities = sorted(
         (_entity_digest(entity), "" if alone or entity.name == design.top else entity.name)

@@ -12,7 +12,10 @@ from xlsshare.ir.rewrite import LoopError, substitute
 
 
 def hardware_of(design: Design) -> Entity:
-    """Raises for what only XLS can turn into hardware."""
+    """The top of a design as one entity, with the blocks under it inlined.
+
+    Raises InputError for what only XLS can turn into hardware: a proc, or a foreign call.
+    """
     top = design.main
     if top.kind == "proc":
         cause = (
@@ -32,7 +35,7 @@ def hardware_of(design: Design) -> Entity:
 
 
 def _with_own_result_name(function: Entity) -> Entity:
-    """A function's result is the port `out`, or `out_1` if a parameter has that name."""
+    """Rename a function's result port from `out` to `out_1`, if a parameter has that name."""
     (result,) = (port for port in function.each(Port) if port.direction == "output")
     taken = {port.name for port in function.each(Port) if port is not result}
     if result.name not in taken:
@@ -47,6 +50,10 @@ def _with_own_result_name(function: Entity) -> Entity:
 
 
 def _inline(parent: Entity, blocks: dict[str, Entity]) -> Entity:
+    """Replace each instance of one of `blocks` in `parent` by a copy of that block.
+
+    The elements of a copy are named `instance.element`.
+    """
     b, sinks = Builder(parent.graph), dict(parent.graph.sinks)
     clock = next((port.pin() for port in parent.each(Port) if port.is_clock), None)
     replaced, elements = {}, list[Element]()

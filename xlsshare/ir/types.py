@@ -12,7 +12,10 @@ from xlsshare import limits
 
 @dataclass(frozen=True)
 class Type:
-    """An array is one element type and a count. `text` is the XLS spelling, and the identity."""
+    """An XLS type: bits, a token, a tuple or an array.
+
+    An array is one element type and a count. `text` is the XLS spelling, and the identity.
+    """
 
     text: str
     kind: Literal["bits", "token", "tuple", "array"] = field(compare=False)
@@ -40,6 +43,7 @@ class Type:
 
     @cached_property
     def _fields(self) -> list[tuple["Type", int, int]]:
+        """What `element` gives for each element of a tuple."""
         fields, low, token = [], self.width, 0
         for element in self.elements:
             low -= element.width

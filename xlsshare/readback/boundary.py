@@ -80,7 +80,7 @@ def _as_verilog(element: Element) -> object:
 
 
 def _as_pyrtl(element: Element) -> object:
-    """All that PyRTL says of an element. There, unknown contents are 0."""
+    """All that a PyRTL declaration says of an element. There, unknown contents are 0."""
     if isinstance(element, Memory):
         address_bits = max(1, (element.offset + element.size - 1).bit_length())
         return element.width, address_bits, element.initial.value << element.offset * element.width

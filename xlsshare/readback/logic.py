@@ -23,9 +23,9 @@ from xlsshare.ir.smt import prove
 from xlsshare.readback.boundary import paired_elements, require
 from xlsshare.verification.miter import Write, word_after_writes
 
-_BUDGET = 5_000  # the solver's steps, for one operator
-_VECTORS = 256  # for an operator that the solver cannot finish
-_WIDEST_PROVED_ARRAY = 8  # bits of a divider that is spelled out in gates
+_MAX_SOLVER_STEPS = 5_000  # for one operator; past them, it is simulated instead
+_FALLBACK_VECTORS = 256  # random vectors, for an operator that the solver cannot finish
+_MAX_PROVED_DIVIDER_BITS = 8  # a wider divider in gates is beyond the solver, so it is simulated
 
 
 class Coverage(NamedTuple):
@@ -41,9 +41,10 @@ def check_read_back(
     wires: Mapping[str, int],
     names: Mapping[tuple[str, str], str],
 ) -> Coverage:
-    """Raises InternalError at the first difference.
+    """Check that `found`, a netlist as it was read back, equals `expected`.
 
-    `found` is cut at `wires`, and has each element of `expected` under its name in `names`.
+    `found` is cut at `wires`, and has each element of `expected` under its name in `names`. Raises
+    InternalError at the first difference.
     """
     pairs = paired_elements(expected, found, names)
     b = Builder()
@@ -108,7 +109,7 @@ class _Side:
         return self._b.source(pin._replace(name=self._renamed.get(pin[:2], pin.name)), width)
 
     def _two_state_copy(self, node: Node) -> int:
-        """What only guards against x is left out, so that most wires match with no solver."""
+        """Copy a node without what only guards against x, so that most wires need no solver."""
         b, args = self._b, [self.image[arg] for arg in node.args]
         is_bit = node.op is Op.SELECT and node.width == 1 and len(args) == 3
         if node.op is Op.TWO_STATE or (is_bit and args[1:] == [b.const(1, 1), b.const(0, 1)]):
@@ -173,30 +174,36 @@ class _Prover:
     def _decide(self, claim: tuple[Node, ...]) -> bool | None:
         """Whether the last node is always 1. None if it is so on random vectors, but not proved."""
         if claim not in self._answers:
-            answer = None if self._is_hopeless(claim) else prove(claim, _BUDGET).holds
+            answer = None if self._is_hopeless(claim) else prove(claim, _MAX_SOLVER_STEPS).holds
             if answer is None:
-                vectors = random_vectors({n.pin: n.width for n in claim if n.pin}, _VECTORS)
-                answer = None if all(evaluate_nodes(claim, vectors, _VECTORS)[-1]) else False
+                vectors = random_vectors(
+                    {n.pin: n.width for n in claim if n.pin}, _FALLBACK_VECTORS
+                )
+                answer = (
+                    None if all(evaluate_nodes(claim, vectors, _FALLBACK_VECTORS)[-1]) else False
+                )
             self._answers[claim] = answer
         return self._answers[claim]
 
     def _is_hopeless(self, claim: tuple[Node, ...]) -> bool:
+        """Whether a claim has a gate-level divider that is too wide for the solver."""
         dividers = (node.width // 2 for node in claim if node.op in DIVISIONS)
-        return self._is_gate_level and max(dividers, default=0) > _WIDEST_PROVED_ARRAY
+        return self._is_gate_level and max(dividers, default=0) > _MAX_PROVED_DIVIDER_BITS
 
 
 def _halves_read(b: Builder, division: int, demand: int) -> int:
-    """A quotient or a remainder that nothing reads is not written."""
+    """The halves of a division (quotient, remainder) that are read. Only those are written."""
     half = b.width(division) // 2
     lows = [low for low in (0, half) if demand >> low & mask(half)]
     return b.concat(*(b.slice(division, low, half) for low in lows))
 
 
 def _has_exclusive_tests(node: Node, conditions: Conditions, prover: _Prover) -> bool:
-    """A select may be written without its priority if no two of its tests ever hold at once.
+    """Whether a node is a select in which no two tests ever hold at once.
 
-    `conditions` only suggests that they never do, and which logic shows it. The solver decides.
-    The writer took the same suggestion, and may have passed it on as `parallel_case`.
+    Such a select may be written without its priority. `conditions` only suggests that the tests are
+    exclusive, and which logic shows it. The solver decides, and InternalError is raised if it
+    disagrees: the writer took the same suggestion, and may have passed it on as `parallel_case`.
     """
     tests = node.tests
     if node.op is not Op.SELECT or len(tests) < 2 or not conditions.are_exclusive(tests):

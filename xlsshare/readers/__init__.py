@@ -57,10 +57,11 @@ def load(
 
 
 def _is_paths(source: object) -> bool:
-    """A `pyrtl.Block` is iterable too, so it has to be told apart by what it holds."""
+    """Whether a source is a path or several, and not a `pyrtl.Block`, which is iterable too."""
     return isinstance(source, os.PathLike | Iterable) and not hasattr(source, "wirevector_set")
 
 
 def _spelled(settings: Mapping[str, object] | None) -> dict[str, str]:
+    """Macro or parameter values as text. None and True become 1, and False 0."""
     values = {name: 1 if value is None else value for name, value in (settings or {}).items()}
     return {name: str(int(v) if isinstance(v, bool) else v) for name, v in values.items()}

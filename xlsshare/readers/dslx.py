@@ -25,7 +25,10 @@ except RuntimeError as error:
 
 
 def read_dslx(path: Path, options: ReadOptions) -> Design:
-    """The top is `main` unless another is named, and takes the name of the module."""
+    """Compile a DSLX file to XLS IR, and read that.
+
+    The top is `main` unless another is named. A `main` takes the name of the module.
+    """
     place = Place(str(path))
     if not importlib.util.find_spec("xls"):
         raise InputError('reading DSLX needs an extra: in the clone, pip install ".[dslx]"', place)

@@ -28,6 +28,8 @@ _IGNORED = re.compile(r"-sv|-sverilog|\+v2k|\+librescan|-timescale=.*|\+timescal
 
 
 class _Word(NamedTuple):
+    """One word of a file list, and where it stands."""
+
     text: str
     place: Place
 
@@ -41,6 +43,8 @@ def expand_file_lists(paths: list[Path], options: ReadOptions) -> tuple[list[Pat
 
 
 class _Expansion:
+    """Collects the source files and the options of nested file lists."""
+
     def __init__(self, options: ReadOptions) -> None:
         self.paths: list[Path] = []
         self.options = options
@@ -53,7 +57,7 @@ class _Expansion:
             self.paths.append(path)
 
     def _add_list(self, path: Path, bases: tuple[Path, Path], depth: int) -> None:
-        """A relative path in the list is looked for under each of `bases` in turn."""
+        """Read a file list. A relative path in it is looked for under each of `bases` in turn."""
         words = _words(path)
         for text, place in words:
             try:
@@ -69,6 +73,7 @@ class _Expansion:
                 raise error.at(place) from None
 
     def _add_word(self, word: str, bases: tuple[Path, Path], depth: int) -> None:
+        """Handle a word that stands alone: a file, or an option such as `+incdir+rtl`."""
         if _IGNORED.fullmatch(word):
             return
         if word.startswith(("+incdir+", "+define+", "+libext+")):
@@ -83,6 +88,7 @@ class _Expansion:
             self.add_file(_find(word, bases), depth + 1)
 
     def _apply(self, option: str, value: str, bases: tuple[Path, Path], depth: int) -> None:
+        """Apply one option with its value. The caller's macros and top override a list's."""
         old = self.options
         match option:
             case "-f":
@@ -130,6 +136,8 @@ def _words(path: Path) -> Iterator[_Word]:
 
 
 def _with_variables(word: str, place: Place) -> str:
+    """Expand the environment variables in a word: `$NAME`, `${NAME}` and `$(NAME)`."""
+
     def value(variable: re.Match[str]) -> str:
         name = "".join(variable.groups(""))
         if name not in os.environ:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """The top, include folders, macros, parameters and libraries with which a design is read."""
+
     top: str | None = None
     includes: tuple[Path, ...] = ()
     defines: Mapping[str, str] = field(default_factory=dict)

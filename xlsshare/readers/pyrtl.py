@@ -24,7 +24,10 @@ Wire: TypeAlias = Any
 
 
 def read_python(path: Path, top: str | None) -> Design:
-    """The file is executed, with its folder importable, as `python FILE` would have it."""
+    """Execute a Python file, and read the block that its `build()` makes.
+
+    The file's folder is importable meanwhile, as `python FILE` would have it.
+    """
     read_text(path)
     sys.path.insert(0, str(path.parent))
     try:
@@ -67,6 +70,7 @@ def read_block(block: object, name: str, path: str | None = None) -> Design:
 
 
 def _checked(block: object) -> Any:
+    """The block itself. Raises InputError unless it is a `pyrtl.Block` that PyRTL finds sane."""
     if not isinstance(block, pyrtl.Block):
         raise InputError(f"expected a pyrtl.Block, found {type(block).__name__}")
     try:
@@ -77,7 +81,11 @@ def _checked(block: object) -> Any:
 
 
 def _by_name(wires: Any) -> list[Wire]:
-    """PyRTL numbers what is unnamed from a global count: only the order of those means anything."""
+    """Sort wires or memories: the named ones by name, and then the unnamed ones by number.
+
+    PyRTL numbers what is unnamed from a global count, so only the order of the numbers means
+    anything.
+    """
     return sorted(wires, key=lambda w: (len(w.name), w.name) if _is_unnamed(w) else (0, w.name))
 
 
@@ -87,6 +95,8 @@ def _is_unnamed(wire: Wire) -> bool:
 
 
 class _Lowering:
+    """Converts a PyRTL block to an entity."""
+
     def __init__(self, block: Any, cut_wires: Collection[str] = ()) -> None:
         self.block, self.b, self.cut_wires = block, Builder(), cut_wires
         self.cuts: dict[Pin, int] = {}
@@ -99,6 +109,7 @@ class _Lowering:
         self.count = 0
 
     def entity(self, name: str) -> Entity:
+        """The block as an entity: its ports, registers and memories, and the logic they read."""
         block, elements = self.block, list[Element]()
         kinds: dict[Direction, Any] = {"input": pyrtl.Input, "output": pyrtl.Output}
         for direction, kind in kinds.items():
@@ -140,7 +151,10 @@ class _Lowering:
         self.values[wire.name] = self.b.source(pin, len(wire))
 
     def _memory_name(self, block: Any, memories: list[Any]) -> str:
-        """PyRTL lets memories share a name, and gives the copies of a ROM the original's."""
+        """A unique name for a memory.
+
+        PyRTL lets memories share a name, and gives the copies of a ROM the original's.
+        """
         name = stem = self._name(block)
         copies = 0
         while name in self.memory_names or (copies and any(m.name == name for m in memories)):
@@ -150,6 +164,7 @@ class _Lowering:
         return name
 
     def _memory(self, block: Any, nets: list[Net], memories: list[Any]) -> Memory:
+        """The element for a `MemBlock` or a `RomBlock`, with a port for each of `nets`."""
         made = [*block.readport_nets, *block.writeport_nets]
         order = {id(net): index for index, net in enumerate(made)}
         nets.sort(key=lambda n: (order.get(id(n), -1), [w.name for w in (*n.dests, *n.args)]))
@@ -171,6 +186,7 @@ class _Lowering:
         return memory
 
     def _value(self, root: Wire) -> int:
+        """The node for a wire. Lowers the logic that drives it first, without recursion."""
         pending, entered = [root], set()
         while pending:
             wire = pending[-1]
@@ -193,6 +209,7 @@ class _Lowering:
         return self.values[root.name]
 
     def _net(self, net: Net, width: int) -> int:
+        """The node for one PyRTL net, whose arguments are already lowered."""
         b, args = self.b, [self.values[wire.name] for wire in net.args]
         match net.op:
             case "w":
@@ -222,7 +239,7 @@ class _Lowering:
 
 
 def _rom_word(rom: Any, address: int) -> int:
-    """A word that the data leaves out is an error to read, and reads as 0 here."""
+    """One word of a ROM. A word that the data leaves out is an error in PyRTL, and 0 here."""
     try:
         word: int = rom._get_read_data(address)
     except pyrtl.PyrtlError:

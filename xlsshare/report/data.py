@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from xlsshare.flow.results import Figures, Result
 from xlsshare.transforms.remarks import Fold
 
-FORMAT = 1
+FORMAT = 1  # the report's "version", for programs that read it
 
 
 def _figures(figures: Figures) -> dict[str, object]:
+    """The area, delay and fingerprint of a design, as the report has them."""
     return {
         "area": round(figures.area, 1),
         "delay": round(figures.delay, 1),
@@ -19,6 +20,7 @@ def _figures(figures: Figures) -> dict[str, object]:
 
 
 def _fold(fold: Fold) -> dict[str, object]:
+    """One fold and its members, as the report has them."""
     members = [
         {
             "name": m.name,
@@ -34,6 +36,7 @@ def _fold(fold: Fold) -> dict[str, object]:
 
 
 def json_report(result: Result, notes: Sequence[str]) -> str:
+    """The text of the JSON report on one optimization."""
     report = {
         "version": FORMAT,
         "design": result.design.top or result.design.name,

@@ -30,12 +30,16 @@ def page(template: str, **values: object) -> str:
 
 
 class Plot:
-    """Users' names stay text, and the same plot gives the same bytes."""
+    """A matplotlib plot as inline SVG.
+
+    Users' names stay text, and the same plot gives the same bytes.
+    """
 
     svg = Markup()
 
     @contextmanager
     def drawn(self, height: float) -> Iterator[Axes]:
+        """Yield axes to draw on, and then render them to `svg`. `height` is in inches."""
         style: Any = {"svg.fonttype": "none", "svg.hashsalt": "xlsshare", "text.parse_math": False}
         with matplotlib.rc_context(style):
             figure = Figure(figsize=(9, height), layout="constrained")

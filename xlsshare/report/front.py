@@ -10,10 +10,11 @@ from xlsshare.flow.points import Exploration, Point
 from xlsshare.report.drawing import Plot, page
 from xlsshare.report.text import ratio
 
-_NAMED = 10  # designs in a legend
+_MAX_LEGEND_DESIGNS = 10  # with more, the colours repeat, so there is no legend
 
 
 def front_summary(found: Exploration) -> Iterator[str]:
+    """The lines that `explore` prints: the points of each design, for each target."""
     for (design, target), points in groupby(found.points, lambda p: (p.design, p.target)):
         unit = found.units[target]["area"]
         yield f"{design}, estimated for {target}:"
@@ -25,6 +26,7 @@ def front_summary(found: Exploration) -> Iterator[str]:
 
 
 def front_page(found: Exploration) -> str:
+    """The HTML page of an exploration, with a plot and the points for each target."""
     targets = []
     for target, units in found.units.items():
         if points := [point for point in found.points if point.target == target]:
@@ -34,6 +36,7 @@ def front_page(found: Exploration) -> str:
 
 
 def _plot(points: Sequence[Point], unit: str) -> Markup:
+    """Plot area against delay: a line of steps for each design, and a cross for its original."""
     plot = Plot()
     with plot.drawn(4.8) as axes:
         lines, names = [], []
@@ -49,7 +52,7 @@ def _plot(points: Sequence[Point], unit: str) -> Markup:
                 )
             lines.append(line)
             names.append(ascii(Path(design).name)[1:-1][:48])
-        if len(lines) <= _NAMED:
+        if len(lines) <= _MAX_LEGEND_DESIGNS:
             axes.legend(lines, names, frameon=False)
         axes.set(xlabel="estimated delay, ps", ylabel=f"estimated area, {unit}")
         axes.set_ylim(bottom=0)

@@ -11,15 +11,18 @@ from xlsshare.report.drawing import AFTER, BEFORE, Plot, page
 from xlsshare.report.text import meaning_of_verdict
 from xlsshare.transforms.remarks import Operator, operator_at
 
-_DRAWN = 24  # folds; the rest are listed
-_CONSIDERED, _REFUSALS = 200, 20
-_PATH = 200
+# These keep the page of a large design short, and quick to make.
+_MAX_DRAWN_FOLDS = 24  # those that save the most; the rest are listed
+_MAX_EXPLAINED_OPERATORS = 200  # of those in an entity that do not share, the largest
+_MAX_LISTED_REFUSALS = 20  # those that missed the largest savings
+_MAX_PATH_OPERATORS = 200  # the last on the longest path; earlier ones are only counted
 
 
 def result_page(outcome: Outcome, notes: Sequence[str]) -> str:
+    """The HTML report: the areas, the folds, the longest path, and what did not share."""
     result = outcome.result
     folds = sorted(result.folds, key=lambda fold: -fold.saving)
-    refused = [e for e in explain(outcome, most=_CONSIDERED) if e.outcome != "shared"]
+    refused = [e for e in explain(outcome, most=_MAX_EXPLAINED_OPERATORS) if e.outcome != "shared"]
     path = _longest_path(outcome)
     return page(
         "result.html",
@@ -28,15 +31,16 @@ def result_page(outcome: Outcome, notes: Sequence[str]) -> str:
         meaning=meaning_of_verdict(result),
         notes=notes,
         plot=_areas(result),
-        drawn=folds[:_DRAWN],
-        listed=folds[_DRAWN:],
-        path=path[-_PATH:],
-        earlier=max(0, len(path) - _PATH),
-        refused=sorted(refused, key=lambda entry: -max(entry.missed, 0))[:_REFUSALS],
+        drawn=folds[:_MAX_DRAWN_FOLDS],
+        listed=folds[_MAX_DRAWN_FOLDS:],
+        path=path[-_MAX_PATH_OPERATORS:],
+        earlier=max(0, len(path) - _MAX_PATH_OPERATORS),
+        refused=sorted(refused, key=lambda entry: -max(entry.missed, 0))[:_MAX_LISTED_REFUSALS],
     )
 
 
 def _areas(result: Result) -> Markup:
+    """A bar chart of the estimated area of each op, before and after."""
     ops, plot = list({**result.before.areas, **result.after.areas}), Plot()
     with plot.drawn(1 + 0.42 * len(ops)) as axes:
         sides = ("before", result.before, BEFORE, -0.2), ("after", result.after, AFTER, 0.2)
@@ -55,7 +59,7 @@ def _areas(result: Result) -> Markup:
 
 
 def _longest_path(outcome: Outcome) -> list[tuple[Operator, float, float]]:
-    """Each operator, its own delay, and when its result arrives."""
+    """Each operator on the result's longest path, its own delay, and when its result arrives."""
     if not outcome.entities:
         return []
     analyses = max((each.after for each in outcome.entities), key=lambda each: each.estimate.delay)

@@ -8,7 +8,9 @@ from xlsshare.flow.results import Result
 from xlsshare.readback.logic import Coverage
 from xlsshare.transforms.remarks import Operator
 
-_FOLDS, _MEMBERS = 20, 8  # that a summary lists
+# A summary should fit on a screen. A report lists everything.
+_MAX_LISTED_FOLDS = 20
+_MAX_LISTED_MEMBERS = 8  # of one fold
 _VERDICTS = {
     "proved": "a solver proved the result equal to the original",
     "tested": "the result matched the original on random vectors; nothing was proved",
@@ -34,16 +36,19 @@ def ratio(after: float, before: float) -> str:
 
 
 def summary(result: Result) -> Iterator[str]:
+    """The lines that `opt` prints: the folds, the estimates, the verdict and the fingerprint."""
     folds, units = sorted(result.folds, key=lambda fold: -fold.saving), result.units
     shared = sum(len(fold.members) for fold in folds)
     count = f"{len(folds):,} fold{'s' * (len(folds) != 1)} of {shared:,} operators"
     yield f"{result.design.top or result.design.name}: {count if folds else 'no fold'}"
-    for fold in folds[:_FOLDS]:
-        more = len(fold.members) - _MEMBERS
-        names = ", ".join(map(label, fold.members[:_MEMBERS])) + f" and {more:,} more" * (more > 0)
+    for fold in folds[:_MAX_LISTED_FOLDS]:
+        more = len(fold.members) - _MAX_LISTED_MEMBERS
+        names = ", ".join(
+            map(label, fold.members[:_MAX_LISTED_MEMBERS])
+        ) + f" and {more:,} more" * (more > 0)
         yield f"  {fold.name} ({fold.width} bits) <- {names}"
-    if len(folds) > _FOLDS:
-        yield f"  and {len(folds) - _FOLDS:,} more; --report lists them all"
+    if len(folds) > _MAX_LISTED_FOLDS:
+        yield f"  and {len(folds) - _MAX_LISTED_FOLDS:,} more; --report lists them all"
     if result.design.source_top:
         yield f"{result.design.source_top}: the top, which is written as {result.design.top}"
     for what in ("area", "delay"):
@@ -61,7 +66,7 @@ def summary(result: Result) -> Iterator[str]:
 
 
 def written(path: Path, coverage: Coverage | None) -> Iterator[str]:
-    """That a netlist was written, and how far its text is covered by a check."""
+    """The lines that say that a netlist was written, and how far its text was checked."""
     yield f"{'wrote':9}{path}"
     if coverage is None:
         yield f"{'':9}not read back; the writer is trusted"

@@ -18,7 +18,10 @@ Row = Mapping[str, int]
 
 
 class Simulator:
-    """The first row may also set registers, and memory words as `name[address]`."""
+    """Steps a design through clock cycles, with one row of input values for each.
+
+    The first row may also set registers, and memory words as `name[address]`.
+    """
 
     def __init__(self, design: Design) -> None:
         self.entity = on_implicit_clock(hardware_of(design), cycle_accurate=True)
@@ -36,7 +39,7 @@ class Simulator:
         return [{pin.name: column[k] for pin, column in vectors.items()} for k in range(cycles)]
 
     def step(self, row: Row) -> dict[str, int]:
-        """The outputs in this cycle. Outputs that the row names are left for the caller."""
+        """Run one cycle, and return its outputs. Outputs in the row are for the caller to check."""
         if missing := [name for name in self.inputs if name not in row]:
             raise InputError(f"the input {missing[0]!r} has no value")
         ports = self.inputs | self.outputs
@@ -57,6 +60,7 @@ class Simulator:
         return text.getvalue()
 
     def _start(self, state: Row) -> Any:
+        """Make PyRTL's simulation, with the registers and the memory words that `state` sets."""
         import pyrtl
 
         registers, words = {}, dict[Any, dict[int, int]]()
@@ -80,7 +84,10 @@ class Simulator:
 
 
 def fitted(name: str, value: int, width: int) -> int:
-    """A negative value is taken in two's complement."""
+    """A value as an unsigned number of `width` bits. Raises InputError if it does not fit.
+
+    A negative value is taken in two's complement.
+    """
     if not -(1 << width - 1) <= value < 1 << width:
         raise InputError(f"{value:#x} does not fit in the {width} bits of {name!r}")
     return value % (1 << width)

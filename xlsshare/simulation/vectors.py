@@ -31,6 +31,11 @@ def read_vectors(path: Path) -> list[tuple[Place, dict[str, int]]]:
 
 
 def _csv(text: str, path: str) -> Numbered:
+    """Each row of a CSV file, as its line number and its (name, cell) pairs.
+
+    The first row has the names. The delimiter is whichever of comma, semicolon and tab is most
+    frequent. Blank rows and `#` comments are skipped.
+    """
     delimiter = max(",;\t", key=re.sub(r"(?m)^#.*", "", text).count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     names: list[str] = []
@@ -53,6 +58,7 @@ def _csv(text: str, path: str) -> Numbered:
 
 
 def _json_lines(text: str, path: str) -> Numbered:
+    """Each object of a JSON Lines file, as its line number and its (name, value) pairs."""
     for number, line in enumerate(text.split("\n"), 1):
         try:
             row = json.loads(line) if line.strip() else None
@@ -67,6 +73,7 @@ def _json_lines(text: str, path: str) -> Numbered:
 
 
 def _number(name: str, cell: object, place: Place) -> int:
+    """A cell as an integer. Text may be decimal, or have a prefix such as `0x` or `0b`."""
     try:
         if isinstance(cell, str):
             return int(cell, 10 if cell.lstrip("+-").isdigit() else 0)

@@ -13,12 +13,15 @@ AnyPath = str | os.PathLike[str]
 
 
 def several(given: object) -> list[Any]:
-    """One path or name may stand for a list of one. It is never taken letter by letter."""
+    """The items of an iterable, or else a list of the one item. A string is one item."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def read_text(path: Path) -> str:
-    """Bytes that are not UTF-8 are kept, and come out of `write_files` as they went in."""
+    """The text of a user's file. Raises InputError if it is too large or cannot be read.
+
+    Bytes that are not UTF-8 are kept, and come out of `write_files` as they went in.
+    """
     try:
         limits.require(path.stat().st_size, limits.FILE_BYTES, "the file's size in bytes")
         return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
@@ -29,7 +32,10 @@ def read_text(path: Path) -> str:
 
 
 def write_files(texts: Mapping[Path, str]) -> None:
-    """Every file is staged beside its target before any target is replaced."""
+    """Write each text to its path, making folders as needed.
+
+    Every file is staged beside its target before any target is replaced.
+    """
     staged: dict[Path, Path] = {}
     try:
         for path, text in texts.items():

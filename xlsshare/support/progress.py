@@ -10,6 +10,7 @@ SHOWN = ContextVar("shown", default=False)
 
 
 def tracked(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
+    """The same items, with a progress bar labelled `what` if bars are shown."""
     if not (SHOWN.get() and sys.stderr.isatty()):
         return items
     from tqdm import tqdm

@@ -5,16 +5,20 @@ import io
 import re
 from collections.abc import Iterable
 
-_ACTIVE = r"'*[=+\-@\t\r#]"
+# The start of a formula or a comment. Quotes before it count too, so that escaping can be undone.
+_NEEDS_ESCAPE = r"'*[=+\-@\t\r#]"
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Rows as CSV, with a `'` before any text that could be taken for a formula or a comment."""
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     for row in rows:
-        writer.writerow(f"'{c}" if isinstance(c, str) and re.match(_ACTIVE, c) else c for c in row)
+        writer.writerow(
+            f"'{c}" if isinstance(c, str) and re.match(_NEEDS_ESCAPE, c) else c for c in row
+        )
     return text.getvalue()
 
 
 def plain_cell(cell: str) -> str:
-    """The text that `csv_text` was given."""
-    return cell[1:] if re.match(f"'{_ACTIVE}", cell) else cell
+    """A cell without the `'` that `csv_text` may have put before it."""
+    return cell[1:] if re.match(f"'{_NEEDS_ESCAPE}", cell) else cell

@@ -15,6 +15,7 @@ class Timer:
 
     @contextmanager
     def __call__(self, stage: str) -> Iterator[None]:
+        """Charge the time inside a `with` block to `stage`."""
         self._charge_running_stage()
         self._running.append(stage)
         try:

@@ -15,7 +15,7 @@ from xlsshare.support.progress import SHOWN, tracked
 
 A = TypeVar("A")
 R = TypeVar("R")
-_WORTH_FORKING = 0.25  # seconds of work left
+_MIN_SECONDS_TO_FORK = 0.25  # of work left; less would not repay the start of a pool
 _inherited: tuple[Callable[[Any], Any], Sequence[Any]]  # set in a child only
 
 
@@ -24,13 +24,16 @@ def available_cores() -> int:
 
 
 def can_fork() -> bool:
-    """Children are only ever forked, so that users' mappings and scripts need no special care."""
+    """Whether this process can safely fork a worker.
+
+    Children are only ever forked, so that users' mappings and scripts need no special care.
+    """
     is_alone = threading.active_count() == 1  # another thread's locks would stay held in the child
     return sys.platform == "linux" and is_alone and not multiprocessing.current_process().daemon
 
 
 def leave_signals_to_parent() -> None:
-    """For a child, which also shows no progress of its own."""
+    """Set up a child: it ignores Ctrl-C, ends on SIGTERM, and shows no progress of its own."""
     SHOWN.set(False)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -38,16 +41,19 @@ def leave_signals_to_parent() -> None:
 
 @dataclass(frozen=True)
 class Workers:
+    """Maps a function over items, on up to `jobs` processes."""
+
     jobs: int = 1
 
     def map(self, function: Callable[[A], R], items: Sequence[A], what: str) -> list[R]:
         return list(tracked(self._results(function, items), what, len(items)))
 
     def _results(self, function: Callable[[A], R], items: Sequence[A]) -> Iterator[R]:
+        """The results in order. Starts in this process, and forks once enough work seems left."""
         done, start = 0, time.perf_counter()
         while done < len(items):
             left = (time.perf_counter() - start) * (len(items) - done - 1) / max(1, done)
-            if self.jobs > 1 and done and left > _WORTH_FORKING and can_fork():
+            if self.jobs > 1 and done and left > _MIN_SECONDS_TO_FORK and can_fork():
                 with multiprocessing.get_context("fork").Pool(
                     self.jobs, _adopt, (function, items)
                 ) as pool:
@@ -84,7 +90,10 @@ class Background(Generic[R]):
         return not self._pipe.poll()
 
     def result(self) -> R | None:
-        """None if the child failed: the caller then does the work itself, and meets the cause."""
+        """Wait for the call's result, which is None if the child failed.
+
+        The caller then does the work itself, and meets the cause.
+        """
         try:
             result: R = self._pipe.recv()
         except EOFError:

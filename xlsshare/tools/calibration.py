@@ -18,7 +18,7 @@ from xlsshare.ir.types import bits
 from xlsshare.tools.synthesis import measure_all
 from xlsshare.writers.verilog import write_verilog
 
-_PATTERN = 0x9E3779B97F4A7C15  # constants with about as many ones as zeros
+_PROBE_CONSTANT = 0x9E3779B97F4A7C15  # typical, with about as many ones as zeros
 _PAIRS = {  # two ops on the same operands, and the widths of their results and operands
     "sum": (Op.ADD, Op.SUB, 32, 32, 32),
     "product": (Op.UMUL, Op.SMUL, 32, 16, 16),
@@ -27,12 +27,16 @@ _PAIRS = {  # two ops on the same operands, and the widths of their results and 
 
 
 class Calibration(NamedTuple):
+    """A fitted cost model, and how well it predicts the probes."""
+
     model: CostModel
     area_error: float  # the median of |estimate / measured - 1| over the probes
     delay_error: float
 
 
 class _Probe(NamedTuple):
+    """A small module to synthesize, and the features by which the cost model prices its op."""
+
     verilog: str
     features: Features
 
@@ -40,7 +44,10 @@ class _Probe(NamedTuple):
 def _probe(
     op: Op, width: int, *operands: int | tuple[int, int], beside: Op | None = None
 ) -> _Probe:
-    """An operand is an input's width, or a constant and its width."""
+    """A module of one op, or with `beside` of a multiplexer between two on the same operands.
+
+    An operand is an input's width, or a constant and its width.
+    """
     b, ports, args = Builder(), list[Port](), []
     for operand in operands:
         if isinstance(operand, tuple):
@@ -58,8 +65,9 @@ def _probe(
 
 
 def _probes() -> Iterator[_Probe]:
+    """The probes that prices are fitted to: each kind of operator, at several widths."""
     for w in (8, 16, 32, 48):
-        constant, amount = (_PATTERN | 1, w), (w - 1).bit_length()
+        constant, amount = (_PROBE_CONSTANT | 1, w), (w - 1).bit_length()
         yield from (_probe(op, w, w, w) for op in (Op.AND, Op.XOR, Op.ADD, Op.SUB))
         yield from (_probe(op, 1, w, w) for op in (Op.EQ, Op.ULT, Op.SLT))
         yield from (_probe(op, 1, w, constant) for op in (Op.EQ, Op.ULT))
@@ -79,7 +87,7 @@ def _probes() -> Iterator[_Probe]:
 
 
 def calibrate(name: str, area_unit: str, measure: Callable[[str], Cost], jobs: int) -> Calibration:
-    """`measure` synthesizes a module, given its text."""
+    """Fit a cost model to the probes. `measure` synthesizes a module, given its text."""
     probes = list(_probes())
     pairs = {
         kind: [_probe(one, *sizes), _probe(other, *sizes), _probe(one, *sizes, beside=other)]
@@ -102,7 +110,10 @@ def calibrate(name: str, area_unit: str, measure: Callable[[str], Cost], jobs: i
 
 
 def _fit(kinds: Sequence[str], rows: list[Amounts], measured: list[float]) -> tuple[Amounts, float]:
-    """Least squares on relative error. A price that comes out negative is fixed at zero."""
+    """The price of each kind, by least squares on relative error; and the median of that error.
+
+    A price that comes out negative is fixed at zero.
+    """
     table = np.array([[row.get(kind, 0) for kind in kinds] for row in rows], dtype=float)
     table /= np.array(measured)[:, None]
     while (prices := np.linalg.lstsq(table, np.ones(len(rows)))[0].round(9)).min() < 0:

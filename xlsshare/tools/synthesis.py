@@ -13,6 +13,7 @@ from xlsshare.support.files import read_text
 from xlsshare.support.progress import tracked
 from xlsshare.tools.yosys import YosysError, quoted, run_yosys
 
+# ABC's script: map for area, buffer and size the cells, and report the delay.
 _AREA_MAPPING = "+strash;dch;amap;topo;buffer,-p,-N,10;upsize;dnsize;stime,-p"
 _LUT_PS, _CARRY_PS = 1200, 130  # an iCE40 HX logic cell with its routing, and one carry step
 
@@ -25,7 +26,10 @@ def require_liberty(liberty: Path) -> None:
 def synthesize(
     verilog: str, liberty: Path, first: Sequence[str] = (), timeout: float | None = None
 ) -> Cost:
-    """In the library's unit of area, and picoseconds. `first` are passes to run beforehand."""
+    """Map Verilog to a library's cells, and measure its area and delay.
+
+    Area is in the library's unit, and delay in picoseconds. `first` are passes to run beforehand.
+    """
     require_liberty(liberty)
     with tempfile.TemporaryDirectory() as folder:
         cells = shutil.copyfile(liberty, Path(folder, "cells.lib"))
@@ -41,7 +45,7 @@ def synthesize(
 
 
 def synthesize_luts(verilog: str) -> Cost:
-    """Four-input LUTs. The delay is estimated from the cells on the longest path."""
+    """Map Verilog to four-input LUTs, count them, and estimate the delay of the longest path."""
     with tempfile.TemporaryDirectory() as folder:
         log = _run(Path(folder), verilog, ["synth_ice40", "stat", "ltp"], None)
     path = log.rpartition("Longest topological path")[2]
@@ -52,7 +56,7 @@ def synthesize_luts(verilog: str) -> Cost:
 
 
 def measure_all(measure: Callable[[str], Cost], texts: Iterable[str], jobs: int) -> dict[str, Cost]:
-    """Each distinct module once, several at a time."""
+    """Measure each distinct text once, `jobs` at a time, and return the costs by text."""
     distinct = list(dict.fromkeys(texts))
     pool = ThreadPoolExecutor(jobs)
     try:
@@ -69,6 +73,7 @@ def _run(
     place: Place | None,
     timeout: float | None = None,
 ) -> str:
+    """Run Yosys passes on Verilog, and return the log. A failure is an InputError at `place`."""
     (source := folder / "design.sv").write_text(verilog, encoding="utf-8", errors="replace")
     head = [f"read_verilog -sv {quoted(source)}", "hierarchy -auto-top"]
     try:
@@ -79,5 +84,5 @@ def _run(
 
 
 def _last(pattern: str, log: str) -> float:
-    """A design that is all wires has neither figure."""
+    """The last number that `pattern` captures in a log, or 0: a design of only wires has none."""
     return float(["0", *re.findall(pattern, log)][-1])

@@ -20,7 +20,7 @@ for line in open(sys.argv[1], encoding="utf-8"):
 
 
 class YosysError(Exception):
-    """Holds the log of a run that failed."""
+    """A run of Yosys failed. The message is its log."""
 
 
 def quoted(path: Path) -> str:
@@ -33,7 +33,10 @@ def quoted(path: Path) -> str:
 def run_yosys(
     script: Sequence[str], *, prefer_installed: bool = False, timeout: float | None = None
 ) -> str:
-    """The log. The `pyosys` package serves unless a `yosys` on PATH is needed or preferred."""
+    """Run a Yosys script, and return its log. Raises YosysError if it fails.
+
+    The `pyosys` package serves unless a `yosys` on PATH is needed or preferred.
+    """
     installed, packaged = shutil.which("yosys"), importlib.util.find_spec("pyosys")
     if installed and (prefer_installed or not packaged):
         command = [installed, "-Q", "-T", "-s"]

@@ -20,7 +20,10 @@ _SUFFIXES = (".py", ".v", ".sv", ".ir")
 
 
 def require_writable(design: Design, path: Path) -> None:
-    """Raises for what no optimization could mend, so that a long run does not end in vain."""
+    """Raise InputError if the suffix is unknown, or if only XLS could make the netlist it names.
+
+    No optimization could mend either, so checking first saves a long run that would end in vain.
+    """
     suffix = path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise InputError(f"the suffix must be one of {' '.join(_SUFFIXES)}", Place(str(path)))
@@ -50,7 +53,7 @@ def _banner(design: Design) -> str:
 
 
 def left_out(design: Design, path: Path) -> Iterator[str]:
-    """What the design holds that this format does not."""
+    """A note for each thing that the design holds and this format does not."""
     for entity in design.entities if path.suffix.lower() != ".ir" else ():
         for effect in entity.each(Effect):
             if effect.op in ("assert", "trace", "cover"):
@@ -69,7 +72,7 @@ def to_pyrtl(design: Design) -> Any:
 
 
 def block_of(entity: Entity) -> tuple[Any, dict[tuple[str, str], Any]]:
-    """The block, and its registers and memories by kind and name.
+    """An entity as a new `pyrtl.Block`, and the block's registers and memories by kind and name.
 
     Runs the `.py` netlist, so that the file and the block cannot differ.
     """

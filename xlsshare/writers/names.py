@@ -16,6 +16,7 @@ class Names:
         self._taken.update(names)
 
     def fresh(self, hint: str) -> str:
+        """A new identifier made of the letters and digits of `hint`, numbered if that is taken."""
         stem = re.sub(r"[^A-Za-z0-9]+", "_", hint)[-48:].strip("_")
         name = stem = stem if stem[:1].isalpha() else f"n{stem}"
         while name in self._taken:

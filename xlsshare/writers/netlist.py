@@ -7,6 +7,8 @@ from xlsshare.ir.design import Entity
 
 
 class Netlist(NamedTuple):
+    """The text of a Verilog or PyRTL netlist, and how its names map to the entity."""
+
     text: str
     entity: Entity  # as the format has it, with its clock and its memory ports
     wires: Mapping[str, int]  # for each wire that carries an operator, that operator

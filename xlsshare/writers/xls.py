@@ -24,6 +24,7 @@ _NOTHING = tuple_of()
 
 
 def write_xls(design: Design, banner: str) -> str:
+    """Write a design that was read from XLS as IR text. What was not lowered is copied as is."""
     if any(entity.kind in ("module", "pyrtl") for entity in design.entities):
         cause = "only a design read from XLS can be written as .ir; write .v or .py"
         raise InputError(cause, design.place)
@@ -47,7 +48,10 @@ def _literal(value: int, type_: Type) -> str:
 
 
 class _Definition:
-    """Nodes carry no ids, so XLS numbers them and nothing clashes with text carried as it came."""
+    """Writes one entity as a function, proc or block.
+
+    Nodes carry no ids, so XLS numbers them and nothing clashes with text carried as it came.
+    """
 
     def __init__(self, entity: Entity, design: Design) -> None:
         self.entity, self.graph = entity, without_two_state(entity.graph)
@@ -63,6 +67,7 @@ class _Definition:
         self.closed: set[Pin] = set()
 
     def text(self, *, is_top: bool) -> str:
+        """The whole definition: its attributes, signature and body."""
         entity = self.entity
         for port in entity.each(Port):
             if port.direction == "input" and not port.is_clock:
@@ -103,6 +108,7 @@ class _Definition:
     # Order: each element in turn, after whatever it waits for
 
     def _waits_for(self, item: int | Pin) -> Iterator[int | Pin]:
+        """The nodes and the elements that must be written before a node or an element."""
         if isinstance(item, int):
             node = self.graph.nodes[item]
             yield from node.args
@@ -119,6 +125,7 @@ class _Definition:
         yield from (self.graph.sinks[pin] for pin in pins if pin in self.graph.sinks)
 
     def _reach(self, root: Pin) -> None:
+        """Write an element, after all that it waits for, without recursion."""
         path: list[tuple[int | Pin, Iterator[int | Pin]]] = [(root, self._waits_for(root))]
         while path:
             item, waits = path[-1]
@@ -150,6 +157,7 @@ class _Definition:
         return flat[0] if len(flat) == 1 else self._pure(bits(type_.width), "concat", *flat)
 
     def _token(self, pin: Pin) -> str:
+        """The name of the node for a token, taken out of the value that supplies it."""
         name, type_ = self.supplied[pin._replace(role="result" * (pin.kind == Effect.kind))]
         leaf = int(pin.role.removeprefix("token"))
         while type_ != TOKEN:
@@ -187,6 +195,7 @@ class _Definition:
             self._line(port.name, port.type, "input_port", f"name={port.name}", *_keywords(port))
 
     def _source(self, pin: Pin) -> str:
+        """The name of the node that holds a source as flat bits. Writes the read that it needs."""
         owner = self.owners[pin[:2]]
         if isinstance(owner, Register):
             self._read(owner)
@@ -205,6 +214,7 @@ class _Definition:
         self.supplied[box.pin(port)] = name, type_
 
     def _element(self, element: Element) -> None:
+        """Write the nodes through which an output, a register, an instance or an effect acts."""
         match element:
             case Port(direction="output", name=name):
                 value = self._typed(element.pin(), element.type, element.tokens)
@@ -232,6 +242,7 @@ class _Definition:
                 self._effect(element)
 
     def _effect(self, effect: Effect) -> None:
+        """Write the node of an effect, such as a send, a state read or an assert."""
         given = {o.role: self._typed(effect.pin(o.role), o.type, o.tokens) for o in effect.operands}
         keywords = dict(effect.attributes)
         keywords |= {key: given.pop(key) for key in ("value", "predicate") if key in given}
@@ -261,6 +272,7 @@ class _Definition:
     # The graph
 
     def _node(self, at: int, node: Node) -> str:
+        """Write one node of the graph, whose operands are already written, and return its name."""
         if node.pin:
             return self._source(node.pin)
         type_, hint = bits(node.width), self.graph.name(at)

@@ -35,6 +35,7 @@ _FRAMES_PER_LEVEL = 12  # Python calls for each level of nested statements or ex
 
 
 def read_verilog(paths: list[Path], options: ReadOptions) -> Design:
+    """Read Verilog files as a design of one module, with all but the boxes inlined."""
     draft = Draft(elaborate(Sources(options), paths, options))
     entity = _lower(draft, {}, None)
     boxes = {box.module for box in entity.each(Instance)}
@@ -59,6 +60,11 @@ def read_netlist(
 
 
 def _lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | None) -> Entity:
+    """Execute and link the processes of an elaborated design, and make its entity.
+
+    `wires` is None for a user's design. For a netlist that is read back it names the wires to cut
+    at, and all state is kept.
+    """
     top = draft.design.top
     with _deep_recursion(draft.place_of(top)):
         hierarchy = Hierarchy(draft, boxes)
@@ -102,7 +108,10 @@ def _lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] |
 
 @contextmanager
 def _deep_recursion(place: Place | None) -> Iterator[None]:
-    """Statements and expressions are executed recursively, as deep as the source nests them."""
+    """Raise Python's recursion limit, and turn a RecursionError into an InputError.
+
+    Statements and expressions are executed recursively, as deep as the source nests them.
+    """
     usual = sys.getrecursionlimit()
     sys.setrecursionlimit(usual + _FRAMES_PER_LEVEL * limits.VERILOG_NESTING)
     try:
@@ -127,6 +136,7 @@ def _graph(linker: Linker, sinks: Mapping[Pin, int], replaced: Mapping[int, int]
 def _signal_notes(
     draft: Draft, linker: Linker, state: LiveState, hierarchy: Hierarchy
 ) -> Iterator[str]:
+    """The notes on the signals that the design needs, and on wires whose attributes are lost."""
     for signal in linker.signals:
         yield from signal.notes
     kept = {signal for signal, _ in state.words} | state.memories.keys()

@@ -23,7 +23,10 @@ class _Target(NamedTuple):
 
 
 class Assigner:
-    """A nonblocking assignment writes to a *shadow* of its variable, which nothing reads."""
+    """Writes values to left-hand sides, in the store of one process.
+
+    A nonblocking assignment writes to a *shadow* of its variable, which no expression reads.
+    """
 
     def __init__(self, evaluator: Evaluator, *, may_write_memories: bool) -> None:
         self._evaluator, self._may_write_memories = evaluator, may_write_memories
@@ -32,6 +35,7 @@ class Assigner:
         self.may_hold = False  # whether `q = q` means a latch, and not a loop
 
     def assign(self, left: Expression, value: int, *, is_blocking: bool = True) -> None:
+        """Assign a value to any left-hand side: a variable, a select, or a concatenation."""
         b, kind = self._b, left.kind
         if kind == ExpressionKind.Concatenation:
             self._distribute(list(left.operands), value, is_blocking)
@@ -56,6 +60,7 @@ class Assigner:
         self.assign(connection.left, converted, is_blocking=is_blocking)
 
     def _distribute(self, parts: list[Expression], value: int, is_blocking: bool) -> None:
+        """Split a value among the parts of a left-hand side. The first is the most significant."""
         high = self._b.width(value)
         for part in parts:
             is_element = part.kind == ExpressionKind.Assignment
@@ -68,6 +73,7 @@ class Assigner:
                 self.assign(part, bits, is_blocking=is_blocking)
 
     def _assign_variable(self, left: Expression, value: int, is_blocking: bool) -> None:
+        """Assign to one variable, or to a select of it."""
         b, place = self._b, self._draft.start_of(left)
         if left.kind != ExpressionKind.RangeSelect:
             for target in self._targets(left):
@@ -100,6 +106,7 @@ class Assigner:
         return len(indices) == 2 and indices[1] - indices[0] < window.width
 
     def _targets(self, left: Expression) -> list[_Target]:
+        """Every place that a variable or a select may name, each with the test that picks it."""
         evaluator, one = self._evaluator, self._draft.one
         if left.kind in NAMES:
             named = evaluator.resolve(left)
@@ -136,6 +143,7 @@ class Assigner:
         return targets
 
     def _write(self, target: _Target, value: int, is_blocking: bool, place: Place | None) -> None:
+        """Write the bits of `value` that fall in a target, if the target's test holds."""
         signal, address, low, span, test = target
         b, store = self._b, self._store
         value = b.slice(value, span.low - low, span.width)
@@ -152,6 +160,7 @@ class Assigner:
         store.write_if(test, self._destination(signal, is_blocking), span.low, value, place)
 
     def _destination(self, signal: Signal, is_blocking: bool) -> Signal:
+        """The signal that an assignment writes: the variable for `=`, and its shadow for `<=`."""
         if is_blocking:
             return signal
         if signal.is_local:

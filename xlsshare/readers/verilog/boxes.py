@@ -45,6 +45,7 @@ class Box(NamedTuple):
 
 
 def is_box(draft: Draft, instance: Symbol) -> bool:
+    """Whether an instance is kept whole: it or its module is marked so, or the module is empty."""
     if not instance.isModule:
         return False
     marks = draft.attributes(instance.definition), draft.attributes(instance)
@@ -57,7 +58,7 @@ def is_box(draft: Draft, instance: Symbol) -> bool:
 
 
 def _is_empty(module: Syntax) -> bool:
-    """A module with nothing in it is a stub, as synthesis tools take it."""
+    """Whether a module has only declarations. Synthesis tools take such a module for a stub."""
     for member in module.members:
         is_variable = member.kind in (SyntaxKind.NetDeclaration, SyntaxKind.DataDeclaration)
         is_unset = is_variable and not find_all(member, SyntaxKind.EqualsValueClause)
@@ -67,6 +68,7 @@ def _is_empty(module: Syntax) -> bool:
 
 
 def box_of(draft: Draft, symbol: Symbol) -> Box:
+    """The box for an instance of a known module, with its connected ports in order of name."""
     name, place = draft.name_of(symbol), draft.place_of(symbol)
     connections, ports, types = [], [], []
     for connection in sorted(symbol.portConnections, key=lambda each: each.port.name):
@@ -104,7 +106,10 @@ def _is_inside(symbol: Symbol, instance: Symbol) -> bool:
 
 
 def _refuse_outside_names(draft: Draft, instance: Symbol) -> None:
-    """The netlist does not keep the names that a path such as `top.count` would need."""
+    """Raise InputError if a box refers to something outside itself by a hierarchical name.
+
+    The netlist does not keep the names that a path such as `top.count` would need.
+    """
     for name in find_all(instance.body, ExpressionKind.HierarchicalValue):
         if not _is_inside(name.symbol, instance):
             cause = f"{instance.name} is kept whole, so it cannot refer to {name.symbol.name}"
@@ -112,7 +117,10 @@ def _refuse_outside_names(draft: Draft, instance: Symbol) -> None:
 
 
 def _parameters(draft: Draft, instance: Symbol) -> Attributes:
-    """Only those that the parent sets: the real module may have other defaults than its stub."""
+    """The parameters that the parent sets on an instance, with their values as Verilog.
+
+    Defaults are left out, since the real module may have other defaults than its stub.
+    """
     own = list(instance.body.parameters)
     given = [parameter for parameter in own if parameter.isOverridden]
     for defparam in draft.defparams:

@@ -37,7 +37,7 @@ def continuously(draft: Draft, action: Action, place: Place | None) -> Process:
 
 
 def initialize(draft: Draft, symbol: Symbol, value: Expression, interpreter: Interpreter) -> None:
-    """The `= value` in the declaration of a net or a variable."""
+    """Assign the `= value` in the declaration of a net or a variable."""
     interpreter.store.write(draft.signal(symbol), 0, interpreter.evaluator.value(value))
 
 
@@ -66,7 +66,7 @@ def connect(draft: Draft, port: Symbol, outside: Expression, interpreter: Interp
 
 
 def gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
-    """An instance of a built-in gate, such as `nand g(y, a, b)`."""
+    """Drive the outputs of a built-in gate, such as `nand g(y, a, b)`."""
     b, kind, terminals = draft.b, instance.primitiveType.name, list(instance.portConnections)
     if kind not in _GATES:
         raise InputError(f"the primitive {kind} cannot be carried")

@@ -34,7 +34,7 @@ from xlsshare.readers.verilog.slang import (
 UNKNOWN = Pin("value", "x")
 FLOATING = Pin("value", "z")
 _CONTROL_OPS = GATES | CHOICES | COMPARISONS
-_COVERAGE_BUDGET = 20_000  # solver steps; past them, a variable keeps its latch, which is safe
+_MAX_SOLVER_STEPS = 20_000  # past them, a variable keeps its latch, which is safe
 
 
 @dataclass(eq=False)
@@ -55,6 +55,8 @@ class Signal:
 
 
 class Edge(NamedTuple):
+    """The rising or the falling edge of a one-bit node."""
+
     signal: int
     rising: bool
 
@@ -85,11 +87,15 @@ class Driver(NamedTuple):
 
 
 class MemoryRead(NamedTuple):
+    """A read port: the memory, and the node that gives the address."""
+
     memory: Signal
     address: int
 
 
 class MemoryWrite(NamedTuple):
+    """A write port. On the clock edge it stores those bits of `data` that `mask` enables."""
+
     memory: Signal
     clock: Edge
     address: int
@@ -137,6 +143,7 @@ class Draft:
         return self.signals[symbol]
 
     def new_signal(self, symbol: Symbol, name: str) -> Signal:
+        """A new signal with the shape of a symbol's type. It is not entered in `signals`."""
         type_, place = symbol.type, self.place_of(symbol)
         dimensions, element = unpacked_dimensions(type_)
         width = word_width = width_of(element)
@@ -172,6 +179,7 @@ class Draft:
     # Values
 
     def placeholder(self, signal: Signal) -> int:
+        """The source node that stands for a whole signal until linking."""
         if signal not in self._placeholder_nodes:
             limits.require(signal.width, limits.VALUE_BITS, f"the size of {signal.name} in bits")
             node = self.b.source(Pin("signal", str(len(self.placeholders))), signal.width)
@@ -229,7 +237,7 @@ class Draft:
         if bit not in self._is_always:
             nodes = self.b.nodes
             claim, _ = excerpt(nodes, [bit], lambda at: nodes[at].op in _CONTROL_OPS)
-            self._is_always[bit] = bool(prove(claim, _COVERAGE_BUDGET).holds)
+            self._is_always[bit] = bool(prove(claim, _MAX_SOLVER_STEPS).holds)
         return self._is_always[bit]
 
     # Places

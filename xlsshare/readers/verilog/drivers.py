@@ -26,6 +26,8 @@ class Piece(NamedTuple):
 
 
 class DriverMap:
+    """The drivers and the initial values of every signal, by ranges of bits."""
+
     def __init__(self, draft: Draft, drivers: Iterable[Driver], initial: Iterable[Driver]) -> None:
         self._draft, self._b = draft, draft.b
         self._drivers: dict[Signal, Segments[Driver | InputError]] = {}
@@ -37,6 +39,7 @@ class DriverMap:
             self._initial.setdefault(driver.signal, Segments()).put(driver.span, driver)
 
     def _add(self, driver: Driver) -> None:
+        """Record a driver. A second driver of the same bits is an error, except on a wired net."""
         segments = self._drivers.setdefault(driver.signal, Segments())
         for span, earlier in segments.get(driver.span):
             op = _WIRED.get(_net_kind(driver.signal)) if earlier else None
@@ -57,7 +60,7 @@ class DriverMap:
         return self._b.slice(driver.value, span.low - driver.low, span.width)
 
     def is_storage(self, driver: Driver) -> bool:
-        """Whether it is a flip-flop or a latch."""
+        """Whether a driver is a flip-flop or a latch."""
         if driver.flip_flop:
             return True
         return driver.assigned is not None and not self._draft.is_always_true(driver.assigned)
@@ -68,6 +71,7 @@ class DriverMap:
         return [d for part, d in found if isinstance(d, Driver) and d.span == part]
 
     def pieces(self, signal: Signal, span: Span) -> list[Piece]:
+        """Split a span of a signal into pieces that each have one driver, constant or error."""
         pieces = []
         for part, found in self._drivers.get(signal, Segments()).get(span):
             if isinstance(found, Driver):
@@ -97,6 +101,11 @@ class DriverMap:
         return values
 
     def _undriven(self, signal: Signal, span: Span) -> Piece:
+        """The piece for bits that have neither a driver nor an initial value.
+
+        A supply or a pulled net has its level, and a variable that dead code assigns is x. Anything
+        else is an error.
+        """
         if (level := _PULLED.get(_net_kind(signal))) is not None:
             return Piece(span, constant=self._b.const(level, span.width))
         if signal.symbol in self._dead_code_targets():

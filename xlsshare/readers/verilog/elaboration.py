@@ -61,7 +61,10 @@ class Elaborated(NamedTuple):
 def elaborate(
     sources: Sources, paths: list[Path], options: ReadOptions, *, allow_unknown: bool = False
 ) -> Elaborated:
-    """With `allow_unknown`, an instance may name a module that no file defines."""
+    """Parse and elaborate a design, with the library files that it needs. Raises its first error.
+
+    With `allow_unknown`, an instance may name a module that no file defines.
+    """
     libraries = [path for path in options.library_files if path not in paths]
     tree = _parse(sources, paths, libraries)
     top = _top_name(sources, tree, paths, options)
@@ -89,7 +92,10 @@ def elaborate(
 
 
 def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax:
-    """Libraries come last, to see the design's macros, unless they define one of its modules."""
+    """Parse the design and its libraries as one tree, and refuse duplicates within the design.
+
+    Libraries come last, to see the design's macros, unless they define one of its modules.
+    """
     tree = sources.parse([*paths, *libraries])
     defined: set[tuple[object, str]] = set()
     has_duplicates = False
@@ -104,6 +110,7 @@ def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax
 
 
 def _compile(tree: Syntax, top: str, flags: Any, overrides: Mapping[str, str]) -> Any:
+    """A slang compilation of a syntax tree, with this top and these values for its parameters."""
     options = ast.CompilationOptions()
     options.flags = flags
     options.topModules = {top}
@@ -115,7 +122,10 @@ def _compile(tree: Syntax, top: str, flags: Any, overrides: Mapping[str, str]) -
 
 
 def _outside_parameter_lists(diagnostics: list[Any], tree: Syntax) -> list[Any]:
-    """Without an instance's module, the types of its parameters are not known."""
+    """The errors that do not lie in the `#(...)` of an instance.
+
+    Without an instance's module, the types of its parameters are not known.
+    """
     errors = [diagnostic for diagnostic in diagnostics if diagnostic.isError()]
     for settings in find_all(tree.root, SyntaxKind.ParameterValueAssignment) if errors else ():
         start, end = settings.sourceRange.start.offset, settings.sourceRange.end.offset
@@ -203,6 +213,7 @@ def _overrides(tree: Syntax, top: str, flags: Any, given: Mapping[str, str]) -> 
 
 
 def _as_verilog(parameter: Symbol, value: str) -> str:
+    """The value of one `-P` as a Verilog expression that suits the parameter's type."""
     type_ = parameter.type.canonicalType
     if re.fullmatch(r'"(?:[^"\\\n]|\\.)*"', value):
         return value

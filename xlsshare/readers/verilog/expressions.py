@@ -41,7 +41,10 @@ Reference = tuple[Signal, Span]  # bits of a variable that have not been read ye
 
 
 class Evaluator:
-    """Expressions that assign or call go to `execute`, since they need statements."""
+    """Turns the expressions of one process into nodes.
+
+    Expressions that assign or call go to `execute`, since they need statements.
+    """
 
     def __init__(
         self,
@@ -209,6 +212,7 @@ class Evaluator:
     # Operators
 
     def _conversion(self, conversion: Expression) -> int:
+        """Evaluate an explicit or implicit cast: resize, and make x 0 for a two-state type."""
         b, operand, type_ = self.b, conversion.operand, conversion.type
         width, kind = width_of(type_), conversion.conversionKind
         if operand.kind == ExpressionKind.Streaming:
@@ -225,6 +229,7 @@ class Evaluator:
         return value
 
     def _unary(self, expression: Expression) -> int:
+        """Evaluate a unary operator. `++` and `--` also assign to their operand."""
         if expression.op in STEPS:
             return self._execute(expression)
         if not expression.operand.type.isIntegral:
@@ -235,6 +240,7 @@ class Evaluator:
         return operators.unary(self.b, expression.op, value)
 
     def _binary(self, expression: Expression) -> int:
+        """Evaluate a binary operator. `&&` and `||` short-circuit, as in a simulator."""
         b, operator, left, right = self.b, expression.op, expression.left, expression.right
         if not width_of(left.type) or not width_of(right.type):
             return self._constant(expression)
@@ -269,6 +275,7 @@ class Evaluator:
         return Operand(self.value(factor), is_signed)
 
     def _conditional(self, expression: Expression) -> int:
+        """Evaluate `?:`. The side effects of an arm happen only when that arm is chosen."""
         test = self.condition(expression)
         if (known := self.b.constant(test)) is not None:
             return self.value(expression.left if known else expression.right)
@@ -337,7 +344,7 @@ class Evaluator:
     # Aggregates
 
     def _joined(self, parts: list[Expression]) -> int:
-        """The first part is the most significant."""
+        """Evaluate and concatenate expressions. The first is the most significant."""
         values = [self.value(part) for part in parts]
         return self.b.concat(*reversed(values))
 
@@ -370,6 +377,10 @@ class Evaluator:
     # Calls
 
     def _call(self, call: Expression) -> int:
+        """Evaluate a call of a function or a system function.
+
+        One that has no form in hardware must be constant, and slang evaluates it.
+        """
         b, name, width = self.b, call.subroutineName, width_of(call.type)
         if not call.isSystemCall:
             types = [call.type, *(argument.type for argument in call.subroutine.arguments)]
@@ -401,6 +412,7 @@ class Evaluator:
         return b.equals(b.shift(Op.SHR, count, self.draft.one), 0)
 
     def _count_bits(self, call: Expression) -> int:
+        """Evaluate `$countbits`. Only 0s and 1s are counted, since no signal is ever x or z."""
         b, width = self.b, width_of(call.type)
         value = self.value(call.arguments[0])
         wanted = {digits_of(self.known_value(each))[-1] for each in call.arguments[1:]}

@@ -28,7 +28,10 @@ _DIRECTIONS: dict[object, Direction] = {
 
 
 def direction_of(draft: Draft, port: Symbol, owner: str) -> Direction:
-    """Raises for a port that a netlist cannot have. `owner` names its module or instance."""
+    """The direction of a port. Raises InputError for a port that a netlist cannot have.
+
+    `owner` names its module or instance, for the message.
+    """
     name, place = f"{port.name!r} of {owner}", draft.place_of(port)
     if port.kind == SymbolKind.InterfacePort:
         advice = "wrap the module in one that has plain ports"
@@ -57,6 +60,7 @@ def verilog_type(type_: DataType, *, needs_enum: bool) -> VerilogType | None:
 
 
 def top_port(draft: Draft, port: Symbol) -> Port:
+    """The element for a port of the top, with all that is needed to declare it again."""
     direction = direction_of(draft, port, draft.design.top.name)
     element = unpacked_dimensions(port.type)[1]
     bounds = None
@@ -112,7 +116,10 @@ def _concatenated(top: Symbol) -> set[Symbol]:
 
 
 def _parameter_type(parameter: Symbol) -> tuple[str, str]:
-    """What stands before and after the name, so that a parent's value is converted alike."""
+    """The type before a parameter's name and the dimensions after it, as Verilog.
+
+    They are chosen so that a parent's value is converted as the original converts it.
+    """
     if parameter.kind == SymbolKind.TypeParameter:
         return "type", ""
     dimensions, element = unpacked_dimensions(parameter.type)

@@ -56,6 +56,7 @@ class Hierarchy:
     # The walk
 
     def _add_scope(self, scope: Symbol) -> None:
+        """Collect the processes and the boxes of a scope, and of all the scopes inside it."""
         draft = self._draft
         for member in scope:
             kind = member.kind
@@ -89,6 +90,7 @@ class Hierarchy:
         self._jobs.append(partial(continuously, self._draft, action, place))
 
     def _add_declaration(self, symbol: Symbol) -> None:
+        """Collect a declaration's `= value`: a net's driver, or a variable's initial value."""
         if not width_of(symbol.type):
             return  # an error only if something uses it
         if self._draft.attributes(symbol):
@@ -101,6 +103,7 @@ class Hierarchy:
                 self._initializers.append(action)
 
     def _add_port_declaration(self, port: Symbol) -> None:
+        """Mark a port's signal as no memory, and collect the initial value of an output."""
         inside = port.internalSymbol
         if inside is not None and width_of(inside.type):
             self._draft.signal(inside).is_memory = False
@@ -109,6 +112,7 @@ class Hierarchy:
                 self._initializers.append(action)
 
     def _add_procedure(self, block: Symbol) -> None:
+        """Collect an `always` or an `initial` block. A `final` block is left out, with a note."""
         if block.procedureKind == ProceduralBlockKind.Initial:
             self._initial_blocks.append(block)
         elif block.procedureKind == ProceduralBlockKind.Final:
@@ -117,6 +121,7 @@ class Hierarchy:
             self._jobs.append(partial(always_block, self._draft, block))
 
     def _add_instance(self, instance: Symbol) -> None:
+        """Keep an instance as a box, or else inline it: connect its ports and walk its body."""
         draft = self._draft
         if is_box(draft, instance):
             self._add_box(box_of(draft, instance))
@@ -141,6 +146,7 @@ class Hierarchy:
     # The boundary
 
     def _add_top_port(self, symbol: Symbol) -> None:
+        """Add a port of the top, and the process that joins it to the signal inside."""
         draft, port = self._draft, top_port(self._draft, symbol)
         self.ports.append(port)
 
@@ -158,6 +164,7 @@ class Hierarchy:
         self._add_action(connect, symbol)
 
     def _add_box(self, box: Box) -> None:
+        """Add a box, and a process for each of its connections."""
         draft, instance = self._draft, box.instance
         self.boxes.append(instance)
         widths = {name: type_.width for name, _, type_ in instance.ports}
@@ -180,7 +187,10 @@ class Hierarchy:
     # Execution
 
     def _run_jobs(self) -> list[Process]:
-        """Every array starts as a memory. When one proves not to be, its users run again."""
+        """Execute every process but the `initial` blocks.
+
+        Every array starts as a memory. When one proves not to be, its users run again.
+        """
         results: dict[int, Process] = {}
         pending = list(range(len(self._jobs)))
         while pending:
@@ -195,7 +205,11 @@ class Hierarchy:
         return list(results.values())
 
     def _demote_register_arrays(self, processes: list[Process]) -> None:
-        """An array that is only ever indexed by constants where it is written is registers."""
+        """Turn arrays that need no memory port into registers, unless an attribute asks for a RAM.
+
+        Those are the arrays that are written only at constant addresses, and those that are never
+        written and are read only at constant addresses.
+        """
         draft = self._draft
         written: dict[Signal, bool] = {}
         for write in (write for process in processes for write in process.writes):
@@ -214,7 +228,7 @@ class Hierarchy:
                 array.is_memory = False
 
     def _run_initial_blocks(self) -> list[Driver]:
-        """Initializers run first, and then the blocks in their order in the source."""
+        """Find the values at time 0: run the initializers, then the `initial` blocks in order."""
         draft = self._draft
         interpreter = Interpreter(draft, "initial")
         for action in self._initializers:
@@ -234,6 +248,7 @@ def _evaluate(expression: Expression, interpreter: Interpreter) -> None:
 
 
 def _run_until_it_fits(job: Callable[[], Process]) -> Process:
+    """Run a job, and run it again each time that one of its arrays proves not to be a memory."""
     while True:
         try:
             return job()

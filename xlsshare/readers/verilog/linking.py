@@ -33,13 +33,18 @@ _Task = Generator[_Bits, list[Run], list[Run]]
 
 
 class _LoopError(Exception):
+    """Linking came back to bits that it was still working on. `loop` holds the cycle."""
+
     def __init__(self, loop: list[_Bits]) -> None:
         super().__init__(loop)
         self.loop = loop
 
 
 class Linker:
-    """Builds in `b`. Flip-flops, latches and faults become source nodes, for the caller to find."""
+    """Copies values of the draft into the builder `b`, with drivers in place of placeholders.
+
+    Flip-flops, latches and faults become source nodes, for the caller to find.
+    """
 
     def __init__(self, draft: Draft, drivers: DriverMap, cut_wires: Collection[str]) -> None:
         """A signal in `cut_wires` is read from a source of its own, and not from its driver."""
@@ -90,6 +95,7 @@ class Linker:
         return self._finish(self._value(at))
 
     def _finish(self, task: _Task) -> list[Run]:
+        """Run a task to its end, linking all the bits that it asks for."""
         try:
             needed = next(task)
             while True:
@@ -98,7 +104,10 @@ class Linker:
             return list(finished.value)
 
     def _bits_without_loops(self, root: _Bits) -> list[Run]:
-        """A vector that feeds itself from bit to bit, as a carry chain does, is no true loop."""
+        """Link some bits. On a loop, try again with its bitwise operators split into single bits.
+
+        A vector that feeds itself from bit to bit, as a carry chain does, is no true loop.
+        """
         while root not in self._done:
             try:
                 self._link(root)
@@ -111,6 +120,7 @@ class Linker:
         return self._done[root]
 
     def _link(self, root: _Bits) -> None:
+        """Link `root` and all that it needs, depth first. Raises _LoopError on a cycle."""
         path = {root: self._bits(root)}
         answer: list[Run] | None = None
         while path:
@@ -128,6 +138,7 @@ class Linker:
                 path[needed] = self._bits(needed)
 
     def _loop_error(self, loop: list[_Bits]) -> InputError:
+        """The error for a combinational loop, which names the signals on it."""
         draft = self._draft
         signals = [
             draft.placeholders[bits.base] for bits in loop if bits.base in draft.placeholders
@@ -140,6 +151,7 @@ class Linker:
     # Tasks
 
     def _value(self, at: int) -> _Task:
+        """The task that links a whole value of the draft, run by run."""
         linked: list[Run] = []
         for run in self._draft.b.runs(at):
             if run.base == CONSTANT:
@@ -152,6 +164,7 @@ class Linker:
         return linked
 
     def _bits(self, bits: _Bits) -> _Task:
+        """The task that links some bits of a placeholder, another source or an operator."""
         base, low, width = bits
         node = self._draft.b.nodes[base]
         if signal := self._draft.placeholders.get(base):
@@ -171,6 +184,10 @@ class Linker:
         return cut_runs(whole, low, width)
 
     def _signal(self, signal: Signal, span: Span) -> _Task:
+        """The task that links a span of a signal to what drives it.
+
+        It also offers the signal's name to those nodes. The name nearest to the top wins.
+        """
         self.signals[signal] = None
         runs: list[Run] = []
         for part, driver, constant, error in self._drivers.pieces(signal, span):
@@ -214,7 +231,10 @@ class Linker:
         return Run(self.b.source(pin, width), 0, width)
 
     def _operator(self, bits: _Bits, node: Node) -> _Task:
-        """An arm that a constant rules out is not linked: it may hold a loop that never acts."""
+        """The task that links the operands of an operator, and makes the operator anew.
+
+        An arm that a constant rules out is not linked: it may hold a loop that never acts.
+        """
         draft, operands = self._draft.b, list[list[Run]]()
         origin = draft.origins[bits.base]
         is_skipped = is_decided = False
@@ -250,7 +270,11 @@ class Linker:
         return [list(side) for side in zip(*cared, strict=True)]
 
     def _made(self, op: Op, width: int, operands: list[list[Run]]) -> list[Run]:
-        """An x is a value that the author does not care about, and it poisons what reads it."""
+        """Make an operator on linked operands, some bits of which may be x.
+
+        An x is a value that the author does not care about. A select drops the arms that are all x,
+        gates and shifted values take an x bit as 0, and arithmetic on one is all x.
+        """
         b, all_x = self.b, [Run(self._x, 0, width, 0 if width > 1 else 1)]
         has_x = [any(run.base == self._x for run in runs) for runs in operands]
         values = [self._without_x(runs) for runs in operands]

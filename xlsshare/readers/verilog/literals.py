@@ -10,7 +10,7 @@ from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Attributes
 from xlsshare.readers.verilog.slang import DataType, Symbol, SymbolKind, SyntaxKind, width_of
 
-_LITERAL_DIGITS = 4096  # lexers have a limit on a token's length
+_MAX_LITERAL_BITS = 4096  # lexers have a limit on a token's length
 
 
 def python_value(constant: Any) -> Any:
@@ -62,9 +62,9 @@ def spell(constant: Any, *, is_text: bool = False) -> str:
         return string_literal(int(digits, 2).to_bytes(width // 8))
     if width == 32 and value.isSigned and not value.hasUnknown and int(value) != -(1 << 31):
         return str(int(value))
-    if width <= _LITERAL_DIGITS:
+    if width <= _MAX_LITERAL_BITS:
         return _sized(digits, signed=value.isSigned)
-    parts = (digits[at : at + _LITERAL_DIGITS] for at in range(0, width, _LITERAL_DIGITS))
+    parts = (digits[at : at + _MAX_LITERAL_BITS] for at in range(0, width, _MAX_LITERAL_BITS))
     joined = "{" + ", ".join(_sized(part, signed=False) for part in parts) + "}"
     return f"$signed({joined})" if value.isSigned else joined
 

@@ -14,7 +14,10 @@ from xlsshare.readers.verilog.windows import distance, fixed_bits
 
 
 def first_address(memory: Signal) -> int:
-    """A plain array keeps its own addresses. Any other is numbered from 0, row by row."""
+    """The address of a memory's first word.
+
+    A plain array keeps its own addresses. Any other is numbered from 0, row by row.
+    """
     return max(0, min(memory.dimensions[0])) if len(memory.dimensions) == 1 else 0
 
 
@@ -54,6 +57,8 @@ def word_spans(array: Signal) -> list[tuple[tuple[int, ...], Span]]:
 
 
 class _Port(NamedTuple):
+    """One assignment to a memory word, of `data` to its bits from `low` up."""
+
     memory: Signal
     address: int
     low: int

@@ -12,7 +12,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, mask, to_signed
 from xlsshare.ir.wiring import low_zeros
 
-_HIGHEST_POWER = 16
+_MAX_EXPONENT = 16  # `x ** n` becomes a chain of n - 1 multipliers
 # An operator that no wire names is called by its kind and line, such as `mul_12`.
 KINDS = {
     BinaryOperator.Add: "add",
@@ -42,11 +42,14 @@ KINDS = {
 
 
 class Operand(NamedTuple):
+    """A node, and whether Verilog takes its value as signed."""
+
     value: int
     is_signed: bool
 
 
 def unary(b: Builder, operator: UnaryOperator, x: int) -> int:
+    """The node for a unary operator other than `++` and `--`."""
     match operator:
         case UnaryOperator.Plus:
             return x
@@ -69,7 +72,10 @@ def unary(b: Builder, operator: UnaryOperator, x: int) -> int:
 
 
 def binary(b: Builder, operator: BinaryOperator, left: Operand, right: Operand, width: int) -> int:
-    """Any operator but those that take wildcards. Only a product takes narrower operands."""
+    """The node for a binary operator other than `==?` and `!=?`.
+
+    Only a product takes operands that are narrower than the width at which it works.
+    """
     x, y, signed = left.value, right.value, left.is_signed and right.is_signed
     match operator:
         case BinaryOperator.Add:
@@ -144,7 +150,7 @@ def less(b: Builder, x: int, y: int, *, signed: bool) -> int:
 
 
 def _add(b: Builder, x: int, y: int) -> int:
-    """A constant that fits in the other's low zeros is wiring, as in the index `8 * i + 7`."""
+    """`x + y`. A constant that fits in the other's low zeros is wiring, as in `8 * i + 7`."""
     for small, other in ((x, y), (y, x)):
         value = b.constant(small)
         if value and (size := value.bit_length()) <= low_zeros(b.runs(other)):
@@ -153,7 +159,7 @@ def _add(b: Builder, x: int, y: int) -> int:
 
 
 def _multiply(b: Builder, x: int, y: int, width: int, *, signed: bool) -> int:
-    """A product by a power of two is wiring, so that the low bits of an index are known."""
+    """`x * y`. A product by a power of two is wiring, so the low bits of an index are known."""
     for factor, other in ((x, y), (y, x)):
         value = b.constant(b.resize(factor, width, signed=signed))
         if value and value.bit_count() == 1:
@@ -163,6 +169,10 @@ def _multiply(b: Builder, x: int, y: int, width: int, *, signed: bool) -> int:
 
 
 def _power(b: Builder, base: Operand, exponent: Operand) -> int:
+    """`base ** exponent`, as a constant, as shifts, or as a chain of multipliers.
+
+    Unless both are constant, the base must be a power of two, or the exponent a small constant.
+    """
     width = b.width(base.value)
     number, times = integer(b, base), integer(b, exponent)
     if number is not None and times is not None:
@@ -175,9 +185,9 @@ def _power(b: Builder, base: Operand, exponent: Operand) -> int:
             power = b.shift(Op.SHL, power, exponent.value)
         is_negative = b.bit(exponent.value, -1) if exponent.is_signed else b.const(0, 1)
         return b.mux(is_negative, b.const(0, width), power)
-    if times is None or not 0 <= times <= _HIGHEST_POWER:
+    if times is None or not 0 <= times <= _MAX_EXPONENT:
         raise InputError(
-            f"** needs a power of 2 as its base, or a constant exponent from 0 to {_HIGHEST_POWER}"
+            f"** needs a power of 2 as its base, or a constant exponent from 0 to {_MAX_EXPONENT}"
         )
     product = base.value if times else b.const(1, width)
     for _ in range(times - 1):
@@ -194,7 +204,7 @@ def integer(b: Builder, operand: Operand) -> int | None:
 
 
 def count_ones(b: Builder, value: int) -> int:
-    """A tree of adders, each as narrow as it can be."""
+    """The number of 1 bits in a value, by a tree of adders that are as narrow as they can be."""
     sums = [b.bit(value, k) for k in range(b.width(value))]
     while len(sums) > 1:
         width = b.width(sums[0]) + 1

@@ -39,6 +39,7 @@ class Process(NamedTuple):
 
 
 def always_block(draft: Draft, block: Symbol) -> Process:
+    """Execute an `always` block, as combinational or as clocked by its event control."""
     body, place = block.body, draft.place_of(block)
     if block.procedureKind in (ProceduralBlockKind.AlwaysComb, ProceduralBlockKind.AlwaysLatch):
         return _combinational_block(draft, body, place, None)
@@ -84,6 +85,10 @@ def combinational_process(draft: Draft, interpreter: Interpreter, place: Place |
 def _combinational_block(
     draft: Draft, body: Statement, place: Place | None, sensitivity: list[Expression] | None
 ) -> Process:
+    """Execute a block that has no clock, and note where it may simulate unlike its netlist.
+
+    `sensitivity` is its event list, or None if that is implicit.
+    """
     interpreter = Interpreter(draft, "combinational")
     interpreter.assigner.may_hold = True
     interpreter.run(body)
@@ -134,7 +139,7 @@ def _assigned(
 
 
 def _by_word(signal: Signal, span: Span) -> list[Span]:
-    """Each word of an array is a register of its own."""
+    """Split a span at the word boundaries of an array, since each word is a register of its own."""
     size = signal.word_width
     lows = range(span.low - span.low % size, span.high, size)
     return [Span(max(low, span.low), min(low + size, span.high)) for low in lows]
@@ -148,6 +153,8 @@ def _overlap(one: Span, other: Span) -> bool:
 
 
 class _NextValue(NamedTuple):
+    """What a clocked block assigns to some bits of a variable."""
+
     value: int
     low: int  # the bit of the variable that has bit 0 of `value`
     is_blocking: bool
@@ -169,6 +176,7 @@ class _ClockedBlock:
         self._tested_clock: dict[Edge, bool] = {}  # a block that tests its clock finds it active
 
     def process(self, events: list[Expression]) -> Process:
+        """Tell the clock from the resets among `events`, and make flip-flops and write ports."""
         evaluator = Interpreter(self._draft, "combinational").evaluator
         edges = [
             Edge(self._b.bit(evaluator.value(event.expr), 0), event.edge == EdgeKind.PosEdge)
@@ -233,6 +241,7 @@ class _ClockedBlock:
         return interpreter, state
 
     def _drivers(self, state: _NextState, plain: FlipFlop, resets: list[Edge]) -> Iterator[Driver]:
+        """A flip-flop for each piece of a variable in `state`, with the resets that act on it."""
         idle = dict.fromkeys(resets, False)
         running = self._run(idle)[1] if resets else state
         alone = [self._run(idle | {reset: True})[1] for reset in resets]

@@ -89,6 +89,7 @@ def find_races(draft: Draft, drivers: DriverMap, linker: Linker, state: LiveStat
 
 
 def _samplers(linker: Linker, state: LiveState) -> Iterator[_Sampler]:
+    """Every flip-flop and every memory write port that the design needs."""
     for pieces in state.words.values():
         for driver, control, d, _ in pieces:
             if driver.flip_flop:

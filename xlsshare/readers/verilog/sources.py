@@ -81,6 +81,7 @@ class Sources:
         return len(self._included) > known
 
     def _preprocessor(self, paths: list[Path]) -> Any:
+        """slang's preprocessor options: the include path, and the macros with `SYNTHESIS`."""
         defines = {"SYNTHESIS": "1", **self._options.defines}
         for name, value in defines.items():
             if not re.fullmatch(r"[A-Za-z_][\w$]*", name) or "\n" in value:
@@ -117,6 +118,7 @@ class Sources:
                 raise InputError(self._cause(diagnostic), self.place(diagnostic.location))
 
     def _cause(self, diagnostic: Any) -> str:
+        """The message for one of slang's diagnostics."""
         if diagnostic.code == pyslang.Diags.UnknownModule:
             return (
                 f"the module {diagnostic.args[0]!r} is not part of the design. "

@@ -36,12 +36,17 @@ class Storage(NamedTuple):
 
 
 class LinkedMemory(NamedTuple):
+    """The ports of a memory that the design needs. Values are linked nodes."""
+
     reads: dict[Pin, int]  # the address of each word that is read
     writes: list[MemoryWrite]
 
 
 class LiveState:
-    """Grows from the values that are asked for. State that none of them needs is left out."""
+    """The registers, latches and memories that the values asked for depend on.
+
+    State that none of those values needs is left out.
+    """
 
     def __init__(
         self, draft: Draft, drivers: DriverMap, linker: Linker, writes: Iterable[MemoryWrite]
@@ -100,7 +105,10 @@ class LiveState:
                 self._add_memory(read.memory).reads[node.pin] = address
 
     def _add_word(self, driver: Driver) -> None:
-        """A variable is kept whole, so that it keeps its name."""
+        """Link all the flip-flops and latches of the word that a driver writes.
+
+        A variable is kept whole, so that it keeps its name.
+        """
         signal, size = driver.signal, driver.signal.word_width
         low = driver.low - driver.low % size
         if (signal, low) not in self.words:
@@ -121,6 +129,10 @@ class LiveState:
         return Storage(driver, control, self.need(driver.value, driver.place), 0)
 
     def _flip_flop(self, driver: Driver) -> Storage:
+        """Link a flip-flop's clock, data and asynchronous resets.
+
+        Several resets become one, so all must load the same constant.
+        """
         b, flip_flop, place = self._b, driver.flip_flop, driver.place
         assert flip_flop
         if flip_flop.refusal:
@@ -147,6 +159,7 @@ class LiveState:
         return Storage(driver, control._replace(reset=reset, active_low=not rising), d, value.value)
 
     def _add_memory(self, array: Signal) -> LinkedMemory:
+        """The linked form of a memory. Its write ports are linked on the first call."""
         if array not in self.memories:
             writes = []
             for _, clock, *values in self._writes.get(array, ()):
@@ -179,6 +192,7 @@ class LiveState:
             yield self._register(name, stretch)
 
     def _register(self, name: str, pieces: list[Storage]) -> Element:
+        """Make one register or latch of adjacent pieces, and record its sinks and its source."""
         b, (driver, control, _, _) = self._b, pieces[0]
         signal, span = driver.signal, Span(driver.low, pieces[-1].driver.span.high)
         initial, marks = self._initial(signal, span), self._draft.attributes(signal.symbol)
@@ -211,6 +225,7 @@ class LiveState:
         return made
 
     def _initial(self, signal: Signal, span: Span) -> Initial:
+        """The value of some bits of a signal at time 0. Raises InputError if it is not constant."""
         value = known = 0
         for part, node in self._drivers.initial_values(signal, span):
             constant = Initial() if node is None else self._linker.constant(node)
@@ -223,6 +238,7 @@ class LiveState:
         return Initial(value, known)
 
     def memory(self, array: Signal) -> Memory:
+        """Make the element for a memory, and record the sinks and the sources of its ports."""
         b, (reads, writes) = self._b, self.memories[array]
         made = Memory(
             array.name,
@@ -249,6 +265,7 @@ class LiveState:
         return made
 
     def _contents(self, array: Signal) -> Initial:
+        """The contents of a memory at time 0, with the first word least significant."""
         if not array.is_two_state and not self._drivers.has_initial_value(array):
             return Initial()
         words = [self._initial(array, span) for _, span in reversed(word_spans(array))]

@@ -112,7 +112,7 @@ class Interpreter:
 
     @contextmanager
     def _exit_point(self, label: object) -> Iterator[None]:
-        """A construct that a jump to `label` leaves."""
+        """Open a construct that a jump to `label` leaves, and give it a flag for that jump."""
         flag = Signal("jumped", 1, is_two_state=True, is_local=True)
         self._exits.append((label, flag))
         yield
@@ -150,6 +150,7 @@ class Interpreter:
     # Blocks and variables
 
     def _run_in_order(self, statements: list[Statement]) -> None:
+        """Run statements in turn, each only on the paths where no jump was taken before it."""
         guards: list[int] = []
         for statement in statements:
             if self._used_flags and not self._enter(self._draft.one, guards):
@@ -159,6 +160,7 @@ class Interpreter:
             self._leave(guards, statements[0])
 
     def _block(self, block: Statement) -> None:
+        """Run a `begin`-`end` block, which may have variables of its own and may be disabled."""
         if block.blockKind != StatementBlockKind.Sequential:
             raise InputError("`fork` has no form in hardware")
         if block.blockSymbol is None:
@@ -171,6 +173,7 @@ class Interpreter:
         self._end_scope(outer)
 
     def _end_scope(self, outer: dict[Symbol, Signal]) -> None:
+        """Drop the variables of a block or a call that ends, and go back to those of `outer`."""
         for symbol, signal in self.evaluator.locals.items():
             if outer.get(symbol) is signal:
                 continue
@@ -183,7 +186,10 @@ class Interpreter:
         self.evaluator.locals = outer
 
     def _declaration(self, statement: Statement) -> None:
-        """A static variable of a process is a signal like any other, and is set only once."""
+        """Run the declaration of a variable that is automatic, or is inside a call.
+
+        A static variable of a process is a signal like any other, and is set only once.
+        """
         variable = statement.symbol
         if self._calls or variable.lifetime == VariableLifetime.Automatic:
             self._declare(
@@ -191,6 +197,7 @@ class Interpreter:
             )
 
     def _declare(self, variable: Symbol, value: int | None) -> None:
+        """Make a new local signal for a variable, and assign `value` to it if there is one."""
         signal = self._draft.new_signal(variable, variable.name)
         signal.is_local = True
         signal.is_static = variable.lifetime == VariableLifetime.Static
@@ -201,6 +208,7 @@ class Interpreter:
     # Assignments and calls
 
     def _expression(self, statement: Statement) -> None:
+        """Run an expression for its side effects: an assignment, a call or a system task."""
         expression = statement.expr
         if expression.kind == ExpressionKind.Conversion and expression.type.isVoid:
             expression = expression.operand
@@ -226,6 +234,7 @@ class Interpreter:
         return old if is_postfix else new
 
     def _assignment(self, assignment: Expression) -> int:
+        """Carry out `=`, `<=` or a compound assignment, and return the value that it assigns."""
         evaluator = self.evaluator
         if timing := assignment.timingControl:
             if timing.kind != TimingControlKind.Delay:
@@ -276,6 +285,7 @@ class Interpreter:
         return value
 
     def _argument_value(self, formal: Symbol, actual: Expression) -> int | None:
+        """The value that a call passes in for an argument, or None for an output."""
         if formal.direction == ArgumentDirection.Out:
             return None
         if formal.direction != ArgumentDirection.InOut:
@@ -297,6 +307,7 @@ class Interpreter:
     # Branches
 
     def _if(self, statement: Statement) -> None:
+        """Run an `if`. A `unique` or `priority` one takes its whole `else if` chain as its arms."""
         arms = [(self.evaluator.condition(statement), statement.ifTrue)]
         default = statement.ifFalse
         is_declared_full = statement.check in _PROMISES_A_MATCH
@@ -307,6 +318,7 @@ class Interpreter:
         self._branch(arms, default, place, is_declared_full=is_declared_full)
 
     def _case(self, statement: Statement) -> None:
+        """Run a `case`, `casez`, `casex` or `case inside`, with one arm for each item."""
         b, evaluator = self._b, self.evaluator
         items = [(list(group.expressions), group.stmt) for group in statement.items]
         arms, item_tests = [], []
@@ -425,6 +437,8 @@ class Interpreter:
         self._loop(loop, self._tests(loop.stopExpr), list(loop.steps))
 
     def _while(self, loop: Statement) -> None:
+        """Unroll a `while` or a `do`-`while` loop."""
+
         def tests() -> Iterator[int]:
             if loop.kind == StatementKind.DoWhileLoop:
                 yield self._draft.one
@@ -439,6 +453,7 @@ class Interpreter:
         self._loop(loop, (less(b, done, count, signed=True) for done in passes))
 
     def _foreach(self, loop: Statement) -> None:
+        """Unroll a `foreach` loop over an array of a fixed size."""
         dimensions = [dimension for dimension in loop.loopDims if dimension.loopVar]
         if any(dimension.range is None for dimension in dimensions):
             raise InputError("`foreach` needs an array of a fixed size")

@@ -38,10 +38,11 @@ class Branches(NamedTuple):
 
 
 class Store:
-    """In a clocked process, a variable that is not assigned keeps the value of its placeholder.
+    """What one process has assigned so far, as a stack of layers.
 
-    In a combinational one the store also tracks on which paths each bit is assigned, since a bit
-    that is not assigned on all of them is a latch.
+    In a clocked process, a variable that is not assigned keeps the value of its placeholder. In a
+    combinational one the store also tracks on which paths each bit is assigned, since a bit that is
+    not assigned on all of them is a latch.
     """
 
     def __init__(self, draft: Draft, *, is_combinational: bool) -> None:
@@ -67,6 +68,7 @@ class Store:
     # Reading and writing
 
     def read(self, signal: Signal, span: Span) -> int:
+        """The present value of some bits: what was assigned, and on other paths the old value."""
         b, parts = self._b, []
         for piece, content in self.contents(signal, span):
             if content is None and signal.is_static:
@@ -99,6 +101,7 @@ class Store:
         self._put(signal, span, Content(value, low, self._draft.one))
 
     def write_if(self, test: int, signal: Signal, low: int, value: int, at: Place | None) -> None:
+        """Write `value` from bit `low` up, on the paths where `test` holds."""
         if test == self._draft.one:
             self.write(signal, low, value)
         elif test != self._draft.zero:
@@ -172,7 +175,10 @@ class Store:
     def _with_single_bits_joined(
         self, signal: Signal, columns: list[tuple[Span, list[Content | None]]]
     ) -> Iterator[tuple[Span, list[Content | None]]]:
-        """A loop that assigns a vector bit by bit should still give one wide select."""
+        """Join adjacent one-bit columns that are assigned on the same paths.
+
+        A loop that assigns a vector bit by bit should still give one wide select.
+        """
 
         def kind(numbered: tuple[int, tuple[Span, list[Content | None]]]) -> object:
             number, (span, contents) = numbered
@@ -199,6 +205,7 @@ class Store:
         contents: list[Content | None],
         branches: Branches,
     ) -> None:
+        """Write one span of a variable as a select among `contents`. The last is the default."""
         b, draft = self._b, self._draft
         default = contents[-1]
         if branches.is_declared_full and not (default and draft.is_always_true(default.assigned)):

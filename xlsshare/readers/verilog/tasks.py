@@ -15,6 +15,10 @@ from xlsshare.readers.verilog.slang import NAMES, Expression, ExpressionKind
 def run_system_task(
     call: Expression, evaluator: Evaluator, assigner: Assigner, *, is_initial: bool
 ) -> None:
+    """Carry out `$cast`, or an initial `$readmemh` or `$readmemb`.
+
+    Any other task is refused if it sets a variable, and is otherwise left out with a note.
+    """
     name, draft = call.subroutineName, evaluator.draft
     if name in ("$readmemh", "$readmemb") and is_initial:
         _load(call, evaluator)
@@ -30,6 +34,7 @@ def run_system_task(
 
 
 def _load(call: Expression, evaluator: Evaluator) -> None:
+    """Carry out `$readmemh` or `$readmemb`: write the words of the file to the array."""
     draft = evaluator.draft
     file, target, *bounds = call.arguments
     array = evaluator.resolve(target.left) if target.left.kind in NAMES else None

@@ -14,7 +14,7 @@ from xlsshare.readers.verilog.slang import Expression, ExpressionKind, width_of
 
 # An index is used as it is, and the indices below the first are padded, if there are no more
 # of them than this. Otherwise a subtracter is cheaper.
-_MOST_PADDING = 64
+_MAX_PADDING = 64
 
 
 class Window(NamedTuple):
@@ -34,6 +34,7 @@ class Window(NamedTuple):
 
 
 def window_of(b: Builder, select: Expression, evaluate: Callable[[Expression], int]) -> Window:
+    """The window of an element select, a range select or a member access."""
     whole, width = select.value.type.canonicalType, width_of(select.type)
     total = width_of(whole)
     if select.kind == ExpressionKind.MemberAccess:
@@ -108,7 +109,7 @@ def read_window(b: Builder, value: int, window: Window, fill: int) -> int:
     reach = indices_in_reach(b, window)
     if not reach:
         return b.repeat(fill, window.width)
-    first = 0 if 0 <= reach.start <= _MOST_PADDING else reach.start
+    first = 0 if 0 <= reach.start <= _MAX_PADDING else reach.start
     amount = distance(b, window.selector, first, reach.stop)
     if abs(window.step) > 1:
         lows = map(window.low, range(first, reach.stop))
@@ -126,7 +127,7 @@ def write_window(b: Builder, old: int, window: Window, bits: int) -> int:
     """`old` with `bits` in a window that moves bit by bit."""
     assert window.selector and abs(window.step) == 1
     reach = indices_in_reach(b, window)
-    first = 0 if 0 <= reach.start <= _MOST_PADDING else reach.start
+    first = 0 if 0 <= reach.start <= _MAX_PADDING else reach.start
     amount, low = distance(b, window.selector, first, reach.stop), window.low(first)
     if window.step < 0:
         bits, low = b.reverse(bits), window.total - window.width - low

@@ -14,9 +14,10 @@ from xlsshare.readers.xls.syntax import Definition, Package, keyword, parse
 
 
 def read_xls(text: str, path: str, top: str | None = None) -> Design:
-    """The top and every proc and block under it become entities; with no top, everything does.
+    """Read a package of XLS IR text.
 
-    Every definition is also carried as text, in order, for those that stay as they are.
+    The top and every proc and block under it become entities; with no top, everything does. Every
+    definition is also carried as text, in order, for those that stay as they are.
     """
     package = parse(text, path)
     top = top or (package.marked.name if package.marked else None)
@@ -33,6 +34,7 @@ def read_xls(text: str, path: str, top: str | None = None) -> Design:
 
 
 def _under(package: Package, top: str) -> list[Definition]:
+    """The top and the procs or blocks under it, in the order of the file."""
     named: dict[str, list[Definition]] = defaultdict(list)
     for definition in package.definitions:
         named[definition.name].append(definition)
@@ -62,6 +64,7 @@ def _under(package: Package, top: str) -> list[Definition]:
 
 
 def _entity(package: Package, definition: Definition) -> Entity:
+    """Lower one function, proc or block to an entity."""
     source, seen = package.source, set()
     for at, name, _ in definition.parameters:
         if name in seen:
@@ -89,6 +92,7 @@ def _entity(package: Package, definition: Definition) -> Entity:
 
 
 def _lower_function(lowering: Lowering, function: Definition) -> None:
+    """Lower a function as an entity: its parameters are inputs, and its result the port `out`."""
     arguments = []
     for at, name, type_ in function.parameters:
         assert type_

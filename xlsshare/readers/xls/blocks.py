@@ -13,6 +13,8 @@ from xlsshare.readers.xls.tokens import Cursor
 
 
 class BlockLowering:
+    """Adds the ops that only a block has to a `Lowering`, and collects the block's elements."""
+
     def __init__(self, lowering: Lowering) -> None:
         self.lowering, self.source, self.block = lowering, lowering.source, lowering.definition
         self.headers = {(header.op, header.name): header for header in self.block.headers}
@@ -31,6 +33,7 @@ class BlockLowering:
         }
 
     def lower(self) -> None:
+        """Lower the body, and then list the elements: ports first, in the signature's order."""
         self.lowering.run({})
         ports = []
         for at, name, type_ in self.block.parameters:
@@ -63,6 +66,7 @@ class BlockLowering:
         return Value(NOTHING, self.lowering.builder.const(0, 0))
 
     def _port(self, call: Call, direction: Direction, type_: Type) -> Pin:
+        """Record the port of an `input_port` or an `output_port` node, and return its pin."""
         name = call.name("name")
         call.require(self.declared.get(name) == type_, f"finds no {name}: {type_} in the header")
         call.require(name not in self.ports, f"is the second for {name!r}")
@@ -82,6 +86,7 @@ class BlockLowering:
         return self._nothing()
 
     def _register(self, call: Call) -> Register:
+        """The register that a node names, with the type and the reset of its `reg` declaration."""
         header = self._header(call, "reg", "register")
         type_ = Cursor(self.source, (header.arguments.plain or [header.at])[0]).type()
         call.require(self.clock and not type_.tokens, "needs a clock, and a type with no tokens")
@@ -103,6 +108,7 @@ class BlockLowering:
         return self.lowering.supplied(register.pin("q"), register.type)
 
     def _register_write(self, call: Call) -> Value:
+        """Lower `register_write`: drive the register's data, clock, enable and reset."""
         (value,), register, lowering = call.operands(1), self._register(call), self.lowering
         call.require(value.type == register.type, f"needs {register.type}, not {value.type}")
         call.require(call.has("reset") == bool(register.reset), "needs reset= with a reset value")
@@ -124,7 +130,10 @@ class BlockLowering:
     def _further_write(
         self, call: Call, register: Register, value: Value, controls: dict[Pin, int]
     ) -> None:
-        """Several writes become one. XLS lets at most one of them be enabled in a cycle."""
+        """Merge another write to a register into those before it.
+
+        XLS lets at most one of them be enabled in a cycle.
+        """
         b, sinks = self.lowering.builder, self.lowering.sinks
         d, enable, reset = (register.pin(role) for role in ("d", "enable", "reset"))
         several = f"is one of several writes to {register.name!r}, which"
@@ -135,6 +144,7 @@ class BlockLowering:
         sinks[enable] = b.or_(sinks[enable], controls[enable])
 
     def _connect(self, call: Call, direction: Direction, type_: Type) -> Pin:
+        """Record the port of an instantiation that a node names, and return its pin."""
         instance = self._header(call, "instantiation", "instantiation").name
         port = call.name("port_name")
         call.require(port not in self.connections[instance], f"is the second for {port!r}")

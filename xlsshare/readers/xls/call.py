@@ -22,7 +22,10 @@ class Value(NamedTuple):
 
 
 class Call:
-    """Remembers which keywords were read: one that nothing reads may not be silently dropped."""
+    """Gives checked access to the operands and the keywords of one statement.
+
+    It remembers which keywords were read, so that `finish` can refuse one that nothing reads.
+    """
 
     def __init__(
         self, source: Source, statement: Statement, scope: Mapping[str, Value], builder: Builder

@@ -26,6 +26,8 @@ NOTHING = tuple_of()
 
 
 class _Frame(NamedTuple):
+    """One level of the call stack: a definition whose body is being lowered."""
+
     definition: Definition
     prefix: str  # tells the nodes of one inlined copy from those of another
     active: int  # 0 in those unrolled trips of a dynamic loop that do not run
@@ -83,6 +85,7 @@ class Lowering:
             scope[statement.name] = value
 
     def _lower(self, call: Call) -> Value:
+        """The value of one statement: a parameter, a pure op, or an op that has a handler."""
         op, definition = call.statement.op, self._frames[-1].definition
         if op == "param":
             name = call.name("name")
@@ -101,7 +104,10 @@ class Lowering:
         return self.handlers[op](call)
 
     def _add_with_carry(self, call: Call) -> int | None:
-        """`add(add(a, b), zero_ext(bit))` is one adder, if nothing else reads the inner sum."""
+        """One adder with a carry in for `add(add(a, b), zero_ext(bit))`, or else None.
+
+        Nothing else may read the inner sum.
+        """
         definition = self._frames[-1].definition
         names = [self.source.tokens[at] for at in call.statement.arguments.plain]
         parts = [definition.by_name.get(name) for name in names]
@@ -124,6 +130,11 @@ class Lowering:
         attributes: Attributes,
         result: Type,
     ) -> Value:
+        """Add an effect to the boundary, with its operands as sinks, and return its result.
+
+        It is named by its op, its `subject` (such as a channel) and the number of like effects
+        before it, so the name does not depend on those of the nodes.
+        """
         key = f"{statement.op} {subject}"
         effect = Effect(
             f"{key} #{self._counts[key]}",
@@ -150,7 +161,10 @@ class Lowering:
         return "condition", Value(value.type, node)
 
     def _label(self, call: Call) -> Attributes:
-        """Labels name things in XLS's Verilog, so each inlined copy gets one of its own."""
+        """A statement's `label=` as an attribute, if it has one.
+
+        Labels name things in XLS's Verilog, so each inlined copy gets one of its own.
+        """
         if not call.has("label"):
             return ()
         label = stem = call.parse("label", Cursor.string)
@@ -161,6 +175,7 @@ class Lowering:
         return (("label", label),)
 
     def _assert(self, call: Call) -> Value:
+        """Lower `assert` to an effect. It holds in any trip of a loop that does not run."""
         token, condition = call.operands(2)
         message = call.parse("message", Cursor.string)
         attributes = call.carry("message") + self._label(call)
@@ -169,6 +184,7 @@ class Lowering:
         return self.effect(call.statement, subject, operands, attributes, TOKEN)
 
     def _trace(self, call: Call) -> Value:
+        """Lower `trace` to an effect. It is silent in any trip of a loop that does not run."""
         token, condition = call.operands(2)
         data = call.values("data_operands") if call.has("data_operands") else []
         operands = [self.token(call, token), self._condition(call, condition, idle=0)]
@@ -190,6 +206,7 @@ class Lowering:
     # Calls and loops
 
     def _callee(self, call: Call, key: str, times: int) -> Definition:
+        """The function that a keyword names. Raises if `times` copies would be too large."""
         name = call.name(key)
         callee = self._functions.get(name)
         if callee is None or callee.at >= self._frames[-1].definition.at:
@@ -206,6 +223,7 @@ class Lowering:
         return self._sizes[callee.name]
 
     def _calls(self, function: Definition) -> Iterator[int]:
+        """For each call or loop in a function, the number of statements that it unrolls to."""
         for statement in function.body:
             spans = statement.arguments.keywords
             if span := spans.get("to_apply") or spans.get("body"):
@@ -222,6 +240,11 @@ class Lowering:
         copy: str = "",
         active: int | None = None,
     ) -> Value:
+        """Inline one call, and return its result. A call of a foreign function becomes an effect.
+
+        `copy` tells the names of this copy from those of others. `active` is a bit that says
+        whether the call runs.
+        """
         wanted, given = [p.type for p in callee.parameters], [a.type for a in arguments]
         if wanted != given:
             shown = [", ".join(map(str, types)) for types in (given, wanted)]
@@ -243,6 +266,7 @@ class Lowering:
         return result
 
     def function(self, function: Definition, arguments: Sequence[Value]) -> Value:
+        """Lower the body of the innermost frame's function on these arguments, to its result."""
         scope = {p.name: value for p, value in zip(function.parameters, arguments, strict=True)}
         self.run(scope)
         assert function.result
@@ -256,6 +280,7 @@ class Lowering:
         return self._call(call, self._callee(call, "to_apply", 1), call.operands())
 
     def _map(self, call: Call) -> Value:
+        """Lower `map`: inline the function once for each element."""
         (array,), b = call.operands(1), self.builder
         element_type(call, array.type)
         callee = self._callee(call, "to_apply", array.type.count)
@@ -272,6 +297,7 @@ class Lowering:
         return body, index, call.values("invariant_args") if call.has("invariant_args") else []
 
     def _counted_for(self, call: Call) -> Value:
+        """Lower `counted_for`: inline the body once for each trip."""
         (carry,), trips = call.operands(1), call.count("trip_count")
         stride = call.parse("stride", Cursor.number) if call.has("stride") else 1
         body, index, invariants = self._loop(call, trips, carry)
@@ -281,7 +307,7 @@ class Lowering:
         return carry
 
     def _dynamic_counted_for(self, call: Call) -> Value:
-        """Unrolled to the most trips that its count can ask for."""
+        """Lower `dynamic_counted_for`: unroll it to the most trips that its count can ask for."""
         (carry, *controls), b = call.operands(3), self.builder
         trips, stride = map(call.bits, controls)
         known = b.constant(trips)

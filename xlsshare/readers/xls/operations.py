@@ -15,7 +15,7 @@ Lower = Callable[[Call, Builder], Value | int]
 
 
 def _joined(values: Sequence[Value]) -> Tokens:
-    """A choice among tokens follows whatever any of them follows."""
+    """The tokens of a choice among values: each follows whatever it follows in any of them."""
     leaves = zip(*(value.tokens for value in values), strict=True)
     return tuple(tuple(sorted({pin for pins in leaf for pin in pins})) for leaf in leaves)
 
@@ -80,7 +80,7 @@ def _product(call: Call, b: Builder, op: Op) -> int:
 
 
 def _partial_products(call: Call, b: Builder, op: Op) -> Value:
-    """XLS defines only the sum of the two parts."""
+    """Lower `umulp` or `smulp` to (0, product). XLS defines only the sum of the two parts."""
     half = bits(call.type.width // 2)
     product = b.make(op, half.width, call.words(2))
     return make_tuple(b, [Value(half, b.const(0, half.width)), Value(half, product)])
@@ -99,6 +99,7 @@ def _dynamic_bit_slice(call: Call, b: Builder) -> int:
 
 
 def _bit_slice_update(call: Call, b: Builder) -> int:
+    """Lower `bit_slice_update`: wiring for a constant start, and otherwise a shifted mask."""
     x, start, value = call.words(3)
     width = b.width(x)
     if (low := b.constant(start)) is not None:
@@ -135,6 +136,7 @@ def _encode(call: Call, b: Builder) -> int:
 
 
 def _one_hot(call: Call, b: Builder) -> int:
+    """Lower `one_hot`: keep only the first bit that is set, and add a top bit for "none"."""
     step = 1 if call.parse("lsb_prio", lambda cursor: cursor.flag()) else -1
     hot, none_yet = [], b.const(1, 1)
     for bit in _each_bit(b, *call.words(1))[::step]:
@@ -155,6 +157,7 @@ def _cases(call: Call, *, default: bool) -> tuple[int, list[Value]]:
 
 
 def _sel(call: Call, b: Builder) -> Value:
+    """Lower `sel` to an index. Each value of the selector must have a case or the default."""
     selector, cases = _cases(call, default=call.has("default"))
     reach = 1 << min(b.width(selector), 32)
     if call.has("default"):
@@ -228,7 +231,7 @@ def _reach(b: Builder, array: Value, index: int) -> range:
 
 
 def _lookup(b: Builder, array: Value, index: int, offset: int = 0) -> Value:
-    """Past the end, XLS reads the last element."""
+    """The element at `index + offset`. Past the end, XLS reads the last element."""
     last = array.type.count - 1
     reach = _reach(b, array, index) or [last]
     cases = [element_of(b, array, min(k + offset, last)).node for k in reach]
@@ -252,6 +255,7 @@ def _array_index(call: Call, b: Builder) -> Value:
 
 
 def _array_slice(call: Call, b: Builder) -> Value:
+    """Lower `array_slice`: one lookup for each element of the result."""
     (array, start), width = call.operands(2), call.count("width")
     call.require(width, "needs a width above 0")
     call.require(array_of(element_type(call, array.type), width) == call.type, "has the wrong type")
@@ -261,6 +265,7 @@ def _array_slice(call: Call, b: Builder) -> Value:
 
 
 def _updated(b: Builder, array: Value, indices: Sequence[int], new: int, enable: int) -> int:
+    """The bits of an array, with `new` at `indices` if `enable` holds and they are in range."""
     if not indices:
         return b.mux(enable, new, array.node)
     reach, width = _reach(b, array, indices[0]), array.type.elements[0].width
@@ -276,6 +281,7 @@ def _updated(b: Builder, array: Value, indices: Sequence[int], new: int, enable:
 
 
 def _array_update(call: Call, b: Builder) -> Value:
+    """Lower `array_update`. An index past the end leaves the array as it was."""
     array, value = call.operands(2)
     indices, type_ = _indices(call, array)
     call.require(type_ == value.type, f"needs a new {type_}, not {value.type}")

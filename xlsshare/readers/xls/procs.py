@@ -10,7 +10,10 @@ from xlsshare.readers.xls.tokens import Cursor
 
 
 class ProcLowering:
-    """Every spelling of a state read or a next state becomes the same effect."""
+    """Adds the ops that only a proc has to a `Lowering`: those on channels and on state.
+
+    Every spelling of a state read or a next state becomes the same effect.
+    """
 
     def __init__(self, package: Package, lowering: Lowering) -> None:
         self.lowering, self.source, self.proc = lowering, package.source, lowering.definition
@@ -29,6 +32,7 @@ class ProcLowering:
         }
 
     def lower(self) -> None:
+        """Declare the state, lower the body, and add the implied state reads and updates."""
         lowering, scope = self.lowering, {}
         reads = (statement for statement in self.proc.body if statement.op == "state_read")
         explicit = {keyword(self.source, read, "state_element").token for read in reads}
@@ -86,6 +90,7 @@ class ProcLowering:
         return self.lowering.effect(call.statement, channel, operands, call.carry("channel"), TOKEN)
 
     def _receive(self, call: Call) -> Value:
+        """Lower `receive` to an effect. One that does not block also gives a valid bit."""
         channel, type_ = self._channel(call)
         operands = [self.lowering.token(call, *call.operands(1)), *self._predicate(call)]
         blocking = call.flag("blocking", default=True)
@@ -100,6 +105,7 @@ class ProcLowering:
         return self._access(call.statement, state, self._predicate(call), type_, call)
 
     def _next_value(self, call: Call) -> Value:
+        """Lower `next_value` to an effect. Either `param=` or `state_element=` names its state."""
         call.require(not self.proc.next_state, "cannot be mixed with next (...)")
         state = call.name("param" if call.has("param") else "state_element")
         state = self.reads.get(state, state) if call.has("param") else state

@@ -33,6 +33,8 @@ class Statement(NamedTuple):
 
 
 class Parameter(NamedTuple):
+    """A parameter of a function, a state element of a proc, or a port of a block."""
+
     at: int
     name: str
     type: Type | None  # a block's clock has none
@@ -67,6 +69,8 @@ class Definition:
 
 @dataclass
 class Package:
+    """A parsed file: its definitions, its channels, and the declarations carried as text."""
+
     source: Source
     name: str
     marked: Definition | None = None  # as the top
@@ -76,6 +80,7 @@ class Package:
 
 
 def parse(text: str, path: str) -> Package:
+    """Parse a file of XLS IR. `path` is only for messages."""
     source = Source(text, path)
     cursor = Cursor(source)
     cursor.expect("package")
@@ -100,6 +105,7 @@ def parse(text: str, path: str) -> Package:
 
 
 def _definition(cursor: Cursor, package: Package) -> Definition:
+    """Parse a function, proc or block with its attributes. A top is marked in `package`."""
     source, attributes = cursor.source, []
     while cursor.token == "#":
         start = cursor.at
@@ -128,6 +134,7 @@ def _definition(cursor: Cursor, package: Package) -> Definition:
 
 
 def _signature(cursor: Cursor, definition: Definition) -> None:
+    """Parse the channels, parameters, initial state and return type into `definition`."""
     source = cursor.source
     if definition.kind == "proc" and cursor.token == "<":
         channels = []
@@ -165,6 +172,7 @@ def _signature(cursor: Cursor, definition: Definition) -> None:
 
 
 def _initial_state(cursor: Cursor, definition: Definition) -> None:
+    """Parse a proc's `init={...}` into `definition`."""
     for index in cursor.items("{", "}"):
         if len(definition.initial) == len(definition.parameters):
             raise cursor.source.error(cursor.at, "more initial values than state elements")
@@ -174,6 +182,7 @@ def _initial_state(cursor: Cursor, definition: Definition) -> None:
 
 
 def _body(cursor: Cursor, definition: Definition) -> None:
+    """Parse the nodes and the declarations between the braces into `definition`."""
     source = cursor.source
     cursor.expect("{")
     while not cursor.accept("}"):
@@ -227,6 +236,7 @@ def _attribute(cursor: Cursor, *opening: str) -> Statement:
 
 
 def _arguments(cursor: Cursor) -> Arguments:
+    """Step over a list in parentheses, and record where each item is. Items are parsed later."""
     arguments = Arguments([], {})
     for _ in cursor.items("(", ")"):
         start, key = cursor.at, cursor.token

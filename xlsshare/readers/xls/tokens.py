@@ -63,6 +63,8 @@ class Source:
 
 
 class Cursor:
+    """A position among the tokens of a source. Parsing what is there advances it."""
+
     def __init__(self, source: Source, at: int = 0) -> None:
         self.source, self.at = source, at
         self._tokens = source.tokens
@@ -103,6 +105,7 @@ class Cursor:
         return token
 
     def number(self) -> int:
+        """Parse an integer: decimal, or with a prefix such as `0x` or `0b`."""
         token = self.token
         try:
             number = int(token, 0 if token.lstrip("-")[1:2].isalpha() else 10)
@@ -147,6 +150,7 @@ class Cursor:
             self.at += 1
 
     def type(self, depth: int = 0) -> Type:
+        """Parse a type. `depth` is the number of tuples around it."""
         start = self.at
         try:
             limits.require(depth, limits.NESTING, "a type's depth of nesting")
@@ -173,7 +177,7 @@ class Cursor:
         return size
 
     def value(self, type_: Type) -> int:
-        """A literal of this type, flattened."""
+        """Parse a literal of this type, and return its flattened bits."""
         start = self.at
         if type_.kind == "token":
             self.expect("token")

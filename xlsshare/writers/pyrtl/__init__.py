@@ -21,7 +21,7 @@ _CLOCKS = ("clk", "clock")  # PyRTL refuses these names, in any case
 
 
 def write_pyrtl(entity: Entity, banner: str) -> Netlist:
-    """The entity must be on an implicit clock."""
+    """Write an entity as a Python file. The entity must be on an implicit clock."""
     entity = with_plain_ports(entity.with_graph(without_two_state(entity.graph)))
     netlist = _Netlist(entity)
     helpers = [text for name, text in HELPERS.items() if name in netlist.logic.helpers]
@@ -40,6 +40,8 @@ def write_pyrtl(entity: Entity, banner: str) -> Netlist:
 
 
 class _Netlist:
+    """Makes the `lines` of `build()`: the declarations, then the logic, then the connections."""
+
     def __init__(self, entity: Entity) -> None:
         self.graph, self.lines = entity.graph, list[str]()
         elements = [e for e in entity.elements if not isinstance(e, Port) or e.type.width]
@@ -69,7 +71,10 @@ class _Netlist:
                 self.lines.append(f"rename({self.own[port.pin()[:2]]}, {port.name!a})")
 
     def _title(self, element: Element) -> str:
-        """State keeps its name, unless a port has it or PyRTL keeps it for itself."""
+        """Choose the name that PyRTL is given for an element, and return it as a Python literal.
+
+        State keeps its name, unless a port has it or PyRTL keeps it for itself.
+        """
         name = element.name
         if isinstance(element, Port) and name.lower() in _CLOCKS:
             cause = f"PyRTL cannot name a port {name!r}, which clocks nothing here; write .v"
@@ -81,6 +86,7 @@ class _Netlist:
         return ascii(self.names.fresh(f"port_{name}") if is_pyrtl_name(name) else name)
 
     def _open(self, element: Element) -> str | None:
+        """The line that declares an element, or None for an assertion, which needs none."""
         variable, title = self.own[element.pin()[:2]], self._title(element)
         match element:
             case Port(failure=None):
@@ -112,6 +118,7 @@ class _Netlist:
         return self.logic.wire(f"{memory.name}_read", memory.width, word)
 
     def _close(self, element: Element) -> Iterator[str]:
+        """The lines that connect an element to the values that it reads."""
         variable = self.own[element.pin()[:2]]
         match element:
             case Port(failure=Exception() as failure):

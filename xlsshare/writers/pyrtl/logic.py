@@ -6,12 +6,12 @@ from xlsshare.ir.graph import Graph, Node
 from xlsshare.ir.ops import WIRING, Op, mask
 from xlsshare.writers.names import Names
 
-_LONGEST_CONSTANT = 4096  # bits; PyRTL puts a constant's decimal digits in its name
+_MAX_CONSTANT_BITS = 4096  # PyRTL puts a constant's decimal digits in its name
 _INFIX = {
     Op.AND: "&", Op.OR: "|", Op.XOR: "^", Op.EQ: "==", Op.ULT: "<", Op.ADD: "+", Op.SUB: "-",
     Op.UMUL: "*",
 }  # fmt: skip
-_LONGEST_CHAIN = 16  # operands in one expression: Python and PyRTL both recurse over them
+_MAX_CHAIN_OPERANDS = 16  # in one expression: Python and PyRTL both recurse over them
 
 HELPERS = {
     "named": '''
@@ -83,15 +83,18 @@ def divide(name, a, b, signed):
 
 
 def constant(value: int, width: int) -> str:
-    if width <= _LONGEST_CONSTANT:
+    if width <= _MAX_CONSTANT_BITS:
         return f"pyrtl.Const({value if value < 256 else hex(value)}, {width})"
-    lows = reversed(range(0, width, _LONGEST_CONSTANT))
-    spans = ((low, min(_LONGEST_CONSTANT, width - low)) for low in lows)
+    lows = reversed(range(0, width, _MAX_CONSTANT_BITS))
+    spans = ((low, min(_MAX_CONSTANT_BITS, width - low)) for low in lows)
     return f"pyrtl.concat({', '.join(constant(value >> low & mask(w), w) for low, w in spans)})"
 
 
 class Logic:
-    """Every operator gets a named wire: PyRTL's Verilog nests unnamed ones without limit."""
+    """Writes nodes as PyRTL statements, and keeps the expression for each in `text`.
+
+    Every operator gets a named wire, since PyRTL's Verilog nests unnamed ones without limit.
+    """
 
     def __init__(self, graph: Graph, names: Names, lines: list[str]) -> None:
         self.text: dict[int, str] = {}
@@ -101,6 +104,7 @@ class Logic:
         self._conditions = Conditions(graph.nodes)
 
     def add(self, at: int) -> None:
+        """Write one node, whose operands are already written. Simple wiring stays inline."""
         node, hint = self._graph.nodes[at], self._graph.name(at)
         expression = self._expression(hint, node, [self.text[arg] for arg in node.args])
         is_inline = node.op in WIRING and node.op is not Op.CONCAT
@@ -121,12 +125,17 @@ class Logic:
         return f"{helper}({', '.join(map(str, arguments))})"
 
     def _chain(self, hint: str, width: int, symbol: str, terms: list[str]) -> str:
-        while len(terms) > _LONGEST_CHAIN:
-            parts = (terms[k : k + _LONGEST_CHAIN] for k in range(0, len(terms), _LONGEST_CHAIN))
+        """Join terms with an operator. A long chain is cut into wires of a few terms each."""
+        while len(terms) > _MAX_CHAIN_OPERANDS:
+            parts = (
+                terms[k : k + _MAX_CHAIN_OPERANDS]
+                for k in range(0, len(terms), _MAX_CHAIN_OPERANDS)
+            )
             terms = [self.wire(hint, width, f" {symbol} ".join(part)) for part in parts]
         return f" {symbol} ".join(terms)
 
     def _expression(self, hint: str, node: Node, x: list[str]) -> str:
+        """The PyRTL expression for a node, given `x`, the text of its operands."""
         width = node.width
         match node.op:
             case Op.CONST:
@@ -171,6 +180,7 @@ class Logic:
         )
 
     def _select(self, hint: str, node: Node, x: list[str]) -> str:
+        """A select as AND-OR logic if its tests are exclusive, or else as chained multiplexers."""
         tests, values = x[:-1:2], x[1::2]
         if len(tests) > 1 and self._conditions.are_exclusive(node.tests):
             none = f"~({self._chain(hint, 1, '|', tests)})"

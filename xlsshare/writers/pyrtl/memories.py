@@ -14,7 +14,7 @@ def address_bits(memory: Memory) -> int:
 
 
 def with_plain_ports(entity: Entity) -> Entity:
-    """Each write's mask becomes a single bit."""
+    """The entity with memory ports that PyRTL can express: each write's mask is a single bit."""
     if not any(entity.each(Memory)):
         return entity
     b, sinks, elements = Builder(entity.graph), dict(entity.graph.sinks), list[Element]()
@@ -29,6 +29,11 @@ def with_plain_ports(entity: Entity) -> Entity:
 
 
 def _rewire(b: Builder, sinks: dict[Pin, int], memory: Memory, *, ordered: bool) -> Memory:
+    """Rewrite one memory's ports in `sinks`, and return it with any read ports that this adds.
+
+    Addresses are resized to PyRTL's width, and a write beyond that is disabled. A write to part of
+    a word becomes a read-modify-write. With `ordered`, the later of two writes to a word wins.
+    """
     size, reads = address_bits(memory), memory.reads
     for pin in (memory.read_pin(port, "address") for port in range(reads)):
         sinks[pin] = b.resize(sinks[pin], size)

@@ -33,6 +33,7 @@ from xlsshare.writers.verilog.words import identifier, number, span
 
 
 def write_verilog(entity: Entity, banner: str) -> Netlist:
+    """Write an entity as one module, with the packages and the stubs that it carries."""
     module = _Module(entity)
     prelude = (f"{d.text}\n" for d in entity.declarations if d.role == "prelude")
     stubs = (f"\n{d.text}" for d in entity.declarations if d.role == "stub")
@@ -41,6 +42,8 @@ def write_verilog(entity: Entity, banner: str) -> Netlist:
 
 
 class _Module:
+    """Names the elements and the wires of an entity, and writes its module."""
+
     def __init__(self, entity: Entity) -> None:
         self.entity, self.graph = entity, entity.graph
         self.ports = [port for port in entity.each(Port) if port.type.width]
@@ -67,6 +70,7 @@ class _Module:
         return is_held and self.graph.sources.get(element.pin("q")) == output
 
     def lines(self) -> Iterator[str]:
+        """The lines from `module` to `endmodule`."""
         yield from header(self.entity, self.ports, self.shown)
         closing = [line for element in (*self.state, *self.ports) for line in self._close(element)]
         guards = list(parameter_guards(self.entity, self.names))
@@ -152,6 +156,7 @@ class _Module:
                 yield from self._instance(name, element)
 
     def _register(self, name: str, register: Register) -> Iterator[str]:
+        """The `always` block of a register, with its enable and its reset."""
         events = [_edge(register.rising, self._named(register.pin("clock")))]
         update = f"{name} <= {self._sink(register.pin('d'))};"
         if register.has_enable:
@@ -164,10 +169,11 @@ class _Module:
         yield f"always @({' or '.join(events)}) {update}"
 
     def _latch(self, name: str, latch: Latch) -> str:
-        """The enable and the data settle one after the other, and may glitch on the way.
+        """The `always` block of a latch.
 
-        With the `else`, the last assignment of an instant overrides any that a glitch made. The
-        function's result changes from x at time 0, which wakes the block if nothing else does.
+        The enable and the data settle one after the other, and may glitch on the way. With the
+        `else`, the last assignment of an instant overrides any that a glitch made. The function's
+        result changes from x at time 0, which wakes the block if nothing else does.
         """
         enable = "!" * latch.active_low + self._sink(latch.pin("enable"))
         is_open = self.names.fresh(f"{latch.name}_open")
@@ -176,6 +182,7 @@ class _Module:
         return f"always @* if ({is_open}) {name} <= {data}; else {name} <= {name};"
 
     def _memory(self, name: str, memory: Memory) -> Iterator[str]:
+        """The initial contents, the read ports and the write ports of a memory."""
         if memory.initial.known:
             digits = [f"{part:0{memory.size * memory.width}b}" for part in memory.initial]
             for word in range(memory.size):
@@ -198,11 +205,16 @@ class _Module:
             yield "end"
 
     def _word(self, memory: str, address: Pin) -> str:
-        """Tools make registers of an array that is indexed only by literals."""
+        """The select of one word, `memory[address]`.
+
+        A constant address goes through a wire, since tools make registers of an array that is
+        indexed only by literals.
+        """
         is_literal = self.graph.nodes[self.graph.sinks[address]].op is Op.CONST
         return f"{memory}[{self._named(address) if is_literal else self._sink(address)}]"
 
     def _write(self, name: str, memory: Memory, port: int) -> Iterator[str]:
+        """The assignments of one write port: one for each range of bits that shares an enable."""
         word = self._word(name, memory.write_pin(port, "address"))
         enables = memory.write_pin(port, "mask")
         lanes: list[tuple[int, int]] = []
@@ -217,6 +229,7 @@ class _Module:
             yield f"if ({enable}{bit}) {word}{part} <= {data}{part};"
 
     def _instance(self, name: str, box: Instance) -> Iterator[str]:
+        """The instantiation of a box, with a typed wire for each port that needs an exact type."""
         if self.entity.kind != "module":
             cause = f"{box.name!r} instantiates {box.module}, which XLS must generate: write .ir"
             raise InputError(cause, box.place)

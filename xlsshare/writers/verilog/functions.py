@@ -9,7 +9,7 @@ from xlsshare.writers.verilog.words import span
 
 
 class Functions:
-    """Declares each function when it is first called."""
+    """Writes calls of helper functions, and declares each in `lines` on its first call."""
 
     def __init__(self, names: Names) -> None:
         self.lines: list[str] = []
@@ -50,6 +50,7 @@ class Functions:
         return f"{self._name(hint)}({listed}\n    {operands[-1]})"
 
     def _declare_case(self, name: str, count: int, width: int, *, is_parallel: bool) -> None:
+        """Declare a function that chooses among `count` arms and a default, by `case (1'b1)`."""
         arms = [(self._name(f"test{k}"), self._name(f"value{k}")) for k in range(count)]
         otherwise = self._name("otherwise")
         self.lines += [

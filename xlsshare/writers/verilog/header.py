@@ -14,7 +14,7 @@ ENUM_MACRO = "XLSSHARE_ENUM_PORTS"
 
 
 def header(entity: Entity, ports: list[Port], variables: set[str]) -> Iterator[str]:
-    """`variables` names the outputs that are declared as `reg`."""
+    """The lines of a module's header. `variables` names the outputs that are declared as `reg`."""
     keeps_attributes = entity.kind == "module"
     marks = words.attributes(entity.attributes) if keeps_attributes else ""
     opening = f"{marks}module {identifier(entity.name, entity.place)}"
@@ -42,6 +42,7 @@ def by_enum_macro(typed: list[str], plain: list[str]) -> list[str]:
 
 
 def _vector_type(port: Port, variables: set[str]) -> str:
+    """What stands between a port's direction and its name, such as `wire signed [7:0] `."""
     kind, width = "reg" if port.name in variables else "wire", port.type.width
     if exact := port.verilog_type:
         width //= len(element_selects(exact))
@@ -77,7 +78,10 @@ def _declarator(entity: Entity, parameter: str, name: str) -> str:
 
 
 def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
-    """The logic fits one value of each parameter. Any other names a module that is missing."""
+    """`generate` blocks that stop elaboration if a parameter is given another value.
+
+    The logic fits one value of each parameter. Any other instantiates a module that is missing.
+    """
     for parameter, value in entity.parameters:
         name = identifier(parameter)
         kind = _declarator(entity, parameter, "")

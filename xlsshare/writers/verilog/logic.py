@@ -20,7 +20,10 @@ _INFIX = {
 
 
 class Logic:
-    """`text[node]` is unsigned and self-determined, so it means the same in any expression."""
+    """Writes a graph as wire declarations in `lines`, and keeps each node's expression in `text`.
+
+    `text[node]` is unsigned and self-determined, so it means the same in any expression.
+    """
 
     def __init__(self, entity: Entity, names: Names, sources: Mapping[Pin, str]) -> None:
         self.text: list[str] = []
@@ -38,6 +41,7 @@ class Logic:
                 self.wires[self.text[at]] = at
 
     def _inline(self, node: Node) -> str | None:
+        """The expression for a node that needs no wire of its own, or else None."""
         operand = self.text[node.args[0]] if node.args else ""
         match node.op:
             case Op.CONST:
@@ -57,6 +61,7 @@ class Logic:
         return name
 
     def _declare(self, hint: str, node: Node) -> str:
+        """Declare a wire that computes a node, and return its name."""
         operands = [self.text[arg] for arg in node.args]
         match node.op:
             case Op.TWO_STATE:
@@ -87,7 +92,10 @@ class Logic:
         return self._wire(hint, node.width, expression)
 
     def _divide(self, hint: str, node: Node, demand: int, a: str, b: str) -> str:
-        """Verilog gives x for a divisor of 0: that case is spelled out, unless Verilog came in."""
+        """The expression for `{remainder, quotient}`, with 0 for a half that nothing reads.
+
+        Verilog gives x for a divisor of 0, so that case is spelled out, unless Verilog came in.
+        """
         half, saturated = node.width // 2, number(mask(node.width // 2), node.width // 2)
         left, right = a, b
         if node.op is Op.SDIVMOD:
@@ -107,7 +115,11 @@ class Logic:
         return len(node.args) > 3 and self._conditions.are_exclusive(node.tests)
 
     def _select(self, node: Node, operands: list[str]) -> str:
-        """`if` and `case` take an x condition as false, where `?:` would spread it."""
+        """The expression for a select: a chain of `?:`, AND-OR logic, or a call of a function.
+
+        `if` and `case` take an x condition as false, where `?:` would spread it. So the select of
+        such a statement, and any whose test may be x, goes through a function.
+        """
         is_branch = self._entity.graph.place(len(self.text)) in self._entity.branches
         if is_branch or any(self._may_be_x[test] for test in node.tests):
             if len(operands) > 3:
@@ -125,6 +137,7 @@ class Logic:
         return "\n    | ".join(masked)
 
     def _index(self, hint: str, node: Node, operands: list[str]) -> str:
+        """The expression for an index, as AND-OR logic. Past the end it gives the last case."""
         width = self._nodes[node.args[0]].width
         index, cases = self._wire(f"{hint}_index", width, operands[0]), operands[1:]
         tests = [f"{index} == {number(case, width)}" for case in range(len(cases) - 1)]

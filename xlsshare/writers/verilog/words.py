@@ -30,11 +30,14 @@ untyped use uwire var vectored virtual void wait wait_order wand weak weak0 weak
 wire with within wone wor wreal xnor xor
 """
 KEYWORDS = frozenset(_RESERVED.split())
-_LONGEST_LITERAL = 4096  # bits; lexers have a limit on a token's length
+_MAX_LITERAL_BITS = 4096  # lexers have a limit on a token's length
 
 
 def is_spellable(name: str) -> bool:
-    """A backtick or a comment's opening would be seen by the preprocessor, even when escaped."""
+    """Whether a name can be a Verilog identifier, escaped if need be.
+
+    A backtick or a comment's opening would be seen by the preprocessor, even when escaped.
+    """
     return bool(re.fullmatch(r"[!-~]+", name)) and not re.search(r'[`"]|//|/\*', name)
 
 
@@ -48,9 +51,9 @@ def identifier(name: str, place: Place | None = None) -> str:
 
 
 def number(value: int, width: int) -> str:
-    if width > _LONGEST_LITERAL:
-        lows = reversed(range(0, width, _LONGEST_LITERAL))
-        spans = ((low, min(_LONGEST_LITERAL, width - low)) for low in lows)
+    if width > _MAX_LITERAL_BITS:
+        lows = reversed(range(0, width, _MAX_LITERAL_BITS))
+        spans = ((low, min(_MAX_LITERAL_BITS, width - low)) for low in lows)
         return "{" + ", ".join(number(value >> low & mask(w), w) for low, w in spans) + "}"
     return f"{width}'d{value}" if value < 256 else f"{width}'h{value:x}"
 
