@@ -1,3 +1,4 @@
+import signal
 from typing import NamedTuple
 
 import pytest
@@ -27,3 +28,8 @@ def command(tmp_path, monkeypatch, capsys):
         return done
 
     return run
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

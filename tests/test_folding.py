@@ -119,9 +119,9 @@ def test_where_nothing_pays_the_design_is_left_as_it_is():
 
 def test_keep():
     design = xlsshare.load(tools.NETLISTS / "rv32m_mul.ir")
-    result = xlsshare.optimize(design, keep=["umul.5*"])
+    result = xlsshare.optimize(design, keep=["smul.54*"])
     assert designs.multipliers(result.design) == 2
-    assert "umul.59" not in [member.name for fold in result.folds for member in fold.members]
+    assert "smul.54" not in [member.name for fold in result.folds for member in fold.members]
     with pytest.raises(xlsshare.InputError, match="no operator is named 'typo'"):
         xlsshare.optimize(design, keep="typo")
 

@@ -83,15 +83,15 @@ def choice(values: Operands) -> Features:
         bits = span if any(run.step for run in live) else 1
         most, driven = max(most, len(live)), driven + bits
         ones = [run.start for run in sources if run.base == CONSTANT and run.start]
-        if not live:
+        if not live:  # a table of constants: each distinct bit is a small function of the tests
             area["gate"] += min(span, 1 << min(len(sources), 8)) * (len(sources) - 2) // 4
-        elif len(live) == 1:
+        elif len(live) == 1:  # one signal against constants: an AND or an OR for each bit
             area["gate"] += bits
-        elif len(sources) == 2:
+        elif len(sources) == 2:  # a signal or its inverse is an XOR
             area["xor" if live[0] == live[1].invert() else "mux"] += bits
-        else:
+        else:  # AND-OR logic; a constant with ones in it needs an input on about half the bits
             area["arm"] += bits * len(live) + bits * bool(ones) // 2
-    area["gate"] += max(0, most - 2)
+    area["gate"] += max(0, most - 2)  # to decode which arm is taken
     depth = {"mux" if most > 1 else "gate": 1.0, "mux_level": log2(max(2, most)) - 1}
     return Features(dict(area), depth | {"fanout": log2(driven)} if driven else {})
 

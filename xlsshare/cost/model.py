@@ -60,7 +60,7 @@ class CostModel:
 
     def of_choice(self, values: Operands) -> Cost:
         """The cost of a multiplexer of these values."""
-        test = [Run(CONSTANT, 0, 1)]
+        test = [Run(CONSTANT, 0, 1)]  # a placeholder: neither tests nor the width affect the price
         arms = [runs for value in values[:-1] for runs in (test, value)]
         return self.of(Op.SELECT, 0, [*arms, values[-1]])
 

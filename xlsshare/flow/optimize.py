@@ -144,7 +144,9 @@ def _optimize_entity(
         if isinstance(answer, Certificate):
             certificate = answer
             break
-        notes += dict.fromkeys(block_cause(context.blocklist, entity, log, each) for each in answer)
+        dropped = dict.fromkeys(block_cause(context.blocklist, entity, log, why) for why in answer)
+        notes += dropped
+        _logger.info("%s: %s; running the passes again", entity.name, next(iter(dropped)))
         log, baseline = TransformLog(entity), runner.baseline()
     if must_prove and certificate is None:
         if fold:

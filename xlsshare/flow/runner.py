@@ -50,7 +50,7 @@ class PassRunner:
             if _logger.isEnabledFor(logging.INFO):
                 estimate = self.context.analyses(log).estimate
                 _logger.info(
-                    "%s: %s: %s: %d steps; %d nodes, area %.0f, delay %.0f",
+                    "%s: %s: %s: steps %d, nodes %d, area %.0f, delay %.0f",
                     *(log.entity.name, stage, each.name, len(log.entries) - steps_before),
                     *(len(log.entity.graph.nodes), estimate.area, estimate.delay),
                 )

@@ -128,11 +128,11 @@ def fingerprint(design: Design) -> str:
         (_entity_digest(entity), "" if alone or entity.name == design.top else entity.name)
         for entity in design.entities
     )
-    boxes = {box.module for entity in design.entities for box in entity.each(Instance)}
-    boxes |= {
+    referenced = {box.module for entity in design.entities for box in entity.each(Instance)}
+    referenced |= {
         dict(effect.attributes).get("to_apply", "")
         for entity in design.entities
         for effect in entity.each(Effect)
     }
-    foreign = [d for d in design.declarations if d.role != "entity" or d.name in boxes]
+    foreign = [d for d in design.declarations if d.role != "entity" or d.name in referenced]
     return f"v{SCHEME}-{digest_of(entities, _carried(foreign, ('channel', 'entity'))).hex()}"

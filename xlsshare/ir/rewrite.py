@@ -65,8 +65,12 @@ def substitute_checkably(
     origins: Sequence[Origin | None],
     sinks: Mapping[Pin, int],
     replaced: Mapping[int, int],
+    kept: Collection[int] = (),
 ) -> tuple[Graph, Rebuilt]:
-    """As `substitute`, with a record of where each node went. Raises LoopError."""
+    """As `substitute`, with a record of where each node went. Raises LoopError.
+
+    Nodes that turn out equal become one. If one of them is in `kept`, its name stays.
+    """
     builder = Builder()
     image: dict[int, int] = {}
     # Sources come first and in their old order, which analyses take as the order of control.
@@ -87,5 +91,7 @@ def substitute_checkably(
             else:
                 builder.origin = origins[at]
                 image[at] = builder.copy(nodes[at], [image[arg] for arg in nodes[at].args])
+    for at in (at for at in kept if at in image and builder.nodes[image[at]].op is nodes[at].op):
+        builder.origins[image[at]] = origins[at]
     graph = builder.finish({pin: image[node] for pin, node in sinks.items()})
     return graph, Rebuilt(tuple(builder.nodes), image)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 
+from xlsshare.errors import InternalError
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.rewrite import rewrite
 from xlsshare.transforms.context import PassContext
@@ -23,7 +24,7 @@ class RewritePass(Pass):
 
     @abstractmethod
     def rewrite(self, b: Builder, node: int) -> int | None:
-        """A value in `b` that always equals `node`, or None to leave it alone.
+        """A value in `b` that always equals `node` and has its width, or None to leave it alone.
 
         Read any other operator through `b.look`, so that the proof looks into it too.
         """
@@ -31,8 +32,16 @@ class RewritePass(Pass):
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
         graph, protected = log.entity.graph, context.protected_nodes(log.entity)
         b = Builder.resume(graph.nodes, graph.origins)
-        step = rewrite(
-            graph, b, lambda old, node: None if old in protected else self.rewrite(b, node)
-        )
+
+        def offer_for(old: int, node: int) -> int | None:
+            offer = None if old in protected else self.rewrite(b, node)
+            if offer is not None and b.width(offer) != b.width(node):
+                raise InternalError(
+                    f"the pass {self.name} offers {b.width(offer)} bits "
+                    f"for the {b.width(node)} of {graph.name(old)}"
+                )
+            return offer
+
+        step = rewrite(graph, b, offer_for)
         changed = log.then(step) if step else log
         return changed if context.meets_delay_limit(changed) else log

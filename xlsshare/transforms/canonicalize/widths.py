@@ -16,8 +16,8 @@ _MAX_GATE_PIECES = 64  # more pieces would slow every later pass, and synthesis 
 def without_unread_bits(b: Builder, at: int, demand: int) -> int | None:
     """Compute only the bits that are set in `demand`: `(a + b)[7:0]` needs an 8-bit adder.
 
-    The old node still supplies the other bits, so that the value is equal. Nothing reads those
-    bits, so the old node then goes.
+    A rewrite must give an equal value, so the offer is `{old[31:8], new}`. But nothing reads the
+    upper bits, so the old operator is dead and goes when the graph is finished.
     """
     op, width, args, _, _ = b.nodes[at]
     high = demand.bit_length()
@@ -129,7 +129,7 @@ def _gate_pieces(b: Builder, node: Node) -> list[_Piece] | None:
 def _narrow_sum(b: Builder, node: Node) -> int | None:
     """Low zeros need no adder, and a sum is at most one bit wider than its operands."""
     op, width, (x, y, *carry), _, _ = node
-    if not carry:
+    if not carry:  # below one operand's lowest 1, the other passes through: x + {y, 00}
         x_zeros = low_zeros(b.runs(x)) if op is Op.ADD else 0
         if low := max(x_zeros, low_zeros(b.runs(y))):
             upper = [b.slice(arg, low, width - low) for arg in (x, y)]
@@ -137,7 +137,7 @@ def _narrow_sum(b: Builder, node: Node) -> int | None:
             return b.concat(b.slice(passed_through, 0, low), b.make(op, width - low, upper))
     if width == 1:
         return b.xor(*node.args)
-    operands = _narrowest(b, (x, y))
+    operands = _narrowest(b, (x, y))  # zext(a) + zext(b) needs one bit more than a and b have
     size = operands.size + 1
     if size >= width:
         return None

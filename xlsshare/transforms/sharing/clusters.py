@@ -30,7 +30,7 @@ def families(analyses: Analyses, mapper: NodeEquivalenceMapper) -> dict[frozense
     def unit_ops(at: int) -> set[Op]:
         """An operator's own op, and those of the units that can compute it."""
         shape = b.shape(at)
-        if shape not in by_shape:
+        if shape not in by_shape:  # asked once for each shape, since large designs have few
             by_shape[shape] = {shape.op, *(option.needs.op for option in mapper.options(b, at))}
         return by_shape[shape]
 

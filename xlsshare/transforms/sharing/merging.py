@@ -83,7 +83,7 @@ class Merger:
             return run.base == CONSTANT or not run.bits & ~own[member][run.base]
 
         def is_foreign(member: int, mine: Run | None, column: list[Run | None]) -> bool:
-            if mine is None:
+            if mine is None:  # above its operand, the port carries whatever the others have there
                 return not all(is_own(member, run) for run in column if run)
             is_from_adapter = mine.base >= len(graph.nodes)
             return not is_from_adapter and not is_own(member, mine)
@@ -134,6 +134,7 @@ class Merger:
             may_change = at in replaced or not visible.keys().isdisjoint(graph.drivers[at])
             if may_change and condition != TRUE and graph.nodes[at].is_operator:
                 visible[at] = analyses.conditions.transcribe(b, condition, self._visibility_bits)
-        after, rebuilt = substitute_checkably(b.nodes, b.origins, graph.sinks, replaced)
+        kept = [at for at in analyses.pinned if at < len(graph.nodes)]
+        after, rebuilt = substitute_checkably(b.nodes, b.origins, graph.sinks, replaced, kept)
         control = frozenset(analyses.conditions.decoded)
         return Merge(after, tuple(b.nodes), replacements, visible, control, rebuilt)

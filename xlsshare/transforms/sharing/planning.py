@@ -1,5 +1,6 @@
 """Solves one binding problem: the folds to make, and why each other member stays alone."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from xlsshare.cost.model import CostModel
@@ -25,10 +26,21 @@ class Choice(NamedTuple):
     mappings: tuple[str, ...]
 
 
+class Progress(IntEnum):
+    """How close a pair came to a fold: the last of the tests that it passed."""
+
+    NONE = 0
+    HAS_A_UNIT = 1
+    IS_EXCLUSIVE = 2
+    PAYS = 3
+    HAS_NO_LOOP = 4
+    IS_IN_TIME = 5
+
+
 class Obstacle(NamedTuple):
     """What kept a member from sharing with a partner."""
 
-    progress: int  # how many of the tests for a fold the pair passed
+    progress: Progress
     missed: float  # the area that the pair would have saved
     reason: Reason
     detail: str  # with {} for the partner's name
@@ -81,7 +93,12 @@ def make_plan(
 
 
 def _obstacle(
-    pricer: Pricer, member: int, partner: int, timing: Timing | None, solution: Solution, unit: str
+    pricer: Pricer,
+    member: int,
+    partner: int,
+    timing: Timing | None,
+    solution: Solution,
+    area_unit: str,
 ) -> Obstacle:
     """The first test that a pair fails, of those by which candidates are found and chosen."""
     first, second = max(member, partner), min(member, partner)
@@ -92,24 +109,32 @@ def _obstacle(
         if not option.swapped and (group := pricer.price((Binding(first, i), Binding(second, j))))
     ]
     if not pairs and not pricer.problem.members[member].excludes >> partner & 1:
-        return Obstacle(1, 0, "visible together", "with {}", partner)
+        return Obstacle(Progress.HAS_A_UNIT, 0, "visible together", "with {}", partner)
     if not pairs:
-        return Obstacle(0, 0, "no mapping", "no unit serves both it and {}", partner)
+        return Obstacle(Progress.NONE, 0, "no mapping", "no unit serves both it and {}", partner)
     best = max(pairs, key=lambda group: group.gain)
     if best.gain <= 0:
         apart = pricer.own_costs[member].area + pricer.own_costs[partner].area
-        detail = f"with {{}}: {apart - best.saving:,.0f} {unit} shared, against {apart:,.0f} apart"
+        detail = (
+            f"with {{}}: {apart - best.saving:,.0f} {area_unit} shared, against {apart:,.0f} apart"
+        )
         if best.saving > 0:
             detail += ", which is within the estimate's error"
-        return Obstacle(2, best.gain, "does not pay", detail, partner)
-    saves = f"sharing with {{}} would save {best.saving:,.0f} {unit}"
+        return Obstacle(Progress.IS_EXCLUSIVE, best.gain, "does not pay", detail, partner)
+    saves = f"sharing with {{}} would save {best.saving:,.0f} {area_unit}"
     if pricer.closes_loop(best.members):
         detail = f"{saves}, but one waits for the other"
-        return Obstacle(3, best.saving, "would close a loop", detail, partner)
+        return Obstacle(Progress.PAYS, best.saving, "would close a loop", detail, partner)
     if timing and not any(pair.gain > 0 and pair.is_fast_enough(timing) for pair in pairs):
         detail = f"{saves}, but end {best.negative_slack(timing):,.0f} ps late"
-        return Obstacle(4, best.saving, "too slow", detail, partner)
+        return Obstacle(Progress.HAS_NO_LOOP, best.saving, "too slow", detail, partner)
     if not solution.is_optimal:
-        return Obstacle(5, best.saving, "out of budget", f"{saves}; try --effort high", partner)
+        return Obstacle(
+            Progress.IS_IN_TIME,
+            best.saving,
+            "out of budget",
+            f"{saves}; try --effort high",
+            partner,
+        )
     detail = f"{saves} alone, but other folds that rule it out save more"
-    return Obstacle(5, best.saving, "does not pay", detail, partner)
+    return Obstacle(Progress.IS_IN_TIME, best.saving, "does not pay", detail, partner)

@@ -63,7 +63,11 @@ class DuplicateSharedGates(Pass):
 
 
 def _duplicate_gates(analyses: Analyses, context: PassContext) -> Rewrite | None:
-    """The step in which each such reader reads a copy that proves equal. None if none does."""
+    """Give the readers in one cone their own copy of each gate that it shares with another cone.
+
+    The copy reads that cone's own look-alike of the gate's operand, and is used only if the solver
+    proves it equal to the gate. None if no copy is.
+    """
     graph = analyses.graph
     depths = conditional_depths(analyses, context.blocklist.blocked_from(CONE))
     b = Builder.resume(graph.nodes, graph.origins)
