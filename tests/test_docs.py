@@ -42,7 +42,7 @@ def test_the_readme_shows_what_opt_prints(command):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page
         assert path.exists()
         headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else [""]

@@ -64,17 +64,18 @@ def test_the_encoders_own_terms_hold_of_real_arithmetic_at_small_widths(unsigned
     for case in SMALL:
         nodes, e = two_operators(*case), _Encoder(abstract=True, unsigned=unsigned)
         terms = e.encode_all(nodes)
-        solver = e.api.Bitwuzla(e.manager, e.api.Options())
+        facts = []
         for factors, signed, value in e.products:
             wide = (e.resize(x, value.sort().bv_size(), signed) for x in factors)
-            solver.assert_formula(e.apply("EQUAL", value, e.apply("BV_MUL", *wide)))
+            facts.append(e.apply("EQUAL", value, e.apply("BV_MUL", *wide)))
         for x, y, quotient, rest in e.quotients:
             zero = e.const(0, y.sort().bv_size())
             for unknown, kind in ((quotient, "BV_UDIV"), (rest, "BV_UREM")):
                 real = e.choose(e.apply("BV_COMP", y, zero), zero, e.apply(kind, x, y))
-                solver.assert_formula(e.apply("EQUAL", unknown, real))
+                facts.append(e.apply("EQUAL", unknown, real))
+        (solver := e.api.Bitwuzla(e.manager)).assert_formula(*facts)
         assert solver.check_sat() == e.api.Result.SAT
-        solver, facts, e.abstract = e.api.Bitwuzla(e.manager), solver.get_assertions(), False
+        solver, e.abstract = e.api.Bitwuzla(e.manager), False
         real = [
             e.apply("EQUAL", term, e.encode(nodes, node, [terms[arg] for arg in node.args]))
             for node, term in zip(nodes, terms, strict=True)
