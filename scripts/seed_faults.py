@@ -38,8 +38,8 @@ class Fault(NamedTuple):
 
 
 def without_obligations(kind: str) -> Fault:
-    loop = "            for kind, circuit, node in obligations_of(entity, step):\n"
-    skip = f"                if kind is Kind.{kind}:\n                    continue\n"
+    loop = "        for number, (kind, circuit, node) in obligations:\n"
+    skip = f"            if kind is Kind.{kind}:\n                continue\n"
     edit = Edit("verification/checker.py", loop, loop + skip)
     return Fault(f"no {kind.lower()} obligations", CHECKER_TESTS, [edit])
 
@@ -48,13 +48,15 @@ def in_checker(name: str, file: str, old: str, new: str) -> Fault:
     return Fault(name, CHECKER_TESTS, [Edit(file, old, new)])
 
 
-KINDS = "IDENTITY", "SIMPLIFICATION", "MAPPING", "ROUTING", "OPERANDS", "SINK"
+KINDS = "IDENTITY", "SIMPLIFICATION", "MAPPING", "ROUTING", "OPERANDS", "SINK", "STATE", "INVARIANT"
 FAULTS = [
     *map(without_obligations, KINDS),
     in_checker("no order check", MERGES, "self._require_no_loop(replaced)", "pass"),
     in_checker("no check of a unit's clocks", MERGES, "self._require_one_clock_domain()", "pass"),
     in_checker("no check for new loops", STRUCTURE, 'return "it closes a loop"', "pass"),
-    in_checker("no check for crossings", STRUCTURE, "if not _crossings(result)", "if 0 and set()"),
+    in_checker(
+        "no check for crossings", STRUCTURE, "if not _crossings(result, forms)", "if 0 and set()"
+    ),
     in_checker(
         "no check of clock logic", STRUCTURE, "_clock_logic(result,", "_clock_logic(original,"
     ),

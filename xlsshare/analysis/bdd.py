@@ -46,7 +46,7 @@ class Diagrams:
     def variable(self, variable: Variable) -> Bdd:
         return self._node(variable, FALSE, TRUE)
 
-    def _cofactors(self, f: Bdd, variable: Variable) -> tuple[Bdd, Bdd]:
+    def cofactors(self, f: Bdd, variable: Variable) -> tuple[Bdd, Bdd]:
         """`f` with the variable at 0, and at 1. No variable of `f` may be larger."""
         top, low, high = self.nodes[f]
         return (low, high) if top == variable else (f, f)
@@ -102,7 +102,7 @@ class Diagrams:
             return TRUE in (f, value)
         if (found := self._meetings.get((f, g, value))) is None:
             top = max(self.nodes[f][0], self.nodes[g][0])
-            (f0, f1), (g0, g1) = self._cofactors(f, top), self._cofactors(g, top)
+            (f0, f1), (g0, g1) = self.cofactors(f, top), self.cofactors(g, top)
             found = self._meets(f0, g0, value) or self._meets(f1, g1, value)
             self._meetings[f, g, value] = found
         return found
@@ -188,8 +188,8 @@ class Diagrams:
             return ((),), TRUE
         if (on, allowed) not in self._covers:
             top = max(self.nodes[on][0], self.nodes[allowed][0])
-            on0, on1 = self._cofactors(on, top)
-            allowed0, allowed1 = self._cofactors(allowed, top)
+            on0, on1 = self.cofactors(on, top)
+            allowed0, allowed1 = self.cofactors(allowed, top)
             low = self.cover(self.without(on0, allowed1), allowed0, most)
             high = low and self.cover(self.without(on1, allowed0), allowed1, most)
             if not low or not high:

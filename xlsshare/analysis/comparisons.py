@@ -2,9 +2,9 @@
 
 from functools import cached_property, lru_cache
 
+from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.bdd import TRUE, Bdd
 from xlsshare.analysis.conditions import Conditions
-from xlsshare.analysis.decoding import node_of
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Graph, Node
 from xlsshare.ir.ops import COMPARISONS, Op

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Cube, Diagrams, Variable
+from xlsshare.analysis.atoms import run_of
+from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Cube, Diagrams, Literal, Variable
+from xlsshare.analysis.care_set import CareSet
 from xlsshare.analysis.decoding import (
     MAX_BIT_SIZE,
     MAX_PARTIAL_SIZE,
     MAX_SELECTOR_BITS,
     Decoder,
-    run_of,
 )
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op
 
@@ -37,8 +39,11 @@ class _Cases(NamedTuple):
 class Conditions(Decoder):
     """A decoder that also knows selects, and can turn a function back into gates."""
 
-    def __init__(self, nodes: Sequence[Node], bdd: Diagrams | None = None) -> None:
-        super().__init__(nodes, bdd)
+    def __init__(
+        self, nodes: Sequence[Node], bdd: Diagrams | None = None, facts: Facts = NO_FACTS
+    ) -> None:
+        super().__init__(nodes, bdd, facts)
+        self.care = CareSet(self)
         self._forms: dict[Bdd, _Form] = {}
         self._known_cases: dict[tuple[int, ...], _Cases] = {}
 
@@ -78,7 +83,7 @@ class Conditions(Decoder):
     def are_exclusive(self, bits: Sequence[int]) -> bool:
         """Whether at most one of these one-bit values is ever 1."""
         seen = FALSE
-        for function in map(self.of, bits):
+        for function in map(self.care.applied, map(self.of, bits)):
             if not self.bdd.disjoint(seen, function) or self.bdd.size(seen) > MAX_PARTIAL_SIZE:
                 return False
             seen = self.bdd.or_(seen, function)
@@ -109,12 +114,48 @@ class Conditions(Decoder):
         """Cover `on`, or cover `off` and invert that, whichever takes fewer literals."""
         covers = []
         for is_inverted, ones, zeros in ((False, on, off), (True, off, on)):
-            if found := self.bdd.cover(ones, self.bdd.not_(zeros), _MAX_CUBES):
+            if found := self._cover(ones, zeros):
                 covers.append((sum(map(len, found[0])), is_inverted, *found))
+                if covers[0][0] == 1 and self.facts:  # the other may list a whole one-hot group
+                    break
         if not covers:
             return _Form(on, False, None)
         _, is_inverted, cubes, function = min(covers)
         return _Form(self.bdd.not_(function) if is_inverted else function, is_inverted, cubes)
+
+    def _cover(self, on: Bdd, off: Bdd) -> tuple[tuple[Cube, ...], Bdd] | None:
+        """A sum of products that holds on `on` and not on `off`, with no code in it."""
+        bdd, codes = self.bdd, self.codes
+        group = codes.top_group(on, off)
+        if group is None or on == FALSE:
+            return bdd.cover(on, bdd.not_(off), _MAX_CUBES)
+        any_on, any_off = (bdd.exists(function, group.code) for function in (on, off))
+        if bdd.disjoint(any_on, any_off):
+            return self._cover(any_on, any_off)
+        parts: list[tuple[Cube, tuple[tuple[Cube, ...], Bdd] | None]] = []
+        # With none of the group set, the cover must shut out the literals under which it is wrong.
+        usual = self._cover(codes.given(on, group, 0), codes.given(off, group, 0))
+        if usual is None:
+            return None
+        wrong = codes.cases(bdd.and_(off, usual[1]), group, FALSE)
+        parts.append((tuple((atom, not sign) for (atom, sign), _, _ in wrong), usual))
+        left = bdd.without(on, bdd.and_(self._product(parts[0][0]), usual[1]))
+        for literal, number, rest in codes.cases(left, group, FALSE):
+            parts.append(((literal,), self._cover(rest, codes.given(off, group, number))))
+        cubes, function = list[Cube](), FALSE
+        for literals, cover in parts:
+            if cover is None:
+                return None
+            cubes += [(*literals, *cube) for cube in cover[0]]
+            function = bdd.or_(function, bdd.and_(self._product(literals), cover[1]))
+        return tuple(cubes), function
+
+    def _product(self, cube: Cube) -> Bdd:
+        function = TRUE
+        for atom, sign in cube:
+            restrict = self.bdd.and_ if sign else self.bdd.without
+            function = restrict(function, self.codes.function_of(atom))
+        return function
 
     def transcribe(self, b: Builder, function: Bdd, done: dict[Bdd, int]) -> int:
         """Build a function with one gate or multiplexer for each node of its diagram.
@@ -123,7 +164,13 @@ class Conditions(Decoder):
         """
         if function <= TRUE:
             return b.const(function, 1)
-        if function not in done:
+        if function not in done and (group := self.codes.top_group(function)):
+            usual, tests = self.codes.given(function, group, 0), dict[Bdd, list[int]]()
+            for literal, _, rest in self.codes.cases(function, group, usual):
+                tests.setdefault(rest, []).append(_wire(b, literal))
+            cases = [(b.or_(*bits), self.transcribe(b, rest, done)) for rest, bits in tests.items()]
+            done[function] = _choice_of_bits(b, cases, self.transcribe(b, usual, done))
+        elif function not in done:
             atom, low, high = self.bdd.nodes[function]
             test, arms = b.wire([run_of(atom)]), [self.transcribe(b, f, done) for f in (high, low)]
             if FALSE in (high, low):
@@ -133,6 +180,18 @@ class Conditions(Decoder):
         return done[function]
 
 
+def _wire(b: Builder, literal: Literal) -> int:
+    atom, sign = literal
+    return b.wire([run_of(atom)._replace(inverted=not sign)])
+
+
+def _choice_of_bits(b: Builder, arms: list[tuple[int, int]], default: int) -> int:
+    """Choose among bits by tests that exclude each other. With a default of 0, gates will do."""
+    if b.constant(default) == 0:
+        return b.or_(default, *(b.and_(test, value) for test, value in arms))
+    return b.select(arms, default)
+
+
 def _hazards(cubes: Sequence[Cube]) -> list[Variable]:
     """The atoms whose x can make a sum of products x, although the function is 1 either way.
 
@@ -140,6 +199,9 @@ def _hazards(cubes: Sequence[Cube]) -> list[Variable]:
     A sum that has every such term has no hazard.
     """
     terms, atoms = [set(cube) for cube in cubes], set[Variable]()
+    literals = set[Literal]().union(*terms)
+    if not any((atom, not sign) in literals for atom, sign in literals):
+        return []
     for one, other in combinations(terms, 2):
         opposed = [atom for atom, sign in one if (atom, not sign) in other]
         consensus = {literal for literal in one | other if literal[0] not in opposed}

@@ -1,15 +1,14 @@
-"""Works out what a control bit means, as a BDD over atoms.
-
-An *atom* is a bit that is not looked into: an input, a bit of state, or the result of an operator
-that is too costly to decode.
-"""
+"""Works out what a control bit means, as a BDD over atoms."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Diagrams, Variable, constant
+from xlsshare.analysis.atoms import atom_of, node_of
+from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Diagrams, constant
+from xlsshare.analysis.one_hot import OneHotCodes
+from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node, shape_of
 from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, WIRING, Op, meaning
 from xlsshare.ir.wiring import CONSTANT, Run, cut_runs, runs_of
@@ -24,7 +23,6 @@ _MAX_DECODER_DEPTH = 32  # where all atoms are bits of one value, as in a wide s
 _MAX_CONTROL_BITS = 8  # of a select, or of a value that is compared with one constant
 _MAX_COMPUTED_BITS = 3  # of such a value, if it comes out of arithmetic
 _MAX_TABLE_INPUTS, _MAX_TABLE_OUTPUTS = 6, 4  # of any other operator: it is decoded by truth table
-_BIT_NUMBER_BITS = 24  # an atom is its node's position, followed by a bit number this wide
 
 
 class Bit(NamedTuple):
@@ -48,26 +46,19 @@ class _Recipe(NamedTuple):
     combine: Callable[[list[Bdd]], Bdd | None]
 
 
-def atom_of(node: int, number: int) -> Variable:
-    return Variable(node << _BIT_NUMBER_BITS | number)
-
-
-def node_of(atom: Variable) -> int:
-    return atom >> _BIT_NUMBER_BITS
-
-
-def run_of(atom: Variable) -> Run:
-    return Run(node_of(atom), atom % (1 << _BIT_NUMBER_BITS), 1)
-
-
 class Decoder:
     """Gives the function of any bit, and collects in `decoded` the operators it looked through.
 
     `nodes` may grow. Graphs that are much alike may share `bdd`, which remembers most answers.
     """
 
-    def __init__(self, nodes: Sequence[Node], bdd: Diagrams | None = None) -> None:
-        self.nodes, self.bdd = nodes, bdd or Diagrams()
+    def __init__(
+        self, nodes: Sequence[Node], bdd: Diagrams | None = None, facts: Facts = NO_FACTS
+    ) -> None:
+        self.nodes, self.bdd, self.facts = nodes, bdd or Diagrams(), facts
+        self.sources = {node.pin: at for at, node in enumerate(nodes) if node.pin} if facts else {}
+        self.codes = OneHotCodes(self.bdd, facts.invariants, self.sources)
+        self.max_select_bits = _MAX_CONTROL_BITS  # a wider select is taken for data
         self.decoded: set[int] = set()
         self._known: dict[Bit, _Meaning] = {}
         self._constants_met: Counter[int] = Counter()  # by each value, in comparisons
@@ -113,7 +104,7 @@ class Decoder:
             depth = 1 + max((self._known[other].depth for other in inputs), default=0)
             function = self._combined(recipe, depth) if recipe else None
             if function is None or self.bdd.size(function) > MAX_BIT_SIZE:
-                self._known[bit] = _Meaning(self.bdd.variable(atom_of(*bit)), 0)
+                self._known[bit] = _Meaning(self.codes.function_of(atom_of(*bit)), 0)
             else:
                 self._known[bit] = _Meaning(function, depth)
                 self.decoded.add(bit.node)
@@ -149,7 +140,7 @@ class Decoder:
             return _Recipe(list(map(same_bit, node.args)), partial(self._reduce, gate))
         if node.op is Op.TWO_STATE:
             return _Recipe([same_bit(node.args[0])], lambda functions: functions[0])
-        if node.op is Op.SELECT and node.width <= _MAX_CONTROL_BITS:
+        if node.op is Op.SELECT and node.width <= self.max_select_bits:
             return _Recipe(list(map(same_bit, node.args)), self._select)
         if node.op in COMPARISONS and self._is_decodable(node):
             runs = [run for arg in node.args for run in self._bits(arg)]

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import combinations
 
+from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.bdd import Bdd, Diagrams, Variable
 from xlsshare.analysis.conditions import Conditions
-from xlsshare.analysis.decoding import node_of
 from xlsshare.analysis.domains import Domain, domains, frozen_nodes
 from xlsshare.analysis.may_be_x import fallback_nodes, may_be_x_nodes
 from xlsshare.analysis.mux_uses import MuxUse, find_mux_uses
@@ -14,6 +14,7 @@ from xlsshare.analysis.visibility import Visibility
 from xlsshare.cost.model import CostModel
 from xlsshare.cost.timing import Estimate
 from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Origin
 
 # A pass that turns a step down goes back to the graph before it, so two graphs are in use at once.
@@ -27,7 +28,7 @@ class Analyses:
         self.entity, self.graph = entity, entity.graph
         self.model, self.bdd, self._kept = manager.model, manager.bdd, manager.kept
         self.estimate = Estimate(entity, self.model)
-        self.conditions = Conditions(self.graph.nodes, self.bdd)
+        self.conditions = Conditions(self.graph.nodes, self.bdd, manager.facts)
 
     @cached_property
     def visibility(self) -> Visibility:
@@ -97,7 +98,10 @@ class AnalysisManager:
     They all share one BDD package, so the conditions that a step leaves alone are built once.
     """
 
-    def __init__(self, model: CostModel, kept: Collection[Origin | None]) -> None:
+    def __init__(
+        self, model: CostModel, kept: Collection[Origin | None], facts: Facts = NO_FACTS
+    ) -> None:
+        self.facts = facts
         self.model, self.kept, self.bdd = model, kept, Diagrams()
         self._recent: list[Analyses] = []
 

@@ -4,12 +4,13 @@ This is the complement of the node's observability don't-cares. A condition may 
 than it must, which can only cost a fold.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 
+from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Variable
 from xlsshare.analysis.comparisons import ComparisonFacts
 from xlsshare.analysis.conditions import Conditions
-from xlsshare.analysis.decoding import node_of
+from xlsshare.ir.boundary import Sink
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES, Op
@@ -26,26 +27,38 @@ _MAX_GUARD_BITS = 32  # a wider guard is taken to hold always
 class Visibility:
     """Pushes conditions back from the sinks. `of[node]` is the condition of each node.
 
-    A value that no operator drives counts as always visible.
+    A value that no operator drives counts as always visible, but for the `tracked` sources.
     """
 
-    def __init__(self, entity: Entity, conditions: Conditions) -> None:
+    def __init__(
+        self, entity: Entity, conditions: Conditions, tracked: Container[int] = ()
+    ) -> None:
         graph = self._graph = entity.graph
         self.conditions, self.bdd = conditions, conditions.bdd
         self._facts = ComparisonFacts(graph, conditions)
         self._steerable: dict[Bdd, Bdd] = {}
-        self._is_computed = [
-            node.is_operator or bool(drivers)
-            for node, drivers in zip(graph.nodes, graph.drivers, strict=True)
-        ]
+        self._is_computed: list[bool] = []
+        for at, node in enumerate(graph.nodes):
+            is_read = any(self._is_computed[arg] for arg in node.args)
+            self._is_computed.append(node.is_operator or is_read or at in tracked)
         self.of = [FALSE if is_computed else TRUE for is_computed in self._is_computed]
-        for sink in entity.sinks:
+        self._find(entity.sinks)
+
+    def _find(self, sinks: Iterable[Sink]) -> None:
+        """Start from some sinks, and visit each node after all that read it."""
+        graph = self._graph
+        for sink in sinks:
             if self._is_computed[at := graph.sinks[sink.pin]]:
                 self._add(at, self._nonzero(graph.sinks[sink.guard]) if sink.guard else TRUE)
         for at in reversed(range(len(graph.nodes))):
-            if graph.drivers[at]:
-                for arg, when in self._of_operands(graph.nodes[at], self.of[at]):
-                    self._add(arg, when)
+            self._pass_on(at)
+
+    def _pass_on(self, at: int) -> None:
+        """Add the visibility of a node to that of its operands."""
+        node = self._graph.nodes[at]
+        if any(self._is_computed[arg] for arg in node.args):
+            for arg, when in self._of_operands(node, self.of[at]):
+                self._add(arg, when)
 
     def _add(self, at: int, when: Bdd) -> None:
         """Record one more condition under which a node is visible."""
@@ -60,7 +73,7 @@ class Visibility:
         """
         bdd, visible = self.bdd, self.of[at]
         if visible not in self._steerable:
-            widened, before = self._facts.applied(visible), None
+            widened, before = self.conditions.care.applied(self._facts.applied(visible)), None
             atoms = sorted(bdd.support(widened))
             may_be_hidden = [atom for atom in atoms if self.of[node_of(atom)] != TRUE]
             while widened != before:

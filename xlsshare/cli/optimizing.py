@@ -110,8 +110,10 @@ def explain(files: Sequence[Path], nodes: Sequence[str], read: Reader, **setting
     from xlsshare.report.text import explained
 
     design = read(*files)
-    named = named_operators(design, nodes)
-    say(explained(reasons.explain(run(design, options_for(design, **settings)), named)))
+    named = named_operators(design, nodes, with_registers=settings["sequential"])
+    outcome = run(design, options_for(design, **settings))
+    say(explained(reasons.explain(outcome, named)))
+    say(f"invariant: {text}" for text in outcome.result.invariants if not named)
 
 
 @click.command()

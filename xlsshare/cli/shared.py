@@ -126,6 +126,29 @@ jobs_option = click.option(
     metavar="N",
     help="Cores to use. The result is the same for any number.  [default: all]",
 )
+from_reset = _options(
+    click.option(
+        "--sequential",
+        is_flag=True,
+        help="Only the outputs from the first reset on count, so registers may change.",
+    ),
+    click.option(
+        "--reset", metavar="NAME[=LEVEL]", help="The reset.  [default: found from the design]"
+    ),
+)
+assuming = _options(
+    click.option(
+        "--assume",
+        multiple=True,
+        metavar="EXPR",
+        help="A Verilog expression over ports and registers that holds in every cycle.",
+    ),
+    click.option(
+        "--trust-assertions",
+        is_flag=True,
+        help="Assume the design's own assert, assume, unique and parallel_case.",
+    ),
+)
 searching = _options(
     click.option(
         "--keep", multiple=True, metavar="GLOB", help="Operators, by name, that must not move."
@@ -153,6 +176,8 @@ optimizing = _options(
         help="The cost model: sky130, fpga, or one from calibrate.",
     ),
     searching,
+    from_reset,
+    assuming,
     click.option(
         "--verify",
         type=click.Choice(["prove", "simulate", "off"]),

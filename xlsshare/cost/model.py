@@ -16,6 +16,7 @@ from xlsshare.ir.wiring import CONSTANT, Run, runs_of
 from xlsshare.support.files import AnyPath, read_text
 
 FORMAT = 1
+_FLIP_FLOP_IN_MUXES = 2  # as in most cell libraries
 _SHIPPED = Path(__file__).with_name("targets")
 
 
@@ -39,7 +40,13 @@ class CostModel:
     delay: Amounts
     # The share of its area that an operator costs beside one on the same bits. "echo" in a file.
     common_operand_share: Amounts
+    flip_flop: float | None = None  # the area of one bit of a register, if the file gives it
+    counts_registers: bool = False  # an estimate leaves them out, unless they may change
     _known: dict[object, Cost] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    @property
+    def register_bit(self) -> float:
+        return _FLIP_FLOP_IN_MUXES * self.area["mux"] if self.flip_flop is None else self.flip_flop
 
     def price(self, parts: Features) -> Cost:
         area = sum(self.area[kind] * amount for kind, amount in parts.area.items())
@@ -74,6 +81,7 @@ class CostModel:
     def to_json(self) -> str:
         prices = {"area": self.area, "delay": self.delay, "echo": self.common_operand_share}
         model = {"version": FORMAT, "name": self.name, "units": dict(self.units), **prices}
+        model |= {} if self.flip_flop is None else {"flip_flop": self.flip_flop}
         return json.dumps(model, indent=2) + "\n"
 
 
@@ -102,7 +110,9 @@ def load_model(target: AnyPath) -> CostModel:
         } if version == FORMAT:
             units = {"area": area_unit, "delay": delay_unit}
             tables = (area, AREAS), (delay, DELAYS), (shares, DISCOUNTED)
-            return CostModel(name, units, *(_prices(*table, path) for table in tables))
+            area, delay, shares = (_prices(*table, path) for table in tables)
+            optional = _prices(stored, [key for key in ("flip_flop",) if key in stored], path)
+            return CostModel(name, units, area, delay, shares, optional.get("flip_flop"))
     raise InputError(f"this is not a cost model of format {FORMAT}", Place(str(path)))
 
 

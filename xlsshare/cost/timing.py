@@ -5,12 +5,13 @@ from functools import cached_property
 
 from xlsshare.cost.common_operands import discounts
 from xlsshare.cost.model import FREE, CostModel
+from xlsshare.ir.boundary import Register
 from xlsshare.ir.design import Entity
 from xlsshare.ir.paths import components, dependencies
 
 
 class Estimate:
-    """The estimated area and timing of an entity's logic. State counts for nothing.
+    """The estimated area and timing of an entity's logic, and its registers if the model says so.
 
     Lists are indexed by the vertices of `paths.dependencies`, which start with the nodes.
     """
@@ -22,6 +23,10 @@ class Estimate:
         self.costs += [FREE] * (len(self.before) - len(nodes))
         self.gross_area = sum(cost.area for cost in self.costs)  # with each operator priced alone
         self._nodes, self._model = nodes, model
+        self.register_area = 0.0
+        for register in entity.each(Register) if model.counts_registers else ():
+            each_bit = model.register_bit + register.has_enable * model.area["mux"]
+            self.register_area += register.type.width * each_bit
         self.order: list[int] = []
         self.looped: set[int] = set()  # on a loop through a black box, which may be a false one
         for part in components(self.before):
@@ -43,7 +48,7 @@ class Estimate:
 
     @property
     def area(self) -> float:
-        return sum(self.areas)
+        return sum(self.areas) + self.register_area
 
     @cached_property
     def rank(self) -> dict[int, int]:

@@ -53,6 +53,7 @@ def _step_to_json(step: Step) -> dict[str, Any]:
     if isinstance(step, Rewrite):
         identities = [(at, new, sorted(opened)) for at, (new, opened) in step.identities.items()]
         return common | {"copies": list(step.copies.items()), "identities": identities}
+    assert isinstance(step, Merge), "an exploration that changes state is not cached"
     return common | {
         "replacements": step.replacements,
         "visible": list(step.visible.items()),

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from xlsshare.analysis.manager import Analyses
-from xlsshare.flow.optimize import EntityOutcome, Outcome
+from xlsshare.flow.entity import EntityOutcome
+from xlsshare.flow.optimize import Outcome
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
@@ -37,13 +38,18 @@ def explain(
 
     Those that share come first, and then the rest, each by size. `most` caps the rest.
     """
+    result = outcome.result
+    under = "; this may rest on the invariants or assumptions" * bool(
+        result.invariants + result.assumptions
+    )
     shared = [
-        Explanation(member, fold.saving, "shared", _partners(fold, member))
+        Explanation(member, fold.saving, "shared", _partners(fold, member) + under)
         for fold in outcome.result.folds
         for member in fold.members
         if not named or Origin(member.name, member.place) in named
     ]
     alone = [each for entity in outcome.entities for each in _unshared(entity, named, most)]
+    alone += [each for entity in outcome.entities for each in _registers(entity, named)]
     explained = {Origin(each.operator.name, each.operator.place) for each in (*shared, *alone)}
     detail = "it became wiring, or part of another operator"
     removed = [
@@ -56,6 +62,14 @@ def explain(
         *sorted(alone, key=lambda each: -each.area),
         *removed,
     ]
+
+
+def _registers(outcome: EntityOutcome, named: Collection[Origin]) -> Iterator[Explanation]:
+    """What `--sequential` did with each data register."""
+    for register, _, reason, detail in outcome.log.registers.values():
+        if not named or Origin(register.name, register.place) in named:
+            area = register.width * outcome.after.model.register_bit
+            yield Explanation(register, area, reason, detail)
 
 
 def _partners(fold: Fold, member: Operator) -> str:
@@ -111,6 +125,8 @@ def _why_alone(
 
 def _example_of_both_visible(analyses: Analyses, one: int, other: int) -> str:
     """Values of inputs and state under which the analysis takes two operators to be visible."""
+    if analyses.conditions.facts:  # an example could be a state that is never reached
+        return ", for all that the facts tell"
     b, visible = Builder(analyses.graph), analyses.visibility.of
     both = analyses.bdd.and_(visible[one], visible[other])
     never_both = b.not_(analyses.conditions.transcribe(b, both, {}))

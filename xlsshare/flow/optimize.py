@@ -1,47 +1,24 @@
-"""Optimizes a design: runs the pipeline on each entity, selects a candidate, and has it proved."""
+"""Optimizes a design entity by entity, and sums up the result."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
-from xlsshare.errors import InternalError
-from xlsshare.flow.blocking import block_cause
+from xlsshare.flow.entity import EntityOutcome, optimize_entity
+from xlsshare.flow.facts import spelled, with_assumptions
+from xlsshare.flow.hints import may_gain_from_sequential
 from xlsshare.flow.options import Options, options_for
 from xlsshare.flow.results import Figures, Result, Verdict
-from xlsshare.flow.runner import PassRunner
-from xlsshare.flow.selection import select
-from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.files import AnyPath
 from xlsshare.support.timer import Timer
-from xlsshare.transforms.context import PassContext
-from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Fold
-from xlsshare.verification.checker import Certificate, Checker
-from xlsshare.verification.testing import first_difference
-
-# Each attempt blocks all that failed to prove in the one before, so two are nearly always enough.
-_MAX_ATTEMPTS = 8
-
-_logger = logging.getLogger(__name__)
-
-
-class EntityOutcome(NamedTuple):
-    """How the optimization of one entity went."""
-
-    log: TransformLog
-    context: PassContext
-    before: Analyses  # of the original, after the baseline passes
-    after: Analyses
-    certificate: Certificate | None
-    is_tested: bool  # whether the result matched the original on random vectors
-    notes: list[str]
-    was_folded: bool  # False under --no-fold
+from xlsshare.verification.checker import Checker
 
 
 class Outcome(NamedTuple):
@@ -62,6 +39,10 @@ def optimize(
     jobs: int | None = None,
     mapper: NodeEquivalenceMapper | None = None,
     dump: AnyPath | None = None,
+    sequential: bool = False,
+    reset: str | None = None,
+    assume: Iterable[str] = (),
+    trust_assertions: bool = False,
 ) -> Result:
     """Fold operators onto shared units. The keywords are those of `xlsshare opt`.
 
@@ -77,6 +58,10 @@ def optimize(
         jobs=jobs,
         mapper=mapper,
         dump=dump,
+        sequential=sequential,
+        reset=reset,
+        assume=assume,
+        trust_assertions=trust_assertions,
     )
     return run(design, options).result
 
@@ -86,10 +71,12 @@ def run(
 ) -> Outcome:
     """Optimize each entity on its own. Without `fold`, only estimate them."""
     timer, checker = timer or Timer(), Checker(options.jobs)
+    design = with_assumptions(design, options.assume, trust_assertions=options.trust_assertions)
     entities = []
     for entity in design.entities:
+        own = options if options.reset and entity is design.main else replace(options, reset=None)
         with closing(checker):
-            entities.append(_optimize_entity(entity, options, checker, timer, fold=fold))
+            entities.append(optimize_entity(entity, own, checker, timer, fold=fold))
     optimized = replace(design, entities=tuple(each.log.entity for each in entities))
     before = _figures(design, [each.before for each in entities])
     certificates = tuple(each.certificate for each in entities if each.certificate)
@@ -107,69 +94,31 @@ def run(
         seconds=timer.seconds,
         is_unchanged=not any(each.log.entries for each in entities),
         obligations=sum(sum(each.obligations.values()) for each in certificates),
+        assumptions=tuple(text for entity in design.entities for text, _ in entity.assumptions),
+        invariants=tuple(spelled(i) for each in entities for i in each.facts.invariants),
+        start=_start(entities) if options.sequential else None,
+        registers={name: home for each in entities for name, home in _homes(design, each)},
+        suggests_sequential=fold
+        and not options.sequential
+        and any(may_gain_from_sequential(each.after, options.mapper) for each in entities),
     )
     return Outcome(result, entities)
 
 
-def _optimize_entity(
-    entity: Entity, options: Options, checker: Checker, timer: Timer, *, fold: bool
-) -> EntityOutcome:
-    """Run the pipeline until its result proves. What does not prove is blocked in the next run."""
-    context = PassContext(
-        entity, options.model, options.mapper, options.effort, options.kept, options.jobs, timer
-    )
-    must_prove = options.check == "prove"
-    if must_prove:
-        context.on_merge = checker.begin
-    runner = PassRunner(context, options.dump)
-    baseline = runner.baseline()
-    before = context.analyses(baseline)
-    if options.bound:  # xlsshare does not speed a design up, so the limit is at least its delay
-        delay = before.estimate.delay
-        context.delay_limit = max(options.bound.picoseconds(delay), delay)
+def _start(entities: Sequence[EntityOutcome]) -> str:
+    """From when on the result behaves like the original."""
+    waiting = [each.facts for each in entities if each.facts.after_reset]
+    if resets := dict.fromkeys(str(facts.reset) for facts in waiting if facts.reset):
+        return f"the first reset ({', '.join(resets)})"
+    return "the first clock edge" if waiting else "power-up"
 
-    log, certificate, notes = TransformLog(entity), None, list[str]()
-    for _ in range(_MAX_ATTEMPTS if fold else 0):
-        candidates = runner.candidates(baseline)
-        log = select(
-            entity,
-            before.estimate.area,
-            candidates,
-            lambda each: context.analyses(each).estimate.area,
-        )
-        if not must_prove:
-            break
-        with timer("verify"):
-            answer = checker.certify(entity, log.steps, log.entity)
-        if isinstance(answer, Certificate):
-            certificate = answer
-            break
-        dropped = dict.fromkeys(block_cause(context.blocklist, entity, log, why) for why in answer)
-        notes += dropped
-        _logger.info("%s: %s; running the passes again", entity.name, next(iter(dropped)))
-        log, baseline = TransformLog(entity), runner.baseline()
-    if must_prove and certificate is None:
-        if fold:
-            notes.append(f"{entity.name}: too much did not prove, so it is left as it was")
-        answer = checker.certify(entity, [], entity)
-        assert isinstance(answer, Certificate)
-        certificate = answer
-    if certificate:
-        _logger.info(
-            "%s: proved %d obligations", entity.name, sum(certificate.obligations.values())
-        )
 
-    is_tested = options.check != "off"
-    with timer("verify"):
-        if is_tested and log.entries and (difference := first_difference(entity, log.entity)):
-            raise InternalError(f"the result differs from the original: {difference}")
-    if log.inexact and options.effort.beam:
-        notes.append(
-            f"{entity.name}: {len(log.inexact)} operators were in clusters too large "
-            "for one exact solve, and were folded piece by piece"
-        )
-    after = context.analyses(log) if log.entries else before
-    return EntityOutcome(log, context, before, after, certificate, is_tested, notes, fold)
+def _homes(design: Design, outcome: EntityOutcome) -> Iterator[tuple[str, str]]:
+    """Each register that shares, with its home. In a design of several entities, by both names."""
+    prefix = f"{outcome.log.entity.name}." if len(design.entities) > 1 else ""
+    for name, remark in sorted(outcome.log.registers.items()):
+        if remark.home:
+            yield prefix + name, prefix + remark.home
 
 
 def _verdict(original: Design, optimized: Design, entities: Sequence[EntityOutcome]) -> Verdict:
@@ -202,6 +151,7 @@ def _figures(design: Design, entities: Sequence[Analyses]) -> Figures:
     for analyses in entities:
         for node, area in zip(analyses.graph.nodes, analyses.estimate.areas, strict=False):
             areas[repr(node.op)] += area
+        areas["register"] += analyses.estimate.register_area
     return Figures(
         sum(analyses.estimate.area for analyses in entities),
         max((analyses.estimate.delay for analyses in entities), default=0.0),

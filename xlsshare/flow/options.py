@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare.cost.model import CostModel, load_model
 from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Register
 from xlsshare.ir.design import Design
 from xlsshare.ir.graph import Origin
 from xlsshare.mappings import default_mapper
@@ -67,6 +68,10 @@ class Options:
     check: str
     jobs: int
     dump: Path | None = None  # a folder for the graph after each pass
+    sequential: bool = False
+    reset: str | None = None
+    assume: tuple[str, ...] = ()
+    trust_assertions: bool = False
 
 
 def options_for(
@@ -80,6 +85,10 @@ def options_for(
     jobs: int | None = None,
     mapper: NodeEquivalenceMapper | None = None,
     dump: AnyPath | None = None,
+    sequential: bool = False,
+    reset: str | None = None,
+    assume: Iterable[str] = (),
+    trust_assertions: bool = False,
 ) -> Options:
     """Check the keywords of `optimize`, and fill in their defaults."""
     for name, value, allowed in (("effort", effort, EFFORTS), ("verify", verify, CHECKS)):
@@ -87,19 +96,27 @@ def options_for(
             raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}")
+    if reset is not None and not sequential:
+        raise InputError("a reset is named only for --sequential")
     return Options(
-        load_model(target),
+        replace(load_model(target), counts_registers=sequential),
         mapper or default_mapper(),
         None if max_delay is None else parse_bound(max_delay),
-        named_operators(design, keep),
+        named_operators(design, keep, with_registers=sequential),
         EFFORTS[effort],
         verify,
         jobs or available_cores(),
         None if dump is None else Path(dump),
+        sequential,
+        reset,
+        tuple(several(assume)),
+        trust_assertions,
     )
 
 
-def named_operators(design: Design, globs: Iterable[str]) -> frozenset[Origin]:
+def named_operators(
+    design: Design, globs: Iterable[str], *, with_registers: bool = False
+) -> frozenset[Origin]:
     """The operators whose names match these globs. A glob that matches none is an error."""
     found: set[Origin] = set()
     for glob in several(globs):
@@ -110,6 +127,12 @@ def named_operators(design: Design, globs: Iterable[str]) -> frozenset[Origin]:
             if origin
             and node.is_operator
             and (origin.name == glob or fnmatchcase(origin.name, glob))
+        }
+        named |= {
+            Origin(register.name, register.place)
+            for entity in design.entities
+            for register in entity.each(Register)
+            if with_registers and (register.name == glob or fnmatchcase(register.name, glob))
         }
         if not named:
             raise InputError(

@@ -3,6 +3,9 @@
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import Canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
+from xlsshare.transforms.sequential.guards import GuardRegisters
+from xlsshare.transforms.sequential.parallel_selects import LowerParallelSelects
+from xlsshare.transforms.sequential.registers import ShareRegisters
 from xlsshare.transforms.sharing.cones import FoldCones
 from xlsshare.transforms.sharing.cones.shared_gates import DuplicateSharedGates
 from xlsshare.transforms.sharing.operators import FoldOperators
@@ -14,13 +17,23 @@ BASELINE: list[Pass] = [Canonicalize(Level.WIDTHS)]
 # Every candidate starts with these.
 PREPARE: list[Pass] = [Canonicalize(Level.IDIOMS)]
 
-# Each variant gives one candidate, unless its passes change nothing. They may or may not pay, and
-# that shows only at the end.
+# The plain candidate has none of these. Each variant gives another, unless it changes nothing. It
+# may or may not pay, which shows only at the end. Those that pay are also tried together.
 VARIANTS: dict[str, list[Pass]] = {
-    "plain": [],
     "cones": [DuplicateSharedGates(), FoldCones()],
     "split-sums": [SplitSums()],
 }
 
 # Every candidate ends with these.
 FINISH: list[Pass] = [Canonicalize(Level.NESTS), FoldOperators()]
+
+# With `--sequential`, these variants are tried too, and every candidate goes on with the next list.
+# Registers that merge first make operands equal; those that merge last see which units feed them.
+SEQUENTIAL_VARIANTS: dict[str, list[Pass]] = {
+    "guards": [GuardRegisters()],
+    "registers-first": [ShareRegisters()],
+}
+SEQUENTIAL_FINISH: list[Pass] = [ShareRegisters(), FoldOperators()]
+
+# These run on the selected candidate alone. They change its form, and not its estimate.
+LOWER: list[Pass] = [LowerParallelSelects()]

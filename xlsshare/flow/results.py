@@ -12,7 +12,7 @@ Verdict = Literal["proved", "tested", "unchecked"]
 
 @dataclass(frozen=True)
 class Figures:
-    """Estimates for the combinational logic, in the cost model's units."""
+    """Estimates in the cost model's units. Registers count only in a run that may change them."""
 
     area: float
     delay: float
@@ -37,6 +37,12 @@ class Result:
     seconds: Mapping[str, float] = field(compare=False)  # by stage
     is_unchanged: bool = False  # the design is the original, so there was nothing to prove
     obligations: int = 0  # how many the solver proved
+    assumptions: tuple[str, ...] = ()  # the verdict holds only in cycles that keep these
+    invariants: tuple[str, ...] = ()  # of the state; these were proved
+    start: str | None = None  # with `sequential`, from when on the outputs are the original's
+    # For each register that shares, the register in whose low bits it is while it is live.
+    registers: Mapping[str, str] = field(default_factory=dict)
+    suggests_sequential: bool = False  # a guess that `sequential=True` would find more
 
     @property
     def meets_bound(self) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from xlsshare.flow import pipeline
@@ -18,7 +18,10 @@ _logger = logging.getLogger(__name__)
 class PassRunner:
     """Runs the lists of passes in `pipeline`, for one entity."""
 
-    def __init__(self, context: PassContext, dump_folder: Path | None = None) -> None:
+    def __init__(
+        self, context: PassContext, dump_folder: Path | None = None, *, sequential: bool = False
+    ) -> None:
+        self._sequential = sequential
         self.context, self._dump_folder = context, dump_folder
         self._passes_run = 0
 
@@ -32,13 +35,28 @@ class PassRunner:
         self.context.delay_limit = limit
         return log
 
-    def candidates(self, baseline: TransformLog) -> Iterator[Candidate]:
-        """One result for each variant of the pipeline that makes a difference."""
+    def candidates(self, baseline: TransformLog) -> list[Candidate]:
+        """One result for each variant that makes a difference, and one for all that pay."""
         prepared = self._run(pipeline.PREPARE, baseline, "prepare")
-        for name, passes in pipeline.VARIANTS.items():
+        variants = (pipeline.SEQUENTIAL_VARIANTS if self._sequential else {}) | pipeline.VARIANTS
+        found = [self._finish("plain", prepared)]
+        for name, passes in variants.items():
             log = self._run(passes, prepared, name)
-            if not passes or log.entity is not prepared.entity:
-                yield Candidate(name, self._run(pipeline.FINISH, log, name))
+            if log.entity is not prepared.entity:
+                found.append(self._finish(name, log))
+        paying = [each.name for each in found if each.area < found[0].area]
+        if len(paying) > 1:
+            passes = [each for name in paying for each in variants[name]]
+            found.append(self._finish("combined", self._run(passes, prepared, "combined")))
+        return found
+
+    def lowered(self, selected: TransformLog) -> TransformLog:
+        return self._run(pipeline.LOWER, selected, "lower") if selected.entries else selected
+
+    def _finish(self, name: str, log: TransformLog) -> Candidate:
+        passes = pipeline.FINISH + (pipeline.SEQUENTIAL_FINISH if self._sequential else [])
+        log = self._run(passes, log, name)
+        return Candidate(name, log, self.context.analyses(log).estimate.area)
 
     def _run(self, passes: Iterable[Pass], log: TransformLog, stage: str) -> TransformLog:
         """Run some passes in order. `stage` names them in the log and the dumps."""

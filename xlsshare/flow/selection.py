@@ -1,7 +1,7 @@
 """Picks one of the pipeline's candidates, or else the original."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,17 +22,12 @@ class Candidate(NamedTuple):
 
     name: str
     log: TransformLog
+    area: float
 
 
-def select(
-    original: Entity,
-    original_area: float,
-    candidates: Iterable[Candidate],
-    area_of: Callable[[TransformLog], float],
-) -> TransformLog:
+def select(original: Entity, original_area: float, candidates: Iterable[Candidate]) -> TransformLog:
     """The candidate of least area, if that is less than the original's. The first wins a tie."""
-    measured = ((area_of(candidate.log), candidate) for candidate in candidates)
-    area, (name, best) = min(measured, key=lambda pair: pair[0])
+    name, best, area = min(candidates, key=lambda candidate: candidate.area)
     needed = original_area if best.folds else original_area * (1 - _MIN_SAVING_WITHOUT_A_FOLD)
     _logger.info("%s: selected: %s", original.name, name if area < needed else "the original")
     if area < needed:
@@ -41,5 +36,6 @@ def select(
         "does not pay", "its fold saves area alone, but the whole design does not shrink"
     )
     members = (member for fold in best.folds.values() for member in fold.members)
-    unchanged = replace(best, entity=original, entries=(), folds={})
+    alone = {name: remark for name, remark in best.registers.items() if not remark.home}
+    unchanged = replace(best, entity=original, entries=(), folds={}, registers=alone)
     return unchanged.refusing((Origin(member.name, member.place), refusal) for member in members)

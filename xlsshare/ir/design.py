@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Attributes, Element, Port, Sink
+from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Graph
 
 E = TypeVar("E", bound=Element)
@@ -42,6 +43,9 @@ class Entity:
     place: Place | None = None
     # Where Verilog has an `if` or a `case`. Unlike `?:`, these take an x condition as false.
     branches: frozenset[Place] = field(default=frozenset(), repr=False)
+    # What the source asserts in every cycle. Nothing relies on it unless the user says so.
+    assertions: tuple[Assumption, ...] = field(default=(), repr=False)
+    assumptions: tuple[Assumption, ...] = ()  # what the graph relies on; a netlist checks these
 
     def each(self, kind: type[E]) -> Iterator[E]:
         return (element for element in self.elements if isinstance(element, kind))

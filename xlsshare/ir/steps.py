@@ -1,13 +1,15 @@
-"""The two ways in which a graph changes. A step carries what the checker needs to prove it.
+"""The ways in which an entity changes. A step carries what the checker needs to prove it.
 
 A step's *workspace* is the graph before it, followed by every node that the step made.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from xlsshare.ir.graph import Graph, Node
+from xlsshare.ir.boundary import Element
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Graph, Node, Pin
 
 
 class Identity(NamedTuple):
@@ -59,4 +61,32 @@ class Merge:
     rebuilt: Rebuilt
 
 
-Step = Rewrite | Merge
+class Home(NamedTuple):
+    """Says that, while `live` is 1, a register's value is in the low bits of `register`."""
+
+    register: str
+    live: int  # a bit that reads only registers which the step leaves alone
+
+
+@dataclass(frozen=True)
+class StateChange:
+    """A step that merges registers, or changes what they hold while nothing needs it."""
+
+    after: Graph
+    workspace: tuple[Node, ...]
+    elements: tuple[Element, ...]  # the new boundary
+    sinks: Mapping[Pin, int]  # of the new boundary, in the workspace
+    homes: Mapping[str, Home]  # by register; one that stays is its own home
+    replaced: Mapping[int, int]  # for the source of a register that goes, the bits of its home
+    visible: Mapping[int, int]  # as in a merge
+    control: frozenset[int]
+    rebuilt: Rebuilt
+
+
+Step = Rewrite | Merge | StateChange
+
+
+def entity_after(entity: Entity, step: Step) -> Entity:
+    if isinstance(step, StateChange):
+        return replace(entity, graph=step.after, elements=step.elements)
+    return entity.with_graph(step.after)

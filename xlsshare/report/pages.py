@@ -8,7 +8,7 @@ from xlsshare.flow.explain import explain
 from xlsshare.flow.optimize import Outcome
 from xlsshare.flow.results import Result
 from xlsshare.report.drawing import AFTER, BEFORE, Plot, page
-from xlsshare.report.text import meaning_of_verdict
+from xlsshare.report.text import conditions_of_verdict, meaning_of_verdict, registers_by_home
 from xlsshare.transforms.remarks import Operator, operator_at
 
 # These keep the page of a large design short, and quick to make.
@@ -29,6 +29,8 @@ def result_page(outcome: Outcome, notes: Sequence[str]) -> str:
         result=result,
         name=result.design.top or result.design.name,
         meaning=meaning_of_verdict(result),
+        conditions=list(conditions_of_verdict(result)),
+        homes=registers_by_home(result),
         notes=notes,
         plot=_areas(result),
         drawn=folds[:_MAX_DRAWN_FOLDS],

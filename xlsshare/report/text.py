@@ -24,6 +24,21 @@ def meaning_of_verdict(result: Result) -> str:
     return _VERDICTS[result.verdict]
 
 
+def conditions_of_verdict(result: Result) -> Iterator[str]:
+    """From when on, and under what assumptions, the result is the same as the original."""
+    if result.start and not result.is_unchanged:
+        yield f"the outputs are the same from {result.start} on; the registers may differ"
+    for text in result.assumptions:
+        yield f"assuming {text}"
+
+
+def registers_by_home(result: Result) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, home in result.registers.items():
+        found.setdefault(home, []).append(name)
+    return found
+
+
 def label(operator: Operator) -> str:
     line = f", line {operator.place.line}" if operator.place and operator.place.line else ""
     return (
@@ -49,6 +64,11 @@ def summary(result: Result) -> Iterator[str]:
         yield f"  {fold.name} ({fold.width} bits) <- {names}"
     if len(folds) > _MAX_LISTED_FOLDS:
         yield f"  and {len(folds) - _MAX_LISTED_FOLDS:,} more; --report lists them all"
+    shared_registers = list(registers_by_home(result).items())
+    for home, held in shared_registers[:_MAX_LISTED_FOLDS]:
+        yield f"  {home} (register) <- {', '.join(held)}"
+    if len(shared_registers) > _MAX_LISTED_FOLDS:
+        yield f"  and {len(shared_registers) - _MAX_LISTED_FOLDS:,} more; --report lists them all"
     if result.design.source_top:
         yield f"{result.design.source_top}: the top, which is written as {result.design.top}"
     for what in ("area", "delay"):
@@ -62,7 +82,10 @@ def summary(result: Result) -> Iterator[str]:
         yield f"{'':9}as it was read; the reader is trusted"
     elif result.verdict != "unchecked":
         yield f"{'':9}for values of 0 and 1, and the original as it was read; the reader is trusted"
+    yield from (f"{'':9}{line}" for line in conditions_of_verdict(result))
     yield f"{'result':9}{result.after.fingerprint}"
+    if result.suggests_sequential:
+        yield f"{'hint':9}--sequential may find more: state decides when some operators are needed"
 
 
 def written(path: Path, coverage: Coverage | None) -> Iterator[str]:

@@ -7,8 +7,12 @@ from typing import Any, NamedTuple
 from xlsshare.analysis.domains import frozen_nodes
 from xlsshare.analysis.manager import Analyses, AnalysisManager
 from xlsshare.cost.model import CostModel
+from xlsshare.ir.boundary import Effect
+from xlsshare.ir.controller import control_logic
 from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Origin
+from xlsshare.ir.state import state_variables
 from xlsshare.ir.steps import Step
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.timer import Timer
@@ -33,6 +37,8 @@ class Blocklist:
     rewrites: set[Origin | None] = field(default_factory=set)
     mappings: dict[Origin | None, set[str]] = field(default_factory=dict)
 
+    registers: bool = False  # no register may change
+
     def blocked_from(self, mapping: str) -> set[Origin | None]:
         """The operators for which a mapping is blocked."""
         return {origin for origin, names in self.mappings.items() if mapping in names}
@@ -49,14 +55,20 @@ class PassContext:
     kept: frozenset[Origin]
     jobs: int
     timer: Timer = field(default_factory=Timer)
-    on_merge: Callable[[Entity, Step], None] = lambda _entity, _step: None  # to start its proof
+    on_merge: Callable[[Entity, Step, Facts], None] = lambda *_: None  # to start its proof
     delay_limit: float | None = None  # picoseconds
     blocklist: Blocklist = field(default_factory=Blocklist)
     memo: dict[Any, Any] = field(default_factory=dict)  # for a pass's answers, by its questions
+    facts: Facts = NO_FACTS
     manager: AnalysisManager = field(init=False)
 
     def __post_init__(self) -> None:
-        self.manager = AnalysisManager(self.model, self.kept)
+        self.manager = AnalysisManager(self.model, self.kept, self.facts)
+
+    def rely_on(self, facts: Facts) -> None:
+        """Use other facts from now on."""
+        self.facts = facts
+        self.manager = AnalysisManager(self.model, self.kept, facts)
 
     def analyses(self, log: TransformLog) -> Analyses:
         with self.timer("analyze"):
@@ -73,4 +85,14 @@ class PassContext:
         if blocked:
             origins = enumerate(entity.graph.origins)
             protected.update(at for at, origin in origins if origin in blocked)
-        return protected
+        return protected | self._logic_behind_facts(entity)
+
+    def _logic_behind_facts(self, entity: Entity) -> set[int]:
+        """The logic that makes the facts true, or checks them. It must not rely on them."""
+        if not self.facts:
+            return set()
+        pins = {test.pin for invariant in self.facts.invariants for test in invariant}
+        variables = (each for pin, each in state_variables(entity).items() if pin in pins)
+        sinks = [sink for each in variables for write in each.writes for sink in write if sink]
+        sinks += [each.pin("condition") for each in entity.each(Effect) if each.op == "assert"]
+        return control_logic(entity.graph.nodes, map(entity.graph.sinks.__getitem__, sinks))

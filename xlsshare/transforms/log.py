@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Origin
-from xlsshare.ir.steps import Step
-from xlsshare.transforms.remarks import Fold, Refusal
+from xlsshare.ir.steps import Step, entity_after
+from xlsshare.transforms.remarks import Fold, Refusal, RegisterRemark
 
 
 class Entry(NamedTuple):
@@ -26,6 +26,7 @@ class TransformLog:
     folds: Mapping[Origin, Fold] = field(default_factory=dict)  # by the origin of the unit
     refusals: Mapping[Origin | None, Refusal] = field(default_factory=dict)  # the latest of each
     inexact: frozenset[Origin | None] = frozenset()  # operators that no exact solve covered
+    registers: Mapping[str, RegisterRemark] = field(default_factory=dict)  # by name
 
     @property
     def steps(self) -> list[Step]:
@@ -34,7 +35,7 @@ class TransformLog:
     def then(self, step: Step, mappings: Mapping[int, str] | None = None) -> "TransformLog":
         """This log, with one more step applied."""
         entries = (*self.entries, Entry(step, mappings or {}))
-        return replace(self, entity=self.entity.with_graph(step.after), entries=entries)
+        return replace(self, entity=entity_after(self.entity, step), entries=entries)
 
     def refusing(self, refusals: Iterable[tuple[Origin | None, Refusal]]) -> "TransformLog":
         """This log, with new reasons why these operators were not folded."""

@@ -16,6 +16,7 @@ Reason = Literal[
     "too slow",
     "out of budget",
 ]
+RegisterReason = Literal["shared", "pinned", "always live", "live together", "does not pay"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,15 @@ class Refusal(NamedTuple):
     detail: str
     missed: float = 0  # the area that the fold would have saved
     partner: Origin | None = None
+
+
+class RegisterRemark(NamedTuple):
+    """Where the value of a register now lives, or why it has the register to itself."""
+
+    register: Operator
+    home: str | None  # the register in whose low bits it is, while it is live
+    reason: RegisterReason
+    detail: str
 
 
 def operator_at(graph: Graph, at: int, mapping: str = "") -> Operator:

@@ -1,19 +1,22 @@
 """Proves a chain of steps, from an entity as read to the entity as optimized."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import InitVar, dataclass, field
 from functools import lru_cache, partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from xlsshare.errors import InternalError
 from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node
 from xlsshare.ir.smt import LEMMAS, Answer, prove
-from xlsshare.ir.steps import Merge, Step
+from xlsshare.ir.steps import Merge, Rewrite, Step, entity_after
 from xlsshare.support.workers import Background, Workers, can_fork
 from xlsshare.verification.kernel import obligations_of
-from xlsshare.verification.kernel.obligations import Kind
+from xlsshare.verification.kernel.facts import invariant_obligations, loses_a_reset_value
+from xlsshare.verification.kernel.obligations import WHOLE, Kind, Obligation
 from xlsshare.verification.kernel.premises import under_premise
 from xlsshare.verification.kernel.structure import structural_fault
 
@@ -28,8 +31,9 @@ Circuit = tuple[Node, ...]
 class Certificate:
     """That `result` behaves like `original`. Only `Checker.certify` can make one.
 
-    It holds for values of 0 and 1, for every input and every state, and assumes nothing else
-    but its lemmas.
+    It holds for values of 0 and 1, and assumes nothing else but its lemmas and the assumptions in
+    `facts`. With invariants, it holds from the start that `facts` describes; with none, for every
+    state.
     """
 
     issuer: InitVar[object]
@@ -37,6 +41,7 @@ class Certificate:
     result: Entity = field(repr=False)
     obligations: Mapping[Kind, int]  # how many of each kind were proved
     lemmas: tuple[str, ...]
+    facts: Facts
 
     def __post_init__(self, issuer: object) -> None:
         if issuer is not _ISSUER:
@@ -50,6 +55,14 @@ class FailedObligation(NamedTuple):
     node: int  # of the graph before that step
     kind: Kind | None  # None for a fault of structure
     cause: str
+
+
+class _Work(NamedTuple):
+    """One step to prove, with all that its proof depends on."""
+
+    entity: Entity
+    step: Step
+    facts: Facts
 
 
 class _Findings(NamedTuple):
@@ -69,48 +82,53 @@ class Checker:
     def __init__(self, jobs: int = 1, budget: int = BUDGET) -> None:
         self._jobs, self._budget = jobs, budget
         self._answers: dict[Circuit, Answer] = {}
-        self._started: list[tuple[Entity, Step, Background[_Findings]]] = []
+        self._started: list[tuple[_Work, Background[_Findings]]] = []
 
-    def begin(self, entity: Entity, step: Step) -> None:
+    def begin(self, entity: Entity, step: Step, facts: Facts) -> None:
         """Start to prove a large step on a spare core, while the optimizer goes on."""
         is_large = (
             isinstance(step, Merge) and len(step.replacements) >= _MIN_REPLACEMENTS_FOR_A_CORE
         )
-        busy = sum(child.is_running for _, _, child in self._started)
+        busy = sum(child.is_running for _, child in self._started)
         if is_large and self._jobs > 1 and busy < self._jobs and can_fork():
-            child = Background(partial(self._check, {0: (entity, step)}, Workers()))
-            self._started.append((entity, step, child))
+            work = _Work(entity, step, facts)
+            self._started.append((work, Background(partial(self._check, {0: work}, Workers()))))
 
     def close(self) -> None:
         """Stop whatever `begin` started."""
         while self._started:
-            self._started.pop()[2].close()
+            self._started.pop()[1].close()
 
     def certify(
-        self, original: Entity, steps: Sequence[Step], result: Entity
+        self, original: Entity, steps: Sequence[Step], result: Entity, facts: Facts = NO_FACTS
     ) -> Certificate | list[FailedObligation]:
         """A certificate if the steps prove, and otherwise what did not."""
-        chain = [original, *(original.with_graph(step.after) for step in steps)]
+        chain = list(accumulate(steps, entity_after, initial=original))
         if chain[-1] != result:
             raise InternalError("the optimizer's steps do not lead to its result")
-        findings = self._check_all(dict(enumerate(zip(chain, steps, strict=False))))
+        work = {number: _Work(chain[number], step, facts) for number, step in enumerate(steps)}
+        findings = self._check_all(work)
+        inductions = ((WHOLE, each) for each in invariant_obligations(original, result, facts))
+        findings.append(self._prove(inductions, Workers()))
         failures = [failure for each in findings for failure in each.failures]
         if steps and structural_fault(original, result):
             failures += _blame_for_structure(chain, steps)
+        if loses_a_reset_value(chain, steps, facts):
+            failures.append(FailedObligation(WHOLE, WHOLE, None, "a reset value would be lost"))
         if failures:
             return sorted(failures, key=lambda failure: (failure.step, failure.node))
         proved = sum((each.proved for each in findings), Counter[Kind]())
         lemmas = LEMMAS if any(each.used_lemmas for each in findings) else ()
         counts = {kind: proved[kind] for kind in Kind if proved[kind]}
-        return Certificate(_ISSUER, original, result, counts, lemmas)
+        return Certificate(_ISSUER, original, result, counts, lemmas, facts)
 
-    def _check_all(self, work: dict[int, tuple[Entity, Step]]) -> list[_Findings]:
+    def _check_all(self, work: dict[int, _Work]) -> list[_Findings]:
         """Check the steps that were not begun, and collect the findings on those that were."""
         begun = {
             number: child
-            for number, (entity, step) in work.items()
-            for its_entity, its_step, child in self._started
-            if its_step is step and its_entity == entity
+            for number, wanted in work.items()
+            for started, child in self._started
+            if started.step is wanted.step and started == wanted
         }
         workers = Workers(self._jobs)
         findings = [self._check({k: work[k] for k in work if k not in begun}, workers)]
@@ -121,12 +139,16 @@ class Checker:
         self.close()
         return findings
 
-    def _check(self, work: dict[int, tuple[Entity, Step]], workers: Workers) -> _Findings:
-        """Collect the obligations of some numbered steps, and prove those not met before."""
+    def _check(self, work: dict[int, _Work], workers: Workers) -> _Findings:
+        """Prove the obligations of some numbered steps."""
+        numbered = ((k, each) for k, step in work.items() for each in obligations_of(*step))
+        return self._prove(numbered, workers)
+
+    def _prove(self, obligations: Iterable[tuple[int, Obligation]], workers: Workers) -> _Findings:
+        """Prove those obligations that were not met before. Each comes with its step's number."""
         uses: dict[Circuit, list[tuple[int, int, Kind]]] = {}
-        for number, (entity, step) in work.items():
-            for kind, circuit, node in obligations_of(entity, step):
-                uses.setdefault(circuit, []).append((number, node, kind))
+        for number, (kind, circuit, node) in obligations:
+            uses.setdefault(circuit, []).append((number, node, kind))
         unanswered = [circuit for circuit in uses if circuit not in self._answers]
         answers = workers.map(partial(_decide, self._budget), unanswered, "proving")
         self._answers.update(zip(unanswered, answers, strict=True))
@@ -148,9 +170,9 @@ def _blame_for_structure(chain: list[Entity], steps: Sequence[Step]) -> list[Fai
     """Blame all that was changed by the first step whose result has a fault."""
     for number, step in enumerate(steps):
         if cause := structural_fault(chain[0], chain[number + 1]):
-            changed = (
-                [r.node for r in step.replacements] if isinstance(step, Merge) else step.identities
-            )
+            changed = list(step.identities) if isinstance(step, Rewrite) else [WHOLE]
+            if isinstance(step, Merge):
+                changed = [replacement.node for replacement in step.replacements]
             if failures := [FailedObligation(number, node, None, cause) for node in changed]:
                 return failures
     raise InternalError("the result has a fault of structure that no step explains")

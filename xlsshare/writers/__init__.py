@@ -54,6 +54,8 @@ def _banner(design: Design) -> str:
 
 def left_out(design: Design, path: Path) -> Iterator[str]:
     """A note for each thing that the design holds and this format does not."""
+    if path.suffix.lower() in (".ir", ".py") and any(e.assumptions for e in design.entities):
+        yield f"{path.name} does not check what was assumed; a .v netlist does, in simulation"
     for entity in design.entities if path.suffix.lower() != ".ir" else ():
         for effect in entity.each(Effect):
             if effect.op in ("assert", "trace", "cover"):

@@ -19,6 +19,7 @@ from xlsshare.ir.graph import WIRE, Graph, Origin, Pin
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.rewrite import substitute
 from xlsshare.readers.options import ReadOptions
+from xlsshare.readers.verilog.assertions import linked_claims
 from xlsshare.readers.verilog.boxes import carried_definitions
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.drivers import DriverMap
@@ -93,16 +94,18 @@ def _lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] |
     named = [*map(state.memory, state.memories), *hierarchy.boxes]
     elements += sorted(named, key=lambda element: element.name)
     parameters = list(top_parameters(draft))
+    graph = _graph(linker, sinks | state.sinks, state.replaced)
     return Entity(
         top.name,
         "module",
-        _graph(linker, sinks | state.sinks, state.replaced),
+        graph,
         tuple(elements),
         tuple(declaration for _, _, declared in parameters for declaration in declared),
         tuple((name, value) for name, value, _ in parameters),
         draft.attributes(top.definition),
         draft.place_of(top.definition),
         frozenset(draft.branch_places),
+        tuple(linked_claims(draft, linker, state.replaced, graph.sources)),
     )
 
 

@@ -103,6 +103,16 @@ class MemoryWrite(NamedTuple):
     mask: int
 
 
+class Claim(NamedTuple):
+    """What an assertion says: that its one bit is 1, or that at most one of its bits is."""
+
+    kind: str  # as the user would call it
+    place: Place | None
+    bits: tuple[int, ...]
+    # The branches that it is in: for each, the tests in order, and the number of the arm.
+    path: tuple[tuple[tuple[int, ...], int], ...] = ()
+
+
 class NotAMemoryError(Exception):
     """An array is used in a way that no memory port can serve."""
 
@@ -125,6 +135,7 @@ class Draft:
         self.wildcard_tests: set[int] = set()  # equalities in which an x matches anything
         self.dead_statements: dict[int, Statement] = {}  # that a constant condition switched off
         self.errors: dict[Pin, InputError] = {}
+        self.claims: list[Claim] = []
         self.notes: dict[str, None] = {}
         self._prefix = len(self._path(design.top)) + 1
         self._names: set[str] = set()

@@ -404,12 +404,10 @@ class Evaluator:
         self.draft.set_origin(name[1:], self.draft.start_of(call))
         if name == "$clog2":
             return operators.ceiling_log2(b, value, width)
-        count = operators.count_ones(b, b.two_state(value))
         if name == "$countones":
-            return b.resize(count, width)
-        if name == "$onehot":
-            return b.equals(count, 1)
-        return b.equals(b.shift(Op.SHR, count, self.draft.one), 0)
+            return b.resize(operators.count_ones(b, b.two_state(value)), width)
+        has_one, has_two = operators.count_to_two(b, b.two_state(value))
+        return b.and_(has_one, b.not_(has_two)) if name == "$onehot" else b.not_(has_two)
 
     def _count_bits(self, call: Expression) -> int:
         """Evaluate `$countbits`. Only 0s and 1s are counted, since no signal is ever x or z."""

@@ -214,6 +214,16 @@ def count_ones(b: Builder, value: int) -> int:
     return sums[0]
 
 
+def count_to_two(b: Builder, value: int) -> tuple[int, int]:
+    """Whether at least one bit of a value is 1, and whether at least two are. It is a tree."""
+    counts = [(b.bit(value, k), b.const(0, 1)) for k in range(b.width(value))]
+    while len(counts) > 1:
+        pairs = zip(counts[::2], counts[1::2], strict=False)
+        joined = [(b.or_(x, y), b.or_(xx, yy, b.and_(x, y))) for (x, xx), (y, yy) in pairs]
+        counts = joined + counts[2 * len(joined) :]
+    return counts[0]
+
+
 def ceiling_log2(b: Builder, value: int, width: int) -> int:
     """`$clog2`: the number of bits in `value - 1`, and 0 for 0."""
     size = b.width(value)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from pyslang.ast import EdgeKind, ProceduralBlockKind, TimingControlKind
 
 from xlsshare.errors import InputError, Place
+from xlsshare.readers.verilog.assertions import asserted
 from xlsshare.readers.verilog.draft import (
+    Claim,
     Draft,
     Driver,
     Edge,
@@ -47,6 +49,10 @@ def always_block(draft: Draft, block: Symbol) -> Process:
         if not find_all(body, *_ASSERTIONS):
             raise InputError("an always block needs an event control, such as @*", place)
         draft.note(place, "an assertion is left out")
+        evaluator = Interpreter(draft, "combinational").evaluator
+        alone = body.body if body.kind == StatementKind.Block else body
+        if alone.kind in _ASSERTIONS and (holds := asserted(alone, evaluator)) is not None:
+            draft.claims.append(Claim("assertion", place, (holds,)))
         return Process([], [], [])
     timing = body.timing
     if timing.kind == TimingControlKind.ImplicitEvent:
@@ -93,6 +99,7 @@ def _combinational_block(
     interpreter.assigner.may_hold = True
     interpreter.run(body)
     process = combinational_process(draft, interpreter, place)
+    draft.claims += interpreter.claims
     reads = interpreter.store.outside_reads
     if sensitivity is not None:
         listed = {name.symbol for event in sensitivity for name in find_all(event, *NAMES)}
@@ -183,6 +190,7 @@ class _ClockedBlock:
             for event in events
         ]
         interpreter, state = self._run({})
+        self._draft.claims += interpreter.claims
         clocks = [edge for edge in edges if len(edges) == 1 or not self._is_read(edge, interpreter)]
         clocks = clocks or [edge for edge in edges if self._is_tested_last(edge, edges)]
         resets = [edge for edge in edges if edge not in clocks]

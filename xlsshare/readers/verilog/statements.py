@@ -18,8 +18,9 @@ from pyslang.ast import (
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.ops import Op
+from xlsshare.readers.verilog.assertions import asserted
 from xlsshare.readers.verilog.assignments import Assigner
-from xlsshare.readers.verilog.draft import Draft, Signal
+from xlsshare.readers.verilog.draft import Claim, Draft, Signal
 from xlsshare.readers.verilog.expressions import STEPS, Evaluator
 from xlsshare.readers.verilog.operators import Operand, less
 from xlsshare.readers.verilog.segments import Span
@@ -40,6 +41,7 @@ ProcessKind = Literal["combinational", "clocked", "initial"]
 _BREAK, _CONTINUE = object(), object()  # labels, beside the symbols of blocks and functions
 _BIT = Span(0, 1)
 _PROMISES_A_MATCH = (UniquePriorityCheck.Unique, UniquePriorityCheck.Priority)
+_PROMISES_NO_OVERLAP = (UniquePriorityCheck.Unique, UniquePriorityCheck.Unique0)
 _WILDCARDS = {
     CaseStatementCondition.Normal: "",
     CaseStatementCondition.WildcardJustZ: "z",
@@ -68,6 +70,8 @@ class Interpreter:
         self._used_flags: set[Signal] = set()
         self._calls: list[Symbol] = []
         self._iterations = 0
+        self._path: list[tuple[tuple[int, ...], int]] = []  # as in a claim
+        self.claims: list[Claim] = []
         self._by_kind: dict[object, Callable[[Statement], object]] = {
             StatementKind.Empty: lambda _: None,
             StatementKind.List: lambda statement: self._run_in_order(statement.list),
@@ -101,6 +105,13 @@ class Interpreter:
             raise InputError(f"this `{word}` statement has no form in hardware")
         place = self._draft.start_of(statement)
         self._draft.note(place, f"{_LEFT_OUT[statement.kind]} is left out")
+        is_assertion = statement.kind != StatementKind.ProceduralChecker
+        if is_assertion and (holds := asserted(statement, self.evaluator)) is not None:
+            self._claim("assertion", place, [holds])
+
+    def _claim(self, kind: str, place: Place | None, bits: list[int]) -> None:
+        if not self._calls:  # a call may be skipped by an `&&`, which the path does not show
+            self.claims.append(Claim(kind, place, tuple(bits), tuple(self._path)))
 
     def _timed(self, statement: Statement) -> None:
         if statement.timing.kind != TimingControlKind.Delay or self._kind == "initial":
@@ -138,6 +149,7 @@ class Interpreter:
             test = b.and_(test, b.not_(self.store.read(flag, _BIT)))
         if b.constant(test) is None:
             guards.append(test)
+            self._path.append(((test,), 0))
             self.store.push()
             for flag in flags:
                 self.store.write(flag, 0, self._draft.zero)
@@ -145,6 +157,7 @@ class Interpreter:
 
     def _leave(self, guards: list[int], last: Statement) -> None:
         for test in reversed(guards):
+            self._path.pop()
             self.store.merge(Branches([test], [self.store.pop()], {}, self._draft.start_of(last)))
 
     # Blocks and variables
@@ -315,6 +328,8 @@ class Interpreter:
             arms.append((self.evaluator.condition(default), default.ifTrue))
             default = default.ifFalse
         place = self._draft.start_of(statement)
+        if statement.check in _PROMISES_NO_OVERLAP and len(arms) > 1:
+            self._claim("unique if", place, [test for test, _ in arms])
         self._branch(arms, default, place, is_declared_full=is_declared_full)
 
     def _case(self, statement: Statement) -> None:
@@ -334,11 +349,18 @@ class Interpreter:
                 is_hit = any(evaluator.known_value(item) == chosen for item in expressions)
                 arms.append((b.const(is_hit, 1), body))
         may_match_several = statement.condition == CaseStatementCondition.WildcardXOrZ
+        are_exclusive = not may_match_several and self._are_exclusive(item_tests)
+        place = self._draft.start_of(statement)
+        if len(arms) > 1 and not are_exclusive:
+            if statement.check in _PROMISES_NO_OVERLAP:
+                self._claim("unique case", place, [test for test, _ in arms])
+            elif self._is_marked(statement, "parallel_case"):
+                self._claim("parallel_case", place, [test for test, _ in arms])
         self._branch(
             arms,
             statement.defaultCase,
-            self._draft.start_of(statement),
-            are_exclusive=not may_match_several and self._are_exclusive(item_tests),
+            place,
+            are_exclusive=are_exclusive,
             is_declared_full=self._is_declared_full(statement),
         )
 
@@ -360,9 +382,13 @@ class Interpreter:
     def _is_declared_full(self, case: Statement) -> bool:
         if case.defaultCase or not case.items or self._kind != "combinational":
             return False
-        if case.check in _PROMISES_A_MATCH or "full_case" in dict(self._draft.attributes(case)):
+        return case.check in _PROMISES_A_MATCH or self._is_marked(case, "full_case")
+
+    def _is_marked(self, case: Statement, word: str) -> bool:
+        """Whether a `case` has an attribute, or a comment such as `// synopsys full_case`."""
+        if word in dict(self._draft.attributes(case)):
             return True
-        return "full_case" in pragmas_before(case.syntax.items[0].getFirstToken())
+        return word in pragmas_before(case.syntax.items[0].getFirstToken())
 
     def _branch(
         self,
@@ -390,15 +416,18 @@ class Interpreter:
             if taken:
                 self.run(taken)
             return
-        *layers, otherwise = [self._in_new_layer(body) for body in bodies]
-        is_declared_full = is_declared_full and not taken and self._kind == "combinational"
         tests = [test for test, _ in live]
+        paths = zip(repeat(tuple(tests)), range(len(bodies)), strict=False)
+        *layers, otherwise = map(self._in_new_layer, bodies, paths)
+        is_declared_full = is_declared_full and not taken and self._kind == "combinational"
         self.store.merge(Branches(tests, layers, otherwise, place, are_exclusive, is_declared_full))
 
-    def _in_new_layer(self, body: Statement | None) -> Layer:
+    def _in_new_layer(self, body: Statement | None, arm: tuple[tuple[int, ...], int]) -> Layer:
         self.store.push()
         if body:
+            self._path.append(arm)
             self.run(body)
+            self._path.pop()
         return self.store.pop()
 
     # Loops

@@ -67,7 +67,7 @@ def _sweep(
     """Offer each operator to the rules once, operands first."""
     graph, protected = entity.graph, context.protected_nodes(entity)
     b = Builder.resume(graph.nodes, graph.origins)
-    conditions = Conditions(b.nodes, context.manager.bdd)
+    conditions = Conditions(b.nodes, context.manager.bdd, context.facts)
     selects = SelectSimplifier(
         entity,
         b,

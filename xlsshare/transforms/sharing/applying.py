@@ -39,7 +39,7 @@ def apply_proposals(
     while kept:
         with context.timer("apply"):
             merged = _with_folds(log, merger.step_for(kept), kept)
-        context.on_merge(log.entity, merged.entries[-1].step)
+        context.on_merge(log.entity, merged.entries[-1].step, context.facts)
         if canonical := canonicalize_within_limit(merged, context, level):
             area = context.analyses(canonical).estimate.gross_area
             if area < merger.analyses.estimate.gross_area:

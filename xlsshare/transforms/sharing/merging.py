@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.bdd import TRUE, Bdd
-from xlsshare.analysis.decoding import node_of
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node, Origin, fan_in

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from xlsshare.analysis.decoding import node_of
+from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.mux_uses import MuxUse
 from xlsshare.ir.excerpt import excerpt

@@ -9,18 +9,25 @@ cancel out.
 from collections.abc import Iterator
 
 from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import verify_nodes
-from xlsshare.ir.steps import Rewrite, Step
+from xlsshare.ir.steps import Merge, Rewrite, Step
+from xlsshare.verification.kernel.facts import Premises
 from xlsshare.verification.kernel.merges import MergeObligations
 from xlsshare.verification.kernel.obligations import Obligation, require
 from xlsshare.verification.kernel.rewrites import rewrite_obligations
+from xlsshare.verification.kernel.state_changes import StateObligations
 
 
-def obligations_of(entity: Entity, step: Step) -> Iterator[Obligation]:
+def obligations_of(entity: Entity, step: Step, facts: Facts = NO_FACTS) -> Iterator[Obligation]:
     """What must be proved of one step. Raises InternalError if the step is malformed."""
-    before = entity.graph.nodes
+    before, weaken = entity.graph.nodes, Premises(facts) if facts else None
     require(step.workspace[: len(before)] == before, "starts from another graph")
     verify_nodes(step.workspace, len(before))
     if isinstance(step, Rewrite):
-        return rewrite_obligations(entity.graph, step)
-    return MergeObligations(entity, step).all()
+        return rewrite_obligations(entity.graph, step, weaken)
+    if isinstance(step, Merge):
+        return MergeObligations(entity, step, weaken).all()
+    known = {pin.name for pin in facts.pins if pin.kind == "register"}
+    require(known.isdisjoint(step.homes), "changes a register that a fact is about")
+    return StateObligations(entity, step, weaken).all()

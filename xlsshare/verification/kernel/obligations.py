@@ -1,17 +1,21 @@
 """A proof obligation: a small circuit whose one output must always be 1."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
 from xlsshare.errors import InternalError
 from xlsshare.ir.excerpt import excerpt
-from xlsshare.ir.graph import Node
+from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import WIRING
 
 # Control logic is opened to this many nodes in series, wiring included. That is enough for the
 # deepest decoder that the analysis of conditions looks through.
 _MAX_CONTROL_DEPTH = 40
+WHOLE = -1  # in place of a step or a node, where the optimization as a whole is to blame
+
+Weaken = Callable[[tuple[Node, ...], Mapping[int, Pin]], tuple[Node, ...]]
+"""Adds known facts to a circuit as premises, given the pins that its leaves stand for."""
 
 
 class Kind(Enum):
@@ -23,6 +27,8 @@ class Kind(Enum):
     ROUTING = "while a member is visible, its unit reads that member's operands"
     OPERANDS = "a visible node does not depend on a hidden one"
     SINK = "a sink has its old value while its guard holds"
+    STATE = "a register's home has its value whenever it is live"
+    INVARIANT = "the invariants hold at the start, and every cycle keeps them"
 
 
 class Obligation(NamedTuple):
@@ -40,7 +46,11 @@ def require(holds: bool, fault: str) -> None:
 
 
 def circuit_of(
-    nodes: Sequence[Node], output: int, is_open: Callable[[int], bool], control: Container[int] = ()
+    nodes: Sequence[Node],
+    output: int,
+    is_open: Callable[[int], bool],
+    control: Container[int] = (),
+    weaken: Weaken | None = None,
 ) -> tuple[Node, ...]:
     """The logic behind `output`, as far as it is wiring, open, or nearby control logic.
 
@@ -60,4 +70,7 @@ def circuit_of(
                 (pending if is_free else next_level).extend(unseen)
         if not next_level:
             break
-    return excerpt(nodes, [output], opened.__contains__)[0]
+    circuit, image = excerpt(nodes, [output], opened.__contains__)
+    if weaken is None:
+        return circuit
+    return weaken(circuit, {new: pin for old, new in image.items() if (pin := nodes[old].pin)})

@@ -6,10 +6,10 @@ from xlsshare.ir.graph import Graph, Node
 from xlsshare.ir.ops import Op
 from xlsshare.ir.steps import Rewrite
 from xlsshare.verification.kernel.copies import CopyChecker, require_result
-from xlsshare.verification.kernel.obligations import Kind, Obligation, circuit_of, require
+from xlsshare.verification.kernel.obligations import Kind, Obligation, Weaken, circuit_of, require
 
 
-def rewrite_obligations(graph: Graph, step: Rewrite) -> Iterator[Obligation]:
+def rewrite_obligations(graph: Graph, step: Rewrite, weaken: Weaken | None) -> Iterator[Obligation]:
     """List what must hold of a rewrite.
 
     The proof is by induction along the graph: `image[node]` has the value that `node` had.
@@ -30,7 +30,7 @@ def rewrite_obligations(graph: Graph, step: Rewrite) -> Iterator[Obligation]:
             image[at] = new
             nodes.append(Node(Op.EQ, 1, (old, new)))
             same = len(nodes) - 1
-            circuit = circuit_of(nodes, same, (opened | {same}).__contains__, step.control)
+            circuit = circuit_of(nodes, same, (opened | {same}).__contains__, step.control, weaken)
             yield Obligation(Kind.IDENTITY, circuit, at)
     sinks = {pin: image.get(at, at) for pin, at in graph.sinks.items()}
     require_result(step.workspace, sinks, step.after)

@@ -13,17 +13,17 @@ Clocks = frozenset[Hashable]
 
 def structural_fault(original: Entity, result: Entity) -> str | None:
     """How the structure of `result` is worse than that of `original`, if it is."""
-    if result.with_graph(original.graph) != original:
-        return "it changes the boundary"
-    if result.graph.sinks.keys() != original.graph.sinks.keys():
+    offered = {sink.pin for element in result.elements for sink in element.sinks()}
+    needed = {pin for pin in offered if pin in original.graph.sinks or pin.role == "enable"}
+    if result.graph.sinks.keys() != needed:
         return "it changes the sinks"
     forms: dict[Hashable, int] = {}
-    if _clock_logic(original, forms) != _clock_logic(result, forms):
+    if not _clock_logic(result, forms).items() <= _clock_logic(original, forms).items():
         return "it changes the logic of a clock, a reset or a latch's enable"
     old_loops = _loops(original)
     if not all(any(loop <= old for old in old_loops) for loop in _loops(result)):
         return "it closes a loop"
-    if not _crossings(result) <= _crossings(original):
+    if not _crossings(result, forms) <= _crossings(original, forms):
         return "it opens a path from one clock domain to another"
     return None
 
@@ -50,9 +50,9 @@ def _loops(entity: Entity) -> list[set[Pin]]:
     ]
 
 
-def _crossings(entity: Entity) -> set[tuple[Hashable, Hashable]]:
+def _crossings(entity: Entity, forms: dict[Hashable, int]) -> set[tuple[Hashable, Hashable]]:
     """The pairs of clocks such that state of the second depends on state of the first."""
-    sampling, launching = _clocks_of_pins(entity)
+    sampling, launching = _clocks_of_pins(entity, forms)
     if len({*sampling.values(), *Clocks().union(*launching.values())}) < 2:
         return set()
     read = _clocks_read(entity, launching)
@@ -65,7 +65,7 @@ def _crossings(entity: Entity) -> set[tuple[Hashable, Hashable]]:
 def clocks_around(entity: Entity) -> list[Clocks]:
     """For each node, the clocks of the state that it reads or feeds."""
     graph = entity.graph
-    sampling, launching = _clocks_of_pins(entity)
+    sampling, launching = _clocks_of_pins(entity, {})
     fed = [Clocks()] * len(graph.nodes)
     if len({*sampling.values(), *Clocks().union(*launching.values())}) < 2:
         return fed
@@ -77,13 +77,15 @@ def clocks_around(entity: Entity) -> list[Clocks]:
     return list(map(_union, fed, _clocks_read(entity, launching)))
 
 
-def _clocks_of_pins(entity: Entity) -> tuple[dict[Pin, Hashable], dict[Pin, Clocks]]:
+def _clocks_of_pins(
+    entity: Entity, forms: dict[Hashable, int]
+) -> tuple[dict[Pin, Hashable], dict[Pin, Clocks]]:
     """The clock that samples each sink, and those that change each source."""
-    graph, names = entity.graph, dict[Hashable, Hashable]()
+    logic = _clock_logic(entity, forms)
 
     def name(clock: Clock) -> Hashable:
-        """A clock is called after the first pin that it drives, whatever its node's position."""
-        return names.setdefault((graph.sinks.get(clock.pin), clock.rising), clock)
+        """A clock is known by its logic and its edge, whatever its node's position."""
+        return logic.get(clock.pin), clock.rising
 
     boxes = {box.pin()[:2] for box in entity.each(Instance) if box.may_take_clocks}
     sampling: dict[Pin, Hashable] = {}

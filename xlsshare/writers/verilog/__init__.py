@@ -21,6 +21,7 @@ from xlsshare.ir.wiring import columns, runs_of
 from xlsshare.writers.names import Names
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.verilog import words
+from xlsshare.writers.verilog.checks import assumption_checks
 from xlsshare.writers.verilog.header import (
     by_enum_macro,
     dimensions,
@@ -74,9 +75,17 @@ class _Module:
         yield from header(self.entity, self.ports, self.shown)
         closing = [line for element in (*self.state, *self.ports) for line in self._close(element)]
         guards = list(parameter_guards(self.entity, self.names))
-        for section in (guards, self.logic.functions.lines, self.head, self.logic.lines, closing):
+        checks = list(assumption_checks(self.entity, self.names, self.sources, self._clock_edge()))
+        logic = self.logic
+        for section in (guards, logic.functions.lines, self.head, logic.lines, closing, checks):
             yield from (f"  {line}" for line in section)
         yield "endmodule"
+
+    def _clock_edge(self) -> str | None:
+        """The event at which assumptions are checked: the edge of the first register."""
+        registers = (each for each in self.state if isinstance(each, Register))
+        first = next(registers, None) if self.entity.assumptions else None
+        return _edge(first.rising, self._named(first.pin("clock"))) if first else None
 
     def _attributes(self, owner: Element) -> str:
         return words.attributes(owner.attributes) if self.entity.kind == "module" else ""
@@ -98,7 +107,7 @@ class _Module:
                 flat = _flattened(name, element.verilog_type)
                 yield self._supply(element.pin(), element.type.width, flat)
             case Port(direction="input") if element.signed or element.bounds:
-                if element.pin() in self.graph.sources:
+                if element.pin() in self.graph.sources or self.entity.assumptions:
                     yield self._supply(element.pin(), element.type.width, name)
             case Port(direction="input"):
                 self.sources[element.pin()] = name

@@ -1,0 +1,184 @@
+"""Finds when each data register is live: when its value may be read before it is overwritten."""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from xlsshare import limits
+from xlsshare.analysis.atoms import node_of, run_of
+from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Diagrams, Variable, constant
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.analysis.domains import domains
+from xlsshare.analysis.visibility import Visibility
+from xlsshare.ir.boundary import Register, Sink
+from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import Facts
+from xlsshare.ir.ops import CHOICES
+from xlsshare.ir.state import AsynchronousReset, StateVariable, main_clock_variables
+
+_MIN_DATA_BITS = 4  # a narrower register is control
+# Past these a register counts as always live, which can only cost a saving.
+_MAX_UPDATES = 200  # each makes it live one cycle earlier
+_MAX_ATOMS = 24
+_MAX_BDD_NODES = 400
+
+
+class Liveness(Visibility):
+    """Visibility that reaches back through registers, up to a fixed point.
+
+    The registers that selects test, and those that feed them, are *control*. For each other
+    register, by its source, `live` is a condition on the control registers. `live_next` is the
+    same condition one cycle on, in terms of this cycle: only then does a write matter.
+    """
+
+    def __init__(self, entity: Entity, bdd: Diagrams, facts: Facts, kept: Collection[str]) -> None:
+        graph = self._graph = entity.graph
+        self.conditions, self.bdd = Conditions(graph.nodes, bdd, facts), bdd
+        self.conditions.max_select_bits = limits.VALUE_BITS  # a next state is one wide select
+        self.variables = {graph.sources[v.pin]: v for v in main_clock_variables(entity)}
+        self.pinned = self._pinned(entity, facts, kept)  # by source, why a register must stay
+        self._next_bits: dict[tuple[int, int], Bdd] = {}
+        self._control = self._control_registers()
+        self.live = {
+            at: FALSE for at in self.variables if at not in self._control | self.pinned.keys()
+        }
+        self.live_next = dict(self.live)
+        resets = (self.variables[at].asynchronous_reset(graph.sinks) for at in self._control)
+        self._resets = sorted(set(filter(None, resets)))
+        self._updates = Counter[int]()
+        self._changed: set[int] = set()
+        self._queue: list[int] = []
+        super().__init__(entity, self.conditions, self.live)
+
+    # Which registers are data
+
+    def _pinned(self, entity: Entity, facts: Facts, kept: Collection[str]) -> dict[int, str]:
+        graph, clocks, known = entity.graph, domains(entity), facts.pins
+        marked = {each.name for each in entity.each(Register) if each.attributes}
+        pinned = {}
+        for at, variable in self.variables.items():
+            ends = (at, *(graph.sinks[write.value] for write in variable.writes))
+            if variable.pin.kind != Register.kind:
+                pinned[at] = "it is the state of a proc"
+            elif variable.name in marked:
+                pinned[at] = "it has attributes"
+            elif variable.name in kept:
+                pinned[at] = "it is to be kept"
+            elif variable.pin in known:
+                pinned[at] = "an invariant or an assumption is about it"
+            elif any(len(clocks[end] - {"output"}) > 1 for end in ends):
+                pinned[at] = "it crosses clock domains"
+        return pinned
+
+    def _control_registers(self) -> set[int]:
+        """The narrow registers, those that a condition reads, and those that feed such bits."""
+        graph, conditions = self._graph, self.conditions
+        tests = {test for node in graph.nodes if node.op in CHOICES for test in node.tests}
+        tests |= {
+            graph.sinks[w.enable] for v in self.variables.values() for w in v.writes if w.enable
+        }
+        bits = ((test, k) for test in sorted(tests) for k in range(graph.nodes[test].width))
+        pending = [conditions.of(*bit) for bit in bits if bit[1] < _MAX_ATOMS]
+        control = {at for at, v in self.variables.items() if v.width < _MIN_DATA_BITS}
+        control |= {at for at, v in self.variables.items() if v.pin in conditions.facts.pins}
+        seen = set[Variable]()
+        while pending:
+            for atom in sorted(self.bdd.support(pending.pop()) - seen):
+                seen.add(atom)
+                is_coded = conditions.codes.top_group(self.bdd.variable(atom))
+                if node_of(atom) in self.variables and not is_coded:
+                    control.add(node_of(atom))
+                    pending.append(self._next_bit(atom, None))
+        return control
+
+    # The fixed point
+
+    def _find(self, sinks: Iterable[Sink]) -> None:
+        """Start from all sinks but the data of data registers, and go on while anything grows."""
+        graph = self._graph
+        data = {write.value for at in self.live for write in self.variables[at].writes}
+        super()._find(sink for sink in sinks if sink.pin not in data)
+        self._queue, self._changed = sorted(-at for at in self.live), set(self.live)
+        while self._queue:
+            at = -heapq.heappop(self._queue)  # readers first
+            self._changed.remove(at)
+            if at in self.live:
+                self._update(at)
+            elif graph.nodes[at].args:
+                self._pass_on(at)
+
+    def _add(self, at: int, when: Bdd) -> None:
+        before = self.of[at]
+        super()._add(at, when)
+        if self.of[at] != before and at not in self._changed:
+            self._changed.add(at)
+            heapq.heappush(self._queue, -at)
+
+    def _update(self, at: int) -> None:
+        """Make a register live wherever it is visible, and pass that on to what it is given."""
+        bdd, variable, sinks = self.bdd, self.variables[at], self._graph.sinks
+        others = {atom for atom in bdd.support(self.of[at]) if node_of(atom) not in self._control}
+        live = bdd.or_(self.live[at], bdd.exists(self.of[at], others))
+        for reset in self._resets:
+            if reset != variable.asynchronous_reset(sinks):  # it may be read right after that
+                self._add(at, self._after(live, reset))
+        if live == self.live[at]:
+            return
+        self._updates[at] += 1
+        if self._updates[at] > _MAX_UPDATES or len(bdd.support(live)) > _MAX_ATOMS:
+            live = TRUE
+        self.live[at] = live
+        needed = self.live_next[at] = self._after(live, None)
+        needed = bdd.without(needed, self._is_reset(variable))
+        ((enable, value),) = variable.writes
+        is_written = self.conditions.of(sinks[enable]) if enable else TRUE
+        self._add(sinks[value], bdd.and_(needed, is_written))
+        self._add(at, bdd.without(needed, is_written))
+
+    # Conditions, one change of state later
+
+    def _after(self, function: Bdd, reset: AsynchronousReset | None) -> Bdd:
+        """When a condition may hold after the clock edge, or after an asynchronous reset."""
+        bdd, codes, done = self.bdd, self.conditions.codes, {TRUE: TRUE, FALSE: FALSE}
+
+        def visit(f: Bdd) -> Bdd:
+            if f in done:
+                return done[f]
+            if group := codes.top_group(f):
+                usual = codes.given(f, group, 0)
+                cases = [(literal, rest) for literal, _, rest in codes.cases(f, group, usual)]
+            else:
+                atom, usual, high = bdd.nodes[f]
+                cases = [((atom, True), high)]
+            later = visit(usual)
+            for (atom, sign), rest in cases:
+                holds = bdd.xor(self._next_bit(atom, reset), constant(not sign))
+                later = bdd.ite(holds, visit(rest), later)
+                if bdd.size(later) > _MAX_BDD_NODES:
+                    later = TRUE
+                    break
+            done[f] = later
+            return later
+
+        return visit(function)
+
+    def _next_bit(self, atom: Variable, reset: AsynchronousReset | None) -> Bdd:
+        """The value of a state bit after the clock edge, or after an asynchronous reset."""
+        at, number = run_of(atom)[:2]
+        conditions, variable, sinks = self.conditions, self.variables[at], self._graph.sinks
+        value = conditions.of(at, number)
+        reset_value = constant(variable.reset.value >> number & 1 if variable.reset else 0)
+        if reset:
+            return reset_value if reset == variable.asynchronous_reset(sinks) else value
+        if (at, number) not in self._next_bits:
+            for enable, written in variable.writes:
+                is_written = conditions.of(sinks[enable]) if enable else TRUE
+                value = self.bdd.ite(is_written, conditions.of(sinks[written], number), value)
+            self._next_bits[at, number] = self.bdd.ite(self._is_reset(variable), reset_value, value)
+        return self._next_bits[at, number]
+
+    def _is_reset(self, variable: StateVariable) -> Bdd:
+        if variable.reset is None:
+            return FALSE
+        signal = self.conditions.of(self._graph.sinks[variable.reset_pin])
+        return self.bdd.not_(signal) if variable.reset.active_low else signal

@@ -1,0 +1,126 @@
+"""Optimizes one entity: runs the pipeline, selects a candidate, and has it proved."""
+
+import logging
+from dataclasses import replace
+from typing import NamedTuple
+
+from xlsshare.analysis.manager import Analyses
+from xlsshare.errors import InternalError
+from xlsshare.flow.blocking import block_cause
+from xlsshare.flow.facts import sequential_facts
+from xlsshare.flow.options import Options
+from xlsshare.flow.runner import PassRunner
+from xlsshare.flow.selection import select
+from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import Facts
+from xlsshare.ir.steps import StateChange
+from xlsshare.support.timer import Timer
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+from xlsshare.verification.checker import Certificate, Checker, FailedObligation
+from xlsshare.verification.kernel.obligations import WHOLE
+from xlsshare.verification.testing import first_difference, first_difference_from_reset
+
+# Each attempt blocks all that failed to prove in the one before, so two are nearly always enough.
+_MAX_ATTEMPTS = 8
+_logger = logging.getLogger(__name__)
+
+
+class EntityOutcome(NamedTuple):
+    """How the optimization of one entity went."""
+
+    log: TransformLog
+    context: PassContext
+    before: Analyses  # of the original, after the baseline passes
+    after: Analyses  # of the selected candidate
+    facts: Facts  # that the result relies on
+    certificate: Certificate | None
+    is_tested: bool  # whether the result matched the original on random vectors
+    notes: list[str]
+    was_folded: bool  # False under --no-fold
+
+
+def optimize_entity(
+    entity: Entity, options: Options, checker: Checker, timer: Timer, *, fold: bool
+) -> EntityOutcome:
+    """Run the pipeline until its result proves. What does not prove is blocked in the next run."""
+    context, notes = context_for(entity, options, timer), list[str]()
+    if options.sequential and fold:
+        if (facts := sequential_facts(context, options.reset)) is None:
+            notes.append(f"{entity.name}: the search for invariants ran out of budget")
+        else:
+            context.rely_on(facts)
+    must_prove = options.check == "prove"
+    if must_prove:
+        context.on_merge = checker.begin
+    runner = PassRunner(context, options.dump, sequential=options.sequential)
+    baseline = runner.baseline()
+    before = context.analyses(baseline)
+    if options.bound:  # xlsshare does not speed a design up, so the limit is at least its delay
+        delay = before.estimate.delay
+        context.delay_limit = max(options.bound.picoseconds(delay), delay)
+    selected = log = TransformLog(entity)
+    certificate = None
+    for _ in range(_MAX_ATTEMPTS if fold else 0):
+        selected = select(entity, before.estimate.area, runner.candidates(baseline))
+        log = runner.lowered(selected)
+        if not must_prove or not log.entries:
+            break
+        with timer("verify"):
+            answer = checker.certify(entity, log.steps, log.entity, context.facts)
+        if isinstance(answer, Certificate):
+            certificate = answer
+            _logger.info("%s: proved %d obligations", entity.name, sum(answer.obligations.values()))
+            break
+        notes += _block(context, log, answer)
+        _logger.info("%s: %s; running the passes again", entity.name, notes[-1])
+        selected = log = TransformLog(entity)
+        baseline = runner.baseline()
+    else:
+        notes += [f"{entity.name}: too much did not prove, so it is left as it was"] * fold
+    facts = context.facts if log.entries else Facts(entity.assumptions)
+    if must_prove and not log.entries:
+        answer = checker.certify(entity, [], entity, facts)
+        assert isinstance(answer, Certificate)
+        certificate = answer
+    is_tested = options.check != "off"
+    if is_tested and log.entries:
+        with timer("verify"):
+            _test(entity, log, facts)
+    if log.inexact and options.effort.beam:
+        notes.append(
+            f"{entity.name}: {len(log.inexact)} operators were in clusters too large "
+            "for one exact solve, and were folded piece by piece"
+        )
+    after = context.analyses(selected) if log.entries else before
+    return EntityOutcome(log, context, before, after, facts, certificate, is_tested, notes, fold)
+
+
+def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:
+    """A context in which the passes rely on the entity's assumptions, and on nothing else."""
+    settings = options.model, options.mapper, options.effort, options.kept, options.jobs
+    return PassContext(entity, *settings, timer, facts=Facts(entity.assumptions))
+
+
+def _block(context: PassContext, log: TransformLog, failures: list[FailedObligation]) -> list[str]:
+    """Keep the next attempt from what failed, and give notes for the user."""
+    entity, facts = context.original, context.facts
+    if causes := [failure.cause for failure in failures if failure.step == WHOLE]:
+        early = facts.from_power_up if facts.after_reset else ()
+        context.rely_on(replace(facts, from_power_up=early, after_reset=()))
+        return [f"dropped invariants of {entity.name}: {causes[0]}"]
+    return list(dict.fromkeys(block_cause(context.blocklist, entity, log, f) for f in failures))
+
+
+def _test(entity: Entity, log: TransformLog, facts: Facts) -> None:
+    """Simulate the original beside the result. Raises InternalError if they differ."""
+    homes: dict[str, str] = {}
+    for step in (step for step in log.steps if isinstance(step, StateChange)):
+        moved = {name: home.register for name, home in step.homes.items()}
+        homes = moved | {name: moved.get(home, home) for name, home in homes.items()}
+    if homes or facts.invariants:
+        difference = first_difference_from_reset(entity, log.entity, facts, homes)
+    else:
+        difference = first_difference(entity, log.entity, facts)
+    if difference:
+        raise InternalError(f"the result differs from the original: {difference}")

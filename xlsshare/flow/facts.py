@@ -1,0 +1,79 @@
+"""Gathers what an optimization may rely on: the assumptions, the reset and the invariants."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from xlsshare.analysis.invariants import with_invariants
+from xlsshare.analysis.reset import find_reset, named_reset
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Effect
+from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.controller import control_logic
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.facts import Assumption, Facts, Invariant, assumption_at
+from xlsshare.ir.graph import fan_in
+from xlsshare.ir.smt import prove
+from xlsshare.readers.assumptions import read_assumption
+from xlsshare.transforms.canonicalize import canonicalize
+from xlsshare.transforms.canonicalize.rules import Level
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+
+_BUDGET = 200_000  # the solver's steps, to find values that all assumptions allow
+_MAX_TESTS_SPELLED = 12  # of one invariant
+
+
+def with_assumptions(design: Design, texts: Sequence[str], *, trust_assertions: bool) -> Design:
+    """The design, with these assumptions on its top, and if asked its own assertions too."""
+    entities = []
+    for entity in design.entities:
+        found = list(entity.assumptions)
+        if texts and entity is design.main:
+            found += [read_assumption(text, entity) for text in texts]
+        if trust_assertions:
+            found += _assertions(entity)
+        _require_satisfiable(found)
+        entities.append(
+            replace(entity, assumptions=tuple(dict.fromkeys(found))) if found else entity
+        )
+    return replace(design, entities=tuple(entities))
+
+
+def _assertions(entity: Entity) -> Iterator[Assumption]:
+    """The assertions about control logic. One about a datapath would slow every proof."""
+    graph, found = entity.graph, list(entity.assertions)
+    for effect in (effect for effect in entity.each(Effect) if effect.op == "assert"):
+        condition = graph.sinks[effect.pin("condition")]
+        found.append(assumption_at(f"the assert at {effect.place}", graph.nodes, condition))
+    for each in found:
+        last = [len(each.circuit) - 1]
+        if control_logic(each.circuit, last) == fan_in(each.circuit, last):
+            yield each
+
+
+def _require_satisfiable(assumptions: Sequence[Assumption]) -> None:
+    """Under assumptions that cannot hold, anything at all could be proved."""
+    circuit = Circuit()
+    circuit.not_(circuit.all([circuit.paste(each.circuit) for each in assumptions]))
+    if assumptions and (answer := prove(circuit.nodes, _BUDGET)).holds is not False:
+        cause = "cannot hold" if answer.holds else "were not shown to be possible"
+        listed = "; ".join(each.text for each in assumptions)
+        raise InputError(f"the assumptions {cause}{' together' * (len(assumptions) > 1)}: {listed}")
+
+
+def sequential_facts(context: PassContext, reset: str | None) -> Facts | None:
+    """The assumptions of the original, its reset and its invariants. None if the search gave up."""
+    entity = context.original
+    signal = named_reset(entity, reset) if reset else find_reset(entity)
+    canonical = canonicalize(TransformLog(entity), context, Level.IDIOMS)
+    analyses = context.analyses(canonical)
+    with context.timer("invariants"):
+        return with_invariants(entity, analyses, Facts(entity.assumptions, reset=signal))
+
+
+def spelled(invariant: Invariant) -> str:
+    if len(set(invariant)) == 1:
+        return f"never {invariant[0]}"
+    more = len(invariant) - _MAX_TESTS_SPELLED
+    listed = ", ".join(map(str, invariant[:_MAX_TESTS_SPELLED]))
+    return f"at most one of {listed}" + (f" and {more:,} more" if more > 0 else "")

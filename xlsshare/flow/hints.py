@@ -1,0 +1,51 @@
+"""Says when `--sequential` is likely to find folds that a run without it could not."""
+
+from xlsshare.analysis.atoms import node_of
+from xlsshare.analysis.manager import Analyses
+from xlsshare.ir.graph import SINK
+from xlsshare.ir.ops import CHOICES, Op
+from xlsshare.ir.state import state_variables
+from xlsshare.ir.wiring import bases_of
+from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.transforms.sharing.clusters import families
+
+_MIN_SHARE_OF_AREA = 0.1  # that the folds might save
+
+
+def may_gain_from_sequential(analyses: Analyses, mapper: NodeEquivalenceMapper) -> bool:
+    """Whether costly operators wait for different state bits, or are chosen a cycle later.
+
+    It is a guess, and proves nothing.
+    """
+    graph, costs = analyses.graph, analyses.estimate.costs
+    variables = {
+        graph.sources[pin]: v
+        for pin, v in state_variables(analyses.entity).items()
+        if pin in graph.sources
+    }
+    if not variables:
+        return False
+    arms = {
+        base
+        for node in graph.nodes
+        if node.op in CHOICES
+        for choice in node.choices
+        for base in bases_of(graph.nodes, choice)
+    }
+    chosen_later: set[int] = set()
+    for at, variable in variables.items():
+        users = [graph.nodes[user] for user in graph.users[at]]
+        if at in arms and all(user.op in CHOICES or user.op is Op.CONCAT for user in users):
+            values = (graph.sinks[write.value] for write in variable.writes)
+            chosen_later.update(base for value in values for base in bases_of(graph.nodes, value))
+    for members in families(analyses, mapper).values():
+        areas: dict[object, float] = {}
+        for at in members:
+            atoms = analyses.bdd.support(analyses.visibility.of[at])
+            if state := frozenset(atom for atom in atoms if node_of(atom) in variables):
+                areas[state] = max(areas.get(state, 0), costs[at].area)
+            elif at in chosen_later and graph.readers[at] == [SINK]:
+                areas[at] = costs[at].area
+        if sum(sorted(areas.values())[:-1]) > _MIN_SHARE_OF_AREA * analyses.estimate.area:
+            return True
+    return False

@@ -1,0 +1,137 @@
+"""Collects what a design claims of every cycle: `assert`, `assume`, `unique` and `parallel_case`.
+
+A claim has no effect on how the design is read. One that spans cycles, or cannot be read, is
+passed over.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pyslang.ast import AssertionExprKind, AssertionKind, BinaryAssertionOperator
+
+from xlsshare.errors import InputError
+from xlsshare.ir.facts import Assumption
+from xlsshare.ir.graph import Node, Pin
+from xlsshare.ir.ops import Op
+from xlsshare.ir.rewrite import substitute
+from xlsshare.readers.verilog import operators
+from xlsshare.readers.verilog.draft import Claim, Draft
+from xlsshare.readers.verilog.expressions import Evaluator
+from xlsshare.readers.verilog.linking import Linker
+from xlsshare.readers.verilog.slang import (
+    NAMES,
+    Expression,
+    ExpressionKind,
+    Statement,
+    StatementKind,
+    SyntaxKind,
+    find_all,
+)
+
+_MAX_NODES = 1000  # behind one claim; every proof about its signals would have to carry them
+
+
+class _UnreadableError(Exception):
+    """An assertion is not a plain condition on one cycle."""
+
+
+def asserted(statement: Statement, evaluator: Evaluator) -> int | None:
+    """The bit that an assertion claims to be 1, or None."""
+    if statement.assertionKind not in (AssertionKind.Assert, AssertionKind.Assume):
+        return None
+    store = evaluator.store
+    reads, store.outside_reads = store.outside_reads, {}  # the logic itself does not read these
+    try:
+        if statement.kind == StatementKind.ImmediateAssertion:
+            return _truth(statement.cond, evaluator)
+        return (
+            None if _has_default_disable(statement) else _holds(statement.propertySpec, evaluator)
+        )
+    except (_UnreadableError, InputError):
+        return None
+    finally:
+        store.outside_reads = reads
+
+
+def _has_default_disable(statement: Statement) -> bool:
+    """Whether a `default disable iff` may apply, which the assertion itself does not show."""
+    scope = statement.syntax
+    while scope is not None:
+        members = getattr(scope, "members", ())
+        if any(member.kind == SyntaxKind.DefaultDisableDeclaration for member in members):
+            return True
+        scope = scope.parent
+    return False
+
+
+def _holds(property_: Any, evaluator: Evaluator) -> int:
+    """Read a condition, an implication `|->` of conditions, or either under `disable iff`."""
+    b, kind = evaluator.b, property_.kind
+    if kind == AssertionExprKind.Clocking:
+        return _holds(property_.expr, evaluator)
+    if kind == AssertionExprKind.DisableIff:
+        return b.or_(_truth(property_.condition, evaluator), _holds(property_.expr, evaluator))
+    if kind == AssertionExprKind.Simple and property_.repetition is None:
+        return _truth(property_.expr, evaluator)
+    is_binary = kind == AssertionExprKind.Binary
+    if is_binary and property_.op == BinaryAssertionOperator.OverlappedImplication:
+        return b.or_(b.not_(_holds(property_.left, evaluator)), _holds(property_.right, evaluator))
+    raise _UnreadableError
+
+
+def _truth(expression: Expression, evaluator: Evaluator) -> int:
+    """Evaluate a condition, unless that could change a variable or add a port to a memory."""
+    calls, names = find_all(expression, ExpressionKind.Call), find_all(expression, *NAMES)
+    if (
+        not expression.type.isIntegral
+        or find_all(expression, ExpressionKind.Assignment)
+        or any(sign in str(expression.syntax) for sign in ("++", "--"))
+        or not all(call.isSystemCall for call in calls)
+        or any(name.type.isUnpackedArray for name in names)
+    ):
+        raise _UnreadableError
+    return evaluator.truth(expression)
+
+
+def linked_claims(
+    draft: Draft, linker: Linker, replaced: dict[int, int], sources: dict[Pin, int]
+) -> Iterator[Assumption]:
+    """The claims that are about the design's `sources` alone. `replaced` is as in `LiveState`."""
+    for claim in dict.fromkeys(draft.claims):
+        try:
+            holds = linker.value(_condition(draft, claim))
+        except InputError:
+            continue
+        if (nodes := _behind(linker, holds, replaced)) is None:
+            continue
+        if nodes[-1].op is not Op.CONST and all(node.pin in sources for node in nodes if node.pin):
+            yield Assumption(f"the {claim.kind} at {claim.place}", nodes)
+
+
+def _condition(draft: Draft, claim: Claim) -> int:
+    """The bit that is 1 if a claim holds, or if its statement does not run."""
+    b = draft.b
+    holds = (
+        claim.bits[0]
+        if len(claim.bits) == 1
+        else b.not_(operators.count_to_two(b, b.concat(*claim.bits))[1])
+    )
+    for tests, taken in claim.path:
+        holds = b.or_(holds, *tests[:taken], *(b.not_(test) for test in tests[taken : taken + 1]))
+    return holds
+
+
+def _behind(linker: Linker, value: int, replaced: dict[int, int]) -> tuple[Node, ...] | None:
+    """The logic behind a value, on the sources of the design's elements. None if it is large."""
+    nodes, found, pending = linker.b.nodes, set[int](), [value]
+    while pending and len(found) <= _MAX_NODES:
+        if (at := pending.pop()) not in found:
+            found.add(at)
+            pending += (replaced[at],) if at in replaced else nodes[at].args
+    if pending:
+        return None
+    order = {at: number for number, at in enumerate(sorted(found))}
+    own = {order[at]: order[replaced[at]] for at in found if at in replaced}
+    piece = [nodes[at]._replace(args=tuple(order[arg] for arg in nodes[at].args)) for at in order]
+    graph = substitute(piece, [None] * len(piece), {Pin("claim", ""): order[value]}, own)
+    return graph.nodes

@@ -1,0 +1,47 @@
+"""The pass that spells out which selects need no priority."""
+
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.analysis.may_be_x import may_be_x_nodes
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.ops import Op
+from xlsshare.ir.rewrite import rewrite
+from xlsshare.transforms.base import Pass
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+
+_MIN_TESTS = 3  # with fewer, a chain of multiplexers is as small
+
+
+class LowerParallelSelects(Pass):
+    """Turns a select into AND-OR logic, where only the facts make its tests exclusive.
+
+    Before:  y = s[0] ? a : s[1] ? b : s[2] ? c : 0
+    After:   y = {8{s[0]}} & a | {8{s[1]}} & b | {8{s[2]}} & c
+
+    Neither a writer nor synthesis knows the facts, so both would keep the priority.
+    """
+
+    name = "lower-parallel-selects"
+
+    def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        if not context.facts:
+            return log
+        graph, protected = log.entity.graph, context.protected_nodes(log.entity)
+        b, may_be_x = Builder.resume(graph.nodes, graph.origins), may_be_x_nodes(log.entity)
+        plain = Conditions(b.nodes, context.manager.bdd)
+        informed = Conditions(b.nodes, context.manager.bdd, context.facts)
+
+        def lowered(old: int, at: int) -> int | None:
+            node = b.nodes[at]
+            if node.op is not Op.SELECT or len(node.tests) < _MIN_TESTS or old in protected:
+                return None
+            if plain.are_exclusive(node.tests) or not informed.are_exclusive(node.tests):
+                return None
+            tests = list(node.tests)
+            if any(may_be_x[test] for test in graph.nodes[old].tests):  # `if` takes x as false
+                tests = [b.two_state(test) for test in tests]
+            arms = zip([*tests, b.not_(b.or_(*tests))], node.choices, strict=True)
+            return b.or_(*(b.and_(b.repeat(test, node.width), value) for test, value in arms))
+
+        step = rewrite(graph, b, lowered, informed.decoded)
+        return log.then(step) if step else log

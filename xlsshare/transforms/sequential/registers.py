@@ -1,0 +1,189 @@
+"""The pass that puts values which are never live together in one register."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from xlsshare.analysis.bdd import FALSE, TRUE, Bdd
+from xlsshare.cost.model import CostModel
+from xlsshare.ir.ops import CHOICES, mask
+from xlsshare.ir.wiring import bases_of
+from xlsshare.transforms.base import Pass
+from xlsshare.transforms.canonicalize import canonicalize_within_limit
+from xlsshare.transforms.canonicalize.multiplexers import columns_of, multiplex
+from xlsshare.transforms.canonicalize.rules import Level
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.remarks import Operator, RegisterReason, RegisterRemark
+from xlsshare.transforms.sequential.changes import HOLD, RegisterChanges, Value
+
+_MAX_MEMBERS = 32  # of one register, since the proof for each looks at all the others
+_MAX_TRIED = 64  # homes, for one register
+_GATES_PER_ARM = 2  # for its test
+
+
+class _Home(NamedTuple):
+    """Registers that can be one. The first is the widest, and gives its name."""
+
+    members: tuple[int, ...]
+    live: Bdd  # when any of them is
+    writes: Mapping[Value, Bdd]  # those that some member needs
+    selects: frozenset[int]  # those in which a member is an arm
+
+
+class ShareRegisters(Pass):
+    """Merges registers that are never live together, and drops writes that nothing reads.
+
+    Before:  if (state[1]) t1 <= sum;  if (state[2]) t2 <= sum;    each is read in the next state
+    After:   t1 <= sum;                                            with t1 read in place of t2
+    """
+
+    name = "share-registers"
+
+    def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        if context.blocklist.registers:
+            return log
+        changes = RegisterChanges(log, context)
+        binder = _Binder(changes, context.model)
+        homes = binder.bind()
+        for home in homes:
+            first = home.members[0]
+            if home.members[1:] or home.writes.keys() != changes.writes(first).keys():
+                _connect(changes, home)
+        remarked = replace(log, registers=_remarks(log, changes, binder, homes))
+        if not changes.is_changed:
+            return remarked
+        changed = canonicalize_within_limit(remarked.then(changes.step()), context, Level.NESTS)
+        return changed or log
+
+
+class _Binder:
+    """Gives each register, the widest first, the home in which it saves the most."""
+
+    def __init__(self, changes: RegisterChanges, model: CostModel) -> None:
+        self._changes, self._model, self._bdd = changes, model, changes.bdd
+        self.could_share: set[int] = set()
+        self._selects: dict[int, set[int]] = {}
+        nodes = changes.graph.nodes
+        for at, node in enumerate(nodes):
+            for arm in node.choices if node.op in CHOICES else ():
+                for base in bases_of(nodes, arm):
+                    self._selects.setdefault(base, set()).add(at)
+
+    def bind(self) -> list[_Home]:
+        homes: list[_Home] = []
+        for at in sorted(self._changes.sometimes_dead, key=lambda at: -self._changes.b.width(at)):
+            own = self._alone(at)
+            near = sorted(range(len(homes)), key=lambda k: -_affinity(homes[k], own))[:_MAX_TRIED]
+            savings = {k: self._saving(homes[k], own) for k in near if self._fits(homes[k], own)}
+            for k in savings:
+                self.could_share.update((at, *homes[k].members))
+            best = max(savings, key=savings.__getitem__, default=None)
+            if best is not None and savings[best] > 0:
+                homes[best] = self._joined(homes[best], own)
+            else:
+                homes.append(own)
+        return homes
+
+    def _alone(self, at: int) -> _Home:
+        liveness, care = self._changes.liveness, self._changes.conditions.care
+        writes = {
+            value: care.applied(self._bdd.and_(when, liveness.live_next[at]))
+            for value, when in self._changes.writes(at).items()
+        }
+        needed = {value: when for value, when in writes.items() if when != FALSE}
+        selects = frozenset(self._selects.get(at, ()))
+        return _Home((at,), care.applied(liveness.live[at]), needed, selects)
+
+    def _fits(self, home: _Home, other: _Home) -> bool:
+        """Whether two never need the register at once, and start and reset alike."""
+        bdd, changes = self._bdd, self._changes
+        ours, theirs = (changes.liveness.variables[each.members[0]] for each in (home, other))
+        reset = ours.reset and ours.reset._replace(value=ours.reset.value & mask(theirs.width))
+        signals = [changes.graph.sinks.get(each.reset_pin) for each in (ours, theirs)]
+        differing = (ours.initial.value ^ theirs.initial.value) | ~ours.initial.known
+        return (
+            len(home.members) < _MAX_MEMBERS
+            and bdd.disjoint(home.live, other.live)
+            and bdd.disjoint(bdd.any(home.writes.values()), bdd.any(other.writes.values()))
+            and (reset, signals[0]) == (theirs.reset, signals[1])
+            and not differing & theirs.initial.known
+        )
+
+    def _joined(self, home: _Home, other: _Home) -> _Home:
+        writes = dict(home.writes)
+        for value, when in other.writes.items():
+            writes[value] = self._bdd.or_(writes.get(value, FALSE), when)
+        live = self._bdd.or_(home.live, other.live)
+        return _Home(home.members + other.members, live, writes, home.selects | other.selects)
+
+    def _saving(self, home: _Home, other: _Home) -> float:
+        """What one register saves over two, in the selects that read both too."""
+        arms = len(home.selects & other.selects) * self._changes.b.width(other.members[0])
+        saved = self._area(home) + self._area(other) + arms * self._model.area["arm"]
+        return saved - self._area(self._joined(home, other))
+
+    def _area(self, home: _Home) -> float:
+        model, values = self._model, [value for value in home.writes if value != HOLD]
+        each_bit = model.register_bit + (HOLD in home.writes) * model.area["mux"]
+        tests = _GATES_PER_ARM * model.area["gate"] * max(0, len(home.writes) - 1)
+        selects = model.of_choice(values).area if values else 0
+        return self._changes.b.width(home.members[0]) * each_bit + tests + selects
+
+
+def _affinity(one: _Home, other: _Home) -> int:
+    """How many sources and selects two registers have in common."""
+    sources = [{run.base for value in each.writes for run in value} for each in (one, other)]
+    return len(sources[0] & sources[1]) + len(one.selects & other.selects)
+
+
+def _connect(changes: RegisterChanges, home: _Home) -> None:
+    """Build the multiplexer and the enable of a home, and move its members in."""
+    b, bdd, conditions, first = changes.b, changes.bdd, changes.conditions, home.members[0]
+    changes.name_new_logic(first)
+    arms = [(when, value) for value, when in home.writes.items() if value != HOLD]
+    d = multiplex(b, conditions, columns_of(bdd, arms)) if arms else first
+    enable = None
+    if arms and HOLD in home.writes:
+        is_written = bdd.any(when for when, _ in arms)
+        enable = conditions.build(b, conditions.separate(is_written, home.writes[HOLD]))
+    changes.connect(first, b.resize(d, b.width(first)), enable)
+    for member in home.members:
+        changes.move(member, first)
+
+
+def _remarks(
+    log: TransformLog, changes: RegisterChanges, binder: _Binder, homes: list[_Home]
+) -> dict[str, RegisterRemark]:
+    """The remarks so far, brought up to date for each register that the analysis looked at."""
+    remarks = dict(log.registers)
+    for at, home, reason, detail in _outcomes(changes, binder, homes):
+        register = changes.register(at)
+        if home is None and register.name in remarks and remarks[register.name].home:
+            continue
+        described = Operator(register.name, "register", register.type.width, register.place)
+        remarks[register.name] = RegisterRemark(described, home, reason, detail)
+    for name, remark in remarks.items():  # a home may itself have moved
+        if remark.home and (home := remarks[remark.home].home):
+            remarks[name] = remark._replace(home=home, detail=f"it lives in {home}")
+    return remarks
+
+
+def _outcomes(
+    changes: RegisterChanges, binder: _Binder, homes: list[_Home]
+) -> Iterator[tuple[int, str | None, RegisterReason, str]]:
+    liveness = changes.liveness
+    for at, why in liveness.pinned.items():
+        if liveness.variables[at].pin.kind == "register":
+            yield at, None, "pinned", why
+    for at in (at for at, live in liveness.live.items() if live == TRUE):
+        yield at, None, "always live", "for all that the control registers tell, it may be read"
+    for home in homes:
+        name = changes.register(home.members[0]).name
+        for at in home.members:
+            if home.members[1:]:
+                yield at, name, "shared", f"it lives in {name}"
+            elif at in binder.could_share:
+                yield at, None, "does not pay", "a multiplexer would cost more than its flip-flops"
+            else:
+                yield at, None, "live together", "no register like it is free whenever it is live"

@@ -1,0 +1,42 @@
+"""The lines with which a netlist checks its assumptions in simulation."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Graph, Origin, Pin
+from xlsshare.writers.names import Names
+from xlsshare.writers.verilog.logic import Logic
+
+
+def assumption_checks(
+    entity: Entity, names: Names, sources: Mapping[Pin, str], clock_edge: str | None
+) -> Iterator[str]:
+    """Report each assumption that is 0: at the clock's edge, or else whenever it has settled."""
+    if not entity.assumptions:
+        return
+    yield "`ifndef SYNTHESIS"
+    for text, nodes in entity.assumptions:
+        origins = (Origin("assumed"),) * len(nodes)
+        alone = Graph(nodes, {Pin("output", ""): len(nodes) - 1}, origins)
+        logic = Logic(replace(entity, graph=alone), names, sources)
+        yield from (*logic.functions.lines, *logic.lines)
+        holds, event = logic.text[-1], clock_edge
+        if event is None:  # `<=` comes after the glitches of an instant
+            holds = event = names.fresh("assumption_holds")
+            yield f"reg {holds};"
+            yield f"always @* {holds} <= {logic.text[-1]};"
+        message = _string(f"an assumption does not hold: {text}")
+        yield f'always @({event}) if ({holds} === 1\'b0) $error("%s", {message});'
+    yield "`endif"
+
+
+def _string(text: str) -> str:
+    """A string literal. Whatever could end it, or mean more than itself, is spelled in octal."""
+    data = text.encode(errors="surrogateescape")
+    plain = range(ord(" "), ord("~") + 1)
+    return (
+        '"'
+        + "".join(chr(c) if c in plain and c not in b'"\\`' else f"\\{c:03o}" for c in data)
+        + '"'
+    )
