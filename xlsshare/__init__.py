@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from xlsshare.comparison import verify
     from xlsshare.errors import InputError
     from xlsshare.exploration import explore
     from xlsshare.flow.optimize import optimize
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     )
     from xlsshare.readers import load
     from xlsshare.simulation import assert_behaves_alike
-    from xlsshare.verification.equivalence import verify
     from xlsshare.writers import to_pyrtl
 
 __version__ = "0.2.0"
@@ -63,7 +63,7 @@ _HOMES = {
     "optimize": "flow.optimize",
     "save": "flow.output",
     "to_pyrtl": "writers",
-    "verify": "verification.equivalence",
+    "verify": "comparison",
 }
 
 

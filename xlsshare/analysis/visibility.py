@@ -11,6 +11,7 @@ from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Variable
 from xlsshare.analysis.comparisons import ComparisonFacts
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.boundary import Sink
+from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES, Op
@@ -85,6 +86,22 @@ class Visibility:
                 widened = bdd.exists(widened, bdd.support(widened) - bdd.support(before))
             self._steerable[visible] = widened
         return self._steerable[visible]
+
+    def hints(self, b: Builder, changed: Iterable[int], built: dict[Bdd, int]) -> dict[int, int]:
+        """For a proof, the visibility as a bit of each operator whose value a step may change.
+
+        The nodes in `changed` do while they are hidden, and so does whatever reads them.
+        """
+        may_change, bits = set(changed), {}
+        for at, node in enumerate(self._graph.nodes):
+            is_affected = at in may_change or not may_change.isdisjoint(node.args)
+            if self.of[at] == TRUE and node.is_operator:
+                may_change.discard(at)
+            elif is_affected:
+                may_change.add(at)
+                if node.is_operator:
+                    bits[at] = self.conditions.transcribe(b, self.of[at], built)
+        return bits
 
     def computed_atoms(self, function: Bdd) -> list[Variable]:
         """The atoms of a condition that are results of operators, not inputs or state."""

@@ -3,10 +3,20 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
-from xlsshare.cli.shared import PATH, Reader, complain, reading, require_apart, say
+from xlsshare.cli.shared import (
+    PATH,
+    Reader,
+    assuming,
+    complain,
+    from_reset,
+    reading,
+    require_apart,
+    say,
+)
 from xlsshare.errors import InputError, Place
 from xlsshare.support.files import write_files
 from xlsshare.support.tables import csv_text
@@ -32,6 +42,7 @@ _STATUS = {"proved": 0, "different": 1, "undecided": 3}
 )
 @click.option("--seed", type=int, default=0, show_default=True, help="For the random rows.")
 @click.option("--vcd", type=PATH, metavar="FILE", help="Write the waveforms.")
+@from_reset
 @reading
 def simulate(
     files: Sequence[Path],
@@ -40,6 +51,7 @@ def simulate(
     seed: int,
     vcd: Path | None,
     read: Reader,
+    **start: Any,
 ) -> int:
     """Run the design on PyRTL's simulator, and print its ports as CSV.
 
@@ -49,7 +61,7 @@ def simulate(
     from xlsshare.simulation.vectors import read_vectors
 
     require_apart([vcd] if vcd else [], [*files, *([vectors] if vectors else [])])
-    simulator = Simulator(read(*files))
+    simulator = Simulator(read(*files), **start)
     rows: Sequence[tuple[Place | None, Mapping[str, int]]]
     if vectors:
         rows = read_vectors(vectors)
@@ -86,14 +98,18 @@ def simulate(
     metavar="FILE",
     help="If they differ, write the inputs for simulate --vectors: .csv or .jsonl.",
 )
+@from_reset
+@assuming
 @reading
-def verify(designs: Sequence[Path], counterexample: Path | None, read: Reader) -> int:
+def verify(
+    designs: Sequence[Path], counterexample: Path | None, read: Reader, **settings: Any
+) -> int:
     """Prove two designs equivalent. Exits 0 if proved, 1 if different, 3 if undecided."""
-    from xlsshare.verification import equivalence
+    from xlsshare import comparison
 
     if counterexample and counterexample.suffix.lower() not in (".csv", ".jsonl"):
         raise InputError("the suffix must be .csv or .jsonl", Place(str(counterexample)))
-    found = equivalence.verify(*map(read, designs))
+    found = comparison.verify(*map(read, designs), **settings)
     say([f"{found.verdict}: {found.detail}" if found.detail else found.verdict])
     if (inputs := found.counterexample) is not None:
         click.echo(line := json.dumps(inputs))

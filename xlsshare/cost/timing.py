@@ -5,9 +5,12 @@ from functools import cached_property
 
 from xlsshare.cost.common_operands import discounts
 from xlsshare.cost.model import FREE, CostModel
-from xlsshare.ir.boundary import Register
+from xlsshare.ir.boundary import Memory, Register
 from xlsshare.ir.design import Entity
 from xlsshare.ir.paths import components, dependencies
+from xlsshare.ir.read_ports import used_ports
+
+_MAX_WORDS_PRICED = 32  # a larger memory is a RAM, whose price would drown that of the logic
 
 
 class Estimate:
@@ -23,6 +26,12 @@ class Estimate:
         self.costs += [FREE] * (len(self.before) - len(nodes))
         self.gross_area = sum(cost.area for cost in self.costs)  # with each operator priced alone
         self._nodes, self._model = nodes, model
+        # A memory is not counted. But each read port after its first is a select of all its words.
+        self.read_port_area = 0.0
+        for memory in entity.each(Memory):
+            further = max(0, len(used_ports(memory, entity.graph)) - 1)
+            words = min(memory.size, _MAX_WORDS_PRICED)
+            self.read_port_area += further * words * memory.width * model.area["arm"]
         self.register_area = 0.0
         for register in entity.each(Register) if model.counts_registers else ():
             each_bit = model.register_bit + register.has_enable * model.area["mux"]
@@ -48,7 +57,7 @@ class Estimate:
 
     @property
     def area(self) -> float:
-        return sum(self.areas) + self.register_area
+        return sum(self.areas) + self.register_area + self.read_port_area
 
     @cached_property
     def rank(self) -> dict[int, int]:

@@ -5,7 +5,17 @@ from typing import Any
 
 from xlsshare.ir.graph import Graph, Node, Origin, Pin
 from xlsshare.ir.ops import Op
-from xlsshare.ir.steps import Identity, Merge, Rebuilt, Replacement, Rewrite, Step
+from xlsshare.ir.steps import (
+    Identity,
+    Merge,
+    PortMerge,
+    Rebuilt,
+    Replacement,
+    Rewrite,
+    SharedRead,
+    StateChange,
+    Step,
+)
 
 
 def _node_to_json(node: Node) -> list[Any]:
@@ -44,7 +54,7 @@ def steps_from_json(values: Any) -> list[Step]:
 
 
 def _step_to_json(step: Step) -> dict[str, Any]:
-    """A rewrite has the key "identities", and a merge has "replacements"."""
+    """A rewrite has the key "identities", a merge "replacements", and a port merge "reads"."""
     common = {
         "after": graph_to_json(step.after),
         "workspace": [_node_to_json(node) for node in step.workspace],
@@ -53,9 +63,12 @@ def _step_to_json(step: Step) -> dict[str, Any]:
     if isinstance(step, Rewrite):
         identities = [(at, new, sorted(opened)) for at, (new, opened) in step.identities.items()]
         return common | {"copies": list(step.copies.items()), "identities": identities}
-    assert isinstance(step, Merge), "an exploration that changes state is not cached"
+    assert not isinstance(step, StateChange), "an exploration that changes state is not cached"
+    if isinstance(step, PortMerge):
+        common["reads"] = [(at, *read, step.addresses[at]) for at, read in step.reads.items()]
+    else:
+        common["replacements"] = step.replacements
     return common | {
-        "replacements": step.replacements,
         "visible": list(step.visible.items()),
         "rebuilt": [_node_to_json(node) for node in step.rebuilt.nodes],
         "image": list(step.rebuilt.image.items()),
@@ -71,9 +84,15 @@ def _step_from_json(value: Any) -> Step:
             at: Identity(new, frozenset(opened)) for at, new, opened in value["identities"]
         }
         return Rewrite(after, workspace, dict(value["copies"]), identities, control)
+    rebuilt = Rebuilt(_nodes_from_json(value["rebuilt"]), dict(value["image"]))
+    if "reads" in value:
+        reads = {at: SharedRead(home, visible) for at, home, visible, _ in value["reads"]}
+        addresses = {at: address for at, _, _, address in value["reads"]}
+        return PortMerge(
+            after, workspace, reads, addresses, dict(value["visible"]), control, rebuilt
+        )
     replacements = tuple(
         Replacement(node, unit, tuple(operands), result)
         for node, unit, operands, result in value["replacements"]
     )
-    rebuilt = Rebuilt(_nodes_from_json(value["rebuilt"]), dict(value["image"]))
     return Merge(after, workspace, replacements, dict(value["visible"]), control, rebuilt)

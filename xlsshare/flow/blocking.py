@@ -2,7 +2,7 @@
 
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph
-from xlsshare.ir.steps import Merge, StateChange
+from xlsshare.ir.steps import Merge, PortMerge, StateChange
 from xlsshare.transforms.context import Blocklist
 from xlsshare.transforms.log import TransformLog
 from xlsshare.verification.checker import FailedObligation
@@ -13,6 +13,9 @@ def block_cause(
 ) -> str:
     """Add the cause to the blocklist, and give a note for the user."""
     step, mappings = log.entries[failure.step]
+    if isinstance(step, PortMerge):
+        blocklist.ports = True
+        return f"left the read ports of {original.name} as they were: {failure.cause}"
     if isinstance(step, StateChange):
         blocklist.registers = True
         return f"left the registers of {original.name} as they were: {failure.cause}"

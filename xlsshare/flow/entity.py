@@ -8,11 +8,13 @@ from xlsshare.analysis.manager import Analyses
 from xlsshare.errors import InternalError
 from xlsshare.flow.blocking import block_cause
 from xlsshare.flow.facts import sequential_facts
+from xlsshare.flow.hints import may_gain_from_sequential
 from xlsshare.flow.options import Options
 from xlsshare.flow.runner import PassRunner
 from xlsshare.flow.selection import select
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
+from xlsshare.ir.state import state_variables
 from xlsshare.ir.steps import StateChange
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.context import PassContext
@@ -38,6 +40,7 @@ class EntityOutcome(NamedTuple):
     is_tested: bool  # whether the result matched the original on random vectors
     notes: list[str]
     was_folded: bool  # False under --no-fold
+    suggests_sequential: bool
 
 
 def optimize_entity(
@@ -60,9 +63,12 @@ def optimize_entity(
         delay = before.estimate.delay
         context.delay_limit = max(options.bound.picoseconds(delay), delay)
     selected = log = TransformLog(entity)
-    certificate = None
+    certificate, hint = None, False
     for _ in range(_MAX_ATTEMPTS if fold else 0):
-        selected = select(entity, before.estimate.area, runner.candidates(baseline))
+        candidates = runner.candidates(baseline)
+        if not options.sequential and state_variables(entity):
+            hint = may_gain_from_sequential(context.analyses(candidates[0].log), options.mapper)
+        selected = select(entity, before.estimate.area, candidates)
         log = runner.lowered(selected)
         if not must_prove or not log.entries:
             break
@@ -93,7 +99,9 @@ def optimize_entity(
             "for one exact solve, and were folded piece by piece"
         )
     after = context.analyses(selected) if log.entries else before
-    return EntityOutcome(log, context, before, after, facts, certificate, is_tested, notes, fold)
+    return EntityOutcome(
+        log, context, before, after, facts, certificate, is_tested, notes, fold, hint
+    )
 
 
 def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:

@@ -57,10 +57,21 @@ def explain(
         for origin in sorted(named, key=str)
         if origin not in explained
     ]
+    rewrites = {o: text for entity in outcome.entities for o, text in entity.log.rewrites.items()}
+    rewritten = [
+        Explanation(Operator(origin.name, "", 0, origin.place), 0, "rewritten", text)
+        for origin, text in rewrites.items()
+        if origin and (not named or origin in named)
+    ]
     return [
         *sorted(shared, key=lambda each: -each.area),
         *sorted(alone, key=lambda each: -each.area),
-        *removed,
+        *rewritten[:most],
+        *(
+            each
+            for each in removed
+            if Origin(each.operator.name, each.operator.place) not in rewrites
+        ),
     ]
 
 

@@ -10,8 +10,8 @@ from xlsshare.ir.boundary import Effect
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.controller import control_logic
 from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.facts import Assumption, Facts, Invariant, assumption_at
-from xlsshare.ir.graph import fan_in
+from xlsshare.ir.facts import Assumption, Facts, Invariant
+from xlsshare.ir.graph import fan_in, logic_behind
 from xlsshare.ir.smt import prove
 from xlsshare.readers.assumptions import read_assumption
 from xlsshare.transforms.canonicalize import canonicalize
@@ -44,7 +44,9 @@ def _assertions(entity: Entity) -> Iterator[Assumption]:
     graph, found = entity.graph, list(entity.assertions)
     for effect in (effect for effect in entity.each(Effect) if effect.op == "assert"):
         condition = graph.sinks[effect.pin("condition")]
-        found.append(assumption_at(f"the assert at {effect.place}", graph.nodes, condition))
+        found.append(
+            Assumption(f"the assert at {effect.place}", logic_behind(graph.nodes, condition))
+        )
     for each in found:
         last = [len(each.circuit) - 1]
         if control_logic(each.circuit, last) == fan_in(each.circuit, last):

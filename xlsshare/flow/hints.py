@@ -23,8 +23,6 @@ def may_gain_from_sequential(analyses: Analyses, mapper: NodeEquivalenceMapper) 
         for pin, v in state_variables(analyses.entity).items()
         if pin in graph.sources
     }
-    if not variables:
-        return False
     arms = {
         base
         for node in graph.nodes

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from xlsshare.analysis.manager import Analyses
 from xlsshare.flow.entity import EntityOutcome, optimize_entity
 from xlsshare.flow.facts import spelled, with_assumptions
-from xlsshare.flow.hints import may_gain_from_sequential
 from xlsshare.flow.options import Options, options_for
 from xlsshare.flow.results import Figures, Result, Verdict
 from xlsshare.ir.design import Design
+from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.files import AnyPath
@@ -98,19 +98,15 @@ def run(
         invariants=tuple(spelled(i) for each in entities for i in each.facts.invariants),
         start=_start(entities) if options.sequential else None,
         registers={name: home for each in entities for name, home in _homes(design, each)},
-        suggests_sequential=fold
-        and not options.sequential
-        and any(may_gain_from_sequential(each.after, options.mapper) for each in entities),
+        suggests_sequential=any(each.suggests_sequential for each in entities),
     )
     return Outcome(result, entities)
 
 
 def _start(entities: Sequence[EntityOutcome]) -> str:
     """From when on the result behaves like the original."""
-    waiting = [each.facts for each in entities if each.facts.after_reset]
-    if resets := dict.fromkeys(str(facts.reset) for facts in waiting if facts.reset):
-        return f"the first reset ({', '.join(resets)})"
-    return "the first clock edge" if waiting else "power-up"
+    waiting = dict.fromkeys(each.facts.start for each in entities if each.facts.after_reset)
+    return " and ".join(waiting) or NO_FACTS.start
 
 
 def _homes(design: Design, outcome: EntityOutcome) -> Iterator[tuple[str, str]]:
@@ -151,6 +147,7 @@ def _figures(design: Design, entities: Sequence[Analyses]) -> Figures:
     for analyses in entities:
         for node, area in zip(analyses.graph.nodes, analyses.estimate.areas, strict=False):
             areas[repr(node.op)] += area
+        areas["read port"] += analyses.estimate.read_port_area
         areas["register"] += analyses.estimate.register_area
     return Figures(
         sum(analyses.estimate.area for analyses in entities),

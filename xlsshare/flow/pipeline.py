@@ -1,5 +1,10 @@
 """The passes, in the order in which they run."""
 
+from xlsshare.transforms.arithmetic.factoring import FactorProducts
+from xlsshare.transforms.arithmetic.narrow_selects import SelectOperands
+from xlsshare.transforms.arithmetic.split_products import PackProducts, SplitProducts
+from xlsshare.transforms.arithmetic.split_sums import SplitSums
+from xlsshare.transforms.arithmetic.staged_shifts import RecognizeShifts
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import Canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
@@ -8,18 +13,24 @@ from xlsshare.transforms.sequential.parallel_selects import LowerParallelSelects
 from xlsshare.transforms.sequential.registers import ShareRegisters
 from xlsshare.transforms.sharing.cones import FoldCones
 from xlsshare.transforms.sharing.cones.shared_gates import DuplicateSharedGates
+from xlsshare.transforms.sharing.lookups import FoldLookups
 from xlsshare.transforms.sharing.operators import FoldOperators
-from xlsshare.transforms.split_sums import SplitSums
+from xlsshare.transforms.sharing.read_ports import FoldReadPorts
 
 # What any synthesis tool would do too. The "before" figures describe the design after these.
 BASELINE: list[Pass] = [Canonicalize(Level.WIDTHS)]
 
 # Every candidate starts with these.
-PREPARE: list[Pass] = [Canonicalize(Level.IDIOMS)]
+PREPARE: list[Pass] = [Canonicalize(Level.IDIOMS), FoldReadPorts(), FoldLookups()]
 
 # The plain candidate has none of these. Each variant gives another, unless it changes nothing. It
 # may or may not pay, which shows only at the end. Those that pay are also tried together.
 VARIANTS: dict[str, list[Pass]] = {
+    "staged-shifts": [RecognizeShifts()],
+    "narrow-selects": [SelectOperands()],
+    "factors": [FactorProducts()],
+    "split-products": [SplitProducts()],
+    "packed-products": [PackProducts()],
     "cones": [DuplicateSharedGates(), FoldCones()],
     "split-sums": [SplitSums()],
 }

@@ -37,5 +37,5 @@ def select(original: Entity, original_area: float, candidates: Iterable[Candidat
     )
     members = (member for fold in best.folds.values() for member in fold.members)
     alone = {name: remark for name, remark in best.registers.items() if not remark.home}
-    unchanged = replace(best, entity=original, entries=(), folds={}, registers=alone)
+    unchanged = replace(best, entity=original, entries=(), folds={}, registers=alone, rewrites={})
     return unchanged.refusing((Origin(member.name, member.place), refusal) for member in members)

@@ -1,6 +1,6 @@
 """Makes nodes exactly as they are asked for. The checker uses this where passes use `Builder`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op
@@ -60,12 +60,12 @@ class Circuit:
             seen = self.add(Op.OR, 1, seen, bit)
         return self.all(apart)
 
-    def paste(self, nodes: Sequence[Node]) -> int:
-        """Copy nodes in, onto this circuit's sources of the same pins. Gives the last one."""
+    def paste(self, nodes: Sequence[Node], onto: Mapping[Pin, int] | None = None) -> int:
+        """Copy nodes in, and give the last. A source becomes its value in `onto`, if it has one."""
         image: list[int] = []
         for op, width, args, value, pin in nodes:
             if pin:
-                image.append(self.source(pin, width))
+                image.append(onto[pin] if onto and pin in onto else self.source(pin, width))
             else:
                 image.append(self.add(op, width, *(image[arg] for arg in args), value=value))
         return image[-1]

@@ -1,11 +1,10 @@
 """What is known of an entity's inputs and state: assumptions, and invariants to be proved."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from xlsshare.ir.circuit import Circuit
-from xlsshare.ir.graph import Node, Pin, fan_in
+from xlsshare.ir.graph import Node, Pin
 
 
 class Assumption(NamedTuple):
@@ -81,6 +80,13 @@ class Facts:
         return self.from_power_up + self.after_reset
 
     @property
+    def start(self) -> str:
+        """In words, from when on all the invariants hold."""
+        if not self.after_reset:
+            return "power-up"
+        return f"the first reset ({self.reset})" if self.reset else "the first clock edge"
+
+    @property
     def pins(self) -> set[Pin]:
         """The sources that some fact is about."""
         assumed = {node.pin for each in self.assumptions for node in each.circuit if node.pin}
@@ -88,11 +94,3 @@ class Facts:
 
 
 NO_FACTS = Facts()
-
-
-def assumption_at(text: str, nodes: Sequence[Node], condition: int) -> Assumption:
-    """The assumption that a node is 1, with a copy of all the logic behind it."""
-    behind = sorted(fan_in(nodes, [condition]))
-    moved = {old: new for new, old in enumerate(behind)}
-    copies = (nodes[at]._replace(args=tuple(moved[arg] for arg in nodes[at].args)) for at in behind)
-    return Assumption(text, tuple(copies))

@@ -136,6 +136,13 @@ def fan_in(nodes: Sequence[Node], roots: Iterable[int]) -> set[int]:
     return found
 
 
+def logic_behind(nodes: Sequence[Node], root: int) -> tuple[Node, ...]:
+    """A node with all that it depends on, numbered on their own. It comes last."""
+    behind = sorted(fan_in(nodes, [root]))
+    moved = {old: new for new, old in enumerate(behind)}
+    return tuple(nodes[at]._replace(args=tuple(moved[x] for x in nodes[at].args)) for at in behind)
+
+
 def verify_nodes(nodes: Sequence[Node], first: int = 0) -> None:
     """Raise unless every node from `first` on keeps its width rule and reads earlier nodes."""
     for at in range(first, len(nodes)):

@@ -9,7 +9,8 @@ from itertools import combinations, count
 from typing import Any, NamedTuple
 
 from xlsshare.ir.graph import Node, Pin
-from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, Op, mask
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op, mask
+from xlsshare.ir.polynomials import are_equal
 
 Term = Any
 LEMMAS = (
@@ -20,6 +21,7 @@ LEMMAS = (
     "an unsigned quotient or remainder is at most the dividend",
 )
 _MIN_NODES_TO_PREPROCESS = 64  # on fewer, and no arithmetic, it costs more than it saves
+_MIN_SUMS_FOR_ALGEBRA = 4  # the solver soon stalls on sums that are grouped in two ways
 _HARD = PRODUCTS | DIVISIONS | SHIFTS | {Op.ADD, Op.SUB}
 
 
@@ -35,7 +37,8 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     """Whether the last node, of one bit, is always 1.
 
     No solver finishes on two multipliers, so products and quotients are first taken as unknown
-    functions that obey LEMMAS. The budget counts the solver's steps, not seconds.
+    functions that obey LEMMAS, and then tried by algebra. The budget counts the solver's steps,
+    not seconds.
     """
     ops = {node.op for node in nodes}
     abstractions = [False] if ops & (PRODUCTS | DIVISIONS) else []
@@ -45,7 +48,17 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
         encoder = _Encoder(abstract=True, unsigned=unsigned)
         if encoder.solve(nodes, budget).holds:
             return Answer(True, used_lemmas=bool(encoder.lemmas))
+    if ops & (PRODUCTS | SUMS) and _is_algebra(nodes, ops):
+        return Answer(True)
     return _Encoder(abstract=False).solve(nodes, budget)
+
+
+def _is_algebra(nodes: Sequence[Node], ops: set[Op]) -> bool:
+    """Whether the claim follows from an identity of products, or of long sums."""
+    if not ops & PRODUCTS and sum(node.op in SUMS for node in nodes) < _MIN_SUMS_FOR_ALGEBRA:
+        return False
+    denied = (nodes[at] for at, bit in counterexample_bits(nodes) if not bit)
+    return any(node.op is Op.EQ and are_equal(nodes, *node.args) for node in denied)
 
 
 def counterexample_bits(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:

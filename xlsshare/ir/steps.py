@@ -61,6 +61,26 @@ class Merge:
     rebuilt: Rebuilt
 
 
+class SharedRead(NamedTuple):
+    """Says that, while `visible` is 1, the port whose data is `home` reads this port's word."""
+
+    home: int
+    visible: int
+
+
+@dataclass(frozen=True)
+class PortMerge:
+    """A step that puts several reads of a memory on one of their ports. The others fall idle."""
+
+    after: Graph
+    workspace: tuple[Node, ...]
+    reads: Mapping[int, SharedRead]  # by the source of a port's data; a home is among them
+    addresses: Mapping[int, int]  # for each of those ports, its new address
+    visible: Mapping[int, int]  # as in a merge
+    control: frozenset[int]
+    rebuilt: Rebuilt
+
+
 class Home(NamedTuple):
     """Says that, while `live` is 1, a register's value is in the low bits of `register`."""
 
@@ -83,7 +103,7 @@ class StateChange:
     rebuilt: Rebuilt
 
 
-Step = Rewrite | Merge | StateChange
+Step = Rewrite | Merge | PortMerge | StateChange
 
 
 def entity_after(entity: Entity, step: Step) -> Entity:

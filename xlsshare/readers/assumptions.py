@@ -8,8 +8,8 @@ from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
-from xlsshare.ir.facts import Assumption, assumption_at
-from xlsshare.ir.graph import Pin
+from xlsshare.ir.facts import Assumption
+from xlsshare.ir.graph import Pin, logic_behind
 from xlsshare.ir.state import state_variables
 
 # A name with its instance path, or a based number, whose digits must not be taken for a name.
@@ -46,10 +46,11 @@ def read_assumption(text: str, entity: Entity) -> Assumption:
         graph = read_netlist(module, Path("assumption.sv"), "m", {}, ()).graph
     except InputError as error:
         raise InputError(f"cannot assume {text!r}: {error.cause}") from None
-    # The module's inputs stand for the signals, whatever pins the entity has under their names.
-    circuit.sources = {Pin("input", port): signals[name].node for name, port in used.items()}
-    holds = assumption_at(text, graph.nodes, graph.sinks[Pin("output", "holds")])
-    return assumption_at(" ".join(text.split()), circuit.nodes, circuit.paste(holds.circuit))
+    holds = logic_behind(graph.nodes, graph.sinks[Pin("output", "holds")])
+    onto = {Pin("input", port): signals[name].node for name, port in used.items()}
+    return Assumption(
+        " ".join(text.split()), logic_behind(circuit.nodes, circuit.paste(holds, onto))
+    )
 
 
 def _is_balanced(text: str) -> bool:

@@ -1,20 +1,25 @@
 """Running a design on PyRTL's simulator, one row of inputs for each clock cycle."""
 
 import io
+import random
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from xlsshare.analysis.reset import find_reset, named_reset
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Memory, Register
 from xlsshare.ir.clocking import on_implicit_clock
 from xlsshare.ir.design import Design
 from xlsshare.ir.evaluate import random_vectors
 from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.ir.ops import mask
+from xlsshare.ir.state import state_variables
 from xlsshare.readers import load
 from xlsshare.writers import block_of
 
 Row = Mapping[str, int]
+_RESET_RATE = 0.02  # of random rows
 
 
 class Simulator:
@@ -23,7 +28,12 @@ class Simulator:
     The first row may also set registers, and memory words as `name[address]`.
     """
 
-    def __init__(self, design: Design) -> None:
+    def __init__(
+        self, design: Design, *, sequential: bool = False, reset: str | None = None
+    ) -> None:
+        """With `sequential`, one cycle of reset comes before the first row."""
+        if reset is not None and not sequential:
+            raise InputError("a reset is named only for --sequential")
         self.entity = on_implicit_clock(hardware_of(design), cycle_accurate=True)
         self.inputs = {port.name: port.type.width for port in self.entity.ports("input")}
         self.outputs = {p.name: p.type.width for p in self.entity.ports("output") if not p.failure}
@@ -32,10 +42,17 @@ class Simulator:
         self._memories = {memory.name: memory for memory in self.entity.each(Memory)}
         self._block, self._state = block_of(self.entity)
         self._simulation: Any = None
+        self._starts_from_reset, self.reset = sequential, None
+        if sequential:
+            self.reset = named_reset(self.entity, reset) if reset else find_reset(self.entity)
 
     def random_rows(self, cycles: int, seed: int) -> list[Row]:
         ports = self.entity.ports("input")
         vectors = random_vectors({port.pin(): port.type.width for port in ports}, cycles, seed)
+        if self.reset and self.reset.pin in vectors:  # seldom, so that the design gets somewhere
+            rng = random.Random(seed)
+            levels = (self.reset.level ^ (rng.random() > _RESET_RATE) for _ in range(cycles))
+            vectors[self.reset.pin] = list(levels)
         return [{pin.name: column[k] for pin, column in vectors.items()} for k in range(cycles)]
 
     def step(self, row: Row) -> dict[str, int]:
@@ -48,10 +65,18 @@ class Simulator:
         }
         if self._simulation is None:
             self._simulation = self._start(state)
+            if self._starts_from_reset and self._needs_an_edge():
+                level = {self.reset.pin.name: self.reset.level} if self.reset else {}
+                self._simulation.step({name: level.get(name, 0) for name in self.inputs})
         elif state:
             raise InputError(f"{next(iter(state))!r} is not a port; only the first row sets state")
         self._simulation.step({name: fitted(name, row[name], w) for name, w in self.inputs.items()})
         return {name: self._simulation.inspect(name) for name in self.outputs}
+
+    def _needs_an_edge(self) -> bool:
+        """A design with no reset starts as it is, if all its registers have initial values."""
+        variables = state_variables(self.entity).values()
+        return bool(self.reset) or any(v.initial.known != mask(v.width) for v in variables)
 
     def vcd(self) -> str:
         if self._simulation is None:
@@ -94,24 +119,51 @@ def fitted(name: str, value: int, width: int) -> int:
 
 
 def assert_behaves_alike(
-    one: Any, other: Any, vectors: Iterable[Row] | None = None, *, cycles: int = 200, seed: int = 0
+    one: Any,
+    other: Any,
+    vectors: Iterable[Row] | None = None,
+    *,
+    cycles: int = 200,
+    seed: int = 0,
+    sequential: bool = False,
+    reset: str | None = None,
 ) -> None:
     """Simulate two designs side by side, and raise AssertionError at the first difference.
 
     Each is a `Design`, a path or a `pyrtl.Block`. With no `vectors`, they are seeded random ones.
+    With `sequential`, both are first reset.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
-    first, second = (Simulator(d if isinstance(d, Design) else load(d)) for d in (one, other))
+    one, other = (each if isinstance(each, Design) else load(each) for each in (one, other))
+    mismatch = first_mismatch(one, other, vectors, cycles, seed, sequential=sequential, reset=reset)
+    if mismatch:
+        raise AssertionError(mismatch)
+
+
+def first_mismatch(
+    one: Design,
+    other: Design,
+    vectors: Iterable[Row] | None,
+    cycles: int,
+    seed: int,
+    *,
+    sequential: bool,
+    reset: str | None,
+) -> str | None:
+    """How two designs first differ in simulation, if they do."""
+    first = Simulator(one, sequential=sequential, reset=reset)
+    second = Simulator(other, sequential=sequential, reset=first.reset and str(first.reset))
     ports = [{*side.inputs.items(), *side.outputs.items()} for side in (first, second)]
     if odd := sorted(ports[0] ^ ports[1]):
-        raise AssertionError(f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in odd)}")
+        return f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in odd)}"
     rows = first.random_rows(cycles, seed) if vectors is None else list(vectors)
     if not rows:
         raise InputError("there are no vectors, so nothing would be compared")
     for cycle, row in enumerate(rows):
         ours, theirs = first.step(row), second.step(row)
         for name in (name for name in ours if ours[name] != theirs[name]):
-            raise AssertionError(
+            return (
                 f"cycle {cycle}: {name} is {ours[name]} in the first design and {theirs[name]} "
                 f"in the second, for {dict(row)}"
             )
+    return None

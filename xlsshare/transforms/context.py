@@ -37,6 +37,7 @@ class Blocklist:
     rewrites: set[Origin | None] = field(default_factory=set)
     mappings: dict[Origin | None, set[str]] = field(default_factory=dict)
 
+    ports: bool = False  # no read port may fold
     registers: bool = False  # no register may change
 
     def blocked_from(self, mapping: str) -> set[Origin | None]:

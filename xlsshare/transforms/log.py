@@ -27,6 +27,7 @@ class TransformLog:
     refusals: Mapping[Origin | None, Refusal] = field(default_factory=dict)  # the latest of each
     inexact: frozenset[Origin | None] = frozenset()  # operators that no exact solve covered
     registers: Mapping[str, RegisterRemark] = field(default_factory=dict)  # by name
+    rewrites: Mapping[Origin | None, str] = field(default_factory=dict)  # how each was changed
 
     @property
     def steps(self) -> list[Step]:
@@ -36,6 +37,10 @@ class TransformLog:
         """This log, with one more step applied."""
         entries = (*self.entries, Entry(step, mappings or {}))
         return replace(self, entity=entity_after(self.entity, step), entries=entries)
+
+    def rewriting(self, origins: Iterable[Origin | None], remark: str) -> "TransformLog":
+        """This log, with a remark on how these operators were given another form."""
+        return replace(self, rewrites={**self.rewrites, **dict.fromkeys(origins, remark)})
 
     def refusing(self, refusals: Iterable[tuple[Origin | None, Refusal]]) -> "TransformLog":
         """This log, with new reasons why these operators were not folded."""

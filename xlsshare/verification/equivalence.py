@@ -1,18 +1,17 @@
-"""`verify`: are two designs with the same boundary equivalent?"""
+"""Decides whether two entities with the same boundary are equivalent."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from xlsshare.errors import InternalError
 from xlsshare.ir.boundary import Memory
-from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.design import Entity
 from xlsshare.ir.evaluate import Vectors, evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Graph
 from xlsshare.support.progress import tracked
-from xlsshare.verification.checker import BUDGET
-from xlsshare.verification.miter import Miter, counterparts, shared_elements, starts_differ
+from xlsshare.verification.miter import Miter, shared_elements, starts_differ
 from xlsshare.verification.sweeping import LEFT, RIGHT, Decider
 from xlsshare.verification.testing import vector_count
 
@@ -32,18 +31,21 @@ class Comparison:
         return self.verdict == "proved"
 
 
-def verify(one: Design, other: Design, *, budget: int = BUDGET) -> Comparison:
-    """Compare the outputs, next states and effects of two designs, for every input and state."""
-    found = [_compare(*pair, Decider(budget)) for pair in counterparts(one, other)]
+def worst(found: Iterable[Comparison]) -> Comparison:
     return min(found, key=lambda c: ("different", "undecided", "proved").index(c.verdict))
 
 
-def _compare(one: Entity, other: Entity, decider: Decider) -> Comparison:
-    """Compare two entities: by their start values, on random vectors, and then by the solver."""
+def compare(one: Entity, other: Entity, budget: int) -> Comparison:
+    """Compare the outputs, next states and effects of two entities, for every input and state."""
     for ours, theirs in shared_elements(one, other):
         if starts_differ(ours, theirs):
             return Comparison("different", f"{ours.name} starts with different contents", {})
-    miter = Miter(one, other)
+    return decide(Miter(one, other), one, budget)
+
+
+def decide(miter: Miter, one: Entity, budget: int) -> Comparison:
+    """Compare the two sides of a miter: on random vectors, and then by the solver."""
+    decider = Decider(budget)
     nodes = miter.b.nodes
     widths = {node.pin: node.width for node in nodes if node.pin}
     count = vector_count(len(nodes))

@@ -1,6 +1,6 @@
 """Two designs in one graph, reading the same inputs and state."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ from xlsshare.ir.boundary import Effect, Element, Instance, Latch, Memory, Port,
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.clocking import is_pyrtl_name, on_explicit_clock, on_implicit_clock
 from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.graph import Graph, Pin
+from xlsshare.ir.graph import Graph, Node, Pin
 from xlsshare.ir.hierarchy import hardware_of
 from xlsshare.ir.ops import Op
 from xlsshare.ir.paths import components, dependencies
+from xlsshare.ir.read_ports import address_pin
 
 
 class Word(NamedTuple):
@@ -151,7 +152,27 @@ class Miter:
     def __init__(self, one: Entity, other: Entity) -> None:
         self.b, self.words = Builder(), list[Word]()
         self.pairs: dict[str, tuple[int, int]] = {}
-        sinks = [self._add(one), self._add(other)]
+        self.given: dict[Pin, int] = {}  # values in place of sources
+        self._pair_up(one, other)
+        if one.assumptions:
+            self._only_where(self.b.and_(*(self.paste(each.circuit) for each in one.assumptions)))
+
+    def paste(self, nodes: Sequence[Node]) -> int:
+        image: list[int] = []
+        for node in nodes:
+            image.append(self.b.copy(node, [image[arg] for arg in node.args]))
+        return image[-1]
+
+    def _only_where(self, condition: int) -> None:
+        """Count every value as 0 while a condition is."""
+        for name, (left, right) in self.pairs.items():
+            zero = self.b.const(0, self.b.width(left))
+            self.pairs[name] = self.b.mux(condition, left, zero), self.b.mux(condition, right, zero)
+
+    def _pair_up(self, one: Entity, other: Entity) -> None:
+        self._pair_elements(one, other, [self._add(one), self._add(other)])
+
+    def _pair_elements(self, one: Entity, other: Entity, sinks: list[dict[Pin, int]]) -> None:
         for elements in shared_elements(one, other):
             ours, theirs = (dict(self._seen(*side)) for side in zip(elements, sinks, strict=True))
             self.pairs |= {name: (ours[name], theirs[name]) for name in ours if name in theirs}
@@ -166,8 +187,10 @@ class Miter:
                 continue
             node = graph.nodes[at]
             if node.pin and node.pin.kind == Memory.kind:
-                address = node.pin._replace(role=node.pin.role.replace("data", "address"))
+                address = address_pin(node.pin)
                 image[at] = self._read(memories[node.pin.name], image[graph.sinks[address]])
+            elif node.pin and node.pin in self.given:
+                image[at] = self.given[node.pin]
             elif node.op is Op.TWO_STATE:
                 image[at] = image[node.args[0]]
             else:

@@ -4,13 +4,14 @@ import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from xlsshare.ir.boundary import Register
+from xlsshare.ir.boundary import Memory, Register
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.evaluate import Vectors, evaluate_nodes, random_vectors
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import mask
+from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.smt import prove
 from xlsshare.ir.state import StateVariable, main_clock_variables, state_variables
 
@@ -87,7 +88,8 @@ def difference_in(
 ) -> Difference | None:
     """The first sink that differs while its guard holds, but for those of `ignored` registers."""
     for sink in entity.sinks:
-        if sink.pin.kind == Register.kind and sink.pin.name in ignored:
+        is_read_address = sink.pin.kind == Memory.kind and sink.pin.role.startswith("read")
+        if is_read_address or (sink.pin.kind == Register.kind and sink.pin.name in ignored):
             continue
         ours, theirs = seen[0][sink.pin], seen[1].get(sink.pin)
         for row in rows if theirs is not None and ours != theirs else ():
@@ -106,16 +108,33 @@ class Run:
         self._next = {each.pin: each.next_value(self._circuit, self._sinks) for each in variables}
         self.state: Columns = {each.pin: [each.initial.value] * LANES for each in variables}
         self.previous = self.state
+        nodes = (node for node in entity.graph.nodes if node.pin and node.pin.kind == Memory.kind)
+        self._reads = {node.pin: node.width for node in nodes if node.pin}
 
     def step(self, vectors: Vectors, count: int, advancing: Collection[int] = ()) -> Columns:
         """The values of the sinks. The lanes in `advancing` then take a clock edge."""
-        values = evaluate_nodes(self._circuit.nodes, {**vectors, **self.state}, count)
+        sources = {**vectors, **self.state}
+        for _ in range(len(self._reads) + 1):  # an address may depend on a word that is read
+            values = evaluate_nodes(self._circuit.nodes, sources, count)
+            words = {
+                pin: _words(pin, values[self._sinks[address_pin(pin)]], width)
+                for pin, width in self._reads.items()
+            }
+            if all(sources[pin] == column for pin, column in words.items()):
+                break
+            sources |= words
         self.previous = self.state
         self.state = {
             pin: [values[at][k] if k in advancing else self.state[pin][k] for k in range(count)]
             for pin, at in self._next.items()
         }
         return {pin: values[at] for pin, at in self._sinks.items()}
+
+
+def _words(data: Pin, addresses: Sequence[int], width: int) -> list[int]:
+    """What a memory holds: anything, but the same for every port that reads one address."""
+    seeds = (f"{data.name} {row} {address:x}" for row, address in enumerate(addresses))
+    return [random.Random(seed).getrandbits(width) for seed in seeds]
 
 
 class Stimulus:

@@ -10,6 +10,7 @@ from xlsshare.ir.clocking import on_explicit_clock, on_implicit_clock
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.ir.read_ports import without_idle_ports
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.pyrtl import write_pyrtl
 from xlsshare.writers.verilog import write_verilog
@@ -41,7 +42,7 @@ def render(design: Design, path: Path) -> str:
 def netlist_of(design: Design, path: Path) -> Netlist:
     """A design as PyRTL or as Verilog, by the suffix."""
     require_writable(design, path)
-    entity = hardware_of(design)
+    entity = without_idle_ports(hardware_of(design))
     if path.suffix.lower() == ".py":
         return write_pyrtl(on_implicit_clock(entity), _banner(design))
     clocked = on_explicit_clock(entity) if entity.kind == "pyrtl" else entity

@@ -89,7 +89,7 @@ class RegisterChanges:
 
     def step(self) -> StateChange:
         """The step that makes the changes, with the liveness and visibility for its proof."""
-        b, graph, liveness, built = self.b, self.graph, self.liveness, dict[Bdd, int]()
+        b, liveness, built = self.b, self.liveness, dict[Bdd, int]()
         b.origin = None
         homes, replaced = {}, {}
         for at, home in self._homes.items():
@@ -97,12 +97,7 @@ class RegisterChanges:
             homes[self.register(at).name] = Home(self.register(home).name, live)
             if at != home:
                 replaced[at] = b.slice(home, 0, b.width(at))
-        may_change, visible = set(self._homes), {}
-        for at, node in enumerate(graph.nodes):
-            if liveness.of[at] != TRUE and not may_change.isdisjoint(node.args):
-                may_change.add(at)
-                if node.is_operator:
-                    visible[at] = self.conditions.transcribe(b, liveness.of[at], built)
+        visible = liveness.hints(b, self._homes, built)
         gone = {self.register(at).pin()[:2] for at in replaced}
         sinks = {pin: at for pin, at in self._sinks.items() if pin[:2] not in gone}
         elements = tuple(

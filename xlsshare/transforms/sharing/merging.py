@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import node_of
-from xlsshare.analysis.bdd import TRUE, Bdd
+from xlsshare.analysis.bdd import Bdd
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node, Origin, fan_in
@@ -127,13 +127,8 @@ class Merger:
         analyses, b, graph = self.analyses, self.b, self.analyses.graph
         replacements = tuple(each for proposal in proposals for each in proposal.replacements)
         replaced = {each.node: each.result for each in replacements}
-        # A member changes its value while it is hidden, and so does whatever reads it.
-        visible: dict[int, int] = {}
         b.origin = None
-        for at, condition in enumerate(analyses.visibility.of):
-            may_change = at in replaced or not visible.keys().isdisjoint(graph.drivers[at])
-            if may_change and condition != TRUE and graph.nodes[at].is_operator:
-                visible[at] = analyses.conditions.transcribe(b, condition, self._visibility_bits)
+        visible = analyses.visibility.hints(b, replaced, self._visibility_bits)
         kept = [at for at in analyses.pinned if at < len(graph.nodes)]
         after, rebuilt = substitute_checkably(b.nodes, b.origins, graph.sinks, replaced, kept)
         control = frozenset(analyses.conditions.decoded)

@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import verify_nodes
-from xlsshare.ir.steps import Merge, Rewrite, Step
+from xlsshare.ir.steps import Merge, PortMerge, Rewrite, Step
 from xlsshare.verification.kernel.facts import Premises
 from xlsshare.verification.kernel.merges import MergeObligations
 from xlsshare.verification.kernel.obligations import Obligation, require
+from xlsshare.verification.kernel.port_merges import PortObligations
 from xlsshare.verification.kernel.rewrites import rewrite_obligations
 from xlsshare.verification.kernel.state_changes import StateObligations
 
@@ -28,6 +29,8 @@ def obligations_of(entity: Entity, step: Step, facts: Facts = NO_FACTS) -> Itera
         return rewrite_obligations(entity.graph, step, weaken)
     if isinstance(step, Merge):
         return MergeObligations(entity, step, weaken).all()
+    if isinstance(step, PortMerge):
+        return PortObligations(entity, step, weaken).all()
     known = {pin.name for pin in facts.pins if pin.kind == "register"}
     require(known.isdisjoint(step.homes), "changes a register that a fact is about")
     return StateObligations(entity, step, weaken).all()

@@ -7,7 +7,7 @@ from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin, verify_nodes
 from xlsshare.ir.ops import CHOICES, GATES, Op
-from xlsshare.ir.steps import Merge, StateChange
+from xlsshare.ir.steps import Merge, PortMerge, StateChange
 from xlsshare.verification.kernel.copies import CopyChecker, require_result
 from xlsshare.verification.kernel.obligations import Kind, Obligation, Weaken, circuit_of, require
 
@@ -19,7 +19,9 @@ class HidingProof:
     obligation fails. A node for which the step says nothing must always have its old value.
     """
 
-    def __init__(self, entity: Entity, step: Merge | StateChange, weaken: Weaken | None) -> None:
+    def __init__(
+        self, entity: Entity, step: Merge | PortMerge | StateChange, weaken: Weaken | None
+    ) -> None:
         self.entity, self._step, self._weaken = entity, step, weaken
         self.circuit = Circuit(step.workspace)
         self.nodes = self.circuit.nodes

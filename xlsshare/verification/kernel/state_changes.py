@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Node, Pin, fan_in
+from xlsshare.ir.graph import Node, Pin, logic_behind
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.state import state_variables, transitions, variable_of
 from xlsshare.ir.steps import StateChange, entity_after
@@ -117,14 +117,14 @@ class StateObligations(HidingProof):
             self._change.homes[name],
         )
         ours, blamed = self._variables[Pin(Register.kind, name, "q")], self._source(name)
-        cone = [self.nodes[at] for at in sorted(fan_in(self.nodes, [live]))]
+        cone = logic_behind(self.nodes, live)
         control = [self._variables.get(node.pin) for node in cone if node.pin]
         are_fit = (
             v and v.clock == ours.clock and v.name not in self._change.homes for v in control
         )
         require(all(are_fit) and circuit.width(live) == 1, "has a liveness that it may change")
         for reset, state in transitions(circuit, filter(None, control), sinks).items():
-            is_live_then = self._in_state(live, state)
+            is_live_then = circuit.paste(cone, state)
             if reset is None:
                 old = ours.next_value(circuit, sinks)
                 theirs = variable_of(self._new[home], self.entity)
@@ -133,12 +133,3 @@ class StateObligations(HidingProof):
                 yield self.implication(Kind.STATE, is_live_then, [holds], blamed)
             elif reset != ours.asynchronous_reset(sinks):  # then its value stays as it is
                 yield self.implication(Kind.STATE, is_live_then, [live], blamed)
-
-    def _in_state(self, value: int, state: dict[Pin, int]) -> int:
-        """Copy all the logic behind a value, onto other values of its sources."""
-        image: dict[int, int] = {}
-        for at in sorted(fan_in(self.nodes, [value])):
-            op, width, args, number, pin = self.nodes[at]
-            operands = (image[arg] for arg in args)
-            image[at] = state[pin] if pin else self.circuit.add(op, width, *operands, value=number)
-        return image[value]

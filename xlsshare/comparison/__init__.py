@@ -1,0 +1,78 @@
+"""`verify`: are two designs equivalent, in every state or from reset on?"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from xlsshare.comparison.homes import find_homes
+from xlsshare.errors import InputError
+from xlsshare.flow.entity import context_for
+from xlsshare.flow.facts import sequential_facts, with_assumptions
+from xlsshare.flow.options import options_for
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.facts import Facts
+from xlsshare.ir.state import state_variables
+from xlsshare.simulation import first_mismatch
+from xlsshare.support.timer import Timer
+from xlsshare.verification.checker import BUDGET
+from xlsshare.verification.equivalence import Comparison, compare, worst
+from xlsshare.verification.miter import counterparts
+from xlsshare.verification.relation import compare_by_induction
+
+_CYCLES = 400  # that are simulated from reset, where there is no proof
+
+
+def verify(
+    one: Design,
+    other: Design,
+    *,
+    budget: int = BUDGET,
+    sequential: bool = False,
+    reset: str | None = None,
+    assume: Iterable[str] = (),
+    trust_assertions: bool = False,
+) -> Comparison:
+    """Compare the outputs, next states and effects of two designs, for every input and state.
+
+    With `sequential`, only the outputs from the first reset on count. Assumptions are read from
+    the first design.
+    """
+    options = options_for(one, sequential=sequential, reset=reset, assume=assume)
+    one = replace(one, entities=tuple(replace(each, assumptions=()) for each in one.entities))
+    one = with_assumptions(one, options.assume, trust_assertions=trust_assertions)
+    assumed = [f"assuming {text}" for entity in one.entities for text, _ in entity.assumptions]
+    pairs = counterparts(one, other)
+    if not sequential:
+        found = worst(compare(*pair, budget) for pair in pairs)
+    else:
+        found = worst(_from_reset(one, *pair, reset, budget) for pair in pairs)
+        if not found and (mismatch := _simulated_mismatch(one, other, reset)):
+            found = Comparison("different", mismatch)
+    return (
+        replace(found, detail="; ".join(filter(None, [found.detail, *assumed]))) if found else found
+    )
+
+
+def _from_reset(
+    design: Design, one: Entity, other: Entity, reset: str | None, budget: int
+) -> Comparison:
+    """Find the invariants of the source and where its registers went, and prove the two equal."""
+    if len(state_variables(other)) > len(state_variables(one)):
+        one, other = replace(other, assumptions=one.assumptions), one
+    context = context_for(one, options_for(design), Timer())
+    is_top = one.name == design.main.name or len(design.entities) == 1
+    facts = sequential_facts(context, reset if is_top else None) or Facts(one.assumptions)
+    context.rely_on(facts)
+    found = compare_by_induction(one, other, facts, find_homes(context, other), budget)
+    return (
+        replace(found, detail=f"the outputs are the same from {facts.start} on") if found else found
+    )
+
+
+def _simulated_mismatch(one: Design, other: Design, reset: str | None) -> str | None:
+    """Random inputs need not keep an assumption, and not every design can be simulated."""
+    if any(entity.assumptions for entity in one.entities):
+        return None
+    try:
+        return first_mismatch(one, other, None, _CYCLES, 0, sequential=True, reset=reset)
+    except InputError:
+        return None

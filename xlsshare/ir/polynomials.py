@@ -1,0 +1,179 @@
+"""Proves identities of sums and products by algebra, where no SAT solver would finish.
+
+The difference of two values is a polynomial in bits, modulo 2 to their width. The latest adder or
+multiplier in it is replaced by what it computes, again and again. If nothing is left, the values
+are equal. This is known as backward rewriting.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from xlsshare.ir.graph import Node
+from xlsshare.ir.ops import PRODUCTS, SUMS, WIRING, Op
+
+_MAX_TERMS = 400_000  # a product of two 512-bit values has fewer
+
+Bit = tuple[int, int]  # a node that is not wiring, and the number of one of its bits
+Polynomial = dict[frozenset[Bit], int]  # the coefficient of each product of bits
+_ONE = frozenset[Bit]()
+
+
+class _Literal(NamedTuple):
+    """A bit or its inverse. With no bit it is 0, or else 1."""
+
+    bit: Bit | None
+    is_inverted: bool = False
+
+
+class _Number(NamedTuple):
+    """An integer as a polynomial, and bounds on it."""
+
+    terms: Polynomial
+    least: int
+    most: int
+
+
+def are_equal(nodes: Sequence[Node], one: int, other: int) -> bool:
+    """True if algebra shows that two values are always equal. False says nothing."""
+    algebra = _Algebra(nodes)
+    left, right = list(algebra.literals(one)), list(algebra.literals(other))
+    # A top bit is equal if it is the same literal in both, or repeats the bit below in both.
+    while left and (
+        left[-1] == right[-1] or [left[-2:-1], right[-2:-1]] == [left[-1:], right[-1:]]
+    ):
+        del left[-1], right[-1]
+    difference = _sum(_number(left, signed=False), _number(right, signed=False), -1)
+    return algebra.vanishes(difference.terms, 1 << len(left))
+
+
+class _Algebra:
+    """Rewrites polynomials over the bits of some nodes."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self._nodes = nodes
+        self._literals: dict[int, list[_Literal]] = {}
+
+    def literals(self, at: int) -> list[_Literal]:
+        """The bits of a value, seen through its wiring, the least significant first."""
+        if at not in self._literals:
+            op, width, args, value, _ = self._nodes[at]
+            is_wiring = op in WIRING or op is Op.TWO_STATE
+            bits = [bit for arg in args for bit in self.literals(arg)] if is_wiring else []
+            if op is Op.CONST:
+                bits = [_Literal(None, bool(value >> k & 1)) for k in range(width)]
+            elif op is Op.SLICE:
+                bits = bits[value : value + width]
+            elif op is Op.REPEAT:
+                bits *= width
+            elif op is Op.REVERSE:
+                bits.reverse()
+            elif op is Op.NOT:
+                bits = [_Literal(bit, not is_inverted) for bit, is_inverted in bits]
+            elif not is_wiring:
+                bits = [_Literal((at, k)) for k in range(width)]
+            self._literals[at] = bits
+        return self._literals[at]
+
+    def vanishes(self, terms: Polynomial, modulus: int) -> bool:
+        """Whether a polynomial is 0, modulo `modulus`, once its arithmetic is written out."""
+        latest = len(self._nodes)
+        while terms := {bits: rest for bits, c in terms.items() if (rest := c % modulus)}:
+            earlier = {at for bits in terms for at, _ in bits if at < latest}
+            arithmetic = [at for at in earlier if self._nodes[at].op in SUMS | PRODUCTS]
+            if not arithmetic or len(terms) > _MAX_TERMS:
+                return False
+            latest = max(arithmetic)
+            if (rewritten := self._without(latest, terms, modulus)) is not None:
+                terms = rewritten
+        return True
+
+    def _without(self, at: int, terms: Polynomial, modulus: int) -> Polynomial | None:
+        """Put in what a node computes, if its bits occur only as multiples of one number."""
+        result: Polynomial = defaultdict(int)
+        weights: dict[frozenset[Bit], dict[int, int]] = {}  # by the other bits of a term
+        for bits, coefficient in terms.items():
+            own = [bit for bit in bits if bit[0] == at]
+            if len(own) > 1:
+                return None
+            if own:
+                weights.setdefault(bits - {own[0]}, {})[own[0][1]] = coefficient
+            else:
+                result[bits] += coefficient
+        values = list(self._values(at))
+        for others, by_bit in weights.items():
+            value = _as_read(by_bit, self._nodes[at].width, values, modulus)
+            if value is None or len(result) + len(value) > _MAX_TERMS:
+                return None
+            for bits, coefficient in value.items():
+                result[bits | others] += coefficient * by_bit[min(by_bit)]
+        return result
+
+    def _values(self, at: int) -> Iterator[_Number]:
+        """Integers that equal a node modulo 2 to its width, by how its operands are read."""
+        op, _, args, _, _ = self._nodes[at]
+        for signed in (False, True) if op in SUMS else (op is Op.SMUL,):
+            x, y = (_number(self.literals(arg), signed=signed) for arg in args[:2])
+            if op in SUMS:
+                carry = _number(self.literals(args[2]) if args[2:] else [], signed=False)
+                yield _sum(_sum(x, y, 1 if op is Op.ADD else -1), carry, 1)
+            elif len(x.terms) * len(y.terms) <= _MAX_TERMS:
+                yield _product(x, y)
+
+
+def _as_read(
+    weights: dict[int, int], width: int, values: list[_Number], modulus: int
+) -> Polynomial | None:
+    """The number that a node's bits spell from the lowest in `weights` up, if they spell one.
+
+    They do if each weighs twice the one below. The top bit of a signed number weighs the negative.
+    """
+    low = min(weights)
+    expected = [(weights[low] << k) % modulus for k in range(width - low)]
+    found = [weights.get(k, 0) for k in range(low, width)]
+    is_unsigned = found == expected
+    is_signed = width > 1 and found == [*expected[:-1], -expected[-1] % modulus]
+    half = 1 << width - 1
+    for terms, least, most in values:
+        fits_unsigned = is_unsigned and least >= 0 and most < 2 * half
+        fits_signed = is_signed and -half <= least and most < half
+        cannot_tell = is_signed and is_unsigned  # what overflows is a multiple of the modulus
+        if low == 0 and (fits_unsigned or fits_signed or cannot_tell):
+            return terms
+        if fits_unsigned and all(coefficient >= 0 for coefficient in terms.values()):
+            below = {bits: c for bits, c in terms.items() if c % (1 << low)}
+            if sum(below.values()) < 1 << low:  # then they carry nothing into the upper bits
+                return {bits: c >> low for bits, c in terms.items() if bits not in below}
+    return None
+
+
+def _number(literals: Sequence[_Literal], *, signed: bool) -> _Number:
+    terms: Polynomial = defaultdict(int)
+    for position, (bit, is_inverted) in enumerate(literals):
+        weight = -(1 << position) if signed and position == len(literals) - 1 else 1 << position
+        terms[_ONE] += weight * is_inverted
+        if bit:
+            terms[frozenset([bit])] += -weight if is_inverted else weight
+    variable = [coefficient for bits, coefficient in terms.items() if bits]
+    least = terms[_ONE] + sum(min(0, coefficient) for coefficient in variable)
+    most = terms[_ONE] + sum(max(0, coefficient) for coefficient in variable)
+    return _Number({bits: c for bits, c in terms.items() if c}, least, most)
+
+
+def _sum(x: _Number, y: _Number, sign: int) -> _Number:
+    """`x + sign * y`."""
+    terms = defaultdict(int, x.terms)
+    for bits, coefficient in y.terms.items():
+        terms[bits] += sign * coefficient
+    least, most = sorted((sign * y.least, sign * y.most))
+    return _Number(terms, x.least + least, x.most + most)
+
+
+def _product(x: _Number, y: _Number) -> _Number:
+    """A bit times itself is that bit, so products of bits are sets."""
+    terms: Polynomial = defaultdict(int)
+    for left, first in x.terms.items():
+        for right, second in y.terms.items():
+            terms[left | right] += first * second
+    corners = [p * q for p in (x.least, x.most) for q in (y.least, y.most)]
+    return _Number(terms, min(corners), max(corners))

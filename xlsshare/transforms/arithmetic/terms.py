@@ -1,0 +1,118 @@
+"""Takes a tree of adders apart into its terms, and puts terms together again."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.ops import PRODUCTS, SUMS, Op
+from xlsshare.ir.wiring import CONSTANT, low_zeros
+
+
+class Term(NamedTuple):
+    """The integer that a value spells, times 2 to the `shift`; or the negative of that."""
+
+    value: int
+    signed: bool = False
+    shift: int = 0
+    is_negated: bool = False
+
+    def at_width(self, b: Builder, width: int) -> int:
+        """The term without its sign, cut or extended."""
+        return b.resize(b.concat(b.const(0, self.shift), self.value), width, signed=self.signed)
+
+
+def term_of(b: Builder, value: int) -> Term:
+    """A value without its low zeros and its extension."""
+    runs = b.runs(value)
+    shift = min(low_zeros(runs), b.width(value) - 1)
+    value = b.slice(value, shift, b.width(value) - shift)
+    size, signed = min((max(1, b.significant(value, signed=s)), s) for s in (False, True))
+    return Term(b.slice(value, 0, size), signed, shift)
+
+
+def is_exact(b: Builder, term: Term, width: int) -> bool:
+    """Whether a term that is a sum or a product never overflows in a way that `width` bits show."""
+    op, size, args, _, _ = b.nodes[term.value]
+    if term.shift + size >= width:
+        return True
+    if op in PRODUCTS:
+        return term.signed == (op is Op.SMUL) and size >= sum(map(b.width, args))
+    has_room = [all(b.significant(x, signed=s) < size for x in args[:2]) for s in (False, True)]
+    if term.signed:
+        return has_room[True] or (op is Op.SUB and has_room[False])
+    return op is Op.ADD and has_room[False]
+
+
+def terms_of(
+    b: Builder, root: int, may_open: Callable[[int], bool]
+) -> tuple[list[Term], list[int]]:
+    """The terms of a sum in order, modulo 2 to its width; and the adders that were opened."""
+    width, terms, adders = b.width(root), [], []
+    pending = [Term(root)]
+    while pending:
+        term = pending.pop()
+        op, size, args, _, _ = b.nodes[term.value]
+        if (
+            op not in SUMS
+            or not (term.value == root or may_open(term.value))
+            or not is_exact(b, term, width)
+        ):
+            terms.append(term)
+            continue
+        adders.append(term.value)
+        is_cut = term.shift + size >= width
+        signed = term.signed and all(b.significant(x, signed=True) < size for x in args[:2])
+        for position, arg in reversed(list(enumerate(args))):
+            # The operand as the adder reads it, which may take one more bit to say.
+            whole = (
+                arg
+                if is_cut and position < 2
+                else b.resize(arg, size + 1, signed=signed and position < 2)
+            )
+            inner = term_of(b, whole)
+            is_negated = term.is_negated != (op is Op.SUB and position == 1)
+            if b.runs(inner.value) != [(CONSTANT, 0, 1, 1, False)]:
+                pending.append(
+                    inner._replace(shift=inner.shift + term.shift, is_negated=is_negated)
+                )
+    return terms, adders
+
+
+def added(b: Builder, x: Term, y: Term, width: int) -> Term:
+    """The sum of two terms, on an adder that is just wide enough, and at most `width` bits."""
+    if x.is_negated and not y.is_negated:
+        x, y = y, x
+    shift, is_difference = min(x.shift, y.shift), x.is_negated != y.is_negated
+    any_signed = x.signed or y.signed
+    tops = (t.shift + b.width(t.value) + (any_signed and not t.signed) for t in (x, y))
+    size = max(1, min(max(tops) + 1, width) - shift)
+    operands = [term._replace(shift=term.shift - shift).at_width(b, size) for term in (x, y)]
+    total = b.make(Op.SUB if is_difference else Op.ADD, size, operands)
+    return Term(total, any_signed or is_difference, shift, x.is_negated)
+
+
+def total_of(b: Builder, terms: Sequence[Term], width: int) -> Term:
+    """The sum of some terms, as a balanced tree."""
+    level = list(terms)
+    while len(level) > 1:
+        sums = [added(b, x, y, width) for x, y in zip(level[::2], level[1::2], strict=False)]
+        level = sums + level[2 * len(sums) :]
+    return level[0]
+
+
+def value_of(b: Builder, term: Term, width: int) -> int:
+    value = term.at_width(b, width)
+    return b.sub(b.const(0, width), value) if term.is_negated else value
+
+
+def multiplied(b: Builder, x: Term, y: Term, width: int) -> Term:
+    """The product of two terms, on a multiplier that is just wide enough."""
+    signed, shift = x.signed or y.signed, x.shift + y.shift
+    factors = [
+        b.resize(t.value, b.width(t.value) + (signed and not t.signed), signed=t.signed)
+        for t in (x, y)
+    ]
+    size = max(1, min(sum(map(b.width, factors)), width - shift))
+    factors = [b.slice(factor, 0, min(size, b.width(factor))) for factor in factors]
+    product = b.make(Op.SMUL if signed else Op.UMUL, size, factors)
+    return Term(product, signed, shift, x.is_negated != y.is_negated)

@@ -1,0 +1,97 @@
+"""The pass that folds the read ports of a memory."""
+
+from dataclasses import replace
+
+from xlsshare.analysis.bdd import Bdd
+from xlsshare.analysis.manager import Analyses
+from xlsshare.analysis.synchronous_reads import asynchronous_ports
+from xlsshare.analysis.visibility import Visibility
+from xlsshare.ir.boundary import Memory
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Graph, Origin
+from xlsshare.ir.paths import dependencies, loops
+from xlsshare.ir.read_ports import used_ports
+from xlsshare.ir.rewrite import substitute_checkably
+from xlsshare.ir.steps import PortMerge, SharedRead
+from xlsshare.transforms.base import Pass
+from xlsshare.transforms.canonicalize import canonicalize_within_limit
+from xlsshare.transforms.canonicalize.multiplexers import columns_of, multiplex
+from xlsshare.transforms.canonicalize.rules import Level
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.remarks import Fold, Operator
+from xlsshare.transforms.sharing.lookups import exclusive_groups
+
+
+class FoldReadPorts(Pass):
+    """Puts reads of a memory that are never visible together on one port.
+
+    Before:  y = s ? store[a] ^ k : store[b] & k
+    After:   w = store[s ? a : b];  y = s ? w ^ k : w & k
+
+    A port with a register of its own stays as it is, so that it still maps to a block RAM.
+    """
+
+    name = "fold-read-ports"
+
+    def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        for memory in log.entity.each(Memory) if not context.blocklist.ports else ():
+            while len(used_ports(memory, log.entity.graph)) > 1:
+                folded = _fold_one_group(log, context, memory)
+                if folded is None:
+                    break
+                log = folded
+        return log
+
+
+def _fold_one_group(log: TransformLog, context: PassContext, memory: Memory) -> TransformLog | None:
+    """Fold the first group of ports that closes no loop, is in time and pays."""
+    analyses, graph = context.analyses(log), log.entity.graph
+    movable = asynchronous_ports(log.entity, memory)
+    ports = {graph.sources[memory.read_pin(port, "data")]: port for port in movable}
+    visibility = Visibility(log.entity, analyses.conditions, ports)
+    conditions = {at: visibility.steerable(at) for at in ports if at not in analyses.pinned}
+    for group in exclusive_groups(analyses.bdd, conditions, analyses.domains):
+        step = _step(analyses, visibility, memory, {at: ports[at] for at in group})
+        folded = step and canonicalize_within_limit(log.then(step), context, Level.IDIOMS)
+        if (
+            folded
+            and (saving := analyses.estimate.area - context.analyses(folded).estimate.area) > 0
+        ):
+            origin = Origin(f"{memory.name}.read{ports[group[0]]}", memory.place)
+            names = (f"{memory.name}.read{ports[at]}" for at in group)
+            members = tuple(Operator(name, "read", memory.width, memory.place) for name in names)
+            fold = Fold(origin.name, "read", memory.width, members, saving, log.entity.name)
+            return replace(folded, folds={**folded.folds, origin: fold})
+    return None
+
+
+def _step(
+    analyses: Analyses, visibility: Visibility, memory: Memory, ports: dict[int, int]
+) -> PortMerge | None:
+    """The step that moves these ports, by their sources, onto the first. None for a loop."""
+    graph, conditions, b = analyses.graph, analyses.conditions, Builder(analyses.graph)
+    pins = {at: memory.read_pin(port, "address") for at, port in ports.items()}
+    width, home = max(b.width(graph.sinks[pin]) for pin in pins.values()), next(iter(ports))
+    b.origin = Origin(f"{memory.name}_address", memory.place)
+    arms = [
+        (visibility.steerable(at), b.runs(b.resize(graph.sinks[pin], width)))
+        for at, pin in pins.items()
+    ]
+    addresses = {at: b.const(0, b.width(graph.sinks[pin])) for at, pin in pins.items()}
+    addresses[home] = multiplex(b, conditions, columns_of(analyses.bdd, arms))
+    sinks = {**graph.sinks, **{pins[at]: address for at, address in addresses.items()}}
+    replaced = {at: home for at in ports if at != home}
+    waits_for = dependencies(analyses.entity.with_graph(Graph(tuple(b.nodes), sinks, ())))
+    for at in replaced:
+        waits_for[at] = (home,)
+    if any(home in loop for loop in loops(waits_for)):
+        return None
+    b.origin, built = None, dict[Bdd, int]()
+    reads = {
+        at: SharedRead(home, conditions.transcribe(b, visibility.of[at], built)) for at in ports
+    }
+    visible = visibility.hints(b, ports, built)
+    after, rebuilt = substitute_checkably(b.nodes, b.origins, sinks, replaced)
+    control = frozenset(conditions.decoded)
+    return PortMerge(after, tuple(b.nodes), reads, addresses, visible, control, rebuilt)
