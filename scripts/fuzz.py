@@ -2,6 +2,7 @@
 
 python scripts/fuzz.py --count 10000
 python scripts/fuzz.py --count 2000 --verilog
+python scripts/fuzz.py --count 1000 --kind sequential
 python scripts/fuzz.py --minutes 60 --first 1000000
 """
 
@@ -15,7 +16,9 @@ from multiprocessing import Pool
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.support import random_check, shareable
+from tests.support import random_arithmetic, random_check, random_sequential, shareable
+
+KINDS = {"sequential": random_sequential, "arithmetic": random_arithmetic}
 
 
 def fault(recipe, force):
@@ -42,6 +45,14 @@ def trial(only_verilog, seed):
         recipe = smaller
 
 
+def trial_of_kind(kind, seed):
+    """These designs are small enough to need no shrinking."""
+    try:
+        return seed, "folded" if KINDS[kind].check(seed) else "unfolded", ""
+    except Exception as error:
+        return seed, "failed", f"{error!r:.600}\n{KINDS[kind].design(seed)}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -49,12 +60,14 @@ def main():
     parser.add_argument("--minutes", type=float, default=float("inf"), help="or after this long")
     parser.add_argument("--jobs", type=int, help="processes; by default, one for each core")
     parser.add_argument("--verilog", action="store_true", help="only Verilog and SystemVerilog")
+    parser.add_argument("--kind", choices=KINDS, help="designs for one feature instead")
     asked = parser.parse_args()
+    run = partial(trial_of_kind, asked.kind) if asked.kind else partial(trial, asked.verilog)
     seeds, totals = iter(range(asked.first, asked.first + asked.count)), Counter()
     end = time.monotonic() + 60 * asked.minutes
     with Pool(asked.jobs) as pool:
         while time.monotonic() < end and (batch := list(itertools.islice(seeds, 100))):
-            for seed, outcome, report in pool.imap_unordered(partial(trial, asked.verilog), batch):
+            for seed, outcome, report in pool.imap_unordered(run, batch):
                 totals[outcome] += 1
                 if report:
                     print(f"seed {seed}: {report}", flush=True)

@@ -15,6 +15,7 @@ from xlsshare.ir import builder
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
+from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.graph import Node, Pin, fan_in, shape_of
 from xlsshare.ir.ops import Op, is_well_formed
 from xlsshare.ir.rewrite import LoopError, rewrite, substitute_checkably
@@ -287,7 +288,7 @@ def test_a_rewrite_to_an_equal_value_may_spoil_the_structure(body, op, pin, caus
 def test_only_the_checker_makes_a_certificate():
     entity = two_sums(SELECTED)
     with pytest.raises(InternalError, match="only the checker"):
-        Certificate(object(), entity, entity, {}, ())
+        Certificate(object(), entity, entity, {}, (), NO_FACTS)
 
 
 def test_a_certificate_for_another_result_does_not_count(monkeypatch):

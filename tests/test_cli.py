@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import large, tools
-from xlsshare.flow import optimize
+from xlsshare.flow import entity
 from xlsshare.verification import equivalence
 
 MUL, TRAPS = tools.NETLISTS / "rv32m_mul.ir", tools.ROOT / "tests" / "traps"
@@ -85,7 +85,7 @@ def test_bad_input_gets_one_line_and_loses_nothing(command, arguments, message):
 
 
 def test_a_result_that_differs_is_never_written(command, monkeypatch):
-    monkeypatch.setattr(optimize, "first_difference", lambda one, other: "y is 1 and 2")
+    monkeypatch.setattr(entity, "first_difference", lambda *_: "y is 1 and 2")
     assert "Nothing was written" in command("opt", MUL, "-o", "m.v", status=70).err
     assert not Path("m.v").exists()
 

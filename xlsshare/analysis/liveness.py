@@ -129,7 +129,8 @@ class Liveness(Visibility):
             live = TRUE
         self.live[at] = live
         needed = self.live_next[at] = self._after(live, None)
-        needed = bdd.without(needed, self._is_reset(variable))
+        if live != TRUE:  # the boundary reads any other register's data during a reset too
+            needed = bdd.without(needed, self._is_reset(variable))
         ((enable, value),) = variable.writes
         is_written = self.conditions.of(sinks[enable]) if enable else TRUE
         self._add(sinks[value], bdd.and_(needed, is_written))

@@ -10,19 +10,27 @@ from xlsshare.ir.ops import Op, mask
 
 
 def may_be_x_nodes(entity: Entity) -> list[bool]:
-    """For each node, whether it depends on state with no initial value, or on a black box."""
-    owners = set()
+    """For each node, whether it depends on state with no initial value, or on a black box.
+
+    A register that has an initial value may still be given an x later.
+    """
+    graph, owners = entity.graph, set()
+    stored_in: dict[int, list[int]] = {}  # for the data of such a register, its source
     for element in entity.elements:
         match element:
             case Register(initial=initial, type=type_) if initial.known == mask(type_.width):
-                pass
+                if (source := graph.sources.get(element.pin("q"))) is not None:
+                    stored_in.setdefault(graph.sinks[element.pin("d")], []).append(source)
             case Register() | Latch() | Memory() | Instance():
                 owners.add(element.pin()[:2])
+    flags = [False] * len(graph.nodes)
     if not owners or entity.kind == "pyrtl":
-        return [False] * len(entity.graph.nodes)
-    flags: list[bool] = []
-    for node in entity.graph.nodes:
-        flags.append(node.pin[:2] in owners if node.pin else any(flags[arg] for arg in node.args))
+        return flags
+    pending = [at for pin, at in graph.sources.items() if pin[:2] in owners]
+    while pending:
+        if not flags[at := pending.pop()]:
+            flags[at] = True
+            pending += (*graph.users[at], *stored_in.get(at, ()))
     return flags
 
 

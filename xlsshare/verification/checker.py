@@ -15,9 +15,10 @@ from xlsshare.ir.smt import LEMMAS, Answer, prove
 from xlsshare.ir.steps import Merge, Rewrite, Step, entity_after
 from xlsshare.support.workers import Background, Workers, can_fork
 from xlsshare.verification.kernel import obligations_of
-from xlsshare.verification.kernel.facts import invariant_obligations, loses_a_reset_value
+from xlsshare.verification.kernel.facts import invariant_obligations
 from xlsshare.verification.kernel.obligations import WHOLE, Kind, Obligation
 from xlsshare.verification.kernel.premises import under_premise
+from xlsshare.verification.kernel.resets import reset_obligations
 from xlsshare.verification.kernel.structure import structural_fault
 
 BUDGET = 200_000  # the solver's steps, for each obligation
@@ -108,13 +109,14 @@ class Checker:
             raise InternalError("the optimizer's steps do not lead to its result")
         work = {number: _Work(chain[number], step, facts) for number, step in enumerate(steps)}
         findings = self._check_all(work)
-        inductions = ((WHOLE, each) for each in invariant_obligations(original, result, facts))
-        findings.append(self._prove(inductions, Workers()))
+        start = [
+            *invariant_obligations(original, result, facts),
+            *reset_obligations(original, steps, result, facts),
+        ]
+        findings.append(self._prove(((WHOLE, each) for each in start), Workers()))
         failures = [failure for each in findings for failure in each.failures]
         if steps and structural_fault(original, result):
             failures += _blame_for_structure(chain, steps)
-        if loses_a_reset_value(chain, steps, facts):
-            failures.append(FailedObligation(WHOLE, WHOLE, None, "a reset value would be lost"))
         if failures:
             return sorted(failures, key=lambda failure: (failure.step, failure.node))
         proved = sum((each.proved for each in findings), Counter[Kind]())

@@ -16,9 +16,10 @@ from xlsshare.ir.graph import Graph, Node, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.smt import prove
 from xlsshare.ir.state import StateVariable, state_variables, transitions
-from xlsshare.ir.ternary import certain_bits, state_after_reset
+from xlsshare.ir.ternary import state_after_reset
 from xlsshare.verification.equivalence import Comparison, decide
 from xlsshare.verification.kernel.facts import invariant_obligations
+from xlsshare.verification.kernel.resets import ResetValue, reset_claim
 from xlsshare.verification.miter import Miter, shared_elements, starts_differ
 
 ALWAYS = (Node(Op.CONST, 1, (), 1),)
@@ -66,11 +67,12 @@ def _faults_of_start(
         pins = {test.pin for invariant in early + late for test in invariant}
         controller = Controller(other, [theirs[pin] for pin in sorted(pins)], facts.assumptions)
         claims += [controller.keeps(early, early), controller.starts(early, late, facts.reset)]
+        if facts.reset:
+            forced = state_after_reset(one, facts.reset)
+            wanted = [ResetValue(home, forced[pin], (live,)) for pin, (home, live) in homes.items()]
+            claims.append(reset_claim(other, wanted, facts))
     if not all(prove(claim, budget).holds for claim in claims):
-        yield "the invariants of the first design do not prove in both"
-    forced = (
-        [state_after_reset(e, facts.reset) for e in (one, other)] if facts.reset and late else []
-    )
+        yield "the two do not start alike"
     for pin, (home, live) in homes.items():
         mine, its = ours[pin], theirs[home]
         read = [ours[node.pin] for node in live if node.pin]
@@ -79,9 +81,6 @@ def _faults_of_start(
         differing = (mine.initial.value ^ its.initial.value) | ~its.initial.known
         if differing & mine.initial.known or _asynchronous(mine, mine) != _asynchronous(its, mine):
             yield f"{mine.name} starts or is reset in another way"
-        is_lost = forced and forced[0][pin].either(forced[1][home]) != forced[0][pin]
-        if is_lost and not certain_bits(live, forced[0])[-1].zeros:
-            yield f"the reset may not set {mine.name} in the second design"
 
 
 def _about(

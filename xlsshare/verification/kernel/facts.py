@@ -10,8 +10,6 @@ from xlsshare.ir.facts import Facts, StateTest
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.steps import StateChange, Step
-from xlsshare.ir.ternary import Certain, certain_bits, state_after_reset
 from xlsshare.verification.kernel.obligations import WHOLE, Kind, Obligation, require
 
 
@@ -47,31 +45,6 @@ def _controller(entity: Entity, facts: Facts) -> Controller:
         holding = sum(test.holds(initial.value) for test, initial in starts)
         require(are_known and holding <= 1, "has an invariant that initial values do not give")
     return Controller(entity, used, facts.assumptions)
-
-
-def loses_a_reset_value(chain: Sequence[Entity], steps: Sequence[Step], facts: Facts) -> bool:
-    """Whether the first reset may fail to set, in the result, a bit that it sets in the original.
-
-    No step covers that cycle, since the invariants do not hold yet.
-    """
-    if not facts.after_reset or facts.reset is None:
-        return False
-    wanted = state_after_reset(chain[0], facts.reset)
-    for step in steps:
-        if isinstance(step, StateChange):
-            values = certain_bits(step.workspace, wanted)
-            moved = {name: wanted.pop(_output_of(name), Certain()) for name in step.homes}
-            for name, (home, live) in step.homes.items():
-                if not values[live].zeros:
-                    zeros, ones = wanted.get(_output_of(home), Certain())
-                    both = Certain(zeros | moved[name].zeros, ones | moved[name].ones)
-                    wanted[_output_of(home)] = both
-    found = state_after_reset(chain[-1], facts.reset)
-    return any(bits.either(found[pin]) != bits for pin, bits in wanted.items())
-
-
-def _output_of(register: str) -> Pin:
-    return Pin("register", register, "q")
 
 
 class Premises:
