@@ -9,7 +9,9 @@ import pytest
 import xlsshare
 from tests.support import designs, tools
 from xlsshare.errors import InternalError
+from xlsshare.flow import entity as flow_entity
 from xlsshare.flow import optimize
+from xlsshare.flow.optimize import run
 from xlsshare.flow.options import options_for
 from xlsshare.ir import builder
 from xlsshare.ir.builder import Builder
@@ -19,12 +21,14 @@ from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.graph import Node, Pin, fan_in, shape_of
 from xlsshare.ir.ops import Op, is_well_formed
 from xlsshare.ir.rewrite import LoopError, rewrite, substitute_checkably
-from xlsshare.ir.steps import Merge, Replacement
+from xlsshare.ir.smt import prove
+from xlsshare.ir.steps import Merge, Replacement, StateChange
 from xlsshare.support.workers import Background
 from xlsshare.verification import checker as checking
 from xlsshare.verification.checker import Certificate, Checker
 from xlsshare.verification.kernel.obligations import Kind
 from xlsshare.verification.kernel.premises import under_premise
+from xlsshare.verification.kernel.resets import reset_obligations
 from xlsshare.verification.testing import first_difference
 
 SWAPS = [(Op.AND, Op.OR), (Op.UMUL, Op.SMUL), (Op.SHR, Op.SRA), (Op.ADD, Op.SUB), (Op.OR, Op.XOR)]
@@ -305,7 +309,9 @@ def test_a_run_that_changed_nothing_cites_no_solver(command):
 def test_after_the_last_attempt_the_design_is_left_as_it_was(monkeypatch):
     attempts = []
     monkeypatch.setattr(optimize, "Checker", lambda jobs: Checker(jobs, budget=0))
-    monkeypatch.setattr(optimize, "block_cause", lambda *each: attempts.append(each[2]) or "note")
+    monkeypatch.setattr(
+        flow_entity, "block_cause", lambda *each: attempts.append(each[2]) or "note"
+    )
     design = xlsshare.load(tools.NETLISTS / "rv32i_alu.ir")
     result = xlsshare.optimize(design)
     assert len(set(map(id, attempts))) == 8
@@ -321,7 +327,7 @@ def test_a_proof_that_fails_in_the_background_is_not_lost(child_dies, monkeypatc
         monkeypatch.setattr(checking, "Background", lambda _: Background(lambda: 1 / 0))
     entity, checker = two_sums(SELECTED), Checker(jobs=2)
     step = merged(entity, Builder.not_)
-    checker.begin(entity, step)
+    checker.begin(entity, step, NO_FACTS)
     assert len(checker._started) == 1
     assert {failure.kind for failure in failures(entity, step, checker)} == {Kind.ROUTING}
 
@@ -351,3 +357,48 @@ def test_a_premise_never_changes_whether_a_claim_holds(seed):
 
     claim = excerpt(b.nodes, [root], lambda _: True)[0]
     assert holds(under_premise(claim)) == holds(claim)
+
+
+RING = """module m(input clk, rst, input [7:0] a, b, output reg [7:0] y);
+    reg [2:0] s; reg [7:0] p, q; always @(posedge clk) begin
+      s <= rst ? 1 : {s[1:0], s[2]}; if (s[0]) p <= a * b; if (s[1]) q <= p * a;
+      if (s[2]) y <= q * b;
+    end endmodule"""
+
+
+def sequential_run():
+    design = designs.from_verilog(RING)
+    (outcome,) = run(design, options_for(design, sequential=True, jobs=1)).entities
+    return design.main, outcome.log, outcome.facts
+
+
+def test_a_false_invariant_fails():
+    entity, log, facts = sequential_run()
+    ((first, second, *_), *_) = facts.after_reset
+    for wrong in ((first, first), (first, second._replace(is_negated=not second.is_negated))):
+        claimed = replace(facts, after_reset=(*facts.after_reset, wrong))
+        failures = Checker().certify(entity, log.steps, log.entity, claimed)
+        assert {failure.kind for failure in failures} == {Kind.INVARIANT}
+
+
+def test_folds_that_need_an_invariant_fail_without_it():
+    entity, log, _ = sequential_run()
+    assert Kind.ROUTING in {f.kind for f in Checker().certify(entity, log.steps, log.entity)}
+
+
+def test_a_register_that_is_said_to_be_always_live_fails_its_home():
+    entity, log, facts = sequential_run()
+    number, step = next(each for each in enumerate(log.steps) if isinstance(each[1], StateChange))
+    workspace = (*step.workspace, Node(Op.CONST, 1, (), 1))
+    homes = {name: home._replace(live=len(step.workspace)) for name, home in step.homes.items()}
+    steps = log.steps
+    steps[number] = replace(step, workspace=workspace, homes=homes)
+    assert Kind.STATE in {f.kind for f in Checker().certify(entity, steps, log.entity, facts)}
+
+
+def test_a_result_that_loses_a_reset_value_fails():
+    entity, _, facts = sequential_run()
+    other = designs.from_verilog(RING.replace("rst ? 1", "rst ? 2")).main
+    for result, holds in ((entity, True), (other, False)):
+        (obligation,) = reset_obligations(entity, [], result, facts)
+        assert prove(obligation.circuit, 1000).holds == holds

@@ -91,4 +91,21 @@ def chain(size):
     return f.texts(value)
 
 
-SHAPES = {"lanes": lanes, "states": states, "chain": chain}
+def one_hot(size):
+    """A one-hot controller as HLS tools write it, with a product in each state. Only Verilog."""
+    rng = random.Random(0)
+    lines = [
+        "module big(input clk, rst, go, input [15:0] a, b, output [15:0] y);",
+        f"reg [{size - 1}:0] state;",
+        f"always @(posedge clk) if (rst) state <= 1; else if (go || !state[0]) "
+        f"state <= {{state[{size - 2}:0], state[{size - 1}]}};",
+    ]
+    values = ["a", "b"]
+    for k in range(size):
+        product = f"{values[-1]} * {rng.choice(values[-3:])}"
+        lines.append(f"reg [15:0] t{k}; always @(posedge clk) if (state[{k}]) t{k} <= {product};")
+        values.append(f"t{k}")
+    return Texts("", "\n".join([*lines, f"assign y = {values[-1]};", "endmodule\n"]))
+
+
+SHAPES = {"lanes": lanes, "states": states, "chain": chain, "one_hot": one_hot}

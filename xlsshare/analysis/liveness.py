@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Collection, Iterable
+from itertools import count, islice
 
 from xlsshare import limits
 from xlsshare.analysis.atoms import node_of, run_of
@@ -13,12 +14,15 @@ from xlsshare.analysis.visibility import Visibility
 from xlsshare.ir.boundary import Register, Sink
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
+from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES
 from xlsshare.ir.state import AsynchronousReset, StateVariable, main_clock_variables
 
+_MAX_EXACT_ROUNDS = 24  # each looks one cycle further ahead
 _MIN_DATA_BITS = 4  # a narrower register is control
 # Past these a register counts as always live, which can only cost a saving.
 _MAX_UPDATES = 200  # each makes it live one cycle earlier
+_MAX_STATES = 100  # of a one-hot controller
 _MAX_ATOMS = 24
 _MAX_BDD_NODES = 400
 
@@ -95,16 +99,22 @@ class Liveness(Visibility):
 
     def _find(self, sinks: Iterable[Sink]) -> None:
         """Start from all sinks but the data of data registers, and go on while anything grows."""
-        graph = self._graph
         data = {write.value for at in self.live for write in self.variables[at].writes}
         super()._find(sink for sink in sinks if sink.pin not in data)
-        self._queue, self._changed = sorted(-at for at in self.live), set(self.live)
-        while self._queue:
-            at = -heapq.heappop(self._queue)  # readers first
-            self._changed.remove(at)
-            if at in self.live:
+        self._queue, self._changed = [], set(self.live)
+        for number in count():
+            if not self._changed:
+                break
+            if number == _MAX_EXACT_ROUNDS:
+                self._need_conditional_writes()
+            registers, self._changed = (
+                sorted(self._changed & self.live.keys()),
+                self._changed - self.live.keys(),
+            )
+            for at in registers:
                 self._update(at)
-            elif graph.nodes[at].args:
+            while self._queue:
+                self._changed.remove(at := -heapq.heappop(self._queue))  # readers first
                 self._pass_on(at)
 
     def _add(self, at: int, when: Bdd) -> None:
@@ -112,7 +122,29 @@ class Liveness(Visibility):
         super()._add(at, when)
         if self.of[at] != before and at not in self._changed:
             self._changed.add(at)
-            heapq.heappush(self._queue, -at)
+            if at not in self.live:
+                heapq.heappush(self._queue, -at)
+
+    def _need_conditional_writes(self) -> None:
+        """Take it that a register which can hold is only written with what will be read.
+
+        That ends a long chain of registers in one round, where each link would take its own.
+        """
+        nodes, sinks = self._graph.nodes, self._graph.sinks
+        for at in self.live:
+            ((enable, value),) = self.variables[at].writes
+            if enable:
+                self._add(sinks[value], self.conditions.of(sinks[enable]))
+            for select in (nodes[user] for user in self._graph.users[at]):
+                if select.op in CHOICES and self._feeds(select, sinks[value]):
+                    for taken, arm in self.conditions.arms(select):
+                        self._add(arm, FALSE if arm == at else taken)
+
+    def _feeds(self, select: Node, d: int) -> bool:
+        """Whether a select is the next value `d` of a register, or that but for a reset."""
+        nodes = self._graph.nodes
+        arms = nodes[d].choices if nodes[d].op in CHOICES else ()
+        return any(nodes[at] == select for at in (d, *arms))
 
     def _update(self, at: int) -> None:
         """Make a register live wherever it is visible, and pass that on to what it is given."""
@@ -125,7 +157,7 @@ class Liveness(Visibility):
         if live == self.live[at]:
             return
         self._updates[at] += 1
-        if self._updates[at] > _MAX_UPDATES or len(bdd.support(live)) > _MAX_ATOMS:
+        if self._updates[at] > _MAX_UPDATES or self._is_too_intricate(live):
             live = TRUE
         self.live[at] = live
         needed = self.live_next[at] = self._after(live, None)
@@ -135,6 +167,13 @@ class Liveness(Visibility):
         is_written = self.conditions.of(sinks[enable]) if enable else TRUE
         self._add(sinks[value], bdd.and_(needed, is_written))
         self._add(at, bdd.without(needed, is_written))
+
+    def _is_too_intricate(self, live: Bdd) -> bool:
+        codes = self.conditions.codes
+        group = codes.top_group(live)
+        listed = codes.cases(live, group, codes.given(live, group, 0)) if group else iter(())
+        has_many_states = next(islice(listed, _MAX_STATES, None), None) is not None
+        return has_many_states or len(self.bdd.support(live)) > _MAX_ATOMS
 
     # Conditions, one change of state later
 
@@ -151,15 +190,17 @@ class Liveness(Visibility):
             else:
                 atom, usual, high = bdd.nodes[f]
                 cases = [((atom, True), high)]
-            later = visit(usual)
+            # Where the next state is not decoded, several of a group may seem to hold at once.
+            listed, otherwise = FALSE, visit(usual)
             for (atom, sign), rest in cases:
                 holds = bdd.xor(self._next_bit(atom, reset), constant(not sign))
-                later = bdd.ite(holds, visit(rest), later)
-                if bdd.size(later) > _MAX_BDD_NODES:
-                    later = TRUE
+                listed = bdd.or_(listed, bdd.and_(holds, visit(rest)))
+                otherwise = bdd.without(otherwise, holds)
+                if bdd.size(listed) + bdd.size(otherwise) > _MAX_BDD_NODES:
+                    listed = TRUE
                     break
-            done[f] = later
-            return later
+            done[f] = bdd.or_(listed, otherwise)
+            return done[f]
 
         return visit(function)
 

@@ -41,7 +41,10 @@ def named_reset(entity: Entity, given: str) -> ResetSignal:
     pins = [pin for pin, at in entity.graph.sources.items() if entity.graph.nodes[at].width == 1]
     pins = [pin for pin in pins if pin.name == name and pin.kind in ("input", "register")]
     if not pins:
-        raise InputError(f"the reset {name!r} is no one-bit input that is read", entity.place)
+        raise InputError(
+            f"{entity.name} reads no one-bit input named {name!r}, to take as its reset",
+            entity.place,
+        )
     best = _forcing_most(entity, pins, (int(level),) if equals else (1, 0))
     if best is None:
         raise InputError(f"the reset {given} forces no register to a constant", entity.place)

@@ -71,7 +71,7 @@ def opt(
         require_writable(design, path)
     outcome = run(design, options_for(design, **settings), fold=not no_fold, timer=timer)
     result = outcome.result
-    notes = [*result.notes, *(note for path in outputs for note in left_out(design, path))]
+    notes = [*result.notes, *(note for path in outputs for note in left_out(result.design, path))]
     with timer("write"):
         verify = settings["verify"] != "off"
         netlists = {path: output_for(result.design, path, verify=verify) for path in outputs}

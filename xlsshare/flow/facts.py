@@ -10,9 +10,12 @@ from xlsshare.ir.boundary import Effect
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.controller import control_logic
 from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.facts import Assumption, Facts, Invariant
-from xlsshare.ir.graph import fan_in, logic_behind
+from xlsshare.ir.facts import Assumption, Facts, Invariant, ResetSignal
+from xlsshare.ir.graph import Pin, fan_in, logic_behind
+from xlsshare.ir.ops import Op
 from xlsshare.ir.smt import prove
+from xlsshare.ir.state import state_variables
+from xlsshare.ir.ternary import Certain, state_after_reset
 from xlsshare.readers.assumptions import read_assumption
 from xlsshare.transforms.canonicalize import canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
@@ -36,7 +39,10 @@ def with_assumptions(design: Design, texts: Sequence[str], *, trust_assertions: 
         entities.append(
             replace(entity, assumptions=tuple(dict.fromkeys(found))) if found else entity
         )
-    return replace(design, entities=tuple(entities))
+    notes = design.notes
+    if trust_assertions and not any(any(_assertions(entity)) for entity in design.entities):
+        notes += ("no assertion is of a kind that can be trusted, so none was assumed",)
+    return replace(design, entities=tuple(entities), notes=notes)
 
 
 def _assertions(entity: Entity) -> Iterator[Assumption]:
@@ -67,10 +73,37 @@ def sequential_facts(context: PassContext, reset: str | None) -> Facts | None:
     """The assumptions of the original, its reset and its invariants. None if the search gave up."""
     entity = context.original
     signal = named_reset(entity, reset) if reset else find_reset(entity)
+    _require_a_start(entity, signal)
     canonical = canonicalize(TransformLog(entity), context, Level.IDIOMS)
     analyses = context.analyses(canonical)
     with context.timer("invariants"):
         return with_invariants(entity, analyses, Facts(entity.assumptions, reset=signal))
+
+
+def _require_a_start(entity: Entity, reset: ResetSignal | None) -> None:
+    """Refuse assumptions that rule out the reset, or the state in which the design starts."""
+    if not entity.assumptions:
+        return
+    variables, starts = state_variables(entity), dict[str, dict[Pin, Certain]]()
+    if reset:
+        starts[f"while {reset}"] = {reset.pin: Certain.of(reset.level, 1)}
+        starts["right after the reset"] = state_after_reset(entity, reset)
+    else:
+        initial = {pin: each.initial for pin, each in variables.items()}
+        starts["at power-up"] = {
+            p: Certain(i.known & ~i.value, i.known & i.value) for p, i in initial.items()
+        }
+    for when, known in starts.items():
+        circuit = Circuit()
+        bits = [circuit.paste(each.circuit) for each in entity.assumptions]
+        for pin, at in list(circuit.sources.items()):
+            certain, width = known.get(pin, Certain()), circuit.width(at)
+            masked = circuit.add(Op.AND, width, at, circuit.const(certain.bits, width))
+            bits.append(circuit.equal(masked, circuit.const(certain.ones, width)))
+        circuit.not_(circuit.all(bits))
+        if prove(circuit.nodes, _BUDGET).holds:
+            listed = "; ".join(each.text for each in entity.assumptions)
+            raise InputError(f"the assumptions cannot hold {when}: {listed}")
 
 
 def spelled(invariant: Invariant) -> str:

@@ -5,7 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from xlsshare.errors import InputError
-from xlsshare.ir.boundary import Clock, Effect, Element, Instance, Latch, Memory, Port, Register
+from xlsshare.ir.boundary import (
+    UNKNOWN,
+    Clock,
+    Effect,
+    Element,
+    Initial,
+    Instance,
+    Latch,
+    Memory,
+    Port,
+    Register,
+)
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin
@@ -106,6 +117,8 @@ def on_explicit_clock(entity: Entity) -> Entity:
                 d = sinks[element.pin("d")]
                 sinks[element.pin("d")] = b.mux(signal, b.const(start.value, width), d)
             # Without a reset, only an initial value gives the start that PyRTL's simulator has.
-            element = replace(element, initial=start._replace(known=0 if reset else mask(width)))
+            element = replace(
+                element, initial=UNKNOWN if reset else Initial(start.value, mask(width))
+            )
         elements.append(element)
     return replace(entity, graph=b.finish(sinks), elements=tuple(elements))

@@ -52,7 +52,14 @@ class Controller:
         self.present = {each.pin: self.circuit.source(each.pin, each.width) for each in variables}
         # The state after a clock edge, and then after each asynchronous reset.
         self.successors = [{pin: image[at] for pin, at in change.items()} for change in changes]
-        self.assumed = self.circuit.all([self.circuit.paste(each.circuit) for each in assumptions])
+        assumed = {each: self.circuit.paste(each.circuit) for each in assumptions}
+        self.assumed = self.circuit.all(assumed.values())
+        # Before the first reset, the registers need not keep what was assumed of them.
+        self.assumed_of_inputs = self.circuit.all(
+            bit
+            for each, bit in assumed.items()
+            if all(n.pin.kind == "input" for n in each.circuit if n.pin)
+        )
 
     def _copy(self, nodes: Sequence[Node], roots: list[int]) -> dict[int, int]:
         """Copy the control logic in. It keeps comparisons of data, so that `<` excludes `==`."""
@@ -76,23 +83,24 @@ class Controller:
 
     def keeps(self, given: Sequence[Invariant], wanted: Sequence[Invariant]) -> list[Node]:
         """The claim that any change from a state with `given` leads to one with `wanted`."""
-        return self._claim(given, wanted, self.successors, None)
+        return self._claim(self.assumed, given, wanted, self.successors, None)
 
     def starts(
         self, given: Sequence[Invariant], wanted: Sequence[Invariant], reset: ResetSignal | None
     ) -> list[Node]:
         """The claim that a clock edge under `reset` leads from `given` to `wanted`."""
-        return self._claim(given, wanted, self.successors[:1], reset)
+        return self._claim(self.assumed_of_inputs, given, wanted, self.successors[:1], reset)
 
     def _claim(
         self,
+        assumed: int,
         given: Sequence[Invariant],
         wanted: Sequence[Invariant],
         successors: Sequence[Mapping[Pin, int]],
         reset: ResetSignal | None,
     ) -> list[Node]:
         circuit = Circuit(self.circuit.nodes)
-        premises = [self.assumed, all_hold(circuit, given, self.present)]
+        premises = [assumed, all_hold(circuit, given, self.present)]
         if reset:
             signal = circuit.source(reset.pin, 1)
             premises.append(signal if reset.level else circuit.not_(signal))

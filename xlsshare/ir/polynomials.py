@@ -7,6 +7,7 @@ are equal. This is known as backward rewriting.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from xlsshare.ir.graph import Node
@@ -37,14 +38,16 @@ class _Number(NamedTuple):
 def are_equal(nodes: Sequence[Node], one: int, other: int) -> bool:
     """True if algebra shows that two values are always equal. False says nothing."""
     algebra = _Algebra(nodes)
-    left, right = list(algebra.literals(one)), list(algebra.literals(other))
-    # A top bit is equal if it is the same literal in both, or repeats the bit below in both.
-    while left and (
-        left[-1] == right[-1] or [left[-2:-1], right[-2:-1]] == [left[-1:], right[-1:]]
-    ):
-        del left[-1], right[-1]
-    difference = _sum(_number(left, signed=False), _number(right, signed=False), -1)
-    return algebra.vanishes(difference.terms, 1 << len(left))
+    left, right = algebra.literals(one), algebra.literals(other)
+    if algebra.are_equal(left, right):
+        return True
+    # Values that stand side by side, as the lanes of a vector do, are compared one by one.
+    for side in (left, right):
+        starts = [k for k, (bit, _) in enumerate(side) if k and bit and bit[1] == 0]
+        lanes = (slice(*ends) for ends in pairwise([0, *starts, len(side)]))
+        if starts and all(algebra.are_equal(left[lane], right[lane]) for lane in lanes):
+            return True
+    return False
 
 
 class _Algebra:
@@ -75,7 +78,19 @@ class _Algebra:
             self._literals[at] = bits
         return self._literals[at]
 
-    def vanishes(self, terms: Polynomial, modulus: int) -> bool:
+    def are_equal(self, left: list[_Literal], right: list[_Literal]) -> bool:
+        """A top bit needs no algebra if in both it is the same, or repeats the one below."""
+        width = len(left)
+        while width:
+            top = width - 1
+            repeats = top > 0 and left[top] == left[top - 1] and right[top] == right[top - 1]
+            if left[top] != right[top] and not repeats:
+                break
+            width = top
+        numbers = [_number(side[:width], signed=False) for side in (left, right)]
+        return self._vanishes(_sum(numbers[0], numbers[1], -1).terms, 1 << width)
+
+    def _vanishes(self, terms: Polynomial, modulus: int) -> bool:
         """Whether a polynomial is 0, modulo `modulus`, once its arithmetic is written out."""
         latest = len(self._nodes)
         while terms := {bits: rest for bits, c in terms.items() if (rest := c % modulus)}:

@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.analysis.conditions import Conditions
-from xlsshare.analysis.demand import demanded_bits
 from xlsshare.ir.boundary import Element, Latch, Memory, Register
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Entity
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt

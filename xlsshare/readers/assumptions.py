@@ -45,7 +45,8 @@ def read_assumption(text: str, entity: Entity) -> Assumption:
         module = f"module m({ports}output holds); assign holds = |({expression}\n); endmodule"
         graph = read_netlist(module, Path("assumption.sv"), "m", {}, ()).graph
     except InputError as error:
-        raise InputError(f"cannot assume {text!r}: {error.cause}") from None
+        cause = re.sub(r"\bsignal(\d+)", lambda port: list(used)[int(port[1])], error.cause)
+        raise InputError(f"cannot assume {text!r}: {cause}") from None
     holds = logic_behind(graph.nodes, graph.sinks[Pin("output", "holds")])
     onto = {Pin("input", port): signals[name].node for name, port in used.items()}
     return Assumption(

@@ -95,9 +95,9 @@ def written(path: Path, coverage: Coverage | None) -> Iterator[str]:
         yield f"{'':9}not read back; the writer is trusted"
     elif coverage.simulated:
         rest = f"but for {coverage.simulated:,} of {sum(coverage):,} values, which were simulated"
-        yield f"{'':9}read back: same header and state; logic proved equal to the result, {rest}"
+        yield f"{'':9}read back: the result's header and state; its logic proved equal, {rest}"
     else:
-        yield f"{'':9}read back: same header and state; logic proved equal to the result"
+        yield f"{'':9}read back: the result's header and state; its logic proved equal"
 
 
 def explained(explanations: Sequence[Explanation]) -> Iterator[str]:

@@ -86,9 +86,9 @@ class PassContext:
         if blocked:
             origins = enumerate(entity.graph.origins)
             protected.update(at for at, origin in origins if origin in blocked)
-        return protected | self._logic_behind_facts(entity)
+        return protected
 
-    def _logic_behind_facts(self, entity: Entity) -> set[int]:
+    def logic_behind_facts(self, entity: Entity) -> set[int]:
         """The logic that makes the facts true, or checks them. It must not rely on them."""
         if not self.facts:
             return set()

@@ -125,6 +125,7 @@ def shared_elements(one: Entity, other: Entity) -> list[tuple[Element, Element]]
                 fault = "is not the same in both"
             if fault:
                 cause = f"the designs cannot be compared: the {pin.kind} {pin.name!r} {fault}"
+                cause += "; try --sequential" * isinstance(element, Register)
                 raise InputError(cause, element.place or entity.place)
     return [(element, theirs[pin]) for pin, element in ours.items() if pin in theirs]
 

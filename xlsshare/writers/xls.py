@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from xlsshare.analysis.demand import demanded_bits
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Effect, Element, Instance, Port, Register, State, Tokens
+from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import DIVISIONS, Op, mask

@@ -105,7 +105,7 @@ def _lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] |
         draft.attributes(top.definition),
         draft.place_of(top.definition),
         frozenset(draft.branch_places),
-        tuple(linked_claims(draft, linker, state.replaced, graph.sources)),
+        tuple(linked_claims(draft, linker, state, graph.sources)),
     )
 
 

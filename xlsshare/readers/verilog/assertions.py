@@ -5,17 +5,24 @@ passed over.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from pyslang.ast import AssertionExprKind, AssertionKind, BinaryAssertionOperator
+from pyslang.ast import (
+    AssertionExprKind,
+    AssertionKind,
+    BinaryAssertionOperator,
+    EdgeKind,
+    TimingControlKind,
+)
 
-from xlsshare.errors import InputError
+from xlsshare.errors import InputError, Place
 from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.rewrite import substitute
 from xlsshare.readers.verilog import operators
-from xlsshare.readers.verilog.draft import Claim, Draft
+from xlsshare.readers.verilog.draft import Claim, Draft, Edge
 from xlsshare.readers.verilog.expressions import Evaluator
 from xlsshare.readers.verilog.linking import Linker
 from xlsshare.readers.verilog.slang import (
@@ -27,6 +34,7 @@ from xlsshare.readers.verilog.slang import (
     SyntaxKind,
     find_all,
 )
+from xlsshare.readers.verilog.state import LiveState
 
 _MAX_NODES = 1000  # behind one claim; every proof about its signals would have to carry them
 
@@ -35,18 +43,20 @@ class _UnreadableError(Exception):
     """An assertion is not a plain condition on one cycle."""
 
 
-def asserted(statement: Statement, evaluator: Evaluator) -> int | None:
-    """The bit that an assertion claims to be 1, or None."""
+def asserted(statement: Statement, evaluator: Evaluator, place: Place | None) -> Claim | None:
+    """What an assertion claims, or None."""
     if statement.assertionKind not in (AssertionKind.Assert, AssertionKind.Assume):
         return None
     store = evaluator.store
     reads, store.outside_reads = store.outside_reads, {}  # the logic itself does not read these
     try:
         if statement.kind == StatementKind.ImmediateAssertion:
-            return _truth(statement.cond, evaluator)
-        return (
-            None if _has_default_disable(statement) else _holds(statement.propertySpec, evaluator)
-        )
+            return Claim("assertion", place, (_truth(statement.cond, evaluator),))
+        clocks: list[Edge] = []
+        holds = _holds(statement.propertySpec, evaluator, clocks)
+        if len(set(clocks)) != 1 or _has_default_disable(statement):
+            return None
+        return Claim("assertion", place, (holds,), clock=clocks[0])
     except (_UnreadableError, InputError):
         return None
     finally:
@@ -64,18 +74,25 @@ def _has_default_disable(statement: Statement) -> bool:
     return False
 
 
-def _holds(property_: Any, evaluator: Evaluator) -> int:
-    """Read a condition, an implication `|->` of conditions, or either under `disable iff`."""
+def _holds(property_: Any, evaluator: Evaluator, clocks: list[Edge]) -> int:
+    """Read a condition, an implication `|->`, or either under `disable iff`. Collect its clocks."""
     b, kind = evaluator.b, property_.kind
+    inner = partial(_holds, evaluator=evaluator, clocks=clocks)
     if kind == AssertionExprKind.Clocking:
-        return _holds(property_.expr, evaluator)
+        event = property_.clocking
+        is_plain = event.kind == TimingControlKind.SignalEvent and not event.iffCondition
+        if not is_plain or event.edge not in (EdgeKind.PosEdge, EdgeKind.NegEdge):
+            raise _UnreadableError
+        clocks.append(Edge(_truth(event.expr, evaluator), event.edge == EdgeKind.PosEdge))
+        return inner(property_.expr)
     if kind == AssertionExprKind.DisableIff:
-        return b.or_(_truth(property_.condition, evaluator), _holds(property_.expr, evaluator))
+        return b.or_(_truth(property_.condition, evaluator), inner(property_.expr))
     if kind == AssertionExprKind.Simple and property_.repetition is None:
-        return _truth(property_.expr, evaluator)
+        is_named = property_.expr.kind == ExpressionKind.AssertionInstance
+        return inner(property_.expr.body) if is_named else _truth(property_.expr, evaluator)
     is_binary = kind == AssertionExprKind.Binary
     if is_binary and property_.op == BinaryAssertionOperator.OverlappedImplication:
-        return b.or_(b.not_(_holds(property_.left, evaluator)), _holds(property_.right, evaluator))
+        return b.or_(b.not_(inner(property_.left)), inner(property_.right))
     raise _UnreadableError
 
 
@@ -94,15 +111,21 @@ def _truth(expression: Expression, evaluator: Evaluator) -> int:
 
 
 def linked_claims(
-    draft: Draft, linker: Linker, replaced: dict[int, int], sources: dict[Pin, int]
+    draft: Draft, linker: Linker, state: LiveState, sources: dict[Pin, int]
 ) -> Iterator[Assumption]:
-    """The claims that are about the design's `sources` alone. `replaced` is as in `LiveState`."""
+    """The claims that are about the design's `sources` alone, and are checked in all its cycles."""
+    controls = (storage.control for word in state.words.values() for storage in word)
+    clocks = {Edge(control.clock, control.rising) for control in controls}
+    clocks |= {write.clock for memory in state.memories.values() for write in memory.writes}
     for claim in dict.fromkeys(draft.claims):
         try:
+            edge = claim.clock and Edge(linker.value(claim.clock.signal), claim.clock.rising)
+            if edge and not clocks <= {edge}:
+                continue
             holds = linker.value(_condition(draft, claim))
         except InputError:
             continue
-        if (nodes := _behind(linker, holds, replaced)) is None:
+        if (nodes := _behind(linker, holds, state.replaced)) is None:
             continue
         if nodes[-1].op is not Op.CONST and all(node.pin in sources for node in nodes if node.pin):
             yield Assumption(f"the {claim.kind} at {claim.place}", nodes)

@@ -111,6 +111,7 @@ class Claim(NamedTuple):
     bits: tuple[int, ...]
     # The branches that it is in: for each, the tests in order, and the number of the arm.
     path: tuple[tuple[tuple[int, ...], int], ...] = ()
+    clock: Edge | None = None  # if it is checked only at an edge
 
 
 class NotAMemoryError(Exception):

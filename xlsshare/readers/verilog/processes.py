@@ -8,7 +8,6 @@ from pyslang.ast import EdgeKind, ProceduralBlockKind, TimingControlKind
 from xlsshare.errors import InputError, Place
 from xlsshare.readers.verilog.assertions import asserted
 from xlsshare.readers.verilog.draft import (
-    Claim,
     Draft,
     Driver,
     Edge,
@@ -51,8 +50,8 @@ def always_block(draft: Draft, block: Symbol) -> Process:
         draft.note(place, "an assertion is left out")
         evaluator = Interpreter(draft, "combinational").evaluator
         alone = body.body if body.kind == StatementKind.Block else body
-        if alone.kind in _ASSERTIONS and (holds := asserted(alone, evaluator)) is not None:
-            draft.claims.append(Claim("assertion", place, (holds,)))
+        if alone.kind in _ASSERTIONS and (claim := asserted(alone, evaluator, place)):
+            draft.claims.append(claim)
         return Process([], [], [])
     timing = body.timing
     if timing.kind == TimingControlKind.ImplicitEvent:
@@ -190,11 +189,12 @@ class _ClockedBlock:
             for event in events
         ]
         interpreter, state = self._run({})
-        self._draft.claims += interpreter.claims
+        claims = interpreter.claims
         clocks = [edge for edge in edges if len(edges) == 1 or not self._is_read(edge, interpreter)]
         clocks = clocks or [edge for edge in edges if self._is_tested_last(edge, edges)]
         resets = [edge for edge in edges if edge not in clocks]
         clock, refusal = (clocks or edges)[0], ""
+        self._draft.claims += (claim._replace(clock=claim.clock or clock) for claim in claims)
         if len(clocks) != 1:
             refusal = "its block must test every event but one, the clock, as a reset"
         elif self._is_read(clock, interpreter):

@@ -106,17 +106,21 @@ class Interpreter:
         place = self._draft.start_of(statement)
         self._draft.note(place, f"{_LEFT_OUT[statement.kind]} is left out")
         is_assertion = statement.kind != StatementKind.ProceduralChecker
-        if is_assertion and (holds := asserted(statement, self.evaluator)) is not None:
-            self._claim("assertion", place, [holds])
+        if is_assertion and (claim := asserted(statement, self.evaluator, place)):
+            self._claim(claim)
 
-    def _claim(self, kind: str, place: Place | None, bits: list[int]) -> None:
+    def _claim(self, claim: Claim) -> None:
         if not self._calls:  # a call may be skipped by an `&&`, which the path does not show
-            self.claims.append(Claim(kind, place, tuple(bits), tuple(self._path)))
+            self.claims.append(claim._replace(path=tuple(self._path)))
 
     def _timed(self, statement: Statement) -> None:
-        if statement.timing.kind != TimingControlKind.Delay or self._kind == "initial":
+        is_delay = statement.timing.kind == TimingControlKind.Delay
+        if self._kind == "initial":  # what follows a `#0` still happens at time 0
+            is_delay = is_delay and not self.evaluator.known_value(statement.timing.expr).isTrue()
+        if not is_delay:
             raise InputError("a process that waits in its body has no form in hardware")
-        self._draft.note_delay(self._draft.start_of(statement))
+        if self._kind != "initial":
+            self._draft.note_delay(self._draft.start_of(statement))
         self.run(statement.stmt)
 
     # Jumps
@@ -329,7 +333,7 @@ class Interpreter:
             default = default.ifFalse
         place = self._draft.start_of(statement)
         if statement.check in _PROMISES_NO_OVERLAP and len(arms) > 1:
-            self._claim("unique if", place, [test for test, _ in arms])
+            self._claim(Claim("unique if", place, tuple(test for test, _ in arms)))
         self._branch(arms, default, place, is_declared_full=is_declared_full)
 
     def _case(self, statement: Statement) -> None:
@@ -353,9 +357,9 @@ class Interpreter:
         place = self._draft.start_of(statement)
         if len(arms) > 1 and not are_exclusive:
             if statement.check in _PROMISES_NO_OVERLAP:
-                self._claim("unique case", place, [test for test, _ in arms])
+                self._claim(Claim("unique case", place, tuple(test for test, _ in arms)))
             elif self._is_marked(statement, "parallel_case"):
-                self._claim("parallel_case", place, [test for test, _ in arms])
+                self._claim(Claim("parallel_case", place, tuple(test for test, _ in arms)))
         self._branch(
             arms,
             statement.defaultCase,

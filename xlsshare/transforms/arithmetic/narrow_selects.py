@@ -50,7 +50,9 @@ def _with_operand_selected(sweep: Sweep, may_be_x: list[bool], at: int) -> int |
             groups.setdefault((step.op, step.base), {})[arm] = step
     if not groups:
         return None
-    (op, base), steps = max(groups.items(), key=lambda item: len(item[1]))
+    (op, base), steps = max(
+        groups.items(), key=lambda item: len(item[1]) + (item[0][1] in node.choices)
+    )
     width = max(b.width(step.operand) for step in steps.values())
     operands = {arm: b.resize(step.operand, width) for arm, step in steps.items()}
     # A register that holds keeps its enable, and one x bit in a value must not spoil the rest.

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from xlsshare.analysis.conditions import Conditions
-from xlsshare.analysis.demand import demanded_bits
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Entity
 from xlsshare.ir.ops import Op
 from xlsshare.ir.rewrite import rewrite
@@ -77,14 +77,18 @@ def _sweep(
         flatten=level >= Level.NESTS,
     )
     site = Site(b, graph, context.model, conditions, selects, demanded_bits(graph, protected))
-    rules = {op: [r.apply for r in RULES if op in r.ops and r.level <= level] for op in Op}
+    rules = {op: [r for r in RULES if op in r.ops and r.level <= level] for op in Op}
+
+    behind_facts = context.logic_behind_facts(entity)
 
     def first_offer(old: int, node: int) -> int | None:
         if old in protected:
             return None
         site.old, site.node = old, node
-        for apply in rules[b.nodes[node].op]:
-            if (offer := apply(site)) is not None:
+        for rule in rules[b.nodes[node].op]:
+            if rule.may_use_facts and old in behind_facts:
+                continue
+            if (offer := rule.apply(site)) is not None:
                 return offer
         return None
 

@@ -44,6 +44,7 @@ class Rule(NamedTuple):
     level: Level
     ops: frozenset[Op]  # that it is offered
     apply: Callable[[Site], int | None]  # gives an equal value, or None
+    may_use_facts: bool = False  # through `Site.conditions`
 
 
 _ARITHMETIC = SUMS | PRODUCTS | DIVISIONS | SHIFTS
@@ -78,6 +79,7 @@ RULES = (
         Level.IDIOMS,
         frozenset({Op.OR}),
         lambda s: idioms.one_hot_to_select(s.b, s.node, s.conditions),
+        may_use_facts=True,
     ),
     Rule(
         "drop-extension",
@@ -85,7 +87,13 @@ RULES = (
         GATES | COMPARISONS | CHOICES | _ARITHMETIC,
         lambda s: widths.without_extension(s.b, s.node),
     ),
-    Rule("simplify-select", Level.SELECTS, CHOICES, lambda s: s.selects.simplify(s.old, s.node)),
+    Rule(
+        "simplify-select",
+        Level.SELECTS,
+        CHOICES,
+        lambda s: s.selects.simplify(s.old, s.node),
+        may_use_facts=True,
+    ),
     Rule(
         "negate-after-select",
         Level.NESTS,

@@ -3,8 +3,8 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from xlsshare.analysis.demand import BITWISE, CARRYING
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.demand import BITWISE, CARRYING
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES, COMPARISONS, DIVISIONS, GATES, PRODUCTS, SHIFTS, SUMS, Op, mask
 from xlsshare.ir.wiring import CONSTANT, columns, low_zeros

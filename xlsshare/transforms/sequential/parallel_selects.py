@@ -27,6 +27,7 @@ class LowerParallelSelects(Pass):
         if not context.facts:
             return log
         graph, protected = log.entity.graph, context.protected_nodes(log.entity)
+        protected |= context.logic_behind_facts(log.entity)
         b, may_be_x = Builder.resume(graph.nodes, graph.origins), may_be_x_nodes(log.entity)
         plain = Conditions(b.nodes, context.manager.bdd)
         informed = Conditions(b.nodes, context.manager.bdd, context.facts)

@@ -17,7 +17,8 @@ from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Operator, RegisterReason, RegisterRemark
 from xlsshare.transforms.sequential.changes import HOLD, RegisterChanges, Value
 
-_MAX_MEMBERS = 32  # of one register, since the proof for each looks at all the others
+_MAX_MEMBERS = 16  # of one register, since the proof for each looks at all the others
+_MAX_ROUNDS = 4  # each merges the homes of the last
 _MAX_TRIED = 64  # homes, for one register
 _GATES_PER_ARM = 2  # for its test
 
@@ -41,20 +42,26 @@ class ShareRegisters(Pass):
     name = "share-registers"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        if context.blocklist.registers:
-            return log
-        changes = RegisterChanges(log, context)
-        binder = _Binder(changes, context.model)
-        homes = binder.bind()
-        for home in homes:
-            first = home.members[0]
-            if home.members[1:] or home.writes.keys() != changes.writes(first).keys():
-                _connect(changes, home)
-        remarked = replace(log, registers=_remarks(log, changes, binder, homes))
-        if not changes.is_changed:
-            return remarked
-        changed = canonicalize_within_limit(remarked.then(changes.step()), context, Level.NESTS)
-        return changed or log
+        for _ in range(0 if context.blocklist.registers else _MAX_ROUNDS):
+            log, has_full_home = _share(log, context)
+            if not has_full_home:
+                break
+        return log
+
+
+def _share(log: TransformLog, context: PassContext) -> tuple[TransformLog, bool]:
+    """Run one round, and say whether a further one could merge more."""
+    changes = RegisterChanges(log, context)
+    binder = _Binder(changes, context.model)
+    homes = binder.bind()
+    for home in homes:
+        if home.members[1:] or home.writes.keys() != changes.writes(home.members[0]).keys():
+            _connect(changes, home)
+    remarked = replace(log, registers=_remarks(log, changes, binder, homes))
+    if not changes.is_changed:
+        return remarked, False
+    changed = canonicalize_within_limit(remarked.then(changes.step()), context, Level.NESTS)
+    return changed or log, bool(changed) and any(len(h.members) == _MAX_MEMBERS for h in homes)
 
 
 class _Binder:

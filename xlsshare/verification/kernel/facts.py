@@ -1,14 +1,14 @@
 """Proves the invariants of an entity, and adds its facts to the obligations that they bear on."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.controller import Controller
+from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts, StateTest
-from xlsshare.ir.graph import Node, Pin
-from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.graph import Graph, Node, Pin
+from xlsshare.ir.ops import mask
 from xlsshare.ir.state import state_variables
 from xlsshare.verification.kernel.obligations import WHOLE, Kind, Obligation, require
 
@@ -66,7 +66,8 @@ class Premises:
         circuit = Circuit(claim)
         circuit.sources |= {pin: at for at, pin in leaves.items()}
         premises = []
-        for tests in self._tests_of(_bits_read(claim, leaves)):
+        demand = demanded_bits(Graph(claim, {Pin("claim", ""): len(claim) - 1}, ()))
+        for tests in self._tests_of({pin: demand[at] for at, pin in leaves.items()}):
             bits = [test.build(circuit, circuit.sources[test.pin]) for test in tests]
             premises.append(circuit.at_most_one(bits))
         for _, assumed in self._assumptions:
@@ -88,15 +89,3 @@ class Premises:
         for number, _, test in sorted(touched):
             by_invariant.setdefault(number, []).append(test)
         return [tests for tests in by_invariant.values() if len(tests) > 1]
-
-
-def _bits_read(claim: Sequence[Node], leaves: Mapping[int, Pin]) -> Counter[Pin]:
-    """For each of these leaves, a mask of the bits that a claim reads."""
-    read = Counter[Pin]()
-    for node in claim:
-        for arg in node.args:
-            if arg in leaves:
-                is_slice = node.op is Op.SLICE
-                bits = mask(node.width) << node.value if is_slice else mask(claim[arg].width)
-                read[leaves[arg]] |= bits
-    return read

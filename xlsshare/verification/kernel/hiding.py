@@ -1,15 +1,18 @@
 """The part of a proof that merges and state changes share: only hidden values change."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from xlsshare.ir.boundary import Sink
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Pin, verify_nodes
+from xlsshare.ir.graph import Node, Pin, verify_nodes
 from xlsshare.ir.ops import CHOICES, GATES, Op
 from xlsshare.ir.steps import Merge, PortMerge, StateChange
 from xlsshare.verification.kernel.copies import CopyChecker, require_result
 from xlsshare.verification.kernel.obligations import Kind, Obligation, Weaken, circuit_of, require
+
+_MAX_OPENED_LIST = 32
 
 
 class HidingProof:
@@ -130,6 +133,67 @@ class HidingProof:
         self, kind: Kind, premise: int, conclusions: Iterable[int], at: int
     ) -> Obligation:
         """The obligation that the premise implies every one of the conclusions."""
-        holds = self.circuit.implies(premise, self.circuit.all(conclusions))
-        circuit = circuit_of(self.nodes, holds, self.is_new, self._step.control, self._weaken)
-        return Obligation(kind, circuit, at)
+        circuit, conclusion = self.circuit, self.circuit.all(conclusions)
+        closed = (
+            self._long_lists.keys() - self._behind([premise], self._long_lists)
+            if self._long_lists
+            else set()
+        )
+        if closed:  # of these the proof learns only that the bits which it reads anyway set them
+            behind = self._behind([premise, conclusion], closed, self._step.control)
+            read = {_bit_of(self.nodes, bit): bit for bit in sorted(behind)}
+            for hint in sorted(closed & behind):
+                listed = (bit for key, bit in read.items() if key in self._long_lists[hint])
+                premise = circuit.all([premise, *(circuit.implies(bit, hint) for bit in listed)])
+
+        def is_open(node: int) -> bool:
+            return self.is_new(node) and node not in closed
+
+        holds = circuit.implies(premise, conclusion)
+        return Obligation(
+            kind, circuit_of(self.nodes, holds, is_open, self._step.control, self._weaken), at
+        )
+
+    @cached_property
+    def _long_lists(self) -> dict[int, set[Hashable]]:
+        """The ORs of many bits that are only hints of operators' visibility, each with its bits.
+
+        A unit that works in a thousand states has one. To open it for each of the unit's readers
+        would take quadratic time.
+        """
+        others = self._behind(bit for at, bit in self.visible.items() if self.nodes[at].pin)
+        new = self._step.workspace[self.first_new :]
+        others.update(test for node in new if node.op is Op.SELECT for test in node.tests)
+        return {
+            at: {_bit_of(self.nodes, arg) for arg in node.args}
+            for at, node in enumerate(self._step.workspace)
+            if node.op is Op.OR
+            and len(node.args) > _MAX_OPENED_LIST
+            and node.width == 1
+            and self.is_new(at)
+            and at not in others
+            and at not in self._step.rebuilt.image
+            and all(not self.nodes[arg].is_operator for arg in node.args)
+        }
+
+    def _behind(
+        self, roots: Iterable[int], closed: Container[int] = (), control: Container[int] = ()
+    ) -> set[int]:
+        """The roots, and what they read through wiring, `control`, and new nodes not `closed`."""
+        found, pending = set(), list(roots)
+        while pending:
+            if (at := pending.pop()) not in found:
+                found.add(at)
+                is_open = self.is_new(at) or at in control or not self.nodes[at].is_operator
+                pending += self.nodes[at].args if is_open and at not in closed else ()
+        return found
+
+
+def _bit_of(nodes: Sequence[Node], at: int) -> Hashable:
+    """A name for a value, which is the same for all copies of one slice or its inverse."""
+    node = nodes[at]
+    return (
+        (node.op, node.width, node.value, _bit_of(nodes, node.args[0]))
+        if node.op in (Op.SLICE, Op.NOT)
+        else at
+    )

@@ -9,7 +9,10 @@ from xlsshare.ir.graph import Node, shape_of
 from xlsshare.ir.ops import Op, mask, meaning
 from xlsshare.ir.smt import counterexample_bits
 
-_MAX_CONTROL_BITS = 32  # a wider input is data, and fixing a bit of it would only cut it up
+_MAX_CONTROL_BITS = 32  # a wider input is not cut up, so only reads of single bits see constants
+# The first round may turn a premise into more known bits: with one of a one-hot group set, the
+# others are 0.
+_ROUNDS = 2
 
 
 def under_premise(circuit: tuple[Node, ...]) -> tuple[Node, ...]:
@@ -17,18 +20,31 @@ def under_premise(circuit: tuple[Node, ...]) -> tuple[Node, ...]:
 
     Its output is always 1 exactly if that of the original is.
     """
-    fixed: dict[int, dict[int, bool]] = {}
-    for at, bit in counterexample_bits(circuit):
-        op, _, args, low, _ = circuit[at]
-        source, position = (args[0], low) if op is Op.SLICE else (at, 0)
-        if circuit[source].pin and circuit[source].width <= _MAX_CONTROL_BITS:
-            fixed.setdefault(source, {})[position] = bit
-    if not fixed:
-        return circuit
+    for _ in range(_ROUNDS):
+        fixed: dict[int, dict[int, bool]] = {}
+        for at, bit in counterexample_bits(circuit):
+            op, _, args, low, _ = circuit[at]
+            source, position = (args[0], low) if op is Op.SLICE else (at, 0)
+            if circuit[source].pin:
+                fixed.setdefault(source, {})[position] = bit
+        if not fixed:
+            break
+        circuit = _with_bits(circuit, fixed)
+    return circuit
+
+
+def _with_bits(circuit: tuple[Node, ...], fixed: dict[int, dict[int, bool]]) -> tuple[Node, ...]:
+    """Put in constants for some bits of some sources, wherever those are read."""
     folder, image = _ConstantFolder(), list[int]()
     for at, node in enumerate(circuit):
-        value = folder.add(node._replace(args=tuple([image[arg] for arg in node.args])))
-        image.append(folder.with_bits(value, fixed[at]) if at in fixed else value)
+        known = fixed.get(node.args[0], {}) if node.op is Op.SLICE and node.width == 1 else {}
+        if node.value in known:
+            value = folder.add(Node(Op.CONST, 1, (), int(known[node.value])))
+        else:
+            value = folder.add(node._replace(args=tuple([image[arg] for arg in node.args])))
+        if at in fixed and node.width <= _MAX_CONTROL_BITS:
+            value = folder.with_bits(value, fixed[at])
+        image.append(value)
     return excerpt(folder.nodes, image[-1:], lambda _: True)[0]
 
 

@@ -62,5 +62,5 @@ def reset_claim(entity: Entity, wanted: Sequence[ResetValue], facts: Facts) -> l
     is_reset = circuit.equal(
         circuit.source(facts.reset.pin, 1), circuit.const(facts.reset.level, 1)
     )
-    circuit.implies(circuit.all([controller.assumed, is_reset]), circuit.all(claims))
+    circuit.implies(circuit.all([controller.assumed_of_inputs, is_reset]), circuit.all(claims))
     return circuit.nodes

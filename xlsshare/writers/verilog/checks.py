@@ -21,11 +21,14 @@ def assumption_checks(
         alone = Graph(nodes, {Pin("output", ""): len(nodes) - 1}, origins)
         logic = Logic(replace(entity, graph=alone), names, sources)
         yield from (*logic.functions.lines, *logic.lines)
-        holds, event = logic.text[-1], clock_edge
+        read = ", ".join(sources[node.pin] for node in nodes if node.pin)
+        is_unknown = f" | (^{{{read}}} === 1'bx)" if read else ""  # as before a reset
+        holds = value = f"({logic.text[-1]}{is_unknown})"
+        event = clock_edge
         if event is None:  # `<=` comes after the glitches of an instant
             holds = event = names.fresh("assumption_holds")
             yield f"reg {holds};"
-            yield f"always @* {holds} <= {logic.text[-1]};"
+            yield f"always @* {holds} <= {value};"
         message = _string(f"an assumption does not hold: {text}")
         yield f'always @({event}) if ({holds} === 1\'b0) $error("%s", {message});'
     yield "`endif"

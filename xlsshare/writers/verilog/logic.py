@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from xlsshare.analysis.conditions import Conditions
-from xlsshare.analysis.demand import demanded_bits
 from xlsshare.analysis.may_be_x import may_be_x_nodes
+from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op, mask
