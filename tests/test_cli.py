@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import large, tools
+from xlsshare import comparison
 from xlsshare.flow import entity
-from xlsshare.verification import equivalence
 
 MUL, TRAPS = tools.NETLISTS / "rv32m_mul.ir", tools.ROOT / "tests" / "traps"
 XLSSHARE = [sys.executable, "-m", "xlsshare"]
@@ -91,7 +91,7 @@ def test_a_result_that_differs_is_never_written(command, monkeypatch):
 
 
 def test_any_fault_exits_70_and_never_1(command, monkeypatch):
-    monkeypatch.setattr(equivalence, "verify", lambda one, other: {}["key"])
+    monkeypatch.setattr(comparison, "verify", lambda *_, **__: {}["key"])
     error = command("verify", MUL, MUL, status=70).err
     assert (error.count("\n"), "internal error: KeyError" in error) == (1, True)
 
@@ -115,7 +115,7 @@ def test_explain(command, design, options, line):
 def test_explain_gives_the_figures_of_a_fold_that_does_not_pay(command):
     Path("m.v").write_text(
         "module m(input s, input [31:0] a, b, c, d, output [31:0] y, z);\n"
-        "assign y = s ? a + b : a, z = s ? c : c + d; endmodule"
+        "assign y = s ? a + b : d, z = s ? b : c + d; endmodule"
     )
     out = command("explain", "m.v", "--target", "fpga").out
     assert re.search(r"does not pay: with \w+: \d+ LUT4 shared, against \d+ apart", out)

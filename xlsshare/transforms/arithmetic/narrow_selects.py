@@ -64,8 +64,10 @@ def _with_operand_selected(sweep: Sweep, may_be_x: list[bool], at: int) -> int |
     if len(operands) < 2:
         return None
     any_will_do = next(iter(operands.values()))
-    selected = _with_choices(b, at, [operands.get(arm, any_will_do) for arm in node.choices])
-    shared = b.make(op, node.width, (base, selected))
+    values = [operands.get(arm, any_will_do) for arm in node.choices]
+    size = max(1, *map(b.significant, values))
+    selected = _with_choices(b, at, [b.slice(value, 0, size) for value in values])
+    shared = b.make(op, node.width, (base, b.resize(selected, width)))
     offer = _with_choices(b, at, [shared if arm in operands else arm for arm in node.choices])
     return offer if sweep.pays(offer, [at, *(step.operator for step in steps.values())]) else None
 
