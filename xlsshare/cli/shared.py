@@ -120,6 +120,17 @@ def _log_passes(context: click.Context, _: click.Parameter, is_verbose: bool) ->
         logger.setLevel(logging.INFO)
 
 
+def _unit_limits(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
+    found = {}
+    for limit in (each for listed in given for each in listed.split(",")):
+        kind, _equals, count = (part.strip() for part in limit.partition("="))
+        try:
+            found[kind] = int(count)
+        except ValueError:
+            raise InputError(f"--max-units needs KIND=N, such as mul=2, not {limit!r}") from None
+    return found
+
+
 jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1),
@@ -174,6 +185,19 @@ optimizing = _options(
         show_default=True,
         metavar="NAME|MODEL.json",
         help="The cost model: sky130, fpga, or one from calibrate.",
+    ),
+    click.option(
+        "--interval",
+        type=int,
+        metavar="N",
+        help="Take N clock cycles for each of the original's, on fewer units.",
+    ),
+    click.option(
+        "--max-units",
+        multiple=True,
+        callback=_unit_limits,
+        metavar="KIND=N",
+        help="At most N units of a kind: mul, div, add or shift. Picks the least interval.",
     ),
     searching,
     from_reset,

@@ -21,6 +21,11 @@ def block_cause(
         return f"left the registers of {original.name} as they were: {failure.cause}"
     graph = log.entries[failure.step - 1].step.after if failure.step else original.graph
     name = graph.name(failure.node)
+    if failure.node in mappings and not isinstance(step, Merge):  # the adapters of a schedule
+        blocklist.mappings.setdefault(graph.origins[failure.node], set()).add(
+            mappings[failure.node]
+        )
+        return f"dropped a fold of {name} ({mappings[failure.node]}): {failure.cause}"
     if not isinstance(step, Merge):
         blocklist.rewrites.add(graph.origins[failure.node])
         return f"dropped a rewrite of {name}: {failure.cause}"

@@ -1,14 +1,16 @@
 """Optimizes a design entity by entity, and sums up the result."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
+from xlsshare.errors import InputError
 from xlsshare.flow.entity import EntityOutcome, optimize_entity
 from xlsshare.flow.facts import spelled, with_assumptions
+from xlsshare.flow.interval import as_one_entity, least_interval, prepared, step_entity
 from xlsshare.flow.options import Options, options_for
 from xlsshare.flow.results import Figures, Result, Verdict
 from xlsshare.ir.design import Design
@@ -43,10 +45,13 @@ def optimize(
     reset: str | None = None,
     assume: Iterable[str] = (),
     trust_assertions: bool = False,
+    interval: int | None = None,
+    max_units: Mapping[str, int] | None = None,
 ) -> Result:
     """Fold operators onto shared units. The keywords are those of `xlsshare opt`.
 
     `max_delay` is a ratio to the original's longest path, or a time such as "2500ps".
+    `max_units` is like `{"mul": 2}`.
     """
     options = options_for(
         design,
@@ -62,6 +67,8 @@ def optimize(
         reset=reset,
         assume=assume,
         trust_assertions=trust_assertions,
+        interval=interval,
+        max_units=max_units,
     )
     return run(design, options).result
 
@@ -69,8 +76,67 @@ def optimize(
 def run(
     design: Design, options: Options, *, fold: bool = True, timer: Timer | None = None
 ) -> Outcome:
-    """Optimize each entity on its own. Without `fold`, only estimate them."""
-    timer, checker = timer or Timer(), Checker(options.jobs)
+    """Optimize a design. Without `fold`, only estimate it."""
+    timer = timer or Timer()
+    if not fold and (options.interval not in (None, 1) or options.max_units):
+        raise InputError("--no-fold cannot go with --interval or --max-units")
+    if options.interval and options.interval > 1:
+        return _across_cycles(design, options, timer)
+    outcome = _within_a_cycle(design, options, timer, fold=fold)
+    if options.max_units and least_interval(outcome.result.design.main, options) > 1:
+        return _across_cycles(design, options, timer)
+    return outcome
+
+
+def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
+    """Fold within a cycle, and then step the top. The delay bound is for the stepped design."""
+    original, design = design, as_one_entity(design)
+    prepared(design.main, options)  # so that a refusal comes at once
+    first, notes = replace(options, bound=None), []
+    outcome = _within_a_cycle(design, first, timer)
+    clocked, reset = prepared(outcome.result.design.main, options)
+    relies_on_state = outcome.result.invariants or outcome.result.registers
+    if relies_on_state and reset.held and not clocked.is_reset_added:
+        notes.append("--sequential was left off: it needs a reset that reaches every register")
+        outcome = _within_a_cycle(design, replace(first, sequential=False), timer)
+    result, entities = outcome.result, list(outcome.entities)
+    number = design.entities.index(design.main)
+    stepped = step_entity(entities[number], options, Checker(options.jobs), timer)
+    others = [each.after for each in entities if each is not entities[number]]
+    entities[number], proof = stepped.outcome, stepped.certificate
+    optimized = replace(design, entities=tuple(each.log.entity for each in entities))
+    rest = _figures(optimized, others)
+    areas = Counter(rest.areas) + Counter(stepped.estimate.areas)
+    after = Figures(
+        rest.area + stepped.estimate.area,
+        max(rest.delay, stepped.estimate.delay),
+        rest.fingerprint,
+        dict(areas.most_common()),
+    )
+    is_proved = proof is not None and proof.result is optimized.main
+    result = replace(
+        result,
+        design=optimized,
+        folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
+        verdict="tested" if result.verdict == "proved" and not is_proved else result.verdict,
+        before=replace(result.before, fingerprint=fingerprint(original)),
+        after=after,
+        bound=options.bound and options.bound.picoseconds(result.before.delay),
+        notes=(*result.notes, *notes, *stepped.notes),
+        lemmas=result.lemmas or (proof.lemmas if proof else ()),
+        is_unchanged=False,
+        obligations=result.obligations + (sum(proof.obligations.values()) if proof else 0),
+        suggests_sequential=False,
+        schedule=stepped.chart,
+    )
+    return Outcome(result, entities)
+
+
+def _within_a_cycle(
+    design: Design, options: Options, timer: Timer, *, fold: bool = True
+) -> Outcome:
+    """Optimize each entity on its own."""
+    checker = Checker(options.jobs)
     design = with_assumptions(design, options.assume, trust_assertions=options.trust_assertions)
     entities = []
     for entity in design.entities:

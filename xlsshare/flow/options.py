@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from xlsshare import limits
 from xlsshare.cost.model import CostModel, load_model
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Register
@@ -15,6 +16,7 @@ from xlsshare.ir.design import Design
 from xlsshare.ir.graph import Origin
 from xlsshare.mappings import default_mapper
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.scheduling.problem import UNIT_KINDS
 from xlsshare.support.files import AnyPath, several
 from xlsshare.support.workers import available_cores
 from xlsshare.transforms.context import Effort
@@ -72,6 +74,8 @@ class Options:
     reset: str | None = None
     assume: tuple[str, ...] = ()
     trust_assertions: bool = False
+    interval: int | None = None  # with none, the least that `max_units` allows
+    max_units: Mapping[str, int] = field(default_factory=dict)
 
 
 def options_for(
@@ -89,6 +93,8 @@ def options_for(
     reset: str | None = None,
     assume: Iterable[str] = (),
     trust_assertions: bool = False,
+    interval: int | None = None,
+    max_units: Mapping[str, int] | None = None,
 ) -> Options:
     """Check the keywords of `optimize`, and fill in their defaults."""
     for name, value, allowed in (("effort", effort, EFFORTS), ("verify", verify, CHECKS)):
@@ -96,8 +102,9 @@ def options_for(
             raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}")
-    if reset is not None and not sequential:
-        raise InputError("a reset is named only for --sequential")
+    if reset is not None and not (sequential or interval or max_units):
+        raise InputError("a reset is named only for --sequential or --interval")
+    _require_schedule(interval, max_units or {})
     return Options(
         replace(load_model(target), counts_registers=sequential),
         mapper or default_mapper(),
@@ -111,7 +118,20 @@ def options_for(
         reset,
         tuple(several(assume)),
         trust_assertions,
+        interval,
+        dict(max_units or {}),
     )
+
+
+def _require_schedule(interval: int | None, max_units: Mapping[str, int]) -> None:
+    if interval is not None and not (type(interval) is int and 1 <= interval <= limits.INTERVAL):
+        wanted = f"a whole number from 1 to {limits.INTERVAL}"
+        raise InputError(f"the interval must be {wanted}, not {interval!r}")
+    for kind, count in max_units.items():
+        if kind not in UNIT_KINDS:
+            raise InputError(f"a kind of unit is one of {', '.join(UNIT_KINDS)}, not {kind!r}")
+        if type(count) is not int or count < 1:
+            raise InputError(f"the limit on {kind} units must be 1 or more, not {count!r}")
 
 
 def named_operators(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from xlsshare.ir.design import Design
+from xlsshare.scheduling.chart import Chart
 from xlsshare.transforms.remarks import Fold
 
 Verdict = Literal["proved", "tested", "unchecked"]
@@ -43,6 +44,12 @@ class Result:
     # For each register that shares, the register in whose low bits it is while it is live.
     registers: Mapping[str, str] = field(default_factory=dict)
     suggests_sequential: bool = False  # a guess that `sequential=True` would find more
+    schedule: Chart | None = None  # if a step takes several cycles
+
+    @property
+    def interval(self) -> int:
+        """How many of the result's cycles do the work of one of the original's."""
+        return self.schedule.interval if self.schedule else 1
 
     @property
     def meets_bound(self) -> bool:

@@ -264,6 +264,10 @@ class Builder:
         self.origins.append(self.origin)
         return len(self.nodes) - 1
 
+    def unsimplified(self, node: Node) -> int:
+        """A node exactly as given, which is made only once."""
+        return self._intern(node)
+
     def make(self, op: Op, width: int, args: Sequence[int], value: int = 0) -> int:
         """Any op that has operands."""
         if width == 0:

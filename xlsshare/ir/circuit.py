@@ -62,10 +62,14 @@ class Circuit:
 
     def paste(self, nodes: Sequence[Node], onto: Mapping[Pin, int] | None = None) -> int:
         """Copy nodes in, and give the last. A source becomes its value in `onto`, if it has one."""
+        return self.paste_all(nodes, onto)[-1]
+
+    def paste_all(self, nodes: Sequence[Node], onto: Mapping[Pin, int] | None = None) -> list[int]:
+        """As `paste`, but give where each node went."""
         image: list[int] = []
         for op, width, args, value, pin in nodes:
             if pin:
                 image.append(onto[pin] if onto and pin in onto else self.source(pin, width))
             else:
                 image.append(self.add(op, width, *(image[arg] for arg in args), value=value))
-        return image[-1]
+        return image

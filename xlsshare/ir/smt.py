@@ -19,6 +19,7 @@ LEMMAS = (
     "a signed product is the unsigned one, less a shifted factor for each factor that is negative",
     "equal dividends and divisors give equal quotients and remainders, at any width",
     "an unsigned quotient or remainder is at most the dividend",
+    "long division gives the quotient and the remainder",
 )
 _MIN_NODES_TO_PREPROCESS = 64  # on fewer, and no arithmetic, it costs more than it saves
 _MIN_SUMS_FOR_ALGEBRA = 4  # the solver soon stalls on sums that are grouped in two ways
@@ -48,6 +49,10 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
         encoder = _Encoder(abstract=True, unsigned=unsigned)
         if encoder.solve(nodes, budget).holds:
             return Answer(True, used_lemmas=bool(encoder.lemmas))
+    is_spelled_out = sum(node.op is Op.UDIVMOD for node in nodes) == 1 and Op.SELECT in ops
+    if is_spelled_out and Op.SUB in ops and not ops & PRODUCTS:
+        answer = _Encoder(abstract=False, long_division=True).solve(nodes, budget)
+        return answer._replace(used_lemmas=bool(answer.holds))
     if ops & (PRODUCTS | SUMS) and _is_algebra(nodes, ops):
         return Answer(True)
     return _Encoder(abstract=False).solve(nodes, budget)
@@ -123,6 +128,13 @@ def _low_zeros(nodes: Sequence[Node], at: int) -> int:
     return (value & -value).bit_length() - 1 if value else width
 
 
+def _used_bits(nodes: Sequence[Node], at: int) -> int:
+    """How many bits a value has below those that are plainly 0; at least one."""
+    op, width, args, _, _ = nodes[at]
+    top = nodes[args[-1]] if op is Op.CONCAT else nodes[at]
+    return max(1, width - top.width + top.value.bit_length()) if top.op is Op.CONST else width
+
+
 def _size(term: Term) -> int:
     return int(term.sort().bv_size())
 
@@ -130,8 +142,12 @@ def _size(term: Term) -> int:
 class _Encoder:
     """Turns nodes into Bitwuzla's terms. If `abstract`, products and quotients are unknowns."""
 
-    def __init__(self, *, abstract: bool, unsigned: bool = False) -> None:
+    def __init__(
+        self, *, abstract: bool, unsigned: bool = False, long_division: bool = False
+    ) -> None:
         import bitwuzla
+
+        self.long_division = long_division  # an unsigned division is spelled out, row by row
 
         self.api, self.manager, self.abstract = bitwuzla, bitwuzla.TermManager(), abstract
         self.unsigned = unsigned  # signed products are put in terms of unsigned ones
@@ -224,6 +240,8 @@ class _Encoder:
             case Op.UMUL | Op.SMUL:
                 zeros = [_low_zeros(nodes, arg) for arg in node.args]
                 return self.multiply(x, zeros, width, op is Op.SMUL)
+            case Op.UDIVMOD if self.long_division:
+                return self.divide_in_rows(x[0], x[1], *(_used_bits(nodes, a) for a in node.args))
             case Op.UDIVMOD | Op.SDIVMOD:
                 return self.divide(x[0], x[1], op is Op.SDIVMOD)
             case Op.SHL | Op.SHR | Op.SRA:
@@ -297,6 +315,20 @@ class _Encoder:
         most = self.const(mask(width - signed), 2 * width)
         limit = self.choose(a_sign, self.const(1 << width - 1, 2 * width), most)
         return self.choose(self.apply("BV_COMP", b, self.const(0, width)), limit, self.join(parts))
+
+    def divide_in_rows(self, a: Term, b: Term, rows: int, size: int) -> Term:
+        """The term for a restoring division of a dividend of `rows` bits by a divisor of `size`."""
+        width, rest, digits = _size(a), self.const(0, size), list[Term]()
+        divisor = self.resize(self.cut(b, 0, size), size + 2)
+        for row in reversed(range(rows)):
+            shifted = self.join([self.cut(a, row, 1), rest, self.zero])
+            trial = self.apply("BV_SUB", shifted, divisor)
+            borrow = self.cut(trial, size + 1, 1)
+            rest = self.choose(borrow, self.cut(shifted, 0, size), self.cut(trial, 0, size))
+            digits.insert(0, self.apply("BV_NOT", borrow))
+        both = self.join([self.resize(self.join(digits), width), self.resize(rest, width)])
+        is_zero = self.apply("BV_COMP", b, self.const(0, width))
+        return self.choose(is_zero, self.const(mask(width), 2 * width), both)
 
     def divide_alike(self, p: Sequence[Term], q: Sequence[Term]) -> Term:
         """The lemma that two divisions of equal operands have equal results.

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from xlsshare.errors import InputError
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, Shape, commuting, is_well_formed
 
@@ -55,6 +56,20 @@ class MappingOption(NamedTuple):
 
     def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
         return self.mapping.result(b, original, self._seen(variant), unit)
+
+    def require_fit(
+        self, b: Builder, original: int, unit: Shape, operands: Sequence[int], result: int
+    ) -> None:
+        """Raise InputError if a user's mapping gave values of the wrong widths."""
+        widths = tuple(map(b.width, operands))
+        fits = len(widths) == len(unit.operands) and all(
+            width <= port for width, port in zip(widths, unit.operands, strict=True)
+        )
+        if not fits or b.width(result) != b.width(original):
+            raise InputError(
+                f"{self.mapping.name} gives operands of {widths} bits and a result of "
+                f"{b.width(result)}, for {b.shape(original)} on {unit}"
+            )
 
     def _seen(self, variant: Shape) -> Shape:
         return variant._replace(operands=_swap(variant.operands)) if self.swapped else variant

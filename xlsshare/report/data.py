@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from xlsshare.flow.results import Figures, Result
+from xlsshare.scheduling.chart import Chart
 from xlsshare.transforms.remarks import Fold
 
 FORMAT = 1  # the report's "version", for programs that read it
@@ -35,6 +37,26 @@ def _fold(fold: Fold) -> dict[str, object]:
     return head | {"saving": round(fold.saving, 1), "members": members}
 
 
+def _schedule(chart: Chart) -> dict[str, object]:
+    """What each unit and each added register has in each cycle of a step; null for nothing."""
+    cycles = range(chart.interval)
+    units = [
+        {
+            "name": unit.name,
+            "op": unit.op,
+            "width": unit.width,
+            "cycles": [unit.operators[k].name if k in unit.operators else None for k in cycles],
+        }
+        for unit in chart.units
+    ]
+    registers = [
+        {"name": each.name, "width": each.width, "cycles": [each.values.get(k) for k in cycles]}
+        for each in chart.registers
+    ]
+    usage = list(map(asdict, chart.usage))
+    return {"exact": chart.is_exact, "usage": usage, "units": units, "registers": registers}
+
+
 def json_report(result: Result, notes: Sequence[str]) -> str:
     """The text of the JSON report on one optimization."""
     report = {
@@ -54,6 +76,8 @@ def json_report(result: Result, notes: Sequence[str]) -> str:
         "after": _figures(result.after),
         "bound": result.bound and {"delay": round(result.bound, 1), "met": result.meets_bound},
         "folds": list(map(_fold, result.folds)),
+        "interval": result.interval,
+        "schedule": result.schedule and _schedule(result.schedule),
         "notes": notes,
         "seconds": {stage: round(seconds, 3) for stage, seconds in result.seconds.items()},
     }

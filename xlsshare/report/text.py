@@ -28,6 +28,11 @@ def conditions_of_verdict(result: Result) -> Iterator[str]:
     """From when on, and under what assumptions, the result is the same as the original."""
     if result.start and not result.is_unchanged:
         yield f"the outputs are the same from {result.start} on; the registers may differ"
+    if result.schedule and result.design.main.kind == "proc":
+        yield f"each {result.interval} activations do what one of the original's does"
+    elif result.schedule:
+        yield f"each step of {result.interval} cycles, from a reset on, does one of the original's"
+        yield "if the caller holds step_valid and the inputs until step_ready"
     for text in result.assumptions:
         yield f"assuming {text}"
 
@@ -71,6 +76,12 @@ def summary(result: Result) -> Iterator[str]:
         yield f"  and {len(shared_registers) - _MAX_LISTED_FOLDS:,} more; --report lists them all"
     if result.design.source_top:
         yield f"{result.design.source_top}: the top, which is written as {result.design.top}"
+    if chart := result.schedule:
+        bits = sum(register.width for register in chart.registers)
+        yield f"{'interval':9}{chart.interval} cycles, with {bits:,} bits of registers added"
+        for each in chart.usage:
+            counts = f"{each.operators:,} on {each.units:,} unit{'s' * (each.units != 1)}"
+            yield f"{'':9}{each.kind}: {counts}; the lower bound is {each.least:,}"
     for what in ("area", "delay"):
         before, after = getattr(result.before, what), getattr(result.after, what)
         figures = f"{before:,.0f} -> {after:,.0f} {units[what]} ({ratio(after, before)})"

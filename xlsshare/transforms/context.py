@@ -39,6 +39,7 @@ class Blocklist:
 
     ports: bool = False  # no read port may fold
     registers: bool = False  # no register may change
+    forms: bool = False  # no sum, product or division may be cut up for a schedule
 
     def blocked_from(self, mapping: str) -> set[Origin | None]:
         """The operators for which a mapping is blocked."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import InitVar, dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node
 from xlsshare.ir.smt import LEMMAS, Answer, prove
+from xlsshare.ir.stepping import Stepping, while_running, with_synchronous_resets
 from xlsshare.ir.steps import Merge, Rewrite, Step, entity_after
 from xlsshare.support.workers import Background, Workers, can_fork
 from xlsshare.verification.kernel import obligations_of
@@ -19,6 +20,7 @@ from xlsshare.verification.kernel.facts import invariant_obligations
 from xlsshare.verification.kernel.obligations import WHOLE, Kind, Obligation
 from xlsshare.verification.kernel.premises import under_premise
 from xlsshare.verification.kernel.resets import reset_obligations
+from xlsshare.verification.kernel.steppings import stepping_obligations
 from xlsshare.verification.kernel.structure import structural_fault
 
 BUDGET = 200_000  # the solver's steps, for each obligation
@@ -123,6 +125,25 @@ class Checker:
         lemmas = LEMMAS if any(each.used_lemmas for each in findings) else ()
         counts = {kind: proved[kind] for kind in Kind if proved[kind]}
         return Certificate(_ISSUER, original, result, counts, lemmas, facts)
+
+    def certify_stepping(
+        self, original: Entity, steps: Sequence[Step], stepping: Stepping
+    ) -> Certificate | list[FailedObligation]:
+        """A certificate that a step of `stepping.entity` does what a cycle of `original` does.
+
+        `steps` lead from the original, with its reset off, to the logic that was scheduled.
+        """
+        start = with_synchronous_resets(original)
+        running = reduce(entity_after, steps, start)
+        answer = self.certify(start, steps, running, while_running(original, stepping.reset))
+        if not isinstance(answer, Certificate):
+            return answer
+        obligations = stepping_obligations(original, running, stepping)
+        findings = self._prove(((WHOLE, each) for each in obligations), Workers())
+        if findings.failures:
+            return findings.failures
+        counts, facts = {**answer.obligations, **findings.proved}, Facts(original.assumptions)
+        return Certificate(_ISSUER, original, stepping.entity, counts, answer.lemmas, facts)
 
     def _check_all(self, work: dict[int, _Work]) -> list[_Findings]:
         """Check the steps that were not begun, and collect the findings on those that were."""

@@ -6,12 +6,11 @@ from math import log
 from typing import NamedTuple
 
 from xlsshare.cost.model import Cost, CostModel
-from xlsshare.errors import InputError
 from xlsshare.ir.builder import WIDEST_CHOICE, Builder
 from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.ops import Shape
 from xlsshare.ir.wiring import CONSTANT, Run, columns, cut_runs, follow
-from xlsshare.mappings.mapper import MappingOption, NodeEquivalenceMapper
+from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.transforms.sharing.problem import Paths, Problem, Timing
 
 _ESTIMATE_ERROR = 0.03  # of the area removed: a fold must save more than this to count
@@ -190,7 +189,7 @@ class Pricer:
         unit = b.source(Pin("unit", str(shape.width)), shape.width)
         operands = option.operands(b, member.node, shape)
         result = option.result(b, member.node, shape, unit)
-        self._require_fit(option, member.node, shape, operands, result)
+        option.require_fit(b, member.node, shape, operands, result)
         if self.problem.may_be_x:
             operands = tuple(map(b.resize, operands, shape.operands))
 
@@ -210,20 +209,6 @@ class Pricer:
                 low += run.width
         before = max(arrival[operand] for operand in operands)
         return Adapter(operands, unit, result, areas, before, arrival[result], arms)
-
-    def _require_fit(
-        self, option: MappingOption, node: int, shape: Shape, operands: Sequence[int], result: int
-    ) -> None:
-        """A user's mapping may give values of the wrong widths."""
-        widths = tuple(map(self.b.width, operands))
-        fits = len(widths) == len(shape.operands) and all(
-            width <= port for width, port in zip(widths, shape.operands, strict=True)
-        )
-        if not fits or self.b.width(result) != self.b.width(node):
-            raise InputError(
-                f"{option.mapping.name} gives operands of {widths} bits and a result of "
-                f"{self.b.width(result)}, for {self.b.shape(node)} on {shape}"
-            )
 
     # Multiplexers
 

@@ -29,6 +29,7 @@ class Kind(Enum):
     SINK = "a sink has its old value while its guard holds"
     STATE = "a register's home has its value whenever it is live"
     INVARIANT = "the invariants hold at the start, and every cycle keeps them"
+    RESET = "a reset ends a step at once, and does what the original's does"
 
 
 class Obligation(NamedTuple):

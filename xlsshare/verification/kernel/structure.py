@@ -28,6 +28,12 @@ def structural_fault(original: Entity, result: Entity) -> str | None:
     return None
 
 
+def keeps_clock_logic(original: Entity, result: Entity) -> bool:
+    """Whether each sink of `original` that must not glitch has the very same logic in `result`."""
+    forms: dict[Hashable, int] = {}
+    return _clock_logic(original, forms).items() <= _clock_logic(result, forms).items()
+
+
 def _clock_logic(entity: Entity, forms: dict[Hashable, int]) -> dict[Pin, int]:
     """For each sink that must not glitch, a number that only the very same logic gets."""
     graph = entity.graph

@@ -1,0 +1,173 @@
+"""Optimizes one entity across clock cycles: finds its interval, schedules it, and has it proved."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import ceil
+from typing import NamedTuple
+
+from xlsshare import limits
+from xlsshare.errors import InputError, InternalError
+from xlsshare.flow.blocking import block_cause
+from xlsshare.flow.entity import EntityOutcome, context_for
+from xlsshare.flow.options import Options
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.ir.stepping import Stepping, with_synchronous_resets
+from xlsshare.scheduling.chart import Chart, chart_of, folds_of
+from xlsshare.scheduling.clocking import Clocked, clocked
+from xlsshare.scheduling.estimate import SteppedEstimate
+from xlsshare.scheduling.problem import UNIT_KINDS
+from xlsshare.scheduling.resets import DuringReset, during_reset, with_reset_off
+from xlsshare.scheduling.search import Built, Choice, Search
+from xlsshare.support.timer import Timer
+from xlsshare.transforms.canonicalize import canonicalize
+from xlsshare.transforms.canonicalize.rules import Level
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.remarks import Refusal
+from xlsshare.verification.checker import Certificate, Checker
+from xlsshare.verification.kernel.obligations import WHOLE
+from xlsshare.verification.step_testing import first_difference_in_steps
+
+_MAX_ATTEMPTS = 8  # each blocks all that failed to prove in the one before
+_MAX_NAMED = 6  # registers in one note
+
+
+class Stepped(NamedTuple):
+    """An entity that was stepped, after its operators were folded within a cycle."""
+
+    outcome: EntityOutcome  # of both stages, with the first one's certificate
+    estimate: SteppedEstimate
+    chart: Chart
+    certificate: Certificate | None  # of the second stage
+    notes: list[str]
+
+
+def as_one_entity(design: Design) -> Design:
+    """The design with the blocks under its top inlined, since all must advance together."""
+    top = design.main
+    if top.kind not in ("fn", "block"):
+        return design
+    lowered = iter(design.entities)
+    declarations = tuple(
+        each._replace(role="entity")
+        if each.role == "lowered" and next(lowered) is not top
+        else each
+        for each in design.declarations
+    )
+    return replace(design, entities=(hardware_of(design),), top=top.name, declarations=declarations)
+
+
+def prepared(entity: Entity, options: Options) -> tuple[Clocked, DuringReset]:
+    """Raises InputError if the entity cannot be stepped."""
+    found = clocked(entity, options.reset)
+    reset = during_reset(found.entity, found.reset, options.model, is_added=found.is_reset_added)
+    return found, reset
+
+
+def least_interval(entity: Entity, options: Options) -> int:
+    """The interval below which the entity's operators outnumber what the allowed units can do."""
+    ops = [node.op for node in entity.graph.nodes]
+    limited = options.max_units.items()
+    return max([1, *(ceil(sum(op in UNIT_KINDS[kind] for op in ops) / n) for kind, n in limited)])
+
+
+def step_entity(folded: EntityOutcome, options: Options, checker: Checker, timer: Timer) -> Stepped:
+    """Schedule an entity until the result proves. What fails is blocked in the next try."""
+    original, reset = prepared(folded.log.entity, options)
+    start = with_synchronous_resets(original.entity)
+    context, notes = context_for(start, options, timer), list[str]()
+    limit = options.bound and options.bound.picoseconds(folded.before.estimate.delay)
+    for _ in range(_MAX_ATTEMPTS):
+        running = _running(original, context, limit)
+        with timer("schedule"):
+            search = Search(original, reset, running, context, options.max_units)
+            interval, choice = _chosen(search, running.entity, options)
+            built = search.built(choice, interval)
+        log = built.log.then(built.adapted.step, built.adapted.mappings)
+        stepping, certificate = built.hardware.stepping, None
+        if options.check != "prove":
+            break
+        with timer("verify"):
+            answer = checker.certify_stepping(original.entity, log.steps, stepping)
+        if isinstance(answer, Certificate):
+            certificate = answer
+            break
+        for failure in answer:
+            if failure.step == WHOLE:
+                raise InternalError(f"the reset of a stepped design is wrong: {failure.cause}")
+            context.blocklist.forms |= len(running.entries) <= failure.step < len(built.log.entries)
+            notes.append(block_cause(context.blocklist, start, log, failure))
+    else:
+        raise InternalError(f"no schedule proved: {notes[-1]}")
+    if options.check != "off":
+        with timer("verify"):
+            if difference := first_difference_in_steps(original.entity, stepping):
+                raise InternalError(f"a step differs from a cycle of the original: {difference}")
+    chart = chart_of(built, is_exact=choice.is_exact)
+    notes = [*dict.fromkeys(notes), *_notes(original, stepping, built, chart, folded)]
+    return Stepped(_outcome(folded, built, context), built.estimate, chart, certificate, notes)
+
+
+def _running(original: Clocked, context: PassContext, delay_limit: float | None) -> TransformLog:
+    """The logic to schedule: the entity's with its reset off. The limit is on the new period."""
+    log = TransformLog(context.original)
+    if step := with_reset_off(log.entity.graph, original.reset):
+        log = log.then(step)
+    context.delay_limit = None
+    log = canonicalize(log, context, Level.IDIOMS)
+    context.delay_limit = delay_limit
+    return log
+
+
+def _chosen(search: Search, entity: Entity, options: Options) -> tuple[int, Choice]:
+    """The interval and its schedule. Raises InputError if the units that are allowed do not fit."""
+    if options.interval and options.interval > 1:
+        choice = search.best(options.interval)
+        if not choice.rank.excess_units:
+            return options.interval, choice
+    allowed = ", ".join(f"{kind}={n}" for kind, n in options.max_units.items())
+    first = max(least_interval(entity, options), (options.interval or 1) + 1)
+    # With a phase for each operator, a schedule fits if any does.
+    last = min(limits.INTERVAL, max(first, sum(node.is_operator for node in entity.graph.nodes)))
+    for interval in range(first, last + 1):
+        found = search.with_phases(interval, must_fit=True)
+        if found and not found.rank.excess_units:
+            if options.interval:
+                cause = f"{allowed} does not fit an interval of {options.interval}"
+                raise InputError(f"{cause}; the least that was found to fit is {interval}")
+            return interval, found
+    raise InputError(f"{allowed} fits no interval up to {limits.INTERVAL}", entity.place)
+
+
+def _outcome(folded: EntityOutcome, built: Built, context: PassContext) -> EntityOutcome:
+    """The remarks of both stages, about the stepped entity."""
+    entity, first = built.hardware.stepping.entity, folded.log
+    alone = Refusal("does not pay", "on a shared unit, its multiplexers and registers cost more")
+    log = replace(
+        first,
+        entity=entity,
+        folds={**first.folds, **folds_of(built)},
+        refusals=dict.fromkeys(entity.graph.origins, alone),
+        rewrites={**first.rewrites, **built.log.rewrites},
+    )
+    return folded._replace(log=log, after=context.analyses(log), suggests_sequential=False)
+
+
+def _notes(
+    original: Clocked, stepping: Stepping, built: Built, chart: Chart, folded: EntityOutcome
+) -> Iterator[str]:
+    name, cycles = original.entity.name, stepping.interval
+    if built.estimate.area >= folded.after.estimate.area:
+        yield f"{name}: {cycles} cycles save nothing; an interval of 1 is no larger"
+    elif chart.waiting:
+        yield f"{name}: an interval of {cycles - chart.waiting} gives the same area as {cycles}"
+    if not chart.is_exact:
+        yield f"{name}: the schedule is the best that was found; the solve was not exact"
+    if stepping.held and not original.is_reset_added:
+        held = [pin.name for pin in stepping.held]
+        more = f" and {len(held) - _MAX_NAMED} more" * (len(held) > _MAX_NAMED)
+        yield (
+            f"{name}: during a reset, what has no reset keeps its value, where the original goes "
+            f"on loading it: {', '.join(held[:_MAX_NAMED])}{more}"
+        )

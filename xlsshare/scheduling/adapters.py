@@ -1,0 +1,145 @@
+"""Rewrites each member of a shared unit as a copy of that unit, inside its adapters.
+
+After this step the members of a unit differ only in their operands. So the mappings are proved like
+any other rewrite, and the proof of the schedule needs no solver.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Graph, Node, Pin, fan_in
+from xlsshare.ir.ops import GATES, Op, Shape
+from xlsshare.ir.steps import Identity, Rewrite
+from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.scheduling.datapath import Datapath
+
+
+class Adapted(NamedTuple):
+    """A graph whose operators have phases and units. Positions are in `step.after`."""
+
+    step: Rewrite
+    mappings: Mapping[int, str]  # by position before the step
+    phases: Mapping[int, int]
+    units: Mapping[int, Sequence[int]]  # the members of each shared unit, in order of phase
+
+
+class _Member(NamedTuple):
+    """How one operator stands on its unit. Values are in a scratch builder."""
+
+    shape: Shape
+    operands: Sequence[int]
+    unit: int  # a stand-in for the unit's value
+    result: int
+
+
+def adapted(graph: Graph, datapath: Datapath) -> Adapted:
+    scratch, tasks = Builder.resume(graph.nodes), datapath.tasks
+    node_of = {k: task.subject for k, task in enumerate(tasks) if isinstance(task.subject, int)}
+    shared = {
+        unit: sorted(members, key=lambda k: datapath.slots[k].phase)
+        for unit, members in datapath.members.items()
+        if len(members) > 1
+    }
+    plans: dict[int, _Member] = {}
+    for members in shared.values():
+        plans |= _plans(scratch, datapath, {k: node_of[k] for k in members})
+    old_phases = {at: datapath.slots[k].phase for k, at in node_of.items()}
+
+    b, image = Builder.resume(graph.nodes, graph.origins), dict[int, int]()
+    copies, identities = dict[int, int](), dict[int, Identity]()
+    phases, on_unit = dict[int, int](), dict[int, int]()
+    for at, node in enumerate(graph.nodes):
+        b.origin, first = graph.origins[at], len(b.nodes)
+        if not image.keys().isdisjoint(node.args):
+            copies[at] = image[at] = _copy(b, node, [image.get(arg, arg) for arg in node.args])
+        on_unit[at] = copy = image.get(at, at)
+        if at in plans:
+            on_unit[at], image[at] = _transplanted(b, scratch, plans[at], image, len(graph.nodes))
+            identities[at] = Identity(image[at], frozenset((copy, *range(first, len(b.nodes)))))
+        if at in old_phases:
+            phases |= dict.fromkeys((copy, *range(first, len(b.nodes))), old_phases[at])
+    sinks = {pin: image.get(at, at) for pin, at in graph.sinks.items()}
+    position = {old: new for new, old in enumerate(sorted(fan_in(b.nodes, sinks.values())))}
+    units = {
+        unit: [position[on_unit[node_of[k]]] for k in members if on_unit[node_of[k]] in position]
+        for unit, members in shared.items()
+    }
+    return Adapted(
+        Rewrite(b.finish(sinks), tuple(b.nodes), copies, identities, frozenset()),
+        {at: datapath.way(k).option.mapping.name for k, at in node_of.items() if at in plans},
+        {position[at]: phase for at, phase in phases.items() if at in position},
+        units,
+    )
+
+
+def _plans(b: Builder, datapath: Datapath, members: Mapping[int, int]) -> dict[int, _Member]:
+    """Run the mappings of one unit's members, unless these are all alike as they stand."""
+    options = {at: datapath.way(task).option for task, at in members.items()}
+    is_gate = all(b.nodes[at].op in GATES for at in options)
+    if len({(b.shape(at), option) for at, option in options.items()}) == 1 and not is_gate:
+        return {}
+    shape = NodeEquivalenceMapper.variant(options.values())
+    assert shape
+    unit, operands, results = b.source(Pin("unit", ""), shape.width), {}, {}
+    for at, option in options.items():
+        values, results[at] = option.operands(b, at, shape), option.result(b, at, shape, unit)
+        option.require_fit(b, at, shape, values, results[at])
+        # Spare bits are 0, and not another member's, since one x bit would spoil a whole sum.
+        operands[at] = list(map(b.resize, values, shape.operands))
+    if shape.op is Op.ADD and all(b.constant(each[-1]) == 0 for each in operands.values()):
+        shape = shape._replace(operands=shape.operands[:2])
+    if is_gate and shape.op in GATES:
+        _align(b, datapath, members, operands)
+    ports = len(shape.operands)
+    return {at: _Member(shape, operands[at][:ports], unit, results[at]) for at in options}
+
+
+def _align(
+    b: Builder, datapath: Datapath, members: Mapping[int, int], operands: dict[int, list[int]]
+) -> None:
+    """Reorder the operands of gates, so that what comes from one place enters at one port."""
+    port_of: dict[object, int] = {}
+    for task, at in members.items():
+        firsts = (piece for piece in datapath.way(task).pieces if piece.offset == 0)
+        sources = [datapath.source(task, piece) for piece in firsts]
+        # An operand with a new source takes the port of one that is wired alike.
+        looks = [tuple(run[1:] for run in b.runs(operand)) for operand in operands[at]]
+        placed: dict[int, int] = {}  # by port, the number of an operand
+        for keys in (sources, looks):
+            for number, key in enumerate(keys):
+                if number not in placed.values() and key in port_of:
+                    placed.setdefault(port_of[key], number)
+        rest = (number for number in range(len(looks)) if number not in placed.values())
+        order = [placed[port] if port in placed else next(rest) for port in range(len(looks))]
+        for port, number in enumerate(order):
+            port_of.setdefault(sources[number], port)
+            port_of.setdefault(looks[number], port)
+        operands[at] = [operands[at][number] for number in order]
+
+
+def _copy(b: Builder, node: Node, args: Sequence[int]) -> int:
+    """An operator is not simplified, since its unit and its phase are already chosen."""
+    return b.verbatim(node._replace(args=tuple(args))) if node.is_operator else b.copy(node, args)
+
+
+def _transplanted(
+    b: Builder, scratch: Builder, member: _Member, image: Mapping[int, int], old_nodes: int
+) -> tuple[int, int]:
+    """Copy a member's adapters from the scratch builder. Gives its unit and its result."""
+    copied: dict[int, int] = {}
+
+    def copy(at: int) -> int:  # adapters are shallow, so this recursion is too
+        if at < old_nodes and not scratch.nodes[at].args:
+            return image.get(at, at)
+        if at not in copied:
+            node = scratch.nodes[at]
+            if at < old_nodes and node.is_operator:
+                return image.get(at, at)
+            copied[at] = _copy(b, node, list(map(copy, node.args)))
+        return copied[at]
+
+    op, width, _, value = member.shape
+    operands = tuple(map(copy, member.operands))
+    copied[member.unit] = b.verbatim(Node(op, width, operands, value))
+    return copied[member.unit], copy(member.result)

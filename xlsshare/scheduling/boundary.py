@@ -1,0 +1,310 @@
+"""Puts the boundary around a scheduled datapath: the handshake, enables, resets and added state."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count, groupby
+from typing import NamedTuple
+
+from xlsshare.ir.boundary import (
+    UNKNOWN,
+    Effect,
+    Element,
+    Initial,
+    Operand,
+    Port,
+    Register,
+    Reset,
+    State,
+)
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.facts import Assumption
+from xlsshare.ir.graph import Graph, Origin, Pin, fan_in
+from xlsshare.ir.ops import mask
+from xlsshare.ir.state import StateVariable, state_variables
+from xlsshare.ir.stepping import READY, VALID, Stepping, accesses, memory_writes
+from xlsshare.ir.types import bits, tuple_of
+from xlsshare.scheduling.adapters import Adapted
+from xlsshare.scheduling.clocking import Clocked
+from xlsshare.scheduling.controller import Controller
+from xlsshare.scheduling.datapath import Datapath
+from xlsshare.scheduling.netlist import Carrier, Netlist, Timing
+from xlsshare.scheduling.problem import StateWrite
+from xlsshare.scheduling.resets import DuringReset
+from xlsshare.scheduling.tasks import final_sinks
+
+
+class Hardware(NamedTuple):
+    """A stepped entity, and what its parts are called."""
+
+    stepping: Stepping
+    unit_names: Mapping[int, str]  # of the shared units
+    carriers: Sequence[Carrier]
+    written_in_parts: Collection[Pin]  # the state whose bits are not all written in one phase
+
+
+def hardware(
+    original: Clocked, reset: DuringReset, datapath: Datapath, adapted: Adapted, interval: int
+) -> Hardware:
+    """The entity that runs a schedule in the last phases of each step of `interval` cycles."""
+    return _Assembly(original, reset, datapath, adapted, interval).finish()
+
+
+class _Assembly:
+    """Builds one stepped entity."""
+
+    def __init__(
+        self,
+        original: Clocked,
+        reset: DuringReset,
+        datapath: Datapath,
+        adapted: Adapted,
+        interval: int,
+    ) -> None:
+        self._original, self._entity, self._reset = original, original.entity, reset
+        self._interval, self._last = interval, datapath.problem.phases - 1
+        entity, graph, problem = original.entity, adapted.step.after, datapath.problem
+        self._b, self._variables = Builder(), state_variables(entity)
+        self._elements = {element.pin(): element for element in entity.elements}
+        self._taken = {element.name for element in entity.elements}
+        self._taken |= {origin.name for origin in graph.origins if origin}
+        self._access_phases: dict[Pin, int] = {}
+        self._write_phases = {p: [self._last] * v.width for p, v in self._variables.items()}
+        for task, (phase, _, _) in zip(problem.tasks, datapath.slots, strict=True):
+            if isinstance(task.subject, StateWrite):
+                phases = self._write_phases[task.subject.pin]
+                phases[:] = (
+                    phase if task.subject.bits >> k & 1 else p for k, p in enumerate(phases)
+                )
+            elif isinstance(task.subject, Pin):
+                self._access_phases[task.subject] = phase
+        self._counter_name, self._counter = self._new_register("phase", suffix="")
+        self._controller = Controller(
+            self._b, self._counter, problem.phases, interval, original.reset
+        )
+        self._unit_names = self._names_of_units(adapted)
+        self._netlist = Netlist(
+            self._b,
+            adapted,
+            self._timing(graph),
+            self._controller,
+            self._unit_names,
+            self._new_register,
+            problem.model,
+            is_timed=problem.delay_limit is not None,
+        )
+        self._sinks = dict(self._netlist.sinks)
+
+    def finish(self) -> Hardware:
+        entity, b, controller = self._entity, self._b, self._controller
+        self._loads = self._copied(self._reset.logic, list(self._reset.logic.sinks))
+        # Clocks and the resets that registers already have keep their logic.
+        kept = [s.pin for s in entity.sinks if s.frozen or s.pin[::2] == (Register.kind, "reset")]
+        self._sinks |= self._copied(entity.graph, kept)
+        for variable in self._variables.values():
+            self._write(variable)
+        self._switch_effects()
+        if entity.kind != "proc":
+            self._add_handshake()
+        enable = None if entity.kind == "proc" else controller.valid
+        self._add_state(self._counter_name, controller.next_count(), enable, controller.start)
+        for name, _, value, enable, _ in self._netlist.carriers:
+            self._add_state(name, value, enable, None)
+        result = replace(
+            entity,
+            graph=b.finish(self._sinks),
+            elements=tuple(self._elements.values()),
+            assertions=(),
+            assumptions=tuple(map(self._at_the_start, entity.assumptions)),
+        )
+        waiting = self._interval - 1 - self._last
+        phases = {name: waiting + phase for name, phase in self._access_phases.items()}
+        stepping = Stepping(
+            result,
+            self._interval,
+            self._original.reset,
+            self._counter,
+            controller.start,
+            phases,
+            self._reset.held,
+        )
+        in_parts = {pin for pin, each in self._write_phases.items() if len(set(each)) > 1}
+        return Hardware(stepping, self._unit_names, self._netlist.carriers, in_parts)
+
+    # Names
+
+    def _fresh(self, candidates: Iterator[str]) -> str:
+        name = next(name for name in candidates if name not in self._taken)
+        self._taken.add(name)
+        return name
+
+    def _names_of_units(self, adapted: Adapted) -> dict[int, str]:
+        nodes, names, numbers = adapted.step.after.nodes, {}, dict[str, Iterator[int]]()
+        for unit, members in sorted(adapted.units.items(), key=lambda item: list(item[1])):
+            stem = f"shared_{nodes[members[0]].op!r}" if members else "unused"
+            names[unit] = self._fresh(f"{stem}{k}" for k in numbers.setdefault(stem, count()))
+        return names
+
+    def _new_register(self, stored: str, suffix: str = "_q") -> tuple[str, Pin]:
+        """A free name for added state, and the source that will supply it."""
+        stem = re.sub(r"\W+|^(?=\d)", "_", stored, flags=re.ASCII) + suffix
+        name = self._fresh(f"{stem}{k or ''}" for k in count())
+        if self._entity.kind == "proc":
+            return name, Pin(Effect.kind, f"state_read {name} #0", "result")
+        return name, Pin(Register.kind, name, "q")
+
+    # The original's boundary
+
+    def _timing(self, graph: Graph) -> Timing:
+        def throughout(pin: Pin, phase: int) -> list[tuple[int, ...]]:
+            return [(phase,)] * graph.nodes[graph.sinks[pin]].width
+
+        sinks = {pin: throughout(pin, self._last) for pin in final_sinks(self._entity)}
+        sources: dict[Pin, int] = {}
+        for access in accesses(self._entity):
+            phase = self._access_phases[access.name]
+            sinks |= {pin: throughout(pin, phase) for pin in access.sinks if pin in graph.sinks}
+            sources |= dict.fromkeys(access.sources, phase)
+        changing = {pin for pin, when in self._write_phases.items() if min(when) < self._last}
+        for pin in changing:
+            (enable, value), phases = self._variables[pin].writes[0], self._write_phases[pin]
+            sinks[value] = [(phase,) for phase in phases]
+            if enable:
+                sinks[enable] = [tuple(sorted(set(phases)))]
+        return Timing(sources, changing, sinks)
+
+    def _copied(self, graph: Graph, pins: Sequence[Pin]) -> dict[Pin, int]:
+        """Copy the logic of some sinks as it is, on no shared unit."""
+        b, image = self._b, dict[int, int]()
+        for at in sorted(fan_in(graph.nodes, (graph.sinks[pin] for pin in pins))):
+            b.origin, node = graph.origins[at], graph.nodes[at]
+            args = tuple(image[arg] for arg in node.args)
+            is_operator = node.is_operator
+            image[at] = (
+                b.unsimplified(node._replace(args=args)) if is_operator else b.copy(node, args)
+            )
+        return {pin: image[graph.sinks[pin]] for pin in pins}
+
+    def _write(self, variable: StateVariable) -> None:
+        """Have a variable load each bit in that bit's phase, and obey the reset at once."""
+        b, sinks, phases = self._b, self._sinks, self._write_phases[variable.pin]
+        for enable, value in variable.writes:
+            acts = {phase: self._controller.acts_in(phase) for phase in sorted(set(phases))}
+            b.origin = Origin(f"{variable.name}_next")
+            is_enabled = sinks[enable] if enable else b.const(1, 1)
+            if len(acts) == 1:
+                is_enabled = b.and_(is_enabled, acts[phases[0]])
+            else:
+                present, parts, low = b.source(variable.pin, variable.width), [], 0
+                for phase, group in groupby(phases):
+                    width = len(list(group))
+                    new, old = (b.slice(each, low, width) for each in (sinks[value], present))
+                    parts.append(b.mux(acts[phase], new, old))
+                    low += width
+                sinks[value] = b.concat(*parts)
+                is_enabled = b.and_(is_enabled, b.not_(self._controller.in_reset))
+            if self._entity.kind == "proc":
+                self._set_predicate(value._replace(role="predicate"), is_enabled)
+            else:
+                self._set_enable(variable, value, is_enabled)
+
+    def _set_enable(self, variable: StateVariable, d: Pin, is_enabled: int) -> None:
+        """Give a register its enable, and what it loads during a reset."""
+        b, sinks, in_reset = self._b, self._sinks, self._controller.in_reset
+        register, enable = self._elements[d._replace(role="")], d._replace(role="enable")
+        assert isinstance(register, Register)
+        constant = None if register.reset else self._reset.constants.get(variable.pin)
+        if constant is not None and self._entity.kind == "block":  # all its resets are of one style
+            self._loads |= {d: b.const(constant, variable.width), enable: b.const(1, 1)}
+        elif constant is not None:
+            register = self._with_reset(register, constant, asynchronous=False)
+        if d in self._loads:
+            sinks[d] = b.mux(in_reset, self._loads[d], sinks[d])
+            is_enabled = b.or_(is_enabled, b.and_(in_reset, self._loads[enable]))
+        sinks[enable] = is_enabled
+        self._elements[register.pin()] = replace(register, has_enable=True)
+
+    def _with_reset(self, register: Register, value: int, *, asynchronous: bool) -> Register:
+        signal = self._original.reset
+        assert signal
+        self._sinks[register.pin("reset")] = self._b.source(signal.pin, 1)
+        return replace(register, reset=Reset(value, asynchronous, active_low=not signal.level))
+
+    def _set_predicate(self, pin: Pin, value: int) -> None:
+        effect = self._elements[pin._replace(role="")]
+        assert isinstance(effect, Effect)
+        if all(operand.role != pin.role for operand in effect.operands):
+            operands = *effect.operands, Operand(pin.role, bits(1))
+            self._elements[effect.pin()] = replace(effect, operands=operands)
+        self._sinks[pin] = value
+
+    def _switch_effects(self) -> None:
+        """Each effect acts in its own phase only."""
+        b = self._b
+        for name, _, _, switch, off in accesses(self._entity):
+            if switch:
+                acts = self._controller.acts_in(self._access_phases[name])
+                own = self._sinks.get(switch, b.const(off ^ 1, 1))
+                self._set_predicate(switch, b.or_(own, b.not_(acts)) if off else b.and_(own, acts))
+
+    def _add_handshake(self) -> None:
+        """Add its ports. Memories are written, and assertions checked, only as a step ends."""
+        b, sinks, in_reset = self._b, self._sinks, self._controller.in_reset
+        ready = sinks[READY] = self._controller.acts_in(self._last)
+        b.origin = None
+        for port in (Port(VALID.name, "input", bits(1)), Port(READY.name, "output", bits(1))):
+            self._elements[port.pin()] = port
+        for port in (port for port in self._entity.each(Port) if port.failure):
+            sinks[port.pin()] = b.or_(sinks[port.pin()], b.not_(ready))
+        for write in memory_writes(self._entity):
+            sinks[write.mask] = b.and_(
+                sinks[write.mask], b.repeat(ready, b.width(sinks[write.mask]))
+            )
+            for pin in filter(self._loads.__contains__, write):
+                sinks[pin] = b.mux(in_reset, self._loads[pin], sinks[pin])
+
+    def _at_the_start(self, assumption: Assumption) -> Assumption:
+        """An assumption is about the inputs and the state with which a step starts."""
+        circuit, controller = Circuit(), self._controller
+        count = circuit.source(self._counter, controller.width)
+        starts = [circuit.equal(count, circuit.const(controller.start, controller.width))]
+        starts += [circuit.source(VALID, 1)] if self._original.reset else []
+        circuit.implies(circuit.all(starts), circuit.paste(assumption.circuit))
+        return assumption._replace(circuit=tuple(circuit.nodes))
+
+    # Added state
+
+    def _add_state(self, name: str, value: int, enable: int | None, start: int | None) -> None:
+        """Add a register, or a proc's state element. Only the counter has a value to `start` at."""
+        b, original, type_ = self._b, self._original, bits(self._b.width(value))
+        added: list[Element]
+        if original.clock is None:
+            state = (("state_element", name),)
+            read = Effect(f"state_read {name} #0", "state_read", (), type_, name, attributes=state)
+            operands = (Operand("value", type_),)
+            label = f"{name}_next"
+            write = Effect(
+                f"next_value {name} #0", "next_value", operands, tuple_of(), label, attributes=state
+            )
+            added = [State(name, type_, start or 0), read, write]
+            self._elements |= {element.pin(): element for element in added}
+            self._sinks[write.pin("value")] = value
+            if enable is not None:
+                self._set_predicate(write.pin("predicate"), enable)
+            return
+        register = Register(name, type_, original.rising, has_enable=enable is not None)
+        if start is not None:
+            register = self._with_reset(register, start, asynchronous=original.is_asynchronous)
+            has_initials = any(each.initial.known for each in self._variables.values())
+            initial = Initial(start, mask(type_.width)) if has_initials or start else UNKNOWN
+            register = replace(
+                register, initial=initial if self._entity.kind != "block" else UNKNOWN
+            )
+        self._elements[register.pin()] = register
+        self._sinks |= {
+            register.pin("d"): value,
+            register.pin("clock"): b.source(original.clock, 1),
+        }
+        if enable is not None:
+            self._sinks[register.pin("enable")] = enable

@@ -1,0 +1,239 @@
+"""A schedule that is being improved, with a quick estimate of its area."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
+from math import inf
+
+from xlsshare.ir.ops import Shape
+from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.scheduling.problem import Piece, Problem, Schedule, Slot, Way, kind_of
+from xlsshare.scheduling.tasks import unit_cost
+
+_MIN_GAIN = 1e-6  # sums of floats differ in their last digits
+
+
+class Datapath:
+    """The slot of each task. No change that it accepts leaves a loop or misses the delay limit."""
+
+    def __init__(self, problem: Problem, schedule: Schedule) -> None:
+        self.problem, self.tasks, self.slots = problem, problem.tasks, list(schedule)
+        self.members: dict[int, list[int]] = {}  # by unit
+        for task, slot in enumerate(schedule):
+            self.members.setdefault(slot.unit, []).append(task)
+        self.counts = Counter(map(self.kind, self.members))  # of units
+        # A unit too many outweighs any area.
+        self.penalty = 10 * sum(task.area for task in self.tasks) + 1e6
+        self._areas: dict[int, float] = {}
+        self._delays: dict[int, float] = {}
+        self._next_unit = max(self.members, default=0)
+
+    def new_unit(self) -> int:
+        self._next_unit += 1
+        return self._next_unit
+
+    def way(self, task: int) -> Way:
+        return self.tasks[task].ways[self.slots[task].way]
+
+    def occupant(self, unit: int, phase: int) -> int | None:
+        return next((k for k in self.members.get(unit, ()) if self.slots[k].phase == phase), None)
+
+    def phase_range(self, task: int) -> range:
+        """The phases that a task can move to while the others stay."""
+        last = self.problem.phases - 1
+        if self.tasks[task].subject is None:
+            return range(last, last + 1)
+        first = max((self.slots[k].phase for k in self.tasks[task].predecessors), default=0)
+        last = min((self.slots[k].phase for k in self.problem.successors[task]), default=last)
+        return range(first, last + 1)
+
+    @property
+    def cost(self) -> float:
+        return sum(map(self.area, self.members)) + self._penalties()
+
+    # Changes
+
+    def attempt(self, moves: Mapping[int, Slot], *, allowance: float = 0) -> bool:
+        """Move some tasks, if that is legal and raises the cost by less than `allowance`."""
+        touched = {slot.unit for slot in moves.values()}
+        for task in moves:
+            nearby = task, *self.tasks[task].reads, *self.problem.readers[task]
+            touched.update(self.slots[k].unit for k in nearby)
+        units = sorted(touched)
+        is_forced = allowance == inf
+        before = {} if is_forced else {unit: self.area(unit) for unit in units}
+        penalties, undo = self._penalties(), self._move(moves, units)
+        is_good = all(self._is_in_order(task) for task in moves)
+        if is_good and not is_forced:
+            change = sum(self.area(unit) - before[unit] for unit in units)
+            is_good = change + self._penalties() - penalties < allowance - _MIN_GAIN
+        changed = sorted({slot.unit for slot in moves.values()})
+        if is_good and all(map(self._is_legal, changed)):
+            return True
+        self._move(undo, units)
+        self._areas |= before
+        return False
+
+    def _move(self, moves: Mapping[int, Slot], touched: Iterable[int]) -> dict[int, Slot]:
+        """Put tasks in new slots, and give their old ones."""
+        undo = {task: self.slots[task] for task in moves}
+        units = {slot.unit for slot in (*moves.values(), *undo.values())}
+        self.counts.subtract(self.kind(unit) for unit in units if unit in self.members)
+        for task, slot in moves.items():
+            self.members[undo[task].unit].remove(task)
+            self.members.setdefault(slot.unit, []).append(task)
+            self.slots[task] = slot
+        for unit in units:
+            self._delays.pop(unit, None)
+            self.members[unit].sort()
+            if not self.members[unit]:
+                del self.members[unit]
+        self.counts.update(self.kind(unit) for unit in units if unit in self.members)
+        for unit in touched:
+            self._areas.pop(unit, None)
+        return undo
+
+    def kind(self, unit: int) -> str | None:
+        first, *others = self.members[unit]
+        shape = self.way(first).option.needs if others else self.tasks[first].shape
+        return kind_of(shape.op) if shape else None
+
+    def _is_in_order(self, task: int) -> bool:
+        phase, unit, _ = self.slots[task]
+        is_alone = sum(self.slots[k].phase == phase for k in self.members[unit]) == 1
+        return is_alone and phase in self.phase_range(task)
+
+    # Area
+
+    def _penalties(self) -> float:
+        limits = self.problem.unit_limits.items()
+        return self.penalty * sum(max(0, self.counts[kind] - most) for kind, most in limits)
+
+    def area(self, unit: int) -> float:
+        """The area of a unit, its multiplexers, and the registers that store what it computes."""
+        if unit not in self._areas:
+            members = self.members.get(unit, [])
+            logic = sum(self.tasks[task].area for task in members)
+            if len(members) > 1:
+                logic = self._unit_area(members) + self._multiplexers(members)
+            self._areas[unit] = logic + self._registers(members)
+        return self._areas[unit]
+
+    def shape(self, members: Sequence[int]) -> Shape | None:
+        return NodeEquivalenceMapper.variant(self.way(task).option for task in members)
+
+    def _unit_area(self, members: Sequence[int]) -> float:
+        """Constant operand bits make a unit smaller only if all its members have the same."""
+        ways = list(map(self.way, members))
+        if len({way.pattern for way in ways}) == 1:
+            return max(self.tasks[task].area for task in members)
+        shape = self.shape(members)
+        if shape is None:
+            return inf
+        return unit_cost(self.problem.model, shape)[0] + sum(way.adapter_area for way in ways)
+
+    def source(self, task: int, piece: Piece) -> Hashable:
+        """Where a piece physically comes from: a unit and a number of cycles ago, or a node."""
+        if piece.producer is None:
+            return piece.run
+        phase, unit, _ = self.slots[piece.producer]
+        age = 0 if self._is_steady(piece.producer) else self.slots[task].phase - phase
+        return unit, age, piece.run
+
+    def _multiplexers(self, members: Sequence[int]) -> float:
+        """Each distinct source is an arm, unless every member has it there."""
+        arms: dict[Hashable, list[float]] = {}
+        for task in members:
+            for piece in self.way(task).pieces:
+                key = piece.port, piece.offset, self.source(task, piece)
+                arms.setdefault(key, []).append(piece.bits)
+        bits = sum(uses[0] for uses in arms.values() if len(uses) < len(members))
+        return bits * self.problem.model.area["arm"]
+
+    def _is_steady(self, task: int) -> bool:
+        return self.tasks[task].is_steady and len(self.members[self.slots[task].unit]) == 1
+
+    def _registers(self, members: Sequence[int]) -> float:
+        """The cheaper of a shift register behind the unit, and registers that hold each value."""
+        by_age, live = dict[int, int](), Counter[int]()
+        for task in (task for task in members if not self._is_steady(task)):
+            phase, later = self.slots[task].phase, 0
+            reads = [
+                (self.slots[k].phase, self.tasks[k].reads[task]) for k in self.problem.readers[task]
+            ]
+            for when, bits in sorted(reads, reverse=True):
+                if when > phase and (fresh := (bits & ~later).bit_count()):
+                    by_age[when - phase] = by_age.get(when - phase, 0) | bits
+                    live[phase] += fresh
+                    live[when] -= fresh
+                    later |= bits
+        shifted = older = 0
+        for age in sorted(by_age, reverse=True):
+            shifted += age * (by_age[age] & ~older).bit_count()
+            older |= by_age[age]
+        held = max(accumulate(live[phase] for phase in sorted(live)), default=0)
+        model = self.problem.model
+        return min(shifted * model.register_bit, held * (model.register_bit + model.area["mux"]))
+
+    # Loops and delay. Both count false paths, as timing analysis does.
+
+    def _is_legal(self, unit: int) -> bool:
+        members, limit = self.members[unit], self.problem.delay_limit
+        if len(members) > 1 and self.shape(members) is None:
+            return False
+        if limit is None:
+            return not self._is_on_loop(unit)
+        before, after = (self._longest(unit, each) for each in (self._drivers, self._loads))
+        return before + after - self.delay(unit) <= limit
+
+    def _drivers(self, unit: int) -> Iterator[int]:
+        slots = self.slots
+        for task in self.members[unit]:
+            phase = slots[task].phase
+            yield from (slots[k].unit for k in self.tasks[task].reads if slots[k].phase == phase)
+            yield from (slots[k].unit for k in self.tasks[task].follows)
+
+    def _loads(self, unit: int) -> Iterator[int]:
+        slots, tasks = self.slots, self.tasks
+        for task in self.members[unit]:
+            for k in self.problem.successors[task]:
+                is_chained = slots[k].phase == slots[task].phase and task in tasks[k].reads
+                if is_chained or task in tasks[k].follows:
+                    yield slots[k].unit
+
+    def _is_on_loop(self, unit: int) -> bool:
+        seen, pending = set[int](), [unit]
+        while pending and unit not in seen:
+            fresh = set(self._drivers(pending.pop())) - seen
+            seen |= fresh
+            pending += fresh
+        return unit in seen
+
+    def _longest(self, start: int, neighbours: Callable[[int], Iterator[int]]) -> float:
+        """The longest path from a unit in one direction, its own delay included; inf on a loop."""
+        length, path = dict[int, float](), {start: neighbours(start)}
+        while path:
+            unit = next(reversed(path))
+            following = next((k for k in path[unit] if k not in length), None)
+            if following in path:
+                return inf
+            if following is not None:
+                path[following] = neighbours(following)
+                continue
+            del path[unit]
+            length[unit] = self.delay(unit) + max((length[k] for k in neighbours(unit)), default=0)
+        return length[start]
+
+    def delay(self, unit: int) -> float:
+        if unit not in self._delays:
+            members = self.members[unit]
+            delay = max(self.tasks[task].delay for task in members)
+            if len(members) > 1 and (shape := self.shape(members)):
+                ways = list(map(self.way, members))
+                if len({way.pattern for way in ways}) > 1:
+                    delay = unit_cost(self.problem.model, shape)[1]
+                    delay += max(way.adapter_delay for way in ways)
+                if any(piece.producer is None for way in ways for piece in way.pieces):
+                    delay += self.problem.multiplexer_delay(len(members))
+            self._delays[unit] = delay
+        return self._delays[unit]

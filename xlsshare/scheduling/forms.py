@@ -1,0 +1,193 @@
+"""Gives arithmetic the forms in which it can be spread over several phases.
+
+Each form is a chain of like links. The first link keeps its operand of 0, which `Builder` would
+simplify away, so that one unit can compute them all.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from math import ceil, gcd
+
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Node
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SUMS, Op, mask
+from xlsshare.ir.rewrite import rewrite
+from xlsshare.mappings.dividers import OnDivider
+from xlsshare.transforms.arithmetic.terms import Term, terms_of, total_of, value_of
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+
+_MIN_DIGIT_BITS = 2
+_MIN_SHARE_OF_LARGEST = 0.25  # of its area; a smaller product is left whole
+
+
+def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[TransformLog]:
+    """The logic as it is, and then each other form that may suit this number of phases."""
+    yield log
+    if phases == 1 or context.blocklist.forms:
+        return
+    accumulated = _accumulated(log, context, phases)
+    if accumulated is not log:
+        yield accumulated
+    nodes, protected = log.entity.graph.nodes, context.protected_nodes(log.entity)
+    divisions = [at for at, n in enumerate(nodes) if n.op in DIVISIONS and at not in protected]
+    if divisions and len(divisions) % phases:
+        log = _in_rows(log, context)
+        yield log
+    if count := len(_large_products(log, context)):
+        # The digits of all products fill the phases, or else each phase equally.
+        for digits in sorted({phases // count, phases // gcd(phases, count)} - {0, 1}):
+            in_digits = _in_digits(log, context, digits)
+            if in_digits is not log:
+                yield in_digits
+
+
+def _swept(
+    log: TransformLog, offer: Callable[[Builder, int, int], int | None], remark: str
+) -> TransformLog:
+    """Apply one rule, which is given an operator's old position and its copy in the builder."""
+    graph = log.entity.graph
+    b = Builder.resume(graph.nodes, graph.origins)
+    step = rewrite(graph, b, lambda old, node: offer(b, old, node))
+    if step is None:
+        return log
+    return log.then(step).rewriting((graph.origins[at] for at in step.identities), remark)
+
+
+def _accumulated(log: TransformLog, context: PassContext, phases: int) -> TransformLog:
+    """Regroup long sums, so that each phase adds as many terms to an accumulator.
+
+    Before:  y = p0 + p1 + p2 + p3
+    After:   y = (0 + (p0 + p1)) + (p2 + p3)
+    """
+    graph, protected = log.entity.graph, context.protected_nodes(log.entity)
+    old_of: dict[int, int] = {}
+
+    def may_open(old: int | None) -> bool:
+        return old is not None and len(graph.readers[old]) == 1 and old not in protected
+
+    scratch, inner, counts = Builder.resume(graph.nodes), set[int](), dict[int, int]()
+    for at in reversed(range(len(graph.nodes))):
+        if graph.nodes[at].op in SUMS and at not in inner and at not in protected:
+            terms, adders = terms_of(scratch, at, lambda x: x < len(graph.nodes) and may_open(x))
+            inner.update(adders)
+            if len(terms) > 2 or any(scratch.nodes[t.value].op in PRODUCTS for t in terms):
+                counts[at] = len(_parted(scratch, terms)[1])
+    group = ceil(sum(counts.values()) / phases)
+
+    def offer(b: Builder, old: int, node: int) -> int | None:
+        old_of[node] = old
+        if counts.get(old, 0) <= group:
+            return None
+        terms, adders = terms_of(b, node, lambda at: may_open(old_of.get(at)))
+        for at in adders:
+            b.look(at)
+        width, (start, rest) = b.width(node), _parted(b, terms)
+        total = value_of(b, total_of(b, start, width), width) if start else b.const(0, width)
+        links = ceil(len(rest) / group)
+        for low, high in pairwise(len(rest) * k // links for k in range(links + 1)):
+            term = total_of(b, rest[low:high], width)
+            op = Op.SUB if term.is_negated else Op.ADD
+            total = b.unsimplified(Node(op, width, (total, term.at_width(b, width))))
+        return total
+
+    return _swept(log, offer, "its sum accumulates over several cycles")
+
+
+def _parted(b: Builder, terms: list[Term]) -> tuple[list[Term], list[Term]]:
+    """The terms that an accumulator starts from, and those that it takes in turn."""
+    is_product = [b.nodes[term.value].op in PRODUCTS for term in terms]
+    if 2 * sum(is_product) < len(terms):
+        return [], terms
+    pairs = list(zip(terms, is_product, strict=True))
+    return [term for term, flag in pairs if not flag], [term for term, flag in pairs if flag]
+
+
+def _large_products(log: TransformLog, context: PassContext) -> set[int]:
+    """The products of two variables that are nearly as large as any."""
+    nodes, protected = log.entity.graph.nodes, context.protected_nodes(log.entity)
+    areas = {
+        at: context.model.of_node(nodes, at).area
+        for at, node in enumerate(nodes)
+        if node.op in PRODUCTS
+        and at not in protected
+        and all(nodes[arg].op is not Op.CONST for arg in node.args)
+    }
+    least = _MIN_SHARE_OF_LARGEST * max(areas.values(), default=0)
+    return {at for at, area in areas.items() if area >= least}
+
+
+def _in_digits(log: TransformLog, context: PassContext, digits: int) -> TransformLog:
+    """Multiply by one digit at a time, from the lowest up.
+
+    Before:  p = a * b
+    After:   s0 = 0 + a * b[7:0];  s1 = (s0 >> 8) + a * b[15:8];  p = {s1, s0[7:0]}
+    """
+    large = _large_products(log, context)
+
+    def offer(b: Builder, old: int, node: int) -> int | None:
+        if old not in large:
+            return None
+        op, width, factors, _, _ = b.nodes[node]
+        (x, y), signed = sorted(factors, key=b.width), op is Op.SMUL
+        size = ceil(b.width(y) / digits)
+        if size < _MIN_DIGIT_BITS:
+            return None
+        lows = range(0, min(b.width(y), width), size)
+        parts, carried = [], b.const(0, 1)
+        for low in lows:
+            digit = b.slice(y, low, min(size, b.width(y) - low))
+            digit = b.resize(digit, size + signed, signed=signed and low + size >= b.width(y))
+            # The sum never needs its top bit, but the proof knows only how wide each operand is.
+            whole = b.width(x) + b.width(digit)
+            room = min(whole + 1, width - low)
+            product = b.make(op, min(whole, room), (b.resize(x, min(b.width(x), room)), digit))
+            operands = tuple(b.resize(each, room, signed=signed) for each in (carried, product))
+            total = b.unsimplified(Node(Op.ADD, room, operands))
+            kept = room if low == lows[-1] else size
+            parts.append(b.slice(total, 0, kept))
+            carried = b.slice(total, kept, room - kept)
+        return b.resize(b.concat(*parts), width, signed=signed)
+
+    return _swept(log, offer, "it was cut into digits, which take turns on one multiplier")
+
+
+def _in_rows(log: TransformLog, context: PassContext) -> TransformLog:
+    """Spell out each division as rows of restoring division. A signed one first loses its signs."""
+    protected = context.protected_nodes(log.entity)
+
+    def unsigned(b: Builder, old: int, node: int) -> int | None:
+        if b.nodes[node].op is not Op.SDIVMOD or old in protected:
+            return None
+        mapping = OnDivider()
+        shape = mapping.needs(b, node)
+        unit = b.make(shape.op, shape.width, mapping.operands(b, node, shape))
+        return mapping.result(b, node, shape, unit)
+
+    def rows(b: Builder, old: int, node: int) -> int | None:
+        is_wanted = b.nodes[node].op is Op.UDIVMOD and old not in protected
+        return _long_division(b, *b.nodes[node].args) if is_wanted else None
+
+    remark = "it was cut into rows of long division"
+    log = _swept(log, unsigned, remark)
+    protected = context.protected_nodes(log.entity)
+    return _swept(log, rows, remark)
+
+
+def _long_division(b: Builder, dividend: int, divisor: int) -> int:
+    """The quotient and the remainder, exactly as the proof spells them out."""
+    width = b.width(dividend)
+    rows, size = (max(1, b.significant(each)) for each in (dividend, divisor))
+    rest, digits = b.const(0, size), list[int]()
+    subtrahend = b.resize(b.slice(divisor, 0, size), size + 2)
+    for row in reversed(range(rows)):
+        shifted = b.concat(b.bit(dividend, row), rest, b.const(0, 1))
+        trial = b.sub(shifted, subtrahend)
+        borrow = b.bit(trial, -1)
+        rest = b.mux(borrow, b.slice(shifted, 0, size), b.slice(trial, 0, size))
+        digits.insert(0, b.not_(borrow))
+    is_zero = b.equals(divisor, 0)
+    quotient = b.resize(b.concat(*digits), width)
+    if rows < width:  # with a divisor of 0, every row gives a 1
+        quotient = b.mux(is_zero, b.const(mask(width), width), quotient)
+    return b.concat(quotient, b.resize(b.mux(is_zero, b.const(0, size), rest), width))

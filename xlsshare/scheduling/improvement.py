@@ -1,0 +1,85 @@
+"""Improves a schedule by small moves, each of which must lower its estimate."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from xlsshare.scheduling.datapath import Datapath
+from xlsshare.scheduling.problem import Slot, UnitType, kind_of
+
+_MAX_ROUNDS = 4
+_MAX_UNITS_TRIED = 6  # for one task
+_MAX_PHASES_TRIED = 6
+
+Moves = dict[int, Slot]
+
+
+def improve(datapath: Datapath) -> None:
+    """Choose ways, part the units that do not pay, and move single tasks, until nothing helps."""
+    tasks = range(len(datapath.tasks))
+    for task in tasks:  # in topological order, so that a member sees the ways of those before it
+        for moves in _other_ways(datapath, task):
+            datapath.attempt(moves)
+    for _ in range(_MAX_ROUNDS):
+        has_changed = False
+        for unit in [unit for unit, members in datapath.members.items() if len(members) > 1]:
+            has_changed |= datapath.attempt(_parted(datapath, unit))
+        units = _units_by_type(datapath)
+        for task in reversed(tasks):
+            for moves in _other_ways(datapath, task):
+                has_changed |= datapath.attempt(moves)
+            has_changed |= any(map(datapath.attempt, _other_slots(datapath, task, units)))
+        if not has_changed:
+            break
+
+
+def _parted(datapath: Datapath, unit: int) -> Moves:
+    """Each member on a unit of its own."""
+    members = datapath.members[unit]
+    return {task: Slot(datapath.slots[task].phase, datapath.new_unit()) for task in members}
+
+
+def _other_ways(datapath: Datapath, task: int) -> Iterator[Moves]:
+    slot = datapath.slots[task]
+    if len(datapath.members[slot.unit]) > 1:
+        for number in _ways_onto(datapath, task, datapath.way(task).unit_type):
+            if number != slot.way:
+                yield {task: slot._replace(way=number)}
+
+
+def _ways_onto(datapath: Datapath, task: int, unit_type: UnitType) -> list[int]:
+    return [k for k, way in enumerate(datapath.tasks[task].ways) if way.unit_type == unit_type]
+
+
+def _units_by_type(datapath: Datapath) -> dict[UnitType, list[int]]:
+    """The costly units that have a phase to spare, the largest first."""
+    found: dict[UnitType, list[int]] = {}
+    by_area = sorted(datapath.members.items(), key=lambda item: -datapath.tasks[item[1][0]].area)
+    for unit, members in by_area:
+        if datapath.tasks[members[0]].ways and len(members) < datapath.problem.phases:
+            found.setdefault(datapath.way(members[0]).unit_type, []).append(unit)
+    return found
+
+
+def _other_slots(
+    datapath: Datapath, task: int, units: dict[UnitType, list[int]]
+) -> Iterator[Moves]:
+    """A task alone in some phase, or on a unit that is free in one."""
+    (now, home, _), allowed = datapath.slots[task], datapath.phase_range(task)
+    is_alone = len(datapath.members[home]) == 1
+    for phase in dict.fromkeys((allowed[-1], allowed[0], now)):
+        if phase != now or not is_alone:
+            yield {task: Slot(phase, datapath.new_unit())}
+    phases = sorted(allowed, key=lambda phase: abs(phase - now))[:_MAX_PHASES_TRIED]
+    for unit_type in dict.fromkeys(way.unit_type for way in datapath.tasks[task].ways):
+        if kind_of(unit_type[0]) is None and not is_alone:
+            continue
+        free = (
+            (unit, phase)
+            for unit in units.get(unit_type, ())
+            if unit in datapath.members and (unit != home or not is_alone)
+            for phase in phases
+            if datapath.occupant(unit, phase) is None
+        )
+        for unit, phase in islice(free, _MAX_UNITS_TRIED):
+            for way in _ways_onto(datapath, task, unit_type)[:2]:
+                yield {task: Slot(phase, unit, way)}

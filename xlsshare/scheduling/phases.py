@@ -1,0 +1,195 @@
+"""First guesses at the phase of each task: cuts of a good order, and list scheduling."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise, zip_longest
+from math import ceil
+
+from xlsshare.scheduling.problem import Problem, UnitType, kind_of
+
+Phases = tuple[int, ...]  # by task
+
+_RELAXATION = 1.1  # by which a delay limit grows, until some schedule meets it
+
+
+def first_guesses(problem: Problem) -> list[Phases]:
+    """Ways to spread the tasks over the phases, the most promising first."""
+    orders = list(_orders(problem))
+    found = [_cut(problem, order, by_type) for order in orders for by_type in (True, False)]
+    listed = [each for order in orders for each in _list_schedules(problem, order)]
+    found = list(dict.fromkeys(listed + found))
+    return sorted(found, key=lambda phases: _promise(problem, phases))
+
+
+def reachable_delay_limit(problem: Problem) -> float | None:
+    """The problem's delay limit, or else about the least that its phases allow."""
+    limit, order = problem.delay_limit, range(len(problem.tasks))
+    if limit is None:
+        return None
+    limit = max(limit, *(task.delay for task in problem.tasks), 1)
+    while _listed(problem, order, {}, limit) is None:
+        limit *= _RELAXATION
+    return limit
+
+
+def _orders(problem: Problem) -> Iterator[list[int]]:
+    """Topological orders. Each keeps the copies of a repeated cone apart in some designs."""
+    tasks = problem.tasks
+    depth, height = [0.0] * len(tasks), [0.0] * len(tasks)
+    for number, task in enumerate(tasks):
+        depth[number] = 1 + task.delay + max((depth[k] for k in task.predecessors), default=0)
+    for number in reversed(range(len(tasks))):
+        later = (height[k] for k in problem.successors[number])
+        height[number] = 1 + tasks[number].delay + max(later, default=0)
+    ends = [k for k, task in enumerate(tasks) if task.subject is None]
+    results = [
+        k for k in range(len(tasks)) if not problem.successors[k] and tasks[k].subject is not None
+    ]
+    results += [producer for end in ends for producer in tasks[end].reads]
+    for sign in (1, -1):
+        yield _depth_first(problem, sorted(results, key=lambda k: sign * depth[k]) + ends, depth)
+    yield sorted(range(len(tasks)), key=lambda k: -height[k])
+    yield sorted(range(len(tasks)), key=depth.__getitem__)
+    yield list(range(len(tasks)))
+
+
+def _depth_first(problem: Problem, roots: Sequence[int], depth: Sequence[float]) -> list[int]:
+    """Each task right before it is needed, or as soon as it frees as many bits as it takes."""
+    tasks, bits, done = problem.tasks, problem.result_bits, dict[int, None]()
+    unread = [len(readers) for readers in problem.readers]
+
+    def frees_enough(task: int) -> bool:
+        if task in done or not all(k in done for k in tasks[task].predecessors):
+            return False
+        return sum(bits[k] for k in tasks[task].reads if unread[k] == 1) >= bits[task]
+
+    pending = [(root, False) for root in reversed(roots)]
+    while pending:
+        task, is_ready = pending.pop()
+        if task in done:
+            continue
+        if not is_ready:
+            pending.append((task, True))
+            earlier = sorted(tasks[task].predecessors, key=lambda k: (depth[k], -k))
+            pending += [(k, False) for k in earlier if k not in done]
+            continue
+        done[task] = None
+        nearby = list(problem.successors[task])
+        for producer in tasks[task].reads:
+            unread[producer] -= 1
+            nearby += problem.readers[producer] if unread[producer] == 1 else ()
+        pending += [(k, True) for k in nearby if frees_enough(k)]
+    return list(done)
+
+
+def _cut(problem: Problem, order: Sequence[int], by_type: bool) -> Phases:
+    """Cut an order where few bits cross, into equal shares of the area or of the costliest type."""
+    tasks, count = problem.tasks, problem.phases
+    position = {task: place for place, task in enumerate(order)}
+    change = [0] * (len(order) + 2)  # in the number of bits that a cut before each place crosses
+    for task, readers in enumerate(problem.readers):
+        is_final = any(tasks[reader].subject is None for reader in readers)
+        end = len(order) if is_final else max(position[k] for k in (task, *readers))
+        change[position[task] + 1] += problem.result_bits[task]
+        change[end + 1] -= problem.result_bits[task]
+    stored = [bits * problem.model.register_bit for bits in accumulate(change)]
+    area = list(accumulate((tasks[task].area for task in order), initial=0.0))
+    costliest = next(iter(problem.areas_by_type), None)
+    marks = [place for place, task in enumerate(order) if tasks[task].unit_type == costliest]
+    cuts, share = [0], area[-1] / count
+    for number in range(1, count):
+        target = number * share
+        if by_type and len(marks) >= count:
+            mark = round(number * len(marks) / count)
+            places = range(marks[mark - 1] + 1, marks[mark] + 1)
+            cut = min(places, key=lambda k: (stored[k], abs(area[k] - target)))
+        else:
+            places = range(cuts[-1], len(order) + 1)
+            cut = min(places, key=lambda k: stored[k] + abs(area[k] - target))
+        cuts.append(cut)
+    phases = [count - 1] * len(tasks)
+    for phase, (start, end) in enumerate(pairwise(cuts)):
+        for task in order[start:end]:
+            phases[task] = phase if tasks[task].subject is not None else count - 1
+    return tuple(phases)
+
+
+def _list_schedules(problem: Problem, order: Sequence[int]) -> Iterator[Phases]:
+    """Schedules on as few units as the phases allow, and on as many as the user allows."""
+    fewest = {
+        kind: ceil(count / problem.phases) for kind, count in problem.operators_by_kind.items()
+    }
+    costly = {kind: fewest[kind] for kind in ("mul", "div") if kind in fewest}
+    for budget in (fewest, costly, {}):
+        limits = {kind: n for kind, n in budget.items() if kind} | dict(problem.unit_limits)
+        for may_chain in (True, False) if problem.unit_limits else (True,):
+            if phases := _listed(problem, order, limits, problem.delay_limit, may_chain=may_chain):
+                yield phases
+
+
+def _listed(
+    problem: Problem,
+    order: Sequence[int],
+    limits: dict[str, int],
+    delay_limit: float | None,
+    *,
+    may_chain: bool = True,
+) -> Phases | None:
+    """Give each task in turn the first phase that has time and a unit for it, if they all fit.
+
+    Unless they `may_chain`, no limited unit feeds another within a phase, so they form no loop.
+    """
+    tasks, last = problem.tasks, problem.phases - 1
+    phases, arrival = [0] * len(tasks), [0.0] * len(tasks)
+    follows_unit, busy = [False] * len(tasks), Counter[tuple[str, int]]()
+    for number in order:
+        task = tasks[number]
+        kind = kind_of(task.shape.op) if task.shape else None
+        delay = task.delay + (problem.multiplexer_delay(problem.phases) if kind in limits else 0)
+        phase = max((phases[k] for k in task.predecessors), default=0)
+        phase = last if task.subject is None else phase
+        chained = [k for k in task.reads if phases[k] == phase]
+        start = max((arrival[k] for k in chained), default=0.0)
+        is_late = delay_limit is not None and start and start + delay > delay_limit
+        is_limited = kind in problem.unit_limits
+        if is_late or (is_limited and not may_chain and any(follows_unit[k] for k in chained)):
+            phase, start, chained = phase + 1, 0.0, []
+        while kind in limits and busy[kind, phase] >= limits[kind] and phase <= last:
+            phase, start, chained = phase + 1, 0.0, []
+        if phase > last:
+            return None
+        if kind:
+            busy[kind, phase] += 1
+        phases[number], arrival[number] = phase, start + delay
+        follows_unit[number] = is_limited or any(follows_unit[k] for k in chained)
+    return tuple(phases)
+
+
+def excess_units(problem: Problem, phases: Phases) -> int:
+    """By how many operators the phases exceed the limits on units."""
+    pairs = zip(problem.tasks, phases, strict=True)
+    busy = Counter((kind_of(task.shape.op), phase) for task, phase in pairs if task.shape)
+    return sum(max(0, n - problem.unit_limits.get(kind or "", n)) for (kind, _), n in busy.items())
+
+
+def _promise(problem: Problem, phases: Phases) -> tuple[int, bool, float]:
+    """How some phases break the limits, and about the area of their units and registers."""
+    tasks, areas = problem.tasks, dict[UnitType, dict[int, list[float]]]()
+    change, arrival = [0] * (problem.phases + 1), [0.0] * len(tasks)
+    for number, (task, phase) in enumerate(zip(tasks, phases, strict=True)):
+        if task.unit_type:
+            areas.setdefault(task.unit_type, {}).setdefault(phase, []).append(task.area)
+        change[phase] += problem.result_bits[number]
+        end = max((phases[k] for k in problem.readers[number]), default=phase)
+        change[end] -= problem.result_bits[number]
+        chained = (arrival[k] for k in task.reads if phases[k] == phase)
+        arrival[number] = task.delay + max(chained, default=0)
+    units = 0.0
+    for by_phase in areas.values():
+        ranks = zip_longest(
+            *(sorted(each, reverse=True) for each in by_phase.values()), fillvalue=0
+        )
+        units += sum(map(max, ranks))
+    is_late = problem.delay_limit is not None and max(arrival, default=0) > problem.delay_limit
+    bit = problem.model.register_bit + problem.model.area["mux"]
+    return excess_units(problem, phases), is_late, units + bit * max(accumulate(change))

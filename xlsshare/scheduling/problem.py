@@ -1,0 +1,153 @@
+"""The scheduling problem and its solutions, as plain data."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from xlsshare.cost.model import CostModel
+from xlsshare.ir.graph import Pin
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op, Shape
+from xlsshare.ir.wiring import Run
+from xlsshare.mappings.mapper import MappingOption
+
+UNIT_KINDS = {"mul": PRODUCTS, "div": DIVISIONS, "add": SUMS, "shift": SHIFTS}
+"""The kinds of unit whose number a user can limit."""
+
+_WORD_BITS = 32
+
+UnitType = tuple[Op, int]  # an op, and how many operands it has
+
+
+def kind_of(op: Op) -> str | None:
+    return next((kind for kind, ops in UNIT_KINDS.items() if op in ops), None)
+
+
+class Piece(NamedTuple):
+    """Adjacent bits that a port of a unit reads from one place."""
+
+    port: int  # 0 for every operand of a gate, since those may come in any order
+    offset: int
+    producer: int | None  # a task; with none, the bits are there in every phase
+    run: Run  # its base is a node, or 0 if there is a producer
+
+    @property
+    def bits(self) -> float:
+        """How many inputs of a multiplexer it takes. A constant takes few, and 0 none."""
+        if self.run.base < 0:
+            return self.run.width / 4 if self.run.start else 0
+        return self.run.width if self.run.step else 1
+
+
+class Way(NamedTuple):
+    """One way to compute an operator on a shared unit."""
+
+    option: MappingOption
+    pieces: tuple[Piece, ...]
+    adapter_area: float
+    adapter_delay: float
+    pattern: int  # equal for ways that need the same unit, constant operand bits included
+
+    @property
+    def unit_type(self) -> UnitType:
+        return self.option.needs.op, len(self.option.needs.operands)
+
+
+class StateWrite(NamedTuple):
+    """Some bits of a state variable, which may be written before the last phase."""
+
+    pin: Pin
+    bits: int
+
+
+@dataclass(frozen=True)
+class Task:
+    """Something that happens in one phase: an operator, an access, or the use of a result."""
+
+    subject: int | Pin | StateWrite | None  # a node, an access, a write, or else the last phase's
+    reads: Mapping[int, int]  # for each task that it reads, a mask of the bits
+    shape: Shape | None = None  # of an operator
+    area: float = 0  # on a unit of its own
+    delay: float = 0
+    ways: tuple[Way, ...] = ()  # the preferred first; with none, it shares no unit
+    after: tuple[int, ...] = ()  # tasks that must not be in a later phase
+    follows: tuple[int, ...] = ()  # by token: in any phase, a path leads from those to this
+    is_steady: bool = False  # on a unit of its own, its value is there in every phase
+
+    @property
+    def unit_type(self) -> UnitType | None:
+        return self.ways[0].unit_type if self.ways else None
+
+    @property
+    def predecessors(self) -> tuple[int, ...]:
+        return (*self.reads, *self.after, *self.follows)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Tasks in topological order, to be given phases and units at the least estimated area."""
+
+    tasks: Sequence[Task]
+    phases: int
+    model: CostModel
+    delay_limit: float | None
+    unit_limits: Mapping[str, int]
+
+    @cached_property
+    def readers(self) -> list[list[int]]:
+        readers: list[list[int]] = [[] for _ in self.tasks]
+        for number, task in enumerate(self.tasks):
+            for producer in task.reads:
+                readers[producer].append(number)
+        return readers
+
+    @cached_property
+    def successors(self) -> list[list[int]]:
+        successors: list[list[int]] = [[] for _ in self.tasks]
+        for number, task in enumerate(self.tasks):
+            for earlier in dict.fromkeys(task.predecessors):
+                successors[earlier].append(number)
+        return successors
+
+    @cached_property
+    def result_bits(self) -> list[int]:
+        """For each task, how many of its bits are read."""
+        masks = [0] * len(self.tasks)
+        for task in self.tasks:
+            for producer, bits in task.reads.items():
+                masks[producer] |= bits
+        return [bits.bit_count() for bits in masks]
+
+    @cached_property
+    def areas_by_type(self) -> dict[UnitType, list[float]]:
+        """The areas of the operators that prefer each type of unit, the costliest type first."""
+        found: dict[UnitType, list[float]] = {}
+        for task in self.tasks:
+            if task.unit_type:
+                found.setdefault(task.unit_type, []).append(task.area)
+        return dict(sorted(found.items(), key=lambda item: -sum(item[1])))
+
+    @cached_property
+    def operators_by_kind(self) -> Counter[str | None]:
+        return Counter(kind_of(task.shape.op) for task in self.tasks if task.shape)
+
+    def multiplexer_delay(self, sources: int) -> float:
+        """The delay of a multiplexer of whole words in front of a unit."""
+        return self.model.of_choice([[Run(k, 0, _WORD_BITS)] for k in range(sources)]).delay
+
+    @property
+    def least_area(self) -> float:
+        """No schedule is smaller than this: every unit busy in every phase, and nothing else."""
+        return sum(task.area for task in self.tasks) / self.phases
+
+
+class Slot(NamedTuple):
+    """Where one task runs. A task that is alone on its unit needs no way."""
+
+    phase: int
+    unit: int
+    way: int = 0
+
+
+Schedule = Sequence[Slot]  # by task

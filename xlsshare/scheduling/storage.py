@@ -1,0 +1,194 @@
+"""Allocates registers, and finds where each port gets each of its bits in each phase.
+
+A *bit* is a run of one bit of a node. A *wire* is one bit of the hardware: its base is a unit, a
+source or a register. Inputs are held during a step, so only what units compute is stored.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xlsshare.cost.model import CostModel
+from xlsshare.ir.ops import mask
+from xlsshare.ir.wiring import CONSTANT, Run
+
+Demand = tuple[tuple[int, Run], ...]
+"""The bit that one bit of a port needs in each of some phases, in order of phase."""
+
+Route = tuple[tuple[tuple[int, ...], Run], ...]
+"""The wires that meet a demand, each with the phases in which it does."""
+
+
+class Producer(NamedTuple):
+    """When a node's value appears, and on which base."""
+
+    phase: int
+    base: int
+
+
+class _Life(NamedTuple):
+    """A value of a unit, from the phase that computes it to the last that reads it."""
+
+    node: int
+    first: int
+    last: int
+
+
+@dataclass
+class Store:
+    """A register that carries values from one phase of a step to later ones."""
+
+    unit: int  # the base that it mostly stores
+    loads: list[dict[int, Run]]  # for each of its bits, what it loads at the end of some phases
+    until: dict[int, int] = field(default_factory=dict)  # for a load, the last phase that reads it
+
+    @property
+    def has_enable(self) -> bool:
+        return any(last > first + 1 for first, last in self.until.items())
+
+    @property
+    def busy(self) -> int:
+        """A mask of the clock edges after which it holds something."""
+        return sum(mask(last - first) << first for first, last in self.until.items())
+
+
+def plain(bit: Run) -> Run:
+    return bit._replace(inverted=False)
+
+
+def normalized(demand: Demand) -> tuple[Demand, bool]:
+    """A demand or its inverse, so that both use one multiplexer; and whether it was inverted."""
+    if next((bit.inverted for _, bit in demand if bit.base != CONSTANT), False):
+        return tuple((phase, bit.invert()) for phase, bit in demand), True
+    return demand, False
+
+
+class Storage:
+    """The registers that some demands need. Their bases are numbered from `first_base`."""
+
+    def __init__(
+        self,
+        demands: Collection[Demand],
+        producers: Mapping[int, Producer],
+        first_base: int,
+        model: CostModel,
+        *,
+        may_merge: bool,
+    ) -> None:
+        self._producers, self._model = producers, model
+        self._demands_of: dict[tuple[int, Run], list[Demand]] = {}
+        for demand in demands:
+            for phase, bit in demand if len(demand) > 1 else ():
+                self._demands_of.setdefault((phase, bit), []).append(demand)
+        shifting, holding = list[Store](), list[Store]()
+        for (unit, lives), bits in self._words(demands).items():
+            stages = self._shift_register(unit, lives, bits)
+            holders = _holding_registers(unit, lives, bits)
+            if len(stages) > 1 and self._area(stages) <= self._area(holders):
+                shifting += stages
+            else:
+                holding += holders
+        stores = shifting + (self._merged(holding) if may_merge else holding)
+        self.stores = dict(enumerate(stores, first_base))
+        self._holders: dict[tuple[int, Run], list[Run]] = {}
+        for base, store in self.stores.items():
+            for index, loads in enumerate(store.loads):
+                for first, bit in loads.items():
+                    wire = Run(base, index, 1, 1, bit.inverted)
+                    for phase in range(first + 1, store.until[first] + 1):
+                        self._holders.setdefault((phase, plain(bit)), []).append(wire)
+
+    def route(self, demand: Demand) -> Route:
+        """Meet a demand with few wires: first the one that serves the most phases, and so on."""
+        offers = {phase: self._wires(phase, bit) for phase, bit in demand}
+        found = []
+        while offers:
+            ((wire, _),) = Counter(w for wires in offers.values() for w in wires).most_common(1)
+            found.append((tuple(phase for phase in offers if wire in offers[phase]), wire))
+            offers = {phase: wires for phase, wires in offers.items() if wire not in wires}
+        return tuple(sorted(found))
+
+    def _wires(self, phase: int, bit: Run) -> list[Run]:
+        """The wires that carry a bit in a phase."""
+        if bit.base == CONSTANT:
+            return [bit]
+        holders = self._holders.get((phase, plain(bit)), [])
+        stored = [wire.invert() for wire in holders] if bit.inverted else holders
+        producer = self._producers.get(bit.base)
+        if producer is None:
+            return [bit, *stored]
+        return [bit._replace(base=producer.base)] if producer.phase == phase else stored
+
+    def _words(self, demands: Iterable[Demand]) -> dict[tuple[int, tuple[_Life, ...]], list[int]]:
+        """The bits of each unit that must be stored, grouped by when they must."""
+        last_reads: dict[tuple[int, int], int] = {}
+        for demand in demands:
+            for phase, bit in demand:
+                if bit.base in self._producers and phase > self._producers[bit.base].phase:
+                    key = bit.base, bit.start
+                    last_reads[key] = max(phase, last_reads.get(key, 0))
+        lives: dict[tuple[int, int], list[_Life]] = {}
+        for (node, index), last in last_reads.items():
+            first, unit = self._producers[node]
+            lives.setdefault((unit, index), []).append(_Life(node, first, last))
+        words: dict[tuple[int, tuple[_Life, ...]], list[int]] = {}
+        for (unit, index), each in sorted(lives.items()):
+            in_order = tuple(sorted(each, key=lambda life: life.first))
+            words.setdefault((unit, in_order), []).append(index)
+        return words
+
+    def _shift_register(self, unit: int, lives: Sequence[_Life], bits: list[int]) -> list[Store]:
+        """Registers with no enable, each of which loads the one before."""
+        stages = []
+        for age in range(max(life.last - life.first for life in lives)):
+            needed = [life for life in lives if life.last - life.first > age]
+            loads = [{v.first + age: Run(v.node, index, 1) for v in needed} for index in bits]
+            loads = [self._widened(each) for each in loads] if age else loads
+            stages.append(Store(unit, loads, {k: k + 1 for each in loads for k in each}))
+        return stages
+
+    def _widened(self, loads: dict[int, Run]) -> dict[int, Run]:
+        """What a port reads that reads all of these. Loading that spares later ports an input.
+
+        In rolled-up rounds, `c` is `b` a cycle later, whether `b` was an input or a result.
+        """
+        ports = self._demands_of.get(next(iter(loads.items())), [])
+        fitting = (dict(demand) for demand in ports if loads.items() <= set(demand))
+        return max(fitting, key=len, default=loads)
+
+    def _area(self, stores: Iterable[Store]) -> float:
+        bit, mux = self._model.register_bit, self._model.area["mux"]
+        return sum(len(store.loads) * (bit + mux * store.has_enable) for store in stores)
+
+    def _merged(self, stores: list[Store]) -> list[Store]:
+        """Merge registers that are never busy together, where a multiplexer is the smaller."""
+        kept: list[Store] = []
+        busy: list[int] = []
+        for store in sorted(stores, key=lambda store: (not store.has_enable, -len(store.loads))):
+            edges, width = store.busy, len(store.loads)
+            pays = self._area([store]) > width * self._model.area["mux"]
+            hosts = (k for k in range(len(kept)) if not busy[k] & edges)
+            number = next((k for k in hosts if len(kept[k].loads) >= width), None) if pays else None
+            if number is None:
+                kept.append(store)
+                busy.append(edges)
+                continue
+            for loads, more in zip(kept[number].loads, store.loads, strict=False):
+                loads |= more
+            kept[number].until |= store.until
+            busy[number] |= edges
+        return kept
+
+
+def _holding_registers(unit: int, lives: Sequence[_Life], bits: list[int]) -> list[Store]:
+    """As few registers as can hold each value until it is read, by the left-edge algorithm."""
+    stores: list[Store] = []
+    for node, first, last in lives:
+        store = next((each for each in stores if max(each.until.values()) <= first), None)
+        if store is None:
+            stores.append(store := Store(unit, [{} for _ in bits]))
+        store.until[first] = last
+        for loads, index in zip(store.loads, bits, strict=True):
+            loads[first] = Run(node, index, 1)
+    return stores

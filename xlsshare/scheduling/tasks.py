@@ -1,0 +1,256 @@
+"""Turns the logic of an entity into the tasks of a scheduling problem."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from graphlib import TopologicalSorter
+
+from xlsshare.cost.model import CostModel
+from xlsshare.ir.boundary import Effect
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Pin, fan_in
+from xlsshare.ir.ops import CHOICES, GATES, Op, Shape, mask
+from xlsshare.ir.state import state_variables
+from xlsshare.ir.stepping import accesses, memory_writes
+from xlsshare.ir.wiring import CONSTANT, Run, known_bits
+from xlsshare.mappings.mapper import EquivalenceMapping, MappingOption
+from xlsshare.scheduling.problem import Piece, StateWrite, Task, UnitType, Way
+from xlsshare.transforms.context import PassContext
+
+# An operator prefers the commonest type of unit on which it costs at most this much more.
+_MAX_GROWTH = 1.5
+
+
+class OnItsOwnOp(EquivalenceMapping):
+    """Bitwise logic on a like unit that is at least as wide. It pays where whole cones repeat."""
+
+    ops = GATES | CHOICES | {Op.PARITY, Op.TWO_STATE}
+
+    def needs(self, b: Builder, original: int) -> Shape:
+        return b.shape(original)
+
+    def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
+        return list(map(b.resize, b.nodes[original].args, variant.operands))
+
+    def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
+        return b.slice(unit, 0, b.width(original))
+
+
+def unit_cost(model: CostModel, shape: Shape) -> tuple[float, float]:
+    """The area and delay of a unit all of whose operand bits vary."""
+    return model.of(shape.op, shape.width, [[Run(k, 0, w)] for k, w in enumerate(shape.operands)])
+
+
+def final_sinks(entity: Entity) -> list[Pin]:
+    """The sinks that count at the end of a step: outputs, and what is written to state."""
+    pins = [port.pin() for port in entity.ports("output")]
+    pins += [pin for write in memory_writes(entity) for pin in write]
+    writes = (write for each in state_variables(entity).values() for write in each.writes)
+    pins += [pin for write in writes for pin in write if pin]
+    return [pin for pin in pins if pin in entity.graph.sinks]
+
+
+def tasks_of(entity: Entity, context: PassContext, may_write_early: Collection[Pin]) -> list[Task]:
+    """The tasks of an entity, in topological order."""
+    return _in_order(_TaskMaker(entity, context).tasks(may_write_early))
+
+
+class _TaskMaker:
+    """Numbers the operators and accesses of an entity, and finds what each of them reads."""
+
+    def __init__(self, entity: Entity, context: PassContext) -> None:
+        self._entity, self._graph, self._context = entity, entity.graph, context
+        graph = entity.graph
+        self._b, self._accesses = Builder.resume(graph.nodes), accesses(entity)
+        pins = final_sinks(entity) + [pin for each in self._accesses for pin in each.sinks]
+        needed = fan_in(graph.nodes, (graph.sinks[pin] for pin in pins if pin in graph.sinks))
+        self._operators = [at for at in sorted(needed) if graph.nodes[at].is_operator]
+        # For each node that a task supplies: that task, and where the node's bits lie in its own.
+        self._supplier = {at: (number, 0) for number, at in enumerate(self._operators)}
+        for number, access in enumerate(self._accesses, len(self._operators)):
+            low = 0
+            for at in (graph.sources[pin] for pin in access.sources if pin in graph.sources):
+                self._supplier[at] = number, low
+                low += graph.nodes[at].width
+        self._patterns: dict[object, int] = {}
+
+    def tasks(self, may_write_early: Collection[Pin]) -> list[Task]:
+        tasks = _with_preferences(list(map(self._operator, self._operators)), self._context.model)
+        tasks += self._access_tasks()
+        mux_delay = self._context.model.delay["mux"]
+        early = self._early_writes(may_write_early)
+        for write, (runs, readers) in early.items():
+            tasks.append(Task(write, self._reads(runs), delay=mux_delay, after=readers))
+            for reader in readers:
+                tasks[reader] = replace(tasks[reader], is_steady=False)
+        variables, written = state_variables(self._entity), Counter[Pin]()
+        for write in early:
+            written[variables[write.pin].writes[0].value] |= write.bits
+        for pin in final_sinks(self._entity):
+            spans = _spans(self._b.runs(self._graph.sinks[pin]))
+            if reads := self._reads(run for bits, run in spans if not bits & written[pin]):
+                tasks.append(Task(None, reads))
+        return tasks
+
+    def _reads(self, runs: Iterable[Run]) -> dict[int, int]:
+        reads = Counter[int]()
+        for run in (run for run in runs if run.base in self._supplier):
+            task, low = self._supplier[run.base]
+            reads[task] |= run.bits << low
+        return dict(reads)
+
+    def _runs_of(self, values: Iterable[int]) -> list[Run]:
+        return [run for value in values for run in self._b.runs(value)]
+
+    def _operator(self, at: int) -> Task:
+        b, context = self._b, self._context
+        reads = self._reads(self._runs_of(b.nodes[at].args))
+        area, delay = context.model.of_node(b.nodes, at)
+        ways = () if self._graph.origins[at] in context.kept else tuple(self._ways(at))
+        is_steady = not reads and context.delay_limit is None
+        return Task(at, reads, b.shape(at), area, delay, ways, is_steady=is_steady)
+
+    def _ways(self, at: int) -> Iterator[Way]:
+        """Run each mapping that takes an operator, on the least unit that it needs."""
+        b, model, op = self._b, self._context.model, self._b.nodes[at].op
+        blocked = self._context.blocklist.mappings.get(self._graph.origins[at], ())
+        options = list(self._context.mapper.options(b, at))
+        if op in OnItsOwnOp.ops:
+            options.append(MappingOption(OnItsOwnOp(), False, b.shape(at)))
+        for option in (each for each in options if each.mapping.name not in blocked):
+            needs = option.needs
+            operands = option.operands(b, at, needs)
+            result = option.result(b, at, needs, b.source(Pin("unit", ""), needs.width))
+            option.require_fit(b, at, needs, operands, result)
+            costs = [model.of_node(b.nodes, x) for x in self._made_for((*operands, result))]
+            pieces = [
+                self._piece(0 if needs.op in GATES else port, low, run)
+                for port, operand in enumerate(operands)
+                for low, run in _offsets(b.runs(operand))
+            ]
+            key = b.shape(at), needs, *(known_bits(b.runs(operand)) for operand in operands)
+            pattern = self._patterns.setdefault(key, len(self._patterns))
+            area, delay = sum(cost.area for cost in costs), sum(cost.delay for cost in costs)
+            yield Way(option, tuple(pieces), area, delay, pattern)
+
+    def _made_for(self, values: Iterable[int]) -> list[int]:
+        """The nodes behind some values that a mapping made."""
+        made, pending = set(), list(values)
+        while pending:
+            if (at := pending.pop()) >= len(self._graph.nodes) and at not in made:
+                made.add(at)
+                pending += self._b.nodes[at].args
+        return sorted(made)
+
+    def _piece(self, port: int, offset: int, run: Run) -> Piece:
+        if run.base not in self._supplier:
+            return Piece(port, offset, None, run)
+        task, low = self._supplier[run.base]
+        return Piece(port, offset, task, run._replace(base=0, start=run.start + low))
+
+    def _access_tasks(self) -> Iterator[Task]:
+        """Effects keep their order. A token is a path, whatever the phases at its ends."""
+        sinks, previous = self._graph.sinks, tuple[int, ...]()
+        effects = {each.pin(): each for each in self._entity.each(Effect)}
+        numbers = {each.name: k for k, each in enumerate(self._accesses, len(self._operators))}
+        for access in self._accesses:
+            reads = self._reads(self._runs_of(sinks[p] for p in access.sinks if p in sinks))
+            if access.switch is None:
+                yield Task(access.name, reads)
+                continue
+            follows, pending = dict[int, None](), [effects[access.name]]
+            while pending:
+                for operand in pending.pop().operands:
+                    for token in (t._replace(role="") for leaf in operand.tokens for t in leaf):
+                        if token in numbers:
+                            follows[numbers[token]] = None
+                        elif token in effects:
+                            pending.append(effects[token])
+            yield Task(access.name, reads, after=previous, follows=tuple(follows))
+            previous = (numbers[access.name],)
+
+    def _early_writes(
+        self, allowed: Collection[Pin]
+    ) -> dict[StateWrite, tuple[list[Run], tuple[int, ...]]]:
+        """The bits of state that only operators read, with what they load and those operators."""
+        graph, b, variables = self._graph, self._b, state_variables(self._entity)
+        pins = final_sinks(self._entity) + [pin for each in self._accesses for pin in each.sinks]
+        read_by_sinks = Counter[int]()
+        for run in self._runs_of(graph.sinks[pin] for pin in pins if pin in graph.sinks):
+            read_by_sinks[run.base] |= 0 if run.base == CONSTANT else run.bits
+        readers: dict[int, list[tuple[int, int]]] = {}
+        for number, at in enumerate(self._operators):
+            for run in self._runs_of(b.nodes[at].args):
+                if run.base != CONSTANT and b.nodes[run.base].pin in allowed:
+                    readers.setdefault(run.base, []).append((number, run.bits))
+        found = {}
+        for pin, variable in variables.items():
+            if pin not in allowed or len(variable.writes) != 1 or pin not in graph.sources:
+                continue
+            (enable, value), source = variable.writes[0], graph.sources[pin]
+            condition = b.runs(graph.sinks[enable]) if enable else []
+            for bits, run in _spans(b.runs(graph.sinks[value])):
+                if run.base in self._supplier and not bits & read_by_sinks[source]:
+                    before = {task: None for task, read in readers.get(source, ()) if read & bits}
+                    found[StateWrite(pin, bits)] = [run, *condition], tuple(before)
+        return found
+
+
+def _offsets(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
+    """Each run, with the bit at which it starts."""
+    low = 0
+    for run in runs:
+        yield low, run
+        low += run.width
+
+
+def _spans(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
+    """Each run, with a mask of the bits that it fills."""
+    return ((mask(run.width) << low, run) for low, run in _offsets(runs))
+
+
+def _with_preferences(tasks: list[Task], model: CostModel) -> list[Task]:
+    """Put first the ways onto the type of unit that can take the most area at a fair price."""
+    prices: list[dict[Way, float]] = []
+    demand: dict[UnitType, float] = {}
+    for task in tasks:
+        price = {w: unit_cost(model, w.option.needs)[0] + w.adapter_area for w in task.ways}
+        prices.append(price)
+        fair = _MAX_GROWTH * min(price.values(), default=0)
+        for unit_type in dict.fromkeys(way.unit_type for way in price if price[way] <= fair):
+            demand[unit_type] = demand.get(unit_type, 0) + task.area
+
+    def ordered(price: Mapping[Way, float]) -> tuple[Way, ...]:
+        fair = _MAX_GROWTH * min(price.values(), default=0)
+        return tuple(
+            sorted(price, key=lambda w: (price[w] > fair, -demand.get(w.unit_type, 0), price[w]))
+        )
+
+    return [replace(task, ways=ordered(price)) for task, price in zip(tasks, prices, strict=True)]
+
+
+def _in_order(tasks: list[Task]) -> list[Task]:
+    """Renumber tasks so that each comes after its predecessors. Only accesses can be early."""
+    if all(earlier < k for k, task in enumerate(tasks) for earlier in task.predecessors):
+        return tasks
+    waits = {number: task.predecessors for number, task in enumerate(tasks)}
+    order = list(TopologicalSorter(waits).static_order())
+    new = {old: number for number, old in enumerate(order)}
+
+    def moved(way: Way) -> Way:
+        pieces = (
+            p if p.producer is None else p._replace(producer=new[p.producer]) for p in way.pieces
+        )
+        return way._replace(pieces=tuple(pieces))
+
+    return [
+        replace(
+            task,
+            reads={new[producer]: bits for producer, bits in task.reads.items()},
+            ways=tuple(map(moved, task.ways)),
+            after=tuple(new[each] for each in task.after),
+            follows=tuple(new[each] for each in task.follows),
+        )
+        for task in map(tasks.__getitem__, order)
+    ]
