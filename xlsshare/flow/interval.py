@@ -131,7 +131,7 @@ def _chosen(search: Search, entity: Entity, options: Options) -> tuple[int, Choi
     # With a phase for each operator, a schedule fits if any does.
     last = min(limits.INTERVAL, max(first, sum(node.is_operator for node in entity.graph.nodes)))
     for interval in range(first, last + 1):
-        found = search.with_phases(interval, must_fit=True)
+        found = search.with_phases(interval) if search.may_fit(interval) else None
         if found and not found.rank.excess_units:
             if options.interval:
                 cause = f"{allowed} does not fit an interval of {options.interval}"

@@ -7,7 +7,6 @@ so each match votes for matching the neighbours, and the surest match is always 
 import heapq
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from math import inf
 
 from xlsshare.ir.ops import commuting
 from xlsshare.scheduling.datapath import Datapath
@@ -135,7 +134,7 @@ class _Matcher:
         phase = self._datapath.slots[task].phase
         if self._datapath.occupant(unit, phase) is not None:
             return False
-        return self._datapath.attempt({task: Slot(phase, unit)}, allowance=inf)
+        return self._datapath.attempt({task: Slot(phase, unit)}, must_pay=False)
 
     def _place(self, task: int, waiting: set[int]) -> None:
         """Settle a task on its unit, and have it vote for where its neighbours should go."""

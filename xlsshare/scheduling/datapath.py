@@ -2,15 +2,38 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import accumulate
 from math import inf
+from operator import or_
+from typing import NamedTuple
 
-from xlsshare.ir.ops import Shape
+from xlsshare.ir.ops import Shape, mask
+from xlsshare.ir.wiring import CONSTANT, Run
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.scheduling.problem import Piece, Problem, Schedule, Slot, Way, kind_of
 from xlsshare.scheduling.tasks import unit_cost
 
-_MIN_GAIN = 1e-6  # sums of floats differ in their last digits
+_MIN_GAIN = 1e-3  # sums of floats differ in their last digits
+
+
+class _Multiplexer(NamedTuple):
+    """Some bits in front of a port. Ports that choose among the same sources share them."""
+
+    sources: Hashable
+    bits: int  # a mask, of the first source
+    area_per_bit: float
+
+
+class _Price(NamedTuple):
+    """What a unit adds to the datapath."""
+
+    area: float  # of the unit, its adapters and the registers behind it
+    multiplexers: Sequence[_Multiplexer] = ()
+
+
+_FREE = _Price(0)
+_IMPOSSIBLE = 1e9  # the area of a unit that does not exist; a sum can still take it off again
 
 
 class Datapath:
@@ -24,7 +47,10 @@ class Datapath:
         self.counts = Counter(map(self.kind, self.members))  # of units
         # A unit too many outweighs any area.
         self.penalty = 10 * sum(task.area for task in self.tasks) + 1e6
-        self._areas: dict[int, float] = {}
+        self._prices: dict[int, _Price] = {}  # by unit
+        self._stale = set(self.members)  # units whose prices must be worked out again
+        self._multiplexers: dict[Hashable, list[int]] = {}  # the bits that each of its ports reads
+        self._area = 0.0
         self._delays: dict[int, float] = {}
         self._next_unit = max(self.members, default=0)
 
@@ -47,34 +73,38 @@ class Datapath:
         last = min((self.slots[k].phase for k in self.problem.successors[task]), default=last)
         return range(first, last + 1)
 
-    @property
     def cost(self) -> float:
-        return sum(map(self.area, self.members)) + self._penalties()
+        """The estimated area, and a penalty for each unit too many."""
+        for unit in sorted(self._stale):
+            self._book(unit, self._price(unit))
+        self._stale.clear()
+        limits = self.problem.unit_limits.items()
+        return self._area + self.penalty * sum(max(0, self.counts[kind] - n) for kind, n in limits)
 
     # Changes
 
-    def attempt(self, moves: Mapping[int, Slot], *, allowance: float = 0) -> bool:
-        """Move some tasks, if that is legal and raises the cost by less than `allowance`."""
+    def attempt(self, moves: Mapping[int, Slot], *, must_pay: bool = True) -> bool:
+        """Move some tasks, if that is legal and, where it `must_pay`, lowers the cost."""
         touched = {slot.unit for slot in moves.values()}
         for task in moves:
             nearby = task, *self.tasks[task].reads, *self.problem.readers[task]
             touched.update(self.slots[k].unit for k in nearby)
-        units = sorted(touched)
-        is_forced = allowance == inf
-        before = {} if is_forced else {unit: self.area(unit) for unit in units}
-        penalties, undo = self._penalties(), self._move(moves, units)
-        is_good = all(self._is_in_order(task) for task in moves)
-        if is_good and not is_forced:
-            change = sum(self.area(unit) - before[unit] for unit in units)
-            is_good = change + self._penalties() - penalties < allowance - _MIN_GAIN
-        changed = sorted({slot.unit for slot in moves.values()})
-        if is_good and all(map(self._is_legal, changed)):
+        before = self.cost() if must_pay else inf
+        prices = {unit: self._prices.get(unit, _FREE) for unit in sorted(touched)}
+        undo = self._move(moves)
+        self._stale |= touched
+        is_good = all(map(self._is_in_order, moves))
+        is_good = is_good and (not must_pay or self.cost() < before - _MIN_GAIN)
+        if is_good and all(map(self._is_legal, sorted({slot.unit for slot in moves.values()}))):
             return True
-        self._move(undo, units)
-        self._areas |= before
+        self._move(undo)
+        if must_pay:
+            for unit, price in prices.items():
+                self._book(unit, price)
+            self._stale.clear()
         return False
 
-    def _move(self, moves: Mapping[int, Slot], touched: Iterable[int]) -> dict[int, Slot]:
+    def _move(self, moves: Mapping[int, Slot]) -> dict[int, Slot]:
         """Put tasks in new slots, and give their old ones."""
         undo = {task: self.slots[task] for task in moves}
         units = {slot.unit for slot in (*moves.values(), *undo.values())}
@@ -89,8 +119,6 @@ class Datapath:
             if not self.members[unit]:
                 del self.members[unit]
         self.counts.update(self.kind(unit) for unit in units if unit in self.members)
-        for unit in touched:
-            self._areas.pop(unit, None)
         return undo
 
     def kind(self, unit: int) -> str | None:
@@ -105,19 +133,34 @@ class Datapath:
 
     # Area
 
-    def _penalties(self) -> float:
-        limits = self.problem.unit_limits.items()
-        return self.penalty * sum(max(0, self.counts[kind] - most) for kind, most in limits)
-
     def area(self, unit: int) -> float:
         """The area of a unit, its multiplexers, and the registers that store what it computes."""
-        if unit not in self._areas:
-            members = self.members.get(unit, [])
-            logic = sum(self.tasks[task].area for task in members)
-            if len(members) > 1:
-                logic = self._unit_area(members) + self._multiplexers(members)
-            self._areas[unit] = logic + self._registers(members)
-        return self._areas[unit]
+        area, multiplexers = self._price(unit)
+        return area + sum(each.bits.bit_count() * each.area_per_bit for each in multiplexers)
+
+    def _price(self, unit: int) -> _Price:
+        members = self.members.get(unit)
+        if not members:
+            return _FREE
+        if len(members) == 1:
+            return _Price(self.tasks[members[0]].area + self._registers(members))
+        area = self._unit_area(members) + self._registers(members)
+        return _Price(area, list(self._multiplexers_of(members)))
+
+    def _book(self, unit: int, price: _Price) -> None:
+        """Put a unit's price in the total, in place of its old one."""
+        old = self._prices.pop(unit, _FREE)
+        if price is not _FREE:
+            self._prices[unit] = price
+        self._area += price.area - old.area
+        for change, multiplexers in ((list.remove, old[1]), (list.append, price[1])):
+            for sources, bits, area_per_bit in multiplexers:
+                masks = self._multiplexers.setdefault(sources, [])
+                before = reduce(or_, masks, 0).bit_count()
+                change(masks, bits)
+                self._area += (reduce(or_, masks, 0).bit_count() - before) * area_per_bit
+                if not masks:
+                    del self._multiplexers[sources]
 
     def shape(self, members: Sequence[int]) -> Shape | None:
         return NodeEquivalenceMapper.variant(self.way(task).option for task in members)
@@ -129,26 +172,55 @@ class Datapath:
             return max(self.tasks[task].area for task in members)
         shape = self.shape(members)
         if shape is None:
-            return inf
+            return _IMPOSSIBLE
         return unit_cost(self.problem.model, shape)[0] + sum(way.adapter_area for way in ways)
 
-    def source(self, task: int, piece: Piece) -> Hashable:
-        """Where a piece physically comes from: a unit and a number of cycles ago, or a node."""
+    def source(self, task: int, piece: Piece) -> tuple[int | None, int, Run]:
+        """Where a piece physically comes from: a unit and how many cycles ago, or else a node."""
         if piece.producer is None:
-            return piece.run
+            return None, piece.run.base, piece.run
         phase, unit, _ = self.slots[piece.producer]
         age = 0 if self._is_steady(piece.producer) else self.slots[task].phase - phase
         return unit, age, piece.run
 
-    def _multiplexers(self, members: Sequence[int]) -> float:
+    def _multiplexers_of(self, members: Sequence[int]) -> Iterator[_Multiplexer]:
         """Each distinct source is an arm, unless every member has it there."""
-        arms: dict[Hashable, list[float]] = {}
+        ports: dict[tuple[int, int], dict[Hashable, list[tuple[int, Piece]]]] = {}
         for task in members:
             for piece in self.way(task).pieces:
-                key = piece.port, piece.offset, self.source(task, piece)
-                arms.setdefault(key, []).append(piece.bits)
-        bits = sum(uses[0] for uses in arms.values() if len(uses) < len(members))
-        return bits * self.problem.model.area["arm"]
+                arms = ports.setdefault((piece.port, piece.offset), {})
+                arms.setdefault(self.source(task, piece), []).append((task, piece))
+        for arms in ports.values():
+            varying = [uses for uses in arms.values() if len(uses) < len(members)]
+            if varying:
+                yield from map(self._multiplexer, self._parted(varying))
+
+    def _parted(self, arms: list[list[tuple[int, Piece]]]) -> Iterable[list[tuple[int, Piece]]]:
+        """The pieces of each port. Those of a gate come mixed, and are paired by their shapes."""
+        pieces = [use for uses in arms for use in uses]
+        if len({task for task, _ in pieces}) == len(pieces):
+            return [pieces]
+        seen, ports = Counter[Hashable](), dict[Hashable, list[tuple[int, Piece]]]()
+        for task, piece in pieces:
+            seen[task, piece.run.width] += 1
+            key = piece.run.width, seen[task, piece.run.width]
+            ports.setdefault(key, []).append((task, piece))
+        return ports.values()
+
+    def _multiplexer(self, pieces: list[tuple[int, Piece]]) -> _Multiplexer:
+        """Its sources are told apart by their bases, and by how their bits line up."""
+        first = next((piece.run for _, piece in pieces if piece.run.base != CONSTANT), None)
+        low, span = (first.start, first.bits) if first else (0, mask(pieces[0][1].run.width))
+        arms, sources = {}, []
+        for task, piece in pieces:
+            source, run = self.source(task, piece), piece.run
+            arms[source] = piece.bits
+            start = run.start if run.base == CONSTANT else run.start - low
+            sources.append((self.slots[task].phase, source[:2], start))
+        inputs = sum(arms.values()) / span.bit_count()
+        return _Multiplexer(
+            (frozenset(sources), inputs), span, inputs * self.problem.model.area["arm"]
+        )
 
     def _is_steady(self, task: int) -> bool:
         return self.tasks[task].is_steady and len(self.members[self.slots[task].unit]) == 1

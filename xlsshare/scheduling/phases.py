@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise, zip_longest
 from math import ceil
+from typing import NamedTuple
 
+from xlsshare.ir.ops import GATES
 from xlsshare.scheduling.problem import Problem, UnitType, kind_of
 
 Phases = tuple[int, ...]  # by task
@@ -12,13 +14,24 @@ Phases = tuple[int, ...]  # by task
 _RELAXATION = 1.1  # by which a delay limit grows, until some schedule meets it
 
 
-def first_guesses(problem: Problem) -> list[Phases]:
-    """Ways to spread the tasks over the phases, the most promising first."""
+class Promise(NamedTuple):
+    """What can be told of some phases before they are bound. Less is better."""
+
+    excess_units: int
+    is_late: bool
+    area: float  # of units and registers
+
+    def is_near(self, best: "Promise", margin: float) -> bool:
+        return self[:2] <= best[:2] and (self[:2] < best[:2] or self.area <= best.area * margin)
+
+
+def first_guesses(problem: Problem) -> dict[Phases, Promise]:
+    """Some ways to spread the tasks over the phases."""
     orders = list(_orders(problem))
-    found = [_cut(problem, order, by_type) for order in orders for by_type in (True, False)]
+    cuts = (_cut(problem, order, by_type) for order in orders for by_type in (True, False))
+    found = [_with_late_gates(problem, phases) for phases in cuts]
     listed = [each for order in orders for each in _list_schedules(problem, order)]
-    found = list(dict.fromkeys(listed + found))
-    return sorted(found, key=lambda phases: _promise(problem, phases))
+    return {phases: _promise(problem, phases) for phases in dict.fromkeys(listed + found)}
 
 
 def reachable_delay_limit(problem: Problem) -> float | None:
@@ -85,13 +98,14 @@ def _depth_first(problem: Problem, roots: Sequence[int], depth: Sequence[float])
 def _cut(problem: Problem, order: Sequence[int], by_type: bool) -> Phases:
     """Cut an order where few bits cross, into equal shares of the area or of the costliest type."""
     tasks, count = problem.tasks, problem.phases
-    position = {task: place for place, task in enumerate(order)}
+    needed = [len(order) if task.subject is None else 0 for task in tasks]
+    for place, task in enumerate(order):
+        needed[task] = max(needed[task], place)
     change = [0] * (len(order) + 2)  # in the number of bits that a cut before each place crosses
-    for task, readers in enumerate(problem.readers):
-        is_final = any(tasks[reader].subject is None for reader in readers)
-        end = len(order) if is_final else max(position[k] for k in (task, *readers))
-        change[position[task] + 1] += problem.result_bits[task]
-        change[end + 1] -= problem.result_bits[task]
+    for place, task in enumerate(order):
+        for end, bits in problem.last_reads(task, needed):
+            change[place + 1] += bits
+            change[end + 1] -= bits
     stored = [bits * problem.model.register_bit for bits in accumulate(change)]
     area = list(accumulate((tasks[task].area for task in order), initial=0.0))
     costliest = next(iter(problem.areas_by_type), None)
@@ -111,6 +125,18 @@ def _cut(problem: Problem, order: Sequence[int], by_type: bool) -> Phases:
     for phase, (start, end) in enumerate(pairwise(cuts)):
         for task in order[start:end]:
             phases[task] = phase if tasks[task].subject is not None else count - 1
+    return tuple(phases)
+
+
+def _with_late_gates(problem: Problem, given: Phases) -> Phases:
+    """Move each gate to its first reader, where its operands are stored until then anyway."""
+    phases = list(given)
+    for number, task in reversed(list(enumerate(problem.tasks))):
+        if task.shape and task.shape.op in GATES and task.reads:
+            needed = min((phases[k] for k in problem.successors[number]), default=phases[number])
+            stored = min(max(phases[k] for k in problem.readers[each]) for each in task.reads)
+            if needed <= stored:
+                phases[number] = needed
     return tuple(phases)
 
 
@@ -165,23 +191,22 @@ def _listed(
     return tuple(phases)
 
 
-def excess_units(problem: Problem, phases: Phases) -> int:
+def _excess_units(problem: Problem, phases: Phases) -> int:
     """By how many operators the phases exceed the limits on units."""
     pairs = zip(problem.tasks, phases, strict=True)
     busy = Counter((kind_of(task.shape.op), phase) for task, phase in pairs if task.shape)
     return sum(max(0, n - problem.unit_limits.get(kind or "", n)) for (kind, _), n in busy.items())
 
 
-def _promise(problem: Problem, phases: Phases) -> tuple[int, bool, float]:
-    """How some phases break the limits, and about the area of their units and registers."""
+def _promise(problem: Problem, phases: Phases) -> Promise:
     tasks, areas = problem.tasks, dict[UnitType, dict[int, list[float]]]()
     change, arrival = [0] * (problem.phases + 1), [0.0] * len(tasks)
     for number, (task, phase) in enumerate(zip(tasks, phases, strict=True)):
         if task.unit_type:
             areas.setdefault(task.unit_type, {}).setdefault(phase, []).append(task.area)
-        change[phase] += problem.result_bits[number]
-        end = max((phases[k] for k in problem.readers[number]), default=phase)
-        change[end] -= problem.result_bits[number]
+        for end, bits in problem.last_reads(number, phases):
+            change[phase] += bits
+            change[end] -= bits
         chained = (arrival[k] for k in task.reads if phases[k] == phase)
         arrival[number] = task.delay + max(chained, default=0)
     units = 0.0
@@ -192,4 +217,4 @@ def _promise(problem: Problem, phases: Phases) -> tuple[int, bool, float]:
         units += sum(map(max, ranks))
     is_late = problem.delay_limit is not None and max(arrival, default=0) > problem.delay_limit
     bit = problem.model.register_bit + problem.model.area["mux"]
-    return excess_units(problem, phases), is_late, units + bit * max(accumulate(change))
+    return Promise(_excess_units(problem, phases), is_late, units + bit * max(accumulate(change)))

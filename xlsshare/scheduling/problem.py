@@ -1,7 +1,7 @@
 """The scheduling problem and its solutions, as plain data."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -132,6 +132,15 @@ class Problem:
     def operators_by_kind(self) -> Counter[str | None]:
         return Counter(kind_of(task.shape.op) for task in self.tasks if task.shape)
 
+    def last_reads(self, task: int, times: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """Given a time for each task: when some bits of this one are last read, and how many."""
+        later = 0
+        for reader in sorted(self.readers[task], key=times.__getitem__, reverse=True):
+            bits = self.tasks[reader].reads[task] & ~later
+            if bits:
+                yield times[reader], bits.bit_count()
+                later |= bits
+
     def multiplexer_delay(self, sources: int) -> float:
         """The delay of a multiplexer of whole words in front of a unit."""
         return self.model.of_choice([[Run(k, 0, _WORD_BITS)] for k in range(sources)]).delay
@@ -139,7 +148,12 @@ class Problem:
     @property
     def least_area(self) -> float:
         """No schedule is smaller than this: every unit busy in every phase, and nothing else."""
-        return sum(task.area for task in self.tasks) / self.phases
+        by_kind: dict[str | None, list[float]] = {}
+        for task in self.tasks:
+            by_kind.setdefault(task.shape and kind_of(task.shape.op), []).append(task.area)
+        others = sum(by_kind.pop(None, [])) / self.phases
+        largest = (sorted(areas, reverse=True)[:: self.phases] for areas in by_kind.values())
+        return others + sum(map(sum, largest))
 
 
 class Slot(NamedTuple):

@@ -7,7 +7,7 @@ from functools import partial
 from math import inf
 from typing import NamedTuple
 
-from xlsshare.ir.graph import Pin, fan_in
+from xlsshare.ir.graph import Graph, Pin, fan_in
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS
 from xlsshare.scheduling.adapters import Adapted, adapted
 from xlsshare.scheduling.binding import bound
@@ -17,8 +17,8 @@ from xlsshare.scheduling.datapath import Datapath
 from xlsshare.scheduling.estimate import SteppedEstimate, estimate_of
 from xlsshare.scheduling.forms import forms
 from xlsshare.scheduling.improvement import improve
-from xlsshare.scheduling.phases import excess_units, first_guesses, reachable_delay_limit
-from xlsshare.scheduling.problem import Problem, Schedule
+from xlsshare.scheduling.phases import Phases, Promise, first_guesses, reachable_delay_limit
+from xlsshare.scheduling.problem import Problem, Schedule, Task
 from xlsshare.scheduling.resets import DuringReset
 from xlsshare.scheduling.solver import WINDOW, solve
 from xlsshare.scheduling.tasks import tasks_of
@@ -29,7 +29,11 @@ from xlsshare.transforms.log import TransformLog
 
 _ALWAYS_TRIED = 8  # every number of phases up to this; above it, only the likely ones
 _TASKS_BOUND = 600  # over all first guesses of one problem, so a large one gets a single guess
-_MAX_GUESSES = 4
+_MAX_GUESSES = 5
+# A guess is bound only if it promises at most this much more than the best of as many phases; and
+# a number of phases is tried only if it promises at most this much more than any smaller one.
+_MARGIN_FOR_GUESSES, _MARGIN_FOR_PHASES = 1.3, 1.05
+_MARGIN_FOR_BINDINGS = 1.4  # a first binding that costs more than this times another is dropped
 _BEAM_PER_WINDOW = 2  # the effort's beam also says how many windows the solver gets
 
 _logger = logging.getLogger(__name__)
@@ -51,6 +55,16 @@ class Choice(NamedTuple):
     form: int
     schedule: Schedule
     is_exact: bool = False
+
+
+class _Guess(NamedTuple):
+    """The phases from which a schedule of one form starts."""
+
+    promise: Promise
+    form: int
+    phases: Phases
+    log: TransformLog
+    problem: Problem
 
 
 class Built(NamedTuple):
@@ -76,6 +90,8 @@ class Search:
     ) -> None:
         self._original, self._reset, self._log, self._context = original, reset, log, context
         self._unit_limits = unit_limits
+        self._known_guesses: dict[int, list[_Guess]] = {}
+        self._known_tasks: list[tuple[Graph, list[Task]]] = []
         graph = original.entity.graph
         frozen = (graph.sinks[sink.pin] for sink in original.entity.sinks if sink.frozen)
         # A reset may come in mid-step, so it must neither read nor leave what was written early.
@@ -88,16 +104,26 @@ class Search:
         What is tried for each number of phases does not depend on the interval. So a longer
         interval has all the candidates of a shorter one, and is never larger.
         """
-        most, *others = self._phase_counts(interval)
-        first = self.with_phases(most)
+        promising, so_far = [], None
+        for phases in self._phase_counts(interval):
+            promise = self._guesses(phases)[0].promise
+            if so_far is None or promise.is_near(so_far, _MARGIN_FOR_PHASES):
+                promising.append(phases)
+            so_far = min(promise, so_far or promise)
+        first = self.with_phases(promising.pop())
         assert first
         to_beat = inf if any(first.rank[:2]) else first.rank.area
         attempt = partial(self.with_phases, to_beat=to_beat)
-        found = Workers(self._context.jobs).map(attempt, others, "scheduling")
+        found = Workers(self._context.jobs).map(attempt, promising[::-1], "scheduling")
         return min(filter(None, [first, *found]), key=lambda choice: choice[:2])
 
+    def may_fit(self, phases: int) -> bool:
+        """Whether the limits on units are worth trying with this many phases."""
+        guess = self._guesses(phases)[0]
+        return not guess.promise.excess_units or len(guess.problem.tasks) <= WINDOW
+
     def _phase_counts(self, interval: int) -> list[int]:
-        """The numbers of phases to try, the largest first.
+        """The numbers of phases to try, from 1 up.
 
         The likely ones are round numbers, and those that divide the work evenly.
         """
@@ -109,31 +135,40 @@ class Search:
         is_limited = self._unit_limits or self._context.delay_limit is not None
         return [
             phases
-            for phases in range(min(interval, useful), 0, -1)
+            for phases in range(1, min(interval, useful) + 1)
             if phases <= _ALWAYS_TRIED
             or phases // (phases & -phases) in (1, 3)
             or any(count % phases == 0 for count in (*counts, *sizes))
             or (is_limited and phases == min(interval, useful))
         ]
 
-    def with_phases(
-        self, phases: int, to_beat: float = inf, *, must_fit: bool = False
-    ) -> Choice | None:
-        """The best schedule found of this many phases. None if none can be below `to_beat`.
-
-        If it `must_fit` the limits on units, a large problem needs a first guess that does.
-        """
-        found = []
-        for form, log in enumerate(forms(self._log, self._context, phases)):
-            problem = self._problem(log, phases)
-            if problem.least_area > to_beat:
-                continue
+    def _guesses(self, phases: int) -> list[_Guess]:
+        """The guesses that are worth binding, the most promising first. Each form may have one."""
+        if phases not in self._known_guesses:
+            best, others = [], []
+            for form, log in enumerate(forms(self._log, self._context, phases)):
+                problem = self._problem(log, phases)
+                ranked = sorted(first_guesses(problem).items(), key=lambda item: item[1])
+                first, *rest = (_Guess(p, form, each, log, problem) for each, p in ranked)
+                best.append(first)
+                others += rest
+            guesses = [g for some in (best, others) for g in sorted(some, key=lambda g: g[:2])]
             tries = max(1, min(_MAX_GUESSES, _TASKS_BOUND // max(1, len(problem.tasks))))
-            guesses = first_guesses(problem)[:tries]
-            if must_fit and len(problem.tasks) > WINDOW and excess_units(problem, guesses[0]):
-                continue
-            for guess in guesses:
+            near = (
+                g for g in guesses if g.promise.is_near(guesses[0].promise, _MARGIN_FOR_GUESSES)
+            )
+            self._known_guesses[phases] = list(near)[:tries]
+        return self._known_guesses[phases]
+
+    def with_phases(self, phases: int, to_beat: float = inf) -> Choice | None:
+        """The best schedule found of this many phases. None if none can be below `to_beat`."""
+        found, least = [], inf
+        for _, form, guess, log, problem in self._guesses(phases):
+            if problem.least_area <= to_beat:
                 datapath = bound(problem, guess)
+                least = min(least, datapath.cost())
+                if datapath.cost() > _MARGIN_FOR_BINDINGS * least:
+                    continue
                 improve(datapath)
                 found.append((self._choice(log, form, datapath), log, datapath))
         if not found:
@@ -148,14 +183,15 @@ class Search:
         return choice._replace(is_exact=is_exact)
 
     def built(self, choice: Choice, interval: int) -> Built:
-        log = list(forms(self._log, self._context, choice.phases))[choice.form]
-        return self._build(
-            log, Datapath(self._problem(log, choice.phases), choice.schedule), interval
-        )
+        guess = next(g for g in self._guesses(choice.phases) if g.form == choice.form)
+        return self._build(guess.log, Datapath(guess.problem, choice.schedule), interval)
 
     def _problem(self, log: TransformLog, phases: int) -> Problem:
-        context = self._context
-        tasks = tasks_of(log.entity, context, self._may_write_early)
+        context, graph = self._context, log.entity.graph
+        tasks = next((tasks for known, tasks in self._known_tasks if known == graph), None)
+        if tasks is None:  # most forms are the same for many numbers of phases
+            tasks = tasks_of(log.entity, context, self._may_write_early)
+            self._known_tasks.append((graph, tasks))
         problem = Problem(tasks, phases, context.model, context.delay_limit, self._unit_limits)
         return replace(problem, delay_limit=reachable_delay_limit(problem))
 
