@@ -16,9 +16,19 @@ from multiprocessing import Pool
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.support import random_arithmetic, random_check, random_sequential, shareable
+from tests.support import (
+    random_arithmetic,
+    random_check,
+    random_intervals,
+    random_sequential,
+    shareable,
+)
 
-KINDS = {"sequential": random_sequential, "arithmetic": random_arithmetic}
+KINDS = {
+    "sequential": random_sequential,
+    "arithmetic": random_arithmetic,
+    "interval": random_intervals,
+}
 
 
 def fault(recipe, force):
@@ -48,7 +58,8 @@ def trial(only_verilog, seed):
 def trial_of_kind(kind, seed):
     """These designs are small enough to need no shrinking."""
     try:
-        return seed, "folded" if KINDS[kind].check(seed) else "unfolded", ""
+        found = KINDS[kind].check(seed)
+        return seed, "refused" if found is None else "folded" if found else "unfolded", ""
     except Exception as error:
         return seed, "failed", f"{error!r:.600}\n{KINDS[kind].design(seed)}"
 
@@ -71,7 +82,8 @@ def main():
                 totals[outcome] += 1
                 if report:
                     print(f"seed {seed}: {report}", flush=True)
-    print(f"{totals.total()} designs: {totals['folded']} folded, {totals['failed']} failed")
+    counts = ", ".join(f"{totals[each]} {each}" for each in ("folded", "refused", "failed"))
+    print(f"{totals.total()} designs: {counts}")
     return int(totals["failed"] > 0)
 
 

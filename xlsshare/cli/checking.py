@@ -55,6 +55,7 @@ def simulate(
 ) -> int:
     """Run the design on PyRTL's simulator, and print its ports as CSV.
 
+    A design with an interval takes a step for each row.
     Exits 1 if an output is not what the vectors say.
     """
     from xlsshare.simulation import Simulator, fitted
@@ -77,11 +78,12 @@ def simulate(
             }
         except InputError as error:
             raise error.at(place) from None
-        table.append([*(row[name] for name in simulator.inputs), *outputs.values()])
+        inputs = simulator.completed(row)
+        table.append([*(inputs[name] for name in simulator.inputs), *outputs.values()])
         wrong += [
             f"{place}: {n} is {outputs[n]}, not {row[n]}"
             for n in expected
-            if expected[n] != outputs[n]
+            if expected[n] != outputs[n] and simulator.gives_outputs(row)
         ]
     write_files({vcd: simulator.vcd()} if vcd else {})
     click.echo(csv_text(table).encode(errors="surrogateescape"), nl=False)

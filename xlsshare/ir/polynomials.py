@@ -148,12 +148,12 @@ def _as_read(
     found = [weights.get(k, 0) for k in range(low, width)]
     is_unsigned = found == expected
     is_signed = width > 1 and found == [*expected[:-1], -expected[-1] % modulus]
+    may_overflow = is_unsigned and 2 * expected[-1] % modulus == 0  # by a multiple of the modulus
     half = 1 << width - 1
     for terms, least, most in values:
         fits_unsigned = is_unsigned and least >= 0 and most < 2 * half
         fits_signed = is_signed and -half <= least and most < half
-        cannot_tell = is_signed and is_unsigned  # what overflows is a multiple of the modulus
-        if low == 0 and (fits_unsigned or fits_signed or cannot_tell):
+        if low == 0 and (fits_unsigned or fits_signed or may_overflow):
             return terms
         if fits_unsigned and all(coefficient >= 0 for coefficient in terms.values()):
             below = {bits: c for bits, c in terms.items() if c % (1 << low)}

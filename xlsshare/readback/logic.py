@@ -130,8 +130,9 @@ class _Side:
             if element.has_enable:
                 present = self._source(element.pin("q"), width)
                 seen["d"] = b.mux(seen.pop("enable"), seen["d"], present)
-            if reset and not reset.asynchronous:
-                is_active = b.not_(seen.pop("reset")) if reset.active_low else seen.pop("reset")
+            if reset:  # it overrides d; an asynchronous one also acts between edges
+                signal = seen["reset"] if reset.asynchronous else seen.pop("reset")
+                is_active = b.not_(signal) if reset.active_low else signal
                 seen["d"] = b.mux(is_active, b.const(reset.value, width), seen["d"])
         return seen
 

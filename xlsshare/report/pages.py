@@ -15,6 +15,7 @@ from xlsshare.transforms.remarks import Operator, operator_at
 _MAX_DRAWN_FOLDS = 24  # those that save the most; the rest are listed
 _MAX_EXPLAINED_OPERATORS = 200  # of those in an entity that do not share, the largest
 _MAX_LISTED_REFUSALS = 20  # those that missed the largest savings
+_MAX_CHARTED = 100  # units, and registers, in the chart of a schedule
 _MAX_PATH_OPERATORS = 200  # the last on the longest path; earlier ones are only counted
 
 
@@ -32,6 +33,7 @@ def result_page(outcome: Outcome, notes: Sequence[str]) -> str:
         conditions=list(conditions_of_verdict(result)),
         homes=registers_by_home(result),
         notes=notes,
+        charted=_MAX_CHARTED,
         plot=_areas(result),
         drawn=folds[:_MAX_DRAWN_FOLDS],
         listed=folds[_MAX_DRAWN_FOLDS:],

@@ -1,6 +1,7 @@
 """Finds the one clock and the reset of an entity, adds those that it lacks, or refuses it."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _CLOCK_NAME = re.compile(r"(?i)(.*_)?[aph]?(clk|clock)(_i|_in)?")
 _RESET_NAME = re.compile(
     r"(.*_|.*[a-z](?=R))?(?i:([nash]|p(?=.*n))?(rst|reset)(_?[nbl])?(_?i|_in)?)"
 )
+_PLAIN_RESETS = "rst", "reset", "rst_n", "rstn", "reset_n", "resetn", "rst_i", "rst_ni"
 _ACTIVE_LOW_NAME = re.compile(r"(?i)(.*_)?n(rst|reset).*|.*(rst|reset)_?[nbl](_?i|_in)?")
 
 
@@ -55,10 +57,7 @@ def clocked(entity: Entity, reset_name: str | None) -> Clocked:
 
     def add_input(name: str, *, is_clock: bool = False) -> Pin:
         for element in (each for each in elements if each.name == name and each.kind != "effect"):
-            cause = f"the name {name!r} is taken" + "; if that is a reset, name it with --reset" * (
-                name == "rst"
-            )
-            raise _refusal(cause, element)
+            raise _refusal(f"the name {name!r} is taken", element)
         elements.append(port := Port(name, "input", bits(1), is_clock=is_clock))
         return port.pin()
 
@@ -155,24 +154,42 @@ def _reset(entity: Entity, given: str | None) -> ResetSignal | None:
         is_low = "active_low=true" in _reset_attribute(entity).replace(" ", "")
         return ResetSignal(Pin("input", declared[1]), int(not is_low))
     if given:
-        reset = named_reset(entity, given)
-        if reset.pin.kind != "input":
-            raise InputError(f"with an interval, the reset must be an input, not {given!r}")
-        return reset
+        return _given_reset(entity, given)
     for register in entity.each(Register):
         if register.reset:
             (run,) = runs_of(graph.nodes, graph.sinks[register.pin("reset")])
             source = graph.nodes[run.base]
             if source.pin and source.pin.kind == "input" and source.width == 1:
                 return ResetSignal(source.pin, int(register.reset.active_low == run.inverted))
-    for pin in _named_inputs(entity, _RESET_NAME):
-        try:
+    named = _named_inputs(entity, _RESET_NAME)
+    for pin in named:
+        with suppress(InputError):  # it forces no register
             return named_reset(entity, pin.name)
-        except InputError:  # it forces no register
-            continue
-    for pin in _unread_inputs(entity, _RESET_NAME):
-        return ResetSignal(pin, int(not _ACTIVE_LOW_NAME.fullmatch(pin.name)))
+    # Such an input may still guard a memory, or be there for a design that has no state yet.
+    for pin in (pin for pin in named if pin not in graph.sources or pin.name in _PLAIN_RESETS):
+        return _by_name(pin)
     return None
+
+
+def _given_reset(entity: Entity, given: str) -> ResetSignal:
+    """The input that `NAME` or `NAME=LEVEL` gives. It need force no register: it ends steps."""
+    name, _, level = (part.strip() for part in given.partition("="))
+    pins = [p.pin() for p in entity.ports("input") if p.name == name and p.type.width == 1]
+    if not pins:
+        cause = f"{entity.name} has no one-bit input named {name!r}, to take as its reset"
+        raise InputError(cause, entity.place)
+    if level in ("0", "1"):
+        return ResetSignal(pins[0], int(level))
+    try:
+        return named_reset(entity, given)
+    except InputError:
+        if "=" in given:
+            raise
+    return _by_name(pins[0])
+
+
+def _by_name(pin: Pin) -> ResetSignal:
+    return ResetSignal(pin, int(not _ACTIVE_LOW_NAME.fullmatch(pin.name)))
 
 
 def _reset_attribute(entity: Entity) -> str:

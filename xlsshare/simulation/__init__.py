@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from xlsshare import limits
 from xlsshare.analysis.reset import find_reset, named_reset
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Memory, Register
@@ -15,7 +16,9 @@ from xlsshare.ir.evaluate import random_vectors
 from xlsshare.ir.hierarchy import hardware_of
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import state_variables
+from xlsshare.ir.stepping import READY, VALID
 from xlsshare.readers import load
+from xlsshare.simulation.handshake import find_handshake
 from xlsshare.writers import block_of
 
 Row = Mapping[str, int]
@@ -25,7 +28,8 @@ _RESET_RATE = 0.02  # of random rows
 class Simulator:
     """Steps a design through clock cycles, with one row of input values for each.
 
-    The first row may also set registers, and memory words as `name[address]`.
+    The first row may also set registers, and memory words as `name[address]`. For a design that
+    was stepped with an interval, a row is a whole step, unless it gives `step_valid` itself.
     """
 
     def __init__(
@@ -42,12 +46,23 @@ class Simulator:
         self._memories = {memory.name: memory for memory in self.entity.each(Memory)}
         self._block, self._state = block_of(self.entity)
         self._simulation: Any = None
-        self._starts_from_reset, self.reset = sequential, None
+        self.handshake = find_handshake(self.entity)
+        self.reset = None
+        self.opening_row: Row | None = None  # is run before the first row that the caller gives
         if sequential:
             self.reset = named_reset(self.entity, reset) if reset else find_reset(self.entity)
+        if sequential and self._needs_an_edge():
+            level = {self.reset.pin.name: self.reset.level} if self.reset else {}
+            self.opening_row = dict.fromkeys(self.data_inputs, 0) | level
+
+    @property
+    def data_inputs(self) -> dict[str, int]:
+        """The inputs that every row must give, with their widths."""
+        driven = (VALID.name, self.handshake.reset.pin.name) if self.handshake else ()
+        return {name: width for name, width in self.inputs.items() if name not in driven}
 
     def random_rows(self, cycles: int, seed: int) -> list[Row]:
-        ports = self.entity.ports("input")
+        ports = (port for port in self.entity.ports("input") if port.name in self.data_inputs)
         vectors = random_vectors({port.pin(): port.type.width for port in ports}, cycles, seed)
         if self.reset and self.reset.pin in vectors:  # seldom, so that the design gets somewhere
             rng = random.Random(seed)
@@ -55,23 +70,48 @@ class Simulator:
             vectors[self.reset.pin] = list(levels)
         return [{pin.name: column[k] for pin, column in vectors.items()} for k in range(cycles)]
 
+    def completed(self, row: Row) -> dict[str, int]:
+        """A row with the inputs that the simulator drives for a stepped design."""
+        if self.handshake is None:
+            return dict(row)
+        reset = self.handshake.reset
+        return {VALID.name: 1, reset.pin.name: reset.level ^ 1, **row}
+
+    def gives_outputs(self, row: Row) -> bool:
+        """False for a reset of a stepped design. That takes one cycle, and so computes nothing."""
+        if self.handshake is None or VALID.name in row:
+            return True
+        reset = self.handshake.reset
+        return self.completed(row)[reset.pin.name] & 1 != reset.level
+
     def step(self, row: Row) -> dict[str, int]:
-        """Run one cycle, and return its outputs. Outputs in the row are for the caller to check."""
-        if missing := [name for name in self.inputs if name not in row]:
+        """Run one row, and return its outputs. Outputs in the row are for the caller to check."""
+        if missing := [name for name in self.data_inputs if name not in row]:
             raise InputError(f"the input {missing[0]!r} has no value")
         ports = self.inputs | self.outputs
         state = {
             name: value for name, value in row.items() if name not in ports.keys() | self._clocks
         }
         if self._simulation is None:
-            self._simulation = self._start(state)
-            if self._starts_from_reset and self._needs_an_edge():
-                level = {self.reset.pin.name: self.reset.level} if self.reset else {}
-                self._simulation.step({name: level.get(name, 0) for name in self.inputs})
+            between_steps = {self.handshake.counter: self.handshake.start} if self.handshake else {}
+            self._simulation = self._start(between_steps | state)
+            if self.opening_row is not None:
+                self._run(self.opening_row)
         elif state:
             raise InputError(f"{next(iter(state))!r} is not a port; only the first row sets state")
-        self._simulation.step({name: fitted(name, row[name], w) for name, w in self.inputs.items()})
+        self._run(row)
         return {name: self._simulation.inspect(name) for name in self.outputs}
+
+    def _run(self, row: Row) -> None:
+        """Run one cycle, or as many as a step takes."""
+        given = self.completed(row)
+        values = {name: fitted(name, given[name], width) for name, width in self.inputs.items()}
+        is_step = self.handshake and VALID.name not in row and self.gives_outputs(row)
+        for _ in range(limits.INTERVAL):
+            self._simulation.step(dict(values))
+            if not is_step or self._simulation.inspect(READY.name):
+                return
+        raise InputError(f"{READY.name} did not come within {limits.INTERVAL} cycles")
 
     def _needs_an_edge(self) -> bool:
         """A design with no reset starts as it is, if all its registers have initial values."""
@@ -131,7 +171,7 @@ def assert_behaves_alike(
     """Simulate two designs side by side, and raise AssertionError at the first difference.
 
     Each is a `Design`, a path or a `pyrtl.Block`. With no `vectors`, they are seeded random ones.
-    With `sequential`, both are first reset.
+    With `sequential`, both are first reset. A design with an interval takes a step for each row.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     one, other = (each if isinstance(each, Design) else load(each) for each in (one, other))
@@ -152,18 +192,48 @@ def first_mismatch(
 ) -> str | None:
     """How two designs first differ in simulation, if they do."""
     first = Simulator(one, sequential=sequential, reset=reset)
-    second = Simulator(other, sequential=sequential, reset=first.reset and str(first.reset))
+    second = Simulator(other, sequential=sequential, reset=_reset_in(other, first))
     ports = [{*side.inputs.items(), *side.outputs.items()} for side in (first, second)]
-    if odd := sorted(ports[0] ^ ports[1]):
-        return f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in odd)}"
-    rows = first.random_rows(cycles, seed) if vectors is None else list(vectors)
+    odd = ports[0] ^ ports[1]
+    stepped = first if first.handshake else second
+    if stepped.handshake:
+        added = VALID.name, READY.name, stepped.handshake.reset.pin.name
+        odd -= {(name, 1) for name in added}
+    if odd:
+        return f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in sorted(odd))}"
+    drawn_from = stepped if stepped.handshake else first
+    rows = drawn_from.random_rows(cycles, seed) if vectors is None else list(vectors)
     if not rows:
         raise InputError("there are no vectors, so nothing would be compared")
+    plain = second if stepped is first else first
+    if stepped.handshake and not plain.handshake:
+        stepped.opening_row = plain.opening_row
     for cycle, row in enumerate(rows):
-        ours, theirs = first.step(row), second.step(row)
-        for name in (name for name in ours if ours[name] != theirs[name]):
+        ours, theirs = (side.step(_for(side, row, stepped)) for side in (first, second))
+        common = [name for name in ours if name in theirs] if stepped.gives_outputs(row) else []
+        for name in (name for name in common if ours[name] != theirs[name]):
             return (
                 f"cycle {cycle}: {name} is {ours[name]} in the first design and {theirs[name]} "
                 f"in the second, for {dict(row)}"
             )
     return None
+
+
+def _reset_in(design: Design, first: Simulator) -> str | None:
+    """The first design's reset, for the second. It has none that stepping added to the first."""
+    if first.reset is None:
+        return None
+    is_added = first.handshake and all(
+        p.pin() != first.reset.pin for p in design.main.ports("input")
+    )
+    return None if is_added else str(first.reset)
+
+
+def _for(side: Simulator, row: Row, stepped: Simulator) -> Row:
+    """A row for one of two designs. Beside a stepped one, the reset is off unless it is given."""
+    if side.handshake or not stepped.handshake:
+        return row
+    reset = stepped.handshake.reset.pin.name
+    if reset not in side.inputs:
+        return row
+    return {reset: stepped.completed(row)[reset], **row}
