@@ -52,7 +52,13 @@ def measure(path: Path, asked: argparse.Namespace) -> tuple[float, list[float], 
     design = xlsshare.load(path)
     is_verilog = path.suffix.lower() in (".v", ".sv")
     source = read_text(path) if is_verilog else render(design, Path("original.v"))
-    result = xlsshare.optimize(design, max_delay=asked.max_delay, target=asked.target)
+    result = xlsshare.optimize(
+        design,
+        max_delay=asked.max_delay,
+        target=asked.target,
+        interval=asked.interval,
+        sequential=asked.sequential,
+    )
     before = synthesize(source, asked.liberty)
     after = synthesize(render(result.design, Path("result.v")), asked.liberty)
     if not (all(before) and all(after) and result.before.area):
@@ -77,6 +83,8 @@ def main() -> int:
     parser.add_argument("--liberty", type=Path, required=True, help="the cells to map to")
     parser.add_argument("--target", default="sky130", help="xlsshare's cost model")
     parser.add_argument("--max-delay", help="xlsshare's delay bound")
+    parser.add_argument("--interval", type=int, help="xlsshare's interval")
+    parser.add_argument("--sequential", action="store_true", help="xlsshare's flag of that name")
     parser.add_argument("--seconds", type=float, default=150, help="for each Yosys flow")
     asked = parser.parse_args()
     paths, rows = [path for given in asked.designs for path in listed(given)], []

@@ -3,6 +3,7 @@
 python scripts/fuzz.py --count 10000
 python scripts/fuzz.py --count 2000 --verilog
 python scripts/fuzz.py --count 1000 --kind sequential
+python scripts/fuzz.py --count 1000 --kind interval
 python scripts/fuzz.py --minutes 60 --first 1000000
 """
 

@@ -18,7 +18,8 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 MERGES, STRUCTURE = "verification/kernel/merges.py", "verification/kernel/structure.py"
-CHECKER_TESTS = "tests/test_checker.py"
+STEPPINGS = "verification/kernel/steppings.py"
+CHECKER_TESTS, STEPPING_TESTS = "tests/test_checker.py", "tests/test_stepping_checker.py"
 
 
 class Edit(NamedTuple):
@@ -37,11 +38,11 @@ class Fault(NamedTuple):
     edits: list[Edit]
 
 
-def without_obligations(kind: str) -> Fault:
+def without_obligations(kind: str, tests: str = CHECKER_TESTS) -> Fault:
     loop = "        for number, (kind, circuit, node) in obligations:\n"
     skip = f"            if kind is Kind.{kind}:\n                continue\n"
     edit = Edit("verification/checker.py", loop, loop + skip)
-    return Fault(f"no {kind.lower()} obligations", CHECKER_TESTS, [edit])
+    return Fault(f"no {kind.lower()} obligations", tests, [edit])
 
 
 def in_checker(name: str, file: str, old: str, new: str) -> Fault:
@@ -51,6 +52,11 @@ def in_checker(name: str, file: str, old: str, new: str) -> Fault:
 KINDS = "IDENTITY", "SIMPLIFICATION", "MAPPING", "ROUTING", "OPERANDS", "SINK", "STATE", "INVARIANT"
 FAULTS = [
     *map(without_obligations, KINDS),
+    without_obligations("RESET", STEPPING_TESTS),
+    *(
+        Fault(f"no {name}", STEPPING_TESTS, [Edit(STEPPINGS, f"unrolling.{name}()", "pass")])
+        for name in ("require_one_step", "require_idling")
+    ),
     in_checker("no order check", MERGES, "self._require_no_loop(replaced)", "pass"),
     in_checker("no check of a unit's clocks", MERGES, "self._require_one_clock_domain()", "pass"),
     in_checker("no check for new loops", STRUCTURE, 'return "it closes a loop"', "pass"),
@@ -58,7 +64,10 @@ FAULTS = [
         "no check for crossings", STRUCTURE, "if not _crossings(result, forms)", "if 0 and set()"
     ),
     in_checker(
-        "no check of clock logic", STRUCTURE, "_clock_logic(result,", "_clock_logic(original,"
+        "no check of clock logic",
+        STRUCTURE,
+        "not _clock_logic(result,",
+        "not _clock_logic(original,",
     ),
     in_checker(
         "no check of a step's result",

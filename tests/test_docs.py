@@ -12,7 +12,7 @@ from tests.support import tools
 from xlsshare import cli
 
 PAGES = [tools.ROOT / "README.md", *sorted((tools.ROOT / "docs").glob("*.md"))]
-SET_UP = re.compile(r"python3 -m venv .*? && \.venv/bin/(?=xlsshare|pytest)")
+SET_UP = re.compile(r"(python3 -m venv .*? && )?\.venv/bin/(?=xlsshare|pytest)")
 
 
 def examples(page):

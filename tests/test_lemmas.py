@@ -22,6 +22,11 @@ STATEMENTS = [
     (a - i * m) * (b - j * n) == a * b - i * (b * m) - j * (a * n) + i * j * (m * n),
     z3.Implies(z3.And(DIVIDES, a == s * b + t, t >= 0, t < b), z3.And(q == s, r == t)),
     z3.Implies(DIVIDES, z3.And(q >= 0, q <= a, r <= a)),
+    # One row, which brings down the bit i, keeps what the quotient and the remainder mean.
+    z3.Implies(
+        z3.And(DIVIDES, i >= 0, i <= 1, s == 2 * r + i, j == z3.If(s >= b, 1, 0)),
+        z3.And(2 * a + i == (2 * q + j) * b + (s - j * b), s - j * b >= 0, s - j * b < b),
+    ),
 ]
 
 
@@ -83,6 +88,21 @@ def test_the_encoders_own_terms_hold_of_real_arithmetic_at_small_widths(unsigned
         ]
         solver.assert_formula(*facts, e.apply("NOT", e.apply("AND", *real, *e.lemmas)))
         assert solver.check_sat() == e.api.Result.UNSAT, case
+
+
+@pytest.mark.parametrize("sizes", [(1, 1), (5, 5), (6, 3), (3, 6)])
+def test_the_encoders_long_division_is_division(sizes):
+    build = Builder()
+    x, y = (
+        build.resize(build.source(Pin("input", n), w), 6) for n, w in zip("xy", sizes, strict=True)
+    )
+    division = build.make(Op.UDIVMOD, 12, (x, y))
+    e = _Encoder(abstract=False, long_division=True)
+    terms, node = e.encode_all(build.nodes), build.nodes[division]
+    e.long_division = False
+    real = e.encode(build.nodes, node, [terms[arg] for arg in node.args])
+    (solver := e.api.Bitwuzla(e.manager)).assert_formula(e.apply("DISTINCT", terms[division], real))
+    assert solver.check_sat() == e.api.Result.UNSAT
 
 
 def claim(left, right):

@@ -55,7 +55,8 @@ def as_one_entity(design: Design) -> Design:
         else each
         for each in design.declarations
     )
-    return replace(design, entities=(hardware_of(design),), top=top.name, declarations=declarations)
+    flat = hardware_of(design, separator="__")  # XLS takes no dot in the name of a register
+    return replace(design, entities=(flat,), top=top.name, declarations=declarations)
 
 
 def prepared(entity: Entity, options: Options) -> tuple[Clocked, DuringReset]:

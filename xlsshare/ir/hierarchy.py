@@ -1,5 +1,6 @@
 """An XLS design as one piece of hardware: the top, with the blocks under it inlined."""
 
+from collections import Counter
 from dataclasses import replace
 from itertools import count
 
@@ -11,7 +12,7 @@ from xlsshare.ir.graph import Pin
 from xlsshare.ir.rewrite import LoopError, substitute
 
 
-def hardware_of(design: Design) -> Entity:
+def hardware_of(design: Design, separator: str = ".") -> Entity:
     """The top of a design as one entity, with the blocks under it inlined.
 
     Raises InputError for what only XLS can turn into hardware: a proc, or a foreign call.
@@ -30,7 +31,9 @@ def hardware_of(design: Design) -> Entity:
         return _with_own_result_name(top)
     flat: dict[str, Entity] = {}
     for entity in design.entities if top.kind == "block" else ():  # children come first
-        flat[entity.name] = _inline(entity, flat) if any(entity.each(Instance)) else entity
+        flat[entity.name] = (
+            _inline(entity, flat, separator) if any(entity.each(Instance)) else entity
+        )
     return flat.get(top.name, top)
 
 
@@ -49,10 +52,10 @@ def _with_own_result_name(function: Entity) -> Entity:
     return replace(function, graph=replace(function.graph, sinks=sinks), elements=elements)
 
 
-def _inline(parent: Entity, blocks: dict[str, Entity]) -> Entity:
+def _inline(parent: Entity, blocks: dict[str, Entity], separator: str) -> Entity:
     """Replace each instance of one of `blocks` in `parent` by a copy of that block.
 
-    The elements of a copy are named `instance.element`.
+    The elements of a copy have the instance's name and the separator before their own.
     """
     b, sinks = Builder(parent.graph), dict(parent.graph.sinks)
     clock = next((port.pin() for port in parent.each(Port) if port.is_clock), None)
@@ -64,7 +67,7 @@ def _inline(parent: Entity, blocks: dict[str, Entity]) -> Entity:
         child, image = blocks[box.module], list[int]()
 
         def inside(pin: Pin, prefix: str = box.name) -> Pin:
-            return pin._replace(name=f"{prefix}.{pin.name}")
+            return pin._replace(name=f"{prefix}{separator}{pin.name}")
 
         driven = {name: sinks.pop(box.pin(name), None) for name, *_ in box.ports}
         if clock:
@@ -84,6 +87,9 @@ def _inline(parent: Entity, blocks: dict[str, Entity]) -> Entity:
                 replaced[parent.graph.sources[box.pin(pin.name)]] = image[at]
         kept = (element for element in child.elements if not isinstance(element, Port))
         elements += [replace(element, name=inside(element.pin()).name) for element in kept]
+    for (kind, name), number in Counter(each.pin()[:2] for each in elements).items():
+        if number > 1:
+            raise InputError(f"inlining gives two of the {kind} {name!r}", parent.place)
     try:
         graph = substitute(b.nodes, b.origins, sinks, replaced)
     except LoopError:

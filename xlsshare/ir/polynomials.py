@@ -92,16 +92,25 @@ class _Algebra:
 
     def _vanishes(self, terms: Polynomial, modulus: int) -> bool:
         """Whether a polynomial is 0, modulo `modulus`, once its arithmetic is written out."""
-        latest = len(self._nodes)
-        while terms := {bits: rest for bits, c in terms.items() if (rest := c % modulus)}:
-            earlier = {at for bits in terms for at, _ in bits if at < latest}
-            arithmetic = [at for at in earlier if self._nodes[at].op in SUMS | PRODUCTS]
-            if not arithmetic or len(terms) > _MAX_TERMS:
+        arithmetic = {at for at, node in enumerate(self._nodes) if node.op in SUMS | PRODUCTS}
+        # Each term waits at the latest node in it whose turn has not come, or else at -1.
+        waiting: dict[int, Polynomial] = defaultdict(dict)
+
+        def distribute(terms: Polynomial, below: int) -> None:
+            for bits, coefficient in terms.items():
+                nodes = (at for at, _ in bits if at < below and at in arithmetic)
+                bucket = waiting[max(nodes, default=-1)]
+                if total := (bucket.pop(bits, 0) + coefficient) % modulus:
+                    bucket[bits] = total
+
+        distribute(terms, len(self._nodes))
+        for latest in sorted(arithmetic, reverse=True):
+            if due := waiting.pop(latest, None):
+                rewritten = self._without(latest, due, modulus)
+                distribute(due if rewritten is None else rewritten, latest)
+            if max(len(due or ()), len(waiting[-1])) > _MAX_TERMS:
                 return False
-            latest = max(arithmetic)
-            if (rewritten := self._without(latest, terms, modulus)) is not None:
-                terms = rewritten
-        return True
+        return not waiting[-1]
 
     def _without(self, at: int, terms: Polynomial, modulus: int) -> Polynomial | None:
         """Put in what a node computes, if its bits occur only as multiples of one number."""

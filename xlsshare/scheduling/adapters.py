@@ -34,7 +34,8 @@ class _Member(NamedTuple):
 
 
 def adapted(graph: Graph, datapath: Datapath) -> Adapted:
-    scratch, tasks = Builder.resume(graph.nodes), datapath.tasks
+    # An adapter may not reuse an equal operator of the graph, which has a phase of its own.
+    scratch, tasks = Builder(graph), datapath.tasks
     node_of = {k: task.subject for k, task in enumerate(tasks) if isinstance(task.subject, int)}
     shared = {
         unit: sorted(members, key=lambda k: datapath.slots[k].phase)

@@ -51,6 +51,7 @@ class Datapath:
         self._stale = set(self.members)  # units whose prices must be worked out again
         self._multiplexers: dict[Hashable, list[int]] = {}  # the bits that each of its ports reads
         self._area = 0.0
+        self.attempts = 0  # at changes, so far
         self._delays: dict[int, float] = {}
         self._next_unit = max(self.members, default=0)
 
@@ -85,6 +86,7 @@ class Datapath:
 
     def attempt(self, moves: Mapping[int, Slot], *, must_pay: bool = True) -> bool:
         """Move some tasks, if that is legal and, where it `must_pay`, lowers the cost."""
+        self.attempts += 1
         touched = {slot.unit for slot in moves.values()}
         for task in moves:
             nearby = task, *self.tasks[task].reads, *self.problem.readers[task]

@@ -7,6 +7,8 @@ from xlsshare.scheduling.datapath import Datapath
 from xlsshare.scheduling.problem import Slot, UnitType, kind_of
 
 _MAX_ROUNDS = 4
+_MAX_ATTEMPTS = 8000  # some seconds
+_MAX_TASKS_IN_ORDER = 500  # with more, the attempts run out, so the largest go first
 _MAX_UNITS_TRIED = 6  # for one task
 _MAX_PHASES_TRIED = 6
 
@@ -15,16 +17,21 @@ Moves = dict[int, Slot]
 
 def improve(datapath: Datapath) -> None:
     """Choose ways, part the units that do not pay, and move single tasks, until nothing helps."""
-    tasks = range(len(datapath.tasks))
+    tasks, last_attempt = range(len(datapath.tasks)), datapath.attempts + _MAX_ATTEMPTS
     for task in tasks:  # in topological order, so that a member sees the ways of those before it
         for moves in _other_ways(datapath, task):
             datapath.attempt(moves)
+    order = list(reversed(tasks))
+    if len(tasks) > _MAX_TASKS_IN_ORDER:
+        order.sort(key=lambda task: -datapath.tasks[task].area)
     for _ in range(_MAX_ROUNDS):
         has_changed = False
         for unit in [unit for unit, members in datapath.members.items() if len(members) > 1]:
             has_changed |= datapath.attempt(_parted(datapath, unit))
         units = _units_by_type(datapath)
-        for task in reversed(tasks):
+        for task in order:
+            if datapath.attempts > last_attempt:
+                return
             for moves in _other_ways(datapath, task):
                 has_changed |= datapath.attempt(moves)
             has_changed |= any(map(datapath.attempt, _other_slots(datapath, task, units)))

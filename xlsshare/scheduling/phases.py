@@ -168,10 +168,11 @@ def _listed(
     tasks, last = problem.tasks, problem.phases - 1
     phases, arrival = [0] * len(tasks), [0.0] * len(tasks)
     follows_unit, busy = [False] * len(tasks), Counter[tuple[str, int]]()
+    steering = problem.multiplexer_delay(problem.phases)
     for number in order:
         task = tasks[number]
         kind = kind_of(task.shape.op) if task.shape else None
-        delay = task.delay + (problem.multiplexer_delay(problem.phases) if kind in limits else 0)
+        delay = task.delay + (steering if kind in limits else 0)
         phase = max((phases[k] for k in task.predecessors), default=0)
         phase = last if task.subject is None else phase
         chained = [k for k in task.reads if phases[k] == phase]

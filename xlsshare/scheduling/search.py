@@ -27,7 +27,7 @@ from xlsshare.support.workers import Workers
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 
-_ALWAYS_TRIED = 8  # every number of phases up to this; above it, only the likely ones
+_ALWAYS_TRIED = 8  # phases; above it, and in a large problem, only the likely numbers are tried
 _TASKS_BOUND = 600  # over all first guesses of one problem, so a large one gets a single guess
 _MAX_GUESSES = 5
 # A guess is bound only if it promises at most this much more than the best of as many phases; and
@@ -136,7 +136,7 @@ class Search:
         return [
             phases
             for phases in range(1, min(interval, useful) + 1)
-            if phases <= _ALWAYS_TRIED
+            if (phases <= _ALWAYS_TRIED and len(shapes) <= _TASKS_BOUND)
             or phases // (phases & -phases) in (1, 3)
             or any(count % phases == 0 for count in (*counts, *sizes))
             or (is_limited and phases == min(interval, useful))

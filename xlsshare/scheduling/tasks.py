@@ -62,7 +62,7 @@ class _TaskMaker:
     def __init__(self, entity: Entity, context: PassContext) -> None:
         self._entity, self._graph, self._context = entity, entity.graph, context
         graph = entity.graph
-        self._b, self._accesses = Builder.resume(graph.nodes), accesses(entity)
+        self._b, self._accesses = Builder(graph), accesses(entity)
         pins = final_sinks(entity) + [pin for each in self._accesses for pin in each.sinks]
         needed = fan_in(graph.nodes, (graph.sinks[pin] for pin in pins if pin in graph.sinks))
         self._operators = [at for at in sorted(needed) if graph.nodes[at].is_operator]
