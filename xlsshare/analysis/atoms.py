@@ -5,7 +5,7 @@ also be a bit of a *code*, which numbers the bits of a one-hot group: see `one_h
 """
 
 from xlsshare.analysis.bdd import Variable
-from xlsshare.ir.wiring import Run
+from xlsshare.ir.runs import Run
 
 # An atom is its node's position, followed by a bit number. Codes have a high bit set as well,
 # which puts them nearest the root of any diagram.

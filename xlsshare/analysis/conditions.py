@@ -110,6 +110,11 @@ class Conditions(Decoder):
             products.append(b.and_(b.const(1, 1), *literals))
         return b.not_(b.or_(*products)) if form.is_inverted else b.or_(*products)
 
+    def cubes(self, function: Bdd) -> tuple[Cube, ...] | None:
+        """A function as a sum of products, or None if that is too long."""
+        found = self._cover(function, self.bdd.not_(function))
+        return found and found[0]
+
     def _shortest_form(self, on: Bdd, off: Bdd) -> _Form:
         """Cover `on`, or cover `off` and invert that, whichever takes fewer literals."""
         covers = []

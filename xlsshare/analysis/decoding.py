@@ -11,7 +11,8 @@ from xlsshare.analysis.one_hot import OneHotCodes
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node, shape_of
 from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, WIRING, Op, meaning
-from xlsshare.ir.wiring import CONSTANT, Run, cut_runs, runs_of
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import cut_runs, runs_of
 
 # All these limits keep BDDs small. Past one, a bit is an atom, which can only cost a fold.
 MAX_BIT_SIZE = 80  # BDD nodes, for the function of one bit

@@ -11,8 +11,9 @@ from xlsshare.ir.controller import control_logic
 from xlsshare.ir.facts import Invariant, StateTest
 from xlsshare.ir.graph import Graph
 from xlsshare.ir.ops import CHOICES, GATES, Op
+from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.state import StateVariable, main_clock_variables
-from xlsshare.ir.wiring import CONSTANT, runs_of
+from xlsshare.ir.wiring import runs_of
 
 _MAX_CONTROL_BITS = 16  # a wider register is data, unless it is tested as a one-hot state is
 _MIN_FAMILY_SIZE = 3

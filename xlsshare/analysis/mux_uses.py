@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from xlsshare.ir.graph import Graph
 from xlsshare.ir.ops import CHOICES
-from xlsshare.ir.wiring import CONSTANT, Run, runs_of
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import runs_of
 
 
 class MuxUse(NamedTuple):

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op
-from xlsshare.ir.wiring import CONSTANT, runs_of
+from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.wiring import runs_of
 
 KINDS = {
     **dict.fromkeys((Op.ADD, Op.SUB, Op.ULT, Op.SLT), "sum"),

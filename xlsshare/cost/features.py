@@ -9,7 +9,8 @@ from math import log2
 from typing import NamedTuple
 
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, Op, mask
-from xlsshare.ir.wiring import CONSTANT, Run, columns, cut_runs, known_bits, significant_bits
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import columns, cut_runs, known_bits, significant_bits
 
 Amounts = dict[str, float]
 Operands = Sequence[Sequence[Run]]

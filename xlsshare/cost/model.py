@@ -12,7 +12,8 @@ from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, Operands, f
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op
-from xlsshare.ir.wiring import CONSTANT, Run, runs_of
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import runs_of
 from xlsshare.support.files import AnyPath, read_text
 
 FORMAT = 1

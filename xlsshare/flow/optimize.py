@@ -13,13 +13,15 @@ from xlsshare.flow.facts import spelled, with_assumptions
 from xlsshare.flow.interval import as_one_entity, least_interval, prepared, step_entity
 from xlsshare.flow.options import Options, options_for
 from xlsshare.flow.results import Figures, Result, Verdict
-from xlsshare.ir.design import Design
+from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.fingerprint import fingerprint
+from xlsshare.ir.signals import followed, without_values
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.files import AnyPath
 from xlsshare.support.timer import Timer
-from xlsshare.transforms.remarks import Fold
+from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.remarks import Fold, comment_on
 from xlsshare.verification.checker import Checker
 
 
@@ -104,7 +106,10 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     stepped = step_entity(entities[number], options, Checker(options.jobs), timer)
     others = [each.after for each in entities if each is not entities[number]]
     entities[number], proof = stepped.outcome, stepped.certificate
-    optimized = replace(design, entities=tuple(each.log.entity for each in entities))
+    top = _with_comments(stepped.outcome.log)
+    top = top.with_graph(without_values(top.graph, design.main.graph))
+    within = result.design.entities
+    optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
     rest = _figures(optimized, others)
     areas = Counter(rest.areas) + Counter(stepped.estimate.areas)
     after = Figures(
@@ -113,7 +118,7 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
         rest.fingerprint,
         dict(areas.most_common()),
     )
-    is_proved = proof is not None and proof.result is optimized.main
+    is_proved = proof is not None and proof.result == optimized.main
     result = replace(
         result,
         design=optimized,
@@ -143,7 +148,7 @@ def _within_a_cycle(
         own = options if options.reset and entity is design.main else replace(options, reset=None)
         with closing(checker):
             entities.append(optimize_entity(entity, own, checker, timer, fold=fold))
-    optimized = replace(design, entities=tuple(each.log.entity for each in entities))
+    optimized = replace(design, entities=tuple(map(_for_readers, entities)))
     before = _figures(design, [each.before for each in entities])
     certificates = tuple(each.certificate for each in entities if each.certificate)
     result = Result(
@@ -167,6 +172,19 @@ def _within_a_cycle(
         suggests_sequential=any(each.suggests_sequential for each in entities),
     )
     return Outcome(result, entities)
+
+
+def _for_readers(outcome: EntityOutcome) -> Entity:
+    """The optimized entity, with the source's names and a comment on each unit."""
+    original, log = outcome.context.original, outcome.log
+    if not log.entries:
+        return original
+    return _with_comments(log).with_graph(followed(original.graph, log.steps))
+
+
+def _with_comments(log: TransformLog) -> Entity:
+    comments = {fold.name: comment_on(fold) for fold in log.folds.values()}
+    return replace(log.entity, comments=comments)
 
 
 def _start(entities: Sequence[EntityOutcome]) -> str:

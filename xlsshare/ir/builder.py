@@ -20,7 +20,8 @@ from xlsshare.ir.ops import (
     mask,
     meaning,
 )
-from xlsshare.ir.wiring import CONSTANT, Run, coalesce, cut_runs, runs_of, significant_bits
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import coalesce, cut_runs, runs_of, significant_bits
 
 _COMBINE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
 _INDEX_BITS = 6

@@ -1,9 +1,9 @@
 """A design: named entities, each a graph inside a boundary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Attributes, Element, Port, Sink
@@ -29,6 +29,18 @@ class Declaration(NamedTuple):
     text: str
 
 
+class XlsNode(NamedTuple):
+    """What is kept of a node of XLS IR, so that it can be written as it came."""
+
+    op: str
+    pos: str  # where XLS says that it stood in DSLX, such as "[(0,7,12)]"
+
+
+def _label() -> Any:
+    """A field of a dataclass that holds a mapping, and does not count when two are compared."""
+    return field(default_factory=dict, compare=False, repr=False)
+
+
 @dataclass(frozen=True)
 class Entity:
     """One function, proc, block or module: a graph, and the boundary around it."""
@@ -46,6 +58,11 @@ class Entity:
     # What the source asserts in every cycle. Nothing relies on it unless the user says so.
     assertions: tuple[Assumption, ...] = field(default=(), repr=False)
     assumptions: tuple[Assumption, ...] = ()  # what the graph relies on; a netlist checks these
+    # The rest is only for people to read.
+    # For a signal, the names of the constants that the source compares it with.
+    constant_names: Mapping[str, Mapping[int, str]] = _label()
+    comments: Mapping[str, tuple[str, ...]] = _label()  # on the shared unit of each name
+    xls_nodes: Mapping[Place, XlsNode] = _label()  # by where they stand in the IR text
 
     def each(self, kind: type[E]) -> Iterator[E]:
         return (element for element in self.elements if isinstance(element, kind))

@@ -1,12 +1,13 @@
 """The combinational graph: immutable, and in topological order."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from xlsshare.errors import InternalError, Place
 from xlsshare.ir.ops import WIRING, Op, Shape, is_well_formed
+from xlsshare.ir.runs import Run
 
 
 class Pin(NamedTuple):
@@ -60,6 +61,13 @@ class Origin(NamedTuple):
     place: Place | None = None
 
 
+class Signal(NamedTuple):
+    """Where a graph has a value that the source named."""
+
+    runs: tuple[Run, ...]  # none if the graph no longer computes it
+    is_exact: bool = True  # otherwise it has the source's value only while that is used
+
+
 @dataclass(frozen=True)
 class Graph:
     """Nodes in topological order. Every node is distinct, and some sink depends on it."""
@@ -67,6 +75,8 @@ class Graph:
     nodes: tuple[Node, ...]
     sinks: Mapping[Pin, int]
     origins: tuple[Origin | None, ...]
+    # By name. A reader fills this in, and `signals.followed` carries it over to a result.
+    signals: Mapping[str, Signal] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def sources(self) -> dict[Pin, int]:

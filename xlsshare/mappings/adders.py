@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, Shape
-from xlsshare.ir.wiring import CONSTANT
+from xlsshare.ir.runs import CONSTANT
 from xlsshare.mappings.mapper import EquivalenceMapping
 
 

@@ -16,6 +16,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import WIRE, Origin, Pin
 from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.signals import with_signals
 from xlsshare.ir.types import bits
 from xlsshare.support.files import read_text
 
@@ -138,7 +139,10 @@ class _Lowering:
         for title in self.cut_wires:
             if title in block.wirevector_by_name:
                 self._value(block.wirevector_by_name[title])
-        return Entity(name, "pyrtl", self.b.finish(sinks | self.cuts), tuple(elements))
+        wires = (w for w in _by_name(block.wirevector_set) if not isinstance(w, pyrtl.Const))
+        named = {wire.name: self.values.get(wire.name) for wire in wires if not _is_unnamed(wire)}
+        graph = with_signals(self.b.finish(sinks | self.cuts), self.b.nodes, named)
+        return Entity(name, "pyrtl", graph, tuple(elements))
 
     def _name(self, item: Any, stem: str = "state") -> str:
         name: str = item.name

@@ -30,6 +30,7 @@ def _fold(fold: Fold) -> dict[str, object]:
             "width": m.width,
             "place": m.place and str(m.place),
             "mapping": m.mapping,
+            "condition": m.condition,
         }
         for m in fold.members
     ]

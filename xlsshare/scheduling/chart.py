@@ -100,7 +100,8 @@ def _units(built: Built, waiting: int) -> Iterator[tuple[Unit, float]]:
             node = tasks[task].subject
             assert isinstance(node, int)
             mapping = built.adapted.mappings.get(node, "")
-            operators[waiting + datapath.slots[task].phase] = operator_at(graph, node, mapping)
+            phase = datapath.slots[task].phase
+            operators[waiting + phase] = operator_at(graph, node, mapping, f"phase == {phase}")
         name, own = next(iter(operators.values())).name, next(iter(operators.values()))
         if is_shared:
             name = built.hardware.unit_names[number]

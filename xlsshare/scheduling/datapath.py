@@ -9,7 +9,7 @@ from operator import or_
 from typing import NamedTuple
 
 from xlsshare.ir.ops import Shape, mask
-from xlsshare.ir.wiring import CONSTANT, Run
+from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.scheduling.problem import Piece, Problem, Schedule, Slot, Way, kind_of
 from xlsshare.scheduling.tasks import unit_cost

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Origin, Pin, fan_in
-from xlsshare.ir.wiring import CONSTANT, Run, bases_of, runs_of
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import bases_of, runs_of
 from xlsshare.scheduling.adapters import Adapted
 from xlsshare.scheduling.controller import Controller
 from xlsshare.scheduling.storage import Demand, Producer, Route, Storage, Store, normalized

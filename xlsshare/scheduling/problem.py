@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op, Shape
-from xlsshare.ir.wiring import Run
+from xlsshare.ir.runs import Run
 from xlsshare.mappings.mapper import MappingOption
 
 UNIT_KINDS = {"mul": PRODUCTS, "div": DIVISIONS, "add": SUMS, "shift": SHIFTS}

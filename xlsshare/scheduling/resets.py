@@ -15,10 +15,10 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Graph, Pin, fan_in
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, mask
+from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.state import StateVariable, state_variables
 from xlsshare.ir.stepping import accesses, memory_writes
 from xlsshare.ir.steps import Identity, Rewrite
-from xlsshare.ir.wiring import CONSTANT
 
 # Logic that is built again for the reset may have this many gates, and some more for each bit.
 _SPARE_GATES, _GATES_PER_BIT = 100, 4

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.ops import mask
-from xlsshare.ir.wiring import CONSTANT, Run
+from xlsshare.ir.runs import CONSTANT, Run
 
 Demand = tuple[tuple[int, Run], ...]
 """The bit that one bit of a port needs in each of some phases, in order of phase."""

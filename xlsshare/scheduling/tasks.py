@@ -11,9 +11,10 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.ops import CHOICES, GATES, Op, Shape, mask
+from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.state import state_variables
 from xlsshare.ir.stepping import accesses, memory_writes
-from xlsshare.ir.wiring import CONSTANT, Run, known_bits
+from xlsshare.ir.wiring import known_bits
 from xlsshare.mappings.mapper import EquivalenceMapping, MappingOption
 from xlsshare.scheduling.problem import Piece, StateWrite, Task, UnitType, Way
 from xlsshare.transforms.context import PassContext

@@ -1,6 +1,7 @@
 """What the passes decided about each operator. A pass records a remark when it decides."""
 
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from xlsshare.errors import Place
@@ -17,6 +18,7 @@ Reason = Literal[
     "out of budget",
 ]
 RegisterReason = Literal["shared", "pinned", "always live", "live together", "does not pay"]
+_MAX_NAMED_IN_A_COMMENT = 4  # under one condition; a cone has hundreds
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Operator:
     width: int
     place: Place | None = None
     mapping: str = ""  # how its unit computes it
+    condition: str = ""  # when its unit works for it, in the source's terms
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,32 @@ class RegisterRemark(NamedTuple):
     detail: str
 
 
-def operator_at(graph: Graph, at: int, mapping: str = "") -> Operator:
+def operator_at(graph: Graph, at: int, mapping: str = "", condition: str = "") -> Operator:
     """Describe a node. Its width is that of its operands if it compares or divides."""
     node, width = graph.nodes[at], graph.nodes[at].width
     if width == 1:
         width = max(graph.nodes[arg].width for arg in node.args)
     elif node.op in DIVISIONS:
         width //= 2
-    return Operator(graph.name(at), repr(node.op), width, graph.place(at), mapping)
+    return Operator(graph.name(at), repr(node.op), width, graph.place(at), mapping, condition)
+
+
+def comment_on(fold: Fold) -> tuple[str, ...]:
+    """The lines that tell a netlist's reader what a shared unit does, and when."""
+    lines = [f"{fold.name}: one {fold.width}-bit {fold.unit} for {len(fold.members)} operators"]
+    by_condition: dict[str, list[Operator]] = {}
+    for member in fold.members:
+        by_condition.setdefault(member.condition, []).append(member)
+    for condition, members in by_condition.items():
+        listed = ", ".join(map(_with_line, members[:_MAX_NAMED_IN_A_COMMENT]))
+        if (more := len(members) - _MAX_NAMED_IN_A_COMMENT) > 0:
+            listed += f" and {more} more"
+        lines.append(f"  when {condition}: {listed}" if condition else f"  {listed}")
+    return tuple(lines)
+
+
+def _with_line(operator: Operator) -> str:
+    """An operator with its file's name alone, so that a netlist is the same in any folder."""
+    place = operator.place
+    line = f", {PurePath(place.path).name}:{place.line}" if place and place.line else ""
+    return f"{operator.name} ({operator.op}{line})"

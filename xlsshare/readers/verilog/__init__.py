@@ -16,11 +16,14 @@ from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Element, Instance, Memory
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import WIRE, Graph, Origin, Pin
+from xlsshare.ir.graph import Signal as GraphSignal
 from xlsshare.ir.paths import dependencies, loops
-from xlsshare.ir.rewrite import substitute
+from xlsshare.ir.rewrite import substitute_checkably
+from xlsshare.ir.signals import LOST, moved
 from xlsshare.readers.options import ReadOptions
 from xlsshare.readers.verilog.assertions import linked_claims
 from xlsshare.readers.verilog.boxes import carried_definitions
+from xlsshare.readers.verilog.constants import constant_names
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.elaboration import elaborate
@@ -94,7 +97,7 @@ def _lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] |
     named = [*map(state.memory, state.memories), *hierarchy.boxes]
     elements += sorted(named, key=lambda element: element.name)
     parameters = list(top_parameters(draft))
-    graph = _graph(linker, sinks | state.sinks, state.replaced)
+    graph = _graph(draft, linker, sinks | state.sinks, state.replaced)
     return Entity(
         top.name,
         "module",
@@ -106,6 +109,7 @@ def _lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] |
         draft.place_of(top.definition),
         frozenset(draft.branch_places),
         tuple(linked_claims(draft, linker, state, graph.sources)),
+        constant_names=constant_names(draft) if wires is None else {},
     )
 
 
@@ -126,14 +130,21 @@ def _deep_recursion(place: Place | None) -> Iterator[None]:
         sys.setrecursionlimit(usual)
 
 
-def _graph(linker: Linker, sinks: Mapping[Pin, int], replaced: Mapping[int, int]) -> Graph:
-    """The linked logic, with each operator named after a wire that it drives."""
+def _graph(
+    draft: Draft, linker: Linker, sinks: Mapping[Pin, int], replaced: Mapping[int, int]
+) -> Graph:
+    """The linked logic, with its signals, and with each operator named after one that it drives."""
     b = linker.b
+    values = {signal.name: linker.known_value(signal) for signal in draft.signals.values()}
     origins = list(b.origins)
     for at, (_, _, name) in linker.names.items():
         if at >= 0 and b.nodes[at].is_operator and (origin := origins[at]):
             origins[at] = origin._replace(name=name)
-    return substitute(b.nodes, origins, sinks, replaced)
+    graph, rebuilt = substitute_checkably(b.nodes, origins, sinks, replaced)
+    signals = {
+        name: LOST if at is None else GraphSignal(tuple(b.runs(at))) for name, at in values.items()
+    }
+    return replace(graph, signals=moved(signals, rebuilt.image.get, rebuilt.nodes, graph))
 
 
 def _signal_notes(

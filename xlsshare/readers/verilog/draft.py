@@ -16,8 +16,8 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES
+from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.smt import prove
-from xlsshare.ir.wiring import CONSTANT
 from xlsshare.readers.verilog.elaboration import Elaborated
 from xlsshare.readers.verilog.literals import attributes_of, digits_of
 from xlsshare.readers.verilog.segments import Span

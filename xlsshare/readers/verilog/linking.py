@@ -11,7 +11,8 @@ from xlsshare.ir.boundary import Initial
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import WIRE, Node, Pin
 from xlsshare.ir.ops import CHOICES, GATES, SHIFTS, Op
-from xlsshare.ir.wiring import CONSTANT, Run, cut_runs, follow
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import cut_runs, follow
 from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Draft, Driver, Signal
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.segments import Span
@@ -57,6 +58,7 @@ class Linker:
         ] = {}  # for a node, its best wire's rank and name
         self._draft, self._drivers, self._cut_wires = draft, drivers, cut_wires
         self._done: dict[_Bits, list[Run]] = {}
+        self._parts: dict[Signal, dict[Span, list[Run]]] = {}
         self._split: set[int] = set()  # bitwise operators that are linked one bit at a time
         self._storage_nodes: dict[Driver, int] = {}
         self._x = self.b.source(UNKNOWN, 1)
@@ -80,6 +82,15 @@ class Linker:
     def driver_of(self, signal: Signal) -> int:
         """What drives a whole signal, even one that is cut."""
         return self._without_x(self._finish(self._signal(signal, Span(0, signal.width))))
+
+    def known_value(self, signal: Signal) -> int | None:
+        """The linked value of a signal, if all of it has been linked. Links nothing more."""
+        parts, runs, done = self._parts.get(signal, {}), list[Run](), 0
+        for span in sorted(parts):
+            if span.low <= done < span.high:
+                runs += cut_runs(parts[span], done - span.low, span.high - done)
+                done = span.high
+        return self._without_x(runs) if done == signal.width else None
 
     def storage_node(self, driver: Driver) -> int:
         """The source that stands for the output of a flip-flop or a latch."""
@@ -204,6 +215,7 @@ class Linker:
                 runs += linked
             elif error:
                 runs.append(self._error(error, part.width))
+        self._parts.setdefault(signal, {})[span] = runs
         if signal.symbol is not None:
             rank = signal.name.count("."), signal.width, signal.name
             for run in runs:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.ops import Op
-from xlsshare.ir.wiring import CONSTANT, follow
+from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.wiring import follow
 from xlsshare.readers.verilog.draft import Draft, Signal
 from xlsshare.readers.verilog.segments import Segments, Span, common_refinement
 

@@ -7,6 +7,7 @@ from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.design import Declaration, Design, Entity, Kind
 from xlsshare.ir.graph import Origin
+from xlsshare.ir.signals import with_signals
 from xlsshare.readers.xls.blocks import BlockLowering
 from xlsshare.readers.xls.lowering import Lowering
 from xlsshare.readers.xls.procs import ProcLowering
@@ -81,13 +82,15 @@ def _entity(package: Package, definition: Definition) -> Entity:
         BlockLowering(lowering).lower()
     else:
         _lower_function(lowering, definition)
+    b = lowering.builder
     return Entity(
         definition.name,
         cast("Kind", definition.kind),
-        lowering.builder.finish(lowering.sinks),
+        with_signals(b.finish(lowering.sinks), b.nodes, lowering.named),
         tuple(lowering.elements),
         tuple(declarations),
         place=source.place(definition.at),
+        xls_nodes=lowering.xls_nodes,
     )
 
 

@@ -1,13 +1,15 @@
 """Statements to nodes: calls are inlined, loops unrolled, and effects moved to the boundary."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from xlsshare import limits
-from xlsshare.errors import InputError
+from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Attributes, Effect, Element, Operand, token_pin
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import XlsNode
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.types import TOKEN, Type, bits, tuple_of
 from xlsshare.readers.xls.call import Call, Value
@@ -23,6 +25,9 @@ from xlsshare.readers.xls.tokens import Cursor
 
 Handler = Callable[[Call], Value]
 NOTHING = tuple_of()
+_MADE_UP_NAME = re.compile(
+    r"[a-z_]+[._]\d+"
+)  # as XLS names a node: `add.12`, or `add_12` in a block
 
 
 class _Frame(NamedTuple):
@@ -41,6 +46,8 @@ class Lowering:
         self.builder = Builder()
         self.sinks: dict[Pin, int] = {}
         self.elements: list[Element] = []
+        self.named: dict[str, int] = {}  # the values that the user named
+        self.xls_nodes: dict[Place, XlsNode] = {}
         self.handlers: dict[str, Handler] = {
             "invoke": self._invoke,
             "map": self._map,
@@ -83,6 +90,12 @@ class Lowering:
             if statement.name in scope and not restates:
                 raise self.source.error(statement.at, f"{statement.name!r} is defined twice")
             scope[statement.name] = value
+            if value.type.width and not _MADE_UP_NAME.fullmatch(statement.name):
+                self.named[prefix + statement.name] = value.node
+            if place not in self.xls_nodes:
+                span = statement.arguments.keywords.get("pos")
+                pos = "".join(self.source.tokens[slice(*span)]) if span else ""
+                self.xls_nodes[place] = XlsNode(statement.op, pos)
 
     def _lower(self, call: Call) -> Value:
         """The value of one statement: a parameter, a pure op, or an op that has a handler."""

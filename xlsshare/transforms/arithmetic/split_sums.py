@@ -7,7 +7,8 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Node
 from xlsshare.ir.ops import CHOICES, SUMS, Op
 from xlsshare.ir.rewrite import rewrite
-from xlsshare.ir.wiring import CONSTANT, Run, columns, follow, runs_of
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import columns, follow, runs_of
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.rules import Level

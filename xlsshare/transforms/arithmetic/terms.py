@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import PRODUCTS, SUMS, Op
-from xlsshare.ir.wiring import CONSTANT, low_zeros
+from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.wiring import low_zeros
 
 
 class Term(NamedTuple):

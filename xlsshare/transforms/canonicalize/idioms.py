@@ -6,7 +6,8 @@ from itertools import chain, permutations
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import SUMS, Op, mask
-from xlsshare.ir.wiring import CONSTANT, Run, bases_of, follow, known_bits
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import bases_of, follow, known_bits
 
 _MAX_AMOUNT_BITS = 10  # every value of a rotate's amount is tried
 

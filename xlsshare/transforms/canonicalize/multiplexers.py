@@ -7,7 +7,8 @@ from xlsshare.analysis.bdd import FALSE, Bdd, Diagrams
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import mask
-from xlsshare.ir.wiring import CONSTANT, Run, columns
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import columns
 
 Column = dict[Run, Bdd]
 """The sources of some adjacent bits, each with a BDD for when it is wanted. No two are at once."""

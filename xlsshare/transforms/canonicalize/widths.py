@@ -7,7 +7,8 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.demand import BITWISE, CARRYING
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES, COMPARISONS, DIVISIONS, GATES, PRODUCTS, SHIFTS, SUMS, Op, mask
-from xlsshare.ir.wiring import CONSTANT, columns, low_zeros
+from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.wiring import columns, low_zeros
 
 _MAY_BE_AN_EXTENSION = frozenset({Op.CONST, Op.CONCAT, Op.REPEAT})
 _MAX_GATE_PIECES = 64  # more pieces would slow every later pass, and synthesis finds them anyway

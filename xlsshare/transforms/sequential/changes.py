@@ -9,8 +9,9 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.rewrite import substitute_checkably
+from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.steps import Home, StateChange
-from xlsshare.ir.wiring import CONSTANT, Run, follow, runs_of
+from xlsshare.ir.wiring import follow, runs_of
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import count
 
 from xlsshare.analysis.manager import Analyses
+from xlsshare.analysis.wording import Wording
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.steps import Merge
@@ -38,7 +39,8 @@ def apply_proposals(
     log = _refusing(log, context, _all_but(proposals, kept), "would close a loop", why)
     while kept:
         with context.timer("apply"):
-            merged = _with_folds(log, merger.step_for(kept), kept)
+            wording = Wording(log.entity, context.original, merger.analyses.conditions)
+            merged = _with_folds(log, merger.step_for(kept), kept, wording)
         context.on_merge(log.entity, merged.entries[-1].step, context.facts)
         if canonical := canonicalize_within_limit(merged, context, level):
             area = context.analyses(canonical).estimate.gross_area
@@ -111,14 +113,17 @@ def _refusing(
     return log.refusing(refusals) if refusals else log
 
 
-def _with_folds(log: TransformLog, step: Merge, proposals: Sequence[Proposal]) -> TransformLog:
+def _with_folds(
+    log: TransformLog, step: Merge, proposals: Sequence[Proposal], wording: Wording
+) -> TransformLog:
     """The log after a merge step, with a remark for each of its folds."""
     folds, mappings = dict(log.folds), dict[int, str]()
     for proposal in proposals:
         own = {
             r.node: name for r, name in zip(proposal.replacements, proposal.mappings, strict=True)
         }
-        members, earlier_saving = _members_in_source(log, own, folds)
+        conditions = dict(zip(own, map(wording.of, proposal.conditions), strict=True))
+        members, earlier_saving = _members_in_source(log, own, conditions, folds)
         unit = step.workspace[proposal.replacements[0].unit]
         folds[proposal.origin] = Fold(
             name=proposal.origin.name,
@@ -133,7 +138,10 @@ def _with_folds(log: TransformLog, step: Merge, proposals: Sequence[Proposal]) -
 
 
 def _members_in_source(
-    log: TransformLog, mappings: Mapping[int, str], folds: dict[Origin, Fold]
+    log: TransformLog,
+    mappings: Mapping[int, str],
+    conditions: Mapping[int, str],
+    folds: dict[Origin, Fold],
 ) -> tuple[list[Operator], float]:
     """The source's operators on a new unit, and what their earlier folds saved.
 
@@ -147,5 +155,5 @@ def _members_in_source(
             members += earlier.members
             earlier_saving += earlier.saving
         else:
-            members.append(operator_at(graph, node, mapping))
+            members.append(operator_at(graph, node, mapping, conditions[node]))
     return members, earlier_saving

@@ -145,4 +145,5 @@ def _propose(merger: Merger, origin: Origin, members: Sequence[_Lookup], saving:
         first = alike[0][0]
         unit = merger.build_unit(graph.origins[first] or origin, merger.b.shape(first), requests)
         replacements += [Replacement(at, unit, args, unit) for at, args in alike]
-    return Proposal(origin, tuple(replacements), (CONE,) * len(replacements), saving)
+    conditions = tuple(steering) * len(members[0].operands)
+    return Proposal(origin, tuple(replacements), (CONE,) * len(replacements), conditions, saving)

@@ -12,8 +12,9 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node, Origin, fan_in
 from xlsshare.ir.ops import SHIFTS, Shape
 from xlsshare.ir.rewrite import substitute_checkably
+from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.steps import Merge, Replacement
-from xlsshare.ir.wiring import CONSTANT, Run, columns
+from xlsshare.ir.wiring import columns
 from xlsshare.transforms.canonicalize.multiplexers import columns_of, multiplex
 from xlsshare.transforms.sharing.planning import Choice, Plan
 from xlsshare.transforms.sharing.problem import Cluster
@@ -27,6 +28,7 @@ class Proposal(NamedTuple):
     origin: Origin
     replacements: tuple[Replacement, ...]
     mappings: tuple[str, ...]  # for each replacement
+    conditions: tuple[Bdd, ...]  # for each replacement, when the unit works for it
     saving: float
 
 
@@ -120,7 +122,8 @@ class Merger:
             Replacement(at, unit, operands[at], *copy_adapter(at, [adapter.result]))
             for at, adapter in adapters.items()
         )
-        return Proposal(origin, replacements, choice.mappings, choice.group.saving)
+        conditions = tuple(request.when for request in members.values())
+        return Proposal(origin, replacements, choice.mappings, conditions, choice.group.saving)
 
     def step_for(self, proposals: Sequence[Proposal]) -> Merge:
         """The step that applies these proposals, with the visibility that its proof needs."""

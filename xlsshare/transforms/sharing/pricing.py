@@ -9,7 +9,8 @@ from xlsshare.cost.model import Cost, CostModel
 from xlsshare.ir.builder import WIDEST_CHOICE, Builder
 from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.ops import Shape
-from xlsshare.ir.wiring import CONSTANT, Run, columns, cut_runs, follow
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import columns, cut_runs, follow
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.transforms.sharing.problem import Paths, Problem, Timing
 

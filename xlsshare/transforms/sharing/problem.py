@@ -16,7 +16,8 @@ from xlsshare.analysis.mux_uses import MuxUse
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import SINK, Node, Origin
 from xlsshare.ir.ops import COMPARISONS, PRODUCTS, SUMS, Op, commuting
-from xlsshare.ir.wiring import CONSTANT, bases_of, runs_of
+from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.wiring import bases_of, runs_of
 
 # Paths between members are followed through this many nodes. A path that is missed can only let a
 # loop be proposed, and loops are checked again before a fold is applied.

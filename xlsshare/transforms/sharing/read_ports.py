@@ -6,6 +6,7 @@ from xlsshare.analysis.bdd import Bdd
 from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.synchronous_reads import asynchronous_ports
 from xlsshare.analysis.visibility import Visibility
+from xlsshare.analysis.wording import Wording
 from xlsshare.ir.boundary import Memory
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Origin
@@ -59,8 +60,16 @@ def _fold_one_group(log: TransformLog, context: PassContext, memory: Memory) -> 
             and (saving := analyses.estimate.area - context.analyses(folded).estimate.area) > 0
         ):
             origin = Origin(f"{memory.name}.read{ports[group[0]]}", memory.place)
-            names = (f"{memory.name}.read{ports[at]}" for at in group)
-            members = tuple(Operator(name, "read", memory.width, memory.place) for name in names)
+            wording = Wording(log.entity, context.original, analyses.conditions)
+            read = Operator("", "read", memory.width, memory.place)
+            members = tuple(
+                replace(
+                    read,
+                    name=f"{memory.name}.read{ports[at]}",
+                    condition=wording.of(conditions[at]),
+                )
+                for at in group
+            )
             fold = Fold(origin.name, "read", memory.width, members, saving, log.entity.name)
             return replace(folded, folds={**folded.folds, origin: fold})
     return None

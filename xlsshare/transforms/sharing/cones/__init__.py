@@ -102,4 +102,5 @@ def _propose(merger: Merger, origin: Origin, cone: _Cone) -> Proposal:
         unit = merger.build_unit(graph.origins[left] or origin, merger.b.shape(left), members)
         for at, request in members.items():
             replacements.append(Replacement(at, unit, tuple(request.operands), unit))
-    return Proposal(origin, tuple(replacements), (CONE,) * len(replacements), cone.saving)
+    mappings, conditions = (CONE,) * len(replacements), (when_left, when_right) * len(cone.pairs)
+    return Proposal(origin, tuple(replacements), mappings, conditions, cone.saving)

@@ -8,7 +8,8 @@ from itertools import product
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.graph import shape_of
 from xlsshare.ir.ops import commuting
-from xlsshare.ir.wiring import Run, columns, runs_of
+from xlsshare.ir.runs import Run
+from xlsshare.ir.wiring import columns, runs_of
 
 _NEIGHBOURHOOD_DEPTH = 3  # levels of operands, and of readers, that a signature takes in
 _MAX_SEED_PAIRS = 16  # a signature that more pairs have in common tells them too little apart

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.ops import commuting
-from xlsshare.ir.wiring import CONSTANT, Run
+from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.transforms.sharing.cones.matching import differing_runs
 from xlsshare.transforms.sharing.cones.sides import MIN_DEPTH
 

@@ -9,9 +9,10 @@ from xlsshare.ir.excerpt import difference, sameness
 from xlsshare.ir.graph import SINK
 from xlsshare.ir.ops import Shape
 from xlsshare.ir.rewrite import rewrite
+from xlsshare.ir.runs import Run
 from xlsshare.ir.smt import prove
 from xlsshare.ir.steps import Rewrite
-from xlsshare.ir.wiring import Run, follow
+from xlsshare.ir.wiring import follow
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.rules import Level

@@ -1,0 +1,202 @@
+"""Puts a condition into the source's terms, such as `state == MUL && !stall`."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from xlsshare.analysis.atoms import is_code, node_of, run_of
+from xlsshare.analysis.bdd import FALSE, TRUE, Bdd
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.ir.design import Entity
+from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import runs_of
+
+_MAX_SIZE = 64  # BDD nodes; of a larger condition, only what it reads is told
+_MAX_LENGTH = 120  # characters
+_MAX_TERMS, _MAX_PATHS = 24, 512  # a small diagram may still have very many of both
+_MAX_LISTED_VALUES = 8
+_MAX_LISTED_NAMES = 6
+_COMPARISONS = {Op.EQ: ("!=", "=="), Op.ULT: (">=", "<"), Op.SLT: (">=", "<")}
+
+
+class _Pattern(NamedTuple):
+    """The values of a signal that have `value` in the bits of `care`."""
+
+    care: int
+    value: int
+
+
+class _TooLongError(Exception):
+    """A condition has too many terms to be read."""
+
+
+class Wording:
+    """Words conditions over the graph of one entity, in Verilog's notation."""
+
+    def __init__(self, entity: Entity, original: Entity, conditions: Conditions) -> None:
+        self._graph, self._conditions, self._bdd = entity.graph, conditions, conditions.bdd
+        self._constants = constants_by_node_name(original)
+        self._known: dict[Bdd, str] = {TRUE: "always", FALSE: "never"}
+        self._terms_left = self._paths_left = 0
+
+    def of(self, function: Bdd) -> str:
+        """The condition as an expression. If that is too long, the names that it depends on."""
+        if function not in self._known:
+            self._terms_left, self._paths_left = _MAX_TERMS, _MAX_PATHS
+            try:
+                text = self._whole(function)
+            except _TooLongError:
+                text = self._inputs(function)
+            self._known[function] = text
+        return self._known[function]
+
+    def _whole(self, function: Bdd) -> str:
+        if self._bdd.size(function) > _MAX_SIZE:
+            raise _TooLongError
+        if any(map(is_code, self._bdd.support(function))):
+            terms = self._in_single_bits(function)
+        else:
+            terms = self._terms(function)
+        if len(text := " || ".join(terms)) > _MAX_LENGTH:
+            raise _TooLongError
+        return text
+
+    def _inputs(self, function: Bdd) -> str:
+        bases = sorted({node_of(atom) for atom in self._bdd.support(function)})
+        names = list(dict.fromkeys(map(self._graph.name, bases)))
+        more = ", ..." * (len(names) > _MAX_LISTED_NAMES)
+        return f"a condition on {', '.join(names[:_MAX_LISTED_NAMES])}{more} holds"
+
+    def _in_single_bits(self, function: Bdd) -> list[str]:
+        """The terms of a condition on one-hot state, whose bits are tested one at a time."""
+        cubes = self._conditions.cubes(function)
+        if cubes is None:
+            raise _TooLongError
+        return [
+            " && ".join(self._bit(run_of(atom), is_set=sign) for atom, sign in cube)
+            for cube in cubes
+        ]
+
+    def _terms(self, function: Bdd) -> list[str]:
+        """The terms of a sum. Each tests the signal at the diagram's root, and then the rest."""
+        base = node_of(self._bdd.nodes[function][0])
+        cases: dict[Bdd, list[_Pattern]] = {}
+        for pattern, rest in self._paths(function, base, _Pattern(0, 0)):
+            cases.setdefault(rest, []).append(pattern)
+        terms = []
+        for rest in sorted(cases.keys() - {FALSE}):
+            self._terms_left -= 1
+            if self._terms_left < 0:
+                raise _TooLongError
+            others = [each for case, patterns in cases.items() if case != rest for each in patterns]
+            tests = self._tests(base, cases[rest], others)
+            if rest == TRUE:
+                terms += tests
+            elif cases.keys() == {TRUE, rest}:  # `a || b` says as much as `a || !a && b`
+                terms += self._terms(rest)
+            else:
+                terms.append(f"{_factor(self._terms(rest))} && {_factor(tests)}")
+        return terms
+
+    def _paths(self, function: Bdd, base: int, so_far: _Pattern) -> Iterator[tuple[_Pattern, Bdd]]:
+        """Each way through the bits of one node, with the function that is then left."""
+        atom, low, high = self._bdd.nodes[function]
+        if function <= TRUE or node_of(atom) != base:
+            self._paths_left -= 1
+            if self._paths_left < 0:
+                raise _TooLongError
+            yield so_far, function
+            return
+        bit = 1 << run_of(atom).start
+        yield from self._paths(low, base, _Pattern(so_far.care | bit, so_far.value))
+        yield from self._paths(high, base, _Pattern(so_far.care | bit, so_far.value | bit))
+
+    def _tests(self, base: int, patterns: list[_Pattern], others: list[_Pattern]) -> list[str]:
+        """Tests of one signal, any of which says that it matches one of `patterns`."""
+        name, width = self._graph.name(base), self._graph.nodes[base].width
+        constants = self._constants.get(name, {})
+        is_one_bit = len(patterns) == 1 and patterns[0].care.bit_count() == 1
+        if width > 1 and (constants or not is_one_bit):
+            inside, outside = _values(patterns, width), _values(others, width)
+            if outside and len(outside) < len(inside or range(_MAX_LISTED_VALUES)):
+                return [_membership(name, outside, constants, is_inside=False)]
+            if inside:
+                return [_membership(name, inside, constants, is_inside=True)]
+        if len(others) == 1 < len(patterns):
+            return [f"!({self._fields(base, others[0])})"]
+        return [self._fields(base, pattern) for pattern in patterns]
+
+    def _fields(self, base: int, pattern: _Pattern) -> str:
+        """A pattern as a product of tests, one for each range of bits that it cares about."""
+        tests, care = [], pattern.care
+        while care:
+            low = (care & -care).bit_length() - 1
+            width = (~(care >> low) & (care >> low) + 1).bit_length() - 1  # trailing ones
+            run, value = Run(base, low, width), pattern.value >> low & mask(width)
+            if width == 1:
+                tests.append(self._bit(run, is_set=bool(value)))
+            else:
+                tests.append(f"{self._run(run)} == {value}")
+            care &= ~run.bits
+        return " && ".join(reversed(tests))
+
+    def _bit(self, bit: Run, *, is_set: bool) -> str:
+        """A test of one bit. A comparison is spelled out, since its name is often made up."""
+        nodes = self._graph.nodes
+        node = nodes[bit.base]
+        if node.op in _COMPARISONS:
+            sides = sorted(node.args, key=lambda a: node.op is Op.EQ and nodes[a].op is Op.CONST)
+            left, right = (self._value(side, signed=node.op is Op.SLT) for side in sides)
+            return f"{left} {_COMPARISONS[node.op][is_set]} {right}"
+        return self._run(bit) if is_set else f"!{self._run(bit)}"
+
+    def _value(self, at: int, *, signed: bool) -> str:
+        parts = [self._run(run) for run in reversed(runs_of(self._graph.nodes, at))]
+        parts = parts[1:] if len(parts) > 1 and parts[0] == "0" and not signed else parts
+        text = parts[0] if len(parts) == 1 else f"{{{', '.join(parts)}}}"
+        return f"$signed({text})" if signed else text
+
+    def _run(self, run: Run) -> str:
+        if run.base == CONSTANT:
+            return str(run.start) if run.start < 256 else f"'h{run.start:x}"
+        text = self._graph.name(run.base)
+        if run.step != 1 or run.width < self._graph.nodes[run.base].width:
+            text += f"[{run.last}:{run.start}]" if run.last != run.start else f"[{run.start}]"
+        text = "~" * run.inverted + text
+        return f"{{{run.width}{{{text}}}}}" if run.step == 0 else text
+
+
+def constants_by_node_name(entity: Entity) -> dict[str, Mapping[int, str]]:
+    """The names of constants, by the name of the node that each signal is."""
+    graph, found = entity.graph, dict[str, Mapping[int, str]]()
+    for name, constants in entity.constant_names.items():
+        runs = graph.signals[name].runs if name in graph.signals else ()
+        if len(runs) == 1 and runs[0].is_plain and runs[0].width == graph.nodes[runs[0].base].width:
+            own = graph.name(runs[0].base)
+            found[own] = {**constants, **found.get(own, {})}
+    return found
+
+
+def _values(patterns: list[_Pattern], width: int) -> list[int] | None:
+    """Every value that matches one of the patterns. None if there are too many to list."""
+    if sum(1 << width - each.care.bit_count() for each in patterns) > _MAX_LISTED_VALUES:
+        return None
+    found = []
+    for care, value in patterns:
+        values = [value]
+        for bit in (1 << k for k in range(width) if not care >> k & 1):
+            values += [each | bit for each in values]
+        found += values
+    return sorted(found)
+
+
+def _membership(name: str, values: list[int], named: Mapping[int, str], *, is_inside: bool) -> str:
+    listed = [named.get(value, str(value)) for value in values]
+    if len(listed) == 1:
+        return f"{name} {'==' if is_inside else '!='} {listed[0]}"
+    test = f"{name} inside {{{', '.join(listed)}}}"
+    return test if is_inside else f"!({test})"
+
+
+def _factor(terms: list[str]) -> str:
+    return terms[0] if len(terms) == 1 else f"({' || '.join(terms)})"
