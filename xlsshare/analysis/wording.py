@@ -35,19 +35,22 @@ class Wording:
 
     def __init__(self, entity: Entity, original: Entity, conditions: Conditions) -> None:
         self._graph, self._conditions, self._bdd = entity.graph, conditions, conditions.bdd
-        self._constants = constants_by_node_name(original)
-        self._known: dict[Bdd, str] = {TRUE: "always", FALSE: "never"}
+        self._constants = _constants_by_node_name(original)
+        self._known: dict[Bdd, str | None] = {TRUE: "always", FALSE: "never"}
         self._terms_left = self._paths_left = 0
 
     def of(self, function: Bdd) -> str:
         """The condition as an expression. If that is too long, the names that it depends on."""
+        return self.expression(function) or self._inputs(function)
+
+    def expression(self, function: Bdd) -> str | None:
+        """The condition as an expression, or None if that is too long."""
         if function not in self._known:
             self._terms_left, self._paths_left = _MAX_TERMS, _MAX_PATHS
             try:
-                text = self._whole(function)
+                self._known[function] = self._whole(function)
             except _TooLongError:
-                text = self._inputs(function)
-            self._known[function] = text
+                self._known[function] = None
         return self._known[function]
 
     def _whole(self, function: Bdd) -> str:
@@ -166,7 +169,7 @@ class Wording:
         return f"{{{run.width}{{{text}}}}}" if run.step == 0 else text
 
 
-def constants_by_node_name(entity: Entity) -> dict[str, Mapping[int, str]]:
+def _constants_by_node_name(entity: Entity) -> dict[str, Mapping[int, str]]:
     """The names of constants, by the name of the node that each signal is."""
     graph, found = entity.graph, dict[str, Mapping[int, str]]()
     for name, constants in entity.constant_names.items():

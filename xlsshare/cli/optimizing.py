@@ -20,18 +20,17 @@ from xlsshare.cli.shared import (
     searching,
 )
 from xlsshare.errors import InputError, Place
-from xlsshare.support.files import write_files
+from xlsshare.support.files import names_a_folder, write_files
 
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
 @click.option(
     "-o",
-    "outputs",
-    type=PATH,
+    "targets",
     multiple=True,
     metavar="OUT",
-    help="Write the result: .py (PyRTL), .v, .sv or .ir.",
+    help="Write the result: .py (PyRTL), .v, .sv or .ir. DIR/ takes a Verilog source tree.",
 )
 @click.option(
     "--report",
@@ -41,12 +40,19 @@ from xlsshare.support.files import write_files
     metavar="FILE",
     help="Write a report: .json or .html.",
 )
+@click.option(
+    "--synthesize",
+    type=PATH,
+    multiple=True,
+    metavar="LIBERTY",
+    help="Synthesize the best few results with Yosys, and keep the smallest as measured.",
+)
 @click.option("--no-fold", is_flag=True, help="Only read and write.")
 @optimizing
 @reading
 def opt(
     files: Sequence[Path],
-    outputs: Sequence[Path],
+    targets: Sequence[str],
     reports: Sequence[Path],
     no_fold: bool,
     read: Reader,
@@ -55,13 +61,15 @@ def opt(
     """Optimize the design in FILE... With no -o, only report."""
     from xlsshare.flow.optimize import run
     from xlsshare.flow.options import options_for
-    from xlsshare.flow.output import output_for
+    from xlsshare.flow.output import output_for, tree_under
     from xlsshare.report.data import json_report
-    from xlsshare.report.text import summary, written
+    from xlsshare.report.text import summary, written, written_tree
     from xlsshare.support.timer import Timer
     from xlsshare.writers import left_out, require_writable
 
-    require_apart([*outputs, *reports], files)
+    folders = [Path(target) for target in targets if names_a_folder(target)]
+    outputs = [Path(target) for target in targets if not names_a_folder(target)]
+    require_apart([*outputs, *folders, *reports], files)
     for path in (path for path in reports if path.suffix.lower() not in (".json", ".html")):
         raise InputError("a report's suffix must be .json or .html", Place(str(path)))
     timer = Timer()
@@ -69,13 +77,18 @@ def opt(
         design = read(*files)
     for path in outputs:
         require_writable(design, path)
-    outcome = run(design, options_for(design, **settings), fold=not no_fold, timer=timer)
+    options = options_for(design, keep_hierarchy=bool(folders), **settings)
+    outcome = run(design, options, fold=not no_fold, timer=timer)
     result = outcome.result
     notes = [*result.notes, *(note for path in outputs for note in left_out(result.design, path))]
     with timer("write"):
         verify = settings["verify"] != "off"
         netlists = {path: output_for(result.design, path, verify=verify) for path in outputs}
-    texts = {path: netlist.text for path, netlist in netlists.items()}
+    texts: dict[Path, str | bytes] = {path: netlist.text for path, netlist in netlists.items()}
+    for folder in folders:
+        tree = tree_under(result.design, folder)
+        require_apart(list(tree), [*files, *outputs, *reports])
+        texts.update(tree)
     for path in reports:
         if path.suffix.lower() == ".json":
             texts[path] = json_report(result, notes)
@@ -87,7 +100,8 @@ def opt(
     for note in notes:
         complain(f"note: {note}")
     say(summary(result))
-    say(line for path, netlist in netlists.items() for line in written(path, netlist.coverage))
+    say(line for path, netlist in netlists.items() for line in written(path, netlist))
+    say(line for folder in folders for line in written_tree(folder, result, is_checked=verify))
     say(f"{'wrote':9}{path}" for path in reports)
 
 
@@ -169,13 +183,15 @@ def explore(designs: Sequence[Path], scheduler: str | None, read: Reader, **sett
 
 
 @click.command()
-@click.option("--liberty", type=PATH, metavar="FILE", help="The cell library to fit.")
+@click.option(
+    "--liberty", type=PATH, multiple=True, metavar="FILE", help="A file of the cell library to fit."
+)
 @click.option("--luts", is_flag=True, help="Fit four-input LUTs instead.")
 @click.option(
     "-o", "out", type=PATH, required=True, metavar="MODEL.json", help="The model, for --target."
 )
 @jobs_option
-def calibrate(liberty: Path | None, luts: bool, out: Path, jobs: int | None) -> None:
+def calibrate(liberty: Sequence[Path], luts: bool, out: Path, jobs: int | None) -> None:
     """Fit a cost model to a cell library, by synthesizing small probes with Yosys."""
     from xlsshare.support.workers import available_cores
     from xlsshare.tools import calibration

@@ -5,12 +5,28 @@ from functools import cached_property
 
 from xlsshare.cost.common_operands import discounts
 from xlsshare.cost.model import FREE, CostModel
-from xlsshare.ir.boundary import Memory, Register
+from xlsshare.ir.boundary import Latch, Memory, Register, State
 from xlsshare.ir.design import Entity
 from xlsshare.ir.paths import components, dependencies
 from xlsshare.ir.read_ports import used_ports
 
 _MAX_WORDS_PRICED = 32  # a larger memory is a RAM, whose price would drown that of the logic
+_MAX_FLIP_FLOP_MEMORY_BITS = 4096  # a larger memory is taken for a macro, and has no area here
+
+
+def _register_area(entity: Entity, model: CostModel) -> float:
+    bits = sum(each.type.width for each in entity.elements if isinstance(each, Register | State))
+    enabled = sum(each.type.width for each in entity.each(Register) if each.has_enable)
+    return bits * model.register_bit + enabled * model.area["mux"]
+
+
+def memory_area(entity: Entity, model: CostModel) -> float:
+    """The area of the latches, and of the small memories with their writes and their first read."""
+    area = sum(latch.width for latch in entity.each(Latch)) * model.register_bit
+    for memory in entity.each(Memory):
+        if memory.writes and (bits := memory.size * memory.width) <= _MAX_FLIP_FLOP_MEMORY_BITS:
+            area += bits * (model.register_bit + model.area["mux"] + model.area["arm"])
+    return area
 
 
 class Estimate:
@@ -26,16 +42,16 @@ class Estimate:
         self.costs += [FREE] * (len(self.before) - len(nodes))
         self.gross_area = sum(cost.area for cost in self.costs)  # with each operator priced alone
         self._nodes, self._model = nodes, model
-        # A memory is not counted. But each read port after its first is a select of all its words.
+        # Each read port of a memory after its first is a select of all its words.
         self.read_port_area = 0.0
         for memory in entity.each(Memory):
             further = max(0, len(used_ports(memory, entity.graph)) - 1)
             words = min(memory.size, _MAX_WORDS_PRICED)
             self.read_port_area += further * words * memory.width * model.area["arm"]
-        self.register_area = 0.0
-        for register in entity.each(Register) if model.counts_registers else ():
-            each_bit = model.register_bit + register.has_enable * model.area["mux"]
-            self.register_area += register.type.width * each_bit
+        registers = _register_area(entity, model)
+        self.register_area = registers if model.counts_registers else 0.0
+        # The state that no pass changes. Only the figures for the whole design include it.
+        self.fixed_area = registers - self.register_area + memory_area(entity, model)
         self.order: list[int] = []
         self.looped: set[int] = set()  # on a loop through a black box, which may be a false one
         for part in components(self.before):

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from xlsshare.analysis.manager import Analyses
 from xlsshare.errors import InternalError
 from xlsshare.flow.blocking import block_cause
+from xlsshare.flow.delay_limits import best_unbounded, best_within, smallest, under_limit
 from xlsshare.flow.facts import sequential_facts
 from xlsshare.flow.hints import may_gain_from_sequential
 from xlsshare.flow.options import Options
 from xlsshare.flow.runner import PassRunner
-from xlsshare.flow.selection import select
+from xlsshare.flow.selection import Candidate, select
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.state import state_variables
@@ -54,21 +55,18 @@ def optimize_entity(
         else:
             context.rely_on(facts)
     must_prove = options.check == "prove"
-    if must_prove:
+    if must_prove and not options.bound:  # under a bound, most merges are in no result
         context.on_merge = checker.begin
     runner = PassRunner(context, options.dump, sequential=options.sequential)
     baseline = runner.baseline()
     before = context.analyses(baseline)
-    if options.bound:  # xlsshare does not speed a design up, so the limit is at least its delay
-        delay = before.estimate.delay
-        context.delay_limit = max(options.bound.picoseconds(delay), delay)
     selected = log = TransformLog(entity)
     certificate, hint = None, False
     for _ in range(_MAX_ATTEMPTS if fold else 0):
-        candidates = runner.candidates(baseline)
+        best = _best_candidate(runner, baseline, options)
         if not options.sequential and state_variables(entity):
-            hint = may_gain_from_sequential(context.analyses(candidates[0].log), options.mapper)
-        selected = select(entity, before.estimate.area, candidates)
+            hint = may_gain_from_sequential(context.analyses(best.log), options.mapper)
+        selected = select(entity, before.estimate.area, best)
         log = runner.lowered(selected)
         if not must_prove or not log.entries:
             break
@@ -102,6 +100,22 @@ def optimize_entity(
     return EntityOutcome(
         log, context, before, after, facts, certificate, is_tested, notes, fold, hint
     )
+
+
+def _best_candidate(runner: PassRunner, baseline: TransformLog, options: Options) -> Candidate:
+    """Search under the options' bound, and leave that as the context's limit."""
+    context, limit = runner.context, None
+    if options.bound:  # xlsshare does not speed a design up, so the limit is at least its delay
+        delay = context.analyses(baseline).estimate.delay
+        limit = max(options.bound.picoseconds(delay), delay)
+    if options.is_bound_direct:
+        best = smallest(under_limit(runner, baseline, limit))
+    elif limit is None:
+        best = best_unbounded(runner, baseline)
+    else:
+        best = best_within(runner, baseline, limit)
+    context.delay_limit = limit
+    return best
 
 
 def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:

@@ -1,35 +1,18 @@
-"""Optimizes a design entity by entity, and sums up the result."""
+"""The entry to the optimizer, which picks the flow that the options ask for."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from functools import partial
 
-from xlsshare.analysis.manager import Analyses
-from xlsshare.errors import InputError
-from xlsshare.flow.entity import EntityOutcome, optimize_entity
-from xlsshare.flow.facts import spelled, with_assumptions
-from xlsshare.flow.interval import as_one_entity, least_interval, prepared, step_entity
-from xlsshare.flow.options import Options, options_for
-from xlsshare.flow.results import Figures, Result, Verdict
-from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.facts import NO_FACTS
-from xlsshare.ir.fingerprint import fingerprint
-from xlsshare.ir.signals import followed, without_values
+from xlsshare.flow.flat import Outcome, run_flat
+from xlsshare.flow.measured import run_measured
+from xlsshare.flow.options import Options, Synthesis, options_for
+from xlsshare.flow.results import Result
+from xlsshare.ir.design import Design
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.files import AnyPath
 from xlsshare.support.timer import Timer
-from xlsshare.transforms.log import TransformLog
-from xlsshare.transforms.remarks import Fold, comment_on
-from xlsshare.verification.checker import Checker
 
-
-class Outcome(NamedTuple):
-    """A result, with what `explain` and the report pages need besides."""
-
-    result: Result
-    entities: list[EntityOutcome]
+__all__ = ["Outcome", "optimize", "run"]
 
 
 def optimize(
@@ -49,11 +32,14 @@ def optimize(
     trust_assertions: bool = False,
     interval: int | None = None,
     max_units: Mapping[str, int] | None = None,
+    keep_hierarchy: bool = False,
+    synthesize: Synthesis | None = None,
 ) -> Result:
     """Fold operators onto shared units. The keywords are those of `xlsshare opt`.
 
     `max_delay` is a ratio to the original's longest path, or a time such as "2500ps".
-    `max_units` is like `{"mul": 2}`.
+    `max_units` is like `{"mul": 2}`. `keep_hierarchy` prepares a Verilog design to be saved as a
+    tree. `synthesize` is a Liberty file, several, or a function from Verilog to (area, delay).
     """
     options = options_for(
         design,
@@ -71,6 +57,8 @@ def optimize(
         trust_assertions=trust_assertions,
         interval=interval,
         max_units=max_units,
+        keep_hierarchy=keep_hierarchy,
+        synthesize=synthesize,
     )
     return run(design, options).result
 
@@ -79,163 +67,12 @@ def run(
     design: Design, options: Options, *, fold: bool = True, timer: Timer | None = None
 ) -> Outcome:
     """Optimize a design. Without `fold`, only estimate it."""
+    flow = run_flat
+    if options.keep_hierarchy:
+        from xlsshare.flow.tree import run_tree  # loads slang, which other formats do not need
+
+        flow = run_tree
     timer = timer or Timer()
-    if not fold and (options.interval not in (None, 1) or options.max_units):
-        raise InputError("--no-fold cannot go with --interval or --max-units")
-    if options.interval and options.interval > 1:
-        return _across_cycles(design, options, timer)
-    outcome = _within_a_cycle(design, options, timer, fold=fold)
-    if options.max_units and least_interval(outcome.result.design.main, options) > 1:
-        return _across_cycles(design, options, timer)
-    return outcome
-
-
-def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
-    """Fold within a cycle, and then step the top. The delay bound is for the stepped design."""
-    original, design = design, as_one_entity(design)
-    prepared(design.main, options)  # so that a refusal comes at once
-    first, notes = replace(options, bound=None), []
-    outcome = _within_a_cycle(design, first, timer)
-    clocked, reset = prepared(outcome.result.design.main, options)
-    relies_on_state = outcome.result.invariants or outcome.result.registers
-    if relies_on_state and reset.held and not clocked.is_reset_added:
-        notes.append("--sequential was left off: it needs a reset that reaches every register")
-        outcome = _within_a_cycle(design, replace(first, sequential=False), timer)
-    result, entities = outcome.result, list(outcome.entities)
-    number = design.entities.index(design.main)
-    stepped = step_entity(entities[number], options, Checker(options.jobs), timer)
-    others = [each.after for each in entities if each is not entities[number]]
-    entities[number], proof = stepped.outcome, stepped.certificate
-    top = _with_comments(stepped.outcome.log)
-    top = top.with_graph(without_values(top.graph, design.main.graph))
-    within = result.design.entities
-    optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
-    rest = _figures(optimized, others)
-    areas = Counter(rest.areas) + Counter(stepped.estimate.areas)
-    after = Figures(
-        rest.area + stepped.estimate.area,
-        max(rest.delay, stepped.estimate.delay),
-        rest.fingerprint,
-        dict(areas.most_common()),
-    )
-    is_proved = proof is not None and proof.result == optimized.main
-    result = replace(
-        result,
-        design=optimized,
-        folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
-        verdict="tested" if result.verdict == "proved" and not is_proved else result.verdict,
-        before=replace(result.before, fingerprint=fingerprint(original)),
-        after=after,
-        bound=options.bound and options.bound.picoseconds(result.before.delay),
-        notes=(*result.notes, *notes, *stepped.notes),
-        lemmas=result.lemmas or (proof.lemmas if proof else ()),
-        is_unchanged=False,
-        obligations=result.obligations + (sum(proof.obligations.values()) if proof else 0),
-        suggests_sequential=False,
-        schedule=stepped.chart,
-    )
-    return Outcome(result, entities)
-
-
-def _within_a_cycle(
-    design: Design, options: Options, timer: Timer, *, fold: bool = True
-) -> Outcome:
-    """Optimize each entity on its own."""
-    checker = Checker(options.jobs)
-    design = with_assumptions(design, options.assume, trust_assertions=options.trust_assertions)
-    entities = []
-    for entity in design.entities:
-        own = options if options.reset and entity is design.main else replace(options, reset=None)
-        with closing(checker):
-            entities.append(optimize_entity(entity, own, checker, timer, fold=fold))
-    optimized = replace(design, entities=tuple(map(_for_readers, entities)))
-    before = _figures(design, [each.before for each in entities])
-    certificates = tuple(each.certificate for each in entities if each.certificate)
-    result = Result(
-        design=optimized,
-        folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
-        verdict=_verdict(design, optimized, entities),
-        before=before,
-        after=_figures(optimized, [each.after for each in entities]),
-        target=options.model.name,
-        units=options.model.units,
-        bound=options.bound and options.bound.picoseconds(before.delay),
-        notes=(*design.notes, *(note for each in entities for note in each.notes)),
-        lemmas=tuple(dict.fromkeys(lemma for each in certificates for lemma in each.lemmas)),
-        seconds=timer.seconds,
-        is_unchanged=not any(each.log.entries for each in entities),
-        obligations=sum(sum(each.obligations.values()) for each in certificates),
-        assumptions=tuple(text for entity in design.entities for text, _ in entity.assumptions),
-        invariants=tuple(spelled(i) for each in entities for i in each.facts.invariants),
-        start=_start(entities) if options.sequential else None,
-        registers={name: home for each in entities for name, home in _homes(design, each)},
-        suggests_sequential=any(each.suggests_sequential for each in entities),
-    )
-    return Outcome(result, entities)
-
-
-def _for_readers(outcome: EntityOutcome) -> Entity:
-    """The optimized entity, with the source's names and a comment on each unit."""
-    original, log = outcome.context.original, outcome.log
-    if not log.entries:
-        return original
-    return _with_comments(log).with_graph(followed(original.graph, log.steps))
-
-
-def _with_comments(log: TransformLog) -> Entity:
-    comments = {fold.name: comment_on(fold) for fold in log.folds.values()}
-    return replace(log.entity, comments=comments)
-
-
-def _start(entities: Sequence[EntityOutcome]) -> str:
-    """From when on the result behaves like the original."""
-    waiting = dict.fromkeys(each.facts.start for each in entities if each.facts.after_reset)
-    return " and ".join(waiting) or NO_FACTS.start
-
-
-def _homes(design: Design, outcome: EntityOutcome) -> Iterator[tuple[str, str]]:
-    """Each register that shares, with its home. In a design of several entities, by both names."""
-    prefix = f"{outcome.log.entity.name}." if len(design.entities) > 1 else ""
-    for name, remark in sorted(outcome.log.registers.items()):
-        if remark.home:
-            yield prefix + name, prefix + remark.home
-
-
-def _verdict(original: Design, optimized: Design, entities: Sequence[EntityOutcome]) -> Verdict:
-    """`proved` only if there is a certificate for each entity that the result really has."""
-    covered = [
-        each.certificate and (each.certificate.original, each.certificate.result)
-        for each in entities
-    ]
-    if covered == list(zip(original.entities, optimized.entities, strict=True)):
-        return "proved"
-    return "tested" if all(each.is_tested for each in entities) else "unchecked"
-
-
-def _scaled_folds(outcome: EntityOutcome) -> Collection[Fold]:
-    """The folds, with savings that add up to no more than the whole entity saves.
-
-    Each was priced alone, without what synthesis would have shared anyway.
-    """
-    folds = outcome.log.folds.values()
-    claimed = sum(fold.saving for fold in folds)
-    saved = outcome.before.estimate.area - outcome.after.estimate.area
-    if not claimed > saved > 0:
-        return folds
-    return [replace(fold, saving=fold.saving * (saved / claimed)) for fold in folds]
-
-
-def _figures(design: Design, entities: Sequence[Analyses]) -> Figures:
-    """Add up the estimates of a design's entities."""
-    areas: defaultdict[str, float] = defaultdict(float)
-    for analyses in entities:
-        for node, area in zip(analyses.graph.nodes, analyses.estimate.areas, strict=False):
-            areas[repr(node.op)] += area
-        areas["read port"] += analyses.estimate.read_port_area
-        areas["register"] += analyses.estimate.register_area
-    return Figures(
-        sum(analyses.estimate.area for analyses in entities),
-        max((analyses.estimate.delay for analyses in entities), default=0.0),
-        fingerprint(design),
-        {op: area for op, area in sorted(areas.items(), key=lambda item: -item[1]) if area},
-    )
+    if options.evaluator:
+        return run_measured(options, partial(flow, design, timer=timer), timer, fold=fold)
+    return flow(design, options, fold=fold, timer=timer)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -19,7 +19,11 @@ from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.scheduling.problem import UNIT_KINDS
 from xlsshare.support.files import AnyPath, several
 from xlsshare.support.workers import available_cores
+from xlsshare.tools.synthesis import CachedSynthesis
 from xlsshare.transforms.context import Effort
+
+Evaluator = Callable[[str], tuple[float, float]]  # from Verilog text, to area and picoseconds
+Synthesis = AnyPath | Iterable[AnyPath] | Evaluator
 
 _LARGEST_RATIO = 20  # a larger bare number is far more likely to be a time without its unit
 
@@ -76,6 +80,23 @@ class Options:
     trust_assertions: bool = False
     interval: int | None = None  # with none, the least that `max_units` allows
     max_units: Mapping[str, int] = field(default_factory=dict)
+    keep_hierarchy: bool = False
+    evaluator: Evaluator | None = None
+    # Whether to try only the bound itself. That is quick, but a looser one may then do worse.
+    is_bound_direct: bool = False
+
+    def for_a_part(self) -> "Options":
+        """These options, without those that speak of the top's ports, state or reset."""
+        return replace(
+            self,
+            model=replace(self.model, counts_registers=False),
+            sequential=False,
+            reset=None,
+            assume=(),
+            trust_assertions=False,
+            interval=None,
+            max_units={},
+        )
 
 
 def options_for(
@@ -95,6 +116,8 @@ def options_for(
     trust_assertions: bool = False,
     interval: int | None = None,
     max_units: Mapping[str, int] | None = None,
+    keep_hierarchy: bool = False,
+    synthesize: Synthesis | None = None,
 ) -> Options:
     """Check the keywords of `optimize`, and fill in their defaults."""
     for name, value, allowed in (("effort", effort, EFFORTS), ("verify", verify, CHECKS)):
@@ -104,6 +127,8 @@ def options_for(
         raise InputError(f"jobs must be 1 or more, not {jobs}")
     if reset is not None and not (sequential or interval or max_units):
         raise InputError("a reset is named only for --sequential or --interval")
+    if keep_hierarchy and design.source is None:
+        raise InputError("only a Verilog design can be written as a tree", design.place)
     _require_schedule(interval, max_units or {})
     return Options(
         replace(load_model(target), counts_registers=sequential),
@@ -120,7 +145,16 @@ def options_for(
         trust_assertions,
         interval,
         dict(max_units or {}),
+        keep_hierarchy,
+        _evaluator(synthesize),
     )
+
+
+def _evaluator(synthesize: Synthesis | None) -> Evaluator | None:
+    if callable(synthesize):
+        return synthesize
+    libraries = [Path(path) for path in several(synthesize)] if synthesize else []
+    return CachedSynthesis(libraries) if libraries else None
 
 
 def _require_schedule(interval: int | None, max_units: Mapping[str, int]) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from xlsshare.errors import InputError, InternalError
+from xlsshare.errors import InputError, InternalError, Place
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.readback.logic import Coverage, check_read_back
-from xlsshare.support.files import AnyPath, write_files
-from xlsshare.writers import netlist_of, render
+from xlsshare.support.files import AnyPath, names_a_folder, write_files
+from xlsshare.writers import netlist_of, render, source_text
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.verilog.header import element_selects
 
@@ -19,18 +19,37 @@ class Output(NamedTuple):
 
     text: str
     coverage: Coverage | None  # None if the text was not read back
+    is_source: bool = False  # the text is the source's own
 
 
 def save(design: Design, path: AnyPath, *, verify: bool = True) -> None:
     """Write a design as `.py` (PyRTL), `.v` or `.sv`, or `.ir`. The file appears whole.
 
-    With `verify`, PyRTL and Verilog are first read back and checked against the design.
+    With `verify`, PyRTL and Verilog are first read back and checked against the design. A path
+    that ends with a slash takes the tree of a design that was optimized with `keep_hierarchy`.
     """
-    write_files({Path(path): output_for(design, Path(path), verify=verify).text})
+    if names_a_folder(path):
+        write_files(tree_under(design, Path(path)))
+    else:
+        write_files({Path(path): output_for(design, Path(path), verify=verify).text})
+
+
+def tree_under(design: Design, folder: Path) -> dict[Path, bytes]:
+    """The files of a design's tree, in a folder. Raises InputError if one is a source file."""
+    if design.tree is None or design.source is None:
+        cause = "a folder takes only a Verilog design that was optimized with keep_hierarchy=True"
+        raise InputError(cause, Place(str(folder)))
+    files = {folder / name: data for name, data in design.tree.items()}
+    sources = {path.resolve() for path in design.source.contents}
+    for path in (path for path in files if path.resolve() in sources):
+        raise InputError("the tree would overwrite this source file", Place(str(path)))
+    return files
 
 
 def output_for(design: Design, path: Path, *, verify: bool = True) -> Output:
     """The text for a file. Raises InternalError if it does not read back as the design."""
+    if text := source_text(design, path):
+        return Output(text, None, is_source=True)
     if not verify or path.suffix.lower() == ".ir":
         return Output(render(design, path), None)
     netlist = netlist_of(design, path)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from xlsshare.cost.model import Cost
 from xlsshare.ir.design import Design
 from xlsshare.scheduling.chart import Chart
 from xlsshare.transforms.remarks import Fold
@@ -13,12 +14,21 @@ Verdict = Literal["proved", "tested", "unchecked"]
 
 @dataclass(frozen=True)
 class Figures:
-    """Estimates in the cost model's units. Registers count only in a run that may change them."""
+    """Estimates in the cost model's units. The area includes registers and small memories."""
 
     area: float
     delay: float
     fingerprint: str
     areas: Mapping[str, float] = field(repr=False)  # by op
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What synthesis gave for the original and for the result."""
+
+    before: Cost
+    after: Cost
+    candidates: int  # how many results were synthesized, besides the original
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,8 @@ class Result:
     registers: Mapping[str, str] = field(default_factory=dict)
     suggests_sequential: bool = False  # a guess that `sequential=True` would find more
     schedule: Chart | None = None  # if a step takes several cycles
+    measured: Measurement | None = None  # with `synthesize`; `bound` is then for its delay
+    modules: tuple[str, ...] | None = None  # with `keep_hierarchy`, those that were changed
 
     @property
     def interval(self) -> int:
@@ -53,4 +65,5 @@ class Result:
 
     @property
     def meets_bound(self) -> bool:
-        return self.bound is None or self.after.delay <= self.bound
+        after = self.measured.after if self.measured else self.after
+        return self.bound is None or after.delay <= self.bound

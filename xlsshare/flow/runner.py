@@ -56,7 +56,8 @@ class PassRunner:
     def _finish(self, name: str, log: TransformLog) -> Candidate:
         passes = pipeline.FINISH + (pipeline.SEQUENTIAL_FINISH if self._sequential else [])
         log = self._run(passes, log, name)
-        return Candidate(name, log, self.context.analyses(log).estimate.area)
+        estimate = self.context.analyses(log).estimate
+        return Candidate(name, log, estimate.area, estimate.delay)
 
     def _run(self, passes: Iterable[Pass], log: TransformLog, stage: str) -> TransformLog:
         """Run some passes in order. `stage` names them in the log and the dumps."""

@@ -1,7 +1,6 @@
-"""Picks one of the pipeline's candidates, or else the original."""
+"""Decides between the best of the pipeline's candidates and the original."""
 
 import logging
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,11 +22,12 @@ class Candidate(NamedTuple):
     name: str
     log: TransformLog
     area: float
+    delay: float
 
 
-def select(original: Entity, original_area: float, candidates: Iterable[Candidate]) -> TransformLog:
-    """The candidate of least area, if that is less than the original's. The first wins a tie."""
-    name, best, area = min(candidates, key=lambda candidate: candidate.area)
+def select(original: Entity, original_area: float, chosen: Candidate) -> TransformLog:
+    """The chosen candidate if it is smaller than the original, and otherwise the original."""
+    name, best, area, _ = chosen
     needed = original_area if best.folds else original_area * (1 - _MIN_SAVING_WITHOUT_A_FOLD)
     _logger.info("%s: selected: %s", original.name, name if area < needed else "the original")
     if area < needed:

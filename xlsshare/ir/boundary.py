@@ -122,6 +122,7 @@ class Register(Element):
     has_enable: bool = False
     reset: Reset | None = None
     initial: Initial = UNKNOWN
+    bounds: tuple[int, int] | None = field(default=None, compare=False)  # as a port's
 
     @property
     def clock(self) -> Clock:
@@ -148,6 +149,7 @@ class Latch(Element):
     width: int
     active_low: bool = False
     initial: Initial = UNKNOWN
+    bounds: tuple[int, int] | None = field(default=None, compare=False)  # as a port's
 
     def sinks(self) -> Iterator[Sink]:
         yield Sink(self.pin("enable"), frozen=True)
@@ -205,7 +207,7 @@ class Memory(Element):
 
 @dataclass(frozen=True)
 class Instance(Element):
-    """A box whose inside is not in this graph. Any input may reach any output."""
+    """A box whose inside is not in this graph. By default any input may reach any output."""
 
     kind = "instance"
     module: str
@@ -213,13 +215,23 @@ class Instance(Element):
     parameters: Attributes = ()
     may_take_clocks: bool = False  # then any one-bit input may be one
     verilog_types: tuple[tuple[str, VerilogType], ...] = ()  # by port
+    # What is known of the inside of a module that is only left out: the inputs that must not
+    # glitch, and the (input, output) pairs that logic joins.
+    clock_ports: frozenset[str] | None = field(default=None, compare=False)
+    through: tuple[tuple[str, str], ...] | None = field(default=None, compare=False)
 
     def sinks(self) -> Iterator[Sink]:
         for name, direction, type_ in self.ports:
             if direction == "input":
-                yield Sink(self.pin(name), frozen=self.may_take_clocks and type_.width == 1)
+                is_frozen = self.may_take_clocks and type_.width == 1
+                if self.clock_ports is not None:
+                    is_frozen = name in self.clock_ports
+                yield Sink(self.pin(name), frozen=is_frozen)
 
     def paths(self) -> Iterator[tuple[Pin, Pin]]:
+        if self.through is not None:
+            yield from ((self.pin(start), self.pin(end)) for start, end in self.through)
+            return
         inside = self.pin()
         for name, direction, _ in self.ports:
             yield (self.pin(name), inside) if direction == "input" else (inside, self.pin(name))

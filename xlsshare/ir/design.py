@@ -9,6 +9,7 @@ from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Attributes, Element, Port, Sink
 from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Graph
+from xlsshare.ir.source import SourceFiles
 
 E = TypeVar("E", bound=Element)
 Kind = Literal["fn", "proc", "block", "module", "pyrtl"]
@@ -92,6 +93,15 @@ class Design:
     notes: tuple[str, ...] = field(default=(), repr=False)  # what reading left out
     path: str | None = None
     source_top: str | None = None  # the name of the top in the source, if that was another
+    source: SourceFiles | None = field(default=None, repr=False, compare=False)
+    as_read: tuple[Graph, ...] = field(default=(), repr=False, compare=False)
+    # Whether an entity that is still as it was read is written as its source text.
+    keeps_text: bool = field(default=False, repr=False, compare=False)
+    # The files of the source tree, by relative path, if the hierarchy was kept.
+    tree: Mapping[str, bytes] | None = field(default=None, repr=False, compare=False)
+
+    def is_as_read(self, entity: Entity) -> bool:
+        return not entity.assumptions and any(entity.graph is graph for graph in self.as_read)
 
     @property
     def place(self) -> Place | None:

@@ -59,3 +59,17 @@ def components(before: Sequence[Sequence[int]]) -> Iterator[list[int]]:
 
 def loops(before: Sequence[Sequence[int]]) -> list[list[int]]:
     return [part for part in components(before) if len(part) > 1 or part[0] in before[part[0]]]
+
+
+def inputs_behind(entity: Entity) -> dict[Pin, frozenset[str]]:
+    """For each sink, the input ports that it waits for."""
+    before, graph = dependencies(entity), entity.graph
+    found = [frozenset[str]()] * len(before)
+    for pin, at in graph.sources.items():
+        if pin.kind == "input":
+            found[at] = frozenset([pin.name])
+    for part in components(before):
+        names = frozenset[str]().union(*(found[arg] for at in part for arg in (at, *before[at])))
+        for at in part:
+            found[at] = names
+    return {pin: found[at] for pin, at in graph.sinks.items()}

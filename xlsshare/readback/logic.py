@@ -65,6 +65,9 @@ def check_read_back(
         elif _has_exclusive_tests(node, conditions, prover):
             premise = _at_most_one(b, [ours.image[test] for test in node.tests])
         prover.require_equal(f"the wire {name}", meant, written, premise)
+    for at, node in enumerate(expected.graph.nodes):
+        if at not in cuts:  # a select within another's statement may be a parallel case too
+            _has_exclusive_tests(node, conditions, prover)
     for mine, other in pairs:
         seen, shown = ours.observed(mine), theirs.observed(other)
         for what in {**seen, **shown}:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from xlsshare.flow.results import Figures, Result
+from xlsshare.flow.results import Figures, Measurement, Result
 from xlsshare.scheduling.chart import Chart
 from xlsshare.transforms.remarks import Fold
 
@@ -58,6 +58,11 @@ def _schedule(chart: Chart) -> dict[str, object]:
     return {"exact": chart.is_exact, "usage": usage, "units": units, "registers": registers}
 
 
+def _measured(measured: Measurement) -> dict[str, object]:
+    before, after = measured.before._asdict(), measured.after._asdict()
+    return {"before": before, "after": after, "candidates": measured.candidates}
+
+
 def json_report(result: Result, notes: Sequence[str]) -> str:
     """The text of the JSON report on one optimization."""
     report = {
@@ -79,6 +84,8 @@ def json_report(result: Result, notes: Sequence[str]) -> str:
         "folds": list(map(_fold, result.folds)),
         "interval": result.interval,
         "schedule": result.schedule and _schedule(result.schedule),
+        "measured": result.measured and _measured(result.measured),
+        "modules": result.modules,
         "notes": notes,
         "seconds": {stage: round(seconds, 3) for stage, seconds in result.seconds.items()},
     }

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from xlsshare.flow.explain import Explanation
+from xlsshare.flow.output import Output
 from xlsshare.flow.results import Result
-from xlsshare.readback.logic import Coverage
 from xlsshare.transforms.remarks import Operator
 
 # A summary should fit on a screen. A report lists everything.
@@ -86,6 +86,14 @@ def summary(result: Result) -> Iterator[str]:
         before, after = getattr(result.before, what), getattr(result.after, what)
         figures = f"{before:,.0f} -> {after:,.0f} {units[what]} ({ratio(after, before)})"
         yield f"{what:9}{figures}, estimated for {result.target}"
+    if measured := result.measured:
+        for what, before, after in zip(
+            ("area", "delay"), measured.before, measured.after, strict=True
+        ):
+            figures = (
+                f"{before:,.0f} -> {after:,.0f}{' ps' * (what == 'delay')} ({ratio(after, before)})"
+            )
+            yield f"{what:9}{figures}, measured by synthesis"
     if result.bound is not None:
         yield f"{'bound':9}{result.bound:,.0f} ps, {'met' if result.meets_bound else 'NOT met'}"
     yield f"{'verdict':9}{result.verdict}: {meaning_of_verdict(result)}"
@@ -99,16 +107,29 @@ def summary(result: Result) -> Iterator[str]:
         yield f"{'hint':9}--sequential may find more: state decides when some operators are needed"
 
 
-def written(path: Path, coverage: Coverage | None) -> Iterator[str]:
+def written(path: Path, output: Output) -> Iterator[str]:
     """The lines that say that a netlist was written, and how far its text was checked."""
     yield f"{'wrote':9}{path}"
-    if coverage is None:
+    if output.is_source:
+        yield f"{'':9}the source's own text"
+    elif (coverage := output.coverage) is None:
         yield f"{'':9}not read back; the writer is trusted"
     elif coverage.simulated:
         rest = f"but for {coverage.simulated:,} of {sum(coverage):,} values, which were simulated"
         yield f"{'':9}read back: the result's header and state; its logic proved equal, {rest}"
     else:
         yield f"{'':9}read back: the result's header and state; its logic proved equal"
+
+
+def written_tree(folder: Path, result: Result, *, is_checked: bool) -> Iterator[str]:
+    """The lines that say that a tree was written, and which of its modules are new."""
+    yield f"{'wrote':9}{folder}/"
+    if not result.modules:
+        yield f"{'':9}every file is as it was"
+        return
+    yield f"{'':9}written anew: {', '.join(result.modules)}"
+    if is_checked:
+        yield f"{'':9}read back: the whole tree, and the header, state and logic of each new module"
 
 
 def explained(explanations: Sequence[Explanation]) -> Iterator[str]:

@@ -31,7 +31,21 @@ def read_text(path: Path) -> str:
         raise error.at(Place(str(path))) from None
 
 
-def write_files(texts: Mapping[Path, str]) -> None:
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read: {error.strerror}", Place(str(path))) from None
+
+
+def names_a_folder(path: AnyPath) -> bool:
+    """Whether an output is a folder: it ends with a slash, or is one and has no suffix."""
+    return os.fspath(path).endswith(("/", os.sep)) or (
+        not Path(path).suffix and Path(path).is_dir()
+    )
+
+
+def write_files(texts: Mapping[Path, str | bytes]) -> None:
     """Write each text to its path, making folders as needed.
 
     Every file is staged beside its target before any target is replaced.
@@ -43,7 +57,8 @@ def write_files(texts: Mapping[Path, str]) -> None:
                 raise InputError("cannot write: it is a folder", Place(str(path)))
             path.parent.mkdir(parents=True, exist_ok=True)
             staged[path] = path.resolve().with_name(f".{uuid.uuid4().hex}.part")
-            staged[path].write_bytes(text.encode(errors="surrogateescape"))
+            data = text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
+            staged[path].write_bytes(data)
         for path, part in staged.items():
             part.replace(path.resolve())
     except OSError as error:

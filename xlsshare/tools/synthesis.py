@@ -1,47 +1,90 @@
 """Measured area and delay: Yosys and ABC, mapping to a Liberty file's cells or to LUTs."""
 
+import codecs
+import gzip
+import json
+import os
 import re
-import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from xlsshare.cost.model import Cost
 from xlsshare.errors import InputError, Place
-from xlsshare.support.files import read_text
+from xlsshare.ir.fingerprint import digest_of
+from xlsshare.support.files import read_bytes, several, write_files
 from xlsshare.support.progress import tracked
-from xlsshare.tools.yosys import YosysError, quoted, run_yosys
+from xlsshare.tools.yosys import YosysError, quoted, run_yosys, yosys_version
 
 # ABC's script: map for area, buffer and size the cells, and report the delay.
 _AREA_MAPPING = "+strash;dch;amap;topo;buffer,-p,-N,10;upsize;dnsize;stime,-p"
+_MAPPING = (
+    "synth -flatten -noabc",
+    "dfflibmap{cells}",
+    f"abc{{cells}} -script {_AREA_MAPPING}",
+    "opt_clean",
+    "stat{cells}",
+)
 _LUT_PS, _CARRY_PS = 1200, 130  # an iCE40 HX logic cell with its routing, and one carry step
 
 
+def read_liberty(path: Path) -> bytes:
+    """The text of a cell library, which is gzipped if its name ends in `.gz`."""
+    data = read_bytes(path)
+    try:
+        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot unzip: {error}", Place(str(path))) from None
+    if not re.search(rb"\blibrary\s*\(", data):
+        raise InputError("this is not a Liberty file", Place(str(path)))
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
 def require_liberty(liberty: Path) -> None:
-    if not re.search(r"\blibrary\s*\(", read_text(liberty)):
-        raise InputError("this is not a Liberty file", Place(str(liberty)))
+    read_liberty(liberty)
 
 
 def synthesize(
-    verilog: str, liberty: Path, first: Sequence[str] = (), timeout: float | None = None
+    verilog: str,
+    liberty: Path | Sequence[Path],
+    first: Sequence[str] = (),
+    timeout: float | None = None,
 ) -> Cost:
-    """Map Verilog to a library's cells, and measure its area and delay.
+    """Map Verilog to the cells of one library or of several, and measure its area and delay.
 
     Area is in the library's unit, and delay in picoseconds. `first` are passes to run beforehand.
     """
-    require_liberty(liberty)
+    libraries = several(liberty)
     with tempfile.TemporaryDirectory() as folder:
-        cells = shutil.copyfile(liberty, Path(folder, "cells.lib"))
-        mapping = [
-            "synth -flatten -noabc",
-            f"dfflibmap -liberty {quoted(cells)}",
-            f"abc -liberty {quoted(cells)} -script {_AREA_MAPPING}",
-            "opt_clean",
-            f"stat -liberty {quoted(cells)}",
-        ]
-        log = _run(Path(folder), verilog, [*first, *mapping], Place(str(liberty)), timeout)
+        cells = ""
+        for number, path in enumerate(libraries):
+            (copy := Path(folder, f"cells{number}.lib")).write_bytes(read_liberty(path))
+            cells += f" -liberty {quoted(copy)}"
+        mapping = [command.format(cells=cells) for command in _MAPPING]
+        log = _run(Path(folder), verilog, [*first, *mapping], Place(str(libraries[0])), timeout)
     return Cost(_last(r"Chip area for .*: ([\d.]+)", log), _last(r"Delay *= *([\d.]+) ps", log))
+
+
+class CachedSynthesis:
+    """Calls `synthesize`, and keeps each answer in the user's cache folder."""
+
+    def __init__(self, libraries: Sequence[Path]) -> None:
+        self._libraries = libraries
+        self._setup = digest_of(*map(read_liberty, libraries), _MAPPING, yosys_version())
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        self._folder = home / "xlsshare" / "synthesis"
+
+    def __call__(self, verilog: str) -> Cost:
+        entry = self._folder / f"{digest_of(self._setup, verilog).hex()}.json"
+        with suppress(OSError, ValueError, TypeError):  # an entry that cannot be used is made anew
+            return Cost(*map(float, json.loads(entry.read_bytes())))
+        cost = synthesize(verilog, self._libraries)
+        with suppress(InputError):  # a home folder may be read-only
+            write_files({entry: json.dumps(cost)})
+        return cost
 
 
 def synthesize_luts(verilog: str) -> Cost:

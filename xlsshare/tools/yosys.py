@@ -1,15 +1,20 @@
 """Running Yosys. Always in a child process: it ends the process it is in on any error."""
 
 import importlib.util
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import cache
+from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
 from xlsshare.errors import InputError
 
+_OLDEST = (0, 57)  # before this, `stat` prints its counts in another form
 _CHILD = """
 import sys
 from pyosys import libyosys
@@ -30,20 +35,47 @@ def quoted(path: Path) -> str:
     return f'"{path.as_posix()}"'
 
 
+class _Yosys(NamedTuple):
+    """A Yosys that can be run: its version, and the command that takes a script."""
+
+    version: str
+    command: list[str]
+
+
+def yosys_version() -> str:
+    """The version of the Yosys that synthesizes."""
+    return _choose(prefer_installed=True).version
+
+
+def _choose(*, prefer_installed: bool) -> _Yosys:
+    is_packaged, program = importlib.util.find_spec("pyosys"), shutil.which("yosys")
+    if program and (prefer_installed or not is_packaged):
+        version = _version_of(program)
+        number = re.search(r"(\d+)\.(\d+)", version)
+        if number and (int(number[1]), int(number[2])) >= _OLDEST:
+            return _Yosys(version, [program, "-Q", "-T", "-s"])
+    if not is_packaged:
+        wanted = "Yosys {}.{} or later".format(*_OLDEST)
+        raise InputError(f"this needs {wanted}: install the pyosys package, or put yosys on PATH")
+    return _Yosys(f"pyosys {metadata.version('pyosys')}", [sys.executable, "-P", "-c", _CHILD])
+
+
+@cache
+def _version_of(program: str) -> str:
+    done = subprocess.run(
+        [program, "-V"], stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    return done.stdout.decode(errors="replace").strip()
+
+
 def run_yosys(
     script: Sequence[str], *, prefer_installed: bool = False, timeout: float | None = None
 ) -> str:
     """Run a Yosys script, and return its log. Raises YosysError if it fails.
 
-    The `pyosys` package serves unless a `yosys` on PATH is needed or preferred.
+    The `pyosys` package serves, unless a recent `yosys` on PATH is needed or preferred.
     """
-    installed, packaged = shutil.which("yosys"), importlib.util.find_spec("pyosys")
-    if installed and (prefer_installed or not packaged):
-        command = [installed, "-Q", "-T", "-s"]
-    elif packaged:
-        command = [sys.executable, "-P", "-c", _CHILD]
-    else:
-        raise InputError("this needs Yosys: install the pyosys package, or put yosys on PATH")
+    command = _choose(prefer_installed=prefer_installed).command
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "script.ys")
         path.write_text("\n".join([*script, ""]), encoding="utf-8")

@@ -1,6 +1,7 @@
 """Designs out. The suffix picks the writer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from xlsshare.ir.boundary import Effect, Memory, Port, Register
 from xlsshare.ir.clocking import on_explicit_clock, on_implicit_clock
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.fingerprint import fingerprint
+from xlsshare.ir.graph import Signal
 from xlsshare.ir.hierarchy import hardware_of
 from xlsshare.ir.read_ports import without_idle_ports
+from xlsshare.writers.labels import labelled
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.pyrtl import write_pyrtl
 from xlsshare.writers.verilog import write_verilog
@@ -36,17 +39,27 @@ def render(design: Design, path: Path) -> str:
     """The text of a design, in the format that the suffix names."""
     if path.suffix.lower() == ".ir":
         return write_xls(design, _banner(design))
-    return netlist_of(design, path).text
+    return source_text(design, path) or netlist_of(design, path).text
+
+
+def source_text(design: Design, path: Path) -> str | None:
+    """The source itself, if it is one Verilog module in which nothing was gained."""
+    source = design.source
+    if not (design.keeps_text and source and source.text and design.is_as_read(design.main)):
+        return None
+    is_same_language = path.suffix.lower() == source.paths[0].suffix.lower()
+    return f"// {_banner(design)}\n{source.text}" if is_same_language else None
 
 
 def netlist_of(design: Design, path: Path) -> Netlist:
     """A design as PyRTL or as Verilog, by the suffix."""
     require_writable(design, path)
-    entity = without_idle_ports(hardware_of(design))
+    named = replace(design, entities=tuple(map(labelled, design.entities)))
+    entity, signals = without_idle_ports(hardware_of(named)), named.main.graph.signals
     if path.suffix.lower() == ".py":
-        return write_pyrtl(on_implicit_clock(entity), _banner(design))
+        return write_pyrtl(on_implicit_clock(entity), _banner(design), signals)
     clocked = on_explicit_clock(entity) if entity.kind == "pyrtl" else entity
-    return write_verilog(clocked, _banner(design))
+    return write_verilog(clocked, _banner(design), signals)
 
 
 def _banner(design: Design) -> str:
@@ -71,16 +84,19 @@ def left_out(design: Design, path: Path) -> Iterator[str]:
 
 def to_pyrtl(design: Design) -> Any:
     """A new `pyrtl.Block`. PyRTL's working block is left alone."""
-    return block_of(on_implicit_clock(hardware_of(design)))[0]
+    named = replace(design, entities=tuple(map(labelled, design.entities)))
+    return block_of(on_implicit_clock(hardware_of(named)), named.main.graph.signals)[0]
 
 
-def block_of(entity: Entity) -> tuple[Any, dict[tuple[str, str], Any]]:
+def block_of(
+    entity: Entity, signals: Mapping[str, Signal] | None = None
+) -> tuple[Any, dict[tuple[str, str], Any]]:
     """An entity as a new `pyrtl.Block`, and the block's registers and memories by kind and name.
 
     Runs the `.py` netlist, so that the file and the block cannot differ.
     """
     namespace: dict[str, Any] = {}
-    text, _, _, titles = write_pyrtl(entity, "")
+    text, _, _, titles = write_pyrtl(entity, "", signals)
     exec(compile(text, f"<netlist of {entity.name!a}>", "exec"), namespace)
     block = namespace["build"]()
     failures = [port.failure for port in entity.each(Port) if port.failure]

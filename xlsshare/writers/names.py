@@ -1,26 +1,68 @@
-"""Identifiers for generated text, made from users' names."""
+"""Identifiers and comments for generated text, made from users' names."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+
+from xlsshare.ir.graph import Graph
+
+_MAX_LENGTH = 48  # of a name; a path through many instances keeps its end
+# In a comment, these words begin an order to some tool.
+_PRAGMA = re.compile(r"\b(synopsys|synthesis|pragma|verilator|cadence)\b", re.IGNORECASE)
 
 
 class Names:
     """Hands out plain identifiers, each once."""
 
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._taken = set(taken)
+    def __init__(self, taken: Iterable[str], signals: Iterable[str] = ()) -> None:
+        """`signals` are the source's names, which only `own` hands out."""
+        self._taken, self._signals = set(taken), set(signals)
         self._counts: Counter[str] = Counter()
 
     def reserve(self, names: Iterable[str]) -> None:
         self._taken.update(names)
 
+    def own(self, signal: str) -> str:
+        """The identifier for the value that the source gave this name."""
+        if _stem(signal) == signal and signal not in self._taken:
+            self._taken.add(signal)
+            return signal
+        return self.fresh(signal)
+
     def fresh(self, hint: str) -> str:
         """A new identifier made of the letters and digits of `hint`, numbered if that is taken."""
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", hint)[-48:].strip("_")
-        name = stem = stem if stem[:1].isalpha() else f"n{stem}"
-        while name in self._taken:
+        name = stem = _stem(hint)
+        while name in self._taken or name in self._signals:
             self._counts[stem] += 1
             name = f"{stem}_{self._counts[stem]}"
         self._taken.add(name)
         return name
+
+
+def _stem(hint: str) -> str:
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", hint)[-_MAX_LENGTH:].strip("_")
+    return stem if stem[:1].isalpha() else f"n{stem}"
+
+
+class Comments:
+    """Places the comment on each shared unit before the first line that belongs to that unit."""
+
+    def __init__(self, comments: Mapping[str, tuple[str, ...]], graph: Graph, mark: str) -> None:
+        self._waiting, self._graph, self._mark = dict(comments), graph, mark
+
+    def unplaced(self) -> Iterator[str]:
+        """The comments on folds that have no one operator, such as a cone or a read port."""
+        names = {origin.name for origin in self._graph.origins if origin}
+        for unit in [unit for unit in self._waiting if unit not in names]:
+            yield from self._lines(unit)
+
+    def before(self, at: int) -> Iterator[str]:
+        unit = re.sub(r"_in\d+$", "", self._graph.name(at))
+        if unit in self._waiting:
+            yield from self._lines(unit)
+
+    def _lines(self, unit: str) -> Iterator[str]:
+        yield ""
+        for line in self._waiting.pop(unit):
+            plain = "".join(c if " " <= c <= "~" and c not in "\\`" else "?" for c in line)
+            yield self._mark + " " + _PRAGMA.sub(r"\1_", plain)

@@ -1,5 +1,6 @@
 """XLS IR out, with the names, signatures, channels and attributes that came in."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from xlsshare.errors import InputError
@@ -9,7 +10,9 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import DIVISIONS, Op, mask
 from xlsshare.ir.rewrite import without_two_state
-from xlsshare.ir.types import TOKEN, Type, bits, tuple_of
+from xlsshare.ir.types import TOKEN, Type, array_of, bits, tuple_of
+from xlsshare.ir.wiring import coalesce, runs_of
+from xlsshare.writers.labels import kept_names, labelled
 from xlsshare.writers.names import Names
 
 _KEYWORDS = """package top file_number fn proc block ret next bits token clock reg chan
@@ -34,7 +37,10 @@ def write_xls(design: Design, banner: str) -> str:
         if role == "lowered":
             entity = next(entities)
             is_top = design.top is not None and entity is design.main
-            text = _Definition(entity, design).text(is_top=is_top)
+            if not (design.keeps_text and design.is_as_read(entity)):
+                text = _Definition(labelled(entity), design).text(is_top=is_top)
+            elif is_top:
+                text = re.sub(rf"(?m)^[ \t]*(?={entity.kind}\s)", "top ", text, count=1)
         parts.append(text)
     return "\n\n".join(parts) + "\n"
 
@@ -57,7 +63,11 @@ class _Definition:
         self.entity, self.graph = entity, without_two_state(entity.graph)
         self.lines: list[str] = []
         declared = (d.name for d in (*design.declarations, *entity.declarations))
-        self.names = Names([*_KEYWORDS.split(), *declared, *(e.name for e in entity.elements)])
+        self.names = Names(
+            [*_KEYWORDS.split(), *declared, *(e.name for e in entity.elements)],
+            entity.graph.signals,
+        )
+        self._signals = kept_names(entity.graph.signals)
         self.owners = {element.pin()[:2]: element for element in entity.elements}
         self.supplied: dict[Pin, tuple[str, Type]] = {}
         self.values: dict[int, str] = {}
@@ -99,10 +109,11 @@ class _Definition:
         self.lines.append(f"{name}: {type_} = {op}({', '.join(items)})")
         return name
 
-    def _pure(self, type_: Type, op: str, *items: str, hint: str = "") -> str:
+    def _pure(self, type_: Type, op: str, *items: str, hint: str = "", pos: str = "") -> str:
         key = type_, f"{op}{items}"
         if key not in self.made:
-            self.made[key] = self._line(self.names.fresh(hint or op), type_, op, *items)
+            name = self.names.own(hint) if hint in self._signals else self.names.fresh(hint or op)
+            self.made[key] = self._line(name, type_, op, *items, *[f"pos={pos}"] * bool(pos))
         return self.made[key]
 
     # Order: each element in turn, after whatever it waits for
@@ -278,6 +289,8 @@ class _Definition:
         type_, hint = bits(node.width), self.graph.name(at)
         operands = [self.values[arg] for arg in node.args]
         op, items = _PLAIN.get(node.op, ""), operands
+        place = self.graph.place(at)
+        source = self.entity.xls_nodes.get(place) if place else None
         match node.op:
             case Op.CONST:
                 op, items, hint = "literal", [f"value={_literal(node.value, type_)}"], ""
@@ -303,11 +316,22 @@ class _Definition:
                     items.append(self._pure(half, *call))
             case Op.SELECT:
                 op, items = self._select(operands)
+            case Op.INDEX if source and source.op in ("array_index", "array_slice"):
+                op, items = "array_index", [self._array(node), f"indices=[{operands[0]}]"]
             case Op.INDEX:
                 index, *cases = operands
                 full = len(cases) == 1 << min(self.graph.nodes[node.args[0]].width, 32)
                 op, items = "sel", [index, *_cases(cases, has_default=not full)]
-        return self._pure(type_, op, *items, hint=hint)
+        return self._pure(type_, op, *items, hint=hint, pos=source.pos if source else "")
+
+    def _array(self, index: Node) -> str:
+        """The cases of an index as an array. If they are one that came in, that very array."""
+        type_ = array_of(bits(index.width), len(index.choices))
+        runs = coalesce(run for case in index.choices for run in runs_of(self.graph.nodes, case))
+        pin = self.graph.nodes[runs[0].base].pin if runs[0].is_plain else None
+        if pin and len(runs) == 1 and self.supplied[pin][1] == type_:
+            return self.supplied[pin][0]
+        return self._pure(type_, "array", *(self.values[case] for case in index.choices))
 
     def _select(self, operands: list[str]) -> tuple[str, list[str]]:
         tests, values = operands[:-1:2], [*operands[1::2], operands[-1]]

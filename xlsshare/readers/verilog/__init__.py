@@ -20,7 +20,7 @@ from xlsshare.ir.graph import Signal as GraphSignal
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.rewrite import substitute_checkably
 from xlsshare.ir.signals import LOST, moved
-from xlsshare.readers.options import ReadOptions
+from xlsshare.ir.source import ReadOptions, SourceFiles
 from xlsshare.readers.verilog.assertions import linked_claims
 from xlsshare.readers.verilog.boxes import carried_definitions
 from xlsshare.readers.verilog.constants import constant_names
@@ -34,6 +34,7 @@ from xlsshare.readers.verilog.literals import has_flag
 from xlsshare.readers.verilog.races import find_races
 from xlsshare.readers.verilog.sources import Sources
 from xlsshare.readers.verilog.state import LiveState
+from xlsshare.support.files import read_bytes, read_text
 
 _FRAMES_PER_LEVEL = 12  # Python calls for each level of nested statements or expressions
 
@@ -41,13 +42,36 @@ _FRAMES_PER_LEVEL = 12  # Python calls for each level of nested statements or ex
 def read_verilog(paths: list[Path], options: ReadOptions) -> Design:
     """Read Verilog files as a design of one module, with all but the boxes inlined."""
     draft = Draft(elaborate(Sources(options), paths, options))
-    entity = _lower(draft, {}, None)
+    entity = lower(draft, {}, None)
     boxes = {box.module for box in entity.each(Instance)}
     entity = replace(
         entity, declarations=(*entity.declarations, *carried_definitions(draft, boxes))
     )
     _refuse_memory_loops(entity)
-    return Design(entity.name, (entity,), entity.name, notes=tuple(draft.notes), path=str(paths[0]))
+    return Design(
+        entity.name,
+        (entity,),
+        entity.name,
+        notes=tuple(draft.notes),
+        path=str(paths[0]),
+        source=_source_files(draft, paths, options),
+        as_read=(entity.graph,),
+    )
+
+
+def _source_files(draft: Draft, paths: list[Path], options: ReadOptions) -> SourceFiles:
+    design = draft.design
+    needed = [*paths, *design.libraries, *design.sources.included_files()]
+    needed += [path for path, is_with_sources in draft.data_files.items() if is_with_sources]
+    is_one_module = len(needed) == len(design.top.definition.syntax.parent.members) == 1
+    stands_alone = is_one_module and not (options.defines or options.parameters or draft.data_files)
+    return SourceFiles(
+        tuple(paths),
+        design.libraries,
+        {path: read_bytes(path) for path in needed},
+        replace(options, top=design.top.name),
+        read_text(paths[0]) if stands_alone else None,
+    )
 
 
 def read_netlist(
@@ -60,10 +84,10 @@ def read_netlist(
     """
     options = ReadOptions(top)
     design = elaborate(Sources(options, {path: text}), [path], options, allow_unknown=True)
-    return _lower(Draft(design), boxes, wires)
+    return lower(Draft(design), boxes, wires)
 
 
-def _lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | None) -> Entity:
+def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | None) -> Entity:
     """Execute and link the processes of an elaborated design, and make its entity.
 
     `wires` is None for a user's design. For a netlist that is read back it names the wires to cut
@@ -99,7 +123,7 @@ def _lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] |
     parameters = list(top_parameters(draft))
     graph = _graph(draft, linker, sinks | state.sinks, state.replaced)
     return Entity(
-        top.name,
+        top.definition.name,
         "module",
         graph,
         tuple(elements),

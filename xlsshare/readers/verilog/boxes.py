@@ -192,20 +192,20 @@ def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration
         if position not in carried and _is_needed(member, needed, has_company=bool(carried))
     }:
         carried |= found
-        needed.update(name for member in found.values() for name in _identifiers(member))
+        needed.update(name for member in found.values() for name in identifiers(member))
     for _, member in sorted(carried.items()):
         role = "stub" if member.kind in _MODULES else "prelude"
         text = str(member).strip()
         if role == "stub" and top.timeScale and find_all(member, *_DELAYS):
             text = f"`timescale {top.timeScale}\n{text}"  # for its delays
-        yield Declaration(role, min(_declared_names(member), default=""), text)
+        yield Declaration(role, min(declared_names(member), default=""), text)
     for position, member in enumerate(at_home):
         if member.kind == SyntaxKind.PackageDeclaration and position not in carried:
             name = member.header.name
             text = f"the package {name.valueText} is not in the netlist; if other files use it"
             draft.note(sources.place(name.location), f"{text}, give it a file of its own")
     for member in unit:
-        names = _declared_names(member) & modules if member.kind in _MODULES else set()
+        names = declared_names(member) & modules if member.kind in _MODULES else set()
         if names and not any(member is each for each in at_home) and not _is_empty(member):
             place = sources.place(member.header.name.location)
             draft.note(place, f"{min(names)} is kept whole; compile this file with the netlist")
@@ -214,20 +214,20 @@ def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration
 def _is_needed(member: Syntax, needed: set[str], *, has_company: bool) -> bool:
     if member.kind == SyntaxKind.PackageImportDeclaration:
         return has_company
-    return not needed.isdisjoint(_declared_names(member))
+    return not needed.isdisjoint(declared_names(member))
 
 
-def _declared_names(member: Syntax) -> set[str]:
+def declared_names(member: Syntax) -> set[str]:
     """The names that a member of the compilation unit declares."""
     if hasattr(member, "header"):
         return {member.header.name.valueText}
     if member.kind == SyntaxKind.FunctionDeclaration:
-        return _identifiers(member.prototype.name)
+        return identifiers(member.prototype.name)
     names = {each.name.valueText for each in find_all(member, SyntaxKind.Declarator)}
     if member.kind in (SyntaxKind.TypedefDeclaration, SyntaxKind.UdpDeclaration):
         names.add(member.name.valueText)
     return names
 
 
-def _identifiers(node: Syntax) -> set[str]:
+def identifiers(node: Syntax) -> set[str]:
     return {token.valueText for token in find_all(node, parsing.TokenKind.Identifier)}

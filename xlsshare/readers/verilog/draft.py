@@ -5,8 +5,10 @@ node that stands for a whole signal. Linking later puts each signal's drivers in
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare import limits
@@ -125,7 +127,11 @@ class NotAMemoryError(Exception):
 class Draft:
     """The signals of a design, and one builder that holds the logic of all its processes."""
 
-    def __init__(self, design: Elaborated) -> None:
+    def __init__(self, design: Elaborated, boxed: Collection[Symbol] = ()) -> None:
+        """The instances in `boxed` are kept whole, as those are that the source marks so."""
+        self.boxed = boxed
+        # The files that `$readmemh` loaded, and whether each was found by way of the sources.
+        self.data_files: dict[Path, bool] = {}
         self.design, self.b = design, Builder()
         self.zero, self.one = self.b.const(0, 1), self.b.const(1, 1)
         self.signals: dict[Symbol, Signal] = {}

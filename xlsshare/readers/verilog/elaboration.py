@@ -56,6 +56,7 @@ class Elaborated(NamedTuple):
     sources: Sources
     compilation: Any
     top: Symbol  # the top instance
+    libraries: tuple[Path, ...] = ()
 
 
 def elaborate(
@@ -88,7 +89,7 @@ def elaborate(
     except InputError as error:
         raise error.at(Place(str(paths[0]))) from None
     (instance,) = compilation.getRoot().topInstances
-    return Elaborated(sources, compilation, instance)
+    return Elaborated(sources, compilation, instance, tuple(libraries))
 
 
 def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax:

@@ -16,6 +16,7 @@ from xlsshare.readers.verilog.slang import (
     Symbol,
     SymbolKind,
     SyntaxKind,
+    declared_bounds,
     find_all,
     unpacked_dimensions,
     width_of,
@@ -63,9 +64,6 @@ def top_port(draft: Draft, port: Symbol) -> Port:
     """The element for a port of the top, with all that is needed to declare it again."""
     direction = direction_of(draft, port, draft.design.top.name)
     element = unpacked_dimensions(port.type)[1]
-    bounds = None
-    if element.isPackedArray and element.canonicalType.elementType.bitWidth == 1:
-        bounds = element.fixedRange.left, element.fixedRange.right
     default = ""
     if direction == "input" and port.initializer is not None:
         default = spell(port.initializer.constant)
@@ -74,7 +72,7 @@ def top_port(draft: Draft, port: Symbol) -> Port:
         direction,
         bits(width_of(port.type)),
         signed=element.isSigned,
-        bounds=None if bounds == (element.bitWidth - 1, 0) else bounds,
+        bounds=declared_bounds(port.type),
         verilog_type=verilog_type(port.type, needs_enum=direction == "output"),
         default=default,
         attributes=draft.attributes(port, *filter(None, [port.internalSymbol])),

@@ -123,7 +123,7 @@ class Hierarchy:
     def _add_instance(self, instance: Symbol) -> None:
         """Keep an instance as a box, or else inline it: connect its ports and walk its body."""
         draft = self._draft
-        if is_box(draft, instance):
+        if instance in draft.boxed or is_box(draft, instance):
             self._add_box(box_of(draft, instance))
             return
         for connection in instance.portConnections:

@@ -58,3 +58,12 @@ def pragmas_before(token: Any) -> set[str]:
     comments = (trivia.getRawText() for trivia in token.trivia)
     pragmas = (re.search(r"\b(?:synopsys|synthesis|pragma)\b(.*)", text) for text in comments)
     return {word for pragma in pragmas if pragma for word in re.findall(r"\w+", pragma[1])}
+
+
+def declared_bounds(type_: DataType) -> tuple[int, int] | None:
+    """The [left:right] of a vector, or of an array's elements, unless it is [width-1:0]."""
+    element = unpacked_dimensions(type_)[1]
+    if not element.isPackedArray or element.canonicalType.elementType.bitWidth != 1:
+        return None
+    bounds = element.fixedRange.left, element.fixedRange.right
+    return None if bounds == (element.bitWidth - 1, 0) else bounds

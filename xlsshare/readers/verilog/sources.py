@@ -1,6 +1,7 @@
 """The source files of a design as slang parses them, and the places and errors in them."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -70,14 +71,34 @@ class Sources:
                 self.manager.assignText(str(path), text)
         return list(buffers.values())
 
+    def included_files(self) -> list[Path]:
+        manager = self.manager
+        starts = (pyslang.SourceLocation(buffer, 0) for buffer in manager.getAllBuffers())
+        included = (
+            manager.getFullPath(at.buffer) for at in starts if manager.isIncludedFileLoc(at)
+        )
+        return [path for path in dict.fromkeys(included) if path.is_file()]
+
+    def span_of(self, extent: Any) -> tuple[Path, int, int] | None:
+        """The file of a source range, and its ends in that text. None if a macro is at one."""
+        ends = extent.start, extent.end
+        if ends[0].buffer.id != ends[1].buffer.id or not all(map(self.manager.isFileLoc, ends)):
+            return None
+        path = self._paths.get(ends[0].buffer.id) or self.manager.getFullPath(ends[0].buffer)
+        text = self._texts.get(path) or read_text(path)
+
+        def slang_offset(offset: int) -> int:
+            return len(_for_slang(text[:offset]).encode())
+
+        start, end = (bisect_left(range(len(text)), at.offset, key=slang_offset) for at in ends)
+        return path, start, end
+
     def _replace_includes(self) -> bool:
         """Find the included files that slang read, but that need `_for_slang`. False if none."""
         known = len(self._included)
-        for buffer in self.manager.getAllBuffers():
-            if self.manager.isIncludedFileLoc(pyslang.SourceLocation(buffer, 0)):
-                path = self.manager.getFullPath(buffer)
-                if path.is_file() and _for_slang(text := read_text(path)) != text:
-                    self._included[path] = _for_slang(text)
+        for path in self.included_files():
+            if _for_slang(text := read_text(path)) != text:
+                self._included[path] = _for_slang(text)
         return len(self._included) > known
 
     def _preprocessor(self, paths: list[Path]) -> Any:

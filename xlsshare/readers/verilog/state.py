@@ -14,6 +14,7 @@ from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.linking import Linker
 from xlsshare.readers.verilog.memories import first_address, word_spans
 from xlsshare.readers.verilog.segments import Span
+from xlsshare.readers.verilog.slang import declared_bounds
 
 
 class Control(NamedTuple):
@@ -196,10 +197,17 @@ class LiveState:
         b, (driver, control, _, _) = self._b, pieces[0]
         signal, span = driver.signal, Span(driver.low, pieces[-1].driver.span.high)
         initial, marks = self._initial(signal, span), self._draft.attributes(signal.symbol)
+        bounds = declared_bounds(signal.symbol.type) if span.width == signal.word_width else None
         made: Element
         if control.is_latch:
             made = Latch(
-                name, span.width, not control.rising, initial, attributes=marks, place=driver.place
+                name,
+                span.width,
+                not control.rising,
+                initial,
+                bounds,
+                attributes=marks,
+                place=driver.place,
             )
         else:
             value = sum(piece.reset_value << piece.driver.low - span.low for piece in pieces)
@@ -210,6 +218,7 @@ class LiveState:
                 control.rising,
                 reset=reset,
                 initial=initial,
+                bounds=bounds,
                 attributes=marks,
                 place=driver.place,
             )

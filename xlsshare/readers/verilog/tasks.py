@@ -43,7 +43,9 @@ def _load(call: Expression, evaluator: Evaluator) -> None:
     name = evaluator.known_value(file).convertToStr().value
     place = draft.start_of(call)
     beside = [Path(place.path).parent] if place else []
-    path = find_data_file(name, [*beside, *draft.design.sources.include_folders, Path()])
+    folders = [*beside, *draft.design.sources.include_folders]
+    path = find_data_file(name, [*folders, Path()])
+    draft.data_files[path] = not Path(name).is_absolute() and any(f / name == path for f in folders)
 
     words = word_spans(array)
     first = min(array.dimensions[0]) if len(array.dimensions) == 1 else 0

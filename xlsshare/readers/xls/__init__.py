@@ -31,7 +31,8 @@ def read_xls(text: str, path: str, top: str | None = None) -> Design:
         Declaration("lowered" if d.at in lowered else "entity", d.name, d.text)
         for d in package.definitions
     ]
-    return Design(package.name, entities, top, (*package.declarations, *carried), path=path)
+    declarations, graphs = (*package.declarations, *carried), tuple(e.graph for e in entities)
+    return Design(package.name, entities, top, declarations, path=path, as_read=graphs)
 
 
 def _under(package: Package, top: str) -> list[Definition]:

@@ -28,6 +28,11 @@ def structural_fault(original: Entity, result: Entity) -> str | None:
     return None
 
 
+def count_crossings(entity: Entity) -> int:
+    """How many pairs of clocks have a path from the first to the second."""
+    return len(_crossings(entity, {}))
+
+
 def keeps_clock_logic(original: Entity, result: Entity) -> bool:
     """Whether each sink of `original` that must not glitch has the very same logic in `result`."""
     forms: dict[Hashable, int] = {}

@@ -2,16 +2,17 @@
 
 import builtins
 import keyword
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Element, Memory, Port, Register
 from xlsshare.ir.clocking import is_pyrtl_name
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Pin
+from xlsshare.ir.graph import Pin, Signal
 from xlsshare.ir.paths import components, dependencies
 from xlsshare.ir.rewrite import without_two_state
-from xlsshare.writers.names import Names
+from xlsshare.writers.labels import kept_names
+from xlsshare.writers.names import Comments, Names
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.pyrtl.logic import HELPERS, Logic
 from xlsshare.writers.pyrtl.memories import address_bits, with_plain_ports
@@ -20,10 +21,15 @@ _RESERVED = (*keyword.kwlist, *dir(builtins), *HELPERS, "pyrtl", "block", "rst")
 _CLOCKS = ("clk", "clock")  # PyRTL refuses these names, in any case
 
 
-def write_pyrtl(entity: Entity, banner: str) -> Netlist:
-    """Write an entity as a Python file. The entity must be on an implicit clock."""
+def write_pyrtl(
+    entity: Entity, banner: str, signals: Mapping[str, Signal] | None = None
+) -> Netlist:
+    """Write an entity as a Python file. The entity must be on an implicit clock.
+
+    `signals` are the source's names, as `labelled` leaves them.
+    """
     entity = with_plain_ports(entity.with_graph(without_two_state(entity.graph)))
-    netlist = _Netlist(entity)
+    netlist = _Netlist(entity, signals or {})
     helpers = [text for name, text in HELPERS.items() if name in netlist.logic.helpers]
     text = "\n".join(
         [
@@ -32,7 +38,7 @@ def write_pyrtl(entity: Entity, banner: str) -> Netlist:
             "\ndef build() -> pyrtl.Block:",
             "    block = pyrtl.Block()",
             "    with pyrtl.set_working_block(block, no_sanity_check=True):",
-            *(f"        {line}" for line in netlist.lines or ["pass"]),
+            *(f"        {line}" if line else "" for line in netlist.lines or ["pass"]),
             "    return block\n",
         ]
     )
@@ -42,16 +48,20 @@ def write_pyrtl(entity: Entity, banner: str) -> Netlist:
 class _Netlist:
     """Makes the `lines` of `build()`: the declarations, then the logic, then the connections."""
 
-    def __init__(self, entity: Entity) -> None:
+    def __init__(self, entity: Entity, signals: Mapping[str, Signal]) -> None:
         self.graph, self.lines = entity.graph, list[str]()
         elements = [e for e in entity.elements if not isinstance(e, Port) or e.type.width]
         self.given: dict[tuple[str, str], str] = {}
         self.titles = {port.name for port in entity.each(Port)}
-        self.names = Names([*_RESERVED, *_CLOCKS, *map(str.upper, _CLOCKS), "Clk", "Clock"])
-        self.own = {element.pin()[:2]: self.names.fresh(element.name) for element in elements}
+        self.names = Names(
+            [*_RESERVED, *_CLOCKS, *map(str.upper, _CLOCKS), "Clk", "Clock"], signals
+        )
+        self.own = {element.pin()[:2]: self.names.own(element.name) for element in elements}
         self.names.reserve(element.name for element in elements)
         self.lines += filter(None, map(self._open, elements))
-        self.logic = Logic(self.graph, self.names, self.lines)
+        self.logic = Logic(self.graph, self.names, self.lines, kept_names(signals))
+        comments = Comments(entity.comments, self.graph, "#")
+        self.lines += comments.unplaced()
         memories = {memory.name: memory for memory in entity.each(Memory)}
         for part in components(dependencies(entity)):
             (at,) = part
@@ -59,6 +69,7 @@ class _Netlist:
                 continue
             pin = self.graph.nodes[at].pin
             if pin is None:
+                self.lines += comments.before(at)
                 self.logic.add(at)
             elif pin.kind == Memory.kind:
                 self.logic.text[at] = self._read(memories[pin.name], pin)

@@ -33,6 +33,25 @@ def rename(wire, name):
 def repeat(bit, width):
     return bit.sign_extended(width)
 """,
+    "first_of": '''
+def first_of(name, arms, default):
+    """The value of the first arm whose test holds, as in `if ... elif ... else`."""
+    for number, (test, value) in reversed(list(enumerate(arms))):
+        default = named(f"{name}.from{number}", len(default), pyrtl.select(test, value, default))
+    return default
+''',
+    "one_of": '''
+def one_of(arms, default):
+    """The value of the arm whose test holds, as in a `case`. No two tests hold at once."""
+
+    def any_of(terms):
+        half = len(terms) // 2
+        return any_of(terms[:half]) | any_of(terms[half:]) if half else terms[0]
+
+    arms = [*arms, (~any_of([test for test, _ in arms]), default)]
+    arms = [arm for arm in arms if not (isinstance(arm[1], pyrtl.Const) and arm[1].val == 0)]
+    return any_of([test.sign_extended(len(value)) & value for test, value in arms])
+''',
     "flip": '''
 def flip(value):
     """Signed order as unsigned order."""
@@ -96,7 +115,11 @@ class Logic:
     Every operator gets a named wire, since PyRTL's Verilog nests unnamed ones without limit.
     """
 
-    def __init__(self, graph: Graph, names: Names, lines: list[str]) -> None:
+    def __init__(
+        self, graph: Graph, names: Names, lines: list[str], signals: frozenset[str]
+    ) -> None:
+        """`signals` are the source's names that nodes keep."""
+        self._signals = signals
         self.text: dict[int, str] = {}
         self.helpers = {"named"}
         self.wires: dict[str, int] = {}  # those that carry an operator
@@ -114,10 +137,10 @@ class Logic:
             self.wires[self.text[at]] = at
 
     def wire(self, hint: str, width: int, expression: str) -> str:
-        name = self._names.fresh(hint)
+        name = self._names.own(hint) if hint in self._signals else self._names.fresh(hint)
         if name.startswith("tmp") or is_pyrtl_name(name):
             name = self._names.fresh(f"w_{name}")
-        self._lines.append(f'{name} = named("{name}", {width}, {expression})')
+        self._lines += f'{name} = named("{name}", {width}, {expression})'.split("\n")
         return name
 
     def _call(self, helper: str, *arguments: object) -> str:
@@ -170,22 +193,23 @@ class Logic:
                 return self._select(hint, node, x)
             case Op.INDEX:
                 tests = [f"{x[0]} == {case}" for case in range(len(x) - 2)]
-                return self._one_of(hint, width, [*tests, f"{x[0]} >= {len(tests)}"], x[1:])
+                return self._call("one_of", _arms(tests, x[1:-1]), x[-1])
         return self._chain(hint, width, _INFIX[node.op], x)
-
-    def _one_of(self, hint: str, width: int, tests: list[str], values: list[str]) -> str:
-        arms = ((t, v) for t, v in zip(tests, values, strict=True) if v != constant(0, width))
-        return self._chain(
-            hint, width, "|", [f"{self._call('repeat', t, width)} & {v}" for t, v in arms]
-        )
 
     def _select(self, hint: str, node: Node, x: list[str]) -> str:
         """A select as AND-OR logic if its tests are exclusive, or else as chained multiplexers."""
-        tests, values = x[:-1:2], x[1::2]
-        if len(tests) > 1 and self._conditions.are_exclusive(node.tests):
-            none = f"~({self._chain(hint, 1, '|', tests)})"
-            return self._one_of(hint, node.width, [*tests, none], [*values, x[-1]])
-        rest = x[-1]
-        for test, value in zip(tests[:0:-1], values[:0:-1], strict=True):
-            rest = self.wire(f"{hint}_else", node.width, f"pyrtl.select({test}, {value}, {rest})")
-        return f"pyrtl.select({tests[0]}, {values[0]}, {rest})"
+        if x[1:] == [constant(1, 1), constant(0, 1)]:
+            return x[0]
+        if len(node.tests) == 1:
+            return f"pyrtl.select({', '.join(x)})"
+        arms = _arms(x[:-1:2], x[1::2])
+        if self._conditions.are_exclusive(node.tests):
+            return self._call("one_of", arms, x[-1])
+        name = self._names.fresh(f"{hint}_arms")
+        return self._call("first_of", f'"{name}"', arms, x[-1])
+
+
+def _arms(tests: list[str], values: list[str]) -> str:
+    """A list of (test, value) pairs, one to a line."""
+    lines = (f"    ({test}, {value}),\n" for test, value in zip(tests, values, strict=True))
+    return f"[\n{''.join(lines)}]"

@@ -19,11 +19,11 @@ def assumption_checks(
     for text, nodes in entity.assumptions:
         origins = (Origin("assumed"),) * len(nodes)
         alone = Graph(nodes, {Pin("output", ""): len(nodes) - 1}, origins)
-        logic = Logic(replace(entity, graph=alone), names, sources)
+        logic = Logic(replace(entity, graph=alone, comments={}), names, sources)
         yield from (*logic.functions.lines, *logic.lines)
         read = ", ".join(sources[node.pin] for node in nodes if node.pin)
         is_unknown = f" | (^{{{read}}} === 1'bx)" if read else ""  # as before a reset
-        holds = value = f"({logic.text[-1]}{is_unknown})"
+        holds = value = f"({logic.operand(len(nodes) - 1)}{is_unknown})"
         event = clock_edge
         if event is None:  # `<=` comes after the glitches of an instant
             holds = event = names.fresh("assumption_holds")

@@ -1,7 +1,7 @@
-"""The functions through which a netlist treats x as `if` and `case` do.
+"""The functions through which a netlist treats x as `if` and `case` do, and starts its blocks.
 
-They are called from continuous assignments, which run at time 0. An `always @*` block would do
-the same job, but it never wakes if its inputs have their values from the start.
+An `always @*` block never wakes if its inputs have their values from the start. A function in a
+continuous assignment runs at time 0, so a block that reads its result does wake.
 """
 
 from xlsshare.writers.names import Names
@@ -22,44 +22,44 @@ class Functions:
             self._given[hint] = self._names.fresh(hint)
         return self._given[hint]
 
+    def _declare(self, hint: str, width: int, body: list[str]) -> None:
+        if not self.lines:
+            self.lines += [
+                "// These functions are plain wires in hardware. In simulation, is_true takes x as",
+                "// false, as `if` does, and each call starts the `always @*` blocks that read it.",
+            ]
+        value = self._name("value")
+        self.lines.append(f"function {span(width)}{self._name(hint)}(input {span(width)}{value});")
+        self.lines += [*(f"  {line}" for line in body), "endfunction"]
+
     def two_state(self, operand: str, width: int) -> str:
-        """A call that gives the operand with each x bit made 0. It synthesizes to plain wires."""
+        """A call that gives the operand with each x bit made 0."""
         hint = "is_true" if width == 1 else f"two_state_{width}"
         if hint not in self._given:
             name, value, bit = self._name(hint), self._name("value"), self._name("position")
-            self.lines.append(f"function {span(width)}{name}(input {span(width)}{value});")
-            if width == 1:
-                self.lines.append(f"  if ({value}) {name} = 1'b1; else {name} = 1'b0;")
-            else:
-                self.lines += [
-                    f"  integer {bit};",
-                    f"  for ({bit} = 0; {bit} < {width}; {bit} = {bit} + 1)",
-                    f"    if ({value}[{bit}]) {name}[{bit}] = 1'b1; else {name}[{bit}] = 1'b0;",
+            body = [f"if ({value}) {name} = 1'b1; else {name} = 1'b0;"]
+            if width > 1:
+                body = [
+                    f"integer {bit};",
+                    f"for ({bit} = 0; {bit} < {width}; {bit} = {bit} + 1)",
+                    f"  if ({value}[{bit}]) {name}[{bit}] = 1'b1; else {name}[{bit}] = 1'b0;",
                 ]
-            self.lines.append("endfunction")
+            self._declare(hint, width, body)
         return f"{self._name(hint)}({operand})"
 
-    def case(self, operands: list[str], width: int, *, is_parallel: bool) -> str:
-        """A call that gives the value of the first true test, or else the last operand."""
-        count = len(operands) // 2
-        hint = f"{'one' if is_parallel else 'first'}_of_{count}x{width}"
+    def mirror(self, operand: str, width: int) -> str:
+        """A call that gives the operand's bits in the opposite order."""
+        hint = f"reversed_{width}"
         if hint not in self._given:
-            self._declare_case(self._name(hint), count, width, is_parallel=is_parallel)
-        arms = zip(operands[:-1:2], operands[1::2], strict=True)
-        listed = "".join(f"\n    {test}, {value}," for test, value in arms)
-        return f"{self._name(hint)}({listed}\n    {operands[-1]})"
+            name, value, bit = self._name(hint), self._name("value"), self._name("position")
+            loop = f"for ({bit} = 0; {bit} < {width}; {bit} = {bit} + 1)"
+            body = [f"integer {bit};", loop, f"  {name}[{bit}] = {value}[{width - 1} - {bit}];"]
+            self._declare(hint, width, body)
+        return f"{self._name(hint)}({operand})"
 
-    def _declare_case(self, name: str, count: int, width: int, *, is_parallel: bool) -> None:
-        """Declare a function that chooses among `count` arms and a default, by `case (1'b1)`."""
-        arms = [(self._name(f"test{k}"), self._name(f"value{k}")) for k in range(count)]
-        otherwise = self._name("otherwise")
-        self.lines += [
-            f"function {span(width)}{name}(",
-            *(f"    input {test}, input {span(width)}{value}," for test, value in arms),
-            f"    input {span(width)}{otherwise});",
-            f"  {'(* parallel_case *) ' if is_parallel else ''}case (1'b1)",
-            *(f"    {test}: {name} = {value};" for test, value in arms),
-            f"    default: {name} = {otherwise};",
-            "  endcase",
-            "endfunction",
-        ]
+    def same(self, operand: str, width: int) -> str:
+        """A call that gives the operand as it is."""
+        hint = f"same_{width}"
+        if hint not in self._given:
+            self._declare(hint, width, [f"{self._name(hint)} = {self._name('value')};"])
+        return f"{self._name(hint)}({operand})"

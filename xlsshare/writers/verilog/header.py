@@ -13,7 +13,9 @@ from xlsshare.writers.verilog.words import identifier, span
 ENUM_MACRO = "XLSSHARE_ENUM_PORTS"
 
 
-def header(entity: Entity, ports: list[Port], variables: set[str]) -> Iterator[str]:
+def header(
+    entity: Entity, ports: list[Port], variables: set[str], *, has_enums: bool
+) -> Iterator[str]:
     """The lines of a module's header. `variables` names the outputs that are declared as `reg`."""
     keeps_attributes = entity.kind == "module"
     marks = words.attributes(entity.attributes) if keeps_attributes else ""
@@ -31,7 +33,7 @@ def header(entity: Entity, ports: list[Port], variables: set[str]) -> Iterator[s
         plain = f"  {marks}{_port(port, _vector_type(port, variables))}{comma}"
         if port.verilog_type and port.verilog_type.enum:
             typed = f"  {marks}{_port(port, f'{port.verilog_type.enum} ')}{comma}"
-            yield from by_enum_macro([typed], [plain])
+            yield from [typed] if has_enums else by_enum_macro([typed], [plain])
         else:
             yield plain
     yield ");"
@@ -82,6 +84,18 @@ def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
 
     The logic fits one value of each parameter. Any other instantiates a module that is missing.
     """
+    declarations, tests = parameter_tests(entity, names)
+    yield from declarations
+    for parameter, differs in tests.items():
+        missing = names.fresh(f"netlist_is_for_another_{parameter}")
+        yield f"generate if ({differs}) begin : {missing}"
+        yield f"  {missing} refuse ();"
+        yield "end endgenerate"
+
+
+def parameter_tests(entity: Entity, names: Names) -> tuple[list[str], dict[str, str]]:
+    """Some declarations, and for each parameter a test that it has another value than as built."""
+    declarations, tests = [], {}
     for parameter, value in entity.parameters:
         name = identifier(parameter)
         kind = _declarator(entity, parameter, "")
@@ -89,7 +103,8 @@ def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
             differs = f"$bits({name}) != $bits({value})"
         elif value.startswith("'{"):
             built_for = names.fresh(f"{parameter}_as_built")
-            yield f"localparam {_declarator(entity, parameter, built_for)} = {value};"
+            declarator = _declarator(entity, parameter, built_for)
+            declarations.append(f"localparam {declarator} = {value};")
             differs = f"!({name} == {built_for})"  # slang's != wants every element to differ
         else:
             has_unknown_bits = "'b" in value or "'sb" in value
@@ -98,7 +113,5 @@ def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
             if (each.role, each.name) == ("bits of parameter", parameter):
                 # `$bits` is not Verilog-2005, but all ones tell a width as well.
                 differs += f" || $unsigned({name} | ~{name}) != {{{each.text}{{1'b1}}}}"
-        missing = names.fresh(f"netlist_is_for_another_{parameter}")
-        yield f"generate if ({differs}) begin : {missing}"
-        yield f"  {missing} refuse ();"
-        yield "end endgenerate"
+        tests[parameter] = differs
+    return declarations, tests

@@ -1,5 +1,6 @@
-"""A graph as Verilog declarations: one named wire for each operator."""
+"""A graph as Verilog: wires with expressions, and `always @*` blocks for the larger selects."""
 
+import textwrap
 from collections.abc import Mapping
 
 from xlsshare.analysis.conditions import Conditions
@@ -9,138 +10,259 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.wiring import known_bits, runs_of
-from xlsshare.writers.names import Names
+from xlsshare.writers.names import Comments, Names
 from xlsshare.writers.verilog.functions import Functions
+from xlsshare.writers.verilog.layout import Layout
+from xlsshare.writers.verilog.statements import Statements, under
 from xlsshare.writers.verilog.words import number, span
 
 _INFIX = {
     Op.AND: "&", Op.OR: "|", Op.XOR: "^", Op.EQ: "==", Op.ULT: "<", Op.SUB: "-",
-    Op.UMUL: "*", Op.SHL: "<<", Op.SHR: ">>",
+    Op.SHL: "<<", Op.SHR: ">>",
 }  # fmt: skip
+_NEGATED = {Op.EQ: "!=", Op.ULT: ">="}
+_PRIMARIES = (Op.CONST, Op.SLICE, Op.NOT, Op.REPEAT, Op.CONCAT, Op.REVERSE, Op.TWO_STATE)
+_MAX_INLINED_LENGTH = 60  # characters
+_LINE_LENGTH = 98
 
 
 class Logic:
-    """Writes a graph as wire declarations in `lines`, and keeps each node's expression in `text`.
+    """Writes a graph as declarations in `lines`.
 
-    `text[node]` is unsigned and self-determined, so it means the same in any expression.
+    The text of a node is unsigned, and has the node's value wherever it stands at its own width.
     """
 
-    def __init__(self, entity: Entity, names: Names, sources: Mapping[Pin, str]) -> None:
-        self.text: list[str] = []
-        self.lines: list[str] = []
+    def __init__(
+        self,
+        entity: Entity,
+        names: Names,
+        sources: Mapping[Pin, str],
+        signals: frozenset[str] = frozenset(),
+        bounds: Mapping[Pin, tuple[int, int]] | None = None,
+    ) -> None:
+        """`signals` are the source's names that nodes keep. `bounds` are declared ranges."""
         self.functions = Functions(names)
-        self.wires: dict[str, int] = {}  # those that carry an operator
-        self._entity, self._nodes, self._names = entity, entity.graph.nodes, names
-        self._may_be_x = may_be_x_nodes(entity)
-        self._conditions = Conditions(self._nodes)
-        self._demand, self._was_verilog = demanded_bits(entity.graph), entity.kind == "module"
-        for at, node in enumerate(self._nodes):
-            inline = sources[node.pin] if node.pin else self._inline(node)
-            self.text.append(inline or self._declare(entity.graph.name(at), node))
-            if node.is_operator:
-                self.wires[self.text[at]] = at
+        self.wires: dict[str, int] = {}  # at which the netlist is cut when it is read back
+        self._entity, self._graph, self._nodes = entity, entity.graph, entity.graph.nodes
+        self._names, self._signals, self._bounds = names, signals, bounds or {}
+        self._layout, self._conditions = Layout(entity, signals), Conditions(self._nodes)
+        self._may_be_x, self._demand = may_be_x_nodes(entity), demanded_bits(entity.graph)
+        self._declared = {at: sources[pin] for pin, at in self._graph.sources.items()}
+        self._inlined: dict[int, str] = {}
+        self._triggers: dict[int, str] = {}
+        comments = Comments(entity.comments, self._graph, "//")
+        self.lines = list(comments.unplaced())
+        for at in sorted(self._layout.written_nodes() - self._declared.keys()):
+            if at not in self._layout.nested:
+                self.lines += comments.before(at)
+                self._write(at)
 
-    def _inline(self, node: Node) -> str | None:
-        """The expression for a node that needs no wire of its own, or else None."""
-        operand = self.text[node.args[0]] if node.args else ""
+    def expression(self, at: int) -> str:
+        """The text of a node, to stand alone."""
+        return self._declared.get(at) or self._inlined[at]
+
+    def operand(self, at: int) -> str:
+        """The text of a node, to stand beside an operator."""
+        is_primary = self._nodes[at].op in _PRIMARIES and not self._is_negated_comparison(at)
+        return (
+            self.expression(at) if at in self._declared or is_primary else f"({self._inlined[at]})"
+        )
+
+    def name(self, at: int) -> str:
+        """The name of a wire that has a node's value. One is declared if there is none."""
+        if at not in self._declared:
+            self._declared[at] = self._wire(self._graph.name(at), at, self._inlined[at])
+        return self._declared[at]
+
+    def unextended(self, at: int) -> str:
+        """The text of a node, for a place where Verilog extends an operand before computing it."""
+        is_safe = self._nodes[at].op in _PRIMARIES and self._nodes[at].op is not Op.NOT
+        return self.operand(at) if is_safe else self.name(at)
+
+    def update(self, register: str, present: int | None, at: int) -> list[str]:
+        """The statement that gives a register its next value."""
+        form = self._layout, self._conditions, f"{register} <="
+        return Statements(*form, self.expression, self.expression, present).assign(at)
+
+    # Declarations
+
+    def _write(self, at: int) -> None:
+        """Declare a node, or else keep its text for its reader."""
+        node, hint = self._nodes[at], self._graph.name(at)
+        text = None if at in self._layout.blocks else self._expression(at, node)
+        is_short = text and (len(text) <= _MAX_INLINED_LENGTH or node.op is Op.CONST)
+        if text and is_short and self._layout.may_be_inlined(at):
+            self._inlined[at] = text
+            return
+        name = self._names.own(hint) if hint in self._signals else self._names.fresh(hint)
+        self._declared[at] = name
+        if node.is_operator and at not in self._layout.decoded:
+            self.wires[name] = at
+        if text:
+            self._add_line(f"wire {span(node.width)}{name} = {text};")
+            return
+        form = self._layout, self._conditions, f"{name} ="
+        statement = Statements(*form, self.expression, self._trigger).branch(at)
+        self.lines += [f"reg {span(node.width)}{name};", *under("always @*", statement)]
+
+    def _trigger(self, at: int) -> str:
+        """A wire for a block to branch on. It changes at time 0, and so wakes the block."""
+        if at not in self._triggers:
+            node, text, hint = self._nodes[at], self.expression(at), self._graph.name(at)
+            if node.width == 1:
+                call, hint = self.functions.two_state(text, 1), f"when_{hint}"
+            else:
+                call, hint = self.functions.same(text, node.width), f"{hint}_case"
+            self._triggers[at] = self._wire(hint, at, call)
+        return self._triggers[at]
+
+    def _wire(self, hint: str, like: int, expression: str) -> str:
+        """Declare a wire that is as wide as the node `like`."""
+        name = self._names.fresh(hint)
+        self._add_line(f"wire {span(self._nodes[like].width)}{name} = {expression};")
+        return name
+
+    def _add_line(self, line: str) -> None:
+        if len(line) <= _LINE_LENGTH:
+            self.lines.append(line)
+            return
+        self.lines += textwrap.wrap(
+            line,
+            _LINE_LENGTH,
+            subsequent_indent="    ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+    # Expressions
+
+    def _expression(self, at: int, node: Node) -> str:
+        """The expression that computes a node from its operands."""
+        first = node.args[0] if node.args else at
         match node.op:
             case Op.CONST:
                 return number(node.value, node.width)
             case Op.SLICE:
-                high = f"{node.value + node.width - 1}:" if node.width > 1 else ""
-                return f"{operand}[{high}{node.value}]"
+                return self._bits(first, node.value, node.width)
+            case Op.NOT if self._is_negated_comparison(at):
+                sides = map(self.operand, self._sides(self._nodes[first]))
+                return f" {_NEGATED[self._nodes[first].op]} ".join(sides)
             case Op.NOT:
-                return f"{{~{operand}}}"
+                return ("!" if node.width == 1 else "~") + self.operand(first)
             case Op.REPEAT:
-                return f"{{{node.width}{{{operand}}}}}"
-        return None
-
-    def _wire(self, hint: str, width: int, expression: str) -> str:
-        name = self._names.fresh(hint)
-        self.lines.append(f"wire {span(width)}{name} = {expression};")
-        return name
-
-    def _declare(self, hint: str, node: Node) -> str:
-        """Declare a wire that computes a node, and return its name."""
-        operands = [self.text[arg] for arg in node.args]
-        match node.op:
-            case Op.TWO_STATE:
-                expression = self.functions.two_state(operands[0], node.width)
-            case Op.SELECT:
-                expression = self._select(node, operands)
-            case Op.INDEX:
-                expression = self._index(hint, node, operands)
+                return f"{{{node.width}{{{self.expression(first)}}}}}"
             case Op.CONCAT:
-                expression = f"{{{', '.join(reversed(operands))}}}"
+                return f"{{{', '.join(map(self.expression, reversed(node.args)))}}}"
             case Op.REVERSE:
-                whole = self._wire(hint, node.width, operands[0])
-                expression = f"{{{', '.join(f'{whole}[{k}]' for k in range(node.width))}}}"
+                return self.functions.mirror(self.expression(first), node.width)
+            case Op.TWO_STATE:
+                return self.functions.two_state(self.expression(first), node.width)
+            case Op.SELECT:
+                return self._select(at, node)
+            case Op.INDEX:
+                return self._index(node)
             case Op.PARITY:
-                expression = f"^{operands[0]}"
+                return f"^{self.unextended(first)}"
+            case Op.UMUL:
+                return " * ".join(map(self.unextended, node.args))
             case Op.SLT | Op.SMUL:
                 symbol = " < " if node.op is Op.SLT else " * "
-                expression = symbol.join(f"$signed({operand})" for operand in operands)
+                return symbol.join(f"$signed({self.expression(arg)})" for arg in node.args)
             case Op.SRA:
-                expression = "$signed({}) >>> {}".format(*operands)
+                return f"$signed({self.expression(first)}) >>> {self.operand(node.args[1])}"
             case Op.UDIVMOD | Op.SDIVMOD:
-                expression = self._divide(hint, node, self._demand[len(self.text)], *operands)
+                return self._divide(at, node)
             case Op.ADD:
-                zero = number(0, node.width)
-                expression = " + ".join(operand for operand in operands if operand != zero)
-            case _:
-                expression = f" {_INFIX[node.op]} ".join(operands)
-        return self._wire(hint, node.width, expression)
+                return self._sum(node)
+        text = f" {_INFIX[node.op]} ".join(map(self.operand, self._sides(node)))
+        if node.op is Op.SHR and node.width < self._nodes[first].width:
+            whole = self._wire(f"{self._graph.name(at)}_whole", first, text)
+            return f"{whole}[{node.width - 1}:0]"
+        return text
 
-    def _divide(self, hint: str, node: Node, demand: int, a: str, b: str) -> str:
+    def _is_negated_comparison(self, at: int) -> bool:
+        node = self._nodes[at]
+        is_inlined_not = node.op is Op.NOT and node.args[0] in self._inlined
+        return is_inlined_not and self._nodes[node.args[0]].op in _NEGATED
+
+    def _sides(self, node: Node) -> list[int]:
+        """The operands, with a constant last where their order is free."""
+        is_free = node.op in (Op.EQ, Op.AND, Op.OR, Op.XOR)
+        return sorted(node.args, key=lambda arg: is_free and self._nodes[arg].op is Op.CONST)
+
+    def _bits(self, at: int, low: int, width: int) -> str:
+        """Some bits of a node, numbered as its declaration numbers them."""
+        node = self._nodes[at]
+        left, right = (node.pin and self._bounds.get(node.pin)) or (node.width - 1, 0)
+        step = 1 if left >= right else -1
+        first, last = right + step * (low + width - 1), right + step * low
+        return f"{self.name(at)}[{first}:{last}]" if width > 1 else f"{self.name(at)}[{last}]"
+
+    def _sum(self, node: Node) -> str:
+        zero = number(0, node.width)
+        terms = sorted(node.args[:2], key=lambda arg: self._nodes[arg].op is Op.CONST)
+        texts = [self.operand(arg) for arg in terms if self.operand(arg) != zero]
+        for carry in map(self.operand, node.args[2:]):
+            texts.append(f"{{{number(0, node.width - 1)}, {carry}}}" if node.width > 1 else carry)
+        return " + ".join(texts)
+
+    def _divide(self, at: int, node: Node) -> str:
         """The expression for `{remainder, quotient}`, with 0 for a half that nothing reads.
 
         Verilog gives x for a divisor of 0, so that case is spelled out, unless Verilog came in.
         """
         half, saturated = node.width // 2, number(mask(node.width // 2), node.width // 2)
-        left, right = a, b
+        left, right = dividend, divisor = [self.operand(arg) for arg in node.args]
         if node.op is Op.SDIVMOD:
-            left, right = f"$signed({a})", f"$signed({b})"
+            left, right = f"$signed({dividend})", f"$signed({divisor})"
             limits = number(1 << half - 1, half), number(mask(half - 1), half)
             saturated = f"{left} < 0 ? {limits[0]} : {limits[1]}"
+        hint = self._graph.name(at)
         quotient = remainder = zero = number(0, half)
-        if demand & mask(half):
-            quotient = self._wire(f"{hint}_quotient", half, f"{left} / {right}")
-        if demand >> half:
-            remainder = self._wire(f"{hint}_remainder", half, f"{left} % {right}")
-        if self._was_verilog or known_bits(runs_of(self._nodes, node.args[1]))[1]:
-            return f"{{{remainder}, {quotient}}}"
-        return f"{b} == {zero} ? {{{zero}, {saturated}}} : {{{remainder}, {quotient}}}"
+        if self._demand[at] & mask(half):
+            quotient = self._wire(f"{hint}_quotient", node.args[0], f"{left} / {right}")
+        if self._demand[at] >> half:
+            remainder = self._wire(f"{hint}_remainder", node.args[0], f"{left} % {right}")
+        both = f"{{{remainder}, {quotient}}}"
+        if self._entity.kind == "module" or known_bits(runs_of(self._nodes, node.args[1]))[1]:
+            return both
+        return f"{divisor} == {zero} ? {{{zero}, {saturated}}} : {both}"
 
-    def _is_parallel(self, node: Node) -> bool:
-        return len(node.args) > 3 and self._conditions.are_exclusive(node.tests)
+    def _select(self, at: int, node: Node) -> str:
+        """The expression for a select: a chain of `?:`, or a gate if it chooses a constant bit.
 
-    def _select(self, node: Node, operands: list[str]) -> str:
-        """The expression for a select: a chain of `?:`, AND-OR logic, or a call of a function.
-
-        `if` and `case` take an x condition as false, where `?:` would spread it. So the select of
-        such a statement, and any whose test may be x, goes through a function.
+        `if` and `case` take an x condition as false, where `?:` would spread it. So the test of
+        such a statement, and any test that may be x, goes through a function.
         """
-        is_branch = self._entity.graph.place(len(self.text)) in self._entity.branches
-        if is_branch or any(self._may_be_x[test] for test in node.tests):
-            if len(operands) > 3:
-                return self.functions.case(
-                    operands, node.width, is_parallel=self._is_parallel(node)
-                )
-            operands = [self.functions.two_state(operands[0], 1), *operands[1:]]
-        arms = list(zip(operands[:-1:2], operands[1::2], strict=True))
-        if not self._is_parallel(node):
-            joint = "\n    " if len(arms) > 1 else " "
-            return "".join(f"{test} ? {value} :{joint}" for test, value in arms) + operands[-1]
-        arms.append((f"~({' | '.join(test for test, _ in arms)})", operands[-1]))
-        zero = number(0, node.width)
-        masked = [f"{{{node.width}{{{test}}}}} & {value}" for test, value in arms if value != zero]
-        return "\n    | ".join(masked)
+        is_branch = self._graph.place(at) in self._entity.branches
+        tests = [
+            self.functions.two_state(self.expression(test), 1)
+            if is_branch or self._may_be_x[test]
+            else self.operand(test)
+            for test in node.tests
+        ]
+        *values, default = map(self.operand, node.choices)
+        if node.width == 1 and len(tests) == 1:
+            negated = f"!({tests[0]})" if tests[0].startswith("!") else f"!{tests[0]}"
+            if gate := _as_a_gate(tests[0], negated, values[0], default):
+                return self.expression(node.args[0]) if gate == self.operand(node.args[0]) else gate
+        return "".join(f"{t} ? {v} : " for t, v in zip(tests, values, strict=True)) + default
 
-    def _index(self, hint: str, node: Node, operands: list[str]) -> str:
-        """The expression for an index, as AND-OR logic. Past the end it gives the last case."""
-        width = self._nodes[node.args[0]].width
-        index, cases = self._wire(f"{hint}_index", width, operands[0]), operands[1:]
-        tests = [f"{index} == {number(case, width)}" for case in range(len(cases) - 1)]
-        tests.append(f"{index} >= {number(len(cases) - 1, width)}")
-        arms = zip(tests, cases, strict=True)
-        return "\n    | ".join(f"{{{node.width}{{{test}}}}} & {case}" for test, case in arms)
+    def _index(self, node: Node) -> str:
+        """The expression for an index in the logic of a clock, as a chain of `?:`."""
+        index, width = self.operand(node.args[0]), self._nodes[node.args[0]].width
+        *cases, default = map(self.operand, node.choices)
+        arms = (f"{index} == {number(k, width)} ? {case} : " for k, case in enumerate(cases))
+        return "".join(arms) + default
+
+
+def _as_a_gate(test: str, negated: str, if_true: str, if_false: str) -> str | None:
+    """A choice between two bits without `?:`, if one of them is a constant."""
+    zero, one = number(0, 1), number(1, 1)
+    if {if_true, if_false} == {zero, one}:
+        return test if if_true == one else negated
+    if if_true in (zero, one):
+        return f"{test} | {if_false}" if if_true == one else f"{negated} & {if_false}"
+    if if_false in (zero, one):
+        return f"{negated} | {if_true}" if if_false == one else f"{test} & {if_true}"
+    return None

@@ -55,6 +55,8 @@ def number(value: int, width: int) -> str:
         lows = reversed(range(0, width, _MAX_LITERAL_BITS))
         spans = ((low, min(_MAX_LITERAL_BITS, width - low)) for low in lows)
         return "{" + ", ".join(number(value >> low & mask(w), w) for low, w in spans) + "}"
+    if width == 1:
+        return f"1'b{value}"
     return f"{width}'d{value}" if value < 256 else f"{width}'h{value:x}"
 
 

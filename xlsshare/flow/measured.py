@@ -1,0 +1,73 @@
+"""Lets synthesis choose: measures several results and the original, and keeps the best."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from xlsshare.cost.model import Cost
+from xlsshare.errors import InputError
+from xlsshare.flow.flat import Outcome
+from xlsshare.flow.options import Bound, Evaluator, Options
+from xlsshare.flow.results import Measurement
+from xlsshare.support.timer import Timer
+from xlsshare.tools.synthesis import measure_all
+from xlsshare.writers import netlist_of, render
+
+Flow = Callable[..., Outcome]  # takes the options, and `fold`
+
+# Estimated delays are rough, so results are made under these ratios whatever the bound is.
+_RATIOS = (1.0, 1.05, 1.1, 1.2, 1.35, 1.6)
+_VERILOG = Path("candidate.v")
+
+
+def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> Outcome:
+    """The result of least measured area that meets the bound. It is never above the original."""
+    assert options.evaluator
+    measure = partial(_checked_cost, options.evaluator)
+    as_it_is = replace(options, interval=None, max_units={}, bound=None)
+    original = flow(as_it_is, fold=False)
+    kept = replace(original.result.design, keeps_text=fold)
+    original = original._replace(result=replace(original.result, design=kept))
+    netlist_of(kept, _VERILOG)  # so that a design with no netlist is refused at once
+    trials: dict[str, Options] = {}
+    for bound in (None, *(Bound(ratio, is_ratio=True) for ratio in _RATIOS)) if fold else ():
+        settings = replace(options, bound=bound, is_bound_direct=True)
+        result = flow(replace(settings, check="off", dump=None)).result
+        if not result.is_unchanged:
+            trials.setdefault(render(result.design, _VERILOG), settings)
+    with timer("synthesize"):
+        text = render(kept, _VERILOG)
+        costs = measure_all(measure, [text, *trials], options.jobs)
+    before = costs[text]
+    limit = options.bound.picoseconds(before.delay) if options.bound else None
+
+    def is_a_gain(cost: Cost) -> bool:
+        return cost.area < before.area and (limit is None or cost.delay <= max(limit, before.delay))
+
+    outcome, after = original, before
+    for text in sorted(filter(lambda text: is_a_gain(costs[text]), trials), key=costs.__getitem__):
+        checked = flow(trials[text])
+        # A fold that does not prove is dropped, and then the figures are of another netlist.
+        written = render(checked.result.design, _VERILOG)
+        if is_a_gain(cost := costs.get(written) or measure(written)):
+            outcome, after = checked, cost
+            break
+    notes = outcome.result.notes
+    if trials and outcome is original:
+        within = " within the bound" * bool(limit)
+        notes = (*notes, f"as measured, no result is smaller than the original{within}")
+    measured = Measurement(before, after, len(trials))
+    result = replace(outcome.result, measured=measured, bound=limit, notes=notes)
+    return outcome._replace(result=result)
+
+
+def _checked_cost(evaluator: Evaluator, verilog: str) -> Cost:
+    answer = evaluator(verilog)
+    match answer:
+        case [int() | float() as area, int() | float() as delay] if (
+            0 <= area < math.inf and 0 <= delay < math.inf
+        ):
+            return Cost(area, delay)
+    raise InputError(f"synthesis must give (area, delay), as two numbers, not {answer!r}")

@@ -1,0 +1,166 @@
+"""Optimizes a Verilog design module by module, so that it can be written back as a tree.
+
+Each changed module is proved alone, for any inputs, so it is right in any parent. What a parent
+can still spoil shows in the whole tree, which is read back flat: a loop, a path between clocks, a
+missed bound, or a saving that its constants would have made anyway.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+
+from xlsshare.errors import InputError, Place
+from xlsshare.flow.flat import Outcome, run_flat
+from xlsshare.flow.options import Bound, Options
+from xlsshare.flow.tree.planning import Change, Planner
+from xlsshare.flow.tree.rewriting import NewModule, files_with, new_module, read_back
+from xlsshare.ir.design import Design
+from xlsshare.ir.source import SourceFiles
+from xlsshare.readers.verilog.modules import InstanceTree
+from xlsshare.support.files import read_bytes
+from xlsshare.support.timer import Timer
+from xlsshare.transforms.remarks import Fold
+from xlsshare.verification.kernel.structure import count_crossings
+
+_VERDICTS = ("unchecked", "tested", "proved")
+
+
+def run_tree(
+    design: Design, options: Options, *, fold: bool = True, timer: Timer | None = None
+) -> Outcome:
+    """Optimize a design, and give its result the files of the tree."""
+    source, timer = _source_of(design), timer or Timer()
+    plain = replace(options, interval=None, max_units={}) if fold else options
+    original = run_flat(design, plain, fold=False, timer=timer)
+    whole = _Whole(source, original, options, timer)
+    if fold:
+        if options.bound:  # a module may slow down by as much as the whole design may
+            delay = original.result.before.delay
+            ratio = options.bound.picoseconds(delay) / delay if delay else 1
+            options = replace(options, bound=Bound(ratio, is_ratio=True))
+        with timer("read"):
+            tree = InstanceTree(source)
+        planner = Planner(design, tree, options, timer)
+        changes = _one_for_each_module(planner.plan(tree.top))
+        modules = list(_written(tree, planner, changes, whole.notes))
+        whole.add(modules)
+        if not whole.modules:
+            whole.notes += list(planner.notes)[-1:]
+    return whole.outcome()
+
+
+def _source_of(design: Design) -> SourceFiles:
+    """The files of a design, which are read again, and so must be as they were."""
+    assert design.source
+    if not design.is_as_read(design.main) or design.tree is not None:
+        raise InputError("a tree is made from a design as `load` gave it", design.place)
+    for path, data in design.source.contents.items():
+        if read_bytes(path) != data:
+            raise InputError("this file has changed since it was read", Place(str(path)))
+    return design.source
+
+
+def _one_for_each_module(changes: list[Change]) -> list[Change]:
+    """For each module, the change that saves most over all its instances. The best comes first."""
+    savings: defaultdict[Hashable, float] = defaultdict(float)
+    for change in changes:
+        savings[change.instance.variant] += change.saving
+    chosen: dict[str, Change] = {}
+    for change in sorted(changes, key=lambda change: -savings[change.instance.variant]):
+        chosen.setdefault(change.instance.module, change)
+    return list(chosen.values())
+
+
+def _written(
+    tree: InstanceTree, planner: Planner, changes: list[Change], notes: list[str]
+) -> Iterator[NewModule]:
+    for change in changes:
+        outcome = planner.optimized(change)
+        if outcome.result.is_unchanged:  # nothing of it proved
+            notes += outcome.result.notes
+            continue
+        try:
+            yield new_module(tree, change.instance, outcome)
+        except InputError as error:
+            notes.append(f"{change.instance.module} is left as it was: {error.cause}")
+
+
+class _Whole:
+    """The tree with the modules that have been taken so far, and its estimate."""
+
+    def __init__(
+        self, source: SourceFiles, original: Outcome, options: Options, timer: Timer
+    ) -> None:
+        self._source, self._original, self._options, self._timer = source, original, options, timer
+        self._latest = original
+        self.modules: list[NewModule] = []
+        self.notes: list[str] = []
+
+    def add(self, modules: list[NewModule]) -> None:
+        """Take these modules together if the tree is better with them, or else by halves."""
+        if not modules:
+            return
+        try:
+            self._latest = self._with([*self.modules, *modules])
+            self.modules += modules
+        except InputError as error:
+            if len(modules) == 1:
+                self.notes.append(f"{modules[0].instance.module} is left as it was: {error.cause}")
+                return
+            self.add(modules[: len(modules) // 2])
+            self.add(modules[len(modules) // 2 :])
+
+    def _with(self, modules: list[NewModule]) -> Outcome:
+        """The estimate of the tree with these modules. Raises InputError if it is no better."""
+        with self._timer("write"):
+            design = read_back(self._source, modules, is_checked=self._options.check != "off")
+        plain = replace(self._options.for_a_part(), bound=None, check="off", dump=None)
+        found = run_flat(design, plain, fold=False, timer=self._timer)
+        before, after = self._original.result, found.result.before
+        is_stepped = any(module.outcome.result.schedule for module in modules)
+        if count_crossings(design.main) > count_crossings(before.design.main):
+            raise InputError("it would open a path from one clock domain to another")
+        if after.area >= self._latest.result.before.area and not is_stepped:
+            raise InputError("the whole design does not shrink")
+        if before.bound and after.delay > max(before.bound, before.before.delay) and not is_stepped:
+            raise InputError("the whole design would miss the bound")
+        return found._replace(result=replace(found.result, design=design))
+
+    def outcome(self) -> Outcome:
+        """The result for the whole design, with the folds and the verdicts of its modules."""
+        original = self._original.result
+        notes = (*original.notes, *self.notes)
+        if not self.modules:
+            design = replace(original.design, tree=files_with(self._source, []))
+            result = replace(original, design=design, notes=notes, modules=())
+            return Outcome(result, self._original.entities)
+        results = [module.outcome.result for module in self.modules]
+        top = next((m.outcome.result for m in self.modules if not m.instance.path), None)
+        flat = replace(
+            self._latest.result.design,
+            path=original.design.path,
+            source=self._source,
+            notes=original.design.notes,
+            as_read=(),
+        )
+        result = replace(
+            top or replace(original, assumptions=(), start=None),
+            design=flat,
+            folds=tuple(fold for module in self.modules for fold in _folds(module)),
+            verdict=min((each.verdict for each in results), key=_VERDICTS.index),
+            before=original.before,
+            after=self._latest.result.before,
+            bound=original.bound,
+            notes=(*notes, *(note for each in results for note in each.notes)),
+            lemmas=tuple(dict.fromkeys(lemma for each in results for lemma in each.lemmas)),
+            is_unchanged=False,
+            obligations=sum(each.obligations for each in results),
+            modules=tuple(module.instance.module for module in self.modules),
+        )
+        return Outcome(result, [each for m in self.modules for each in m.outcome.entities])
+
+
+def _folds(module: NewModule) -> Iterator[Fold]:
+    """The folds of a module, under names that say which module they are in."""
+    prefix = f"{module.instance.module}." if module.instance.path else ""
+    return (replace(fold, name=prefix + fold.name) for fold in module.outcome.result.folds)

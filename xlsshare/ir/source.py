@@ -1,0 +1,30 @@
+"""Where a design came from: its files, and the options that they were read with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The top, include folders, macros, parameters and libraries with which a design is read."""
+
+    top: str | None = None
+    includes: tuple[Path, ...] = ()
+    defines: Mapping[str, str] = field(default_factory=dict)
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    # Libraries hold modules that are read only if the design needs them.
+    library_files: tuple[Path, ...] = ()
+    library_folders: tuple[Path, ...] = ()
+    library_suffixes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SourceFiles:
+    """The files of a Verilog design, as they were when it was read."""
+
+    paths: tuple[Path, ...]  # in the order of compilation
+    libraries: tuple[Path, ...]  # those that were read for the modules in them
+    contents: Mapping[Path, bytes]  # of all those, and of what they include or load
+    options: ReadOptions
+    text: str | None = None  # the whole design, if it is one module that needs nothing else

@@ -1,0 +1,199 @@
+"""The instance tree of a design, in which any instance can be read as a design of its own."""
+
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from xlsshare.errors import InputError, Place
+from xlsshare.ir.design import Entity
+from xlsshare.ir.source import SourceFiles
+from xlsshare.readers.verilog import lower
+from xlsshare.readers.verilog.boxes import box_of, declared_names, identifiers, is_box
+from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.elaboration import elaborate
+from xlsshare.readers.verilog.literals import spell
+from xlsshare.readers.verilog.slang import (
+    ExpressionKind,
+    Symbol,
+    SymbolKind,
+    Syntax,
+    SyntaxKind,
+    find_all,
+)
+from xlsshare.readers.verilog.sources import Sources
+
+_SCOPES = (SymbolKind.GenerateBlock, SymbolKind.GenerateBlockArray, SymbolKind.InstanceArray)
+# The members of a module that its ports and parameters may depend on.
+_PART_OF_HEADER = (
+    SyntaxKind.PortDeclaration,
+    SyntaxKind.ParameterDeclarationStatement,
+    SyntaxKind.TypedefDeclaration,
+    SyntaxKind.PackageImportDeclaration,
+    SyntaxKind.TimeUnitsDeclaration,
+)
+
+
+@dataclass(eq=False)
+class ModuleInstance:
+    """One instance of a module that is no black box."""
+
+    symbol: Symbol = field(repr=False)
+    module: str
+    path: str  # from the top, whose own is empty
+    parameters: Hashable  # their values and types
+    children: list["ModuleInstance"] = field(repr=False)
+
+    @cached_property
+    def variant(self) -> Hashable:
+        """Equal for instances that are alike all the way down, even under a `defparam`."""
+        return self.module, self.parameters, tuple(child.variant for child in self.children)
+
+    def walk(self) -> Iterator["ModuleInstance"]:
+        """This instance and all under it, parents first."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class ModuleText(NamedTuple):
+    """Where a module stands in the text of its file, and its parts."""
+
+    path: Path
+    start: int
+    end: int
+    name_start: int  # of the name after `module`
+    header: str  # and the declarations that it needs, with macros expanded
+    names: frozenset[str]  # every identifier in `header`
+    parameters: tuple[str, ...]  # those that a parent can set
+
+
+class InstanceTree:
+    """An elaborated design. Reading one of its instances raises InputError as `load` does."""
+
+    def __init__(self, source: SourceFiles) -> None:
+        self._design = elaborate(Sources(source.options), list(source.paths), source.options)
+        self._draft = Draft(self._design)
+        self.top = self._instance(self._design.top, "")
+        self._references = find_all(self._design.top, ExpressionKind.HierarchicalValue)
+
+    def _instance(self, symbol: Symbol, path: str) -> ModuleInstance:
+        parameters = tuple(
+            str(each.targetType.type.canonicalType)
+            if each.kind == SymbolKind.TypeParameter
+            else (str(each.type.canonicalType), _exact(each.value))
+            for each in symbol.body.parameters
+            if not each.isLocalParam
+        )
+        children = [
+            self._instance(child, self._draft.name_of(child))
+            for child in _instances_in(symbol.body)
+            if child.isModule and not is_box(self._draft, child)
+        ]
+        return ModuleInstance(symbol, symbol.definition.name, path, parameters, children)
+
+    def has_module(self, name: str) -> bool:
+        return any(each.name == name for each in self._design.compilation.getDefinitions())
+
+    def read(
+        self,
+        instance: ModuleInstance,
+        boxed: Collection[ModuleInstance] = (),
+        wires: Collection[str] | None = None,
+    ) -> tuple[Entity, dict[str, ModuleInstance]]:
+        """An instance as an entity, and its boxes from `boxed` by name. All else is inlined.
+
+        `wires` are those at which to cut a netlist that is read back.
+        """
+        design = self._design._replace(top=instance.symbol)
+        entity = lower(Draft(design, {each.symbol for each in boxed}), {}, wires)
+        start = len(instance.path) + bool(instance.path)
+        return entity, {each.path[start:]: each for each in boxed}
+
+    def require_box(self, instance: ModuleInstance) -> None:
+        """Raise InputError unless a netlist can instantiate this instance as its parent does."""
+        box_of(Draft(self._design), instance.symbol)
+
+    def is_entangled(self, instance: ModuleInstance) -> bool:
+        """Whether a hierarchical name leads into an instance or out of it, past its ports."""
+        if not self._references:
+            return False
+        prefix = f"{instance.symbol.hierarchicalPath}."
+        own = find_all(instance.symbol.body, ExpressionKind.HierarchicalValue)
+        own_inside, all_inside = (
+            sum(each.symbol.hierarchicalPath.startswith(prefix) for each in references)
+            for references in (own, self._references)
+        )
+        return not len(own) == own_inside == all_inside
+
+    def holds(self, instance: ModuleInstance, place: Place) -> bool:
+        """Whether a place is in the text of an instance's module."""
+        extent = instance.symbol.definition.syntax.sourceRange
+        first, last = map(self._design.sources.place, (extent.start, extent.end))
+        return bool(
+            first and last and first.path == place.path and first.line <= place.line <= last.line
+        )
+
+    def text_of(self, instance: ModuleInstance) -> ModuleText | None:
+        """The text of an instance's module. None if a macro makes its start, name or end."""
+        sources, module = self._design.sources, instance.symbol.definition.syntax
+        span, name = sources.span_of(module.sourceRange), sources.span_of(module.header.name.range)
+        if span is None or name is None or name[0] != span[0]:
+            return None
+        parts = [*module.attributes, module.header, *_header_members(module)]
+        return ModuleText(
+            *span,
+            name[1],
+            _without_leading_trivia(parts),
+            frozenset(name for part in parts for name in identifiers(part)),
+            tuple(each.name for each in instance.symbol.body.parameters if not each.isLocalParam),
+        )
+
+
+def _exact(constant: Any) -> str:
+    """A constant with all its digits, which slang leaves out of a long one when it prints it."""
+    try:
+        return spell(constant)
+    except InputError:
+        return str(constant)
+
+
+def _instances_in(scope: Symbol) -> Iterator[Symbol]:
+    for member in scope:
+        if member.kind == SymbolKind.Instance:
+            yield member
+        elif member.kind in _SCOPES and not member.isUninstantiated:
+            yield from _instances_in(member)
+
+
+def _header_members(module: Syntax) -> list[Syntax]:
+    """The declarations in a module's body that belong to its interface, with what they use."""
+    members = list(module.members)
+    has_parameter_list = module.header.parameters is not None
+    wanted, kept = identifiers(module.header), set[int]()
+    for number, member in enumerate(members):
+        is_parameter = member.kind == SyntaxKind.ParameterDeclarationStatement
+        if is_parameter and (
+            has_parameter_list or member.parameter.keyword.valueText != "parameter"
+        ):
+            continue
+        if member.kind in _PART_OF_HEADER and member.kind != SyntaxKind.TypedefDeclaration:
+            kept.add(number)
+            wanted |= identifiers(member)
+    needable = (*_PART_OF_HEADER, SyntaxKind.FunctionDeclaration)
+    while found := {
+        number
+        for number, member in enumerate(members)
+        if number not in kept and member.kind in needable and wanted & declared_names(member)
+    }:
+        kept |= found
+        wanted.update(name for number in found for name in identifiers(members[number]))
+    return [members[number] for number in sorted(kept)]
+
+
+def _without_leading_trivia(parts: list[Syntax]) -> str:
+    """The text of some code, from its first token on. Comments before that stay in the file."""
+    text = "".join(map(str, parts))
+    first = parts[0].getFirstToken()
+    return text[len(str(first)) - len(first.rawText) :]

@@ -1,0 +1,138 @@
+"""Chooses what each value is called in a netlist.
+
+A name from the source is given only to the value that had it. If sharing leaves that value right
+only while it is used, the name ends in `_if_used`. Any other wire is named for what it is, after
+the signal that it goes into: `op_is_3`, `acc_next`, `result_sum`.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from xlsshare.analysis.atoms import node_of
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.analysis.wording import Wording
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Graph, Node, Origin, Pin, Signal
+from xlsshare.ir.ops import Op
+from xlsshare.ir.runs import Run
+from xlsshare.ir.signals import LOST
+from xlsshare.ir.wiring import bases_of
+
+_ROLES = {
+    Op.ADD: "sum", Op.SUB: "difference", Op.UMUL: "product", Op.SMUL: "product",
+    Op.UDIVMOD: "division", Op.SDIVMOD: "division", Op.SHL: "shifted", Op.SHR: "shifted",
+    Op.SRA: "shifted", Op.EQ: "equal", Op.ULT: "less", Op.SLT: "less", Op.SELECT: "choice",
+    Op.INDEX: "entry", Op.AND: "and", Op.OR: "or", Op.XOR: "xor", Op.PARITY: "parity",
+    Op.TWO_STATE: "known",
+}  # fmt: skip
+_SINK_ROLES = {"": "value", "d": "next"}
+_STEERING = re.compile(r"_in\d+$")
+_MAX_CONDITION_LENGTH = 40  # characters; a longer condition makes a name harder to read
+_WORDS = (  # for the symbols of a condition, in the order in which they are replaced
+    (r"!\((\S+) inside", r"\1 is not"), ("inside|==", "is"), ("!=", "is not"), (",", " or"),
+    ("&&", "and"), (r"\|\|", "or"), ("!", "not "), ("<", "below"), (">=", "not below"),
+    (r"\[(\d+)\]", r" bit\1"), (r"\[(\d+):(\d+)\]", r" \1to\2"), ("~", "not "),
+)  # fmt: skip
+
+
+def labelled(entity: Entity) -> Entity:
+    """The entity with an origin for each node that names it as a netlist should.
+
+    In the result, a signal that has runs is one whose name a node keeps.
+    """
+    graph = entity.graph
+    names = {at: graph.name(at) for at in graph.sources.values()}
+    stems: dict[int, str] = {}
+    for at, origin in enumerate(graph.origins):
+        if origin and at not in names and origin.name in entity.comments:
+            names[at] = stems[at] = origin.name
+    own = {name: at for name, at in _signal_nodes(entity) if at not in names}
+    holders: dict[int, str] = {}
+    for name, at in own.items():
+        holders.setdefault(at, name)
+    for at, name in holders.items():
+        names[at], stems[at] = name if graph.signals[name].is_exact else f"{name}_if_used", name
+    names |= dict(_conditions(entity, names))
+    for pin, at in graph.sinks.items():
+        stems.setdefault(at, _stem_of_sink(pin))
+        names.setdefault(at, f"{pin.name}_{_SINK_ROLES.get(pin.role, pin.role)}")
+    for at in reversed(range(len(graph.nodes))):
+        node, origin = graph.nodes[at], graph.origins[at]
+        if at not in names and origin and _is_part_of_a_unit(graph, origin):
+            stems[at] = origin.name
+            if node.op is Op.SELECT or not is_steering(origin.name):
+                names[at] = origin.name
+        elif at not in names and origin and origin.name in graph.signals:
+            stems[at] = origin.name
+        stem = stems.get(at, "unused")
+        if node.op not in (Op.SLICE, Op.NOT, Op.REVERSE):
+            names.setdefault(at, f"{stem}_{_ROLES.get(node.op, 'bits')}")
+        for arg in node.args:
+            stems.setdefault(arg, stem)
+    for at, node in enumerate(graph.nodes):
+        if at not in names:
+            names[at] = _part_of(names[node.args[0]], node)
+    origins = tuple(Origin(names[at], graph.place(at)) for at in range(len(graph.nodes)))
+    kept = {name for name in holders.values() if graph.signals[name].is_exact}
+    signals = {name: each if name in kept else LOST for name, each in graph.signals.items()}
+    return entity.with_graph(replace(graph, origins=origins, signals=signals))
+
+
+def kept_names(signals: Mapping[str, Signal]) -> frozenset[str]:
+    """Of the signals of a labelled entity, those whose name a node keeps."""
+    return frozenset(name for name, signal in signals.items() if signal.runs)
+
+
+def is_steering(name: str) -> bool:
+    """Whether a name is that of a multiplexer in front of a shared unit."""
+    return bool(_STEERING.search(name))
+
+
+def _signal_nodes(entity: Entity) -> Iterator[tuple[str, int]]:
+    """Each signal that is one whole operator, the best names first. Ports have their own wires."""
+    graph, taken = entity.graph, {element.name for element in entity.elements}
+    found = []
+    for name, (runs, is_exact) in graph.signals.items():
+        if len(runs) == 1 and runs[0].is_plain and name not in taken:
+            at = runs[0].base
+            if runs[0] == Run(at, 0, graph.nodes[at].width):
+                found.append((not is_exact, graph.name(at) != name, len(name), name, at))
+    return (each[-2:] for each in sorted(found))
+
+
+def _conditions(entity: Entity, names: Mapping[int, str]) -> Iterator[tuple[int, str]]:
+    """A name such as `state_is_IDLE` for each test that is a short condition on named values."""
+    graph, conditions = entity.graph, Conditions(entity.graph.nodes)
+    wording = Wording(entity, entity, conditions)
+    tests = {test for node in graph.nodes if node.op is Op.SELECT for test in node.tests}
+    tests.update(at for at, node in enumerate(graph.nodes) if node.op is Op.EQ)
+    for at in sorted(tests - names.keys()):
+        function = conditions.of(at)
+        read = {node_of(atom) for atom in conditions.bdd.support(function)}
+        if at in read:  # a comparison that is not looked into
+            read = {base for arg in graph.nodes[at].args for base in bases_of(graph.nodes, arg)}
+        if read and all(names.get(base) == graph.name(base) for base in read):
+            text = wording.expression(function)
+            if text and len(text) <= _MAX_CONDITION_LENGTH:
+                for symbol, word in _WORDS:
+                    text = re.sub(symbol, word, text)
+                yield at, re.sub(r"\W+", "_", text).strip("_")
+
+
+def _part_of(whole: str, node: Node) -> str:
+    """The name for a slice, an inversion or a mirror of a named value."""
+    if node.op is Op.SLICE:
+        high = node.value + node.width - 1
+        return f"{whole}_{high}to{node.value}" if node.width > 1 else f"{whole}_bit{high}"
+    return f"not_{whole}" if node.op is Op.NOT else f"{whole}_reversed"
+
+
+def _stem_of_sink(pin: Pin) -> str:
+    return pin.name if pin.role in _SINK_ROLES else f"{pin.name}_{pin.role}"
+
+
+def _is_part_of_a_unit(graph: Graph, origin: Origin) -> bool:
+    """Whether xlsshare made a node and named it, rather than reading it."""
+    is_made = origin.place is None or is_steering(origin.name)
+    return is_made and origin.name not in graph.signals

@@ -1,0 +1,61 @@
+"""A changed module that still works for every value of its parameters.
+
+The new logic fits one value of each. It stands in the module itself, and not in a `generate`
+block, so that the paths to its registers and instances stay. For other values it is cut off from
+the ports, and a copy of the original module takes its place.
+"""
+
+import re
+from collections.abc import Mapping
+
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Signal
+from xlsshare.writers.netlist import Netlist
+from xlsshare.writers.verilog.header import parameter_tests
+from xlsshare.writers.verilog.module import Module
+from xlsshare.writers.verilog.words import identifier, number
+
+# A comment or a string, which stays as it is; or else an output that only a block may assign.
+_OUTPUT_REG = re.compile(r'(//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\])*")|\b(output\s+)reg\b')
+
+
+def write_framed(
+    entity: Entity,
+    signals: Mapping[str, Signal],
+    header: str,
+    reserved: frozenset[str],
+    original: str,
+) -> Netlist:
+    """Write an entity under the user's `header`, which declares the names in `reserved`.
+
+    `original` names the copy of the module as it was.
+    """
+    module = Module(entity, signals, reserved)
+    outputs = module.outputs(has_enums=True)
+    declarations, tests = parameter_tests(entity, module.names)
+    idle = [
+        f"assign {module.sources[port.pin()]} = {number(0, port.type.width)};"
+        for port in entity.ports("input")
+    ]
+    settings = _by_name([name for name, _ in entity.parameters])
+    instance = module.names.fresh("original")
+    ports = _by_name([port.name for port in module.ports])
+    choice = [
+        *declarations,
+        "// The logic above is for the values of the parameters that are tested here.",
+        "generate",
+        f"  if ({' || '.join(tests.values()) or 0}) begin : {module.names.fresh('other_values')}",
+        f"    {identifier(original)} {f'#({settings}) ' if settings else ''}{instance} ({ports});",
+        *(f"    {line}" for line in idle),
+        f"  end else begin : {module.names.fresh('as_built')}",
+        *(f"    {line}" for line in (*module.connections, *outputs)),
+        "  end",
+        "endgenerate",
+    ]
+    header = _OUTPUT_REG.sub(lambda found: found[1] or f"{found[2]}wire", header)
+    text = "\n".join([header, *module.body([], choice)])
+    return Netlist(text, entity, module.logic.wires, module.given)
+
+
+def _by_name(names: list[str]) -> str:
+    return ", ".join(f".{identifier(name)}({identifier(name)})" for name in names)

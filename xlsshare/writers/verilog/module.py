@@ -1,0 +1,329 @@
+"""One Verilog module: its declarations, its logic, its state and its instances."""
+
+from collections.abc import Iterator, Mapping
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import (
+    Effect,
+    Element,
+    Initial,
+    Instance,
+    Latch,
+    Memory,
+    Port,
+    Register,
+    VerilogType,
+)
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Pin, Signal
+from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.wiring import columns, runs_of
+from xlsshare.writers.labels import kept_names
+from xlsshare.writers.names import Names
+from xlsshare.writers.verilog import words
+from xlsshare.writers.verilog.checks import assumption_checks
+from xlsshare.writers.verilog.header import (
+    by_enum_macro,
+    dimensions,
+    element_selects,
+    header,
+    parameter_guards,
+)
+from xlsshare.writers.verilog.logic import Logic
+from xlsshare.writers.verilog.statements import otherwise, under
+from xlsshare.writers.verilog.words import identifier, number, span
+
+
+class Module:
+    """Names the elements and the wires of an entity, and writes its module."""
+
+    def __init__(
+        self, entity: Entity, signals: Mapping[str, Signal], reserved: frozenset[str] | None = None
+    ) -> None:
+        """With `reserved`, the module goes under a header of the user's, which has those names.
+
+        Its logic then meets each port through a wire, in the lines of `connections`.
+        """
+        self._is_framed = reserved is not None
+        self.connections: list[str] = []
+        self.entity, self.graph = entity, entity.graph
+        self.ports = [port for port in entity.each(Port) if port.type.width]
+        self.state = [e for e in entity.elements if not isinstance(e, Port | Effect)]
+        self.state = [e for e in self.state if not isinstance(e, Register) or e.type.width]
+        taken = {port.name for port in self.ports} | dict(entity.parameters).keys()
+        taken |= reserved or set()
+        self.names = Names(
+            words.KEYWORDS | taken | {element.name for element in self.state}, signals
+        )
+        # An output that shows a register or a latch of its own name is that variable.
+        plain = {port.name for port in self.ports if not port.verilog_type and not self._is_framed}
+        self.shown = {e.name for e in self.state if e.name in plain and self._is_shown(e)}
+        self.given = {port.pin()[:2]: port.name for port in self.ports}
+        for element in self.state:
+            free = element.name not in taken or element.name in self.shown
+            kept = free and words.is_spellable(element.name)
+            self.given[element.pin()[:2]] = element.name if kept else self.names.fresh(element.name)
+            taken.add(element.name)
+        self.sources: dict[Pin, str] = {}
+        self._bounds: dict[Pin, tuple[int, int]] = {}
+        self.head = [line for element in (*self.ports, *self.state) for line in self._open(element)]
+        self.logic = Logic(entity, self.names, self.sources, kept_names(signals), self._bounds)
+
+    def _is_shown(self, element: Element) -> bool:
+        output = self.graph.sinks.get(Pin("output", element.name))
+        is_held = isinstance(element, Register | Latch) and output is not None
+        return is_held and self.graph.sources.get(element.pin("q")) == output
+
+    def lines(self, *, has_enums: bool = False) -> Iterator[str]:
+        """The lines from `module` to `endmodule`. `has_enums` says that the user's types exist."""
+        yield from header(self.entity, self.ports, self.shown, has_enums=has_enums)
+        outputs = self.outputs(has_enums=has_enums)
+        yield from self.body(list(parameter_guards(self.entity, self.names)), outputs)
+
+    def body(self, opening: list[str], closing: list[str]) -> Iterator[str]:
+        """The lines after the header, with these before and after the logic."""
+        state = [line for element in self.state for line in self._close(element)]
+        checks = list(assumption_checks(self.entity, self.names, self.sources, self._clock_edge()))
+        functions, logic = self.logic.functions.lines, self.logic.lines
+        for section in (opening, functions, self.head, logic, state, closing, checks):
+            yield from [""] * bool(section and section[0])
+            yield from (f"  {line}" if line else "" for line in section)
+        yield "endmodule"
+
+    def outputs(self, *, has_enums: bool) -> list[str]:
+        """The assignments to the output ports."""
+        lines = []
+        for port in (port for port in self.ports if port.direction == "output"):
+            name, exact = self._name(port), port.verilog_type
+            if exact:
+                flat, width = self._named(port.pin()), port.type.width
+                plain = _spread(name, exact._replace(enum=""), flat, width)
+                typed = _spread(name, exact, flat, width)
+                lines += typed if has_enums or not exact.enum else by_enum_macro(typed, plain)
+            elif port.name not in self.shown:
+                lines.append(f"assign {name} = {self._sink(port.pin())};")
+        return lines
+
+    def _clock_edge(self) -> str | None:
+        """The event at which assumptions are checked: the edge of the first register."""
+        registers = (each for each in self.state if isinstance(each, Register))
+        first = next(registers, None) if self.entity.assumptions else None
+        return _edge(first.rising, self._named(first.pin("clock"))) if first else None
+
+    def _attributes(self, owner: Element) -> str:
+        return words.attributes(owner.attributes) if self.entity.kind == "module" else ""
+
+    def _name(self, element: Element) -> str:
+        return identifier(self.given[element.pin()[:2]], element.place)
+
+    # What the elements supply
+
+    def _supply(self, pin: Pin, width: int, expression: str | None = None) -> str:
+        self.sources[pin] = self.names.fresh(str(pin) if pin.role else f"{pin}_bits")
+        return f"wire {span(width)}{self.sources[pin]}{f' = {expression}' if expression else ''};"
+
+    def _open(self, element: Element) -> Iterator[str]:
+        """Declare an element, and name what it supplies."""
+        name = self._name(element)
+        match element:
+            case Port(direction="input") if self._is_framed:
+                yield self._supply(element.pin(), element.type.width)
+                value = _flattened(name, element.verilog_type) if element.verilog_type else name
+                self.connections.append(f"assign {self.sources[element.pin()]} = {value};")
+            case Port(direction="input") if element.verilog_type:
+                flat = _flattened(name, element.verilog_type)
+                yield self._supply(element.pin(), element.type.width, flat)
+            case Port(direction="input") if element.signed or element.bounds:
+                if element.pin() in self.graph.sources or self.entity.assumptions:
+                    yield self._supply(element.pin(), element.type.width, name)
+            case Port(direction="input"):
+                self.sources[element.pin()] = name
+            case Register() | Latch():
+                width = element.type.width if isinstance(element, Register) else element.width
+                yield from self._variable(name, element, width)
+            case Memory(width=width, offset=first):
+                extent = f"[{first}:{first + element.size - 1}]"
+                yield f"{self._attributes(element)}reg {span(width)}{name} {extent};"
+                for port in range(element.reads):
+                    yield self._supply(element.read_pin(port, "data"), width)
+            case Instance():
+                for port_name, direction, type_ in element.ports:
+                    if direction == "output" and type_.width:
+                        yield self._supply(element.pin(port_name), type_.width)
+
+    def _variable(self, name: str, element: Register | Latch, width: int) -> Iterator[str]:
+        """Declare a register or a latch with its own range, unless an output port declares it."""
+        pin, bounds = element.pin("q"), element.bounds
+        self.sources[pin] = name
+        if element.name in self.shown:
+            port = next(port for port in self.ports if port.name == element.name)
+            bounds = None if port.signed else port.bounds
+            if port.signed:
+                yield self._supply(pin, width, name)
+        else:
+            declared = "[{}:{}] ".format(*bounds) if bounds else span(width)
+            yield f"{self._attributes(element)}reg {declared}{name};"
+        if bounds:
+            self._bounds[pin] = bounds
+
+    # What the elements read
+
+    def _sink(self, pin: Pin) -> str:
+        return self.logic.expression(self.graph.sinks[pin])
+
+    def _named(self, pin: Pin) -> str:
+        """A sink as a plain name, for an event list or a part select."""
+        node = self.graph.nodes[self.graph.sinks[pin]]
+        if node.op is not Op.CONST and node.pin not in self._bounds:
+            return self.logic.name(self.graph.sinks[pin])
+        name = self.names.fresh(str(pin))
+        self.logic.lines.append(f"wire {span(node.width)}{name} = {self._sink(pin)};")
+        return name
+
+    def _close(self, element: Element) -> Iterator[str]:
+        """Connect what an element reads."""
+        name = self._name(element)
+        match element:
+            case Register():
+                yield from _initial(name, element.initial, element.type.width)
+                yield from self._register(name, element)
+            case Latch():
+                yield from _initial(name, element.initial, element.width)
+                yield self._latch(name, element)
+            case Memory():
+                yield from self._memory(name, element)
+            case Instance():
+                yield from self._instance(name, element)
+
+    def _register(self, name: str, register: Register) -> Iterator[str]:
+        """The `always` block of a register, with its enable and its reset."""
+        events = [_edge(register.rising, self._named(register.pin("clock")))]
+        present = self.graph.sources.get(register.pin("q"))
+        update = self.logic.update(name, present, self.graph.sinks[register.pin("d")])
+        if register.has_enable:
+            update = under(f"if ({self._sink(register.pin('enable'))})", update)
+        if reset := register.reset:
+            signal = self._named(register.pin("reset"))
+            events += [_edge(not reset.active_low, signal)] * reset.asynchronous
+            value = number(reset.value, register.type.width)
+            update = [
+                f"if ({'!' * reset.active_low}{signal}) {name} <= {value};",
+                *otherwise(update),
+            ]
+        yield from under(f"always @({' or '.join(events)})", update)
+
+    def _latch(self, name: str, latch: Latch) -> str:
+        """The `always` block of a latch.
+
+        The enable and the data settle one after the other, and may glitch on the way. With the
+        `else`, the last assignment of an instant overrides any that a glitch made. The function's
+        result changes from x at time 0, which wakes the block if nothing else does.
+        """
+        enable = self._sink(latch.pin("enable"))
+        enable = f"!({enable})" if latch.active_low else enable
+        is_open = self.names.fresh(f"{latch.name}_open")
+        self.logic.lines.append(f"wire {is_open} = {self.logic.functions.two_state(enable, 1)};")
+        data = self._sink(latch.pin("d"))
+        return f"always @* if ({is_open}) {name} <= {data}; else {name} <= {name};"
+
+    def _memory(self, name: str, memory: Memory) -> Iterator[str]:
+        """The initial contents, the read ports and the write ports of a memory."""
+        if memory.initial.known:
+            digits = [f"{part:0{memory.size * memory.width}b}" for part in memory.initial]
+            for word in range(memory.size):
+                end = (memory.size - word) * memory.width
+                contents = Initial(*(int(part[end - memory.width : end], 2) for part in digits))
+                yield from _initial(f"{name}[{memory.offset + word}]", contents, memory.width)
+        for port in range(memory.reads):
+            read = self._word(name, memory.read_pin(port, "address"))
+            yield f"assign {self.sources[memory.read_pin(port, 'data')]} = {read};"
+        # One block for each clock keeps the order of its ports.
+        blocks: dict[tuple[int, bool], list[int]] = {}
+        for port, rising in enumerate(memory.writes):
+            clock = self.graph.sinks[memory.write_pin(port, "clock")]
+            blocks.setdefault((clock, rising), []).append(port)
+        for (_, rising), ports in blocks.items():
+            edge = _edge(rising, self._named(memory.write_pin(ports[0], "clock")))
+            yield f"always @({edge}) begin"
+            for port in ports:
+                yield from (f"  {line}" for line in self._write(name, memory, port))
+            yield "end"
+
+    def _word(self, memory: str, address: Pin) -> str:
+        """The select of one word, `memory[address]`.
+
+        A constant address goes through a wire, since tools make registers of an array that is
+        indexed only by literals.
+        """
+        at = self.graph.sinks[address]
+        is_literal = self.graph.nodes[at].op is Op.CONST
+        return f"{memory}[{self._named(address) if is_literal else self.logic.unextended(at)}]"
+
+    def _write(self, name: str, memory: Memory, port: int) -> Iterator[str]:
+        """The assignments of one write port: one for each range of bits that shares an enable."""
+        word = self._word(name, memory.write_pin(port, "address"))
+        enables = memory.write_pin(port, "mask")
+        lanes: list[tuple[int, int]] = []
+        for low, width, (run,) in columns([runs_of(self.graph.nodes, self.graph.sinks[enables])]):
+            assert run
+            is_one_lane = run.step == 0 or (run.base < 0 and run.start in (0, mask(width)))
+            lanes += [(low, width)] if is_one_lane else [(low + k, 1) for k in range(width)]
+        enable, data = self._named(enables), self._named(memory.write_pin(port, "data"))
+        for low, width in lanes:
+            part = f"[{low + width - 1}:{low}]" if width < memory.width else ""
+            bit = f"[{low}]" if memory.width > 1 else ""
+            yield f"if ({enable}{bit}) {word}{part} <= {data}{part};"
+
+    def _instance(self, name: str, box: Instance) -> Iterator[str]:
+        """The instantiation of a box, with a typed wire for each port that needs an exact type."""
+        if self.entity.kind != "module":
+            cause = f"{box.name!r} instantiates {box.module}, which XLS must generate: write .ir"
+            raise InputError(cause, box.place)
+        exact_types, connections = dict(box.verilog_types), []
+        for port, direction, type_ in box.ports:
+            pin, width = box.pin(port), type_.width
+            if exact := exact_types.get(port):
+                wire = self.names.fresh(f"{pin}_typed")
+                yield f"{_element_type(exact, width)} {wire}{dimensions(exact)};"
+                if direction == "input":
+                    yield from _spread(wire, exact, self._named(pin), width)
+                else:
+                    yield f"assign {self.sources[pin]} = {_flattened(wire, exact)};"
+            else:
+                is_input = direction == "input"
+                wire = (
+                    self.logic.unextended(self.graph.sinks[pin]) if is_input else self.sources[pin]
+                )
+            connections.append(f".{identifier(port)}({wire})")
+        settings = ", ".join(f".{identifier(key)}({value})" for key, value in box.parameters)
+        module = identifier(box.module) + (f" #({settings})" if settings else "")
+        yield f"{self._attributes(box)}{module} {name} ({', '.join(connections)});"
+
+
+def _element_type(exact: VerilogType, width: int) -> str:
+    kind = ("bit" if exact.two_state else "logic") + (" signed" if exact.signed else "")
+    return exact.enum or f"{kind} [{width // len(element_selects(exact)) - 1}:0]"
+
+
+def _flattened(array: str, exact: VerilogType) -> str:
+    return "{" + ", ".join(array + select for select in element_selects(exact)) + "}"
+
+
+def _spread(array: str, exact: VerilogType, flat: str, width: int) -> list[str]:
+    """Assign the bits of the wire `flat` to the elements of an array, or to one enum."""
+    selects, lines = element_selects(exact), []
+    size = width // len(selects)
+    for select, high in zip(selects, range(width, 0, -size), strict=True):
+        value = f"{flat}[{high - 1}:{high - size}]" if size < width else flat
+        value = f"{exact.enum}'({value})" if exact.enum else value
+        lines.append(f"assign {array}{select} = {value};")
+    return lines
+
+
+def _edge(rising: bool, signal: str) -> str:
+    return f"{'posedge' if rising else 'negedge'} {signal}"
+
+
+def _initial(name: str, initial: Initial, width: int) -> Iterator[str]:
+    if initial.known:
+        yield f"initial {name} = {words.partly_known(initial, width)};"

@@ -1,0 +1,74 @@
+"""Selects as `if` and `case` statements."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from xlsshare.analysis.conditions import Conditions
+from xlsshare.ir.ops import Op
+from xlsshare.writers.verilog.layout import Layout, Table
+from xlsshare.writers.verilog.words import number
+
+
+@dataclass(frozen=True)
+class Statements:
+    """Writes the statement that gives one variable the value of a node."""
+
+    layout: Layout
+    conditions: Conditions
+    target: str  # the variable, with `=` or `<=`
+    value: Callable[[int], str]  # the text of a node that is assigned
+    test: Callable[[int], str]  # the text of a node that is branched on
+    held: int | None = None  # a register's present value, which needs no assignment
+
+    def assign(self, at: int) -> list[str]:
+        """One statement, which branches if the node is a nested select."""
+        if at in self.layout.nested:
+            return self.branch(at)
+        return [f"{self.target} {self.value(at)};"]
+
+    def branch(self, at: int) -> list[str]:
+        """The `case` or the `if` for a select or an index."""
+        node = self.conditions.nodes[at]
+        if table := self.layout.table(at):
+            return list(self._case(table))
+        if len(node.tests) > 1 and self.conditions.are_exclusive(node.tests):
+            items = [(self.test(test), arm) for test, arm in node.arms]
+            return list(self._items("(* parallel_case *) case (1'b1)", items, node.args[-1]))
+        lines: list[str] = []
+        for test, arm in node.arms:
+            lines += under(f"{'else ' * bool(lines)}if ({self.test(test)})", self.assign(arm))
+        if node.args[-1] != self.held:
+            lines += otherwise(self.assign(node.args[-1]))
+        return lines
+
+    def _case(self, table: Table) -> Iterator[str]:
+        """A `case` on the subject. Constants keep an item each, which is how tools know a ROM."""
+        nodes = self.conditions.nodes
+        is_rom = all(nodes[arm].op is Op.CONST for arm in table.entries.values())
+        labels: dict[tuple[int, int], list[str]] = {}
+        for label, arm in sorted(table.entries.items()):
+            group = labels.setdefault((arm, label if is_rom else 0), [])
+            group.append(number(label, nodes[table.subject].width))
+        items = [(", ".join(group), arm) for (arm, _), group in labels.items()]
+        return self._items(f"case ({self.test(table.subject)})", items, table.default)
+
+    def _items(self, opening: str, items: list[tuple[str, int]], default: int) -> Iterator[str]:
+        yield opening
+        for label, arm in (*items, ("default", default)):
+            body = [";"] if arm == self.held else self.assign(arm)
+            yield from (f"  {line}" for line in under(f"{label}:", body))
+        yield "endcase"
+
+
+def under(opening: str, statement: list[str]) -> list[str]:
+    """A statement after `if (...)`, a label or the like. No later `else` can bind to its inside."""
+    if len(statement) == 1 and not statement[0].startswith("if "):
+        return [f"{opening} {statement[0]}"]
+    return [f"{opening} begin", *(f"  {line}" for line in statement), "end"]
+
+
+def otherwise(statement: list[str]) -> list[str]:
+    """A statement after `else`, which goes on as `else if` where it can."""
+    if statement[0].startswith("if "):
+        return [f"else {statement[0]}", *statement[1:]]
+    return under("else", statement)
