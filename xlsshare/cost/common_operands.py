@@ -26,7 +26,12 @@ def discounts(nodes: Sequence[Node], shares: Mapping[str, float]) -> Iterator[tu
     """
     buckets: dict[tuple[str, int, int, int], list[tuple[int, range, int]]] = {}
     for at, node in enumerate(nodes):
-        if kind := KINDS.get(node.op):
+        if (kind := KINDS.get(node.op)) == "shift":  # only equal amounts make equal stages
+            data, amount = (runs_of(nodes, arg)[0] for arg in node.args)
+            if data.base != CONSTANT and data.step == 1:
+                entry = at, range(data.start, data.start + data.width), nodes[node.args[0]].width
+                buckets.setdefault((kind, data.base, amount.base, amount.start), []).append(entry)
+        elif kind:
             x, y = sorted(runs_of(nodes, arg)[0] for arg in node.args[:2])
             if x.base != CONSTANT and x.step == y.step == 1:
                 whole = max(nodes[arg].width for arg in node.args)

@@ -14,10 +14,11 @@ from xlsshare.flow.options import Options
 from xlsshare.flow.runner import PassRunner
 from xlsshare.flow.selection import Candidate, select
 from xlsshare.ir.design import Entity
-from xlsshare.ir.facts import Facts
+from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.state import state_variables
 from xlsshare.ir.steps import StateChange
 from xlsshare.support.timer import Timer
+from xlsshare.transforms.canonicalize import cleaned_up
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.verification.checker import Certificate, Checker, FailedObligation
@@ -35,6 +36,7 @@ class EntityOutcome(NamedTuple):
     log: TransformLog
     context: PassContext
     before: Analyses  # of the original, after the baseline passes
+    cleaned: Analyses  # of the original, as synthesis would clean it up: this gives its area
     after: Analyses  # of the selected candidate
     facts: Facts  # that the result relies on
     certificate: Certificate | None
@@ -42,6 +44,11 @@ class EntityOutcome(NamedTuple):
     notes: list[str]
     was_folded: bool  # False under --no-fold
     suggests_sequential: bool
+
+    @property
+    def for_area(self) -> Analyses:
+        """The analyses that give the result's area."""
+        return self.after if self.log.entries else self.cleaned
 
 
 def optimize_entity(
@@ -60,13 +67,17 @@ def optimize_entity(
     runner = PassRunner(context, options.dump, sequential=options.sequential)
     baseline = runner.baseline()
     before = context.analyses(baseline)
+    # Synthesis knows no invariants and no assumptions.
+    plain = replace(context, facts=NO_FACTS) if context.facts else context
+    start = PassRunner(plain).baseline() if context.facts else baseline
+    cleaned = plain.analyses(cleaned_up(start, plain))
     selected = log = TransformLog(entity)
     certificate, hint = None, False
     for _ in range(_MAX_ATTEMPTS if fold else 0):
         best = _best_candidate(runner, baseline, options)
         if not options.sequential and state_variables(entity):
             hint = may_gain_from_sequential(context.analyses(best.log), options.mapper)
-        selected = select(entity, before.estimate.area, best)
+        selected = select(entity, cleaned.estimate.area, best)
         log = runner.lowered(selected)
         if not must_prove or not log.entries:
             break
@@ -98,7 +109,7 @@ def optimize_entity(
         )
     after = context.analyses(selected) if log.entries else before
     return EntityOutcome(
-        log, context, before, after, facts, certificate, is_tested, notes, fold, hint
+        log, context, before, cleaned, after, facts, certificate, is_tested, notes, fold, hint
     )
 
 

@@ -60,13 +60,13 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     result, entities = outcome.result, list(outcome.entities)
     number = design.entities.index(design.main)
     stepped = step_entity(entities[number], options, Checker(options.jobs), timer)
-    others = [each.after for each in entities if each is not entities[number]]
+    others = [each for each in entities if each is not entities[number]]
     entities[number], proof = stepped.outcome, stepped.certificate
     top = _with_comments(stepped.outcome.log)
     top = top.with_graph(without_values(top.graph, design.main.graph))
     within = result.design.entities
     optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
-    rest = figures(optimized, others)
+    rest = _figures(optimized, [e.for_area for e in others], [e.after for e in others])
     areas = Counter(rest.areas) + Counter(stepped.estimate.areas)
     after = Figures(
         rest.area + stepped.estimate.area + memory_area(top, options.model),
@@ -107,14 +107,14 @@ def _within_a_cycle(
         with closing(checker):
             entities.append(optimize_entity(entity, own, checker, timer, fold=fold))
     optimized = replace(design, entities=tuple(map(_for_readers, entities)), keeps_text=fold)
-    before = figures(design, [each.before for each in entities])
+    before = _figures(design, [e.cleaned for e in entities], [e.before for e in entities])
     certificates = tuple(each.certificate for each in entities if each.certificate)
     result = Result(
         design=optimized,
         folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
         verdict=_verdict(design, optimized, entities),
         before=before,
-        after=figures(optimized, [each.after for each in entities]),
+        after=_figures(optimized, [e.for_area for e in entities], [e.after for e in entities]),
         target=options.model.name,
         units=options.model.units,
         bound=options.bound and options.bound.picoseconds(before.delay),
@@ -177,14 +177,14 @@ def _scaled_folds(outcome: EntityOutcome) -> Collection[Fold]:
     """
     folds = outcome.log.folds.values()
     claimed = sum(fold.saving for fold in folds)
-    saved = outcome.before.estimate.area - outcome.after.estimate.area
+    saved = outcome.cleaned.estimate.area - outcome.after.estimate.area
     if not claimed > saved > 0:
         return folds
     return [replace(fold, saving=fold.saving * (saved / claimed)) for fold in folds]
 
 
-def figures(design: Design, entities: Sequence[Analyses]) -> Figures:
-    """Add up the estimates of a design's entities."""
+def _figures(design: Design, entities: Sequence[Analyses], timed: Sequence[Analyses]) -> Figures:
+    """Add up the areas of a design's entities, and take the longest delay of `timed`."""
     areas: defaultdict[str, float] = defaultdict(float)
     for analyses in entities:
         for node, area in zip(analyses.graph.nodes, analyses.estimate.areas, strict=False):
@@ -193,7 +193,7 @@ def figures(design: Design, entities: Sequence[Analyses]) -> Figures:
         areas["register"] += analyses.estimate.register_area + analyses.estimate.fixed_area
     return Figures(
         sum(analyses.estimate.area + analyses.estimate.fixed_area for analyses in entities),
-        max((analyses.estimate.delay for analyses in entities), default=0.0),
+        max((analyses.estimate.delay for analyses in timed), default=0.0),
         fingerprint(design),
         {op: area for op, area in sorted(areas.items(), key=lambda item: -item[1]) if area},
     )

@@ -17,7 +17,7 @@ from xlsshare.transforms.sharing.lookups import FoldLookups
 from xlsshare.transforms.sharing.operators import FoldOperators
 from xlsshare.transforms.sharing.read_ports import FoldReadPorts
 
-# What any synthesis tool would do too. The "before" figures describe the design after these.
+# What any synthesis tool would do too. The original's delay is that of the design after these.
 BASELINE: list[Pass] = [Canonicalize(Level.WIDTHS)]
 
 # Every candidate starts with these.

@@ -118,12 +118,17 @@ def _run(
 ) -> str:
     """Run Yosys passes on Verilog, and return the log. A failure is an InputError at `place`."""
     (source := folder / "design.sv").write_text(verilog, encoding="utf-8", errors="replace")
-    head = [f"read_verilog -sv {quoted(source)}", "hierarchy -auto-top"]
-    try:
-        return run_yosys([*head, *passes], prefer_installed=True, timeout=timeout)
-    except YosysError as failure:
-        cause = "".join(re.findall(r"ERROR: (.*)", str(failure))[:1])
-        raise InputError(f"synthesis failed: {cause.replace(str(folder), '')}", place) from None
+    failures = []
+    # Yosys's own reader lacks much of SystemVerilog, such as a port that is an array. The other
+    # is always in the packaged Yosys.
+    for reader, is_usual in (("read_verilog -sv", True), ("read_slang -j 1", False)):
+        script = [f"{reader} {source.name}", "hierarchy -auto-top", *passes]
+        try:
+            return run_yosys(script, prefer_installed=is_usual, timeout=timeout, folder=folder)
+        except YosysError as failure:
+            failures += re.findall(r"ERROR: (.*)", str(failure))[:1]
+    cause = "".join(failures[:1]).replace(str(folder), "")
+    raise InputError(f"synthesis failed: {cause}", place)
 
 
 def _last(pattern: str, log: str) -> float:

@@ -49,6 +49,7 @@ def yosys_version() -> str:
 
 def _choose(*, prefer_installed: bool) -> _Yosys:
     is_packaged, program = importlib.util.find_spec("pyosys"), shutil.which("yosys")
+    program = program and str(Path(program).absolute())
     if program and (prefer_installed or not is_packaged):
         version = _version_of(program)
         number = re.search(r"(\d+)\.(\d+)", version)
@@ -69,21 +70,26 @@ def _version_of(program: str) -> str:
 
 
 def run_yosys(
-    script: Sequence[str], *, prefer_installed: bool = False, timeout: float | None = None
+    script: Sequence[str],
+    *,
+    prefer_installed: bool = False,
+    timeout: float | None = None,
+    folder: Path | None = None,
 ) -> str:
-    """Run a Yosys script, and return its log. Raises YosysError if it fails.
+    """Run a Yosys script in a folder, and return its log. Raises YosysError if it fails.
 
     The `pyosys` package serves, unless a recent `yosys` on PATH is needed or preferred.
     """
     command = _choose(prefer_installed=prefer_installed).command
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "script.ys")
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "script.ys")
         path.write_text("\n".join([*script, ""]), encoding="utf-8")
         done = subprocess.run(
             [*command, path],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,
+            cwd=folder,
             timeout=timeout,
         )
     log = (done.stdout + done.stderr).decode(errors="replace")

@@ -199,7 +199,13 @@ def _boxes(parent: ModuleInstance, inlined: frozenset[ModuleInstance]) -> Iterat
 
 
 def _saving(outcome: Outcome) -> float:
-    return outcome.result.before.area - outcome.result.after.area
+    """What a result saves as a whole, or what its folds were priced at if that is more.
+
+    The first is the less where operators read the same bits, since synthesis may share their logic.
+    """
+    priced = sum(fold.saving for each in outcome.entities for fold in each.log.folds.values())
+    whole = outcome.result.before.area - outcome.result.after.area
+    return whole if outcome.result.schedule else max(whole, priced)
 
 
 def _total(changes: list[Change]) -> float:

@@ -1,5 +1,6 @@
 """Canonicalization: rewrites that make the way a design was typed not matter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xlsshare.analysis.conditions import Conditions
@@ -10,7 +11,7 @@ from xlsshare.ir.ops import Op
 from xlsshare.ir.rewrite import rewrite
 from xlsshare.ir.steps import Merge, Rewrite
 from xlsshare.transforms.base import Pass
-from xlsshare.transforms.canonicalize.rules import RULES, Level, Site
+from xlsshare.transforms.canonicalize.rules import RULES, Level, Rule, Site
 from xlsshare.transforms.canonicalize.selects import SelectSimplifier
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
@@ -37,6 +38,12 @@ class Canonicalize(Pass):
         return canonicalize_within_limit(log, context, self.level) or log
 
 
+def cleaned_up(log: TransformLog, context: PassContext) -> TransformLog:
+    """A design as synthesis would clean it up, which is what a saving is measured against."""
+    cleaned = canonicalize(log, context, Level.NESTS, [rule for rule in RULES if rule.is_cleanup])
+    return min(log, cleaned, key=lambda each: context.analyses(each).estimate.area)
+
+
 def canonicalize_within_limit(
     log: TransformLog, context: PassContext, highest: Level
 ) -> TransformLog | None:
@@ -48,13 +55,15 @@ def canonicalize_within_limit(
     return None
 
 
-def canonicalize(log: TransformLog, context: PassContext, level: Level) -> TransformLog:
+def canonicalize(
+    log: TransformLog, context: PassContext, level: Level, rules: Sequence[Rule] = RULES
+) -> TransformLog:
     """Sweep the graph with the rules of a level until it no longer changes."""
     # A fold makes no dead arms, so right after one the costly search for them is left out.
     follows_a_fold = bool(log.entries) and isinstance(log.entries[-1].step, Merge)
     with context.timer("normalize"):
         for _ in range(_MAX_SWEEPS):
-            step = _sweep(log.entity, context, level, find_dead_arms=not follows_a_fold)
+            step = _sweep(log.entity, context, level, rules, find_dead_arms=not follows_a_fold)
             if step is None:
                 break
             log = log.then(step)
@@ -62,7 +71,12 @@ def canonicalize(log: TransformLog, context: PassContext, level: Level) -> Trans
 
 
 def _sweep(
-    entity: Entity, context: PassContext, level: Level, *, find_dead_arms: bool
+    entity: Entity,
+    context: PassContext,
+    level: Level,
+    rules: Sequence[Rule],
+    *,
+    find_dead_arms: bool,
 ) -> Rewrite | None:
     """Offer each operator to the rules once, operands first."""
     graph, protected = entity.graph, context.protected_nodes(entity)
@@ -77,7 +91,7 @@ def _sweep(
         flatten=level >= Level.NESTS,
     )
     site = Site(b, graph, context.model, conditions, selects, demanded_bits(graph, protected))
-    rules = {op: [r for r in RULES if op in r.ops and r.level <= level] for op in Op}
+    by_op = {op: [r for r in rules if op in r.ops and r.level <= level] for op in Op}
 
     behind_facts = context.logic_behind_facts(entity)
 
@@ -85,7 +99,7 @@ def _sweep(
         if old in protected:
             return None
         site.old, site.node = old, node
-        for rule in rules[b.nodes[node].op]:
+        for rule in by_op[b.nodes[node].op]:
             if rule.may_use_facts and old in behind_facts:
                 continue
             if (offer := rule.apply(site)) is not None:

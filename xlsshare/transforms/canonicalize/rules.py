@@ -17,7 +17,7 @@ from xlsshare.transforms.canonicalize.selects import SelectSimplifier
 class Level(IntEnum):
     """How far to canonicalize. Each level has the rules of those below it."""
 
-    WIDTHS = 0  # only what any synthesis tool does too, so that estimates start from there
+    WIDTHS = 0  # changes no delay, so that bounds start from there
     IDIOMS = 1
     SELECTS = 2
     NESTS = 3  # flattening nested selects saves area, but may cost delay
@@ -45,6 +45,7 @@ class Rule(NamedTuple):
     ops: frozenset[Op]  # that it is offered
     apply: Callable[[Site], int | None]  # gives an equal value, or None
     may_use_facts: bool = False  # through `Site.conditions`
+    is_cleanup: bool = False  # synthesis finds as much by itself, so it is no saving
 
 
 _ARITHMETIC = SUMS | PRODUCTS | DIVISIONS | SHIFTS
@@ -55,6 +56,7 @@ RULES = (
         Level.WIDTHS,
         frozenset(Op),
         lambda s: widths.without_unread_bits(s.b, s.node, s.demanded_bits[s.old]),
+        is_cleanup=True,
     ),
     Rule(
         "add-with-carry",
@@ -86,12 +88,14 @@ RULES = (
         Level.WIDTHS,
         GATES | COMPARISONS | CHOICES | _ARITHMETIC,
         lambda s: widths.without_extension(s.b, s.node),
+        is_cleanup=True,
     ),
     Rule(
         "simplify-select",
         Level.SELECTS,
         CHOICES,
         lambda s: s.selects.simplify(s.old, s.node),
+        is_cleanup=True,
         may_use_facts=True,
     ),
     Rule(

@@ -82,7 +82,15 @@ class Logic:
     def update(self, register: str, present: int | None, at: int) -> list[str]:
         """The statement that gives a register its next value."""
         form = self._layout, self._conditions, f"{register} <="
-        return Statements(*form, self.expression, self.expression, present).assign(at)
+        return Statements(*form, self.expression, self.expression, present, self._inverse).assign(
+            at
+        )
+
+    def _inverse(self, test: int) -> str | None:
+        node = self._nodes[test]
+        if self._may_be_x[test]:
+            return None
+        return self.expression(node.args[0]) if node.op is Op.NOT else f"!{self.operand(test)}"
 
     # Declarations
 

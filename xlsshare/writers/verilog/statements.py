@@ -19,6 +19,7 @@ class Statements:
     value: Callable[[int], str]  # the text of a node that is assigned
     test: Callable[[int], str]  # the text of a node that is branched on
     held: int | None = None  # a register's present value, which needs no assignment
+    inverse: Callable[[int], str | None] = lambda _: None  # of a test that is never x
 
     def assign(self, at: int) -> list[str]:
         """One statement, which branches if the node is a nested select."""
@@ -31,15 +32,28 @@ class Statements:
         node = self.conditions.nodes[at]
         if table := self.layout.table(at):
             return list(self._case(table))
-        if len(node.tests) > 1 and self.conditions.are_exclusive(node.tests):
-            items = [(self.test(test), arm) for test, arm in node.arms]
-            return list(self._items("(* parallel_case *) case (1'b1)", items, node.args[-1]))
+        arms, default = node.arms, node.args[-1]
+        is_parallel = len(arms) > 1 and self.conditions.are_exclusive(node.tests)
+        holds = [arm for arm in (arms if is_parallel else arms[:1]) if arm[1] == self.held]
+        if not holds:
+            return self._choice(arms, default, is_parallel=is_parallel)
+        # Tools find a flip-flop's enable, and so can gate its clock, in an outermost `if`.
+        test, others = holds[0][0], [arm for arm in arms if arm != holds[0]]
+        update = self._choice(others, default, is_parallel=is_parallel)
+        if enable := self.inverse(test):
+            return under(f"if ({enable})", update)
+        return [*under(f"if ({self.test(test)})", self.assign(holds[0][1])), *otherwise(update)]
+
+    def _choice(self, arms: list[tuple[int, int]], default: int, *, is_parallel: bool) -> list[str]:
+        if not arms:
+            return self.assign(default)
+        if is_parallel and len(arms) > 1:
+            items = [(self.test(test), arm) for test, arm in arms]
+            return list(self._items("(* parallel_case *) case (1'b1)", items, default))
         lines: list[str] = []
-        for test, arm in node.arms:
+        for test, arm in arms:
             lines += under(f"{'else ' * bool(lines)}if ({self.test(test)})", self.assign(arm))
-        if node.args[-1] != self.held:
-            lines += otherwise(self.assign(node.args[-1]))
-        return lines
+        return lines if default == self.held else lines + otherwise(self.assign(default))
 
     def _case(self, table: Table) -> Iterator[str]:
         """A `case` on the subject. Constants keep an item each, which is how tools know a ROM."""
