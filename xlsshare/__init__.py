@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from xlsshare.flow.optimize import optimize
     from xlsshare.flow.output import save
     from xlsshare.flow.results import Result
+    from xlsshare.in_place import optimize_in_place
     from xlsshare.ir.builder import Builder
     from xlsshare.ir.design import Design
     from xlsshare.ir.fingerprint import fingerprint
@@ -42,6 +43,7 @@ __all__ = [
     "fingerprint",
     "load",
     "optimize",
+    "optimize_in_place",
     "save",
     "to_pyrtl",
     "verify",
@@ -61,6 +63,7 @@ _HOMES = {
     "fingerprint": "ir.fingerprint",
     "load": "readers",
     "optimize": "flow.optimize",
+    "optimize_in_place": "in_place",
     "save": "flow.output",
     "to_pyrtl": "writers",
     "verify": "comparison",

@@ -30,5 +30,13 @@ class InputError(Exception):
         return InputError(self.cause, self.place or place)
 
 
+class UnknownParameterError(InputError):
+    """A parameter was set that the design does not have."""
+
+    def __init__(self, cause: str, place: Place | None = None, name: str = "") -> None:
+        super().__init__(cause, place)
+        self.name = name
+
+
 class InternalError(Exception):
     """A fault in xlsshare itself. Nothing is written after one."""

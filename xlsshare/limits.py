@@ -12,6 +12,7 @@ VALUE_BITS = 1 << 24
 ARITHMETIC_BITS = 1 << 16  # of a product or a quotient
 GRAPH_SIZE = 4_000_000  # nodes, once calls are inlined and loops unrolled
 GRAPH_EDGES = 16_000_000
+XLS_MEMORY_WORDS = 4096  # of a writable memory; in XLS IR each word is a register
 INTERVAL = 1024  # cycles in one step
 
 

@@ -108,10 +108,11 @@ def verify(
 ) -> int:
     """Prove two designs equivalent. Exits 0 if proved, 1 if different, 3 if undecided."""
     from xlsshare import comparison
+    from xlsshare.readers.parameters import read_each
 
     if counterexample and counterexample.suffix.lower() not in (".csv", ".jsonl"):
         raise InputError("the suffix must be .csv or .jsonl", Place(str(counterexample)))
-    found = comparison.verify(*map(read, designs), **settings)
+    found = comparison.verify(*read_each(read, designs), **settings)
     say([f"{found.verdict}: {found.detail}" if found.detail else found.verdict])
     if (inputs := found.counterexample) is not None:
         click.echo(line := json.dumps(inputs))

@@ -79,7 +79,7 @@ def reading(command: Command) -> Command:
             "parameters",
             multiple=True,
             metavar="NAME=VALUE",
-            help="Set a parameter of the Verilog top.",
+            help="Set a parameter of the Verilog top, or of a Python file's build().",
         ),
     )
     @wraps(command)

@@ -30,7 +30,8 @@ class Estimate:
         self.read_port_area = 0.0
         for memory in entity.each(Memory):
             further = max(0, len(used_ports(memory, entity.graph)) - 1)
-            words = min(memory.size, _MAX_WORDS_PRICED)
+            stored = memory.size if memory.sparse_words is None else len(memory.sparse_words)
+            words = min(stored, _MAX_WORDS_PRICED)
             self.read_port_area += further * words * memory.width * model.area["arm"]
         self.register_area = 0.0
         for register in entity.each(Register) if model.counts_registers else ():

@@ -172,6 +172,9 @@ class Memory(Element):
     reads: int
     writes: tuple[bool, ...]  # for each write port, whether it takes the rising edge
     initial: Initial = UNKNOWN  # word 0 is least significant
+    # In place of `initial`, for a ROM that is too large for one: each word that is not 0, after
+    # its address. `sparse_roms.py` turns such a ROM into an ordinary one.
+    sparse_words: tuple[tuple[int, int], ...] | None = None
 
     def read_pin(self, port: int, role: Literal["address", "data"]) -> Pin:
         return self.pin(f"read{port}.{role}")

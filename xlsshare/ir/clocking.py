@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from xlsshare.errors import InputError
+from xlsshare.ir.asynchronous_resets import with_settled_resets
 from xlsshare.ir.boundary import (
     UNKNOWN,
     Clock,
@@ -65,8 +66,9 @@ def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity
     With `cycle_accurate`, only the values between edges must be right, so that a falling edge or
     an asynchronous reset is no obstacle.
     """
-    clock, graph = _clock_port(entity, cycle_accurate=cycle_accurate), entity.graph
-    b, sinks, replaced, elements = Builder(graph), dict(graph.sinks), {}, list[Element]()
+    clock = _clock_port(entity, cycle_accurate=cycle_accurate)
+    entity = with_settled_resets(entity)
+    b, sinks, elements = Builder(entity.graph), dict(entity.graph.sinks), list[Element]()
     for element in entity.elements:
         for edge in _clocks(element):
             sinks.pop(edge.pin, None)
@@ -78,8 +80,6 @@ def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity
                 signal, value = sinks.pop(element.pin("reset")), b.const(reset.value, b.width(q))
                 signal = b.not_(signal) if reset.active_low else signal
                 d = b.mux(signal, value, d)
-                if reset.asynchronous and element.pin("q") in graph.sources:
-                    replaced[graph.sources[element.pin("q")]] = b.mux(signal, value, q)
             sinks[element.pin("d")] = d
             elements.append(replace(element, rising=True, has_enable=False, reset=None))
         elif (
@@ -89,7 +89,7 @@ def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity
         elif isinstance(element, Effect):
             for sink in element.sinks():
                 sinks.pop(sink.pin, None)
-    flat = substitute(b.nodes, b.origins, sinks, replaced)
+    flat = substitute(b.nodes, b.origins, sinks, {})
     if clock in flat.sources:
         cause = f"PyRTL cannot express this design: the clock {clock} is also data; write .v"
         raise InputError(cause, entity.place)

@@ -10,10 +10,11 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.rewrite import LoopError, substitute
+from xlsshare.ir.sparse_roms import with_dense_roms
 
 
 def hardware_of(design: Design, separator: str = ".") -> Entity:
-    """The top of a design as one entity, with the blocks under it inlined.
+    """The top of a design as one entity, with the blocks under it inlined and its ROMs packed.
 
     Raises InputError for what only XLS can turn into hardware: a proc, or a foreign call.
     """
@@ -34,7 +35,7 @@ def hardware_of(design: Design, separator: str = ".") -> Entity:
         flat[entity.name] = (
             _inline(entity, flat, separator) if any(entity.each(Instance)) else entity
         )
-    return flat.get(top.name, top)
+    return with_dense_roms(flat.get(top.name, top))
 
 
 def _with_own_result_name(function: Entity) -> Entity:

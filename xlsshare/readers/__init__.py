@@ -10,6 +10,7 @@ from xlsshare.ir.design import Design
 from xlsshare.readers.dslx import read_dslx
 from xlsshare.readers.file_lists import expand_file_lists
 from xlsshare.readers.options import ReadOptions
+from xlsshare.readers.parameters import refuse_parameters
 from xlsshare.readers.xls import read_xls
 from xlsshare.support.files import AnyPath, read_text, several
 
@@ -24,10 +25,15 @@ def load(
     defines: Mapping[str, object] | None = None,
     parameters: Mapping[str, object] | None = None,
 ) -> Design:
-    """Read one design from its files, or from a `pyrtl.Block`."""
+    """Read one design from its files, or from a `pyrtl.Block`.
+
+    `parameters` are those of a Verilog top, or the keywords for a Python file's `build()`.
+    """
+    parameters = parameters or {}
     if len(sources) == 1 and not _is_paths(sources[0]):
         from xlsshare.readers.pyrtl import read_block
 
+        refuse_parameters(parameters, "a pyrtl.Block", None)
         return read_block(sources[0], top or "toplevel")
     paths, options = expand_file_lists(
         [Path(path) for source in sources for path in several(source)],
@@ -48,12 +54,14 @@ def load(
     if len(paths) > 1:
         raise InputError("only a Verilog design can span several files", Place(str(path)))
     if suffix == ".ir":
+        refuse_parameters(parameters, "XLS IR", Place(str(path)))
         return read_xls(read_text(path), str(path), top)
     if suffix == ".x":
+        refuse_parameters(parameters, "a DSLX top", Place(str(path)))
         return read_dslx(path, options)
     from xlsshare.readers.pyrtl import read_python
 
-    return read_python(path, top)
+    return read_python(path, top, parameters)
 
 
 def _is_paths(source: object) -> bool:

@@ -3,9 +3,10 @@
 import runpy
 import sys
 import traceback
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sized
+from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyrtl
 
@@ -18,14 +19,22 @@ from xlsshare.ir.graph import WIRE, Origin, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.signals import with_signals
 from xlsshare.ir.types import bits
+from xlsshare.readers.parameters import arguments_for
 from xlsshare.support.files import read_text
 
 Net: TypeAlias = Any
 Wire: TypeAlias = Any
 
 
-def read_python(path: Path, top: str | None) -> Design:
-    """Execute a Python file, and read the block that its `build()` makes.
+class Reading(NamedTuple):
+    """A block as an entity, and the PyRTL object behind each element, by its kind and name."""
+
+    entity: Entity
+    objects: Mapping[tuple[str, str], Any]
+
+
+def read_python(path: Path, top: str | None, parameters: Mapping[str, object]) -> Design:
+    """Execute a Python file, and read the block that its `build(**parameters)` makes.
 
     The file's folder is importable meanwhile, as `python FILE` would have it.
     """
@@ -36,7 +45,8 @@ def read_python(path: Path, top: str | None) -> Design:
             names = runpy.run_path(str(path))
             if not callable(names.get("build")):
                 raise InputError("there is no build() that gives a pyrtl.Block", Place(str(path)))
-            block = names["build"]() or pyrtl.working_block()
+            arguments = arguments_for(names["build"], parameters, Place(str(path)))
+            block = names["build"](**arguments) or pyrtl.working_block()
     except InputError:
         raise
     except (Exception, SystemExit) as error:
@@ -70,6 +80,18 @@ def read_block(block: object, name: str, path: str | None = None) -> Design:
     return Design(name, (_Lowering(_checked(block)).entity(name),), name, path=path)
 
 
+def read_with_objects(
+    block: object, name: str, *, cut_wires: Collection[str] = (), shown: Collection[str] = ()
+) -> Reading:
+    """Read a block that is to be changed in place. Its unnamed wires are signals too.
+
+    The graph is cut at `cut_wires`, as in `read_netlist`. The wires in `shown` become outputs.
+    """
+    lowering = _Lowering(_checked(block), cut_wires)
+    entity = lowering.entity(name, shown, with_unnamed=True)
+    return Reading(entity, lowering.objects)
+
+
 def _checked(block: object) -> Any:
     """The block itself. Raises InputError unless it is a `pyrtl.Block` that PyRTL finds sane."""
     if not isinstance(block, pyrtl.Block):
@@ -81,7 +103,7 @@ def _checked(block: object) -> Any:
     return block
 
 
-def _by_name(wires: Any) -> list[Wire]:
+def by_name(wires: Any) -> list[Wire]:
     """Sort wires or memories: the named ones by name, and then the unnamed ones by number.
 
     PyRTL numbers what is unnamed from a global count, so only the order of the numbers means
@@ -108,39 +130,49 @@ class _Lowering:
         self.masks: dict[Pin, int] = {}
         self.names = {wire.name for wire in block.wirevector_set}
         self.count = 0
+        self.objects: dict[tuple[str, str], Any] = {}
 
-    def entity(self, name: str) -> Entity:
+    def entity(
+        self, name: str, shown: Collection[str] = (), *, with_unnamed: bool = False
+    ) -> Entity:
         """The block as an entity: its ports, registers and memories, and the logic they read."""
         block, elements = self.block, list[Element]()
         kinds: dict[Direction, Any] = {"input": pyrtl.Input, "output": pyrtl.Output}
         for direction, kind in kinds.items():
-            for wire in _by_name(block.wirevector_subset(kind)):
+            for wire in by_name(block.wirevector_subset(kind)):
                 failure = block.rtl_assert_dict.get(wire)
                 title = self._name(wire, "check") if failure else wire.name
                 port = Port(title, direction, bits(len(wire)), failure=failure)
                 elements.append(port)
+                self.objects[direction, title] = wire
                 (self._supply if direction == "input" else self.reads.__setitem__)(port.pin(), wire)
-        for wire in _by_name(block.wirevector_subset(pyrtl.Register)):
+        for wire in (block.wirevector_by_name[title] for title in shown):
+            elements.append(port := Port(wire.name, "output", bits(len(wire))))
+            self.objects["output", wire.name] = self.reads[port.pin()] = wire
+        for wire in by_name(block.wirevector_subset(pyrtl.Register)):
             start = (
                 Initial()
                 if wire.reset_value is None
                 else Initial(wire.reset_value, mask(len(wire)))
             )
             elements.append(register := Register(self._name(wire), bits(len(wire)), initial=start))
+            self.objects[Register.kind, register.name] = wire
             self._supply(register.pin("q"), wire)
             self.reads[register.pin("d")] = self.drivers[wire.name].args[0]
         ports: dict[Any, list[Net]] = {}
         for net in block.logic_subset("m@"):
             ports.setdefault(net.op_param[1], []).append(net)
-        memories = _by_name(sorted(ports, key=lambda memory: memory.id))
+        memories = by_name(sorted(ports, key=lambda memory: memory.id))
         elements += [self._memory(memory, ports[memory], memories) for memory in memories]
         sinks = {pin: self._value(wire) for pin, wire in self.reads.items()}
         sinks |= {pin: self.b.repeat(sinks[pin], width) for pin, width in self.masks.items()}
         for title in self.cut_wires:
             if title in block.wirevector_by_name:
                 self._value(block.wirevector_by_name[title])
-        wires = (w for w in _by_name(block.wirevector_set) if not isinstance(w, pyrtl.Const))
-        named = {wire.name: self.values.get(wire.name) for wire in wires if not _is_unnamed(wire)}
+        wires = (w for w in by_name(block.wirevector_set) if not isinstance(w, pyrtl.Const))
+        named = {
+            w.name: self.values.get(w.name) for w in wires if with_unnamed or not _is_unnamed(w)
+        }
         graph = with_signals(self.b.finish(sinks | self.cuts), self.b.nodes, named)
         return Entity(name, "pyrtl", graph, tuple(elements))
 
@@ -173,13 +205,15 @@ class _Lowering:
         order = {id(net): index for index, net in enumerate(made)}
         nets.sort(key=lambda n: (order.get(id(n), -1), [w.name for w in (*n.dests, *n.args)]))
         reads, writes = ([net for net in nets if net.op == op] for op in "m@")
-        size, width, start = 1 << block.addrwidth, block.bitwidth, Initial()
-        if isinstance(block, pyrtl.RomBlock):
-            limits.require(size * width, limits.VALUE_BITS, f"the size of {block.name} in bits")
+        size, width, start, sparse = 1 << block.addrwidth, block.bitwidth, Initial(), None
+        if isinstance(block, pyrtl.RomBlock) and size * width > limits.VALUE_BITS:
+            sparse = _sparse_words(block)
+        elif isinstance(block, pyrtl.RomBlock):
             digits = "".join(f"{_rom_word(block, at):0{width}b}" for at in reversed(range(size)))
             start = Initial(int(digits, 2), mask(size * width))
         name = self._memory_name(block, memories)
-        memory = Memory(name, width, size, 0, len(reads), (True,) * len(writes), start)
+        memory = Memory(name, width, size, 0, len(reads), (True,) * len(writes), start, sparse)
+        self.objects[Memory.kind, name] = block
         for port, net in enumerate(reads):
             self.reads[memory.read_pin(port, "address")] = net.args[0]
             self._supply(memory.read_pin(port, "data"), net.dests[0])
@@ -240,6 +274,22 @@ class _Lowering:
                 singles = [run.cut(k, 1) for run in b.runs(args[0]) for k in range(run.width)]
                 return b.wire(singles[index] for index in net.op_param)
         raise InputError(f"PyRTL's op {net.op!r} is not known")
+
+
+def _sparse_words(rom: Any) -> tuple[tuple[int, int], ...]:
+    """The address and the value of each word that is not 0, in a ROM too large to read whole."""
+    data, size = rom.data, 1 << rom.addrwidth
+    # A function or a defaultdict may give a word for any address.
+    if not isinstance(data, Sized) or hasattr(data, "__missing__"):
+        raise InputError(
+            f"the ROM {rom.name!r} has {rom.addrwidth} address bits, too many to ask for each "
+            "word; give its data as a list or a plain dict"
+        )
+    limits.require(len(data) * rom.bitwidth, limits.VALUE_BITS, f"the size of {rom.name} in bits")
+    keys = data if isinstance(data, Mapping) else range(len(data))
+    addresses = sorted(int(key) for key in keys if isinstance(key, Integral))
+    words = ((address, _rom_word(rom, address)) for address in addresses if 0 <= address < size)
+    return tuple((address, word) for address, word in words if word)
 
 
 def _rom_word(rom: Any, address: int) -> int:

@@ -19,6 +19,7 @@ from xlsshare.ir.state import state_variables
 from xlsshare.ir.stepping import READY, VALID
 from xlsshare.readers import load
 from xlsshare.simulation.handshake import find_handshake
+from xlsshare.simulation.memories import first_words, without_first_words
 from xlsshare.writers import block_of
 
 Row = Mapping[str, int]
@@ -44,7 +45,7 @@ class Simulator:
         self._clocks = {port.name for port in design.main.ports("input")} - self.inputs.keys()
         self._registers = {r.name: r.type.width for r in self.entity.each(Register)}
         self._memories = {memory.name: memory for memory in self.entity.each(Memory)}
-        self._block, self._state = block_of(self.entity)
+        self._block, self._state = block_of(without_first_words(self.entity))
         self._simulation: Any = None
         self.handshake = find_handshake(self.entity)
         self.reset = None
@@ -128,7 +129,12 @@ class Simulator:
         """Make PyRTL's simulation, with the registers and the memory words that `state` sets."""
         import pyrtl
 
-        registers, words = {}, dict[Any, dict[int, int]]()
+        registers = {}
+        words = {
+            self._state[Memory.kind, name]: first_words(memory)
+            for name, memory in self._memories.items()
+            if memory.writes
+        }
         for name, value in state.items():
             word = re.fullmatch(r"(.*)\[(\d{1,30})\]", name)
             if name in self._registers:
@@ -136,7 +142,7 @@ class Simulator:
                     name, value, self._registers[name]
                 )
             elif word and (memory := self._memories.get(word[1])) and memory.writes:
-                contents = words.setdefault(self._state[Memory.kind, memory.name], {})
+                contents = words[self._state[Memory.kind, memory.name]]
                 if int(word[2]) < memory.offset + memory.size:
                     contents[int(word[2])] = fitted(name, value, memory.width)
             else:

@@ -14,6 +14,7 @@ from xlsshare.ir.hierarchy import hardware_of
 from xlsshare.ir.ops import Op
 from xlsshare.ir.paths import components, dependencies
 from xlsshare.ir.read_ports import address_pin
+from xlsshare.ir.sparse_roms import with_dense_roms
 
 
 class Word(NamedTuple):
@@ -61,7 +62,7 @@ def counterparts(one: Design, other: Design) -> list[tuple[Entity, Entity]]:
     if len(named[0]) > 1 and named[0].keys() == named[1].keys():
         return [(entity, named[1][name]) for name, entity in named[0].items()]
     if len(kinds) == 1 and "block" not in kinds:
-        return [(one.main, other.main)]
+        return [(with_dense_roms(one.main), with_dense_roms(other.main))]
     pair = [hardware_of(design) for design in (one, other)]
     has_reset = any(port.name == "rst" for entity in pair for port in entity.each(Port))
     clocked = (on_explicit_clock(e) if e.kind == "pyrtl" and has_reset else e for e in pair)

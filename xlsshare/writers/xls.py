@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Effect, Element, Instance, Port, Register, State, Tokens
 from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Design, Entity
@@ -11,6 +10,7 @@ from xlsshare.ir.ops import DIVISIONS, Op, mask
 from xlsshare.ir.rewrite import without_two_state
 from xlsshare.ir.types import TOKEN, Type, bits, tuple_of
 from xlsshare.writers.names import Names
+from xlsshare.writers.to_xls import as_xls_design
 
 _KEYWORDS = """package top file_number fn proc block ret next bits token clock reg chan
 chan_interface instantiation proc_instantiation scheduled_fn scheduled_proc scheduled_block
@@ -24,10 +24,9 @@ _NOTHING = tuple_of()
 
 
 def write_xls(design: Design, banner: str) -> str:
-    """Write a design that was read from XLS as IR text. What was not lowered is copied as is."""
+    """Write a design as IR text. What was read from XLS and not lowered is copied as is."""
     if any(entity.kind in ("module", "pyrtl") for entity in design.entities):
-        cause = "only a design read from XLS can be written as .ir; write .v or .py"
-        raise InputError(cause, design.place)
+        design = as_xls_design(design, _KEYWORDS.split())
     entities = iter(design.entities)
     parts = [f"// {banner}\npackage {design.name}"]
     for role, _, text in design.declarations:

@@ -9,7 +9,7 @@ import pyslang
 from pyslang import ast
 
 from xlsshare import limits
-from xlsshare.errors import InputError, Place
+from xlsshare.errors import InputError, Place, UnknownParameterError
 from xlsshare.readers.options import ReadOptions
 from xlsshare.readers.verilog.literals import string_literal
 from xlsshare.readers.verilog.slang import (
@@ -208,7 +208,8 @@ def _overrides(tree: Syntax, top: str, flags: Any, given: Mapping[str, str]) -> 
     for name in given:
         if name not in settable:
             known = ", ".join(list(settable)[:12]) or "none"
-            raise InputError(f"{top} has no parameter {name!r} to set; it has: {known}")
+            cause = f"{top} has no parameter {name!r} to set; it has: {known}"
+            raise UnknownParameterError(cause, name=name)
     return {name: _as_verilog(settable[name], value) for name, value in given.items()}
 
 

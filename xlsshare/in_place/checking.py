@@ -1,0 +1,56 @@
+"""Reads a block back after its logic was replaced, and checks it."""
+
+from dataclasses import replace
+from typing import Any
+
+from xlsshare.errors import InternalError
+from xlsshare.in_place.grafting import Graft
+from xlsshare.in_place.named_wires import WirePlan
+from xlsshare.ir.boundary import Port
+from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import Facts
+from xlsshare.ir.graph import Graph, Pin
+from xlsshare.readback.logic import check_read_back
+from xlsshare.readers.pyrtl import Reading, read_with_objects
+from xlsshare.verification.testing import first_difference
+
+
+def check_block(block: Any, graft: Graft, before: Reading, plan: WirePlan) -> None:
+    """Raise InternalError unless a block holds the optimized design, on the original's objects.
+
+    `before` is the original, with the wires that must keep their values as outputs. No proof
+    covers those wires, so they are compared on random vectors.
+    """
+    name = graft.entity.name
+    found = read_with_objects(block, name, cut_wires=graft.wires, shown=plan.taps)
+    titles = {id(held): title for (_, title), held in found.objects.items()}
+    # A name that is missing here is reported by the check.
+    names = {key: titles.get(id(held), "") for key, held in graft.objects.items()}
+    check_read_back(graft.entity, _with_plain_outputs(found.entity), graft.wires, names)
+    after = _renamed_as(read_with_objects(block, name, shown=plan.exact), before)
+    if difference := first_difference(before.entity, after, Facts(graft.entity.assumptions)):
+        raise InternalError(str(difference))
+
+
+def _with_plain_outputs(entity: Entity) -> Entity:
+    """Assertions are paired by their objects here, like any other output, and not by order."""
+    elements = (replace(e, failure=None) if isinstance(e, Port) else e for e in entity.elements)
+    return replace(entity, elements=tuple(elements))
+
+
+def _renamed_as(reading: Reading, model: Reading) -> Entity:
+    """An entity with each element named as the same object is in another reading.
+
+    The reader numbers what is unnamed, so a memory that is no longer read shifts the others' names.
+    """
+    titles = {id(held): title for (_, title), held in model.objects.items()}
+    names = {key: titles[id(held)] for key, held in reading.objects.items()}
+
+    def renamed(pin: Pin) -> Pin:
+        return pin._replace(name=names[pin[:2]])
+
+    entity, graph = reading.entity, reading.entity.graph
+    nodes = tuple(node._replace(pin=node.pin and renamed(node.pin)) for node in graph.nodes)
+    sinks = {renamed(pin): at for pin, at in graph.sinks.items()}
+    elements = tuple(replace(each, name=renamed(each.pin()).name) for each in entity.elements)
+    return replace(entity, graph=Graph(nodes, sinks, graph.origins), elements=elements)

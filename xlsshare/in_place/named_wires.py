@@ -1,0 +1,89 @@
+"""Decides what drives each named wire of a block, once its logic is the optimized design's."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyrtl
+
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Pin, Signal
+from xlsshare.ir.signals import LOST
+from xlsshare.ir.wiring import runs_of
+from xlsshare.readers.pyrtl import Net, Reading, Wire
+
+# These are driven by no combinational net, or read by none.
+_BOUNDARY = (pyrtl.Input, pyrtl.Output, pyrtl.Register, pyrtl.Const)
+
+
+@dataclass(frozen=True)
+class WirePlan:
+    """How the named wires are driven. Wires are given by name."""
+
+    # The wires that read a value of the optimized graph. Some are unnamed: `old_nets` read those.
+    taps: Mapping[str, Signal] = field(default_factory=dict)
+    # The original nets that compute the wires which the optimized graph does not.
+    old_nets: tuple[Net, ...] = ()
+    # The original nets by which a named wire drives an output, as after `pyrtl.probe`.
+    probes: tuple[Net, ...] = ()
+    exact: tuple[str, ...] = ()  # the named wires that keep their values in every cycle
+    valid_while_used: tuple[str, ...] = ()
+    inspection_only: tuple[str, ...] = ()
+
+
+def is_named(name: str) -> bool:
+    """False for a name that PyRTL made up, also in debug mode, in a name scope or in synthesis."""
+    return not re.search(r"(^|/)(tmp|const_)\d+(_|$)", name)
+
+
+def plan_wires(block: Any, original: Reading, optimized: Entity) -> WirePlan:
+    """Find a driver for each named wire that is not a port, a register or a constant."""
+    graph, drivers = optimized.graph, {wire.name: net for net in block.logic for wire in net.dests}
+    signals, probes = dict(graph.signals), []
+    for (kind, title), output in original.objects.items():
+        net = drivers[output.name] if kind == "output" else None
+        if net and net.op == "w" and is_named(net.args[0].name) and len(net.args[0]) == len(output):
+            # A wire that is an output has that output's value, whatever else became of it.
+            value = Signal(tuple(runs_of(graph.nodes, graph.sinks[Pin(kind, title)])))
+            if not isinstance(net.args[0], _BOUNDARY):
+                signals[net.args[0].name] = value
+            probes.append((net, value))
+    inner = block.wirevector_subset(exclude=_BOUNDARY)
+    named = sorted(wire.name for wire in inner if is_named(wire.name))
+    taps = {name: signals[name] for name in named if signals.get(name, LOST).runs}
+    lost = [name for name in named if name not in taps]
+    old_nets, leaves = _nets_behind([block.wirevector_by_name[n] for n in lost], drivers, signals)
+    inexact = {name for name, signal in taps.items() if not signal.is_exact}
+    return WirePlan(
+        taps | leaves,
+        tuple(old_nets),
+        tuple(net for net, value in probes if signals.get(net.args[0].name) == value),
+        tuple(name for name in named if name not in inexact),
+        tuple(sorted(inexact)),
+        tuple(lost),
+    )
+
+
+def _nets_behind(
+    wires: list[Wire], drivers: Mapping[str, Net], signals: Mapping[str, Signal]
+) -> tuple[list[Net], dict[str, Signal]]:
+    """The original nets that compute some wires, and the surviving values that those nets read.
+
+    A value that is right only while it is used does not count as surviving. The wires are then
+    right in every cycle.
+    """
+    nets, leaves = [], {}
+    pending, seen = list(wires), {wire.name for wire in wires}
+    while pending:
+        nets.append(net := drivers[pending.pop().name])
+        for wire in net.args:
+            if isinstance(wire, _BOUNDARY) or wire.name in seen:
+                continue
+            seen.add(wire.name)
+            signal = signals.get(wire.name, LOST)
+            if signal.is_exact:
+                leaves[wire.name] = signal
+            else:
+                pending.append(wire)
+    return nets, leaves

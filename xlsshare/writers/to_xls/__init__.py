@@ -1,0 +1,99 @@
+"""Turns a Verilog or PyRTL design into an XLS function or block, which `xls.py` can write."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from xlsshare.ir.boundary import Element, Port, Register
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Declaration, Design, Entity
+from xlsshare.ir.graph import Graph, Pin
+from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.ir.rewrite import without_two_state
+from xlsshare.ir.types import bits, tuple_of
+from xlsshare.writers.names import Names
+from xlsshare.writers.to_xls.clocking import on_one_clock, require_expressible, with_clock_and_reset
+from xlsshare.writers.to_xls.memories import without_memories
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def as_xls_design(design: Design, keywords: Collection[str]) -> Design:
+    """The design as a function, or as a block if it has state. No name is one of `keywords`.
+
+    Raises InputError for what XLS cannot express.
+    """
+    entity = hardware_of(design)
+    require_expressible(entity)
+    if entity.kind == "pyrtl":
+        entity = with_clock_and_reset(entity)
+    entity = without_memories(entity.with_graph(without_two_state(entity.graph)))
+    has_state = any(entity.each(Register))
+    entity = on_one_clock(entity) if has_state else entity
+    entity, comments = _with_xls_names(entity, keywords)
+    if has_state:
+        entity = replace(entity, kind="block", declarations=tuple(_reset_of(entity)))
+    else:
+        outputs = ", ".join(port.name for port in entity.ports("output"))
+        comments.append(f"// The result is {outputs or 'empty'}.")
+        entity = _as_function(entity)
+    declarations = [Declaration("file", "", "\n".join(comments))] if comments else []
+    declarations.append(Declaration("lowered", entity.name, ""))
+    return Design(entity.name, (entity,), entity.name, tuple(declarations), path=design.path)
+
+
+def _with_xls_names(entity: Entity, keywords: Collection[str]) -> tuple[Entity, list[str]]:
+    """The entity with names that XLS takes, and a comment on each port that had to be renamed."""
+    elements = [*entity.each(Port), *entity.each(Register)]
+    fresh, titles = Names([*keywords, *(each.name for each in elements)]), dict[Pin, str]()
+    taken, comments = set(keywords), []
+    for element in elements:
+        name = element.name
+        if name in taken or not _IDENTIFIER.fullmatch(name):
+            name = fresh.fresh(f"{name}_reg" if isinstance(element, Register) else name)
+            if isinstance(element, Port):
+                comments.append(f"// The port {element.name!a} is named {name} here.")
+        taken.add(name)
+        titles[element.pin()] = name
+
+    def renamed(pin: Pin) -> Pin:
+        return pin._replace(name=titles[pin._replace(role="")])
+
+    old = entity.graph
+    nodes = tuple(node._replace(pin=node.pin and renamed(node.pin)) for node in old.nodes)
+    graph = Graph(nodes, {renamed(pin): at for pin, at in old.sinks.items()}, old.origins)
+    plain = tuple(_plain(element, titles[element.pin()]) for element in elements)
+    is_legal = entity.name not in keywords and _IDENTIFIER.fullmatch(entity.name)
+    name = entity.name if is_legal else Names(keywords).fresh(entity.name)
+    bare = Entity(name, entity.kind, graph, plain, place=entity.place, comments=entity.comments)
+    return bare, comments
+
+
+def _plain(element: Element, name: str) -> Element:
+    """A port or a register under a new name, with only what XLS can say of it."""
+    if isinstance(element, Port):
+        return Port(name, element.direction, bits(element.type.width), is_clock=element.is_clock)
+    assert isinstance(element, Register)
+    return Register(name, element.type, has_enable=element.has_enable, reset=element.reset)
+
+
+def _reset_of(block: Entity) -> Iterator[Declaration]:
+    """The attribute that names a block's reset port, if any register has a reset."""
+    for register in block.each(Register):
+        if reset := register.reset:
+            port = block.graph.nodes[block.graph.sinks[register.pin("reset")]].pin
+            style = f"asynchronous={reset.asynchronous}, active_low={reset.active_low}".lower()
+            yield Declaration("body", "reset", f'#![reset(port="{port}", {style})]')
+            return
+
+
+def _as_function(entity: Entity) -> Entity:
+    """A function whose result is the one output, or else a tuple of the outputs in order."""
+    b, outputs = Builder(entity.graph), entity.ports("output")
+    types = [port.type for port in outputs]
+    name = Names(port.name for port in entity.ports("input")).fresh("out")
+    result = Port(name, "output", types[0] if len(types) == 1 else tuple_of(*types))
+    # The first element of a tuple is the most significant.
+    value = b.concat(*(entity.graph.sinks[port.pin()] for port in reversed(outputs)))
+    graph = b.finish({result.pin(): value} if outputs else {})
+    return replace(entity, kind="fn", graph=graph, elements=(*entity.ports("input"), result))
