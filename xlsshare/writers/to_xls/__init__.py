@@ -14,6 +14,7 @@ from xlsshare.ir.types import bits, tuple_of
 from xlsshare.writers.names import Names
 from xlsshare.writers.to_xls.clocking import on_one_clock, require_expressible, with_clock_and_reset
 from xlsshare.writers.to_xls.memories import without_memories
+from xlsshare.writers.verilog.words import KEYWORDS as VERILOG_KEYWORDS
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -28,15 +29,18 @@ def as_xls_design(design: Design, keywords: Collection[str]) -> Design:
     if entity.kind == "pyrtl":
         entity = with_clock_and_reset(entity)
     entity = without_memories(entity.with_graph(without_two_state(entity.graph)))
-    has_state = any(entity.each(Register))
-    entity = on_one_clock(entity) if has_state else entity
-    entity, comments = _with_xls_names(entity, keywords)
+    has_state, comments = any(entity.each(Register)), list[str]()
     if has_state:
-        entity = replace(entity, kind="block", declarations=tuple(_reset_of(entity)))
+        entity = on_one_clock(entity)
     else:
-        outputs = ", ".join(port.name for port in entity.ports("output"))
+        outputs = ", ".join(ascii(port.name) for port in entity.ports("output"))
         comments.append(f"// The result is {outputs or 'empty'}.")
         entity = _as_function(entity)
+    # XLS's generator refuses a port whose name is a Verilog keyword.
+    entity, renamings = _with_xls_names(entity, {*keywords, *VERILOG_KEYWORDS})
+    comments += renamings
+    if has_state:
+        entity = replace(entity, kind="block", declarations=tuple(_reset_of(entity)))
     declarations = [Declaration("file", "", "\n".join(comments))] if comments else []
     declarations.append(Declaration("lowered", entity.name, ""))
     return Design(entity.name, (entity,), entity.name, tuple(declarations), path=design.path)
@@ -47,7 +51,8 @@ def _with_xls_names(entity: Entity, keywords: Collection[str]) -> tuple[Entity, 
     elements = [*entity.each(Port), *entity.each(Register)]
     fresh, titles = Names([*keywords, *(each.name for each in elements)]), dict[Pin, str]()
     taken, comments = set(keywords), []
-    for element in elements:
+    # Outputs choose first, since XLS's generator calls the result of every function `out`.
+    for element in sorted(elements, key=lambda each: each.pin().kind != "output"):
         name = element.name
         if name in taken or not _IDENTIFIER.fullmatch(name):
             name = fresh.fresh(f"{name}_reg" if isinstance(element, Register) else name)
@@ -91,8 +96,7 @@ def _as_function(entity: Entity) -> Entity:
     """A function whose result is the one output, or else a tuple of the outputs in order."""
     b, outputs = Builder(entity.graph), entity.ports("output")
     types = [port.type for port in outputs]
-    name = Names(port.name for port in entity.ports("input")).fresh("out")
-    result = Port(name, "output", types[0] if len(types) == 1 else tuple_of(*types))
+    result = Port("out", "output", types[0] if len(types) == 1 else tuple_of(*types))
     # The first element of a tuple is the most significant.
     value = b.concat(*(entity.graph.sinks[port.pin()] for port in reversed(outputs)))
     graph = b.finish({result.pin(): value} if outputs else {})
