@@ -176,6 +176,15 @@ def test_unnamed_state_and_memories_that_share_a_name():
     assert products() == 1
 
 
+def test_a_default_that_is_wider_than_its_register():
+    s, a, b, c, d = operands()
+    total = pyrtl.Register(12, "total")
+    with pyrtl.conditional_assignment(defaults={total: c * d}), s:
+        total.next |= a * b
+    assert_keeps_its_trace()
+    assert products() == 1
+
+
 def test_the_block_can_grow_and_be_optimized_again(block):
     with pyrtl.name_scope("unit"):
         two_products()
@@ -253,6 +262,15 @@ def test_refused_blocks(block):
     pyrtl.WireVector(1, "loose")
     with pytest.raises(xlsshare.InputError, match="PyRTL rejects the block"):
         optimized()
+
+
+def test_an_op_that_the_block_does_not_allow(block):
+    s, a, b, _, _ = operands()
+    named("y", pyrtl.select(s, a + b, a - b), pyrtl.Output)
+    block.legal_ops, before = {net.op for net in block.logic}, snapshot(block)
+    with pytest.raises(xlsshare.InputError, match="which is not in legal_ops"):
+        optimized()
+    assert snapshot(block) == before
 
 
 def test_a_wrong_net_is_found_and_undone(block, monkeypatch):

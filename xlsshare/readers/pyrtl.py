@@ -88,7 +88,7 @@ def read_with_objects(
     The graph is cut at `cut_wires`, as in `read_netlist`. The wires in `shown` become outputs.
     """
     lowering = _Lowering(_checked(block), cut_wires)
-    entity = lowering.entity(name, shown, with_unnamed=True)
+    entity = lowering.entity(name, shown, in_place=True)
     return Reading(entity, lowering.objects)
 
 
@@ -132,9 +132,7 @@ class _Lowering:
         self.count = 0
         self.objects: dict[tuple[str, str], Any] = {}
 
-    def entity(
-        self, name: str, shown: Collection[str] = (), *, with_unnamed: bool = False
-    ) -> Entity:
+    def entity(self, name: str, shown: Collection[str] = (), *, in_place: bool = False) -> Entity:
         """The block as an entity: its ports, registers and memories, and the logic they read."""
         block, elements = self.block, list[Element]()
         kinds: dict[Direction, Any] = {"input": pyrtl.Input, "output": pyrtl.Output}
@@ -166,13 +164,17 @@ class _Lowering:
         elements += [self._memory(memory, ports[memory], memories) for memory in memories]
         sinks = {pin: self._value(wire) for pin, wire in self.reads.items()}
         sinks |= {pin: self.b.repeat(sinks[pin], width) for pin, width in self.masks.items()}
+        if in_place:
+            # A default of `conditional_assignment` can be wider than its register, and PyRTL cuts
+            # it. Cutting it for `load` too would change the fingerprints of such designs.
+            for register in (each for each in elements if isinstance(each, Register)):
+                d = register.pin("d")
+                sinks[d] = self.b.resize(sinks[d], register.type.width)
         for title in self.cut_wires:
             if title in block.wirevector_by_name:
                 self._value(block.wirevector_by_name[title])
         wires = (w for w in by_name(block.wirevector_set) if not isinstance(w, pyrtl.Const))
-        named = {
-            w.name: self.values.get(w.name) for w in wires if with_unnamed or not _is_unnamed(w)
-        }
+        named = {w.name: self.values.get(w.name) for w in wires if in_place or not _is_unnamed(w)}
         graph = with_signals(self.b.finish(sinks | self.cuts), self.b.nodes, named)
         return Entity(name, "pyrtl", graph, tuple(elements))
 
