@@ -28,9 +28,10 @@ def discounts(nodes: Sequence[Node], shares: Mapping[str, float]) -> Iterator[tu
     for at, node in enumerate(nodes):
         if (kind := KINDS.get(node.op)) == "shift":  # only equal amounts make equal stages
             data, amount = (runs_of(nodes, arg)[0] for arg in node.args)
+            key = kind, data.base, amount.base, amount.bits if amount.base != CONSTANT else 0
             if data.base != CONSTANT and data.step == 1:
                 entry = at, range(data.start, data.start + data.width), nodes[node.args[0]].width
-                buckets.setdefault((kind, data.base, amount.base, amount.start), []).append(entry)
+                buckets.setdefault(key, []).append(entry)
         elif kind:
             x, y = sorted(runs_of(nodes, arg)[0] for arg in node.args[:2])
             if x.base != CONSTANT and x.step == y.step == 1:

@@ -164,12 +164,10 @@ class _Lowering:
         elements += [self._memory(memory, ports[memory], memories) for memory in memories]
         sinks = {pin: self._value(wire) for pin, wire in self.reads.items()}
         sinks |= {pin: self.b.repeat(sinks[pin], width) for pin, width in self.masks.items()}
-        if in_place:
-            # A default of `conditional_assignment` can be wider than its register, and PyRTL cuts
-            # it. Cutting it for `load` too would change the fingerprints of such designs.
-            for register in (each for each in elements if isinstance(each, Register)):
-                d = register.pin("d")
-                sinks[d] = self.b.resize(sinks[d], register.type.width)
+        # A default of `conditional_assignment` can be wider than its register, and PyRTL cuts it.
+        for register in (each for each in elements if isinstance(each, Register)):
+            d = register.pin("d")
+            sinks[d] = self.b.resize(sinks[d], register.type.width)
         for title in self.cut_wires:
             if title in block.wirevector_by_name:
                 self._value(block.wirevector_by_name[title])

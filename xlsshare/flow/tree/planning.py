@@ -4,6 +4,7 @@ An instance is first optimized flat, which shows where its folds lie. Each of th
 to the deepest module that can find it alone, so that as much hierarchy as possible stays.
 """
 
+import logging
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,9 +19,10 @@ from xlsshare.ir.paths import inputs_behind
 from xlsshare.readers.verilog.modules import InstanceTree, ModuleInstance
 from xlsshare.support.timer import Timer
 
-# A module is written anew only for this share of its area, and an instance is inlined only for
+# A module is written anew only for this share of its logic, and an instance is inlined only for
 # this share of its parent's. Less is within what synthesis varies by when the text changes.
-_MIN_SAVING = 0.025
+_MIN_SAVING = 0.02
+_logger = logging.getLogger(__name__)
 
 
 class Change(NamedTuple):
@@ -75,7 +77,7 @@ class Planner:
                 break
             boxes = (box for box in _boxes(instance, inlined) if box in reached)
             changes = [change for box in boxes for change in self.plan(box)]
-            changes += self._own_change(instance, inlined)
+            changes += self._own_change(instance, inlined, _saving(flat))
             if _total(changes) > _total(best) + margin:
                 best = changes
         if not best:
@@ -84,14 +86,18 @@ class Planner:
         return best
 
     def _own_change(
-        self, instance: ModuleInstance, inlined: frozenset[ModuleInstance]
+        self, instance: ModuleInstance, inlined: frozenset[ModuleInstance], most: float
     ) -> list[Change]:
+        """The change to an instance's own module, if it pays.
+
+        It saves at most what the flat result does, which sees the constants that boxes hide.
+        """
         try:
             outcome = self._optimize(instance, inlined, "off")
         except InputError:  # some instance that stays a box has to be seen into
             return []
-        pays = _saving(outcome) > _MIN_SAVING * outcome.result.before.area
-        return [Change(instance, inlined, _saving(outcome))] if pays else []
+        saving, logic = min(_saving(outcome), most), outcome.entities[0].cleaned.estimate.area
+        return [Change(instance, inlined, saving)] if saving > _MIN_SAVING * logic else []
 
     def _reached(self, instance: ModuleInstance, flat: Outcome) -> frozenset[ModuleInstance]:
         """The instances that hold an operator which the flat result changed, and those above."""
@@ -155,6 +161,11 @@ class Planner:
             options = options.for_a_part()
         design = Design(entity.name, (entity,), entity.name, path=self._design.path)
         outcome = run_flat(design, options, timer=self._timer)
+        _logger.info(
+            "%s, with %d instances inlined: %d folds save %.0f of %.0f",
+            *(entity.name, len(inlined), len(outcome.result.folds)),
+            *(_saving(outcome), outcome.result.before.area),
+        )
         self._outcomes[instance, inlined, check] = outcome
         return outcome
 
@@ -199,13 +210,13 @@ def _boxes(parent: ModuleInstance, inlined: frozenset[ModuleInstance]) -> Iterat
 
 
 def _saving(outcome: Outcome) -> float:
-    """What a result saves as a whole, or what its folds were priced at if that is more.
+    """What the folds of a result were priced at, or else what it saves as a whole.
 
-    The first is the less where operators read the same bits, since synthesis may share their logic.
+    The whole also counts selects that came out simpler, and synthesis seldom confirms that.
     """
-    priced = sum(fold.saving for each in outcome.entities for fold in each.log.folds.values())
-    whole = outcome.result.before.area - outcome.result.after.area
-    return whole if outcome.result.schedule else max(whole, priced)
+    if outcome.result.folds and not (outcome.result.schedule or outcome.result.registers):
+        return sum(fold.saving for each in outcome.entities for fold in each.log.folds.values())
+    return outcome.result.before.area - outcome.result.after.area
 
 
 def _total(changes: list[Change]) -> float:

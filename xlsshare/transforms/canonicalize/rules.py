@@ -63,6 +63,7 @@ RULES = (
         Level.IDIOMS,
         SUMS,
         lambda s: idioms.add_with_carry(s.b, s.node, s.graph.readers),
+        is_cleanup=True,
     ),
     Rule(
         "mask-to-select",
