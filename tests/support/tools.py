@@ -20,7 +20,9 @@ NETLISTS = ROOT / "netlists"
 
 
 def need(tool):
-    found = shutil.which(tool) if tool == "iverilog" else importlib.util.find_spec(tool)
+    found = (
+        shutil.which(tool) if tool in ("iverilog", "verilator") else importlib.util.find_spec(tool)
+    )
     if not found:
         (pytest.fail if os.environ.get("XLSSHARE_CI") else pytest.skip)(f"{tool} is not installed")
 

@@ -6,6 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pyslang import parsing
+from pyslang.ast import ArgumentDirection
+
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.design import Entity
 from xlsshare.ir.source import SourceFiles
@@ -141,11 +144,14 @@ class InstanceTree:
         span, name = sources.span_of(module.sourceRange), sources.span_of(module.header.name.range)
         if span is None or name is None or name[0] != span[0]:
             return None
+        ports = instance.symbol.body.portList
         parts = [*module.attributes, module.header, *_header_members(module)]
         return ModuleText(
             *span,
             name[1],
-            _without_leading_trivia(parts),
+            _header_text(
+                parts, {port.name for port in ports if port.direction == ArgumentDirection.Out}
+            ),
             frozenset(name for part in parts for name in identifiers(part)),
             tuple(each.name for each in instance.symbol.body.parameters if not each.isLocalParam),
         )
@@ -192,8 +198,28 @@ def _header_members(module: Syntax) -> list[Syntax]:
     return [members[number] for number in sorted(kept)]
 
 
-def _without_leading_trivia(parts: list[Syntax]) -> str:
-    """The text of some code, from its first token on. Comments before that stay in the file."""
-    text = "".join(map(str, parts))
-    first = parts[0].getFirstToken()
-    return text[len(str(first)) - len(first.rawText) :]
+def _header_text(parts: list[Syntax], outputs: set[str]) -> str:
+    """The text of a header, with outputs that `assign` can drive: no `reg`, and no initializer.
+
+    It starts at its first token, since comments before that stay in the file.
+    """
+    dropped, nets = set[Any](), set[Any]()
+    for part in parts:
+        for port in find_all(part, SyntaxKind.VariablePortHeader):
+            nets.update(token.location for token in find_all(port, parsing.TokenKind.RegKeyword))
+        for each in find_all(part, SyntaxKind.Declarator):
+            if each.name.valueText in outputs and each.initializer:
+                dropped.update(token.location for token in _tokens(each.initializer))
+    first, *others = (token for part in parts for token in _tokens(part))
+    texts = (
+        str(token).removesuffix("reg") + "wire" if token.location in nets else str(token)
+        for token in others
+        if token.location not in dropped
+    )
+    return str(first.rawText) + "".join(texts)
+
+
+def _tokens(code: Syntax) -> list[Any]:
+    found: list[Any] = []
+    code.visit(lambda each: found.append(each) if isinstance(each, parsing.Token) else None)
+    return found

@@ -7,11 +7,12 @@ from xlsshare.analysis.bdd import FALSE
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.may_be_x import may_be_x_nodes
 from xlsshare.cost.model import CostModel
+from xlsshare.ir.boundary import Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import SINK, Node
 from xlsshare.ir.ops import Op
-from xlsshare.ir.wiring import columns, cut_runs, follow, runs_of
+from xlsshare.ir.wiring import bases_of, columns, cut_runs, follow, runs_of
 from xlsshare.transforms.canonicalize.multiplexers import (
     Column,
     columns_of,
@@ -42,12 +43,14 @@ class SelectSimplifier:
         self._graph, self._b, self._model = entity.graph, b, model
         self._conditions, self._bdd = conditions, conditions.bdd
         self._may_be_x = may_be_x_nodes(entity)
+        self._resets = _synchronous_resets(entity)
         self._nested: dict[int, list[int]] = {}  # for a node, the selects that only it reads
 
     def simplify(self, old: int, at: int) -> int | None:
         """A smaller value that equals the select `at`, which is the builder's copy of `old`."""
         node = self._b.nodes[at]
-        if any(self._may_be_x[test] for test in self._graph.nodes[old].tests):
+        tests = self._graph.nodes[old].tests
+        if old in self._resets or any(self._may_be_x[test] for test in tests):
             return self._with_its_own_tests(node)
         nested = self._nested.pop(old, [])
         if nested or self._find_dead_arms or self._has_repeats(node):
@@ -166,3 +169,19 @@ class SelectSimplifier:
             joined = [(b.or_(*(test for test, _ in group)), value) for value, group in alike]
             parts.append(b.select(joined, default))
         return b.concat(*parts)
+
+
+def _synchronous_resets(entity: Entity) -> set[int]:
+    """The selects that load a register with a constant when one plain signal says so.
+
+    Tools know a flip-flop's reset by that form, so these keep their tests.
+    """
+    nodes, found = entity.graph.nodes, set()
+    for register in entity.each(Register):
+        at = entity.graph.sinks.get(register.pin("d"))
+        if at is not None and (node := nodes[at]).op is Op.SELECT:
+            loaded = node.choices if len(node.tests) == 1 else node.choices[:1]
+            is_plain = all(nodes[base].pin for base in bases_of(nodes, node.tests[0]))
+            if is_plain and any(nodes[value].op is Op.CONST for value in loaded):
+                found.add(at)
+    return found

@@ -5,7 +5,6 @@ block, so that the paths to its registers and instances stay. For other values i
 the ports, and a copy of the original module takes its place.
 """
 
-import re
 from collections.abc import Mapping
 
 from xlsshare.ir.design import Entity
@@ -14,9 +13,6 @@ from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.verilog.header import parameter_tests
 from xlsshare.writers.verilog.module import Module
 from xlsshare.writers.verilog.words import identifier, number
-
-# A comment or a string, which stays as it is; or else an output that only a block may assign.
-_OUTPUT_REG = re.compile(r'(//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\])*")|\b(output\s+)reg\b')
 
 
 def write_framed(
@@ -52,7 +48,6 @@ def write_framed(
         "  end",
         "endgenerate",
     ]
-    header = _OUTPUT_REG.sub(lambda found: found[1] or f"{found[2]}wire", header)
     text = "\n".join([header, *module.body([], choice)])
     return Netlist(text, entity, module.logic.wires, module.given)
 

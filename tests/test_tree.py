@@ -1,0 +1,200 @@
+"""`-o DIR/`: the source tree, with only the modules that gained written anew."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import xlsshare
+from tests.support import designs, tools
+from xlsshare.errors import InternalError
+from xlsshare.flow.tree import rewriting
+
+MAC = """// A multiplier with two modes.
+module mac #(parameter W = 8)(input clk, rst, s, input [W-1:0] a, b, c, output reg [W-1:0] q = 0);
+  reg [W-1:0] last;
+  wire [3:0] n;
+  ticks #(.STEP(3)) timer(clk, rst, n);
+  always @(posedge clk) last <= rst ? 0 : a ^ n;
+  always @(posedge clk) if (!rst) q <= s ? last * b : last * c;
+endmodule : mac
+"""
+TICKS = """module ticks #(parameter STEP = 1)(input clk, clear, output reg [3:0] n);
+  always @(posedge clk) n <= clear ? 0 : n + STEP;  // wraps, naïvely
+endmodule
+"""
+TOP = """module top(input clk, rst, s, input [15:0] a, b, c, output [15:0] y, z, output [3:0] w);
+  mac #(16) one(clk, rst, s, a, b, c, y), two(clk, rst, !s, b, a, c, z);
+  mac #(4) little(clk, rst, s, a[3:0], b[3:0], c[3:0], w);
+endmodule
+"""
+PICK = """module pick(input s, input [15:0] a, b, c, output [15:0] y);
+  assign y = s ? a * b : a * c;
+endmodule
+"""
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(text.encode())
+    return [name for name in files if name.lower().endswith((".v", ".sv"))]
+
+
+def optimized(command, files, *flags):
+    """Optimizes files into `out/`, and gives the report and the tree read back."""
+    command("opt", *write(files), "-o", "out/", "--report", "r.json", *flags)
+    report = json.loads(Path("r.json").read_text())
+    return report, xlsshare.load("out/files.f", top=report["design"])
+
+
+def assert_alike(sources, design, clocks=()):
+    """The tree against the sources, in Icarus. A design with a clock is reset first."""
+    rows = tools.random_rows(design.main, 60, clocks=clocks)
+    rows = [row | {"rst": int(k < 2)} for k, row in enumerate(rows)] if clocks else rows
+    listed = (line.strip('"') for line in Path("out/files.f").read_text().splitlines())
+    written = [Path("out", name).read_text("utf-8-sig") for name in listed if name[0] != "+"]
+    old, new = (tools.icarus("".join(t), design.main, rows, clocks) for t in (sources, written))
+    assert tools.numbers(old[3:]) == tools.numbers(new[3:])
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"], ids=["lf", "crlf"])
+def test_one_module_changes_for_all_its_instances(command, ending):
+    files = {"my rtl/top.v": TOP, "my rtl/a/mac.sv": MAC, "my rtl/a/ticks.v": TICKS}
+    files = {name: "\ufeff" + text.replace("\n", ending) for name, text in files.items()}
+    report, design = optimized(command, files)
+    assert (report["verdict"], report["modules"], len(report["folds"])) == ("proved", ["mac"], 1)
+    for name in ("top.v", "a/ticks.v"):
+        assert Path("out", name).read_bytes() == Path("my rtl", name).read_bytes()
+    assert designs.multipliers(design) == 1 + 1 + 2  # the narrow instance has the original logic
+    assert_alike([TOP, MAC, TICKS], design, ["clk"])
+    names = {element.name for element in design.main.elements}
+    assert {"one.last", "one.timer.n", "two.timer.n"} <= names
+    text = Path("out/a/mac.sv").read_text()
+    assert text.startswith("// A multiplier with two modes.")
+    assert "module mac #(parameter W = 8)(input clk, rst, s, input [W-1:0] a, b, c," in text
+
+
+def test_a_header_in_the_old_style(command):
+    old = """module pick(s, a, b, c, y);
+      localparam ONE = 1;
+      parameter W = 16;
+      input s;
+      input [W-ONE:0] a, b, c;
+      output [W-ONE:0] y;
+      reg [W-ONE:0] y;
+      always @* if (s) y = a * b; else y = a * c;
+    endmodule
+    """
+    _, design = optimized(command, {"pick.v": old})
+    assert designs.multipliers(design) == 1
+    assert_alike([old], design)
+    assert designs.multipliers(xlsshare.load("out/files.f", top="pick", parameters={"W": 9})) == 2
+
+
+def test_a_fold_across_instances_inlines_only_those(command):
+    top = """module top(input clk, rst, s, input [15:0] a, b, c, output [15:0] y, output [3:0] n);
+      wire [15:0] p, q;
+      times one(a ^ n, b, p), other(a, c, q);
+      ticks timer(clk, rst | y[0] & y[1], n);
+      assign y = s ? p : q;
+    endmodule
+    module times(input [15:0] a, b, output [15:0] y); assign y = a * b; endmodule
+    """
+    report, design = optimized(command, {"top.v": top, "ticks.v": TICKS})
+    assert (report["modules"], designs.multipliers(design)) == (["top"], 1)
+    text = Path("out/top.v").read_text()
+    assert "ticks timer (" in text
+    assert "times one" not in text
+    assert_alike([top, TICKS], design, ["clk"])
+
+
+def test_includes_macros_and_libraries_come_along(command):
+    files = {
+        "rtl/top.v": '`include "w.vh"\nmodule top(input s, input [`W:0] a, b, output [`W:0] y);\n'
+        "  pick u(s, a, b, a + `K, y);\nendmodule\n",
+        "inc/w.vh": "`define W 15\n",
+        "rtl/all.f": "+incdir+../inc\n-y lib\ntop.v\n",
+    }
+    write(files | {"rtl/lib/pick.v": PICK})
+    command("opt", "rtl/all.f", "-D", "K=3", "-o", "out/")
+    Path("out").rename("moved")
+    Path("inc/w.vh").unlink()
+    assert designs.multipliers(xlsshare.load("moved/files.f")) == 1
+    assert Path("moved/top.v").read_text() == files["rtl/top.v"]
+
+
+def test_nothing_to_gain_gives_the_same_bytes(command):
+    report, _ = optimized(command, {"ticks.v": TICKS})
+    assert report["unchanged"]
+    assert Path("out/ticks.v").read_bytes() == TICKS.encode()
+
+
+def test_a_fold_that_would_close_a_loop_in_the_parent_is_not_made(command):
+    both = """module both(input s, input [15:0] a, b, c, output [15:0] y, z);
+      assign y = s ? a * b : 0;
+      assign z = s ? 0 : c * b;
+    endmodule
+    module top(input s, input [15:0] a, b, d, output [15:0] w, x, z);
+      wire [15:0] y;
+      both chained(s, a, b, y ^ d, y, z);
+      both apart(s, b, d, a, w, x);
+    endmodule
+    """
+    _, design = optimized(command, {"both.v": both})
+    assert_alike([both], design)
+    assert "module both(input s" in Path("out/both.v").read_text()
+
+
+def test_logic_that_a_parent_takes_for_a_clock_is_left_alone(command):
+    top = """module top(input s, d, input [15:0] a, b, c, output reg q, output [15:0] z);
+      wire [15:0] y;
+      pick clocking_one(s, a, b, c, y), other(s, c, b, a, z);
+      always @(posedge y[15]) q <= d;
+    endmodule
+    """
+    optimized(command, {"top.v": top, "pick.v": PICK})
+    assert Path("out/pick.v").read_text() == PICK
+
+
+def test_a_module_that_is_written_into_by_name_is_left_alone(command):
+    inner = PICK.replace("assign y = s", "reg t = 0;\n assign y = s ^ t")
+    top = """module top(input clk, rst, s, input [15:0] a, b, c, output [15:0] y);
+      pick u(s, a, b, c, y);
+      always @(posedge clk) u.t <= a[0];
+    endmodule
+    """
+    _, design = optimized(command, {"top.v": top, "pick.v": inner})
+    assert Path("out/pick.v").read_text() == inner
+    assert_alike([top, inner], design, ["clk"])
+
+
+def test_a_fault_in_the_written_module_is_caught(command, monkeypatch):
+    right = rewriting.files_with
+
+    def faulty(*arguments):
+        return {name: data.replace(b" * ", b" + ") for name, data in right(*arguments).items()}
+
+    monkeypatch.setattr(rewriting, "files_with", faulty)
+    with pytest.raises(InternalError, match="pick does not read back"):
+        xlsshare.optimize(xlsshare.load(write({"pick.v": PICK})), keep_hierarchy=True)
+
+
+def test_from_python(command):
+    design = xlsshare.load(write({"rtl/pick.v": PICK}))
+    result = xlsshare.optimize(design, keep_hierarchy=True)
+    xlsshare.save(result.design, "out/")
+    assert re.search(r"when s: \w+ \(umul", Path("out/pick.v").read_text())
+    assert xlsshare.verify(design, xlsshare.load("out/files.f"))
+    with pytest.raises(xlsshare.InputError, match="keep_hierarchy=True"):
+        xlsshare.save(xlsshare.optimize(design).design, "out/")
+
+
+def test_refusals(command):
+    write({"rtl/pick.v": PICK})
+    assert "would overwrite" in command("opt", "rtl/pick.v", "-o", "rtl/", status=2).err
+    assert Path("rtl/pick.v").read_text() == PICK
+    alu = tools.NETLISTS / "rv32i_alu.ir"
+    assert "only a Verilog design" in command("opt", alu, "-o", "out/", status=2).err
+    assert not Path("out").exists()
