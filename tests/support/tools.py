@@ -17,10 +17,11 @@ from xlsshare.tools.yosys import run_yosys
 
 ROOT = Path(__file__).parents[2]
 NETLISTS = ROOT / "netlists"
+PROGRAMS = ("iverilog", "chromium")  # any other tool is a Python module
 
 
 def need(tool):
-    found = shutil.which(tool) if tool == "iverilog" else importlib.util.find_spec(tool)
+    found = shutil.which(tool) if tool in PROGRAMS else importlib.util.find_spec(tool)
     if not found:
         (pytest.fail if os.environ.get("XLSSHARE_CI") else pytest.skip)(f"{tool} is not installed")
 

@@ -11,7 +11,8 @@ import click
 
 from xlsshare import __version__
 from xlsshare.cli.checking import fingerprint, simulate, verify
-from xlsshare.cli.optimizing import calibrate, explain, explore, opt
+from xlsshare.cli.exploring import explore
+from xlsshare.cli.optimizing import calibrate, explain, opt
 from xlsshare.cli.shared import complain
 from xlsshare.cli.supervisor import supervised
 from xlsshare.errors import InputError, InternalError

@@ -1,7 +1,6 @@
-"""The commands that fold: opt, explain and explore; and calibrate, which prices their folds."""
+"""The commands that fold: opt and explain; and calibrate, which prices their folds."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,6 @@ from xlsshare.cli.shared import (
     reading,
     require_apart,
     say,
-    searching,
 )
 from xlsshare.errors import InputError, Place
 from xlsshare.support.files import write_files
@@ -69,7 +67,8 @@ def opt(
         design = read(*files)
     for path in outputs:
         require_writable(design, path)
-    outcome = run(design, options_for(design, **settings), fold=not no_fold, timer=timer)
+    options = options_for(design, **settings)
+    outcome = run(design, options, fold=not no_fold, timer=timer)
     result = outcome.result
     notes = [*result.notes, *(note for path in outputs for note in left_out(result.design, path))]
     with timer("write"):
@@ -80,9 +79,11 @@ def opt(
         if path.suffix.lower() == ".json":
             texts[path] = json_report(result, notes)
         else:
+            from xlsshare.flow.explain import without_the_bound
             from xlsshare.report.pages import result_page
 
-            texts[path] = result_page(outcome, notes)
+            unbounded = None if no_fold else without_the_bound(design, options)
+            texts[path] = result_page(outcome, notes, unbounded)
     write_files(texts)
     for note in notes:
         complain(f"note: {note}")
@@ -111,61 +112,10 @@ def explain(files: Sequence[Path], nodes: Sequence[str], read: Reader, **setting
 
     design = read(*files)
     named = named_operators(design, nodes, with_registers=settings["sequential"])
-    outcome = run(design, options_for(design, **settings))
-    say(explained(reasons.explain(outcome, named)))
+    options = options_for(design, **settings)
+    outcome = run(design, options)
+    say(explained(reasons.explain(outcome, named, reasons.without_the_bound(design, options))))
     say(f"invariant: {text}" for text in outcome.result.invariants if not named)
-
-
-@click.command()
-@click.argument("designs", nargs=-1, required=True, type=PATH, metavar="DESIGN...")
-@click.option(
-    "-o",
-    "out",
-    type=PATH,
-    required=True,
-    metavar="DIR",
-    help="Where the points, the page and the netlists go.",
-)
-@click.option(
-    "--max-delay",
-    "max_delays",
-    multiple=True,
-    metavar="BOUND",
-    help="A bound to try.  [default: a spread from the original's delay up]",
-)
-@click.option(
-    "--target",
-    "targets",
-    multiple=True,
-    default=["sky130"],
-    metavar="NAME|MODEL.json",
-    help="A cost model to try.  [default: sky130]",
-)
-@click.option(
-    "--synthesize", type=PATH, metavar="LIBERTY", help="Also measure each point, with Yosys."
-)
-@click.option(
-    "--cache",
-    type=PATH,
-    metavar="DIR",
-    help="Where solved points are kept.  [default: cache/ in the output]",
-)
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-@searching
-@reading
-def explore(designs: Sequence[Path], scheduler: str | None, read: Reader, **settings: Any) -> int:
-    """Find the area-delay front of each DESIGN, a file or a folder of them."""
-    from xlsshare import exploration
-    from xlsshare.exploration.executors import on_dask
-    from xlsshare.report.front import front_summary
-
-    with ExitStack() as stack:
-        executor = stack.enter_context(on_dask(scheduler)) if scheduler else None
-        found = exploration.explore(designs, executor=executor, read=read, **settings)
-    for failure in found.failures:
-        complain(f"error: {failure}")
-    say([*front_summary(found), f"wrote {settings['out'] / 'index.html'}"])
-    return 2 if found.failures else 0
 
 
 @click.command()

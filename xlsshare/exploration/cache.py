@@ -21,7 +21,7 @@ from xlsshare.exploration.encoding import (
 from xlsshare.flow.options import Options
 from xlsshare.flow.results import Verdict
 from xlsshare.ir.design import Design
-from xlsshare.ir.fingerprint import digest_of, fingerprint, node_digests
+from xlsshare.ir.fingerprint import digest_of, fingerprint
 from xlsshare.ir.graph import Graph
 from xlsshare.ir.steps import Step
 from xlsshare.mappings.mapper import EquivalenceMapping
@@ -31,7 +31,7 @@ FORMAT = 2  # version 1 has no steps
 
 
 class Solution(NamedTuple):
-    """A result for a design in canonical form, with its estimates."""
+    """A result for a nameless design, with its estimates."""
 
     graphs: Sequence[Graph]  # one for each entity
     area: float
@@ -43,14 +43,12 @@ class Solution(NamedTuple):
 
 
 def key_of(design: Design, options: Options) -> str:
-    """Hash all that can change a result. `design` and the kept names must be canonical."""
-    sinks = []  # a fingerprint does not say which of two like asserts comes first
-    for entity in design.entities:
-        digests = node_digests(entity.graph)
-        sinks.append([(pin, digests[at]) for pin, at in entity.graph.sinks.items()])
+    """Hash all that can change a result. `design` and the kept names must be nameless."""
+    # The order of the nodes counts, which a fingerprint leaves out.
+    graphs = [json.dumps(graph_to_json(entity.graph)) for entity in design.entities]
     settings = repr((options.bound, options.effort, sorted(origin.name for origin in options.kept)))
     mappings = list(map(_identity, options.mapper.mappings))
-    parts = fingerprint(design), sinks, settings, options.model.to_json(), mappings
+    parts = fingerprint(design), graphs, settings, options.model.to_json(), mappings
     return digest_of(FORMAT, __version__, *parts).hex()
 
 

@@ -1,14 +1,17 @@
-"""Solves each design under each target and bound: once, wherever the executor runs it."""
+"""Solves each design under each setting and bound: once, wherever the executor runs it."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, Future, as_completed
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-from xlsshare.errors import InputError, InternalError
+from xlsshare.errors import InputError, InternalError, Place
 from xlsshare.exploration.cache import Cache, Solution, key_of
-from xlsshare.exploration.canonical_form import CanonicalForm
+from xlsshare.exploration.nameless import Nameless
+from xlsshare.exploration.variants import Variant
 from xlsshare.flow.optimize import run
 from xlsshare.flow.options import Bound, Options
+from xlsshare.flow.results import Verdict
 from xlsshare.ir.design import Design
 from xlsshare.support.progress import tracked
 from xlsshare.verification.checker import Certificate, Checker
@@ -16,25 +19,50 @@ from xlsshare.verification.checker import Certificate, Checker
 _SPREAD_SIZE = 10  # bounds, from the original's delay to that of the smallest result
 
 
+class Solved(NamedTuple):
+    """An optimized design under its own names, with its estimates."""
+
+    design: Design
+    area: float
+    delay: float
+    original: tuple[float, float]  # its area and delay
+    folds: int
+    verdict: Verdict
+
+
 @dataclass
 class Series:
-    """One design under one target."""
+    """One design under one target, one interval, and with or without `sequential`."""
 
-    path: str
+    variant: Variant
     design: Design
-    canonical: CanonicalForm
     options: Options
-    solutions: dict[Bound | None, Solution] = field(default_factory=dict)
+    nameless: Nameless | None  # None if the state may change, which no entry of the cache holds
+    solutions: dict[Bound | None, Solved] = field(default_factory=dict)
     failure: str | None = None
+
+    @property
+    def interval(self) -> int:
+        return self.options.interval or 1
 
     def spread(self) -> list[Bound | None]:
         """Evenly spaced bounds, up to the delay of the solution with no bound."""
         smallest = self.solutions[None]
         most = smallest.delay / smallest.original[1] if smallest.original[1] else 1
-        if most <= 1:
+        if most <= 1 or self.interval > 1:
             return []
         ratios = (round(1 + (most - 1) * step / _SPREAD_SIZE, 3) for step in range(_SPREAD_SIZE))
         return [Bound(ratio, True) for ratio in dict.fromkeys(ratios)]
+
+    def fail(self, error: Exception) -> None:
+        """Record why the series has no point, in words that name its design."""
+        name = self.variant.name
+        if isinstance(error, InputError) and error.place in (None, Place(name)):
+            cause = error.cause
+        else:
+            cause = str(error) if isinstance(error, InputError | InternalError) else repr(error)
+        setting = ", with --sequential" if self.options.sequential else ""
+        self.failure = f"{name}{', with --interval' if self.interval > 1 else setting}: {cause}"
 
 
 def solve(design: Design, options: Options, cached: Solution | None) -> tuple[Solution, bool]:
@@ -52,6 +80,15 @@ def solve(design: Design, options: Options, cached: Solution | None) -> tuple[So
         verdict=result.verdict,
     )
     return solution, True
+
+
+def solve_afresh(design: Design, options: Options) -> Solved:
+    """Optimize a design as `opt` does, with no use of the cache."""
+    result = run(design, options).result
+    original, after = (result.before.area, result.before.delay), result.after
+    return Solved(
+        result.design, after.area, after.delay, original, len(result.folds), result.verdict
+    )
 
 
 def _proves(design: Design, solution: Solution) -> bool:
@@ -72,30 +109,47 @@ def sweep(
     wanted: Iterable[tuple[Series, Sequence[Bound | None]]], cache: Cache, executor: Executor
 ) -> int:
     """Fill in each series for its bounds, and give the number of optimizations that had to run."""
-    askers: dict[str, list[tuple[Series, Bound | None]]] = {}
-    running = {}
+    askers: dict[Future[Any], list[tuple[Series, Bound | None]]] = {}
+    by_key: dict[str, Future[Any]] = {}
+    future: Future[Any]
     for series, bounds in wanted:
         for bound in bounds:
-            options = replace(series.options, bound=bound, kept=series.canonical.kept, jobs=1)
-            design = series.canonical.design
-            key = key_of(design, options)
-            if key not in askers:
-                running[executor.submit(solve, design, options, cache.get(key))] = key
-            askers.setdefault(key, []).append((series, bound))
-    solved = len(running)
-    for future in tracked(as_completed(running), "points", len(running)):
-        key = running.pop(future)
+            options = replace(series.options, bound=bound, jobs=1)
+            if series.nameless is None:
+                future = executor.submit(solve_afresh, series.design, options)
+            else:
+                design = series.nameless.design
+                options = replace(options, kept=series.nameless.kept)
+                key = key_of(design, options)
+                if key not in by_key:
+                    by_key[key] = executor.submit(solve, design, options, cache.get(key))
+                future = by_key[key]
+            askers.setdefault(future, []).append((series, bound))
+    keys = {future: key for key, future in by_key.items()}
+    by_key.clear()  # so that a future, whose steps are large, is freed once it is done with
+    solved = len(askers)
+    for future in tracked(as_completed(list(askers)), "points", len(askers)):
+        waiting = askers.pop(future)
         try:
-            solution, is_new = future.result()
+            answer = future.result()
         except Exception as error:  # a lost worker, say: the other designs go on
-            is_ours = isinstance(error, InputError | InternalError)
-            for series, _ in askers[key]:
-                series.failure = f"{series.path}: {error if is_ours else repr(error)}"
+            for series, _ in waiting:
+                series.fail(error)
             continue
-        if is_new:
-            cache.put(key, solution)
-        else:
-            solved -= 1
-        for series, bound in askers[key]:
-            series.solutions[bound] = solution._replace(steps=())  # they are large, and done with
+        if future in keys:
+            (answer, is_new), key = answer, keys.pop(future)
+            if is_new:
+                cache.put(key, answer)
+            else:
+                solved -= 1
+        for series, bound in waiting:
+            series.solutions[bound] = _named(series.nameless, answer) if series.nameless else answer
     return solved
+
+
+def _named(nameless: Nameless, solution: Solution) -> Solved:
+    """A solution of the nameless design, under the names of the design that it was made from."""
+    design = nameless.result_of(solution.steps)
+    return Solved(
+        design, solution.area, solution.delay, solution.original, solution.folds, solution.verdict
+    )

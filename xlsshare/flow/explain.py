@@ -1,23 +1,37 @@
 """Lists the remarks of an optimization: what each operator shares with, or why it does not."""
 
+import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xlsshare.analysis.manager import Analyses
+from xlsshare.flow.account.missing import Missing, is_sizeable
 from xlsshare.flow.entity import EntityOutcome
-from xlsshare.flow.optimize import Outcome
+from xlsshare.flow.optimize import Outcome, run
+from xlsshare.flow.options import Options
+from xlsshare.flow.results import Result
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
-from xlsshare.ir.ops import CHOICES, GATES
 from xlsshare.ir.smt import prove
-from xlsshare.transforms.remarks import Fold, Operator, operator_at
+from xlsshare.support.words import listed
+from xlsshare.transforms.remarks import (
+    Change,
+    Fold,
+    Operator,
+    file_and_line,
+    operator_at,
+    when,
+    with_call,
+)
+from xlsshare.transforms.sharing.merging import CONE
 
-_MIN_AREA_IN_GATES = 20  # a smaller operator is explained only if the user names it
 _PARTNERS_LISTED = 8
 # An example of inputs is sought by this many random vectors, and then by this many solver steps.
 _EXAMPLE_VECTORS, _EXAMPLE_BUDGET = 64, 2000
+_NAME_IN_A_CALL = re.compile(r"([\w.\[\]]+/)(?:[\w.\[\]]+/)*([\w.]*\w)")
 
 
 @dataclass(frozen=True)
@@ -31,93 +45,156 @@ class Explanation:
     missed: float = 0  # the area that a refused fold would have saved
 
 
+def without_the_bound(design: Design, options: Options) -> Result | None:
+    """The result with no delay bound, which shows what the bound prevented. None if there is none.
+
+    The passes cannot tell: a fold that the bound rules out may leave its operators to other folds,
+    which are refused for other reasons.
+    """
+    if options.bound is None:
+        return None
+    return run(design, replace(options, bound=None, check="off", dump=None)).result
+
+
 def explain(
-    outcome: Outcome, named: Collection[Origin] = (), most: int | None = None
+    outcome: Outcome, named: Collection[Origin] = (), unbounded: Result | None = None
 ) -> list[Explanation]:
     """Explain the `named` operators, or else all sizeable ones.
 
-    Those that share come first, and then the rest, each by size. `most` caps the rest.
+    Those that share come first, and then the rest, each by size. `unbounded` is what
+    `without_the_bound` gives.
     """
-    result = outcome.result
-    under = "; this may rest on the invariants or assumptions" * bool(
-        result.invariants + result.assumptions
-    )
-    shared = [
-        Explanation(member, fold.saving, "shared", _partners(fold, member) + under)
-        for fold in outcome.result.folds
-        for member in fold.members
-        if not named or Origin(member.name, member.place) in named
+    found = sorted(_shared(outcome.result, named), key=lambda each: -each.area)
+    found += left_alone(outcome, named, unbounded)
+    found += [
+        Explanation(operator, 0, change, detail)
+        for operator, change, detail in changes_of(outcome)
+        if not named or operator.origin in named
     ]
-    alone = [each for entity in outcome.entities for each in _unshared(entity, named, most)]
-    alone += [each for entity in outcome.entities for each in _registers(entity, named)]
-    explained = {Origin(each.operator.name, each.operator.place) for each in (*shared, *alone)}
-    detail = "it became wiring, or part of another operator"
-    removed = [
-        Explanation(Operator(origin.name, "", 0, origin.place), 0, "removed", detail)
-        for origin in sorted(named, key=str)
-        if origin not in explained
-    ]
-    rewrites = {o: text for entity in outcome.entities for o, text in entity.log.rewrites.items()}
-    rewritten = [
-        Explanation(Operator(origin.name, "", 0, origin.place), 0, "rewritten", text)
-        for origin, text in rewrites.items()
-        if origin and (not named or origin in named)
-    ]
-    return [
-        *sorted(shared, key=lambda each: -each.area),
-        *sorted(alone, key=lambda each: -each.area),
-        *rewritten[:most],
-        *(
-            each
-            for each in removed
-            if Origin(each.operator.name, each.operator.place) not in rewrites
-        ),
-    ]
+    told = {each.operator.origin for each in found}
+    for name, place in sorted(set(named) - told, key=str):
+        detail = "it became wiring, or part of another operator"
+        found.append(Explanation(Operator(name, "", 0, place), 0, "removed", detail))
+    return found
+
+
+def left_alone(
+    outcome: Outcome,
+    named: Collection[Origin] = (),
+    unbounded: Result | None = None,
+    examples: int | None = None,
+) -> list[Explanation]:
+    """Explain the operators on no shared unit, and the registers, the largest first.
+
+    `examples` is for how many operators of an entity an example of inputs may be sought.
+    """
+    found = []
+    for entity in outcome.entities:
+        for each in _unshared(entity, named, examples):
+            detail = _with_short_names(each.detail, entity.context.original)
+            if each.outcome == "too slow" and outcome.result.bound is None:
+                detail += "; only --max-delay allows more than 10% of delay for each 1% of area"
+            found.append(replace(each, detail=detail))
+    if unbounded:
+        found = list(_blaming_the_bound(found, unbounded))
+    found += [each for entity in outcome.entities for each in _registers(entity, named)]
+    return sorted(found, key=lambda each: -each.area)
+
+
+def changes_of(outcome: Outcome) -> Iterator[Change]:
+    """The operators that were merged, rewritten or removed in the graphs that are explained.
+
+    Where an entity was left as it was, that graph is the one after the baseline passes.
+    """
+    for each in outcome.entities:
+        log = replace(each.log, entity=each.after.entity)
+        yield from Missing(each.context.original, log, each.context.model).changes()
+
+
+def _shared(result: Result, named: Collection[Origin]) -> Iterator[Explanation]:
+    """The members of the folds. Unless its operators are named, a cone is explained by parts."""
+    relies_on_facts = result.invariants or result.assumptions
+    under = "; this may rest on the invariants or assumptions" if relies_on_facts else ""
+    for fold in result.folds:
+        if fold.parts and not named:
+            for part in fold.parts:
+                detail = f"on {fold.name} {when(part.condition)}: {fold.headline}{under}"
+                whole = Operator(part.name, "", 0, part.place)
+                yield Explanation(whole, fold.saving, "shared", detail)
+            continue
+        for member in fold.members:
+            if not named or member.origin in named:
+                yield Explanation(member, fold.saving, "shared", _on_unit(fold, member) + under)
+
+
+def _on_unit(fold: Fold, member: Operator) -> str:
+    """With what a member shares its unit, when, and how."""
+    if fold.parts:
+        return f"on {fold.name} {when(member.condition)}: {fold.headline}"
+    others = [each.short_name for each in fold.members if each is not member]
+    partners = listed(others, _PARTNERS_LISTED)
+    return f"on {fold.name}, with {partners}; {when(member.condition)}; {member.adapted}"
+
+
+def _blaming_the_bound(found: list[Explanation], unbounded: Result) -> Iterator[Explanation]:
+    """Give the bound as the reason for each operator that shares without it."""
+    shared = {member.origin for fold in unbounded.folds for member in fold.members}
+    delay = f"{unbounded.after.delay:,.0f} {unbounded.units['delay']}"
+    detail = f"it shares without the bound, where the longest path is an estimated {delay}"
+    for each in found:
+        is_blamed = each.operator.origin in shared and each.outcome not in ("pinned", "not proved")
+        yield replace(each, outcome="too slow", detail=detail) if is_blamed else each
 
 
 def _registers(outcome: EntityOutcome, named: Collection[Origin]) -> Iterator[Explanation]:
     """What `--sequential` did with each data register."""
     for register, _, reason, detail in outcome.log.registers.values():
-        if not named or Origin(register.name, register.place) in named:
+        if not named or register.origin in named:
             area = register.width * outcome.after.model.register_bit
             yield Explanation(register, area, reason, detail)
 
 
-def _partners(fold: Fold, member: Operator) -> str:
-    others = [each.name for each in fold.members[: _PARTNERS_LISTED + 1] if each is not member]
-    listed = others[:_PARTNERS_LISTED]
-    more = len(fold.members) - 1 - len(listed)
-    return f"on {fold.name}, with {', '.join(listed)}" + (f" and {more} more" if more else "")
-
-
 def _unshared(
-    outcome: EntityOutcome, named: Collection[Origin], most: int | None
+    outcome: EntityOutcome, named: Collection[Origin], examples: int | None
 ) -> Iterator[Explanation]:
     """The operators of the result that are on no shared unit, the largest first."""
     analyses, folds = outcome.after, outcome.log.folds
     graph, costs = analyses.graph, analyses.estimate.costs
-    least = _MIN_AREA_IN_GATES * analyses.model.area["gate"]
-    folded = {*folds, *(Origin(m.name, m.place) for fold in folds.values() for m in fold.members)}
+    members = [member for fold in folds.values() for member in fold.members]
+    # A cone's units keep their members' names, and so may adapters. Any other operator with a
+    # member's name and op is from the same line of a loop, and does not share.
+    alike = {(member.origin, member.op) for member in members}
+    in_cones = {m.origin for fold in folds.values() if fold.unit == CONE for m in fold.members}
+    folded = {member.origin for member in members}
     wanted = []
     for at, (node, origin) in enumerate(zip(graph.nodes, graph.origins, strict=True)):
-        is_sizeable = costs[at].area >= least and node.op not in CHOICES | GATES
-        if (
-            node.is_operator
-            and origin not in folded
-            and (origin in named if named else is_sizeable)
-        ):
+        if not node.is_operator or origin in folds or origin in in_cones:
+            continue
+        if origin in folded and (origin, repr(node.op)) not in alike:
+            continue
+        if origin in named if named else is_sizeable(node.op, costs[at].area, analyses.model):
             wanted.append(at)
     operators = {graph.origins[at]: at for at, node in enumerate(graph.nodes) if node.is_operator}
-    for at in sorted(wanted, key=lambda at: -costs[at].area)[:most]:
-        yield Explanation(
-            operator_at(graph, at), costs[at].area, *_why_alone(outcome, at, operators)
-        )
+    for rank, at in enumerate(sorted(wanted, key=lambda at: -costs[at].area)):
+        partners = operators if examples is None or rank < examples else {}
+        operator = with_call(operator_at(graph, at), outcome.context.original)
+        yield Explanation(operator, costs[at].area, *_why_alone(outcome, at, partners))
+
+
+def _with_short_names(text: str, entity: Entity) -> str:
+    """The text, with `sum in f at a.x:8` for each name such as `invoke.9/invoke.4/sum`."""
+
+    def short(name: re.Match[str]) -> str:
+        call = entity.calls.get(name[1])
+        return f"{name[2]} in {call.function} at {file_and_line(call.place)}" if call else name[0]
+
+    return _NAME_IN_A_CALL.sub(short, text) if entity.calls else text
 
 
 def _why_alone(
     outcome: EntityOutcome, at: int, operators: dict[Origin | None, int]
 ) -> tuple[str, str, float]:
-    """The reason, its detail, and the area that was missed."""
+    """The reason, its detail, and the area that was missed. `operators` is for an example."""
     analyses, origin = outcome.after, outcome.after.graph.origins[at]
     refusal = outcome.log.refusals.get(origin)
     if at in analyses.pinned:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.errors import InputError
+from xlsshare.flow.account import Account, account_of
 from xlsshare.flow.entity import EntityOutcome, optimize_entity
 from xlsshare.flow.facts import spelled, with_assumptions
 from xlsshare.flow.interval import as_one_entity, least_interval, prepared, step_entity
@@ -20,7 +21,6 @@ from xlsshare.ir.signals import followed, without_values
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.files import AnyPath
 from xlsshare.support.timer import Timer
-from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Fold, comment_on
 from xlsshare.verification.checker import Checker
 
@@ -106,7 +106,7 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     stepped = step_entity(entities[number], options, Checker(options.jobs), timer)
     others = [each.after for each in entities if each is not entities[number]]
     entities[number], proof = stepped.outcome, stepped.certificate
-    top = _with_comments(stepped.outcome.log)
+    top = _with_comments(stepped.outcome)
     top = top.with_graph(without_values(top.graph, design.main.graph))
     within = result.design.entities
     optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
@@ -133,6 +133,7 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
         obligations=result.obligations + (sum(proof.obligations.values()) if proof else 0),
         suggests_sequential=False,
         schedule=stepped.chart,
+        changes=tuple(change for each in entities for change in _account(each).changes),
     )
     return Outcome(result, entities)
 
@@ -170,6 +171,7 @@ def _within_a_cycle(
         start=_start(entities) if options.sequential else None,
         registers={name: home for each in entities for name, home in _homes(design, each)},
         suggests_sequential=any(each.suggests_sequential for each in entities),
+        changes=tuple(change for each in entities for change in _account(each).changes),
     )
     return Outcome(result, entities)
 
@@ -179,12 +181,16 @@ def _for_readers(outcome: EntityOutcome) -> Entity:
     original, log = outcome.context.original, outcome.log
     if not log.entries:
         return original
-    return _with_comments(log).with_graph(followed(original.graph, log.steps))
+    return _with_comments(outcome).with_graph(followed(original.graph, log.steps))
 
 
-def _with_comments(log: TransformLog) -> Entity:
-    comments = {fold.name: comment_on(fold) for fold in log.folds.values()}
-    return replace(log.entity, comments=comments)
+def _with_comments(outcome: EntityOutcome) -> Entity:
+    comments = {fold.name: comment_on(fold) for fold in _account(outcome).folds}
+    return replace(outcome.log.entity, comments=comments)
+
+
+def _account(outcome: EntityOutcome) -> Account:
+    return account_of(outcome.context.original, outcome.log, outcome.context.model)
 
 
 def _start(entities: Sequence[EntityOutcome]) -> str:
@@ -217,7 +223,7 @@ def _scaled_folds(outcome: EntityOutcome) -> Collection[Fold]:
 
     Each was priced alone, without what synthesis would have shared anyway.
     """
-    folds = outcome.log.folds.values()
+    folds = _account(outcome).folds
     claimed = sum(fold.saving for fold in folds)
     saved = outcome.before.estimate.area - outcome.after.estimate.area
     if not claimed > saved > 0:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import TypeVar
 
 from xlsshare.support.tables import csv_text
 
 FORMAT = 1
 T = TypeVar("T")
+Parameter = str | int | float | bool | None
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,32 @@ class Point:
     overall: bool = False  # no point of any design, for this target, is better
     measured_area: float | None = None
     measured_delay: float | None = None
+    interval: int = 1
+    sequential: bool = False
+    meets_bound: bool = True  # by the estimate
+    measured_original_area: float | None = None
+    measured_original_delay: float | None = None
+    parameters: Mapping[str, Parameter] = field(default_factory=dict, hash=False)  # of the grid
+
+    @property
+    def figures(self) -> tuple[float, float]:
+        """The delay and the area by which it is ranked: as measured, or else as estimated."""
+        if self.measured_delay is None or self.measured_area is None:
+            return self.delay, self.area
+        return self.measured_delay, self.measured_area
+
+    @property
+    def original_figures(self) -> tuple[float, float]:
+        """As `figures`, of the design as it came."""
+        if self.measured_original_delay is None or self.measured_original_area is None:
+            return self.original_delay, self.original_area
+        return self.measured_original_delay, self.measured_original_area
+
+    @property
+    def throughput(self) -> float | None:
+        """Millions of results a second, at the fastest clock. None for a design of only wires."""
+        picoseconds = self.interval * self.figures[0]
+        return round(1e6 / picoseconds, 4) if picoseconds else None
 
 
 @dataclass(frozen=True)
@@ -40,6 +67,12 @@ class Exploration:
     units: Mapping[str, Mapping[str, str]]  # by target
     failures: tuple[str, ...]
     solved: int  # optimizations that ran; the rest came from the cache
+    intervals: tuple[int, ...] = (1,)  # that were tried
+    missed_bounds: tuple[str, ...] = ()  # one sentence each, even if no point shows the miss
+
+    @property
+    def is_measured(self) -> bool:
+        return any(point.measured_area is not None for point in self.points)
 
 
 def front(entries: Iterable[tuple[float, float, T]]) -> list[T]:
@@ -52,13 +85,24 @@ def front(entries: Iterable[tuple[float, float, T]]) -> list[T]:
 
 
 def points_json(found: Exploration) -> str:
-    units = {target: dict(units) for target, units in found.units.items()}
-    points = list(map(asdict, found.points))
-    stored = {"version": FORMAT, "units": units, "points": points, "failures": found.failures}
+    """The text of `points.json`."""
+    stored = {
+        "version": FORMAT,
+        "units": {target: dict(units) for target, units in found.units.items()},
+        "points": [asdict(point) | {"throughput": point.throughput} for point in found.points],
+        "failures": found.failures,
+        "intervals": found.intervals,
+        "missed_bounds": found.missed_bounds,
+    }
     return json.dumps(stored, indent=2) + "\n"
 
 
 def points_csv(points: Sequence[Point]) -> str:
-    return csv_text(
-        [[field.name for field in fields(Point)], *(asdict(p).values() for p in points)]
-    )
+    """The text of `points.csv`, with a column for each parameter at the end."""
+    columns = [each.name for each in fields(Point) if each.name != "parameters"] + ["throughput"]
+    names = list(dict.fromkeys(name for point in points for name in point.parameters))
+    rows: list[list[object]] = [[*columns, *(f"parameters.{name}" for name in names)]]
+    for point in points:
+        rows.append([getattr(point, each) for each in columns])
+        rows[-1] += [point.parameters.get(name) for name in names]
+    return csv_text(rows)

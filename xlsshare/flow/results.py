@@ -6,7 +6,7 @@ from typing import Literal
 
 from xlsshare.ir.design import Design
 from xlsshare.scheduling.chart import Chart
-from xlsshare.transforms.remarks import Fold
+from xlsshare.transforms.remarks import Change, Fold
 
 Verdict = Literal["proved", "tested", "unchecked"]
 
@@ -45,6 +45,7 @@ class Result:
     registers: Mapping[str, str] = field(default_factory=dict)
     suggests_sequential: bool = False  # a guess that `sequential=True` would find more
     schedule: Chart | None = None  # if a step takes several cycles
+    changes: tuple[Change, ...] = ()  # the operators that were merged, rewritten or removed
 
     @property
     def interval(self) -> int:

@@ -9,6 +9,7 @@ from operator import and_, or_, xor
 from xlsshare import limits
 from xlsshare.ir.graph import Graph, Node, Origin, Pin, fan_in, shape_of
 from xlsshare.ir.ops import (
+    CHOICES,
     DIVISIONS,
     GATES,
     PRODUCTS,
@@ -24,6 +25,7 @@ from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import coalesce, cut_runs, runs_of, significant_bits
 
 _COMBINE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
+_ARITHMETIC = frozenset(Op) - WIRING - GATES - CHOICES - {Op.SOURCE, Op.TWO_STATE}
 _INDEX_BITS = 6
 WIDEST_CHOICE = 1 << _INDEX_BITS  # arms; more become a tree, so that no pass meets a huge node
 
@@ -40,6 +42,7 @@ class Builder:
         self.origins: list[Origin | None] = list(over.origins) if over else []
         self.origin: Origin | None = None  # given to every node made from now on
         self.touched: set[int] | None = None  # if a set, it collects the nodes made or looked at
+        self.repeats: dict[Origin, Origin] = {}  # as in a graph
         self._positions: dict[Node, int] = {}
         self._layouts: dict[int, tuple[list[Run], list[int]]] = {}
         self._edges = 0
@@ -61,7 +64,8 @@ class Builder:
             for op, width, args, value, pin in map(self.nodes.__getitem__, live)
         ]
         origins = tuple([self.origins[old] for old in live])
-        return Graph(tuple(nodes), {pin: moved[at] for pin, at in sinks.items()}, origins)
+        sinks = {pin: moved[at] for pin, at in sinks.items()}
+        return Graph(tuple(nodes), sinks, origins, repeats=dict(self.repeats))
 
     # Questions
 
@@ -372,6 +376,10 @@ class Builder:
                 limits.require(self._edges, limits.GRAPH_EDGES, "the number of operands")
             self.nodes.append(node)
             self.origins.append(self.origin)
+        elif node.op in _ARITHMETIC:
+            first = self.origins[at]
+            if first and self.origin and first != self.origin:
+                self.repeats[self.origin] = first
         if self.touched is not None:
             self.touched.add(at)
         return at

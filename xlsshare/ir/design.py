@@ -36,6 +36,14 @@ class XlsNode(NamedTuple):
     pos: str  # where XLS says that it stood in DSLX, such as "[(0,7,12)]"
 
 
+class InlinedCall(NamedTuple):
+    """A call whose function's nodes are now part of the graph."""
+
+    function: str  # as the source spells it
+    place: Place
+    only_forwards: bool  # the function does nothing but call another
+
+
 def _label() -> Any:
     """A field of a dataclass that holds a mapping, and does not count when two are compared."""
     return field(default_factory=dict, compare=False, repr=False)
@@ -62,7 +70,8 @@ class Entity:
     # For a signal, the names of the constants that the source compares it with.
     constant_names: Mapping[str, Mapping[int, str]] = _label()
     comments: Mapping[str, tuple[str, ...]] = _label()  # on the shared unit of each name
-    xls_nodes: Mapping[Place, XlsNode] = _label()  # by where they stand in the IR text
+    xls_nodes: Mapping[Place, XlsNode] = _label()  # by the place of a node's origin
+    calls: Mapping[str, InlinedCall] = _label()  # by how its nodes' names start, as in `invoke.7/`
 
     def each(self, kind: type[E]) -> Iterator[E]:
         return (element for element in self.elements if isinstance(element, kind))

@@ -77,6 +77,8 @@ class Graph:
     origins: tuple[Origin | None, ...]
     # By name. A reader fills this in, and `signals.followed` carries it over to a result.
     signals: Mapping[str, Signal] = field(default_factory=dict, compare=False, repr=False)
+    # For an operator that was built here and turned out to be there already, the one that was.
+    repeats: Mapping[Origin, Origin] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def sources(self) -> dict[Pin, int]:

@@ -61,7 +61,7 @@ def read_dslx(path: Path, options: ReadOptions) -> Design:
     mangled, name = matches[0]
     name, source_top = (module, name) if name == "main" else (name, None)
     text = re.sub(rf"\b{mangled}\b", name, text)
-    design = read_xls(text, f"{path} (as XLS IR)", name)
+    design = read_xls(text, f"{path} (as XLS IR)", name, {f"{module}.x": str(path)})
     return replace(design, path=str(path), source_top=source_top)
 
 

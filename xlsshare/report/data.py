@@ -4,9 +4,11 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from xlsshare.errors import Place
 from xlsshare.flow.results import Figures, Result
+from xlsshare.report.text import what_it_is
 from xlsshare.scheduling.chart import Chart
-from xlsshare.transforms.remarks import Fold
+from xlsshare.transforms.remarks import Change, Fold, Operator
 
 FORMAT = 1  # the report's "version", for programs that read it
 
@@ -21,21 +23,40 @@ def _figures(figures: Figures) -> dict[str, object]:
     }
 
 
+def _place(place: Place | None) -> str | None:
+    return str(place) if place else None
+
+
+def _operator(operator: Operator) -> dict[str, object]:
+    """Which operator it is, and where it stands in the source."""
+    call = operator.call
+    return {
+        "name": operator.name,
+        "op": operator.op,
+        "width": operator.width,
+        "place": _place(operator.place),
+        "call": call and {"function": call.function, "place": _place(call.place)},
+        "merged_into": operator.merged_into,
+    }
+
+
 def _fold(fold: Fold) -> dict[str, object]:
     """One fold and its members, as the report has them."""
     members = [
-        {
-            "name": m.name,
-            "op": m.op,
-            "width": m.width,
-            "place": m.place and str(m.place),
-            "mapping": m.mapping,
-            "condition": m.condition,
-        }
+        _operator(m) | {"mapping": m.mapping, "adapted": m.adapted, "condition": m.condition}
         for m in fold.members
     ]
+    parts = [
+        {"name": p.name, "place": _place(p.place), "condition": p.condition, "size": p.operators}
+        for p in fold.parts
+    ]
     head = {"name": fold.name, "entity": fold.entity, "unit": fold.unit, "width": fold.width}
-    return head | {"saving": round(fold.saving, 1), "members": members}
+    told = {"summary": what_it_is(fold), "parts": parts}
+    return head | {"saving": round(fold.saving, 1)} | told | {"members": members}
+
+
+def _change(change: Change) -> dict[str, object]:
+    return _operator(change.operator) | {"outcome": change.outcome, "detail": change.detail}
 
 
 def _schedule(chart: Chart) -> dict[str, object]:
@@ -77,6 +98,7 @@ def json_report(result: Result, notes: Sequence[str]) -> str:
         "after": _figures(result.after),
         "bound": result.bound and {"delay": round(result.bound, 1), "met": result.meets_bound},
         "folds": list(map(_fold, result.folds)),
+        "changes": list(map(_change, result.changes)),
         "interval": result.interval,
         "schedule": result.schedule and _schedule(result.schedule),
         "notes": notes,

@@ -1,60 +1,125 @@
-"""An exploration's front, for a terminal and as a page."""
+"""An exploration's fronts, for a terminal and as a page."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
+from typing import NamedTuple
 
-from markupsafe import Markup
-
-from xlsshare.flow.points import Exploration, Point
-from xlsshare.report.drawing import Plot, page
+from xlsshare.flow.points import Exploration, Point, front
+from xlsshare.report.plots import Axis, Mark, Plot, axis_for
+from xlsshare.report.rendering import page
 from xlsshare.report.text import ratio
+from xlsshare.support.words import counted, listed
 
-_MAX_LEGEND_DESIGNS = 10  # with more, the colours repeat, so there is no legend
+_MEASURED_UNIT = "library units"  # a Liberty file does not say in what its areas are
+
+
+class _Panel(NamedTuple):
+    """The points of one design for one target."""
+
+    design: str
+    target: str
+    unit: str  # of area
+    points: list[Point]
+    absent: list[str]  # the intervals that were tried and have no point
+
+
+def _panels(found: Exploration) -> Iterator[_Panel]:
+    for (design, target), group in groupby(found.points, lambda p: (p.design, p.target)):
+        points = list(group)
+        unit = _MEASURED_UNIT if found.is_measured else found.units[target]["area"]
+        absent = sorted(set(found.intervals) - {point.interval for point in points})
+        yield _Panel(design, target, unit, points, list(map(str, absent)))
+
+
+def _three_digits(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def _rate(point: Point) -> str:
+    """A point's throughput in millions of results a second. Wires alone set no limit."""
+    return "unlimited" if point.throughput is None else _three_digits(point.throughput)
+
+
+def _settings(point: Point) -> str:
+    """The options with which `opt` gives a point."""
+    options = [f"--interval {point.interval}"] if point.interval > 1 else []
+    options += ["--sequential"] if point.sequential else []
+    options += [f"--max-delay {point.max_delay}"] if point.max_delay else []
+    return " ".join(options)
 
 
 def front_summary(found: Exploration) -> Iterator[str]:
     """The lines that `explore` prints: the points of each design, for each target."""
-    for (design, target), points in groupby(found.points, lambda p: (p.design, p.target)):
-        unit = found.units[target]["area"]
-        yield f"{design}, estimated for {target}:"
-        for p in points:
-            delay = f"{p.delay:9,.0f} ps ({ratio(p.delay, p.original_delay)})"
-            yield f"{delay} {p.area:11,.0f} {unit} ({ratio(p.area, p.original_area)})  {p.verilog}"
-    count = len(found.points)
-    yield f"{count} proved point{'s' * (count != 1)}; {found.solved} solved in this run"
+    kind = "measured, as optimized" if found.is_measured else "estimated"
+    for design, target, unit, points, absent in _panels(found):
+        yield f"{design}, {kind} for {target}:"
+        for point in points:
+            (delay, area), (old_delay, old_area) = point.figures, point.original_figures
+            line = f"{delay:9,.0f} ps ({ratio(delay, old_delay)})"
+            line += f" {area:11,.0f} {unit} ({ratio(area, old_area)})"
+            if len(found.intervals) > 1:
+                line += f" {_rate(point):>7} M results/s"
+            line += f"  {point.verilog}  {_settings(point)}".rstrip()
+            yield line if point.meets_bound else f"{line}, NOT met"
+        if absent:
+            yield f"  no point at an interval of {listed(absent)}"
+    yield from (f"bound NOT met: {missed}" for missed in found.missed_bounds)
+    yield f"{counted(len(found.points), 'proved point')}; {found.solved} solved in this run"
 
 
 def front_page(found: Exploration) -> str:
-    """The HTML page of an exploration, with a plot and the points for each target."""
-    targets = []
-    for target, units in found.units.items():
-        if points := [point for point in found.points if point.target == target]:
-            targets.append((target, units["area"], points, _plot(points, units["area"])))
-    measured = any(point.measured_area is not None for point in found.points)
-    return page("front.html", targets=targets, failures=found.failures, measured=measured)
+    """The HTML page of an exploration, with a plot and a table for each design and target."""
+    has_intervals = len(found.intervals) > 1
+    kind = "measured" if found.is_measured else "estimated"
+    plot = _area_and_throughput if has_intervals else _area_and_delay
+    return page(
+        "front.html",
+        found=found,
+        panels=[(panel, plot(panel, kind)) for panel in _panels(found)],
+        has_intervals=has_intervals,
+        kind=kind,
+        rate=_rate,
+        settings=_settings,
+        listed=listed,
+    )
 
 
-def _plot(points: Sequence[Point], unit: str) -> Markup:
-    """Plot area against delay: a line of steps for each design, and a cross for its original."""
-    plot = Plot()
-    with plot.drawn(4.8) as axes:
-        lines, names = [], []
-        for design, group in groupby(points, lambda point: point.design):
-            own = list(group)
-            (line,) = axes.step([p.delay for p in own], [p.area for p in own], where="post", lw=1.2)
-            axes.plot(
-                own[0].original_delay, own[0].original_area, "x", color=line.get_color(), ms=9
-            )
-            for point in own:
-                axes.plot(
-                    point.delay, point.area, "o", color=line.get_color(), ms=7, url=point.verilog
-                )
-            lines.append(line)
-            names.append(ascii(Path(design).name)[1:-1][:48])
-        if len(lines) <= _MAX_LEGEND_DESIGNS:
-            axes.legend(lines, names, frameon=False)
-        axes.set(xlabel="estimated delay, ps", ylabel=f"estimated area, {unit}")
-        axes.set_ylim(bottom=0)
-        axes.grid(alpha=0.25)
-    return plot.svg
+def _area_and_delay(panel: _Panel, kind: str) -> Plot:
+    """A dot for each point, and a cross for the original."""
+    dots = [_dot(point, point.figures[0], panel.unit, kind, "") for point in panel.points]
+    delay, area = panel.points[0].original_figures
+    marks = [_cross(delay, delay, area, panel.unit, kind), *dots]
+    x = axis_for(f"{kind} delay, ps", [mark.x for mark in marks], from_zero=False)
+    return _plot(x, marks, front((dot.x, dot.y, dot) for dot in dots), panel.unit, kind)
+
+
+def _area_and_throughput(panel: _Panel, kind: str) -> Plot:
+    """As `_area_and_delay`, with the interval beside the smallest point of each."""
+    smallest = {point.interval: point for point in panel.points}
+    dots = []
+    for point in panel.points:
+        label = f"N={point.interval}" if point is smallest[point.interval] else ""
+        if point.throughput is not None:
+            dots.append(_dot(point, point.throughput, panel.unit, kind, label))
+    delay, area = panel.points[0].original_figures
+    marks = [_cross(1e6 / delay, delay, area, panel.unit, kind), *dots] if delay else dots
+    title = f"{kind} throughput, million results/s"
+    x = axis_for(title, [0, *(mark.x for mark in marks)], from_zero=True)
+    return _plot(x, marks, front((-dot.x, dot.y, dot) for dot in dots), panel.unit, kind)
+
+
+def _plot(x: Axis, marks: Sequence[Mark], line: Sequence[Mark], unit: str, kind: str) -> Plot:
+    y = axis_for(f"{kind} area, {unit}", [0, *(mark.y for mark in marks)], from_zero=True)
+    return Plot(x, y, marks, line)
+
+
+def _dot(point: Point, x: float, unit: str, kind: str, label: str) -> Mark:
+    delay, area = point.figures
+    tip = f"{_settings(point) or 'no options'}: {area:,.0f} {unit}, {delay:,.0f} ps"
+    tip += f", {_rate(point)} million results/s, {kind}"
+    tip += "" if point.meets_bound else "; the bound is NOT met"
+    return Mark(x, area, tip, point.verilog, label, is_fault=not point.meets_bound)
+
+
+def _cross(x: float, delay: float, area: float, unit: str, kind: str) -> Mark:
+    return Mark(x, area, f"the original: {area:,.0f} {unit}, {delay:,.0f} ps, {kind}")

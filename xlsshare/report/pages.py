@@ -1,65 +1,63 @@
 """The page of one optimization: a single file that works offline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from markupsafe import Markup
-
-from xlsshare.flow.explain import explain
+from xlsshare.flow.explain import changes_of, left_alone
 from xlsshare.flow.optimize import Outcome
 from xlsshare.flow.results import Result
-from xlsshare.report.drawing import AFTER, BEFORE, Plot, page
+from xlsshare.report.rendering import page
 from xlsshare.report.text import conditions_of_verdict, meaning_of_verdict, registers_by_home
-from xlsshare.transforms.remarks import Operator, operator_at
+from xlsshare.scheduling.chart import Chart
+from xlsshare.transforms.remarks import Operator, operator_at, with_call
 
-# These keep the page of a large design short, and quick to make.
-_MAX_DRAWN_FOLDS = 24  # those that save the most; the rest are listed
-_MAX_EXPLAINED_OPERATORS = 200  # of those in an entity that do not share, the largest
-_MAX_LISTED_REFUSALS = 20  # those that missed the largest savings
+# These keep the page of a large design quick to make, and to open.
+_MAX_EXAMPLES = 200  # of inputs that need two operators at once, in an entity
 _MAX_CHARTED = 100  # units, and registers, in the chart of a schedule
-_MAX_PATH_OPERATORS = 200  # the last on the longest path; earlier ones are only counted
 
 
-def result_page(outcome: Outcome, notes: Sequence[str]) -> str:
-    """The HTML report: the areas, the folds, the longest path, and what did not share."""
+def result_page(outcome: Outcome, notes: Sequence[str], unbounded: Result | None = None) -> str:
+    """The HTML report: the folds, the areas, the longest path, and what did not share.
+
+    `unbounded` is what `explain.without_the_bound` gives.
+    """
     result = outcome.result
-    folds = sorted(result.folds, key=lambda fold: -fold.saving)
-    refused = [e for e in explain(outcome, most=_MAX_EXPLAINED_OPERATORS) if e.outcome != "shared"]
-    path = _longest_path(outcome)
+    alone = left_alone(outcome, unbounded=unbounded, examples=_MAX_EXAMPLES)
+    refused = [each for each in alone if each.outcome != "shared"]
     return page(
         "result.html",
         result=result,
         name=result.design.top or result.design.name,
         meaning=meaning_of_verdict(result),
         conditions=list(conditions_of_verdict(result)),
-        homes=registers_by_home(result),
+        homes=list(registers_by_home(result).items()),
         notes=notes,
+        chart=_chart(result),
         charted=_MAX_CHARTED,
-        plot=_areas(result),
-        drawn=folds[:_MAX_DRAWN_FOLDS],
-        listed=folds[_MAX_DRAWN_FOLDS:],
-        path=path[-_MAX_PATH_OPERATORS:],
-        earlier=max(0, len(path) - _MAX_PATH_OPERATORS),
-        refused=sorted(refused, key=lambda entry: -max(entry.missed, 0))[:_MAX_LISTED_REFUSALS],
+        areas=_areas(result),
+        folds=sorted(result.folds, key=lambda fold: -fold.saving),
+        was_folded=all(each.was_folded for each in outcome.entities),
+        changes=list(changes_of(outcome)),
+        path=_longest_path(outcome),
+        refused=sorted(refused, key=lambda entry: -max(entry.missed, 0)),
     )
 
 
-def _areas(result: Result) -> Markup:
-    """A bar chart of the estimated area of each op, before and after."""
-    ops, plot = list({**result.before.areas, **result.after.areas}), Plot()
-    with plot.drawn(1 + 0.42 * len(ops)) as axes:
-        sides = ("before", result.before, BEFORE, -0.2), ("after", result.after, AFTER, 0.2)
-        for name, figures, colour, shift in sides:
-            areas = [figures.areas.get(op, 0) for op in ops]
-            bars = axes.barh(
-                [k + shift for k in range(len(ops))], areas, 0.4, color=colour, label=name
-            )
-            axes.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=8)
-        axes.set_yticks(range(len(ops)), ops)
-        axes.invert_yaxis()
-        axes.margins(x=0.1)
-        axes.set_xlabel(f"estimated area, {result.units['area']}")
-        axes.legend(frameon=False, loc="lower right")
-    return plot.svg
+def _chart(result: Result) -> Chart | None:
+    """The schedule, with operators that know the calls which they are in."""
+    if result.schedule is None:
+        return None
+    top, units = result.design.main, []
+    for unit in result.schedule.units:
+        operators = {cycle: with_call(each, top) for cycle, each in unit.operators.items()}
+        units.append(replace(unit, operators=operators))
+    return replace(result.schedule, units=tuple(units))
+
+
+def _areas(result: Result) -> list[tuple[str, float, float]]:
+    """Each op, with its estimated area before and after."""
+    before, after = result.before.areas, result.after.areas
+    return [(op, before.get(op, 0), after.get(op, 0)) for op in {**before, **after}]
 
 
 def _longest_path(outcome: Outcome) -> list[tuple[Operator, float, float]]:
@@ -67,9 +65,9 @@ def _longest_path(outcome: Outcome) -> list[tuple[Operator, float, float]]:
     if not outcome.entities:
         return []
     analyses = max((each.after for each in outcome.entities), key=lambda each: each.estimate.delay)
-    estimate, nodes = analyses.estimate, analyses.graph.nodes
-    return [
-        (operator_at(analyses.graph, at), estimate.costs[at].delay, estimate.arrival[at])
-        for at in estimate.longest_path()
-        if at < len(nodes) and nodes[at].is_operator
-    ]
+    estimate, graph, path = analyses.estimate, analyses.graph, []
+    for at in estimate.longest_path():
+        if at < len(graph.nodes) and graph.nodes[at].is_operator:
+            operator = with_call(operator_at(graph, at), analyses.entity)
+            path.append((operator, estimate.costs[at].delay, estimate.arrival[at]))
+    return path

@@ -1,15 +1,18 @@
 """The summary and the explanations, for a terminal."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from xlsshare.flow.explain import Explanation
 from xlsshare.flow.results import Result
 from xlsshare.readback.logic import Coverage
-from xlsshare.transforms.remarks import Operator
+from xlsshare.support.words import counted, listed
+from xlsshare.transforms.remarks import Change, Fold, when
 
 # A summary should fit on a screen. A report lists everything.
-_MAX_LISTED_FOLDS = 20
+_MAX_LINES_OF_FOLDS = 30
+_MAX_LISTED_HOMES = 20  # shared registers
 _MAX_LISTED_MEMBERS = 8  # of one fold
 _VERDICTS = {
     "proved": "a solver proved the result equal to the original",
@@ -44,36 +47,71 @@ def registers_by_home(result: Result) -> dict[str, list[str]]:
     return found
 
 
-def label(operator: Operator) -> str:
-    line = f", line {operator.place.line}" if operator.place and operator.place.line else ""
-    return (
-        f"{operator.name} ({operator.op}{operator.width}{line})" if operator.op else operator.name
-    )
-
-
 def ratio(after: float, before: float) -> str:
     return f"{after / before:.2f}" if before else "1.00"
 
 
+def _headline(result: Result) -> str:
+    """The first line of a summary."""
+    shared = sum(len(fold.members) for fold in result.folds)
+    count = f"{counted(len(result.folds), 'fold')} of {shared:,} operators"
+    missed = "" if result.meets_bound else "; the delay bound is NOT met"
+    name = result.design.top or result.design.name
+    return f"{name}: {count if result.folds else 'no fold'}{missed}"
+
+
+def _folds(folds: Sequence[Fold]) -> Iterator[str]:
+    """The folds that save most, as many as fit on a screen."""
+    lines = 0
+    for number, fold in enumerate(sorted(folds, key=lambda fold: -fold.saving)):
+        if lines >= _MAX_LINES_OF_FOLDS:
+            yield f"  and {len(folds) - number:,} more; --report lists them all"
+            return
+        rows = [f"{when(part.condition)}: {part}" for part in fold.parts] or _members(fold)
+        if len(rows) > _MAX_LISTED_MEMBERS:
+            rows[_MAX_LISTED_MEMBERS:] = [f"and {len(rows) - _MAX_LISTED_MEMBERS:,} more"]
+        yield f"  {fold.name}: {what_it_is(fold)}"
+        yield from (f"    {row}" for row in rows)
+        lines += 1 + len(rows)
+
+
+def _members(fold: Fold) -> list[str]:
+    """A row for each member. Those that differ only in their conditions, as in a loop, have one."""
+    conditions: dict[str, list[str]] = {}
+    for member in fold.members:
+        conditions.setdefault(f"{member}, {member.adapted}", []).append(member.condition)
+    rows = []
+    for text, own in conditions.items():
+        shown = own if len(own) <= 3 else [own[0], "...", own[-1]]
+        times = f"{len(own):,} times " if len(own) > 1 else ""
+        rows.append(f"{when(', '.join(shown))}: {times}{text}")
+    return rows
+
+
+def _changes(changes: Sequence[Change]) -> Iterator[str]:
+    """One line that counts the operators which changed without a fold, if there are any."""
+    counts = Counter(change.outcome for change in changes)
+    if counts:
+        each_kind = listed([f"{count:,} {outcome}" for outcome, count in sorted(counts.items())])
+        yield f"  other operators: {each_kind}; explain and --report say which"
+
+
+def what_it_is(fold: Fold) -> str:
+    """A fold in a few words."""
+    return fold.headline or f"one {fold.width}-bit {fold.unit} for {len(fold.members):,} operators"
+
+
 def summary(result: Result) -> Iterator[str]:
     """The lines that `opt` prints: the folds, the estimates, the verdict and the fingerprint."""
-    folds, units = sorted(result.folds, key=lambda fold: -fold.saving), result.units
-    shared = sum(len(fold.members) for fold in folds)
-    count = f"{len(folds):,} fold{'s' * (len(folds) != 1)} of {shared:,} operators"
-    yield f"{result.design.top or result.design.name}: {count if folds else 'no fold'}"
-    for fold in folds[:_MAX_LISTED_FOLDS]:
-        more = len(fold.members) - _MAX_LISTED_MEMBERS
-        names = ", ".join(
-            map(label, fold.members[:_MAX_LISTED_MEMBERS])
-        ) + f" and {more:,} more" * (more > 0)
-        yield f"  {fold.name} ({fold.width} bits) <- {names}"
-    if len(folds) > _MAX_LISTED_FOLDS:
-        yield f"  and {len(folds) - _MAX_LISTED_FOLDS:,} more; --report lists them all"
+    units = result.units
+    yield _headline(result)
+    yield from _folds(result.folds)
+    yield from _changes(result.changes)
     shared_registers = list(registers_by_home(result).items())
-    for home, held in shared_registers[:_MAX_LISTED_FOLDS]:
+    for home, held in shared_registers[:_MAX_LISTED_HOMES]:
         yield f"  {home} (register) <- {', '.join(held)}"
-    if len(shared_registers) > _MAX_LISTED_FOLDS:
-        yield f"  and {len(shared_registers) - _MAX_LISTED_FOLDS:,} more; --report lists them all"
+    if len(shared_registers) > _MAX_LISTED_HOMES:
+        yield f"  and {len(shared_registers) - _MAX_LISTED_HOMES:,} more; --report lists them all"
     if result.design.source_top:
         yield f"{result.design.source_top}: the top, which is written as {result.design.top}"
     if chart := result.schedule:
@@ -112,7 +150,9 @@ def written(path: Path, coverage: Coverage | None) -> Iterator[str]:
 
 
 def explained(explanations: Sequence[Explanation]) -> Iterator[str]:
+    """The lines that `explain` prints. Names are whole, as `--keep` and `--node` take them."""
     for entry in explanations:
-        yield f"{label(entry.operator)}: {entry.outcome}: {entry.detail}"
+        details = f" ({entry.operator.details})" if entry.operator.details else ""
+        yield f"{entry.operator.name}{details}: {entry.outcome}: {entry.detail}"
     if not explanations:
         yield "there is no sizeable operator"

@@ -1,10 +1,11 @@
 """What the passes decided about each operator. A pass records a remark when it decides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from xlsshare.errors import Place
+from xlsshare.ir.design import Entity, InlinedCall
 from xlsshare.ir.graph import Graph, Origin
 from xlsshare.ir.ops import DIVISIONS
 
@@ -18,7 +19,7 @@ Reason = Literal[
     "out of budget",
 ]
 RegisterReason = Literal["shared", "pinned", "always live", "live together", "does not pay"]
-_MAX_NAMED_IN_A_COMMENT = 4  # under one condition; a cone has hundreds
+_MAX_NAMED_IN_A_COMMENT = 4  # under one condition
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,55 @@ class Operator:
     place: Place | None = None
     mapping: str = ""  # how its unit computes it
     condition: str = ""  # when its unit works for it, in the source's terms
+    # `flow.account` fills in the rest.
+    adapted: str = ""  # how it gets its value from its unit, in words
+    call: InlinedCall | None = None  # the outermost that it is in
+    merged_into: str | None = None  # the name of an equal operator, which does its work too
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.name, self.place)
+
+    @property
+    def short_name(self) -> str:
+        """Its name within its own function, without the calls that lead there."""
+        return self.name.rpartition("/")[2] if self.call else self.name
+
+    @property
+    def where(self) -> str:
+        """Its file and line, and those of the call that it is in."""
+        own = file_and_line(self.place)
+        if self.call is None:
+            return own
+        return f"{own}, in {self.call.function} at {file_and_line(self.call.place)}"
+
+    @property
+    def details(self) -> str:
+        """Its op, width and place, such as `add32, alu.v:7`."""
+        return ", ".join(filter(None, (self.op and f"{self.op}{self.width}", self.where)))
+
+    def __str__(self) -> str:
+        return f"{self.short_name} ({self.details})" if self.details else self.short_name
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of the copies that a cone merged: a call, an instance, a lookup, or just some logic."""
+
+    name: str
+    place: Place | None
+    last_line: int  # 0 for a call
+    condition: str
+    operators: int  # how many of the cone's members are its own
+
+    @property
+    def where(self) -> str:
+        """Its file and lines, such as `alu.v:7-12`."""
+        is_range = self.place and self.last_line > self.place.line
+        return file_and_line(self.place) + (f"-{self.last_line}" if is_range else "")
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.where})" if self.where else self.name
 
 
 @dataclass(frozen=True)
@@ -43,6 +93,18 @@ class Fold:
     members: tuple[Operator, ...]
     saving: float
     entity: str
+    copies: int = 1  # how many a cone merged. As a pass lists the members, they take turns.
+    # For a cone, `flow.account` fills in the rest.
+    headline: str = ""  # such as "two calls of float32::add, at lines 8 and 9, became one"
+    parts: tuple[Part, ...] = ()
+
+
+class Change(NamedTuple):
+    """What became of an operator that changed in another way than by a fold."""
+
+    operator: Operator
+    outcome: Literal["merged", "rewritten", "removed"]
+    detail: str
 
 
 class Refusal(NamedTuple):
@@ -73,22 +135,41 @@ def operator_at(graph: Graph, at: int, mapping: str = "", condition: str = "") -
     return Operator(graph.name(at), repr(node.op), width, graph.place(at), mapping, condition)
 
 
+def with_call(operator: Operator, entity: Entity) -> Operator:
+    """The operator, knowing the outermost of the entity's inlined calls that it is in."""
+    call = entity.calls.get(operator.name.partition("/")[0] + "/")
+    return replace(operator, call=call) if call else operator
+
+
+def file_and_line(place: Place | None) -> str:
+    """A place as `alu.v:7`. It has no folder, so that a netlist is the same in any."""
+    if place is None:
+        return ""
+    return PurePath(place.path).name + (f":{place.line}" if place.line else "")
+
+
+def when(condition: str) -> str:
+    """A condition as a clause."""
+    return condition if condition in ("always", "never") else f"when {condition}"
+
+
 def comment_on(fold: Fold) -> tuple[str, ...]:
     """The lines that tell a netlist's reader what a shared unit does, and when."""
+    if fold.parts:
+        parts = (f"  {when(part.condition)}: {part}" for part in fold.parts)
+        return (f"{fold.name}: {fold.headline}", *parts)
     lines = [f"{fold.name}: one {fold.width}-bit {fold.unit} for {len(fold.members)} operators"]
     by_condition: dict[str, list[Operator]] = {}
     for member in fold.members:
         by_condition.setdefault(member.condition, []).append(member)
     for condition, members in by_condition.items():
-        listed = ", ".join(map(_with_line, members[:_MAX_NAMED_IN_A_COMMENT]))
+        listed = ", ".join(map(_in_a_comment, members[:_MAX_NAMED_IN_A_COMMENT]))
         if (more := len(members) - _MAX_NAMED_IN_A_COMMENT) > 0:
             listed += f" and {more} more"
-        lines.append(f"  when {condition}: {listed}" if condition else f"  {listed}")
+        lines.append(f"  {when(condition)}: {listed}" if condition else f"  {listed}")
     return tuple(lines)
 
 
-def _with_line(operator: Operator) -> str:
-    """An operator with its file's name alone, so that a netlist is the same in any folder."""
-    place = operator.place
-    line = f", {PurePath(place.path).name}:{place.line}" if place and place.line else ""
-    return f"{operator.name} ({operator.op}{line})"
+def _in_a_comment(operator: Operator) -> str:
+    where = f", {operator.where}" if operator.where else ""
+    return f"{operator.short_name} ({operator.op}{where})"

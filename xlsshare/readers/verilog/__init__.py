@@ -144,6 +144,9 @@ def _graph(
     signals = {
         name: LOST if at is None else GraphSignal(tuple(b.runs(at))) for name, at in values.items()
     }
+    renamed = {old: new for old, new in zip(b.origins, origins, strict=True) if old and new}
+    repeats = {k: renamed.get(first, first) for k, first in (draft.b.repeats | b.repeats).items()}
+    graph = replace(graph, repeats={**repeats, **graph.repeats})
     return replace(graph, signals=moved(signals, rebuilt.image.get, rebuilt.nodes, graph))
 
 

@@ -1,6 +1,7 @@
 """XLS IR in: functions, procs and blocks."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import cast
 
 from xlsshare.errors import InputError, Place
@@ -10,22 +11,27 @@ from xlsshare.ir.graph import Origin
 from xlsshare.ir.signals import with_signals
 from xlsshare.readers.xls.blocks import BlockLowering
 from xlsshare.readers.xls.lowering import Lowering
+from xlsshare.readers.xls.places import Places
 from xlsshare.readers.xls.procs import ProcLowering
 from xlsshare.readers.xls.syntax import Definition, Package, keyword, parse
 
 
-def read_xls(text: str, path: str, top: str | None = None) -> Design:
+def read_xls(
+    text: str, path: str, top: str | None = None, compiled_from: Mapping[str, str] | None = None
+) -> Design:
     """Read a package of XLS IR text.
 
     The top and every proc and block under it become entities; with no top, everything does. Every
-    definition is also carried as text, in order, for those that stay as they are.
+    definition is also carried as text, in order, for those that stay as they are. `compiled_from`
+    is as `Places` has it.
     """
     package = parse(text, path)
     top = top or (package.marked.name if package.marked else None)
     chosen = _under(package, top) if top else package.definitions
     if not top and len(chosen) > 1:
         chosen = [definition for definition in chosen if not definition.is_foreign]
-    entities = tuple(_entity(package, definition) for definition in chosen)
+    places = Places(package, compiled_from or {})
+    entities = tuple(_entity(package, definition, places) for definition in chosen)
     lowered = {definition.at for definition in chosen}
     carried = [
         Declaration("lowered" if d.at in lowered else "entity", d.name, d.text)
@@ -64,14 +70,14 @@ def _under(package: Package, top: str) -> list[Definition]:
     return [reached[at] for at in sorted(reached)]
 
 
-def _entity(package: Package, definition: Definition) -> Entity:
+def _entity(package: Package, definition: Definition, places: Places) -> Entity:
     """Lower one function, proc or block to an entity."""
     source, seen = package.source, set()
     for at, name, _ in definition.parameters:
         if name in seen:
             raise source.error(at, f"{name!r} is declared twice")
         seen.add(name)
-    lowering = Lowering(package, definition)
+    lowering = Lowering(package, definition, places)
     declarations = list(definition.declarations)
     if definition.kind == "proc":
         ProcLowering(package, lowering).lower()
@@ -91,6 +97,7 @@ def _entity(package: Package, definition: Definition) -> Entity:
         tuple(declarations),
         place=source.place(definition.at),
         xls_nodes=lowering.xls_nodes,
+        calls=lowering.calls,
     )
 
 

@@ -9,7 +9,7 @@ from xlsshare import limits
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Attributes, Effect, Element, Operand, token_pin
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.design import XlsNode
+from xlsshare.ir.design import InlinedCall, XlsNode
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.types import TOKEN, Type, bits, tuple_of
 from xlsshare.readers.xls.call import Call, Value
@@ -20,6 +20,7 @@ from xlsshare.readers.xls.operations import (
     element_type,
     make_array,
 )
+from xlsshare.readers.xls.places import Places
 from xlsshare.readers.xls.syntax import Definition, Package, Statement
 from xlsshare.readers.xls.tokens import Cursor
 
@@ -41,13 +42,14 @@ class _Frame(NamedTuple):
 class Lowering:
     """Builds one entity's graph and boundary."""
 
-    def __init__(self, package: Package, definition: Definition) -> None:
-        self.source, self.definition = package.source, definition
+    def __init__(self, package: Package, definition: Definition, places: Places) -> None:
+        self.source, self.definition, self._places = package.source, definition, places
         self.builder = Builder()
         self.sinks: dict[Pin, int] = {}
         self.elements: list[Element] = []
         self.named: dict[str, int] = {}  # the values that the user named
         self.xls_nodes: dict[Place, XlsNode] = {}
+        self.calls: dict[str, InlinedCall] = {}
         self.handlers: dict[str, Handler] = {
             "invoke": self._invoke,
             "map": self._map,
@@ -79,13 +81,13 @@ class Lowering:
         definition, prefix, _ = self._frames[-1]
         implicit = set(scope)
         for statement in definition.body:
-            place = self.source.place(statement.at)
+            place = self._places.of(statement, definition)
             self.builder.origin = Origin(prefix + statement.name, place)
             call = Call(self.source, statement, scope, self.builder)
             try:
                 value = call.finish(self._lower(call))
             except InputError as error:
-                raise error.at(place) from None
+                raise error.at(self.source.place(statement.at)) from None
             restates = statement.op in ("param", "state_read") and statement.name in implicit
             if statement.name in scope and not restates:
                 raise self.source.error(statement.at, f"{statement.name!r} is defined twice")
@@ -93,9 +95,7 @@ class Lowering:
             if value.type.width and not _MADE_UP_NAME.fullmatch(statement.name):
                 self.named[prefix + statement.name] = value.node
             if place not in self.xls_nodes:
-                span = statement.arguments.keywords.get("pos")
-                pos = "".join(self.source.tokens[slice(*span)]) if span else ""
-                self.xls_nodes[place] = XlsNode(statement.op, pos)
+                self.xls_nodes[place] = XlsNode(statement.op, self._places.pos(statement))
 
     def _lower(self, call: Call) -> Value:
         """The value of one statement: a parameter, a pure op, or an op that has a handler."""
@@ -272,11 +272,19 @@ class Lowering:
         outer, origin = self._frames[-1], self.builder.origin
         prefix = f"{outer.prefix}{call.statement.name}{copy}/"
         active = outer.active if active is None else self.builder.and_(outer.active, active)
+        self.calls[prefix] = self._inlined(call.statement, outer.definition, callee)
         self._frames.append(_Frame(callee, prefix, active))
         result = self.function(callee, arguments)
         self._frames.pop()
         self.builder.origin = origin
         return result
+
+    def _inlined(self, statement: Statement, caller: Definition, callee: Definition) -> InlinedCall:
+        """What reports say of a call. The body of a loop has no name in the source."""
+        is_loop = statement.op.endswith("counted_for")
+        name = "a loop's body" if is_loop else self._places.function_name(callee)
+        only_forwards = len(callee.body) == 1 and callee.body[0].op == "invoke"
+        return InlinedCall(name, self._places.of(statement, caller), only_forwards)
 
     def function(self, function: Definition, arguments: Sequence[Value]) -> Value:
         """Lower the body of the innermost frame's function on these arguments, to its result."""

@@ -77,6 +77,7 @@ class Package:
     declarations: list[Declaration] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
     channels: list[Statement] = field(default_factory=list)
+    files: dict[int, str] = field(default_factory=dict)  # by the number that `pos=` has for each
 
 
 def parse(text: str, path: str) -> Package:
@@ -90,6 +91,7 @@ def parse(text: str, path: str) -> Package:
         start = cursor.at
         if cursor.accept("file_number"):
             number, name = cursor.count(), cursor.string()
+            package.files[number] = name[1:-1]
             package.declarations.append(Declaration("file", name, f"file_number {number} {name}"))
         elif cursor.token == "chan":
             package.channels.append(channel := _declaration(cursor))

@@ -132,6 +132,7 @@ def _with_folds(
             members=tuple(members),
             saving=proposal.saving + earlier_saving,
             entity=log.entity.name,
+            copies=sum(r.unit == proposal.replacements[0].unit for r in proposal.replacements),
         )
         mappings |= own
     return replace(log.then(step, mappings), folds=folds)

@@ -126,7 +126,8 @@ def _obstacle(
         detail = f"{saves}, but one waits for the other"
         return Obstacle(Progress.PAYS, best.saving, "would close a loop", detail, partner)
     if timing and not any(pair.gain > 0 and pair.is_fast_enough(timing) for pair in pairs):
-        detail = f"{saves}, but end {best.negative_slack(timing):,.0f} ps late"
+        # No figure is given: other folds use the same slack, so no bound follows from this one.
+        detail = f"{saves}, but make the longest path too long"
         return Obstacle(Progress.HAS_NO_LOOP, best.saving, "too slow", detail, partner)
     if not solution.is_optimal:
         return Obstacle(

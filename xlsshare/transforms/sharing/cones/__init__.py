@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.bdd import Bdd
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.graph import Origin
@@ -102,5 +103,22 @@ def _propose(merger: Merger, origin: Origin, cone: _Cone) -> Proposal:
         unit = merger.build_unit(graph.origins[left] or origin, merger.b.shape(left), members)
         for at, request in members.items():
             replacements.append(Replacement(at, unit, tuple(request.operands), unit))
-    mappings, conditions = (CONE,) * len(replacements), (when_left, when_right) * len(cone.pairs)
+    mappings = (CONE,) * len(replacements)
+    conditions = _conditions_for_reports(analyses, cone) * len(cone.pairs)
     return Proposal(origin, tuple(replacements), mappings, conditions, cone.saving)
+
+
+def _conditions_for_reports(analyses: Analyses, cone: _Cone) -> tuple[Bdd, ...]:
+    """When each side is needed, such as `op == 1`, where the steering reads only `op[0]`."""
+    bdd, nodes = analyses.bdd, analyses.graph.nodes
+    lefts = dict.fromkeys(analyses.visibility.steerable(pair.left) for pair in cone.pairs)
+    rights = dict.fromkeys(analyses.visibility.steerable(pair.right) for pair in cone.pairs)
+    # An input or a register on which every operator of a side depends chooses that side.
+    atoms = set(bdd.support(cone.separator))
+    for side in (lefts, rights):
+        common = set.intersection(*(set(bdd.support(each)) for each in side))
+        atoms |= {atom for atom in common if nodes[node_of(atom)].pin}
+    return tuple(
+        bdd.any(bdd.exists(each, bdd.support(each) - atoms) for each in side)
+        for side in (lefts, rights)
+    )

@@ -1,0 +1,108 @@
+"""The command that sweeps designs and settings: explore."""
+
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from xlsshare.cli.shared import PATH, Reader, complain, reading, say, searching
+from xlsshare.errors import InputError
+
+
+def _intervals(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[int]:
+    """The intervals in lists such as `2,4` and ranges such as `2-8`."""
+    found: list[int] = []
+    for item in (each.strip() for listed in given for each in listed.split(",")):
+        ends = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", item)
+        numbers = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else ()
+        if not numbers:
+            raise InputError(f"--interval needs numbers, such as 2,4,8 or 2-8, not {item!r}")
+        found += numbers
+    return found
+
+
+def _grid(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, list[Any]]:
+    """The values of each parameter. Whole numbers become numbers, as they are in `points.json`."""
+    found: dict[str, list[Any]] = {}
+    for setting in given:
+        name, _equals, listed = (part.strip() for part in setting.partition("="))
+        values = [value.strip() for value in listed.split(",")]
+        if not name or not all(values):
+            raise InputError(f"--grid needs NAME=VALUE,..., such as WIDTH=8,16, not {setting!r}")
+        numbered = [int(v) if re.fullmatch(r"-?[0-9]+", v) else v for v in values]
+        found[name] = list(dict.fromkeys([*found.get(name, ()), *numbered]))
+    return found
+
+
+@click.command()
+@click.argument("designs", nargs=-1, required=True, type=PATH, metavar="DESIGN...")
+@click.option(
+    "-o",
+    "out",
+    type=PATH,
+    required=True,
+    metavar="DIR",
+    help="Where the points, the page and the netlists go.",
+)
+@click.option(
+    "--max-delay",
+    "max_delays",
+    multiple=True,
+    metavar="BOUND",
+    help="A bound to try.  [default: a spread from the original's delay up]",
+)
+@click.option(
+    "--interval",
+    "intervals",
+    multiple=True,
+    callback=_intervals,
+    metavar="N,...",
+    help="Also try these numbers of cycles for each result, such as 2,4,8 or 2-8.",
+)
+@click.option("--sequential", is_flag=True, help="Also try each setting with --sequential.")
+@click.option(
+    "--reset", metavar="NAME[=LEVEL]", help="The reset.  [default: found from the design]"
+)
+@click.option(
+    "--grid",
+    multiple=True,
+    callback=_grid,
+    metavar="NAME=VALUE,...",
+    help="Try each design with each of these values of a parameter.",
+)
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    default=["sky130"],
+    metavar="NAME|MODEL.json",
+    help="A cost model to try.  [default: sky130]",
+)
+@click.option(
+    "--synthesize", type=PATH, metavar="LIBERTY", help="Rank the points as Yosys measures them."
+)
+@click.option(
+    "--cache",
+    type=PATH,
+    metavar="DIR",
+    help="Where solved points are kept.  [default: cache/ in the output]",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@searching
+@reading
+def explore(designs: Sequence[Path], scheduler: str | None, read: Reader, **settings: Any) -> int:
+    """Find the front of area against speed for each DESIGN, a file or a folder of them."""
+    from xlsshare import exploration
+    from xlsshare.exploration.executors import on_dask
+    from xlsshare.report.front import front_summary
+
+    with ExitStack() as stack:
+        executor = stack.enter_context(on_dask(scheduler)) if scheduler else None
+        found = exploration.explore(designs, executor=executor, read=read, **settings)
+    for failure in found.failures:
+        complain(f"error: {failure}")
+    say([*front_summary(found), f"wrote {settings['out'] / 'index.html'}"])
+    return 2 if found.failures else 0

@@ -1,0 +1,152 @@
+"""Picks the points of each front from all that were solved, and makes their netlists."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from xlsshare.errors import InputError
+from xlsshare.exploration.sweep import Series
+from xlsshare.flow.options import Bound
+from xlsshare.flow.output import output_for
+from xlsshare.flow.points import Point, front
+from xlsshare.ir.design import Design
+from xlsshare.ir.fingerprint import digest_of, fingerprint
+from xlsshare.tools import synthesis
+
+
+class Candidate(NamedTuple):
+    """A point that may be on a front, with the design that it stands for."""
+
+    point: Point
+    design: Design
+    series: Series
+
+
+def candidates_of(series: Series) -> Iterator[Candidate]:
+    """A candidate for each bound, the tightest first."""
+    variant, original_delay = series.variant, series.solutions[None].original[1]
+
+    def limit(bound: Bound | None) -> tuple[float, str]:
+        """Equal limits are ordered by their text, since solutions arrive in any order."""
+        return (bound.picoseconds(original_delay), _spelled(bound)) if bound else (float("inf"), "")
+
+    stem = re.sub(r"\W+", "_", variant.stem, flags=re.ASCII)[:64]
+    for bound in sorted(series.solutions, key=limit):
+        solved = series.solutions[bound]
+        mark = fingerprint(solved.design)
+        point = Point(
+            variant.name,
+            series.options.model.name,
+            bound and _spelled(bound),
+            area=round(solved.area, 1),
+            delay=round(solved.delay, 1),
+            original_area=round(solved.original[0], 1),
+            original_delay=round(solved.original[1], 1),
+            folds=solved.folds,
+            verdict=solved.verdict,
+            fingerprint=mark,
+            verilog=f"netlists/{stem}-{digest_of(variant.name).hex()[:6]}/{mark[:15]}.v",
+            pyrtl=None,
+            interval=series.interval,
+            sequential=series.options.sequential,
+            meets_bound=solved.delay <= limit(bound)[0],
+            parameters=variant.parameters,
+        )
+        yield Candidate(point, solved.design, series)
+
+
+def _spelled(bound: Bound) -> str:
+    """A bound as `--max-delay` takes it."""
+    return f"{bound.value:.12g}{'' if bound.is_ratio else 'ps'}"
+
+
+def missed_bounds(points: Iterable[Point]) -> Iterator[str]:
+    """A sentence for each point that is slower than its bound."""
+    for point in points:
+        if not point.meets_bound:
+            setting = f", --interval {point.interval}" if point.interval > 1 else ""
+            setting += ", --sequential" if point.sequential else ""
+            yield (
+                f"{point.design}, for {point.target}{setting}: under --max-delay "
+                f"{point.max_delay}, the longest path is an estimated {point.delay:,.0f} ps"
+            )
+
+
+def measured(candidates: Sequence[Candidate], liberty: Path, jobs: int) -> list[Candidate]:
+    """Add synthesized figures, of the originals too. Equal designs are synthesized once."""
+    originals = {each.point.design: each.series.design for each in candidates}
+    marks = {name: fingerprint(design) for name, design in originals.items()}
+    designs = {marks[name]: design for name, design in originals.items()}
+    designs |= {each.point.fingerprint: each.design for each in candidates}
+    # Those that reach a front are read back when their files are made.
+    texts = {k: output_for(each, Path("point.v"), verify=False).text for k, each in designs.items()}
+    measure = partial(synthesis.synthesize, liberty=liberty)
+    costs = synthesis.measure_all(measure, texts.values(), jobs)
+    found = []
+    for each in candidates:
+        own, original = costs[texts[each.point.fingerprint]], costs[texts[marks[each.point.design]]]
+        point = replace(
+            each.point,
+            measured_area=own.area,
+            measured_delay=own.delay,
+            measured_original_area=original.area,
+            measured_original_delay=original.delay,
+        )
+        found.append(each._replace(point=point))
+    return found
+
+
+def on_fronts(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """The candidates that no other of their design and target beats, by interval and then delay.
+
+    To beat another, a point must be no slower and no larger. Nor may it ask more of its user: a
+    longer interval, or the reset that `sequential` needs. Of equal points the first stays.
+    """
+    groups: dict[tuple[str, str], list[Candidate]] = {}
+    for each in candidates:
+        groups.setdefault((each.point.design, each.point.target), []).append(each)
+    found = []
+    for group in groups.values():
+        kept: list[Candidate] = []
+        for each in sorted(group, key=lambda each: _costs(each.point)):
+            if not any(_is_as_good(other.point, each.point) for other in kept):
+                kept.append(each)
+        found += kept
+    return found
+
+
+def _costs(point: Point) -> tuple[float, ...]:
+    return point.interval, *point.figures, point.sequential
+
+
+def _is_as_good(one: Point, other: Point) -> bool:
+    return all(mine <= theirs for mine, theirs in zip(_costs(one), _costs(other), strict=True))
+
+
+def with_netlists(candidate: Candidate, out: Path, files: dict[Path, str]) -> Point:
+    """A candidate's point, with its netlists added to `files`. Equal results are the same files."""
+    point, design = candidate.point, candidate.design
+    files[out / point.verilog] = output_for(design, out / point.verilog).text
+    pyrtl = point.verilog.removesuffix(".v") + ".py"
+    with suppress(InputError):
+        files[out / pyrtl] = output_for(design, out / pyrtl).text
+        return replace(point, pyrtl=pyrtl)
+    return point
+
+
+def ranked(points: Sequence[Point]) -> list[Point]:
+    """Mark the points on their target's front over all designs, by area and time for a result."""
+
+    def spot(point: Point) -> tuple[float, float, str]:
+        delay, area = point.figures
+        return point.interval * delay, area, point.target
+
+    best = set()
+    for target in dict.fromkeys(point.target for point in points):
+        spots = [spot(point) for point in points if point.target == target]
+        best.update(front((each[0], each[1], each) for each in spots))
+    return [replace(point, overall=spot(point) in best) for point in points]

@@ -1,0 +1,44 @@
+"""Retells what the passes did in the source's terms: what was shared, when, and where."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from xlsshare.cost.model import CostModel
+from xlsshare.flow.account.adapters import how_adapted
+from xlsshare.flow.account.cones import with_cones_told
+from xlsshare.flow.account.missing import Missing
+from xlsshare.ir.design import Entity
+from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.remarks import Change, Fold, Operator, with_call
+
+
+class Account(NamedTuple):
+    """The folds of an entity, and what became of the other operators that changed."""
+
+    folds: list[Fold]
+    changes: list[Change]
+
+
+def account_of(original: Entity, log: TransformLog, model: CostModel) -> Account:
+    """The account of the optimization that `log` records."""
+    missing, folds = Missing(original, log, model), []
+    for fold in with_cones_told(log.folds.values(), original, log.entity.graph):
+        members = [
+            replace(with_call(each, original), adapted=how_adapted(each, fold))
+            for each in _with_repeats(fold.members, missing)
+        ]
+        folds.append(replace(fold, members=tuple(members)))
+    return Account(folds, list(missing.changes()))
+
+
+def _with_repeats(members: Sequence[Operator], missing: Missing) -> list[Operator]:
+    """The members, each followed by the operators that were merged into it."""
+    found, seen = list[Operator](), set()
+    for member in members:
+        found.append(member)
+        if member.origin not in seen:
+            seen.add(member.origin)
+            for name, place in missing.merged_into(member.origin):
+                found.append(replace(member, name=name, place=place, merged_into=member.name))
+    return found

@@ -1,0 +1,98 @@
+"""Finds the source's operators that are neither in a result nor on one of its shared units."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from xlsshare.cost.model import CostModel
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Origin
+from xlsshare.ir.ops import CHOICES, GATES, Op
+from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.remarks import Change, Operator, operator_at, with_call
+
+_MIN_AREA_IN_GATES = 20
+
+
+def is_sizeable(op: Op, area: float, model: CostModel) -> bool:
+    """Whether reports tell of an operator that shares nothing, though the user did not name it."""
+    return op not in CHOICES | GATES and area >= _MIN_AREA_IN_GATES * model.area["gate"]
+
+
+class Missing:
+    """The operators that were merged into an equal one, rewritten or removed."""
+
+    def __init__(self, original: Entity, log: TransformLog, model: CostModel) -> None:
+        self._original, self._rewrites, self._model = original, log.rewrites, model
+        graph, result = original.graph, log.entity.graph
+        self._nodes = {  # the position of each of the source's operators
+            origin: at
+            for at, origin in enumerate(graph.origins)
+            if origin and graph.nodes[at].is_operator
+        }
+        self._on_units = {each.origin for fold in log.folds.values() for each in fold.members}
+        self._present = self._on_units | {
+            origin for at, origin in enumerate(result.origins) if result.nodes[at].is_operator
+        }
+        # A repeat that the reader found has no node. It is described by the one that it repeats.
+        self._repeats = {
+            origin: first
+            for origin, first in graph.repeats.items()
+            if origin not in self._nodes and first in self._nodes
+        }
+        self._nodes |= {origin: self._nodes[first] for origin, first in self._repeats.items()}
+        for step in log.steps:
+            for origin, first in step.after.repeats.items():
+                if self._have_one_op(origin, first):
+                    self._repeats[origin] = first
+        self._survivors = {
+            origin: survivor
+            for origin in self._repeats
+            if origin not in self._present and origin not in log.rewrites
+            if (survivor := self._survivor(origin))
+        }
+        self._merged: dict[Origin, list[Origin]] = {}
+        for origin, survivor in self._survivors.items():
+            self._merged.setdefault(survivor, []).append(origin)
+
+    def merged_into(self, survivor: Origin) -> list[Origin]:
+        """The operators whose work this one does too, because they were equal."""
+        return self._merged.get(survivor, [])
+
+    def changes(self) -> Iterator[Change]:
+        """What became of each sizeable operator that is missing, and of each rewritten one."""
+        nodes = self._original.graph.nodes
+        for origin, at in self._nodes.items():
+            survivor = self._survivors.get(origin)
+            if origin in self._rewrites:
+                yield Change(self._operator(origin), "rewritten", self._rewrites[origin])
+            elif origin in self._present or survivor in self._on_units:
+                continue
+            elif is_sizeable(nodes[at].op, self._model.of_node(nodes, at).area, self._model):
+                if survivor:
+                    operator = replace(self._operator(origin), merged_into=survivor.name)
+                    detail = f"one operator computes both it and {self._operator(survivor)}"
+                    yield Change(operator, "merged", detail)
+                else:
+                    detail = "it became wiring, or part of another operator"
+                    yield Change(self._operator(origin), "removed", detail)
+
+    def _have_one_op(self, one: Origin, other: Origin) -> bool:
+        """Whether both are the source's, and alike. If not, a rewrite only made use of `other`."""
+        if one not in self._nodes or other not in self._nodes:
+            return False
+        nodes = self._original.graph.nodes
+        return nodes[self._nodes[one]].op is nodes[self._nodes[other]].op
+
+    def _survivor(self, origin: Origin) -> Origin | None:
+        """The operator at the end of a chain of repeats, if it is still there."""
+        seen = set()
+        while origin not in self._present:
+            if origin in seen or origin not in self._repeats:
+                return None
+            seen.add(origin)
+            origin = self._repeats[origin]
+        return origin
+
+    def _operator(self, origin: Origin) -> Operator:
+        node = operator_at(self._original.graph, self._nodes[origin])
+        return with_call(replace(node, name=origin.name, place=origin.place), self._original)

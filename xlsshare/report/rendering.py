@@ -1,0 +1,21 @@
+"""Fills in the templates of the pages. Users' names stay text."""
+
+import jinja2
+
+from xlsshare.report.text import ratio, what_it_is
+from xlsshare.support.words import counted
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("xlsshare.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(n="{:,.0f}".format, counted=counted)
+_TEMPLATES.globals.update(ratio=ratio, what_it_is=what_it_is)
+
+
+def page(template: str, **values: object) -> str:
+    """The text of a page. Bytes of a name that are not UTF-8 become question marks."""
+    return _TEMPLATES.get_template(template).render(values).encode(errors="replace").decode()
