@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_TICKS = 4  # intervals on an axis, or a few more; so many labels fit on a phone
+_MAX_STEPS = 4  # between an axis's least and greatest value; so many labels fit on a phone
 
 
 class Mark(NamedTuple):
@@ -54,7 +54,7 @@ def axis_for(title: str, values: Sequence[float], *, from_zero: bool) -> Axis:
     low, high = 0.0 if from_zero else min(values), max(values)
     if low == high:
         low, high = 0.9 * low, 1.1 * high or 1.0
-    least = (high - low) / (_TICKS + 1)
+    least = (high - low) / _MAX_STEPS
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
     numbers = range(math.floor(low / step), math.ceil(high / step) + 1)

@@ -29,7 +29,7 @@ def account_of(original: Entity, log: TransformLog, model: CostModel) -> Account
             for each in _with_repeats(fold.members, missing)
         ]
         folds.append(replace(fold, members=tuple(members)))
-    return Account(folds, list(missing.changes()))
+    return Account(folds, missing.changes())
 
 
 def _with_repeats(members: Sequence[Operator], missing: Missing) -> list[Operator]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
 from xlsshare.errors import Place
-from xlsshare.ir.design import Entity
+from xlsshare.ir.design import Entity, InlinedCall
 from xlsshare.ir.graph import Graph, Origin
 from xlsshare.support.words import in_words, listed
 from xlsshare.transforms.remarks import Fold, Operator, Part
@@ -108,43 +108,65 @@ def _own_scopes(sides: Sequence[_Side], original: Entity) -> list[list[str]]:
 
 def _told(cone: _Cone, original: Entity, left_over: Counter[str]) -> Fold:
     """A cone's fold, with its headline and its parts in the order of the source."""
-    chains = _own_scopes(cone.sides, original)
-    is_lookup = not cone.fold.name.startswith(CONE)
-    has_scopes = all(chains) and not is_lookup
-    parts, is_whole = [], True
-    for side, chain in zip(cone.sides, chains, strict=True):
-        condition = side[0].condition
-        first, last_line = _extent(side[:1] if is_lookup else side)
-        part = Part("lookup" if is_lookup else "logic", first, last_line, condition, len(side))
-        if has_scopes:
-            call = original.calls.get(chain[0])
-            part = replace(part, name=chain[0].removesuffix("."))
-            if call:
-                part = replace(part, name=call.function, place=call.place, last_line=0)
-            is_whole &= left_over[chain[0]] < len(side)
-        parts.append(part)
-    parts.sort(key=lambda part: (part.place or Place(""), part.name))
-
-    count, where = in_words(len(parts)), _at_lines(parts)
-    if is_lookup:
-        subject = f"{count} lookups in one table{where}"
-    elif not has_scopes:
+    chains, count = _own_scopes(cone.sides, original), in_words(len(cone.sides))
+    sides, verb = list(zip(cone.sides, chains, strict=True)), "became one"
+    if not cone.fold.name.startswith(CONE):  # lookups fold as cones do, under another name
+        parts = _in_order(_part("lookup", side, _extent(side[:1])) for side in cone.sides)
+        subject = f"{count} lookups in one table{_at_lines(parts)}"
+    elif not all(chains):
+        parts = _in_order(_part("logic", side, _extent(side)) for side in cone.sides)
         subject = f"{count} like cones of logic"
-    elif not original.calls:
-        subject = f"the logic of {listed([part.name for part in parts])}"
-    elif function := _common_function(chains, original):
-        subject = f"{count} calls of {function}{where}"
     else:
-        subject = f"{count} calls of {listed([*dict.fromkeys(p.name for p in parts)])}{where}"
+        if any(left_over[chain[0]] >= len(side) for side, chain in sides):
+            verb = "became one in part"
+        if original.calls:
+            calls = [[original.calls[scope] for scope in chain] for chain in chains]
+            function, parts = _as_calls(cone.sides, calls)
+            subject = f"{count} calls of {function}{_at_lines(parts)}"
+        else:
+            parts = _in_order(_part(chain[0][:-1], side, _extent(side)) for side, chain in sides)
+            subject = f"the logic of {listed([part.name for part in parts])}"
     members = tuple(each for side in cone.sides for each in side)
     return replace(
         cone.fold,
         members=members,
         width=max(each.width for each in members),
         copies=len(parts),
-        headline=f"{subject} became one" + ("" if is_whole else " in part"),
-        parts=tuple(parts),
+        headline=f"{subject} {verb}",
+        parts=parts,
     )
+
+
+def _part(name: str, side: _Side, extent: tuple[Place | None, int]) -> Part:
+    """A side as a part. Its first operator is from its first fold, whose condition is its own."""
+    return Part(name, *extent, side[0].condition, len(side))
+
+
+def _in_order(parts: Iterable[Part]) -> tuple[Part, ...]:
+    return tuple(sorted(parts, key=lambda part: (part.place or Place(""), part.name)))
+
+
+def _as_calls(
+    sides: Sequence[_Side], calls: Sequence[Sequence[InlinedCall]]
+) -> tuple[str, tuple[Part, ...]]:
+    """The function that was shared, and a part for each call. `calls` are those around each side.
+
+    It is the outermost function that every side calls, directly or through others. If all reach it
+    through others, and one of those does nothing else, that one has the name that the user knows.
+    """
+    functions = [[call.function for call in chain] for chain in calls]
+    common = known = next((f for f in functions[0] if all(f in each for each in functions)), None)
+    if all(each[0] != common for each in functions):
+        pairs = (pair for chain in calls for pair in pairwise(chain))
+        outers = (outer for outer, inner in pairs if inner.function == common)
+        known = next((outer.function for outer in outers if outer.only_forwards), common)
+    parts = []
+    for side, (call, *_) in zip(sides, calls, strict=True):
+        name = call.function
+        if common and name != known:
+            name += f", which calls {common} too"
+        parts.append(_part(name, side, (call.place, 0)))
+    return known or listed(sorted({each[0] for each in functions})), _in_order(parts)
 
 
 def _extent(side: _Side) -> tuple[Place | None, int]:
@@ -164,18 +186,3 @@ def _at_lines(parts: Sequence[Part]) -> str:
         return ""
     lines = list(dict.fromkeys(str(place.line) for place in places))
     return f", at line{'s' * (len(lines) > 1)} {listed(lines)},"
-
-
-def _common_function(chains: Sequence[Sequence[str]], original: Entity) -> str | None:
-    """The outermost function that every side calls, directly or through others.
-
-    If a side calls it through a function that does nothing else, that is the name the user knows.
-    """
-    calls = [[original.calls[scope] for scope in chain] for chain in chains]
-    functions = [[call.function for call in chain] for chain in calls]
-    common = next((f for f in functions[0] if all(f in each for each in functions)), None)
-    if all(each[0] != common for each in functions):
-        for outer, inner in (pair for chain in calls for pair in pairwise(chain)):
-            if inner.function == common and outer.only_forwards:
-                return outer.function
-    return common

@@ -1,6 +1,5 @@
 """Finds the source's operators that are neither in a result nor on one of its shared units."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from xlsshare.cost.model import CostModel
@@ -58,23 +57,25 @@ class Missing:
         """The operators whose work this one does too, because they were equal."""
         return self._merged.get(survivor, [])
 
-    def changes(self) -> Iterator[Change]:
-        """What became of each sizeable operator that is missing, and of each rewritten one."""
-        nodes = self._original.graph.nodes
+    def changes(self) -> list[Change]:
+        """Each operator that was rewritten, or is sizeable and missing. The largest come first."""
+        nodes, found = self._original.graph.nodes, []
         for origin, at in self._nodes.items():
-            survivor = self._survivors.get(origin)
-            if origin in self._rewrites:
-                yield Change(self._operator(origin), "rewritten", self._rewrites[origin])
-            elif origin in self._present or survivor in self._on_units:
-                continue
-            elif is_sizeable(nodes[at].op, self._model.of_node(nodes, at).area, self._model):
-                if survivor:
-                    operator = replace(self._operator(origin), merged_into=survivor.name)
-                    detail = f"one operator computes both it and {self._operator(survivor)}"
-                    yield Change(operator, "merged", detail)
-                else:
-                    detail = "it became wiring, or part of another operator"
-                    yield Change(self._operator(origin), "removed", detail)
+            is_told = origin in self._present or self._survivors.get(origin) in self._on_units
+            if origin in self._rewrites or not is_told:
+                area = self._model.of_node(nodes, at).area
+                if origin in self._rewrites or is_sizeable(nodes[at].op, area, self._model):
+                    found.append((area, self._change(origin)))
+        return [change for _, change in sorted(found, key=lambda each: -each[0])]
+
+    def _change(self, origin: Origin) -> Change:
+        operator = self._operator(origin)
+        if origin in self._rewrites:
+            return Change(operator, "rewritten", self._rewrites[origin])
+        if survivor := self._survivors.get(origin):
+            detail = f"one operator computes both it and {self._operator(survivor)}"
+            return Change(replace(operator, merged_into=survivor.name), "merged", detail)
+        return Change(operator, "removed", "it became wiring, or part of another operator")
 
     def _have_one_op(self, one: Origin, other: Origin) -> bool:
         """Whether both are the source's, and alike. If not, a rewrite only made use of `other`."""
