@@ -121,7 +121,7 @@ def test_shared_read_ports_come_back_from_the_cache(tmp_path):
         module(MEMORY + "assign y = s ? store[a[3:0]] ^ c : store[b[3:0]];")
     )
     runs = [xlsshare.explore(design, tmp_path, max_delays=[5], jobs=1) for _ in range(2)]
-    assert [(run.solved, run.points[0].folds) for run in runs] == [(1, 1), (0, 1)]
+    assert [(run.solved, run.points[0].folds) for run in runs] == [(2, 1), (0, 1)]
 
 
 @pytest.mark.parametrize("bits", [4, 7])

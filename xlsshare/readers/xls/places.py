@@ -51,14 +51,16 @@ class Places:
             return None
         return Place(self._files[int(found[1])], int(found[2]) + 1, int(found[3]) + 1)
 
-    def _borrowed(self, statement: Statement, definition: Definition) -> Place:
-        """The place of an operand, for a node to which XLS gave none, such as a select."""
+    def _borrowed(self, statement: Statement, definition: Definition) -> Place | None:
+        """A place for a node to which XLS gave none, such as a select.
+
+        It is that of an operand, or else the first that the definition has.
+        """
         for at in statement.arguments.plain:
             operand = definition.by_name.get(self._source.tokens[at])
-            place = self._known.get(operand.at) if operand else None
-            if place and place.line:
-                return place
-        return Place(next(iter(self._compiled_from.values())))
+            if operand and operand.at in self._known:
+                return self._known[operand.at]
+        return next(filter(None, map(self._stated, definition.body)), None)
 
     def _unique(self, place: Place) -> Place:
         """The place, or the next free column after it.
