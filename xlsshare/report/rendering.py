@@ -4,6 +4,7 @@ import jinja2
 
 from xlsshare.report.text import ratio, what_it_is
 from xlsshare.support.words import counted
+from xlsshare.transforms.remarks import file_and_line
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("xlsshare.report"),
@@ -13,7 +14,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(n="{:,.0f}".format, counted=counted)
-_TEMPLATES.globals.update(ratio=ratio, what_it_is=what_it_is)
+_TEMPLATES.globals.update(ratio=ratio, what_it_is=what_it_is, file_and_line=file_and_line)
 
 
 def page(template: str, **values: object) -> str:
