@@ -77,7 +77,7 @@ FAULTS = [
     ),
     in_checker(
         "a verdict that ignores the certificate",
-        "flow/optimize.py",
+        "flow/flat.py",
         "if covered == list(zip(original.entities, optimized.entities, strict=True)):",
         "if covered:",
     ),

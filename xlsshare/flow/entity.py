@@ -1,11 +1,12 @@
 """Optimizes one entity: runs the pipeline, selects a candidate, and has it proved."""
 
 import logging
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.errors import InternalError
+from xlsshare.flow.account import Account, account_of
 from xlsshare.flow.blocking import block_cause
 from xlsshare.flow.delay_limits import best_unbounded, best_within, smallest, under_limit
 from xlsshare.flow.facts import sequential_facts
@@ -30,7 +31,8 @@ _MAX_ATTEMPTS = 8
 _logger = logging.getLogger(__name__)
 
 
-class EntityOutcome(NamedTuple):
+@dataclass(frozen=True)
+class EntityOutcome:
     """How the optimization of one entity went."""
 
     log: TransformLog
@@ -44,6 +46,11 @@ class EntityOutcome(NamedTuple):
     notes: list[str]
     was_folded: bool  # False under --no-fold
     suggests_sequential: bool
+
+    @cached_property
+    def account(self) -> Account:
+        """What was done, in the source's terms."""
+        return account_of(self.context.original, self.log, self.context.model)
 
     @property
     def for_area(self) -> Analyses:

@@ -152,7 +152,7 @@ def _outcome(folded: EntityOutcome, built: Built, context: PassContext) -> Entit
         refusals=dict.fromkeys(entity.graph.origins, alone),
         rewrites={**first.rewrites, **built.log.rewrites},
     )
-    return folded._replace(log=log, after=context.analyses(log), suggests_sequential=False)
+    return replace(folded, log=log, after=context.analyses(log), suggests_sequential=False)
 
 
 def _notes(

@@ -12,8 +12,6 @@ from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.files import AnyPath
 from xlsshare.support.timer import Timer
 
-__all__ = ["Outcome", "optimize", "run"]
-
 
 def optimize(
     design: Design,

@@ -7,9 +7,9 @@ from typing import Any
 
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.design import Design
+from xlsshare.ir.source import ReadOptions
 from xlsshare.readers.dslx import read_dslx
 from xlsshare.readers.file_lists import expand_file_lists
-from xlsshare.readers.options import ReadOptions
 from xlsshare.readers.parameters import refuse_parameters
 from xlsshare.readers.xls import read_xls
 from xlsshare.support.files import AnyPath, read_text, several

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
-from xlsshare.readers.options import ReadOptions
+from xlsshare.ir.source import ReadOptions
 from xlsshare.support.files import read_text
 
 # A comment starts only where a word could, so that `rtl//alu.v` stays a path.

@@ -10,7 +10,7 @@ from pyslang import ast
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place, UnknownParameterError
-from xlsshare.readers.options import ReadOptions
+from xlsshare.ir.source import ReadOptions
 from xlsshare.readers.verilog.literals import string_literal
 from xlsshare.readers.verilog.slang import (
     Symbol,

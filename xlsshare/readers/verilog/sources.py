@@ -11,7 +11,7 @@ from pyslang import parsing, syntax
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
-from xlsshare.readers.options import ReadOptions
+from xlsshare.ir.source import ReadOptions
 from xlsshare.readers.verilog.slang import Location, Syntax
 from xlsshare.support.files import read_text
 
