@@ -10,7 +10,7 @@ import xlsshare
 from tests.support import designs, tools
 from xlsshare.errors import InternalError
 from xlsshare.flow import entity as flow_entity
-from xlsshare.flow import optimize
+from xlsshare.flow import flat
 from xlsshare.flow.optimize import run
 from xlsshare.flow.options import options_for
 from xlsshare.ir import builder
@@ -37,7 +37,7 @@ SWAPS = [(Op.AND, Op.OR), (Op.UMUL, Op.SMUL), (Op.SHR, Op.SRA), (Op.ADD, Op.SUB)
 def merges(name):
     """Each entity on the way, with the step of folding that starts from it."""
     design = xlsshare.load(tools.NETLISTS / name)
-    (outcome,) = optimize.run(design, options_for(design, verify="off", jobs=1)).entities
+    (outcome,) = flat.run(design, options_for(design, verify="off", jobs=1)).entities
     steps = outcome.log.steps
     chain = [design.main, *(design.main.with_graph(step.after) for step in steps)]
     return [pair for pair in zip(chain, steps, strict=False) if isinstance(pair[1], Merge)]
@@ -308,7 +308,7 @@ def test_a_run_that_changed_nothing_cites_no_solver(command):
 
 def test_after_the_last_attempt_the_design_is_left_as_it_was(monkeypatch):
     attempts = []
-    monkeypatch.setattr(optimize, "Checker", lambda jobs: Checker(jobs, budget=0))
+    monkeypatch.setattr(flat, "Checker", lambda jobs: Checker(jobs, budget=0))
     monkeypatch.setattr(
         flow_entity, "block_cause", lambda *each: attempts.append(each[2]) or "note"
     )
@@ -333,7 +333,7 @@ def test_a_proof_that_fails_in_the_background_is_not_lost(child_dies, monkeypatc
 
 
 def test_a_fold_that_runs_out_of_budget_is_dropped_and_said(monkeypatch):
-    monkeypatch.setattr(optimize, "Checker", lambda jobs: Checker(jobs, budget=0))
+    monkeypatch.setattr(flat, "Checker", lambda jobs: Checker(jobs, budget=0))
     design = xlsshare.load(tools.NETLISTS / "rv32i_alu.ir")
     result = xlsshare.optimize(design)
     assert any("its proof ran out of budget" in note for note in result.notes)

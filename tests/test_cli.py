@@ -51,7 +51,7 @@ def test_the_verdict_says_what_was_done(command, check, verdict):
 
 
 def test_a_file_as_people_save_it(command):
-    text = f"\ufeff// größe\n{MUL.read_text()}".replace("\n", "\r\n")
+    text = f"\ufeff{MUL.read_text()}// größe\n".replace("\n", "\r\n")
     Path("my design.IR").write_bytes(text.encode())
     command("opt", "my design.IR", "-o", "odd.v")
     command("opt", MUL, "-o", "clean.v")

@@ -13,6 +13,7 @@ from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.polynomials import are_equal
 from xlsshare.transforms.arithmetic.split_products import in_digits
+from xlsshare.writers import netlist_of
 
 
 def module(body):
@@ -112,7 +113,7 @@ MEMORY = "reg [15:0] store [0:15]; always @(posedge clk) store[n] <= c;"
 )
 def test_read_ports(reads, ports):
     design = optimized(MEMORY + reads)
-    assert designs.text_of(design, ".v").count("= store[") == ports
+    assert netlist_of(design, Path("m.v")).text.count("= store[") == ports
     assert xlsshare.verify(designs.from_verilog(module(MEMORY + reads)), design)
 
 

@@ -48,8 +48,8 @@ def test_yosys_measures_once_with_a_gzipped_library_in_two_files(command, monkey
     tools.need("pyosys")
     Path("m.v").write_text(PICK)
     head, *cells = TINY.read_text().split("  cell (")
-    Path("gates.lib").write_text("  cell (".join([head, *cells[2:]]))
-    buffers = "  cell (".join([head.replace("tiny", "buffers"), *cells[:2]]) + "}\n"
+    Path("gates.lib").write_text("  cell (".join([head, *cells[1:]]))
+    buffers = "  cell (".join([head.replace("tiny", "buffers"), *cells[:1]]) + "}\n"
     Path("buffers.lib.gz").write_bytes(gzip.compress(buffers.encode()))
     libraries = "--synthesize", "buffers.lib.gz", "--synthesize", "gates.lib"
     first = command("opt", "m.v", *libraries, "--report", "r.json").out

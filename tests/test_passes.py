@@ -64,5 +64,5 @@ def test_the_graph_is_dumped_after_each_pass(command):
     command("opt", tools.NETLISTS / "rv32m_mul.ir", "--dump", "graphs")
     texts = {path.name: path.read_text() for path in sorted(Path("graphs").iterdir())}
     assert texts["rv32m_mul.00.original.txt"].count("mul(") == 4
-    (folded,) = (text for name, text in texts.items() if "plain.fold-operators" in name)
+    folded = next(text for name, text in texts.items() if "plain.fold-operators" in name)
     assert folded.count("mul(") == 1

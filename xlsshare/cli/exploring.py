@@ -82,7 +82,11 @@ def _grid(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[s
     help="A cost model to try.  [default: sky130]",
 )
 @click.option(
-    "--synthesize", type=PATH, metavar="LIBERTY", help="Rank the points as Yosys measures them."
+    "--synthesize",
+    type=PATH,
+    multiple=True,
+    metavar="LIBERTY",
+    help="Rank the points as Yosys measures them.",
 )
 @click.option(
     "--cache",

@@ -14,7 +14,14 @@ from xlsshare.exploration.executors import on_this_machine
 from xlsshare.exploration.nameless import Nameless
 from xlsshare.exploration.sweep import Series, sweep
 from xlsshare.exploration.variants import Variant, variants_of
-from xlsshare.flow.options import Options, named_operators, options_for, parse_bound
+from xlsshare.flow.options import (
+    Options,
+    Synthesis,
+    evaluator_for,
+    named_operators,
+    options_for,
+    parse_bound,
+)
 from xlsshare.flow.points import Exploration, Point, points_csv, points_json
 from xlsshare.ir.design import Design
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
@@ -22,7 +29,6 @@ from xlsshare.readers import load
 from xlsshare.report.front import front_page
 from xlsshare.support.files import AnyPath, several, write_files
 from xlsshare.support.progress import tracked
-from xlsshare.tools import synthesis
 from xlsshare.writers import require_writable
 
 
@@ -39,7 +45,7 @@ def explore(
     keep: Iterable[str] = (),
     effort: str = "normal",
     mapper: NodeEquivalenceMapper | None = None,
-    synthesize: AnyPath | None = None,
+    synthesize: Synthesis | None = None,
     cache: AnyPath | None = None,
     executor: Executor | None = None,
     jobs: int | None = None,
@@ -58,8 +64,7 @@ def explore(
     bounds = list(dict.fromkeys([None, *map(parse_bound, several(max_delays))]))
     common = {"effort": effort, "mapper": mapper, "jobs": jobs}
     settings = list(_settings(several(targets), several(intervals), sequential, reset, common))
-    if synthesize:
-        synthesis.require_liberty(Path(synthesize))
+    evaluator = evaluator_for(synthesize)
     variants = variants_of(designs, {} if grid is None else grid, read)
     series, failures = _series(variants, settings, several(keep))
 
@@ -71,8 +76,8 @@ def explore(
             solved += sweep(spreads, store, running)
 
     candidates = [each for one in series if not one.failure for each in fronts.candidates_of(one)]
-    if synthesize:
-        candidates = fronts.measured(candidates, Path(synthesize), settings[0].jobs)
+    if evaluator:
+        candidates = fronts.measured(candidates, evaluator, settings[0].jobs)
     points, files = list[Point](), dict[Path, str]()
     for each in fronts.on_fronts(candidates):
         try:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from xlsshare.errors import InputError
 from xlsshare.exploration.sweep import Series
-from xlsshare.flow.options import Bound
+from xlsshare.flow.measured import checked_cost
+from xlsshare.flow.options import Bound, Evaluator
 from xlsshare.flow.output import output_for
 from xlsshare.flow.points import Point, front
 from xlsshare.ir.design import Design
@@ -76,7 +77,7 @@ def missed_bounds(points: Iterable[Point]) -> Iterator[str]:
             )
 
 
-def measured(candidates: Sequence[Candidate], liberty: Path, jobs: int) -> list[Candidate]:
+def measured(candidates: Sequence[Candidate], evaluator: Evaluator, jobs: int) -> list[Candidate]:
     """Add synthesized figures, of the originals too. Equal designs are synthesized once."""
     originals = {each.point.design: each.series.design for each in candidates}
     marks = {name: fingerprint(design) for name, design in originals.items()}
@@ -84,7 +85,7 @@ def measured(candidates: Sequence[Candidate], liberty: Path, jobs: int) -> list[
     designs |= {each.point.fingerprint: each.design for each in candidates}
     # Those that reach a front are read back when their files are made.
     texts = {k: output_for(each, Path("point.v"), verify=False).text for k, each in designs.items()}
-    measure = partial(synthesis.synthesize, liberty=liberty)
+    measure = partial(checked_cost, evaluator)
     costs = synthesis.measure_all(measure, texts.values(), jobs)
     found = []
     for each in candidates:

@@ -61,7 +61,7 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     stepped = step_entity(entities[number], options, Checker(options.jobs), timer)
     others = [each for each in entities if each is not entities[number]]
     entities[number], proof = stepped.outcome, stepped.certificate
-    top = _with_comments(stepped.outcome)
+    top = _with_comments(design, stepped.outcome)
     top = top.with_graph(without_values(top.graph, design.main.graph))
     within = result.design.entities
     optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
@@ -106,7 +106,9 @@ def _within_a_cycle(
         own = options if options.reset and entity is design.main else replace(options, reset=None)
         with closing(checker):
             entities.append(optimize_entity(entity, own, checker, timer, fold=fold))
-    optimized = replace(design, entities=tuple(map(_for_readers, entities)), keeps_text=fold)
+    optimized = replace(
+        design, entities=tuple(_for_readers(design, each) for each in entities), keeps_text=fold
+    )
     before = _figures(design, [e.cleaned for e in entities], [e.before for e in entities])
     certificates = tuple(each.certificate for each in entities if each.certificate)
     result = Result(
@@ -133,16 +135,16 @@ def _within_a_cycle(
     return Outcome(result, entities)
 
 
-def _for_readers(outcome: EntityOutcome) -> Entity:
+def _for_readers(design: Design, outcome: EntityOutcome) -> Entity:
     """The optimized entity, with the source's names and a comment on each unit."""
     original, log = outcome.context.original, outcome.log
     if not log.entries:
         return original
-    return _with_comments(outcome).with_graph(followed(original.graph, log.steps))
+    return _with_comments(design, outcome).with_graph(followed(original.graph, log.steps))
 
 
-def _with_comments(outcome: EntityOutcome) -> Entity:
-    comments = {fold.name: comment_on(fold) for fold in outcome.account.folds}
+def _with_comments(design: Design, outcome: EntityOutcome) -> Entity:
+    comments = {fold.name: comment_on(fold, design.path or "") for fold in outcome.account.folds}
     return replace(outcome.log.entity, comments=comments)
 
 

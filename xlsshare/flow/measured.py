@@ -25,7 +25,7 @@ _VERILOG = Path("candidate.v")
 def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> Outcome:
     """The result of least measured area that meets the bound. It is never above the original."""
     assert options.evaluator
-    measure = partial(_checked_cost, options.evaluator)
+    measure = partial(checked_cost, options.evaluator)
     as_it_is = replace(options, interval=None, max_units={}, bound=None)
     original = flow(as_it_is, fold=False)
     kept = replace(original.result.design, keeps_text=fold)
@@ -63,7 +63,7 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     return outcome._replace(result=result)
 
 
-def _checked_cost(evaluator: Evaluator, verilog: str) -> Cost:
+def checked_cost(evaluator: Evaluator, verilog: str) -> Cost:
     answer = evaluator(verilog)
     match answer:
         case [int() | float() as area, int() | float() as delay] if (

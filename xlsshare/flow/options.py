@@ -146,11 +146,11 @@ def options_for(
         interval,
         dict(max_units or {}),
         keep_hierarchy,
-        _evaluator(synthesize),
+        evaluator_for(synthesize),
     )
 
 
-def _evaluator(synthesize: Synthesis | None) -> Evaluator | None:
+def evaluator_for(synthesize: Synthesis | None) -> Evaluator | None:
     if callable(synthesize):
         return synthesize
     libraries = [Path(path) for path in several(synthesize)] if synthesize else []

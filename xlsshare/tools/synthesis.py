@@ -43,10 +43,6 @@ def read_liberty(path: Path) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
-def require_liberty(liberty: Path) -> None:
-    read_liberty(liberty)
-
-
 def synthesize(
     verilog: str,
     liberty: Path | Sequence[Path],
@@ -60,8 +56,10 @@ def synthesize(
     libraries = several(liberty)
     with tempfile.TemporaryDirectory() as folder:
         cells = ""
-        for number, path in enumerate(libraries):
-            (copy := Path(folder, f"cells{number}.lib")).write_bytes(read_liberty(path))
+        # ABC fails unless the first file has several kinds of gate, so the fullest goes first.
+        texts = sorted(map(read_liberty, libraries), key=lambda text: -text.count(b"function"))
+        for number, text in enumerate(texts):
+            (copy := Path(folder, f"cells{number}.lib")).write_bytes(text)
             cells += f" -liberty {quoted(copy)}"
         mapping = [command.format(cells=cells) for command in _MAPPING]
         log = _run(Path(folder), verilog, [*first, *mapping], Place(str(libraries[0])), timeout)

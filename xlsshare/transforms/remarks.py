@@ -1,5 +1,6 @@
 """What the passes decided about each operator. A pass records a remark when it decides."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal, NamedTuple
@@ -153,8 +154,16 @@ def when(condition: str) -> str:
     return condition if condition in ("always", "never") else f"when {condition}"
 
 
-def comment_on(fold: Fold) -> tuple[str, ...]:
-    """The lines that tell a netlist's reader what a shared unit does, and when."""
+def comment_on(fold: Fold, home: str) -> tuple[str, ...]:
+    """The lines that tell a netlist's reader what a shared unit does, and when.
+
+    The design's own file, `home`, is not named, so that renaming it changes no netlist.
+    """
+    own = f"{PurePath(home).name}:"
+    return tuple(re.sub(rf"(?<=[ (]){re.escape(own)}", "line ", line) for line in _comment(fold))
+
+
+def _comment(fold: Fold) -> tuple[str, ...]:
     if fold.parts:
         parts = (f"  {when(part.condition)}: {part}" for part in fold.parts)
         return (f"{fold.name}: {fold.headline}", *parts)

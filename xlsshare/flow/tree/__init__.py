@@ -154,6 +154,7 @@ class _Whole:
             notes=(*notes, *(note for each in results for note in each.notes)),
             lemmas=tuple(dict.fromkeys(lemma for each in results for lemma in each.lemmas)),
             is_unchanged=False,
+            changes=tuple(change for each in results for change in each.changes),
             obligations=sum(each.obligations for each in results),
             modules=tuple(module.instance.module for module in self.modules),
         )

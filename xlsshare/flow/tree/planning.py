@@ -159,7 +159,9 @@ class Planner:
         options = replace(self._options, check=check, kept=frozenset(pinned) | self._options.kept)
         if instance is not self._tree.top:
             options = options.for_a_part()
-        design = Design(entity.name, (entity,), entity.name, path=self._design.path)
+        design = Design(
+            entity.name, (entity,), entity.name, path=entity.place and entity.place.path
+        )
         outcome = run_flat(design, options, timer=self._timer)
         _logger.info(
             "%s, with %d instances inlined: %d folds save %.0f of %.0f",
