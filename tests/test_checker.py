@@ -37,7 +37,7 @@ SWAPS = [(Op.AND, Op.OR), (Op.UMUL, Op.SMUL), (Op.SHR, Op.SRA), (Op.ADD, Op.SUB)
 def merges(name):
     """Each entity on the way, with the step of folding that starts from it."""
     design = xlsshare.load(tools.NETLISTS / name)
-    (outcome,) = flat.run(design, options_for(design, verify="off", jobs=1)).entities
+    (outcome,) = run(design, options_for(design, verify="off", jobs=1)).entities
     steps = outcome.log.steps
     chain = [design.main, *(design.main.with_graph(step.after) for step in steps)]
     return [pair for pair in zip(chain, steps, strict=False) if isinstance(pair[1], Merge)]

@@ -59,9 +59,14 @@ class Diagrams:
             return h
         if g == TRUE and h == FALSE:
             return f
+        if f == g:
+            g = TRUE
+        elif f == h:
+            h = FALSE
         if (found := self._choices.get((f, g, h))) is None:
             (x, f0, f1), (y, g0, g1), (z, h0, h1) = self.nodes[f], self.nodes[g], self.nodes[h]
-            top = max(x, y, z)
+            top = x if x > y else y  # `max` is a slow call, and this is the innermost loop
+            top = top if top > z else z
             f0, f1 = (f0, f1) if x == top else (f, f)
             g0, g1 = (g0, g1) if y == top else (g, g)
             h0, h1 = (h0, h1) if z == top else (h, h)

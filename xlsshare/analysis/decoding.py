@@ -12,7 +12,7 @@ from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node, shape_of
 from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, WIRING, Op, meaning
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.ir.wiring import cut_runs, runs_of
+from xlsshare.ir.wiring import bit_of, runs_of
 
 # All these limits keep BDDs small. Past one, a bit is an atom, which can only cost a fold.
 MAX_BIT_SIZE = 80  # BDD nodes, for the function of one bit
@@ -26,11 +26,7 @@ _MAX_COMPUTED_BITS = 3  # of such a value, if it comes out of arithmetic
 _MAX_TABLE_INPUTS, _MAX_TABLE_OUTPUTS = 6, 4  # of any other operator: it is decoded by truth table
 
 
-class Bit(NamedTuple):
-    """One bit of a node that is not wiring."""
-
-    node: int
-    number: int
+Bit = tuple[int, int]  # a node that is not wiring, and the number of one of its bits
 
 
 class _Meaning(NamedTuple):
@@ -67,20 +63,21 @@ class Decoder:
 
     def of(self, value: int, index: int = 0) -> Bdd:
         """The function of one bit of any value."""
-        return self.of_run(*cut_runs(runs_of(self.nodes, value), index, 1))
+        return self.of_run(bit_of(self.nodes, value, index))
 
     def of_run(self, run: Run) -> Bdd:
         """The function of a run's first bit."""
         if run.base == CONSTANT:
             return constant(run.start & 1)
-        bit = Bit(run.base, run.start)
-        self._decode(bit)
+        bit = run.base, run.start
+        if bit not in self._known:
+            self._decode(bit)
         function = self._known[bit].function
         return self.bdd.not_(function) if run.inverted else function
 
     def is_atom(self, at: int) -> bool:
         """Whether some condition so far reads this one-bit node without looking into it."""
-        known = self._known.get(Bit(at, 0))
+        known = self._known.get((at, 0))
         return known is not None and known.depth == 0
 
     def equals(self, bits: Sequence[Bdd], number: int) -> Bdd:
@@ -90,15 +87,17 @@ class Decoder:
 
     def _decode(self, root: Bit) -> None:
         """Find the meaning of a bit, after those of the bits that it reads."""
-        pending = [(root, 0)]
+        pending, recipes = [(root, 0)], dict[Bit, _Recipe | None]()
         while pending:
             bit, level = pending[-1]
             if bit in self._known:
                 pending.pop()
                 continue
-            recipe = self._recipe(*bit) if level <= _MAX_DECODER_DEPTH else None
+            if bit not in recipes:
+                recipes[bit] = self._recipe(*bit) if level <= _MAX_DECODER_DEPTH else None
+            recipe = recipes[bit]
             runs = recipe.inputs if recipe else []
-            inputs = [Bit(run.base, run.start) for run in runs if run.base != CONSTANT]
+            inputs = [(run.base, run.start) for run in runs if run.base != CONSTANT]
             if missing := [(other, level + 1) for other in inputs if other not in self._known]:
                 pending += missing
                 continue
@@ -108,7 +107,7 @@ class Decoder:
                 self._known[bit] = _Meaning(self.codes.function_of(atom_of(*bit)), 0)
             else:
                 self._known[bit] = _Meaning(function, depth)
-                self.decoded.add(bit.node)
+                self.decoded.add(bit[0])
 
     def _combined(self, recipe: _Recipe, depth: int) -> Bdd | None:
         """Follow a recipe whose inputs are known. None if they are too deep or too large."""
@@ -134,7 +133,7 @@ class Decoder:
 
         def same_bit(value: int) -> Run:
             """A select's tests have one bit, which serves every bit of the result."""
-            return cut_runs(runs_of(nodes, value), index % nodes[value].width, 1)[0]
+            return bit_of(nodes, value, index % nodes[value].width)
 
         if node.op in GATES:
             gate = {Op.AND: self.bdd.and_, Op.OR: self.bdd.or_, Op.XOR: self.bdd.xor}[node.op]

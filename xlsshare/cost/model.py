@@ -11,7 +11,7 @@ from xlsshare.cost.common_operands import DISCOUNTED
 from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, Operands, features
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.graph import Node
-from xlsshare.ir.ops import Op
+from xlsshare.ir.ops import GATES, WIRING, Op
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import runs_of
 from xlsshare.support.files import AnyPath, read_text
@@ -75,9 +75,18 @@ class CostModel:
     def of_node(self, nodes: Sequence[Node], at: int) -> Cost:
         """The cost of one node. Wiring, inversions included, is free."""
         node = nodes[at]
-        if not node.is_operator:
+        op, width, args, _, pin = node
+        if op in WIRING or pin:
             return FREE
-        return self.of(node.op, node.width, [runs_of(nodes, arg) for arg in node.args])
+        # Nearly all operators are one-bit gates, or read whole values that differ.
+        is_gate = width == 1 and op in GATES and all(nodes[arg].op is not Op.CONST for arg in args)
+        if is_gate or (all(nodes[a].op not in WIRING for a in args) and len({*args}) == len(args)):
+            key = op, width, *[nodes[arg].width for arg in args], None
+            if key not in self._known:
+                operands = [[Run(k, 0, nodes[arg].width)] for k, arg in enumerate(args)]
+                self._known[key] = self.of(op, width, operands)
+            return self._known[key]
+        return self.of(op, width, [runs_of(nodes, arg) for arg in args])
 
     def to_json(self) -> str:
         prices = {"area": self.area, "delay": self.delay, "echo": self.common_operand_share}

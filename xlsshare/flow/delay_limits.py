@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from xlsshare.flow.runner import PassRunner
 from xlsshare.flow.selection import Candidate
+from xlsshare.ir.graph import Origin
 from xlsshare.transforms.log import TransformLog
 
 # Ratios to the original's delay. A limit that the last result already meets is skipped.
@@ -19,7 +20,7 @@ _LADDER = (
 _TOLERANCE = 1e-6  # picoseconds; sums of floats differ in their last digits
 _SAME_AREA = 1.01  # with no bound, the fastest result within this of the smallest is taken
 _NOTABLY_SLOWER = 1.05  # than the original; below this, no faster result is looked for
-_MAX_NODES_FOR_A_SECOND_RUN = 2000  # unless the slow folds are known to save little
+_MAX_NODES_FOR_A_SECOND_RUN = 200  # unless the slow folds are known to save little
 
 
 def under_limit(runner: PassRunner, baseline: TransformLog, limit: float | None) -> list[Candidate]:
@@ -62,10 +63,10 @@ def _may_be_cheap(runner: PassRunner, candidate: Candidate) -> bool:
     """Whether the folds on the slowest paths save so little that they could be given up."""
     analyses = runner.context.analyses(candidate.log)
     estimate, folds = analyses.estimate, candidate.log.folds
-    critical = {
-        origin
-        for at, origin in enumerate(analyses.graph.origins)
-        if (estimate.arrival[at] + estimate.remaining[at]) * _NOTABLY_SLOWER > estimate.delay
-    }
-    saving = sum(fold.saving for origin, fold in folds.items() if origin in critical)
+    is_critical: dict[Origin | None, bool] = {}
+    for at, origin in enumerate(analyses.graph.origins):
+        longest = estimate.arrival[at] + estimate.remaining[at]
+        is_critical[origin] = is_critical.get(origin) or longest * _NOTABLY_SLOWER > estimate.delay
+    # A cone has no node of its own name, and is taken to be on those paths.
+    saving = sum(fold.saving for origin, fold in folds.items() if is_critical.get(origin, True))
     return saving <= (_SAME_AREA - 1) * candidate.area

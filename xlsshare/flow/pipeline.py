@@ -35,6 +35,9 @@ VARIANTS: dict[str, list[Pass]] = {
     "split-sums": [SplitSums()],
 }
 
+# These variants pay, or do not, with no fold. In a large graph they can wait until after the folds.
+TRIED_LAST = ("narrow-selects",)
+
 # Every candidate ends with these.
 FINISH: list[Pass] = [Canonicalize(Level.NESTS), FoldOperators()]
 

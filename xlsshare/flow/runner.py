@@ -12,6 +12,10 @@ from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 
+# Each candidate takes as long as the first. So in a larger graph, a variant that at once brings the
+# area below `_CLEAR_WIN` is part of every candidate, and some others are tried only on the best.
+_MAX_NODES_FOR_EVERY_VARIANT = 400
+_CLEAR_WIN = 0.8
 _logger = logging.getLogger(__name__)
 
 
@@ -39,16 +43,31 @@ class PassRunner:
         """One result for each variant that makes a difference, and one for all that pay."""
         prepared = self._run(pipeline.PREPARE, baseline, "prepare")
         variants = (pipeline.SEQUENTIAL_VARIANTS if self._sequential else {}) | pipeline.VARIANTS
+        is_large = len(prepared.entity.graph.nodes) > _MAX_NODES_FOR_EVERY_VARIANT
+        late = {name: variants.pop(name) for name in pipeline.TRIED_LAST if is_large}
+        started = {name: self._run(passes, prepared, name) for name, passes in variants.items()}
+        started = {name: log for name, log in started.items() if log.entity is not prepared.entity}
+        if is_large and started:
+            name = min(started, key=lambda name: self._area(started[name]))
+            if self._area(started[name]) < _CLEAR_WIN * self._area(prepared):
+                prepared = started.pop(name)
+                started = {other: self._run(variants[other], prepared, other) for other in started}
         found = [self._finish("plain", prepared)]
-        for name, passes in variants.items():
-            log = self._run(passes, prepared, name)
-            if log.entity is not prepared.entity:
-                found.append(self._finish(name, log))
+        found += [
+            self._finish(n, log) for n, log in started.items() if log.entity is not prepared.entity
+        ]
         paying = [each.name for each in found if each.area < found[0].area]
         if len(paying) > 1:
             passes = [each for name in paying for each in variants[name]]
             found.append(self._finish("combined", self._run(passes, prepared, "combined")))
+        for name, passes in late.items():
+            best = min(found, key=lambda each: each.area).log
+            if (log := self._run(passes, best, name)).entity is not best.entity:
+                found.append(self._finish(name, log))
         return found
+
+    def _area(self, log: TransformLog) -> float:
+        return self.context.analyses(log).estimate.area
 
     def lowered(self, selected: TransformLog) -> TransformLog:
         return self._run(pipeline.LOWER, selected, "lower") if selected.entries else selected

@@ -7,7 +7,7 @@ from itertools import accumulate, islice
 from operator import and_, or_, xor
 
 from xlsshare import limits
-from xlsshare.ir.graph import Graph, Node, Origin, Pin, fan_in, shape_of
+from xlsshare.ir.graph import Graph, Node, Origin, Pin, fan_in, node_from, shape_of
 from xlsshare.ir.ops import (
     CHOICES,
     DIVISIONS,
@@ -26,6 +26,8 @@ from xlsshare.ir.wiring import coalesce, cut_runs, runs_of, significant_bits
 
 _COMBINE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
 _ARITHMETIC = frozenset(Op) - WIRING - GATES - CHOICES - {Op.SOURCE, Op.TWO_STATE}
+_ON_ONE_RUN = frozenset({Op.SLICE, Op.NOT})
+_SPECIAL = WIRING - {Op.CONST} | {Op.TWO_STATE, Op.SELECT, Op.INDEX}  # each has its own method
 _INDEX_BITS = 6
 WIDEST_CHOICE = 1 << _INDEX_BITS  # arms; more become a tree, so that no pass meets a huge node
 
@@ -52,15 +54,16 @@ class Builder:
         """A builder in the state in which another left these nodes."""
         builder = cls()
         builder.nodes, builder.origins = list(nodes), list(origins) or [None] * len(nodes)
-        builder._positions = {node: at for at, node in enumerate(nodes)}
+        builder._positions = dict(zip(nodes, range(len(nodes)), strict=True))
         return builder
 
     def finish(self, sinks: Mapping[Pin, int]) -> Graph:
         """The graph of what `sinks` depend on."""
         live = sorted(fan_in(self.nodes, sinks.values()))
-        moved = {old: new for new, old in enumerate(live)}
+        moved = dict(zip(live, range(len(live)), strict=True))
+        position = moved.__getitem__
         nodes = [
-            Node(op, width, tuple([moved[arg] for arg in args]), value, pin)
+            node_from((op, width, tuple(map(position, args)), value, pin))
             for op, width, args, value, pin in map(self.nodes.__getitem__, live)
         ]
         origins = tuple([self.origins[old] for old in live])
@@ -98,7 +101,7 @@ class Builder:
         return self._intern(Node(Op.SOURCE, width, pin=pin)) if width else self.const(0, 0)
 
     def const(self, value: int, width: int) -> int:
-        return self._intern(Node(Op.CONST, width, (), value & mask(width)))
+        return self._intern(node_from((Op.CONST, width, (), value & mask(width), None)))
 
     def wire(self, runs: Iterable[Run]) -> int:
         """Join runs of bits into one value, the least significant first."""
@@ -128,7 +131,7 @@ class Builder:
 
     def concat(self, *parts: int) -> int:
         """The first part is the least significant."""
-        return self.wire(run for part in parts for run in self.runs(part))
+        return self.wire([run for part in parts for run in runs_of(self.nodes, part)])
 
     def repeat(self, bit: int, width: int) -> int:
         (run,) = self.runs(bit)
@@ -259,9 +262,12 @@ class Builder:
 
     def copy(self, node: Node, args: Sequence[int]) -> int:
         """A node like `node`, reading `args`."""
-        if node.op in (Op.SLICE, Op.NOT) and self.nodes[args[0]].op not in WIRING:
-            return self._intern(Node(node.op, node.width, (args[0],), node.value))
-        return self.make(node.op, node.width, args, node.value) if args else self._intern(node)
+        op, width, _, value, _ = node
+        if not args:
+            return self._intern(node)
+        if op in _ON_ONE_RUN and self.nodes[args[0]].op not in WIRING:
+            return self._intern(node_from((op, width, (args[0],), value, None)))
+        return self.make(op, width, args, value)
 
     def verbatim(self, node: Node) -> int:
         """A new node exactly as given, in no canonical form."""
@@ -279,6 +285,8 @@ class Builder:
             return self.const(0, 0)
         if op in GATES:
             return self._gate(op, args)
+        if op not in _SPECIAL:
+            return self._operator(op, width, args)
         match op:
             case Op.SLICE:
                 return self.slice(args[0], value, width)
@@ -294,9 +302,7 @@ class Builder:
                 return self.two_state(args[0])
             case Op.SELECT:
                 return self.select(zip(args[:-1:2], args[1::2], strict=True), args[-1])
-            case Op.INDEX:
-                return self.index(args[0], args[1:])
-        return self._operator(op, width, args)
+        return self.index(args[0], args[1:])
 
     # Canonical forms
 
@@ -334,7 +340,11 @@ class Builder:
 
     def _gate(self, op: Op, operands: Sequence[int]) -> int:
         """Make a bitwise gate, with its constants combined and no operand twice."""
-        width = self.width(operands[0])
+        nodes, width = self.nodes, self.width(operands[0])
+        if len(set(operands)) == len(operands) > 1 and all(
+            nodes[x].args or nodes[x].pin for x in operands
+        ):
+            return self._intern(node_from((op, width, tuple(sorted(operands)), 0, None)))
         neutral = mask(width) if op is Op.AND else 0
         known = [c for c in map(self.constant, operands) if c is not None]
         constant = reduce(_COMBINE[op], known, neutral)

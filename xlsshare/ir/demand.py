@@ -19,7 +19,10 @@ def demanded_bits(graph: Graph, whole: Collection[int] = ()) -> list[int]:
         demand[at] = mask(nodes[at].width)
     for at in reversed(range(len(nodes))):
         node = nodes[at]
-        if demand[at] and node.args:
+        if node.width == 1 and node.op in GATES:  # most nodes are of this kind
+            for arg in node.args:
+                demand[arg] |= demand[at]
+        elif demand[at] and node.args:
             for arg, wanted in zip(node.args, _passed(nodes, node, demand[at]), strict=True):
                 demand[arg] |= wanted & mask(nodes[arg].width)
     return demand

@@ -1,8 +1,8 @@
 """The combinational graph: immutable, and in topological order."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from xlsshare.errors import InternalError, Place
@@ -54,6 +54,12 @@ class Node(NamedTuple):
         return list(zip(self.args[:-1:2], self.args[1::2], strict=True))
 
 
+# Makes a node of all its fields. In an inner loop this is three times as fast as `Node(...)`.
+node_from: Callable[[tuple[Op, int, tuple[int, ...], int, Pin | None]], Node] = partial(
+    tuple.__new__, Node
+)
+
+
 class Origin(NamedTuple):
     """What the source called a node, and where it stood."""
 
@@ -98,7 +104,10 @@ class Graph:
         drivers: list[tuple[int, ...]] = []
         supplied: list[tuple[int, ...]] = []
         for at, node in enumerate(self.nodes):
-            drivers.append(tuple({base: 0 for arg in node.args for base in supplied[arg]}))
+            if len(node.args) == 1:
+                drivers.append(supplied[node.args[0]])
+            else:
+                drivers.append(tuple({base: 0 for arg in node.args for base in supplied[arg]}))
             supplied.append((at,) if node.is_operator else drivers[at])
         return drivers
 

@@ -32,6 +32,9 @@ def dependencies(entity: Entity, workspace: Sequence[Node] = ()) -> list[tuple[i
 
 def components(before: Sequence[Sequence[int]]) -> Iterator[list[int]]:
     """Strongly connected components, each after all that it waits for."""
+    if all(max(args) < at for at, args in enumerate(before) if args):  # they are in order already
+        yield from ([at] for at in range(len(before)))
+        return
     done = [False] * len(before)
     blocked: dict[int, list[int]] = {}
     remaining = [iter(args) for args in before]

@@ -76,21 +76,25 @@ def substitute_checkably(
     # Sources come first and in their old order, which analyses take as the order of control.
     roots = [at for at, node in enumerate(nodes) if node.pin and at not in replaced]
     for root in (*roots, *sinks.values()):
-        path = {root: iter((replaced[root],) if root in replaced else nodes[root].args)}
-        while path:
-            at = next(reversed(path))
-            arg = next((arg for arg in path[at] if arg not in image), None)
-            if arg in path:
-                raise LoopError(list(path)[list(path).index(arg) :])
-            if arg is not None:
-                path[arg] = iter((replaced[arg],) if arg in replaced else nodes[arg].args)
+        pending, entered = [root], dict[int, None]()  # `entered` is the path from the root
+        while pending:
+            at = pending[-1]
+            if at in image:
+                pending.pop()
                 continue
-            path.popitem()
+            args = (replaced[at],) if at in replaced else nodes[at].args
+            if at not in entered and (missing := [arg for arg in args if arg not in image]):
+                entered[at] = None
+                for arg in (arg for arg in missing if arg in entered):
+                    raise LoopError(list(entered)[list(entered).index(arg) :])
+                pending += reversed(missing)
+                continue
+            entered.pop(at, None)
             if at in replaced:
                 image[at] = image[replaced[at]]
             else:
                 builder.origin = origins[at]
-                image[at] = builder.copy(nodes[at], [image[arg] for arg in nodes[at].args])
+                image[at] = builder.copy(nodes[at], [image[arg] for arg in args])
     for at in (at for at in kept if at in image and builder.nodes[image[at]].op is nodes[at].op):
         builder.origins[image[at]] = origins[at]
     graph = builder.finish({pin: image[node] for pin, node in sinks.items()})

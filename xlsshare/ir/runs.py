@@ -1,5 +1,7 @@
 """A run: adjacent bits that come from one node. `wiring.py` works with lists of them."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from xlsshare.ir.ops import mask, reverse_bits
@@ -21,10 +23,10 @@ class Run(NamedTuple):
     inverted: bool = False
 
     def cut(self, low: int, width: int) -> "Run":
-        if self.base == CONSTANT:
-            return Run(CONSTANT, self.start >> low & mask(width), width)
-        step = self.step if width > 1 else 1
-        return Run(self.base, self.start + low * self.step, width, step, self.inverted)
+        base, start, _, step, inverted = self
+        if base == CONSTANT:
+            return run_from((CONSTANT, start >> low & mask(width), width, 1, False))
+        return run_from((base, start + low * step, width, step if width > 1 else 1, inverted))
 
     def invert(self) -> "Run":
         if self.base == CONSTANT:
@@ -50,3 +52,7 @@ class Run(NamedTuple):
     def bits(self) -> int:
         """A mask of the bits of the base that it reads."""
         return mask(self.width if self.step else 1) << min(self.start, self.last)
+
+
+# Makes a run of all its fields. In an inner loop this is three times as fast as `Run(...)`.
+run_from: Callable[[tuple[int, int, int, int, bool]], Run] = partial(tuple.__new__, Run)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 
 from xlsshare.ir.graph import Graph, Node, Signal
-from xlsshare.ir.ops import Op
-from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.ops import WIRING, Op
+from xlsshare.ir.runs import CONSTANT, Run, run_from
 from xlsshare.ir.steps import Merge, PortMerge, Rewrite, Step
 from xlsshare.ir.wiring import coalesce, follow, runs_of
 
@@ -16,7 +17,7 @@ def with_signals(graph: Graph, nodes: Sequence[Node], named: Mapping[str, int | 
     """The graph, with names for values among the `nodes` that it was finished from."""
     positions = _positions(nodes, graph)
     signals = {
-        name: LOST if at is None else _located(Signal(tuple(runs_of(nodes, at))), positions)
+        name: LOST if at is None else _located(runs_of(nodes, at), True, positions)
         for name, at in named.items()
     }
     return replace(graph, signals=signals)
@@ -38,14 +39,15 @@ def moved(
     for name, signal in signals.items():
         runs: list[Run] = []
         for run in signal.runs:
-            if run.base == CONSTANT:
-                runs.append(run)
-            elif (base := image(run.base)) is not None:
-                runs += follow(run, runs_of(nodes, base))
-            else:
+            base = CONSTANT if run.base == CONSTANT else image(run.base)
+            if base is None:
                 runs = []
                 break
-        found[name] = _located(Signal(tuple(coalesce(runs)), signal.is_exact), positions)
+            if base == CONSTANT or nodes[base].op not in WIRING:
+                runs.append(run_from((base, *run[1:])))
+            else:
+                runs += follow(run, runs_of(nodes, base))
+        found[name] = _located(coalesce(runs) if runs[1:] else runs, signal.is_exact, positions)
     return found
 
 
@@ -59,10 +61,10 @@ def followed(original: Graph, steps: Sequence[Step]) -> Graph:
             signals = moved(signals, (unchanged | image).get, step.workspace, step.after)
         else:
             inexact = _inexact_nodes(graph, step)
-            signals = {
-                name: Signal(runs, is_exact and all(run.base not in inexact for run in runs))
-                for name, (runs, is_exact) in signals.items()
-            }
+            signals = dict(signals)
+            for name, (runs, is_exact) in signals.items():
+                if is_exact and any(run.base in inexact for run in runs):
+                    signals[name] = Signal(runs, is_exact=False)
             signals = moved(signals, step.rebuilt.image.get, step.rebuilt.nodes, step.after)
         graph = step.after
     return replace(steps[-1].after, signals=signals) if steps else original
@@ -89,17 +91,20 @@ def _inexact_nodes(graph: Graph, step: Step) -> set[int]:
 
 def _positions(nodes: Sequence[Node], graph: Graph) -> dict[int, int]:
     """Where a graph has each of the nodes that it was finished from. Dead ones are left out."""
-    known = {node: at for at, node in enumerate(graph.nodes)}
+    known = dict[tuple[object, ...], int](zip(graph.nodes, count()))
     positions: dict[int, int] = {}
     for at, (op, width, args, value, pin) in enumerate(nodes):
-        renumbered = tuple([positions.get(arg, -1) for arg in args])
-        if (position := known.get(Node(op, width, renumbered, value, pin))) is not None:
+        renumbered = tuple(map(positions.get, args))
+        if (position := known.get((op, width, renumbered, value, pin))) is not None:
             positions[at] = position
     return positions
 
 
-def _located(signal: Signal, positions: Mapping[int, int]) -> Signal:
-    if not signal.runs or any(r.base != CONSTANT and r.base not in positions for r in signal.runs):
-        return LOST
-    runs = (run._replace(base=positions.get(run.base, CONSTANT)) for run in signal.runs)
-    return Signal(tuple(runs), signal.is_exact)
+def _located(runs: list[Run], is_exact: bool, positions: Mapping[int, int]) -> Signal:
+    """A signal with its runs renumbered, which is lost if one of their nodes is dead."""
+    located = []
+    for run in runs:
+        if (base := CONSTANT if run.base == CONSTANT else positions.get(run.base)) is None:
+            return LOST
+        located.append(run_from((base, *run[1:])))
+    return Signal(tuple(located), is_exact) if located else LOST

@@ -9,24 +9,36 @@ from itertools import accumulate, pairwise
 
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import WIRING, Op, mask
-from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.runs import CONSTANT, Run, run_from
+
+_CONST, _SLICE, _CONCAT = Op.CONST, Op.SLICE, Op.CONCAT  # an enum's members are slow to look up
 
 
 def runs_of(nodes: Sequence[Node], at: int) -> list[Run]:
     """Wiring that a Builder made nests at most four deep, so this recursion is bounded."""
     op, width, args, value, _ = nodes[at]
     if op not in WIRING:
-        return [Run(at, 0, width)]
-    if op is Op.CONST:
-        return [Run(CONSTANT, value, width)] if width else []
-    if op is Op.CONCAT:
+        return [run_from((at, 0, width, 1, False))]
+    if op is _SLICE and nodes[args[0]].op not in WIRING:
+        return [run_from((args[0], value, width, 1, False))]
+    if op is _CONST:
+        return [run_from((CONSTANT, value, width, 1, False))] if width else []
+    if op is _CONCAT:
         return [run for arg in args for run in runs_of(nodes, arg)]
     (run,) = runs_of(nodes, args[0])
-    if op is Op.SLICE:
+    if op is _SLICE:
         return [run.cut(value, width)]
     if op is Op.REPEAT:
         return [run._replace(width=width, step=0)]
     return [run.invert() if op is Op.NOT else run.mirror()]
+
+
+def bit_of(nodes: Sequence[Node], at: int, index: int) -> Run:
+    """One bit of a value."""
+    runs = runs_of(nodes, at)
+    if len(runs) > 1:
+        return cut_runs(runs, index, 1)[0]
+    return runs[0] if runs[0].width == 1 else runs[0].cut(index, 1)
 
 
 def bases_of(nodes: Sequence[Node], at: int) -> list[int]:
@@ -85,6 +97,9 @@ def columns(values: Sequence[Sequence[Run]]) -> Iterator[tuple[int, int, list[Ru
 
     A value that has ended gives None.
     """
+    if all(len(runs) == 1 for runs in values) and len({runs[0].width for runs in values}) == 1:
+        yield 0, values[0][0].width, [runs[0] for runs in values]
+        return
     edges = {edge for runs in values for edge in accumulate(run.width for run in runs)}
     cursors = [[0, 0] for _ in values]  # the run in hand, and the bit at which it starts
     for low, high in pairwise([0, *sorted(edges)]):
@@ -94,8 +109,9 @@ def columns(values: Sequence[Sequence[Run]]) -> Iterator[tuple[int, int, list[Ru
             if index == len(runs):
                 column.append(None)
                 continue
-            column.append(runs[index].cut(low - start, high - low))
-            if high == start + runs[index].width:
+            run = runs[index]
+            column.append(run if run.width == high - low else run.cut(low - start, high - low))
+            if high == start + run.width:
                 cursor[:] = index + 1, high
         yield low, high - low, column
 

@@ -20,6 +20,7 @@ from xlsshare.ir.graph import WIRE, Node, Pin
 from xlsshare.ir.ops import DIVISIONS, Op, mask
 from xlsshare.ir.paths import components, dependencies
 from xlsshare.ir.smt import prove
+from xlsshare.ir.truth_tables import TruthTables
 from xlsshare.readback.boundary import paired_elements, require
 from xlsshare.verification.miter import Write, word_after_writes
 
@@ -170,7 +171,9 @@ class _Prover:
         self.require_true(f"{what} has another value", b, claim)
 
     def require_true(self, fault: str, b: Builder, bit: int) -> None:
-        holds = b.constant(bit) == 1 or self._decide(excerpt(b.nodes, [bit], lambda _: True)[0])
+        holds: bool | None = True
+        if b.constant(bit) != 1 and not TruthTables(b.nodes, lambda _: True).prove(bit):
+            holds = self._decide(excerpt(b.nodes, [bit], lambda _: True)[0])
         require(holds is not False, fault)
         self.proved += holds is True
         self.simulated += holds is None

@@ -14,6 +14,7 @@ from xlsshare.ir.graph import Node
 from xlsshare.ir.smt import LEMMAS, Answer, prove
 from xlsshare.ir.stepping import Stepping, while_running, with_synchronous_resets
 from xlsshare.ir.steps import Merge, Rewrite, Step, entity_after
+from xlsshare.ir.truth_tables import TruthTables
 from xlsshare.support.workers import Background, Workers, can_fork
 from xlsshare.verification.kernel import obligations_of
 from xlsshare.verification.kernel.facts import invariant_obligations
@@ -202,6 +203,8 @@ def _blame_for_structure(chain: list[Entity], steps: Sequence[Step]) -> list[Fai
 
 
 def _decide(budget: int, circuit: Circuit) -> Answer:
+    if TruthTables(circuit, lambda _: True).prove(len(circuit) - 1):
+        return Answer(True)
     return _solve(under_premise(circuit), budget)
 
 

@@ -96,7 +96,7 @@ def _sweep(
     behind_facts = context.logic_behind_facts(entity)
 
     def first_offer(old: int, node: int) -> int | None:
-        if old in protected:
+        if old in protected or _is_plain_gate(b, node):
             return None
         site.old, site.node = old, node
         for rule in by_op[b.nodes[node].op]:
@@ -107,3 +107,9 @@ def _sweep(
         return None
 
     return rewrite(graph, b, first_offer, conditions.decoded)
+
+
+def _is_plain_gate(b: Builder, at: int) -> bool:
+    """Whether a node is a one-bit AND of single bits, of which most are and no rule changes any."""
+    op, width, args, _, _ = b.nodes[at]
+    return width == 1 and op is Op.AND and all(b.nodes[arg].op is not Op.CONST for arg in args)

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from xlsshare.transforms.sharing.pricing import Binding, Group, Pricer
 from xlsshare.transforms.sharing.problem import Timing
 
+_MANY_MEMBERS = 6
+_ALIKE = 2  # the most by which the areas of like members differ
+
 
 class CandidateGroups:
     """Keeps the best group found for each set of members.
@@ -37,6 +40,20 @@ class CandidateGroups:
             else:
                 formed.append(member)
         return [group for group in formed if isinstance(group, Group)]
+
+    def all_on_one_unit(self, greedy: list[Group]) -> Group | None:
+        """The greedy solution, polished, if it has put many like members on a single unit.
+
+        No other grouping then needs a look, and growing groups to this size is slow.
+        """
+        areas = [cost.area for cost in self._pricer.own_costs]
+        is_whole = len(greedy) == 1 and len(greedy[0].bindings) == self._count
+        if not is_whole or self._count < _MANY_MEMBERS or max(areas) > _ALIKE * min(areas):
+            return None
+        group = greedy[0]
+        while (better := self._with_best_options(group)).gain > group.gain:
+            group = better
+        return group
 
     def grow(self, beam: int) -> None:
         """Price all pairs, and then add one member at a time to the best groups of each size.

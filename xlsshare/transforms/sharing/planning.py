@@ -67,6 +67,8 @@ def make_plan(
     pricer = Pricer(problem, mapper, model)
     candidates = CandidateGroups(pricer, timing)
     solution = Solution(candidates.greedy(), is_optimal=len(problem.members) == 2)
+    if beam and (whole := candidates.all_on_one_unit(solution.groups)):
+        solution = Solution([whole], is_optimal=True)
     if beam and not solution.is_optimal:
         candidates.grow(beam)
         solution = choose(pricer, candidates.profitable, timing, solution.groups)

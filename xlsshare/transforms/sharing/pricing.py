@@ -110,6 +110,9 @@ class Pricer:
             self.upstream = [self._members_behind(member.paths) for member in problem.members]
         self._adapters: dict[tuple[Binding, Shape], Adapter] = {}
         self._ports: dict[tuple[frozenset[int], int, int], tuple[Cost, list[Run]]] = {}
+        self._whole_values: dict[int, tuple[int, int]] = {}
+        self._plain_choices: dict[tuple[int, int], Cost] = {}
+        self._plain_signals: dict[tuple[frozenset[int], int], int] = {}
         self._select_costs: dict[int, Cost] = {}
         self._unbuilt_nodes = count(1 << 40)  # positions for multiplexers that are only priced
 
@@ -161,6 +164,9 @@ class Pricer:
     def _has_conflict(self, bindings: Sequence[Binding], adapters: Sequence[Adapter]) -> bool:
         """Members that may be visible together can share only if they want the same operands."""
         members = self.problem.members
+        group = sum(1 << member for member, _ in bindings)
+        if all(group & ~members[member].excludes == 1 << member for member, _ in bindings):
+            return False
         for i, j in combinations(range(len(bindings)), 2):
             excludes = members[bindings[i].member].excludes >> bindings[j].member & 1
             if not excludes and not self._same_operands(adapters[i], adapters[j]):
@@ -219,6 +225,15 @@ class Pricer:
         Two ports carry one `signal` only if each member gives both the same value. `s ? a : b`
         times `s ? b : a` has the same sources twice, but is no square.
         """
+        # Values that are unrelated to each other cost the same whichever they are.
+        whole = [self._whole_values.get(value) or self._describe(value) for value in values]
+        is_unrelated = len({base for base, _ in whole}) == len(whole) > 1
+        if is_unrelated and all(size == width for _, size in whole):
+            cost = self._plain_choice(len(whole), width)
+            signals = self._plain_signals
+            if (values, signal) not in signals:
+                signals[values, signal] = next(self._unbuilt_nodes)
+            return cost, [Run(signals[values, signal], 0, width)]
         key = values, width, signal
         if key not in self._ports:
             sources = [self.b.runs(value) for value in sorted(values)]
@@ -234,6 +249,19 @@ class Pricer:
                 seen.append(Run(CONSTANT, 0, spare))
             self._ports[key] = self.model.of_choice(sources), seen
         return self._ports[key]
+
+    def _describe(self, value: int) -> tuple[int, int]:
+        """The node and the width of a value that is one plain or inverted slice; else width 0."""
+        first, *others = self.b.runs(value)
+        is_slice = not others and first.base != CONSTANT and first.step == 1
+        self._whole_values[value] = first.base, first.width if is_slice else 0
+        return self._whole_values[value]
+
+    def _plain_choice(self, arms: int, width: int) -> Cost:
+        if (arms, width) not in self._plain_choices:
+            values = [[Run(k, 0, width)] for k in range(arms)]
+            self._plain_choices[arms, width] = self.model.of_choice(values)
+        return self._plain_choices[arms, width]
 
     def _merged_arms(self, adapters: Sequence[Adapter]) -> Cost:
         """What the selects after the members save, where several arms become the same one."""

@@ -9,8 +9,16 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node, Pin, verify_nodes
 from xlsshare.ir.ops import CHOICES, GATES, Op
 from xlsshare.ir.steps import Merge, PortMerge, StateChange
+from xlsshare.ir.truth_tables import TruthTables
 from xlsshare.verification.kernel.copies import CopyChecker, require_result
-from xlsshare.verification.kernel.obligations import Kind, Obligation, Weaken, circuit_of, require
+from xlsshare.verification.kernel.obligations import (
+    PROVED,
+    Kind,
+    Obligation,
+    Weaken,
+    circuit_of,
+    require,
+)
 
 _MAX_OPENED_LIST = 32
 
@@ -32,6 +40,7 @@ class HidingProof:
         self.visible = dict(step.visible)
         self.values_after: dict[int, int] = {}
         self.true = self.circuit.const(1, 1)
+        self._tables = TruthTables(self.nodes, lambda at: self.is_new(at) or at in step.control)
         named = [*step.visible, *step.visible.values(), *step.rebuilt.image]
         self.require_in_workspace(named)
         require(all(entity.graph.nodes[at].is_operator for at in step.visible), "hides a wire")
@@ -134,6 +143,8 @@ class HidingProof:
     ) -> Obligation:
         """The obligation that the premise implies every one of the conclusions."""
         circuit, conclusion = self.circuit, self.circuit.all(conclusions)
+        if self._tables.prove(circuit.implies(premise, conclusion)):
+            return Obligation(kind, PROVED, at)
         closed = (
             self._long_lists.keys() - self._behind([premise], self._long_lists)
             if self._long_lists

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xlsshare.errors import InternalError
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Node, Pin
-from xlsshare.ir.ops import WIRING
+from xlsshare.ir.ops import WIRING, Op
 
 # Control logic is opened to this many nodes in series, wiring included. That is enough for the
 # deepest decoder that the analysis of conditions looks through.
@@ -38,6 +38,9 @@ class Obligation(NamedTuple):
     kind: Kind
     circuit: tuple[Node, ...]  # numbered on its own; the last node is the output
     node: int  # of the graph before the step: the one to blame if this does not hold
+
+
+PROVED = (Node(Op.CONST, 1, (), 1),)  # the circuit of a claim that truth tables have decided
 
 
 def require(holds: bool, fault: str) -> None:

@@ -1,12 +1,20 @@
 """The obligations of a rewrite step: each value is replaced only by an equal one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from xlsshare.ir.graph import Graph, Node
-from xlsshare.ir.ops import Op
+from xlsshare.ir.ops import CHOICES, Op
 from xlsshare.ir.steps import Rewrite
+from xlsshare.ir.truth_tables import TruthTables
 from xlsshare.verification.kernel.copies import CopyChecker, require_result
-from xlsshare.verification.kernel.obligations import Kind, Obligation, Weaken, circuit_of, require
+from xlsshare.verification.kernel.obligations import (
+    PROVED,
+    Kind,
+    Obligation,
+    Weaken,
+    circuit_of,
+    require,
+)
 
 
 def rewrite_obligations(graph: Graph, step: Rewrite, weaken: Weaken | None) -> Iterator[Obligation]:
@@ -30,7 +38,19 @@ def rewrite_obligations(graph: Graph, step: Rewrite, weaken: Weaken | None) -> I
             image[at] = new
             nodes.append(Node(Op.EQ, 1, (old, new)))
             same = len(nodes) - 1
-            circuit = circuit_of(nodes, same, (opened | {same}).__contains__, step.control, weaken)
+            is_open = (opened | {same}).__contains__
+            circuit: tuple[Node, ...] = PROVED
+            if not _is_routing(nodes, same, is_open, step.control):
+                circuit = circuit_of(nodes, same, is_open, step.control, weaken)
             yield Obligation(Kind.IDENTITY, circuit, at)
     sinks = {pin: image.get(at, at) for pin, at in graph.sinks.items()}
     require_result(step.workspace, sinks, step.after)
+
+
+def _is_routing(
+    nodes: Sequence[Node], same: int, is_open: Callable[[int], bool], control: Container[int]
+) -> bool:
+    """Whether truth tables prove that a select equals its replacement."""
+    if nodes[nodes[same].args[0]].op not in CHOICES:
+        return False
+    return TruthTables(nodes, lambda at: is_open(at) or at in control).prove(same)

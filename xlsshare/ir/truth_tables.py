@@ -1,0 +1,278 @@
+"""Proves claims about routing without a solver, in a time that does not depend on the data's width.
+
+Most obligations say that data takes the right way through some multiplexers. Only a few control
+bits decide that, so each condition is a truth table over those, kept in one integer. Data is not
+computed: for each range of bits, the tables say when it comes from which node.
+
+The method is incomplete. Where a table does not say what a value is, it may be anything, and the
+claim is left to the solver.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from xlsshare.ir.graph import Node
+from xlsshare.ir.ops import CHOICES, GATES, WIRING, Op, mask, reverse_bits
+
+_SIZES = (6, 13)  # control bits; the short tables are quicker, and are tried first
+_CONSTANT = -1
+
+# Bit k of a term is bit `start + k * step` of a node, which is inverted if the last item is 1.
+# For `_CONSTANT`, `start` is the value.
+_Term = tuple[int, int, int, int]  # node, start, step, inverted
+# Some adjacent bits: how many, and for each term the rows in which they equal it.
+_Range = tuple[int, dict[_Term, int]]
+
+
+class _Bit(NamedTuple):
+    """The rows in which a bit is known to be 1, and those in which it is known to be 0."""
+
+    ones: int
+    zeros: int
+
+
+class _TooManyBitsError(Exception):
+    """A claim reads more control bits than a truth table has room for."""
+
+
+class TruthTables:
+    """Decides claims about a list of nodes, which may grow. Claims share what was worked out."""
+
+    def __init__(self, nodes: Sequence[Node], is_open: Callable[[int], bool]) -> None:
+        """An operator that is not open is taken for an unknown value."""
+        self._nodes, self._is_open = nodes, is_open
+        self._restart(_SIZES[0])
+
+    def _restart(self, size: int) -> None:
+        self._size, self._all = size, mask(1 << size)
+        self._variables: dict[tuple[int, int], int] = {}
+        self._words: dict[int, list[_Range]] = {}
+        self._bits: dict[tuple[int, int], _Bit] = {}
+
+    def prove(self, claim: int) -> bool:
+        """True only if the one-bit node `claim` is always 1."""
+        larger = [size for size in _SIZES if size >= self._size + (not self._variables)]
+        while True:
+            try:
+                return self._bit(claim, 0).ones == self._all
+            except RecursionError:
+                return False
+            except _TooManyBitsError:  # perhaps only with those of earlier claims
+                self._restart(larger[0] if larger else _SIZES[0])
+                if not larger:
+                    return False
+                del larger[0]
+
+    # Control
+
+    def _bit(self, at: int, index: int) -> _Bit:
+        if (found := self._bits.get((at, index))) is None:
+            found = self._bits[at, index] = self._compute_bit(at, index)
+        return found
+
+    def _compute_bit(self, at: int, index: int) -> _Bit:
+        op, width, args, value, _ = node = self._nodes[at]
+        if op is Op.CONST:
+            return _Bit(self._all, 0) if value >> index & 1 else _Bit(0, self._all)
+        if op is Op.SLICE:
+            return self._bit(args[0], value + index)
+        if op is Op.NOT:
+            ones, zeros = self._bit(args[0], index)
+            return _Bit(zeros, ones)
+        if op is Op.REPEAT:
+            return self._bit(args[0], 0)
+        if op is Op.REVERSE:
+            return self._bit(args[0], width - 1 - index)
+        if op is Op.CONCAT:
+            for arg in args:
+                if index < self._nodes[arg].width:
+                    return self._bit(arg, index)
+                index -= self._nodes[arg].width
+        if args and self._is_open(at):
+            if op is Op.TWO_STATE:
+                return self._bit(args[0], index)
+            if op in GATES:
+                return self._gate(op, args, index)
+            if op is Op.EQ:
+                return self._equal(*args)
+            if op in CHOICES:
+                ones = zeros = 0
+                for rows, arm in self._arms(node):
+                    bit = self._bit(arm, index)
+                    ones, zeros = ones | rows & bit.ones, zeros | rows & bit.zeros
+                return _Bit(ones, zeros)
+        if len(self._variables) == self._size:
+            raise _TooManyBitsError
+        ones = self._variables[at, index] = _variable(len(self._variables), self._size)
+        return _Bit(ones, self._all ^ ones)
+
+    def _gate(self, op: Op, args: Sequence[int], index: int) -> _Bit:
+        ones, zeros = self._bit(args[0], index)
+        for arg in args[1:]:
+            one, zero = self._bit(arg, index)
+            if op is Op.AND:
+                ones, zeros = ones & one, zeros | zero
+            elif op is Op.OR:
+                ones, zeros = ones | one, zeros & zero
+            else:
+                ones, zeros = ones & zero | zeros & one, ones & one | zeros & zero
+        return _Bit(ones, zeros)
+
+    def _arms(self, node: Node) -> Iterator[tuple[int, int]]:
+        """Each value of a select or an index that may be chosen, after the rows in which it is."""
+        untaken = self._all
+        for number, arm in enumerate(node.choices[:-1]):
+            if node.op is Op.SELECT:
+                test = self._bit(node.args[2 * number], 0)
+            else:
+                test = self._has_value(node.args[0], number)
+            if rows := untaken & test.ones:
+                yield rows, arm
+            untaken &= test.zeros
+        if untaken:
+            yield untaken, node.args[-1]
+
+    def _has_value(self, at: int, value: int) -> _Bit:
+        width = self._nodes[at].width
+        if value >> width:
+            return _Bit(0, self._all)
+        same, differs = self._all, 0
+        for index in range(width):
+            ones, zeros = self._bit(at, index)
+            right, wrong = (ones, zeros) if value >> index & 1 else (zeros, ones)
+            same, differs = same & right, differs | wrong
+        return _Bit(same, differs)
+
+    def _equal(self, one: int, other: int) -> _Bit:
+        """Control is compared bit by bit. Data is known to be equal where it has the same term."""
+        for value, constant in ((one, self._nodes[other]), (other, self._nodes[one])):
+            if constant.op is Op.CONST and constant.width <= _SIZES[-1]:
+                return self._has_value(value, constant.value)
+        same = self._all
+        for width, (ours, theirs) in _aligned([self._word(one), self._word(other)]):
+            rows = 0
+            for term, own in ours.items():
+                rows |= own & theirs.get(term, 0)
+            if rows != self._all and width == 1:
+                rows |= self._same_control(ours, theirs)
+            same &= rows
+        return _Bit(same, 0)
+
+    def _same_control(self, ours: dict[_Term, int], theirs: dict[_Term, int]) -> int:
+        """The rows in which two single bits are equal, as far as constants and gates show it."""
+        sides = []
+        for terms in (ours, theirs):
+            ones = zeros = 0
+            for (at, start, _, inverted), rows in terms.items():
+                if at == _CONSTANT:
+                    bit = _Bit(rows, 0) if start else _Bit(0, rows)
+                elif (at, start) in self._bits or (
+                    self._nodes[at].width == 1 and self._is_open(at)
+                ):
+                    bit = self._bit(at, start)
+                else:
+                    continue
+                one, zero = (bit.zeros, bit.ones) if inverted else bit
+                ones, zeros = ones | rows & one, zeros | rows & zero
+            sides.append(_Bit(ones, zeros))
+        return sides[0].ones & sides[1].ones | sides[0].zeros & sides[1].zeros
+
+    # Data
+
+    def _word(self, at: int) -> list[_Range]:
+        """A value as ranges of bits, the least significant first."""
+        if (found := self._words.get(at)) is None:
+            found = self._words[at] = self._compute_word(at)
+        return found
+
+    def _compute_word(self, at: int) -> list[_Range]:
+        op, width, args, value, _ = node = self._nodes[at]
+        if op is Op.CONST:
+            return [(width, {(_CONSTANT, value, 1, 0): self._all})]
+        if op is Op.CONCAT:
+            return [each for arg in args for each in self._word(arg)]
+        if op is Op.SLICE:
+            return _cut(self._word(args[0]), value, width)
+        if op in WIRING:
+            ranges = self._word(args[0])[:: -1 if op is Op.REVERSE else 1]
+            if op is Op.REPEAT:
+                ranges = [(width, terms) for _, terms in ranges]
+            return [
+                (w, {_wired(op, t, w): rows for t, rows in terms.items()}) for w, terms in ranges
+            ]
+        if op is Op.TWO_STATE and self._is_open(at):
+            return self._word(args[0])
+        if op in CHOICES and self._is_open(at) and (arms := list(self._arms(node))):
+            chosen = []
+            for size, parts in _aligned([self._word(arm) for _, arm in arms]):
+                merged: dict[_Term, int] = {}
+                for (taken, _), terms in zip(arms, parts, strict=True):
+                    for term, rows in terms.items():
+                        if both := taken & rows:
+                            merged[term] = merged.get(term, 0) | both
+                chosen.append((size, merged))
+            return chosen
+        return [(width, {(at, 0, 1, 0): self._all})]
+
+
+@cache
+def _variable(number: int, size: int) -> int:
+    """The truth table of one of `size` variables."""
+    return sum(1 << row for row in range(1 << size) if row >> number & 1)
+
+
+def _wired(op: Op, term: _Term, width: int) -> _Term:
+    """A term after an inversion, a mirror or a repetition, whose result has `width` bits."""
+    at, start, step, inverted = term
+    if at == _CONSTANT:
+        if op is Op.NOT:
+            return at, start ^ mask(width), 1, 0
+        return at, start * mask(width) if op is Op.REPEAT else reverse_bits(start, width), 1, 0
+    if op is Op.NOT:
+        return at, start, step, 1 - inverted
+    if width == 1:
+        return term
+    return (
+        (at, start, 0, inverted)
+        if op is Op.REPEAT
+        else (at, start + (width - 1) * step, -step, inverted)
+    )
+
+
+def _part(whole: _Range, low: int, width: int) -> dict[_Term, int]:
+    """The terms of some bits of a range. Terms that differ may agree in those bits."""
+    if width == whole[0]:
+        return whole[1]
+    found: dict[_Term, int] = {}
+    for (at, start, step, inverted), rows in whole[1].items():
+        if at == _CONSTANT:
+            term = at, start >> low & mask(width), 1, 0
+        else:
+            term = at, start + low * step, step if width > 1 else 1, inverted
+        found[term] = found.get(term, 0) | rows
+    return found
+
+
+def _cut(word: list[_Range], low: int, width: int) -> list[_Range]:
+    found = []
+    for each in word:
+        if low < each[0] and width > 0:
+            taken = min(width, each[0] - low)
+            found.append((taken, _part(each, low, taken)))
+            width -= taken
+        low = max(0, low - each[0])
+    return found
+
+
+def _aligned(words: list[list[_Range]]) -> Iterator[tuple[int, list[dict[_Term, int]]]]:
+    """Cut values of one width wherever any of them has a new range."""
+    positions, used = [0] * len(words), [0] * len(words)
+    while positions[0] < len(words[0]):
+        ranges = [word[position] for word, position in zip(words, positions, strict=True)]
+        width = min([each[0] - low for each, low in zip(ranges, used, strict=True)])
+        yield width, [_part(each, low, width) for each, low in zip(ranges, used, strict=True)]
+        for number, each in enumerate(ranges):
+            used[number] += width
+            if used[number] == each[0]:
+                positions[number], used[number] = positions[number] + 1, 0
