@@ -198,3 +198,56 @@ def test_refusals(command):
     alu = tools.NETLISTS / "rv32i_alu.ir"
     assert "only a Verilog design" in command("opt", alu, "-o", "out/", status=2).err
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("value", "multipliers"), [("4'sd3", 1), ("4'd3", 2), ("5'sd3", 2), ("3'sd3", 2)]
+)
+def test_a_parameter_of_another_width_or_sign_gets_the_original(command, value, multipliers):
+    source = PICK.replace("pick(", "pick #(parameter P = 4'sd3)(").replace("a * c", "a * c + &P")
+    optimized(command, {"pick.v": source})
+    design = xlsshare.load("out/files.f", top="pick", parameters={"P": value})
+    assert designs.multipliers(design) == multipliers
+    rows, written = tools.random_rows(design.main, 20), Path("out/pick.v").read_text()
+    old, new = (
+        tools.icarus(t, design.main, rows, parameters=f"#({value})") for t in (source, written)
+    )
+    assert old == new
+
+
+@pytest.mark.parametrize(
+    ("type_", "multipliers"), [("logic [15:0]", 1), ("logic signed [15:0]", 2), ("logic [0:15]", 2)]
+)
+def test_another_type_gets_the_original(command, type_, multipliers):
+    source = PICK.replace("pick(", "pick #(type T = logic [15:0])(").replace("[15:0] a,", "T a,")
+    optimized(command, {"pick.sv": source})
+    Path("top.sv").write_text(
+        "module top(input s, input [15:0] a, b, c, output [15:0] y);"
+        f"pick #({type_}) u(s, a, b, c, y); endmodule"
+    )
+    assert designs.multipliers(xlsshare.load("top.sv", "out/pick.sv")) == multipliers
+
+
+def test_a_port_keeps_what_its_second_declaration_adds(command):
+    old = """module pick(s, a, b, c, y);
+      parameter W = 16;
+      input s;
+      input [W-1:0] a, b, c;
+      wire signed [W-1:0] a;
+      output [W-1:0] y;
+      (* keep *) reg signed [W-1:0] unused, y;
+      always @* y = s ? a * b : a * c;
+    endmodule
+    """
+    _, design = optimized(command, {"pick.v": old})
+    assert [port.name for port in design.main.elements if port.signed] == ["a", "y"]
+    assert designs.multipliers(design) == 1
+    assert_alike([old], design)
+
+
+def test_arithmetic_on_a_wider_port_has_a_note(command):
+    top = "module top(input s, input [7:0] a, b, output [15:0] y);"
+    top += " pick u(s, a + b, a, b, y); endmodule"
+    report, _ = optimized(command, {"top.v": top, "pick.v": PICK})
+    assert sum("width of the port a" in note for note in report["notes"]) == 1
+    assert not any("width of the port b" in note for note in report["notes"])

@@ -30,6 +30,9 @@ class _Function:
     def __call__(self, op, x, y):
         return self._value(f"{op}({x}, {y})", f"$ = {x} {_SIGNS[op]} {y};")
 
+    def constant(self, value):
+        return self._value(f"literal(value={value})", f"$ = {value};")
+
     def amount(self, x):
         return self._value(f"bit_slice({x}, start=0, width=4)", f"$ = {x};", 4)
 
@@ -108,4 +111,57 @@ def one_hot(size):
     return Texts("", "\n".join([*lines, f"assign y = {values[-1]};", "endmodule\n"]))
 
 
-SHAPES = {"lanes": lanes, "states": states, "chain": chain, "one_hot": one_hot}
+def opcodes(size):
+    """One select, whose arms are of five kinds. Each flips its own bits of an operand first."""
+    f = _Function()
+    values, arms = f.inputs(8), []
+    for arm in range(size):
+        op, (x, y) = f.rng.choice(("add", "sub", "umul", "shll", "shrl")), f.rng.sample(values, 2)
+        arms.append(f(op, f("xor", x, f.constant(arm + 1)), f.amount(y) if "sh" in op else y))
+    return f.texts(f.choice(arms))
+
+
+def _on_bits(size, opening, arm, closing):
+    """A module in which each of `size` input bits asks for a product of its own. Only Verilog."""
+    rng, names = random.Random(0), [f"x{k}" for k in range(max(8, size // 4))]
+    arms = (arm.format(k=k, product=" * ".join(rng.sample(names, 2))) for k in range(size))
+    head = (
+        f"module big(input [{size - 1}:0] s, input [15:0] {', '.join(names)}, output reg [15:0] y);"
+    )
+    return Texts("", "\n".join([head, f"always @* {opening}", *arms, closing, "endmodule\n"]))
+
+
+def ladder(size):
+    """An if-else ladder."""
+    return _on_bits(size, "", "if (s[{k}]) y = {product}; else", "y = 0;")
+
+
+def bit_case(size):
+    """A `case (1'b1)` on the bits of a vector."""
+    return _on_bits(size, "case (1'b1)", "s[{k}]: y = {product};", "default: y = 0; endcase")
+
+
+def wide_alu(size):
+    """An ALU of eight operations on `size` bits. Only Verilog."""
+    values = ["a + b", "a - b", "a * b", "a * c", "a << b[9:0]", "a >> b[9:0]", "a < b", "a ^ c"]
+    items = "".join(f"{k}: y = {value}; " for k, value in enumerate(values))
+    ports = f"input [2:0] op, input [{size - 1}:0] a, b, c, output reg [{size - 1}:0] y"
+    return Texts("", f"module big({ports});\nalways @* case (op) {items}endcase\nendmodule\n")
+
+
+def wide_shift(size):
+    """A shift as Chisel writes it: wide enough for any amount of `size` bits. Only Verilog."""
+    width = 32 + (1 << size) - 1
+    return Texts(
+        "",
+        f"module big(input s, input [31:0] a, b, input [{size - 1}:0] n, output [31:0] y);\n"
+        f"wire [{width - 1}:0] one = {{{width - 32}'h0, a}} << n;\n"
+        f"wire [{width - 1}:0] other = {{{width - 32}'h0, b}} << n;\n"
+        "assign y = s ? one[31:0] : other[31:0];\nendmodule\n",
+    )
+
+
+SHAPES = {
+    shape.__name__: shape
+    for shape in (lanes, states, chain, opcodes, ladder, bit_case, one_hot, wide_alu, wide_shift)
+}

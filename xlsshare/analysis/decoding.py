@@ -19,6 +19,7 @@ MAX_BIT_SIZE = 80  # BDD nodes, for the function of one bit
 MAX_PARTIAL_SIZE = 3 * MAX_BIT_SIZE  # for a partial result, which may shrink again
 MAX_SELECTOR_BITS = 64  # of an index, or of a value that is compared with several constants
 _MAX_OPERANDS_SIZE = 8 * MAX_BIT_SIZE  # for the functions of all bits that one bit reads
+_MAX_UNRELATED_BITS = 32  # that one gate reads
 _MAX_DEPTH = 8  # operators between a bit and its atoms
 _MAX_DECODER_DEPTH = 32  # where all atoms are bits of one value, as in a wide selector's steering
 _MAX_CONTROL_BITS = 8  # of a select, or of a value that is compared with one constant
@@ -41,6 +42,7 @@ class _Recipe(NamedTuple):
 
     inputs: list[Run]
     combine: Callable[[list[Bdd]], Bdd | None]
+    is_gate: bool = False
 
 
 class Decoder:
@@ -120,6 +122,14 @@ class Decoder:
                 return None
         if sum(map(self.bdd.size, functions)) > _MAX_OPERANDS_SIZE:
             return None
+        # The OR of a whole page of unrelated tests serves better as one atom.
+        is_wide = len(functions) > _MAX_UNRELATED_BITS
+        if (
+            is_wide
+            and recipe.is_gate
+            and len(set().union(*map(self.bdd.support, functions))) > _MAX_UNRELATED_BITS
+        ):
+            return None
         return recipe.combine(functions)
 
     def _bits(self, value: int) -> Iterator[Run]:
@@ -137,7 +147,7 @@ class Decoder:
 
         if node.op in GATES:
             gate = {Op.AND: self.bdd.and_, Op.OR: self.bdd.or_, Op.XOR: self.bdd.xor}[node.op]
-            return _Recipe(list(map(same_bit, node.args)), partial(self._reduce, gate))
+            return _Recipe(list(map(same_bit, node.args)), partial(self._reduce, gate), True)
         if node.op is Op.TWO_STATE:
             return _Recipe([same_bit(node.args[0])], lambda functions: functions[0])
         if node.op is Op.SELECT and node.width <= self.max_select_bits:

@@ -7,6 +7,7 @@ from xlsshare.transforms.arithmetic.split_sums import SplitSums
 from xlsshare.transforms.arithmetic.staged_shifts import RecognizeShifts
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import Canonicalize
+from xlsshare.transforms.canonicalize.ladders import PageLadders
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.sequential.guards import GuardRegisters
 from xlsshare.transforms.sequential.parallel_selects import LowerParallelSelects
@@ -18,7 +19,7 @@ from xlsshare.transforms.sharing.operators import FoldOperators
 from xlsshare.transforms.sharing.read_ports import FoldReadPorts
 
 # What any synthesis tool would do too. The original's delay is that of the design after these.
-BASELINE: list[Pass] = [Canonicalize(Level.WIDTHS)]
+BASELINE: list[Pass] = [PageLadders(), Canonicalize(Level.WIDTHS)]
 
 # Every candidate starts with these.
 PREPARE: list[Pass] = [Canonicalize(Level.IDIOMS), FoldReadPorts(), FoldLookups()]

@@ -125,6 +125,8 @@ class Graph:
 
     def name(self, node: int) -> str:
         origin = self.origins[node]
+        if origin is None and (pin := self.nodes[node].pin):
+            return pin.name
         return origin.name if origin else f"{self.nodes[node].op!r}_{node}"
 
     def place(self, node: int) -> Place | None:

@@ -30,7 +30,7 @@ _SINK_ROLES = {"": "value", "d": "next"}
 _STEERING = re.compile(r"_in\d+$")
 _MAX_CONDITION_LENGTH = 40  # characters; a longer condition makes a name harder to read
 _WORDS = (  # for the symbols of a condition, in the order in which they are replaced
-    (r"!\((\S+) inside", r"\1 is not"), ("inside|==", "is"), ("!=", "is not"), (",", " or"),
+    (r"!\((\S+) inside", r"\1 is none of"), ("inside|==", "is"), ("!=", "is not"), (",", " or"),
     ("&&", "and"), (r"\|\|", "or"), ("!", "not "), ("<", "below"), (">=", "not below"),
     (r"\[(\d+)\]", r" bit\1"), (r"\[(\d+):(\d+)\]", r" \1to\2"), ("~", "not "),
 )  # fmt: skip

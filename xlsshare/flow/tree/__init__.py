@@ -14,7 +14,8 @@ from xlsshare.flow.flat import Outcome, run_flat
 from xlsshare.flow.options import Bound, Options
 from xlsshare.flow.tree.planning import Change, Planner
 from xlsshare.flow.tree.rewriting import NewModule, files_with, new_module, read_back
-from xlsshare.ir.design import Design
+from xlsshare.ir.boundary import Latch
+from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.source import SourceFiles
 from xlsshare.readers.verilog.modules import InstanceTree
 from xlsshare.support.files import read_bytes
@@ -41,7 +42,7 @@ def run_tree(
         with timer("read"):
             tree = InstanceTree(source)
         planner = Planner(design, tree, options, timer)
-        changes = _one_for_each_module(planner.plan(tree.top))
+        changes = _one_for_each_module(planner.plan(tree.top), whole.notes)
         modules = list(_written(tree, planner, changes, whole.notes))
         whole.add(modules)
         if not whole.modules:
@@ -60,14 +61,17 @@ def _source_of(design: Design) -> SourceFiles:
     return design.source
 
 
-def _one_for_each_module(changes: list[Change]) -> list[Change]:
+def _one_for_each_module(changes: list[Change], notes: list[str]) -> list[Change]:
     """For each module, the change that saves most over all its instances. The best comes first."""
     savings: defaultdict[Hashable, float] = defaultdict(float)
     for change in changes:
         savings[change.instance.variant] += change.saving
     chosen: dict[str, Change] = {}
     for change in sorted(changes, key=lambda change: -savings[change.instance.variant]):
-        chosen.setdefault(change.instance.module, change)
+        own = change.instance
+        if chosen.setdefault(own.module, change).instance.variant != own.variant:
+            text = f"{own.path} keeps the original logic: {own.module} serves other parameters"
+            notes += [text] * (text not in notes)
     return list(chosen.values())
 
 
@@ -118,7 +122,7 @@ class _Whole:
         found = run_flat(design, plain, fold=False, timer=self._timer)
         before, after = self._original.result, found.result.before
         is_stepped = any(module.outcome.result.schedule for module in modules)
-        if count_crossings(design.main) > count_crossings(before.design.main):
+        if _crossings(design.main) > _crossings(before.design.main):
             raise InputError("it would open a path from one clock domain to another")
         if after.area >= self._latest.result.before.area and not is_stepped:
             raise InputError("the whole design does not shrink")
@@ -159,6 +163,12 @@ class _Whole:
             modules=tuple(module.instance.module for module in self.modules),
         )
         return Outcome(result, [each for m in self.modules for each in m.outcome.entities])
+
+
+def _crossings(entity: Entity) -> int:
+    """The pairs of clocks with a path between them. A latch's enable is written in another form."""
+    kept = tuple(each for each in entity.elements if not isinstance(each, Latch))
+    return count_crossings(replace(entity, elements=kept))
 
 
 def _folds(module: NewModule) -> Iterator[Fold]:

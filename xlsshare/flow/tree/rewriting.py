@@ -64,7 +64,7 @@ def new_module(tree: InstanceTree, instance: ModuleInstance, outcome: Outcome) -
     fallback = f"{entity.name}_original"
     while tree.has_module(fallback):
         fallback += "_"
-    netlist = write_framed(entity, signals, place.header, place.names, fallback)
+    netlist = write_framed(entity, signals, place.header, place.names, place.shapes, fallback)
     name = re.compile(r"\\\S+|[\w$]+")
     start = place.name_start - place.start
     copy = old[:start] + name.sub(lambda _: identifier(fallback), old[start:], count=1)

@@ -9,9 +9,10 @@ from xlsshare.ir.ops import Op
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.processes import Process, combinational_process
 from xlsshare.readers.verilog.segments import Span
-from xlsshare.readers.verilog.slang import Expression, Symbol
+from xlsshare.readers.verilog.slang import Expression, ExpressionKind, Symbol
 from xlsshare.readers.verilog.statements import Interpreter
 
+_CARRYING = ("Add", "Subtract", "Multiply", "LogicalShiftLeft", "ArithmeticShiftLeft")
 Action = Callable[[Interpreter], object]
 # For each gate: the op on its inputs, and whether the result is inverted.
 _GATES = {
@@ -77,3 +78,20 @@ def gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
     value = b.make(op, 1, inputs)
     for terminal in terminals[:outputs]:
         interpreter.assigner.give_out(terminal, b.not_(value) if is_inverted else value)
+
+
+def is_widened(expression: Expression) -> bool:
+    """Whether arithmetic on a port has narrower operands than the port, so that carries survive."""
+    widest, carries, pending = 0, False, [expression]
+    while pending:
+        each = pending.pop()
+        if each.kind == ExpressionKind.Conversion and each.isImplicit:
+            pending.append(each.operand)
+        elif each.kind == ExpressionKind.ConditionalOp:
+            pending += each.left, each.right
+        elif each.kind == ExpressionKind.BinaryOp and each.op.name in _CARRYING:
+            carries = True
+            pending += (each.left,) if "Shift" in each.op.name else (each.left, each.right)
+        else:
+            widest = max(widest, each.type.bitWidth)
+    return carries and widest < expression.type.bitWidth

@@ -134,6 +134,11 @@ class Hierarchy:
                 cause = "a port that joins several signals cannot be carried"
                 raise InputError(cause, draft.place_of(port))
             if port.direction in (ArgumentDirection.In, ArgumentDirection.Out):
+                if port.direction == ArgumentDirection.In and connections.is_widened(outside):
+                    text = f"this is computed at the width of the port {port.name}, as the standard"
+                    draft.note(
+                        draft.start_of(outside), f"{text} says; Icarus and Yosys use its own"
+                    )
                 self._add_action(partial(connections.connect, draft, port, outside), instance)
                 continue
             joined = outside.left if outside.kind == ExpressionKind.Assignment else outside

@@ -11,7 +11,7 @@ from pyslang.ast import ArgumentDirection
 
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.design import Entity
-from xlsshare.ir.source import SourceFiles
+from xlsshare.ir.source import ParameterShape, SourceFiles
 from xlsshare.readers.verilog import lower
 from xlsshare.readers.verilog.boxes import box_of, declared_names, identifiers, is_box
 from xlsshare.readers.verilog.draft import Draft
@@ -70,6 +70,7 @@ class ModuleText(NamedTuple):
     header: str  # and the declarations that it needs, with macros expanded
     names: frozenset[str]  # every identifier in `header`
     parameters: tuple[str, ...]  # those that a parent can set
+    shapes: tuple[ParameterShape, ...]  # of those whose type a parent can change too
 
 
 class InstanceTree:
@@ -145,16 +146,49 @@ class InstanceTree:
         if span is None or name is None or name[0] != span[0]:
             return None
         ports = instance.symbol.body.portList
+        settable = [each for each in instance.symbol.body.parameters if not each.isLocalParam]
         parts = [*module.attributes, module.header, *_header_members(module)]
         return ModuleText(
             *span,
             name[1],
             _header_text(
                 parts, {port.name for port in ports if port.direction == ArgumentDirection.Out}
-            ),
+            )
+            + "".join(_second_declarations(module, {port.name for port in ports})),
             frozenset(name for part in parts for name in identifiers(part)),
-            tuple(each.name for each in instance.symbol.body.parameters if not each.isLocalParam),
+            tuple(each.name for each in settable),
+            tuple(filter(None, map(_shape_of, settable))),
         )
+
+
+def _shape_of(parameter: Symbol) -> ParameterShape | None:
+    """The type of a parameter, unless its declaration fixes that. Raises if no test can tell it."""
+    if parameter.kind == SymbolKind.TypeParameter:
+        type_ = parameter.targetType.type.canonicalType
+        if not type_.isSimpleBitVector:
+            raise InputError(f"its parameter {parameter.name} is a type that cannot be tested")
+        bounds = (type_.fixedRange.left, type_.fixedRange.right) if type_.bitWidth > 1 else None
+        return ParameterShape(parameter.name, type_.bitWidth, type_.isSigned, True, bounds)
+    written = parameter.declaredType.typeSyntax
+    if written.kind == SyntaxKind.ImplicitType and not list(written.dimensions):
+        type_ = parameter.type
+        if type_.isIntegral:
+            return ParameterShape(parameter.name, type_.bitWidth, type_.isSigned)
+    return None
+
+
+def _second_declarations(module: Syntax, ports: set[str]) -> Iterator[str]:
+    """The sign and the attributes that an old-style port gets where it is declared again."""
+    for member in module.members:
+        if member.kind in (SyntaxKind.DataDeclaration, SyntaxKind.NetDeclaration):
+            marks = "".join(str(each).strip() + " " for each in member.attributes)
+            is_integer = member.type.kind == SyntaxKind.IntegerType
+            is_signed = is_integer or bool(find_all(member.type, parsing.TokenKind.SignedKeyword))
+            sizes = "".join(map(str, getattr(member.type, "dimensions", ()))).strip()
+            type_ = f"wire {'signed ' * is_signed}{'[31:0]' if is_integer else sizes}".strip()
+            for each in find_all(member, SyntaxKind.Declarator):
+                if each.name.valueText in ports and (marks or is_signed):
+                    yield f"\n  {marks}{type_} {each.name.rawText} ;"
 
 
 def _exact(constant: Any) -> str:

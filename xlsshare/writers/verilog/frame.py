@@ -5,10 +5,11 @@ block, so that the paths to its registers and instances stay. For other values i
 the ports, and a copy of the original module takes its place.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Signal
+from xlsshare.ir.source import ParameterShape
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.verilog.header import parameter_tests
 from xlsshare.writers.verilog.module import Module
@@ -20,6 +21,7 @@ def write_framed(
     signals: Mapping[str, Signal],
     header: str,
     reserved: frozenset[str],
+    shapes: Sequence[ParameterShape],
     original: str,
 ) -> Netlist:
     """Write an entity under the user's `header`, which declares the names in `reserved`.
@@ -29,6 +31,7 @@ def write_framed(
     module = Module(entity, signals, reserved)
     outputs = module.outputs(has_enums=True)
     declarations, tests = parameter_tests(entity, module.names)
+    differs = "\n      || ".join([*tests.values(), *map(_has_another_type, shapes)]) or "0"
     idle = [
         f"assign {module.sources[port.pin()]} = {number(0, port.type.width)};"
         for port in entity.ports("input")
@@ -40,7 +43,7 @@ def write_framed(
         *declarations,
         "// The logic above is for the values of the parameters that are tested here.",
         "generate",
-        f"  if ({' || '.join(tests.values()) or 0}) begin : {module.names.fresh('other_values')}",
+        *f"  if ({differs}) begin : {module.names.fresh('other_values')}".split("\n"),
         f"    {identifier(original)} {f'#({settings}) ' if settings else ''}{instance} ({ports});",
         *(f"    {line}" for line in idle),
         f"  end else begin : {module.names.fresh('as_built')}",
@@ -48,8 +51,26 @@ def write_framed(
         "  end",
         "endgenerate",
     ]
-    text = "\n".join([header, *module.body([], choice)])
+    text = "\n".join(
+        [*module.lint_waivers("off"), header, *module.body([], choice), *module.lint_waivers("on")]
+    )
     return Netlist(text, entity, module.logic.wires, module.given)
+
+
+def _has_another_type(shape: ParameterShape) -> str:
+    """A test that a parameter has another width, sign or range. Values are tested in Verilog-2005.
+
+    A value of all ones shows its width and its sign by what is left of it after a shift.
+    """
+    name = identifier(shape.name)
+    ones = f"{name}'(-1)" if shape.is_type else f"({name} | ~{name})"
+    tests = [f"({ones} >>> 1) {'!=' if shape.is_signed else '=='} {ones}"]
+    if shape.bounds:
+        tests += f"$left({name}) != {shape.bounds[0]}", f"$right({name}) != {shape.bounds[1]}"
+    if not shape.is_type:
+        top, above = (f"|($unsigned{ones} >> {bits})" for bits in (shape.width - 1, shape.width))
+        tests += f"!({top})", f"({above})"
+    return " || ".join(tests)
 
 
 def _by_name(names: list[str]) -> str:

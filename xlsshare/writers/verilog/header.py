@@ -1,5 +1,6 @@
 """The header of a module, which must fit wherever the original's did."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 
@@ -105,7 +106,10 @@ def parameter_tests(entity: Entity, names: Names) -> tuple[list[str], dict[str, 
             built_for = names.fresh(f"{parameter}_as_built")
             declarator = _declarator(entity, parameter, built_for)
             declarations.append(f"localparam {declarator} = {value};")
-            differs = f"!({name} == {built_for})"  # slang's != wants every element to differ
+            # Element by element, since not every tool compares whole arrays at elaboration.
+            sizes = re.findall(r"\[(-?\d+):(-?\d+)\]", declarator.rpartition(built_for)[2])
+            array = VerilogType(tuple((int(a), int(b)) for a, b in sizes), False, False)
+            differs = " || ".join(f"{name}{k} != {built_for}{k}" for k in element_selects(array))
         else:
             has_unknown_bits = "'b" in value or "'sb" in value
             differs = f"{name} {'!==' if has_unknown_bits else '!='} {value}"

@@ -76,9 +76,16 @@ class Module:
 
     def lines(self, *, has_enums: bool = False) -> Iterator[str]:
         """The lines from `module` to `endmodule`. `has_enums` says that the user's types exist."""
+        yield from self.lint_waivers("off")
         yield from header(self.entity, self.ports, self.shown, has_enums=has_enums)
         outputs = self.outputs(has_enums=has_enums)
         yield from self.body(list(parameter_guards(self.entity, self.names)), outputs)
+        yield from self.lint_waivers("on")
+
+    def lint_waivers(self, state: str) -> list[str]:
+        """Turn off or on what Verilator says of the form that `_latch` needs."""
+        warnings = ("COMBDLY", "UNOPTFLAT") if any(self.entity.each(Latch)) else ()
+        return [f"/* verilator lint_{state} {warning} */" for warning in warnings]
 
     def body(self, opening: list[str], closing: list[str]) -> Iterator[str]:
         """The lines after the header, with these before and after the logic."""
@@ -263,16 +270,21 @@ class Module:
         """The assignments of one write port: one for each range of bits that shares an enable."""
         word = self._word(name, memory.write_pin(port, "address"))
         enables = memory.write_pin(port, "mask")
+        whole, data = self.graph.nodes[self.graph.sinks[enables]], memory.write_pin(port, "data")
+        if whole.op is Op.REPEAT or (whole.op is Op.CONST and whole.value == mask(memory.width)):
+            test = f"if ({self.logic.expression(whole.args[0])}) " if whole.args else ""
+            yield f"{test}{word} <= {self._sink(data)};"
+            return
         lanes: list[tuple[int, int]] = []
         for low, width, (run,) in columns([runs_of(self.graph.nodes, self.graph.sinks[enables])]):
             assert run
             is_one_lane = run.step == 0 or (run.base < 0 and run.start in (0, mask(width)))
             lanes += [(low, width)] if is_one_lane else [(low + k, 1) for k in range(width)]
-        enable, data = self._named(enables), self._named(memory.write_pin(port, "data"))
+        enable, value = self._named(enables), self._named(data)
         for low, width in lanes:
             part = f"[{low + width - 1}:{low}]" if width < memory.width else ""
             bit = f"[{low}]" if memory.width > 1 else ""
-            yield f"if ({enable}{bit}) {word}{part} <= {data}{part};"
+            yield f"if ({enable}{bit}) {word}{part} <= {value}{part};"
 
     def _instance(self, name: str, box: Instance) -> Iterator[str]:
         """The instantiation of a box, with a typed wire for each port that needs an exact type."""
