@@ -31,6 +31,7 @@ class Diagrams:
         self._meetings: dict[tuple[Bdd, Bdd, Bdd], bool] = {}
         self._measures: dict[Bdd, tuple[int, frozenset[Variable]]] = {}
         self._literals: dict[Bdd, frozenset[Literal]] = {}
+        self._implied: dict[Bdd, frozenset[Literal]] = {FALSE: frozenset(), TRUE: frozenset()}
         self._covers: dict[tuple[Bdd, Bdd], tuple[tuple[Cube, ...], Bdd]] = {}
 
     def _node(self, variable: Variable, low: Bdd, high: Bdd) -> Bdd:
@@ -148,22 +149,19 @@ class Diagrams:
             self._literals[f] = frozenset(found)
         return self._literals[f]
 
-    def implied_literals(self, f: Bdd) -> set[Literal]:
+    def implied_literals(self, f: Bdd) -> frozenset[Literal]:
         """The literals that hold wherever `f` does."""
-        done: dict[Bdd, set[Literal]] = {TRUE: set(), FALSE: set()}
-
-        def visit(g: Bdd) -> set[Literal]:
-            if g not in done:
-                top, low, high = self.nodes[g]
-                if low == FALSE:
-                    done[g] = visit(high) | {(top, True)}
-                elif high == FALSE:
-                    done[g] = visit(low) | {(top, False)}
-                else:
-                    done[g] = visit(low) & visit(high)
-            return done[g]
-
-        return visit(f)
+        if (found := self._implied.get(f)) is None:
+            top, low, high = self.nodes[f]
+            if low == FALSE:
+                found = self.implied_literals(high) | {(top, True)}
+            elif high == FALSE:
+                found = self.implied_literals(low) | {(top, False)}
+            else:
+                found = self.implied_literals(low)
+                found = found and found & self.implied_literals(high)
+            self._implied[f] = found
+        return found
 
     def exists(self, f: Bdd, variables: Collection[Variable]) -> Bdd:
         """The function that is true wherever some value of `variables` makes `f` true."""

@@ -4,7 +4,7 @@ This is the complement of the node's observability don't-cares. A condition may 
 than it must, which can only cost a fold.
 """
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Variable
@@ -14,7 +14,7 @@ from xlsshare.ir.boundary import Sink
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node
-from xlsshare.ir.ops import CHOICES, Op
+from xlsshare.ir.ops import CHOICES, GATES, Op
 from xlsshare.ir.wiring import runs_of
 
 # Conditions on computed values seldom tell operators apart, and make diagrams grow fast. In a
@@ -23,12 +23,14 @@ _MAX_NODES_WITH_COMPUTED_ATOMS = 24
 _MAX_BDD_NODES = 400
 _MAX_ATOMS = 96  # which also bounds the depth of recursion
 _MAX_GUARD_BITS = 32  # a wider guard is taken to hold always
+_DECODING = GATES | {Op.SLICE, Op.NOT, Op.TWO_STATE}
 
 
 class Visibility:
     """Pushes conditions back from the sinks. `of[node]` is the condition of each node.
 
-    A value that no operator drives counts as always visible, but for the `tracked` sources.
+    A value that no operator drives counts as always visible, but for the `tracked` sources. So
+    does a gate that only decodes one source: steering has thousands, and they never fold.
     """
 
     def __init__(
@@ -39,9 +41,11 @@ class Visibility:
         self._facts = ComparisonFacts(graph, conditions)
         self._steerable: dict[Bdd, Bdd] = {}
         self._is_computed: list[bool] = []
+        decoders = _decoders(graph.nodes, tracked)
         for at, node in enumerate(graph.nodes):
-            is_read = any(self._is_computed[arg] for arg in node.args)
-            self._is_computed.append(node.is_operator or is_read or at in tracked)
+            is_read = any(map(self._is_computed.__getitem__, node.args))
+            is_own = (node.is_operator and at not in decoders) or at in tracked
+            self._is_computed.append(is_own or is_read)
         self.of = [FALSE if is_computed else TRUE for is_computed in self._is_computed]
         self._find(entity.sinks)
 
@@ -57,7 +61,7 @@ class Visibility:
     def _pass_on(self, at: int) -> None:
         """Add the visibility of a node to that of its operands."""
         node = self._graph.nodes[at]
-        if any(self._is_computed[arg] for arg in node.args):
+        if any(map(self._is_computed.__getitem__, node.args)):
             for arg, when in self._of_operands(node, self.of[at]):
                 self._add(arg, when)
 
@@ -129,7 +133,8 @@ class Visibility:
     def _through_select(self, node: Node, visible: Bdd) -> Iterator[tuple[int, Bdd]]:
         """A test is visible until an earlier one holds, and a value while it is taken."""
         arms, reached = self.conditions.arms(node), visible
-        for test, (taken, _) in zip(node.tests, arms, strict=False):
+        tests = node.tests if any(self._is_computed[test] for test in node.tests) else ()
+        for test, (taken, _) in zip(tests, arms, strict=False):
             yield test, reached
             if self.conditions.is_exact(node):
                 reached = self._widened(self.bdd.without(reached, taken))
@@ -167,3 +172,16 @@ class Visibility:
     def _is_too_large(self, function: Bdd) -> bool:
         too_many_atoms = len(self.bdd.support(function)) > _MAX_ATOMS
         return too_many_atoms or self.bdd.size(function) > _MAX_BDD_NODES
+
+
+def _decoders(nodes: Sequence[Node], tracked: Container[int]) -> dict[int, int]:
+    """The nodes that are made of one source by wiring and one-bit gates, each with that source."""
+    found: dict[int, int] = {}
+    for at, (op, width, args, _, pin) in enumerate(nodes):
+        if pin and at not in tracked:
+            found[at] = at
+        elif op in _DECODING and (width == 1 or op is Op.SLICE):
+            source = found.get(args[0])
+            if source is not None and all(found.get(arg) == source for arg in args[1:]):
+                found[at] = source
+    return found

@@ -1,15 +1,20 @@
 """The pass that cuts a long if-else ladder into pages."""
 
+from collections.abc import Iterator
+
 from xlsshare.ir.builder import WIDEST_CHOICE, Builder
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Graph
 from xlsshare.ir.ops import Op
 from xlsshare.ir.rewrite import rewrite
+from xlsshare.ir.steps import Rewrite
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 
 
 class PageLadders(Pass):
-    """Makes a long chain of selects one select, which `Builder` lays out as a tree of pages.
+    """Cuts a long chain of selects into pages, as `Builder` does a select with many arms.
 
     The condition of an arm then names its page and its place there, and not every earlier test.
 
@@ -20,31 +25,48 @@ class PageLadders(Pass):
     name = "page-ladders"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        graph = log.entity.graph
-        below: dict[int, int] = {}  # for a select, the one that is its default and nothing else
-        lengths: dict[int, int] = {}
-        sinks = set(graph.sinks.values())
-        for at, node in enumerate(graph.nodes):
-            if node.op is Op.SELECT:
-                rest = node.args[-1]
-                is_private = rest in lengths and graph.users[rest] == [at] and rest not in sinks
-                if is_private and node.args.count(rest) == 1:
-                    below[at] = rest
-                lengths[at] = len(node.tests) + (lengths[rest] if at in below else 0)
-        heads = {at for at in below.keys() - below.values() if lengths[at] > WIDEST_CHOICE}
-        if not heads:
-            return log
-        heads -= context.protected_nodes(log.entity)
-        b = Builder.resume(graph.nodes, graph.origins)
+        while step := _paged(log.entity, context):  # the pages may be a long chain in their turn
+            log = log.then(step)
+        return log
 
-        def as_one_select(old: int, node: int) -> int | None:
-            if old not in heads:
-                return None
-            arms = []
-            while b.nodes[node].op is Op.SELECT and len(arms) < lengths[old]:
+
+def _paged(entity: Entity, context: PassContext) -> Rewrite | None:
+    graph, pages = entity.graph, dict[int, int]()  # by its first select, how many a page has
+    for chain in _chains(graph):
+        if sum(len(graph.nodes[at].tests) for at in chain) > WIDEST_CHOICE:
+            page: list[int] = []
+            for at in chain:
+                if sum(len(graph.nodes[each].tests) for each in (*page, at)) > WIDEST_CHOICE:
+                    page = []
+                page.append(at)
+                pages[page[0]] = len(page)
+    if all(length == 1 for length in pages.values()):
+        return None
+    b, protected = Builder.resume(graph.nodes, graph.origins), context.protected_nodes(entity)
+
+    def as_a_page(old: int, node: int) -> int | None:
+        if pages.get(old, 1) == 1 or old in protected:
+            return None
+        arms: list[tuple[int, int]] = []
+        for _ in range(pages[old]):
+            if b.nodes[node].op is Op.SELECT:
                 arms += b.look(node).arms
                 node = b.nodes[node].args[-1]
-            return b.select(arms, node)
+        return b.mux(b.or_(*(test for test, _ in arms)), b.select(arms, arms[-1][1]), node)
 
-        step = rewrite(graph, b, as_one_select)
-        return log.then(step) if step else log
+    return rewrite(graph, b, as_a_page)
+
+
+def _chains(graph: Graph) -> Iterator[list[int]]:
+    """Each list of selects in which one is the default of the one before, and nothing else."""
+    below, sinks = {}, set(graph.sinks.values())
+    for at, node in enumerate(graph.nodes):
+        if node.op is Op.SELECT and graph.nodes[rest := node.args[-1]].op is Op.SELECT:
+            is_private = graph.users[rest] == [at] and node.args.count(rest) == 1
+            if is_private and rest not in sinks:
+                below[at] = rest
+    for head in sorted(below.keys() - below.values()):
+        chain = [head]
+        while chain[-1] in below:
+            chain.append(below[chain[-1]])
+        yield chain
