@@ -16,6 +16,7 @@ from xlsshare.cli.shared import (
     reading,
     require_apart,
     say,
+    time_limit_option,
 )
 from xlsshare.errors import InputError, Place
 from xlsshare.support.files import write_files
@@ -102,6 +103,7 @@ def simulate(
 )
 @from_reset
 @assuming
+@time_limit_option
 @reading
 def verify(
     designs: Sequence[Path], counterexample: Path | None, read: Reader, **settings: Any

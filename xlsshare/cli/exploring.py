@@ -108,5 +108,7 @@ def explore(designs: Sequence[Path], scheduler: str | None, read: Reader, **sett
         found = exploration.explore(designs, executor=executor, read=read, **settings)
     for failure in found.failures:
         complain(f"error: {failure}")
+    if found.reached_time_limit:
+        complain("note: the time limit was reached, so some points are only the best so far")
     say([*front_summary(found), f"wrote {settings['out'] / 'index.html'}"])
     return 2 if found.failures else 0

@@ -1,6 +1,7 @@
 """The commands that fold: opt and explain; and calibrate, which prices their folds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from xlsshare.cli.shared import (
     say,
 )
 from xlsshare.errors import InputError, Place
+from xlsshare.support.deadline import deadline_after
 from xlsshare.support.files import names_a_folder, write_files
 
 
@@ -70,12 +72,13 @@ def opt(
     require_apart([*outputs, *folders, *reports], files)
     for path in (path for path in reports if path.suffix.lower() not in (".json", ".html")):
         raise InputError("a report's suffix must be .json or .html", Place(str(path)))
-    timer = Timer()
+    timer, deadline = Timer(), deadline_after(settings["time_limit"])  # reading counts too
     with timer("read"):
         design = read(*files)
     for path in outputs:
         require_writable(design, path)
     options = options_for(design, keep_hierarchy=bool(folders), **settings)
+    options = replace(options, deadline=deadline)
     outcome = run(design, options, fold=not no_fold, timer=timer)
     result = outcome.result
     notes = [*result.notes, *(note for path in outputs for note in left_out(result.design, path))]

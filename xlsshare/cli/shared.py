@@ -137,6 +137,12 @@ jobs_option = click.option(
     metavar="N",
     help="Cores to use. The result is the same for any number.  [default: all]",
 )
+time_limit_option = click.option(
+    "--time-limit",
+    type=float,
+    metavar="SECONDS",
+    help="Stop after about this long, with what has been proved by then.",
+)
 from_reset = _options(
     click.option(
         "--sequential",
@@ -172,6 +178,7 @@ searching = _options(
         help="How many folds to consider.",
     ),
     jobs_option,
+    time_limit_option,
 )
 optimizing = _options(
     click.option(

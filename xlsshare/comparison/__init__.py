@@ -12,6 +12,7 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.state import state_variables
 from xlsshare.simulation import first_mismatch
+from xlsshare.support.deadline import OutOfTimeError, ending_by, share_of_the_time
 from xlsshare.support.timer import Timer
 from xlsshare.verification.checker import BUDGET
 from xlsshare.verification.equivalence import Comparison, compare, worst
@@ -30,23 +31,30 @@ def verify(
     reset: str | None = None,
     assume: Iterable[str] = (),
     trust_assertions: bool = False,
+    time_limit: float | None = None,
 ) -> Comparison:
     """Compare the outputs, next states and effects of two designs, for every input and state.
 
     With `sequential`, only the outputs from the first reset on count. Assumptions are read from
-    the first design.
+    the first design. After `time_limit` seconds the answer is undecided.
     """
-    options = options_for(one, sequential=sequential, reset=reset, assume=assume)
+    options = options_for(
+        one, sequential=sequential, reset=reset, assume=assume, time_limit=time_limit
+    )
     one = replace(one, entities=tuple(replace(each, assumptions=()) for each in one.entities))
     one = with_assumptions(one, options.assume, trust_assertions=trust_assertions)
     assumed = [f"assuming {text}" for entity in one.entities for text, _ in entity.assumptions]
     pairs = counterparts(one, other)
-    if not sequential:
-        found = worst(compare(*pair, budget) for pair in pairs)
-    else:
-        found = worst(_from_reset(one, *pair, reset, budget) for pair in pairs)
-        if not found and (mismatch := _simulated_mismatch(one, other, reset)):
-            found = Comparison("different", mismatch)
+    try:
+        with ending_by(options.deadline), share_of_the_time(1):
+            if sequential:
+                found = worst(_from_reset(one, *pair, reset, budget) for pair in pairs)
+            else:
+                found = worst(compare(*pair, budget) for pair in pairs)
+    except OutOfTimeError:
+        return Comparison("undecided", "the time limit was reached")
+    if sequential and not found and (mismatch := _simulated_mismatch(one, other, reset)):
+        found = Comparison("different", mismatch)
     return (
         replace(found, detail="; ".join(filter(None, [found.detail, *assumed]))) if found else found
     )

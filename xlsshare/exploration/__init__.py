@@ -50,6 +50,7 @@ def explore(
     executor: Executor | None = None,
     jobs: int | None = None,
     read: Callable[..., Design] = load,
+    time_limit: float | None = None,
 ) -> Exploration:
     """Write each design's front to the folder `out`. A design that fails does not stop the rest.
 
@@ -59,10 +60,11 @@ def explore(
 
     What `optimize` gives with no options is always tried. `max_delays`, `intervals` and
     `sequential` add to that. `read` loads one path: a partial of `load` sets its options.
+    After `time_limit` seconds, each point is the best that was proved by then.
     """
     out = Path(out)
     bounds = list(dict.fromkeys([None, *map(parse_bound, several(max_delays))]))
-    common = {"effort": effort, "mapper": mapper, "jobs": jobs}
+    common = {"effort": effort, "mapper": mapper, "jobs": jobs, "time_limit": time_limit}
     settings = list(_settings(several(targets), several(intervals), sequential, reset, common))
     evaluator = evaluator_for(synthesize)
     variants = variants_of(designs, {} if grid is None else grid, read)
@@ -90,6 +92,7 @@ def explore(
         failures=(*failures, *dict.fromkeys(one.failure for one in series if one.failure)),
         solved=solved,
         intervals=tuple(sorted({options.interval or 1 for options in settings})),
+        reached_time_limit=any(s.is_cut_short for one in series for s in one.solutions.values()),
         missed_bounds=tuple(fronts.missed_bounds(each.point for each in candidates)),
     )
     files[out / "points.json"] = points_json(found)

@@ -40,6 +40,7 @@ class Solution(NamedTuple):
     folds: int
     steps: Sequence[Sequence[Step]] = ()  # for each entity, from its graph to the result's
     verdict: Verdict = "unchecked"  # is never stored
+    is_cut_short: bool = False  # by the time limit; such a solution is not stored
 
 
 def key_of(design: Design, options: Options) -> str:

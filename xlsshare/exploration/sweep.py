@@ -28,6 +28,7 @@ class Solved(NamedTuple):
     original: tuple[float, float]  # its area and delay
     folds: int
     verdict: Verdict
+    is_cut_short: bool  # by the time limit
 
 
 @dataclass
@@ -78,6 +79,7 @@ def solve(design: Design, options: Options, cached: Solution | None) -> tuple[So
         folds=len(result.folds),
         steps=[each.log.steps for each in entities],
         verdict=result.verdict,
+        is_cut_short=result.reached_time_limit,
     )
     return solution, True
 
@@ -87,7 +89,13 @@ def solve_afresh(design: Design, options: Options) -> Solved:
     result = run(design, options).result
     original, after = (result.before.area, result.before.delay), result.after
     return Solved(
-        result.design, after.area, after.delay, original, len(result.folds), result.verdict
+        result.design,
+        after.area,
+        after.delay,
+        original,
+        len(result.folds),
+        result.verdict,
+        result.reached_time_limit,
     )
 
 
@@ -138,10 +146,10 @@ def sweep(
             continue
         if future in keys:
             (answer, is_new), key = answer, keys.pop(future)
-            if is_new:
-                cache.put(key, answer)
-            else:
+            if not is_new:
                 solved -= 1
+            elif not answer.is_cut_short:
+                cache.put(key, answer)
         for series, bound in waiting:
             series.solutions[bound] = _named(series.nameless, answer) if series.nameless else answer
     return solved
@@ -151,5 +159,11 @@ def _named(nameless: Nameless, solution: Solution) -> Solved:
     """A solution of the nameless design, under the names of the design that it was made from."""
     design = nameless.result_of(solution.steps)
     return Solved(
-        design, solution.area, solution.delay, solution.original, solution.folds, solution.verdict
+        design,
+        solution.area,
+        solution.delay,
+        solution.original,
+        solution.folds,
+        solution.verdict,
+        solution.is_cut_short,
     )

@@ -12,7 +12,7 @@ def block_cause(
     blocklist: Blocklist, original: Entity, log: TransformLog, failure: FailedObligation
 ) -> str:
     """Add the cause to the blocklist, and give a note for the user."""
-    step, mappings = log.entries[failure.step]
+    step, mappings, _ = log.entries[failure.step]
     if isinstance(step, PortMerge):
         blocklist.ports = True
         return f"left the read ports of {original.name} as they were: {failure.cause}"

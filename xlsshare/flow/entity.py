@@ -1,6 +1,7 @@
 """Optimizes one entity: runs the pipeline, selects a candidate, and has it proved."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.state import state_variables
 from xlsshare.ir.steps import StateChange
+from xlsshare.support.deadline import OutOfTimeError, has_deadline, share_of_the_time
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.canonicalize import cleaned_up
 from xlsshare.transforms.context import PassContext
@@ -28,6 +30,8 @@ from xlsshare.verification.testing import first_difference, first_difference_fro
 
 # Each attempt blocks all that failed to prove in the one before, so two are nearly always enough.
 _MAX_ATTEMPTS = 8
+# Under a time limit, each stage may use this share of what is left. The rest is for writing.
+_SHARE_FOR_ANALYSIS, _SHARE_FOR_PASSES, _SHARE_FOR_THE_PROOF = 0.3, 0.55, 0.8
 _logger = logging.getLogger(__name__)
 
 
@@ -64,28 +68,41 @@ def optimize_entity(
     """Run the pipeline until its result proves. What does not prove is blocked in the next run."""
     context, notes = context_for(entity, options, timer), list[str]()
     if options.sequential and fold:
-        if (facts := sequential_facts(context, options.reset)) is None:
+        facts = None
+        with share_of_the_time(_SHARE_FOR_ANALYSIS), suppress(OutOfTimeError):
+            facts = sequential_facts(context, options.reset)
+        if facts is None:
             notes.append(f"{entity.name}: the search for invariants ran out of budget")
         else:
             context.rely_on(facts)
     must_prove = options.check == "prove"
-    if must_prove and not options.bound:  # under a bound, most merges are in no result
+    if must_prove and not options.bound and not has_deadline():  # else a merge may be in no result
         context.on_merge = checker.begin
     runner = PassRunner(context, options.dump, sequential=options.sequential)
-    baseline = runner.baseline()
+    with share_of_the_time(_SHARE_FOR_ANALYSIS):
+        baseline = runner.baseline()
     before = context.analyses(baseline)
     # Synthesis knows no invariants and no assumptions.
     plain = replace(context, facts=NO_FACTS) if context.facts else context
-    start = PassRunner(plain).baseline() if context.facts else baseline
-    cleaned = plain.analyses(cleaned_up(start, plain))
+    with share_of_the_time(_SHARE_FOR_ANALYSIS):
+        start = PassRunner(plain).baseline() if context.facts else baseline
+        cleaned = plain.analyses(cleaned_up(start, plain))
     selected = log = TransformLog(entity)
     certificate, hint = None, False
     for _ in range(_MAX_ATTEMPTS if fold else 0):
-        best = _best_candidate(runner, baseline, options)
+        with share_of_the_time(_SHARE_FOR_PASSES):
+            best = _best_candidate(runner, baseline, options)
         if not options.sequential and state_variables(entity):
             hint = may_gain_from_sequential(context.analyses(best.log), options.mapper)
         selected = select(entity, cleaned.estimate.area, best)
         log = runner.lowered(selected)
+        if must_prove and has_deadline():
+            with timer("verify"), share_of_the_time(_SHARE_FOR_THE_PROOF):
+                count = checker.steps_in_time(entity, log.steps, context.facts)
+            if count < len(log.entries):
+                log = log.first_steps(count)
+                cut = Candidate(best.name, log, context.analyses(log).estimate.area, 0)
+                selected = log = select(entity, cleaned.estimate.area, cut)
         if not must_prove or not log.entries:
             break
         with timer("verify"):

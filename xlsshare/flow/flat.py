@@ -18,6 +18,7 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.ir.signals import followed, without_values
+from xlsshare.support.deadline import OutOfTimeError, share_of_the_time
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.remarks import Fold, comment_on
 from xlsshare.verification.checker import Checker
@@ -58,7 +59,11 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
         outcome = _within_a_cycle(design, replace(first, sequential=False), timer)
     result, entities = outcome.result, list(outcome.entities)
     number = design.entities.index(design.main)
-    stepped = step_entity(entities[number], options, Checker(options.jobs), timer)
+    try:
+        with share_of_the_time(1):
+            stepped = step_entity(entities[number], options, Checker(options.jobs), timer)
+    except OutOfTimeError:  # the result so far lacks the ports that were asked for
+        raise InputError("the time limit was reached before a schedule was proved") from None
     others = [each for each in entities if each is not entities[number]]
     entities[number], proof = stepped.outcome, stepped.certificate
     top = _with_comments(design, stepped.outcome)

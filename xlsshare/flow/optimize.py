@@ -1,6 +1,7 @@
 """The entry to the optimizer, which picks the flow that the options ask for."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 
 from xlsshare.flow.flat import Outcome, run_flat
@@ -9,6 +10,7 @@ from xlsshare.flow.options import Options, Synthesis, options_for
 from xlsshare.flow.results import Result
 from xlsshare.ir.design import Design
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.support.deadline import ending_by
 from xlsshare.support.files import AnyPath
 from xlsshare.support.timer import Timer
 
@@ -32,12 +34,14 @@ def optimize(
     max_units: Mapping[str, int] | None = None,
     keep_hierarchy: bool = False,
     synthesize: Synthesis | None = None,
+    time_limit: float | None = None,
 ) -> Result:
     """Fold operators onto shared units. The keywords are those of `xlsshare opt`.
 
     `max_delay` is a ratio to the original's longest path, or a time such as "2500ps".
     `max_units` is like `{"mul": 2}`. `keep_hierarchy` prepares a Verilog design to be saved as a
     tree. `synthesize` is a Liberty file, several, or a function from Verilog to (area, delay).
+    `time_limit` is in seconds.
     """
     options = options_for(
         design,
@@ -57,6 +61,7 @@ def optimize(
         max_units=max_units,
         keep_hierarchy=keep_hierarchy,
         synthesize=synthesize,
+        time_limit=time_limit,
     )
     return run(design, options).result
 
@@ -71,6 +76,9 @@ def run(
 
         flow = run_tree
     timer = timer or Timer()
-    if options.evaluator:
-        return run_measured(options, partial(flow, design, timer=timer), timer, fold=fold)
-    return flow(design, options, fold=fold, timer=timer)
+    with ending_by(options.deadline) as limit:
+        if options.evaluator:
+            outcome = run_measured(options, partial(flow, design, timer=timer), timer, fold=fold)
+        else:
+            outcome = flow(design, options, fold=fold, timer=timer)
+    return outcome._replace(result=replace(outcome.result, reached_time_limit=limit.was_reached))

@@ -17,6 +17,7 @@ from xlsshare.ir.graph import Origin
 from xlsshare.mappings import default_mapper
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.scheduling.problem import UNIT_KINDS
+from xlsshare.support.deadline import deadline_after
 from xlsshare.support.files import AnyPath, several
 from xlsshare.support.workers import available_cores
 from xlsshare.tools.synthesis import CachedSynthesis
@@ -84,6 +85,7 @@ class Options:
     evaluator: Evaluator | None = None
     # Whether to try only the bound itself. That is quick, but a looser one may then do worse.
     is_bound_direct: bool = False
+    deadline: float = math.inf  # as `time.time()` counts
 
     def for_a_part(self) -> "Options":
         """These options, without those that speak of the top's ports, state or reset."""
@@ -118,6 +120,7 @@ def options_for(
     max_units: Mapping[str, int] | None = None,
     keep_hierarchy: bool = False,
     synthesize: Synthesis | None = None,
+    time_limit: float | None = None,
 ) -> Options:
     """Check the keywords of `optimize`, and fill in their defaults."""
     for name, value, allowed in (("effort", effort, EFFORTS), ("verify", verify, CHECKS)):
@@ -147,6 +150,7 @@ def options_for(
         dict(max_units or {}),
         keep_hierarchy,
         evaluator_for(synthesize),
+        deadline=deadline_after(time_limit),
     )
 
 

@@ -69,6 +69,7 @@ class Exploration:
     solved: int  # optimizations that ran; the rest came from the cache
     intervals: tuple[int, ...] = (1,)  # that were tried
     missed_bounds: tuple[str, ...] = ()  # one sentence each, even if no point shows the miss
+    reached_time_limit: bool = False
 
     @property
     def is_measured(self) -> bool:

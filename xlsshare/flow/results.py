@@ -58,6 +58,7 @@ class Result:
     changes: tuple[Change, ...] = ()  # the operators that were merged, rewritten or removed
     measured: Measurement | None = None  # with `synthesize`; `bound` is then for its delay
     modules: tuple[str, ...] | None = None  # with `keep_hierarchy`, those that were changed
+    reached_time_limit: bool = False  # then this is the best result that was found in time
 
     @property
     def interval(self) -> int:

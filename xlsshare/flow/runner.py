@@ -3,11 +3,14 @@
 import logging
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from xlsshare.flow import pipeline
 from xlsshare.flow.selection import Candidate
+from xlsshare.support.deadline import OutOfTimeError, check_time
 from xlsshare.support.files import write_files
+from xlsshare.support.progress import tracked
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
@@ -80,9 +83,11 @@ class PassRunner:
 
     def _run(self, passes: Iterable[Pass], log: TransformLog, stage: str) -> TransformLog:
         """Run some passes in order. `stage` names them in the log and the dumps."""
-        for each in passes:
+        for each in tracked(passes, f"passes: {stage}"):
             steps_before = len(log.entries)
-            log = each.run(log, self.context)
+            with suppress(OutOfTimeError):  # the log so far is a result too
+                check_time()
+                log = each.run(log, self.context)
             self._passes_run += 1
             self._dump(log, f"{stage}.{each.name}")
             if _logger.isEnabledFor(logging.INFO):

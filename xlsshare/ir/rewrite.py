@@ -6,6 +6,10 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Node, Origin, Pin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.steps import Identity, Rebuilt, Rewrite
+from xlsshare.support.deadline import check_time
+from xlsshare.support.progress import tracked
+
+_NODES_BETWEEN_CHECKS = 256  # of the time
 
 Rule = Callable[[int, int], int | None]
 """Given a node's old position and its copy in the builder, offers an equal value."""
@@ -26,7 +30,9 @@ def rewrite(
     identities: dict[int, Identity] = {}
     copies: dict[int, int] = {}
     image: dict[int, int] = {}  # of the nodes that changed
-    for at, node in enumerate(graph.nodes):
+    for at, node in enumerate(tracked(graph.nodes, "rewriting", len(graph.nodes))):
+        if at % _NODES_BETWEEN_CHECKS == 0:
+            check_time()
         builder.origin, copy = graph.origins[at], at
         if not image.keys().isdisjoint(node.args):
             copy = builder.copy(node, [image.get(arg, arg) for arg in node.args])

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op, mask
 from xlsshare.ir.polynomials import are_equal
+from xlsshare.support.deadline import check_time, seconds_left
 
 Term = Any
 LEMMAS = (
@@ -181,8 +182,11 @@ class _Encoder:
         for formula in (*self.lemmas, *denial):
             solver.assert_formula(formula)
         with _interrupts_held() as interrupts:
-            solver.configure_terminator(lambda: bool(interrupts) or next(steps) > budget)
+            solver.configure_terminator(
+                lambda: bool(interrupts) or next(steps) > budget or seconds_left() < 0
+            )
             result = solver.check_sat()
+        check_time()
         if result != self.api.Result.SAT:
             return Answer(True if result == self.api.Result.UNSAT else None)
         inputs = ((node.pin, term) for node, term in zip(nodes, terms, strict=True) if node.pin)

@@ -107,6 +107,7 @@ def json_report(result: Result, notes: Sequence[str]) -> str:
         "interval": result.interval,
         "schedule": result.schedule and _schedule(result.schedule),
         "measured": result.measured and _measured(result.measured),
+        "reached_time_limit": result.reached_time_limit,
         "modules": result.modules,
         "notes": notes,
         "seconds": {stage: round(seconds, 3) for stage, seconds in result.seconds.items()},

@@ -29,6 +29,8 @@ def meaning_of_verdict(result: Result) -> str:
 
 def conditions_of_verdict(result: Result) -> Iterator[str]:
     """From when on, and under what assumptions, the result is the same as the original."""
+    if result.reached_time_limit:
+        yield "the time limit was reached, so this is the best result so far"
     if result.start and not result.is_unchanged:
         yield f"the outputs are the same from {result.start} on; the registers may differ"
     if result.schedule and result.design.main.kind == "proc":

@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from xlsshare.support.deadline import check_time, seconds_left
+
 
 class Solved(NamedTuple):
     """A solution of a model. `solver.value(variable)` reads it."""
@@ -27,6 +29,7 @@ def solve(model: Any, budget: float, **parameters: object) -> Solved | None:
     solver = cp_model.CpSolver()
     solver.parameters.num_workers = 1
     solver.parameters.max_deterministic_time = budget
+    solver.parameters.max_time_in_seconds = max(0, seconds_left())
     solver.parameters.catch_sigint_signal = False
     for name, value in parameters.items():
         setattr(solver.parameters, name, value)
@@ -35,6 +38,7 @@ def solve(model: Any, budget: float, **parameters: object) -> Solved | None:
             status = thread.submit(solver.solve, model).result()
         finally:
             solver.stop_search()
+    check_time()
     if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         return None
     return Solved(solver, status == cp_model.OPTIMAL)

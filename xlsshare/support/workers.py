@@ -11,11 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from xlsshare.support.deadline import check_time
 from xlsshare.support.progress import SHOWN, tracked
 
 A = TypeVar("A")
 R = TypeVar("R")
 _MIN_SECONDS_TO_FORK = 0.25  # of work left; less would not repay the start of a pool
+_POLL_SECONDS = 0.05
 _inherited: tuple[Callable[[Any], Any], Sequence[Any]]  # set in a child only
 
 
@@ -46,7 +48,11 @@ class Workers:
     jobs: int = 1
 
     def map(self, function: Callable[[A], R], items: Sequence[A], what: str) -> list[R]:
-        return list(tracked(self._results(function, items), what, len(items)))
+        results = []
+        for result in tracked(self._results(function, items), what, len(items)):
+            check_time()
+            results.append(result)
+        return results
 
     def _results(self, function: Callable[[A], R], items: Sequence[A]) -> Iterator[R]:
         """The results in order. Starts in this process, and forks once enough work seems left."""
@@ -94,6 +100,8 @@ class Background(Generic[R]):
 
         The caller then does the work itself, and meets the cause.
         """
+        while not self._pipe.poll(_POLL_SECONDS):
+            check_time()
         try:
             result: R = self._pipe.recv()
         except EOFError:

@@ -15,9 +15,10 @@ class Entry(NamedTuple):
 
     step: Step
     mappings: Mapping[int, str]  # for each node that the step folds, the name of its mapping
+    before: "TransformLog"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TransformLog:
     """An entity as it now is, the steps that led to it, and the remarks on the way."""
 
@@ -35,8 +36,12 @@ class TransformLog:
 
     def then(self, step: Step, mappings: Mapping[int, str] | None = None) -> "TransformLog":
         """This log, with one more step applied."""
-        entries = (*self.entries, Entry(step, mappings or {}))
+        entries = (*self.entries, Entry(step, mappings or {}, self))
         return replace(self, entity=entity_after(self.entity, step), entries=entries)
+
+    def first_steps(self, count: int) -> "TransformLog":
+        """The log as it was after this many steps."""
+        return self.entries[count].before if count < len(self.entries) else self
 
     def rewriting(self, origins: Iterable[Origin | None], remark: str) -> "TransformLog":
         """This log, with a remark on how these operators were given another form."""

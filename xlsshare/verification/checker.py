@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import InitVar, dataclass, field
 from functools import lru_cache, partial, reduce
 from itertools import accumulate
@@ -15,6 +16,8 @@ from xlsshare.ir.smt import LEMMAS, Answer, prove
 from xlsshare.ir.stepping import Stepping, while_running, with_synchronous_resets
 from xlsshare.ir.steps import Merge, Rewrite, Step, entity_after
 from xlsshare.ir.truth_tables import TruthTables
+from xlsshare.support.deadline import OutOfTimeError, check_time
+from xlsshare.support.progress import tracked
 from xlsshare.support.workers import Background, Workers, can_fork
 from xlsshare.verification.kernel import obligations_of
 from xlsshare.verification.kernel.facts import invariant_obligations
@@ -86,6 +89,7 @@ class Checker:
     def __init__(self, jobs: int = 1, budget: int = BUDGET) -> None:
         self._jobs, self._budget = jobs, budget
         self._answers: dict[Circuit, Answer] = {}
+        self._done: list[tuple[_Work, _Findings]] = []
         self._started: list[tuple[_Work, Background[_Findings]]] = []
 
     def begin(self, entity: Entity, step: Step, facts: Facts) -> None:
@@ -100,8 +104,19 @@ class Checker:
 
     def close(self) -> None:
         """Stop whatever `begin` started."""
+        self._done.clear()
         while self._started:
             self._started.pop()[1].close()
+
+    def steps_in_time(self, original: Entity, steps: Sequence[Step], facts: Facts) -> int:
+        """Check steps in order until the time is up, and count them. `certify` reuses the work."""
+        chain, checked = list(accumulate(steps, entity_after, initial=original)), 0
+        with suppress(OutOfTimeError):
+            for entity, step in zip(chain, steps, strict=False):
+                work = _Work(entity, step, facts)
+                self._done.append((work, self._check({0: work}, Workers(self._jobs))))
+                checked += 1
+        return checked
 
     def certify(
         self, original: Entity, steps: Sequence[Step], result: Entity, facts: Facts = NO_FACTS
@@ -148,6 +163,12 @@ class Checker:
 
     def _check_all(self, work: dict[int, _Work]) -> list[_Findings]:
         """Check the steps that were not begun, and collect the findings on those that were."""
+        done = {
+            number: found
+            for number, wanted in work.items()
+            for checked, found in self._done
+            if checked.step is wanted.step and checked == wanted
+        }
         begun = {
             number: child
             for number, wanted in work.items()
@@ -155,9 +176,12 @@ class Checker:
             if started.step is wanted.step and started == wanted
         }
         workers = Workers(self._jobs)
-        findings = [self._check({k: work[k] for k in work if k not in begun}, workers)]
+        findings = [
+            self._check({k: work[k] for k in work if k not in begun and k not in done}, workers)
+        ]
         for number, child in begun.items():
-            found = child.result() or self._check({0: work[number]}, workers)
+            done[number] = child.result() or self._check({0: work[number]}, workers)
+        for number, found in done.items():
             failures = [failure._replace(step=number) for failure in found.failures]
             findings.append(found._replace(failures=failures))
         self.close()
@@ -171,7 +195,8 @@ class Checker:
     def _prove(self, obligations: Iterable[tuple[int, Obligation]], workers: Workers) -> _Findings:
         """Prove those obligations that were not met before. Each comes with its step's number."""
         uses: dict[Circuit, list[tuple[int, int, Kind]]] = {}
-        for number, (kind, circuit, node) in obligations:
+        for number, (kind, circuit, node) in tracked(obligations, "listing what to prove"):
+            check_time()
             uses.setdefault(circuit, []).append((number, node, kind))
         unanswered = [circuit for circuit in uses if circuit not in self._answers]
         answers = workers.map(partial(_decide, self._budget), unanswered, "proving")

@@ -94,6 +94,7 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
     at, and all state is kept.
     """
     top = draft.design.top
+    draft.functions = None if wires is None else {}
     with _deep_recursion(draft.place_of(top)):
         hierarchy = Hierarchy(draft, boxes)
     processes = hierarchy.processes

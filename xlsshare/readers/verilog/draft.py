@@ -130,6 +130,8 @@ class Draft:
     def __init__(self, design: Elaborated, boxed: Collection[Symbol] = ()) -> None:
         """The instances in `boxed` are kept whole, as those are that the source marks so."""
         self.boxed = boxed
+        # For each function of a netlist that is read back: its argument, and its result for that.
+        self.functions: dict[Symbol, tuple[int, int]] | None = None
         # The files that `$readmemh` loaded, and whether each was found by way of the sources.
         self.data_files: dict[Path, bool] = {}
         self.design, self.b = design, Builder()

@@ -1,6 +1,6 @@
 """Executes procedural code symbolically: every arm is taken, and loops are unrolled."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product, repeat
 from typing import Literal
@@ -17,6 +17,7 @@ from pyslang.ast import (
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
+from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.ops import Op
 from xlsshare.readers.verilog.assertions import asserted
 from xlsshare.readers.verilog.assignments import Assigner
@@ -267,13 +268,34 @@ class Interpreter:
 
     def _call(self, call: Expression) -> int:
         """Inline a function or a task. Its variables are new in each call."""
-        routine, evaluator = call.subroutine, self.evaluator
+        routine = call.subroutine
         limits.require(len(self._calls), limits.CALL_DEPTH, "the depth of calls")
         if routine.syntax is None or routine.syntax.kind == SyntaxKind.DPIImport:
             raise InputError(f"{routine.name} is not defined in Verilog")
         arguments = list(zip(routine.arguments, call.arguments, strict=True))
         inputs = [self._argument_value(formal, actual) for formal, actual in arguments]
+        known = self._draft.functions
+        if known is None or len(inputs) != 1 or inputs[0] is None:
+            return self._inline(routine, arguments, inputs)
+        # A netlist calls a few small functions many times over, so each is executed only once.
+        b = self._b
+        if routine not in known:
+            formal = b.source(Pin("argument", routine.name), b.width(inputs[0]))
+            known[routine] = formal, self._inline(routine, arguments, [formal])
+        formal, result = known[routine]
+        image = {formal: inputs[0]}
+        for at in sorted(fan_in(b.nodes, [result]) - {formal}):
+            image[at] = b.copy(b.nodes[at], [image[arg] for arg in b.nodes[at].args])
+        return image[result]
 
+    def _inline(
+        self,
+        routine: Symbol,
+        arguments: list[tuple[Symbol, Expression]],
+        inputs: Sequence[int | None],
+    ) -> int:
+        """Execute a function or a task on the values that its arguments pass in."""
+        evaluator = self.evaluator
         outer, outer_exits = evaluator.locals, self._exits
         evaluator.locals, self._exits = {}, []
         self._calls.append(routine)

@@ -1,6 +1,7 @@
 """Canonicalization: rewrites that make the way a design was typed not matter."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from xlsshare.analysis.conditions import Conditions
@@ -10,6 +11,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.ops import Op
 from xlsshare.ir.rewrite import rewrite
 from xlsshare.ir.steps import Merge, Rewrite
+from xlsshare.support.deadline import OutOfTimeError
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize.rules import RULES, Level, Rule, Site
 from xlsshare.transforms.canonicalize.selects import SelectSimplifier
@@ -61,7 +63,7 @@ def canonicalize(
     """Sweep the graph with the rules of a level until it no longer changes."""
     # A fold makes no dead arms, so right after one the costly search for them is left out.
     follows_a_fold = bool(log.entries) and isinstance(log.entries[-1].step, Merge)
-    with context.timer("normalize"):
+    with context.timer("normalize"), suppress(OutOfTimeError):
         for _ in range(_MAX_SWEEPS):
             step = _sweep(log.entity, context, level, rules, find_dead_arms=not follows_a_fold)
             if step is None:

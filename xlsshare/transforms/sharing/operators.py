@@ -1,6 +1,7 @@
 """The pass that folds single operators."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from typing import NamedTuple
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.ops import Op
+from xlsshare.support.deadline import OutOfTimeError, check_time
+from xlsshare.support.progress import tracked
 from xlsshare.support.workers import Workers
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize.rules import Level
@@ -57,14 +60,17 @@ class FoldOperators(Pass):
 def _fold_each_family(log: TransformLog, context: PassContext) -> TransformLog:
     """Run one round, in which each family is folded once."""
     done: set[Op] = set()
-    while True:
-        with context.timer("analyze"):  # again each time, since a fold renumbers the graph
-            found = families(context.analyses(log), context.mapper)
-        waiting = [ops for ops in found if not ops <= done]
-        if not waiting:
-            return log
-        done |= waiting[0]
-        log = _fold_family(log, context, found[waiting[0]])
+    with suppress(OutOfTimeError):
+        while True:
+            check_time()
+            with context.timer("analyze"):  # again each time, since a fold renumbers the graph
+                found = families(context.analyses(log), context.mapper)
+            waiting = [ops for ops in found if not ops <= done]
+            if not waiting:
+                break
+            done |= waiting[0]
+            log = _fold_family(log, context, found[waiting[0]])
+    return log
 
 
 def _fold_family(log: TransformLog, context: PassContext, family: list[int]) -> TransformLog:
@@ -73,7 +79,8 @@ def _fold_family(log: TransformLog, context: PassContext, family: list[int]) -> 
     posed: list[tuple[Cluster, int]] = []
     inexact: set[int] = set()
     with context.timer("analyze"):
-        for cluster in clusters(analyses, family):
+        for cluster in tracked(clusters(analyses, family), "comparing"):
+            check_time()
             parts = pieces(analyses, cluster, effort.cluster)
             beam = effort.beam if len(parts) <= effort.exact else 0
             limit, blocked = context.delay_limit, context.blocklist.mappings
@@ -133,7 +140,8 @@ def _proposals(
     """Build a unit for each choice of each plan, under a new name."""
     names: dict[Op, Iterator[Origin]] = {}
     proposals = []
-    for cluster, plan in solved:
+    for cluster, plan in tracked(solved, "folding"):
+        check_time()
         for choice in plan.choices:
             op = choice.group.unit.op
             if op not in names:
