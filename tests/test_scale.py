@@ -33,7 +33,7 @@ def test_one_multiplier_is_left(shape, size):
 
 def test_a_wide_shift_is_cut_to_what_is_read():
     result = xlsshare.optimize(designs.from_verilog(large.wide_shift(19).verilog))
-    assert (result.verdict, designs.ops(result.design)["shl"]) == ("proved", 1)
+    assert (result.verdict, len(result.folds)) == ("proved", 1)
     assert max(node.width for node in result.design.main.graph.nodes) == 32
 
 

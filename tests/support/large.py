@@ -31,7 +31,12 @@ class _Function:
         return self._value(f"{op}({x}, {y})", f"$ = {x} {_SIGNS[op]} {y};")
 
     def constant(self, value):
-        return self._value(f"literal(value={value})", f"$ = {value};")
+        self._lines.append(
+            Texts(
+                f"k{value}: bits[16] = literal(value={value})", f"wire [15:0] k{value} = {value};"
+            )
+        )
+        return f"k{value}"
 
     def amount(self, x):
         return self._value(f"bit_slice({x}, start=0, width=4)", f"$ = {x};", 4)

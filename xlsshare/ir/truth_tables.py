@@ -219,7 +219,8 @@ class TruthTables:
 @cache
 def _variable(number: int, size: int) -> int:
     """The truth table of one of `size` variables."""
-    return sum(1 << row for row in range(1 << size) if row >> number & 1)
+    rows = 1 << number
+    return int(("1" * rows + "0" * rows) * (1 << size - number - 1), 2)
 
 
 def _wired(op: Op, term: _Term, width: int) -> _Term:

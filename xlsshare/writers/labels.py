@@ -36,10 +36,11 @@ _WORDS = (  # for the symbols of a condition, in the order in which they are rep
 )  # fmt: skip
 
 
-def labelled(entity: Entity) -> Entity:
+def labelled(entity: Entity, *, words_conditions: bool = True) -> Entity:
     """The entity with an origin for each node that names it as a netlist should.
 
-    In the result, a signal that has runs is one whose name a node keeps.
+    In the result, a signal that has runs is one whose name a node keeps. Naming tests for their
+    conditions takes time, which is worth it only in a format that people review.
     """
     graph = entity.graph
     names = {at: graph.name(at) for at in graph.sources.values()}
@@ -53,7 +54,8 @@ def labelled(entity: Entity) -> Entity:
         holders.setdefault(at, name)
     for at, name in holders.items():
         names[at], stems[at] = name if graph.signals[name].is_exact else f"{name}_if_used", name
-    names |= dict(_conditions(entity, names))
+    if words_conditions:
+        names |= dict(_conditions(entity, names))
     for pin, at in graph.sinks.items():
         stems.setdefault(at, _stem_of_sink(pin))
         names.setdefault(at, f"{pin.name}_{_SINK_ROLES.get(pin.role, pin.role)}")

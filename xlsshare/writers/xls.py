@@ -37,7 +37,8 @@ def write_xls(design: Design, banner: str) -> str:
             entity = next(entities)
             is_top = design.top is not None and entity is design.main
             if not (design.keeps_text and design.is_as_read(entity)):
-                text = _Definition(labelled(entity), design).text(is_top=is_top)
+                named = labelled(entity, words_conditions=False)
+                text = _Definition(named, design).text(is_top=is_top)
             elif is_top:
                 text = re.sub(rf"(?m)^[ \t]*(?={entity.kind}\s)", "top ", text, count=1)
         parts.append(text)

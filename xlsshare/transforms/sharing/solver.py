@@ -9,6 +9,7 @@ from xlsshare.transforms.sharing.pricing import Group, Pricer
 from xlsshare.transforms.sharing.problem import Timing
 
 _BUDGET = 2.0  # in CP-SAT's deterministic time, which is the same on every machine
+_FEW_MEMBERS = 9
 _GAIN_STEPS = 10_000  # CP-SAT takes integers, so the largest gain is scaled to this
 _HORIZON = 1 << 40  # picoseconds; later than any path
 # The delay of a path is a sum of rounded delays. Taking a little off keeps the rounding from
@@ -55,7 +56,19 @@ def choose(
 
 
 def _upper_bound(groups: Sequence[Group]) -> float:
-    """No choice gains more than this: every member with the best share that any group gives it."""
+    """No choice gains more than this. If one group does, the solver need not even be loaded.
+
+    For a few members it is the best packing, loops and time aside. For more, it is every member
+    with the best share that any group gives it.
+    """
+    if all(group.members < 1 << _FEW_MEMBERS for group in groups):
+        gains = {0: 0.0}  # by the members that are taken
+        for group in groups:
+            for taken, gain in list(gains.items()):
+                if not taken & group.members:
+                    both = taken | group.members
+                    gains[both] = max(gains.get(both, 0), gain + group.gain)
+        return max(gains.values())
     shares: dict[int, float] = {}
     for group in groups:
         for member, _ in group.bindings:

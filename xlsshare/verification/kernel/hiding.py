@@ -40,11 +40,13 @@ class HidingProof:
         self.visible = dict(step.visible)
         self.values_after: dict[int, int] = {}
         self.true = self.circuit.const(1, 1)
-        self._tables = TruthTables(self.nodes, lambda at: self.is_new(at) or at in step.control)
         named = [*step.visible, *step.visible.values(), *step.rebuilt.image]
         self.require_in_workspace(named)
         require(all(entity.graph.nodes[at].is_operator for at in step.visible), "hides a wire")
         require(all(self.nodes[bit].width == 1 for bit in step.visible.values()), "has a wide hint")
+        # The hints speak of these nodes' bits as they are, so it would not help to look inside.
+        control = step.control - self._behind(step.visible.values())
+        self._tables = TruthTables(self.nodes, lambda at: self.is_new(at) or at in control)
         sinks = {sink.pin: sink for sink in entity.sinks}
         guards = [sinks.get(sink.guard) for sink in sinks.values() if sink.guard]
         require(all(guard and not guard.guard for guard in guards), "meets a guarded guard")
