@@ -9,6 +9,7 @@ Each run is the whole `opt` command on one core, with its proof, and writes the 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -62,14 +63,17 @@ def run(checkout: Path, source: Path, runs: int, *flags: str) -> Figures:
     return min(found)
 
 
-def beside(commit: str, folder: Path, runs: int) -> None:
+def beside(commit: str, designs: list[Path], folder: Path, runs: int) -> None:
     earlier = folder / "earlier"
     subprocess.run(["git", "clone", "-q", ROOT, earlier], check=True)
     subprocess.run(["git", "-C", earlier, "checkout", "-q", commit], check=True)
-    xlsshare.save(xlsshare.load(ROOT / "netlists" / "fpu32.x"), fpu := folder / "fpu32.ir")
+    sources = [Path(shutil.copy(path, folder)) for path in designs]
+    if not sources:
+        xlsshare.save(xlsshare.load(ROOT / "netlists" / "fpu32.x"), fpu := folder / "fpu32.ir")
+        sources = [generated(folder, "lanes", 550), generated(folder, "opcodes", 200), fpu]
     print(f"| Design | {commit} | Now | Times as fast |\n|---|--:|--:|--:|")
     ratios = []
-    for source in (generated(folder, "lanes", 550), generated(folder, "opcodes", 200), fpu):
+    for source in sources:
         old, new = (run(checkout, source, runs).seconds for checkout in (earlier, ROOT))
         ratios.append(old / new)
         print(f"| {source.stem} | {old:.1f} s | {new:.1f} s | {old / new:.1f} |", flush=True)
@@ -90,12 +94,13 @@ def growth(shapes: list[str], folder: Path, runs: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("commit", nargs="?", help="to compare with")
+    parser.add_argument("designs", nargs="*", type=Path, help="in place of the usual three")
     parser.add_argument("--growth", nargs="*", choices=list(GROWTH), help="by default, all shapes")
     parser.add_argument("--runs", type=int, default=2, help="report the best of this many")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if asked.commit:
-            beside(asked.commit, Path(folder), asked.runs)
+            beside(asked.commit, asked.designs, Path(folder), asked.runs)
         if asked.growth is not None:
             growth(asked.growth or list(GROWTH), Path(folder), asked.runs)
 

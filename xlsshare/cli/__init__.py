@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
-import gc
 import sys
 import traceback
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from xlsshare.cli.optimizing import calibrate, explain, opt
 from xlsshare.cli.shared import complain
 from xlsshare.cli.supervisor import supervised
 from xlsshare.errors import InputError, InternalError
+from xlsshare.support.memory import seldom_collecting
 from xlsshare.support.progress import SHOWN
 
 _BAD_INPUT, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 2, 70, 130, 141
@@ -67,7 +67,7 @@ def _described(error: Exception) -> str:
 
 def main() -> NoReturn:
     """The entry point of the `xlsshare` program."""
-    gc.set_threshold(200_000, 50, 100)  # graphs are millions of tuples, and hold no cycles
     sys.set_int_max_str_digits(0)  # the limits on widths bound every number
     SHOWN.set(True)
-    sys.exit(_status_of(lambda: supervised(lambda: run(sys.argv[1:]))))
+    with seldom_collecting():
+        sys.exit(_status_of(lambda: supervised(lambda: run(sys.argv[1:]))))

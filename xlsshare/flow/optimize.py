@@ -12,6 +12,7 @@ from xlsshare.ir.design import Design
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.deadline import ending_by
 from xlsshare.support.files import AnyPath
+from xlsshare.support.memory import seldom_collecting
 from xlsshare.support.timer import Timer
 
 
@@ -76,7 +77,7 @@ def run(
 
         flow = run_tree
     timer = timer or Timer()
-    with ending_by(options.deadline) as limit:
+    with ending_by(options.deadline) as limit, seldom_collecting():
         if options.evaluator:
             outcome = run_measured(options, partial(flow, design, timer=timer), timer, fold=fold)
         else:

@@ -47,6 +47,7 @@ class HidingProof:
         # The hints speak of these nodes' bits as they are, so it would not help to look inside.
         control = step.control - self._behind(step.visible.values())
         self._tables = TruthTables(self.nodes, lambda at: self.is_new(at) or at in control)
+        self._routing_tables = TruthTables(self.nodes, self.is_new)  # steering is all new
         sinks = {sink.pin: sink for sink in entity.sinks}
         guards = [sinks.get(sink.guard) for sink in sinks.values() if sink.guard]
         require(all(guard and not guard.guard for guard in guards), "meets a guarded guard")
@@ -145,7 +146,8 @@ class HidingProof:
     ) -> Obligation:
         """The obligation that the premise implies every one of the conclusions."""
         circuit, conclusion = self.circuit, self.circuit.all(conclusions)
-        if self._tables.prove(circuit.implies(premise, conclusion)):
+        tables = self._routing_tables if kind is Kind.ROUTING else self._tables
+        if tables.prove(circuit.implies(premise, conclusion)):
             return Obligation(kind, PROVED, at)
         closed = (
             self._long_lists.keys() - self._behind([premise], self._long_lists)
