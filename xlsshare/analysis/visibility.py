@@ -132,6 +132,9 @@ class Visibility:
 
     def _through_select(self, node: Node, visible: Bdd) -> Iterator[tuple[int, Bdd]]:
         """A test is visible until an earlier one holds, and a value while it is taken."""
+        if node.op is Op.INDEX and not any(map(self._is_computed.__getitem__, node.choices)):
+            yield node.args[0], visible  # a table, whose many conditions would serve nothing
+            return
         arms, reached = self.conditions.arms(node), visible
         tests = node.tests if any(self._is_computed[test] for test in node.tests) else ()
         for test, (taken, _) in zip(tests, arms, strict=False):

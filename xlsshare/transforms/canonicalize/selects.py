@@ -23,6 +23,7 @@ from xlsshare.transforms.canonicalize.multiplexers import (
 
 _MAX_CONDITION_SIZE = 32  # BDD nodes; a larger condition is cheaper as it was written
 _MAX_COLUMNS = 80  # a select that falls into more pieces is a bit shuffle, and is best left whole
+_MIN_TABLE_ENTRIES = 16  # so many constants are a ROM, which synthesis does best as it is written
 _MAX_READERS = 16  # keeps the test for a single reader of each bit quick
 
 
@@ -49,6 +50,9 @@ class SelectSimplifier:
     def simplify(self, old: int, at: int) -> int | None:
         """A smaller value that equals the select `at`, which is the builder's copy of `old`."""
         node = self._b.nodes[at]
+        is_constant = (self._b.nodes[value].op is Op.CONST for value in node.choices)
+        if len(node.choices) >= _MIN_TABLE_ENTRIES and all(is_constant):
+            return None
         tests = self._graph.nodes[old].tests
         if old in self._resets or any(self._may_be_x[test] for test in tests):
             return self._with_its_own_tests(node)
