@@ -39,7 +39,7 @@ class Fault(NamedTuple):
 
 
 def without_obligations(kind: str, tests: str = CHECKER_TESTS) -> Fault:
-    loop = "        for number, (kind, circuit, node) in obligations:\n"
+    loop = "            check_time()\n"
     skip = f"            if kind is Kind.{kind}:\n                continue\n"
     edit = Edit("verification/checker.py", loop, loop + skip)
     return Fault(f"no {kind.lower()} obligations", tests, [edit])

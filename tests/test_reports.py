@@ -53,7 +53,9 @@ def report_of(command, *arguments):
 def test_a_member_has_its_condition_its_adapter_and_its_line_of_dslx(command, name):
     if name.endswith(".x"):
         tools.need("xls")
-    out, report, page = report_of(command, tools.NETLISTS / name, "--verify", "off")
+    out, report, page = report_of(
+        command, tools.NETLISTS / name, "--verify", "off", "--max-delay", 2
+    )
     lines = (tools.NETLISTS / "rv32i_alu.x").read_text().splitlines()
     (line,) = (number for number, text in enumerate(lines, 1) if "a - b" in text)
     (member,) = (m for fold in report["folds"] for m in fold["members"] if m["op"] == "sub")

@@ -45,13 +45,13 @@ class SelectSimplifier:
         self._conditions, self._bdd = conditions, conditions.bdd
         self._may_be_x = may_be_x_nodes(entity)
         self._resets = _synchronous_resets(entity)
+        self._tables: dict[int, int] = {}  # the entries of each
         self._nested: dict[int, list[int]] = {}  # for a node, the selects that only it reads
 
     def simplify(self, old: int, at: int) -> int | None:
         """A smaller value that equals the select `at`, which is the builder's copy of `old`."""
         node = self._b.nodes[at]
-        is_constant = (self._b.nodes[value].op is Op.CONST for value in node.choices)
-        if len(node.choices) >= _MIN_TABLE_ENTRIES and all(is_constant):
+        if self._entries(at) >= _MIN_TABLE_ENTRIES:
             return None
         tests = self._graph.nodes[old].tests
         if old in self._resets or any(self._may_be_x[test] for test in tests):
@@ -65,6 +65,19 @@ class SelectSimplifier:
             for reader in self._graph.readers[old]:
                 self._nested.setdefault(reader, []).append(at)
         return None
+
+    def _entries(self, at: int) -> int:
+        """How many constants a select and its pages choose among. 0 if an arm is anything else.
+
+        The default may be any value, such as a register's own.
+        """
+        nodes = self._b.nodes
+        arms = nodes[at].choices[:-1]
+        counts = [1 if nodes[arm].op is Op.CONST else self._tables.get(arm, 0) for arm in arms]
+        total = sum(counts) + 1 if all(counts) else 0
+        if total >= _MIN_TABLE_ENTRIES:
+            self._tables[at] = total
+        return total
 
     def _has_repeats(self, node: Node) -> bool:
         """Whether some bits are the same in two arms, or within each. This needs no BDD."""

@@ -231,6 +231,11 @@ def _narrow_shift(b: Builder, node: Node) -> int | None:
 
 def _narrow_choice(b: Builder, node: Node) -> int | None:
     """Move extension that every arm has behind the select."""
+    # One full-width arm of each kind is enough, and a table soon has those.
+    if all(
+        any(b.significant(v, signed=s) == node.width for v in node.choices) for s in (False, True)
+    ):
+        return None
     size, signed = _narrowest(b, node.choices)
     if size == node.width:
         return None

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Diagrams
 from xlsshare.analysis.manager import Analyses
-from xlsshare.ir.graph import Graph, Origin
+from xlsshare.ir.builder import WIDEST_CHOICE
+from xlsshare.ir.graph import Graph, Node, Origin
 from xlsshare.ir.ops import CHOICES, Op
 from xlsshare.ir.steps import Replacement
 from xlsshare.transforms.base import Pass
@@ -39,7 +40,7 @@ class FoldLookups(Pass):
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
         graph, alike = log.entity.graph, dict[Hashable, dict[int, _Lookup]]()
         for at, node in enumerate(graph.nodes):
-            if node.op in CHOICES and len(node.choices) >= _MIN_ENTRIES:
+            if node.op in CHOICES and _has_many_entries(graph, node):
                 lookup = _lookup_at(graph, at)
                 alike.setdefault(lookup.contents, {})[at] = lookup
         if all(len(lookups) < 2 for lookups in alike.values()):
@@ -62,6 +63,13 @@ class FoldLookups(Pass):
                     taken.update(own)
                     proposals.append(_propose(merger, next(names), members, saving))
         return apply_proposals(log, context, merger, proposals, Level.IDIOMS)
+
+
+def _has_many_entries(graph: Graph, node: Node) -> bool:
+    """Whether a select has many entries itself, or has a full page among its few."""
+    arms = (graph.nodes[arm] for arm in node.choices)
+    has_a_page = any(arm.op in CHOICES and len(arm.choices) >= WIDEST_CHOICE for arm in arms)
+    return has_a_page or len(node.choices) >= _MIN_ENTRIES
 
 
 def exclusive_groups(
