@@ -18,7 +18,7 @@ from xlsshare.transforms.sharing.cones.sides import MIN_DEPTH
 _ESTIMATE_ERROR = 0.05  # of an operator's area: merging must save more than this to count
 _CAPACITY_PER_GATE = 16  # a flow network takes whole numbers
 _UNLIKE_WIDTHS = 1 << 30  # the cost of lining up two operands that cannot be lined up
-_MERGED, _APART = "merged", "apart"  # the source and the sink of the network
+_MERGED, _APART = 0, 1  # the source and the sink of the network
 
 
 class MergedPair(NamedTuple):
@@ -38,7 +38,7 @@ class _Multiplexers(NamedTuple):
 
 def choose_pairs(analyses: Analyses, pairs: Mapping[int, int]) -> tuple[list[MergedPair], float]:
     """The pairs to merge, and the area that this saves. No pairs if that is too little."""
-    import networkx  # slow to import, and most designs have no cones
+    from ortools.graph.python import max_flow  # slow to import, and most designs have no cones
 
     prices, costs = analyses.model.area, analyses.estimate.costs
     scale = _CAPACITY_PER_GATE / (prices["gate"] or prices["mux"] or 1)
@@ -46,25 +46,29 @@ def choose_pairs(analyses: Analyses, pairs: Mapping[int, int]) -> tuple[list[Mer
 
     # A pair on the source's side of the cut is merged. The cut pays for each pair that is not,
     # and for each multiplexer that a merged pair needs and no merged pair avoids.
-    network: networkx.DiGraph[object] = networkx.DiGraph()
-    network.add_nodes_from((_MERGED, _APART))
+    network = max_flow.SimpleMaxFlow()
+    vertices = {left: number for number, left in enumerate(pairs, _APART + 1)}
+    add_edge = network.add_arc_with_capacity
+    add_edge(_MERGED, _APART, 0)
     total_gain = 0
     for left, right in pairs.items():
         area = min(costs[left].area, costs[right].area) * (1 - _ESTIMATE_ERROR)
         gain = round((area + prices["arm"] * _common_arm_bits(analyses, left, right)) * scale)
-        network.add_edge(_MERGED, left, capacity=gain)
+        add_edge(_MERGED, vertices[left], gain)
         total_gain += gain
-    for multiplexers, price in _multiplexer_prices(analyses, pairs, operands, scale).items():
-        for left in sorted(multiplexers.needed_by):
-            network.add_edge(left, multiplexers)  # with no capacity, it is never cut
-        avoider = _APART if multiplexers.avoided_by is None else multiplexers.avoided_by
-        network.add_edge(multiplexers, avoider, capacity=price)
-    cut, (merged, _) = networkx.minimum_cut(network, _MERGED, _APART)
+    priced = _multiplexer_prices(analyses, pairs, operands, scale).items()
+    for vertex, ((needed_by, avoided_by), price) in enumerate(priced, _APART + 1 + len(pairs)):
+        for left in sorted(needed_by):
+            add_edge(vertices[left], vertex, total_gain + 1)  # so that it is never cut
+        add_edge(vertex, _APART if avoided_by is None else vertices[avoided_by], price)
+    network.solve(_MERGED, _APART)
+    cut, apart = network.optimal_flow(), set(network.get_sink_side_min_cut())
 
     saving = (total_gain - cut) / scale
     if saving <= MIN_DEPTH * prices["mux"]:
         return [], saving
-    return [MergedPair(at, pairs[at], operands[at]) for at in pairs if at in merged], saving
+    merged = (at for at in pairs if vertices[at] not in apart)
+    return [MergedPair(at, pairs[at], operands[at]) for at in merged], saving
 
 
 def _multiplexer_prices(
