@@ -5,7 +5,7 @@ the few lines written for it. If every wire and every sink agrees for all values
 then by induction the two graphs agree.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Entity
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
-from xlsshare.ir.graph import WIRE, Node, Pin
-from xlsshare.ir.ops import DIVISIONS, Op, mask
+from xlsshare.ir.graph import WIRE, Graph, Node, Pin
+from xlsshare.ir.ops import CHOICES, DIVISIONS, Op, mask
 from xlsshare.ir.paths import components, dependencies
 from xlsshare.ir.smt import prove
 from xlsshare.ir.truth_tables import TruthTables
@@ -66,15 +66,30 @@ def check_read_back(
         elif _has_exclusive_tests(node, conditions, prover):
             premise = _at_most_one(b, [ours.image[test] for test in node.tests])
         prover.require_equal(f"the wire {name}", meant, written, premise)
-    for at, node in enumerate(expected.graph.nodes):
-        if at not in cuts:  # a select within another's statement may be a parallel case too
-            _has_exclusive_tests(node, conditions, prover)
+    # A select within another's statement may be a parallel case too, with its arms in any order.
+    exclusive = {
+        at: _at_most_one(b, [ours.image[test] for test in node.tests])
+        for at, node in enumerate(expected.graph.nodes)
+        if at not in cuts and _has_exclusive_tests(node, conditions, prover)
+    }
     for mine, other in pairs:
         seen, shown = ours.observed(mine), theirs.observed(other)
+        update = expected.graph.sinks.get(mine.pin("d"))
+        known = [exclusive[at] for at in _nested(expected.graph, update, cuts) if at in exclusive]
+        premise = b.and_(*known) if known else None
         for what in {**seen, **shown}:
             require(what in seen and what in shown, f"{mine.name} has another {what}")
-            prover.require_equal(f"the {what} of {mine.name}", seen[what], shown[what])
+            prover.require_equal(f"the {what} of {mine.name}", seen[what], shown[what], premise)
     return Coverage(prover.proved, prover.simulated)
+
+
+def _nested(graph: Graph, root: int | None, cuts: Mapping[int, str]) -> Iterator[int]:
+    """The selects that are written in the one statement that assigns `root`."""
+    pending = [] if root is None else [root]
+    while pending:
+        if (at := pending.pop()) not in cuts and graph.nodes[at].op in CHOICES:
+            yield at
+            pending += dict.fromkeys(graph.nodes[at].choices)
 
 
 class _Side:
