@@ -14,6 +14,8 @@ Cube = tuple[Literal, ...]  # a product of literals
 
 FALSE, TRUE = Bdd(0), Bdd(1)
 _BELOW_ALL = Variable(-1)  # the variable of the two constants
+# Remembered answers take several times the room of the nodes, so they are dropped this often.
+_NODES_BETWEEN_FORGETTING = 1 << 18
 
 
 def constant(bit: int) -> Bdd:
@@ -42,7 +44,13 @@ class Diagrams:
         if (found := self._unique.get(key)) is None:
             found = self._unique[key] = Bdd(len(self.nodes))
             self.nodes.append(key)
+            if found % _NODES_BETWEEN_FORGETTING == 0:
+                self._forget_answers()
         return found
+
+    def _forget_answers(self) -> None:
+        for answers in self._choices, self._meetings, self._measures, self._literals, self._covers:
+            answers.clear()
 
     def variable(self, variable: Variable) -> Bdd:
         return self._node(variable, FALSE, TRUE)
@@ -79,10 +87,10 @@ class Diagrams:
         return self.ite(f, FALSE, TRUE)
 
     def and_(self, f: Bdd, g: Bdd) -> Bdd:
-        return self.ite(f, g, FALSE)
+        return self.ite(f, g, FALSE) if f < g else self.ite(g, f, FALSE)
 
     def or_(self, f: Bdd, g: Bdd) -> Bdd:
-        return self.ite(f, TRUE, g)
+        return self.ite(f, TRUE, g) if f < g else self.ite(g, TRUE, f)
 
     def xor(self, f: Bdd, g: Bdd) -> Bdd:
         return self.ite(f, self.not_(g), g)
@@ -107,8 +115,11 @@ class Diagrams:
         if f in (TRUE, g):
             return TRUE in (f, value)
         if (found := self._meetings.get((f, g, value))) is None:
-            top = max(self.nodes[f][0], self.nodes[g][0])
-            (f0, f1), (g0, g1) = self.cofactors(f, top), self.cofactors(g, top)
+            (x, f0, f1), (y, g0, g1) = self.nodes[f], self.nodes[g]
+            if x < y:
+                f0 = f1 = f
+            elif y < x:
+                g0 = g1 = g
             found = self._meets(f0, g0, value) or self._meets(f1, g1, value)
             self._meetings[f, g, value] = found
         return found
@@ -124,18 +135,17 @@ class Diagrams:
         return found
 
     def _measure(self, f: Bdd) -> tuple[int, frozenset[Variable]]:
-        if f not in self._measures:
-            nodes = self._inner_nodes(f)
-            self._measures[f] = len(nodes), frozenset({node[0] for node in nodes})
-        return self._measures[f]
+        nodes = self._inner_nodes(f)
+        found = self._measures[f] = len(nodes), frozenset({node[0] for node in nodes})
+        return found
 
     def size(self, f: Bdd) -> int:
         """The number of nodes, not counting the constants."""
-        return self._measure(f)[0]
+        return (self._measures.get(f) or self._measure(f))[0]
 
     def support(self, f: Bdd) -> frozenset[Variable]:
         """The variables that `f` depends on."""
-        return self._measure(f)[1]
+        return (self._measures.get(f) or self._measure(f))[1]
 
     def literals(self, f: Bdd) -> frozenset[Literal]:
         """Each variable, with each of its values that can help to make `f` true."""
@@ -165,19 +175,19 @@ class Diagrams:
 
     def exists(self, f: Bdd, variables: Collection[Variable]) -> Bdd:
         """The function that is true wherever some value of `variables` makes `f` true."""
-        lowest = min(variables, default=None)
-        done: dict[Bdd, Bdd] = {}
+        return self._exists(f, variables, min(variables), {}) if variables else f
 
-        def visit(g: Bdd) -> Bdd:
-            top, low, high = self.nodes[g]
-            if lowest is None or top < lowest:
-                return g
-            if g not in done:
-                low, high = visit(low), visit(high)
-                done[g] = self.or_(low, high) if top in variables else self._node(top, low, high)
-            return done[g]
-
-        return visit(f)
+    def _exists(
+        self, f: Bdd, variables: Collection[Variable], lowest: Variable, done: dict[Bdd, Bdd]
+    ) -> Bdd:
+        top, low, high = self.nodes[f]
+        if top < lowest:
+            return f
+        if f not in done:
+            low = self._exists(low, variables, lowest, done)
+            high = self._exists(high, variables, lowest, done)
+            done[f] = self.or_(low, high) if top in variables else self._node(top, low, high)
+        return done[f]
 
     def cover(self, on: Bdd, allowed: Bdd, most: int) -> tuple[tuple[Cube, ...], Bdd] | None:
         """Find a sum of products that holds all over `on`, and only within `allowed`.

@@ -1,5 +1,6 @@
 """When each arm of a select is taken, and the gates that test for a condition."""
 
+import weakref
 from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -43,7 +44,7 @@ class Conditions(Decoder):
         self, nodes: Sequence[Node], bdd: Diagrams | None = None, facts: Facts = NO_FACTS
     ) -> None:
         super().__init__(nodes, bdd, facts)
-        self.care = CareSet(self)
+        self.care = CareSet(weakref.proxy(self))  # a cycle would keep a whole graph alive
         self._forms: dict[Bdd, _Form] = {}
         self._known_cases: dict[tuple[int, ...], _Cases] = {}
 

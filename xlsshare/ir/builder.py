@@ -1,15 +1,18 @@
 """The one way to make nodes: hash-consed, with wiring and constants in canonical form."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from operator import and_, or_, xor
 
 from xlsshare import limits
 from xlsshare.ir.graph import Graph, Node, Origin, Pin, fan_in, node_from, shape_of
 from xlsshare.ir.ops import (
     CHOICES,
+    COMMUTATIVE,
+    COMPARISONS,
     DIVISIONS,
     GATES,
     PRODUCTS,
@@ -24,6 +27,7 @@ from xlsshare.ir.ops import (
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import coalesce, cut_runs, runs_of, significant_bits
 
+_CONST = Op.CONST  # an enum's members are slow to look up
 _COMBINE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
 _ARITHMETIC = frozenset(Op) - WIRING - GATES - CHOICES - {Op.SOURCE, Op.TWO_STATE}
 _ON_ONE_RUN = frozenset({Op.SLICE, Op.NOT})
@@ -62,9 +66,12 @@ class Builder:
         live = sorted(fan_in(self.nodes, sinks.values()))
         moved = dict(zip(live, range(len(live)), strict=True))
         position = moved.__getitem__
-        nodes = [
+        # Up to the first dead node, no position changes, and the graphs can share their nodes.
+        unmoved = bisect_left(range(len(live)), True, key=lambda new: live[new] != new)
+        nodes = self.nodes[:unmoved]
+        nodes += [
             node_from((op, width, tuple(map(position, args)), value, pin))
-            for op, width, args, value, pin in map(self.nodes.__getitem__, live)
+            for op, width, args, value, pin in map(self.nodes.__getitem__, live[unmoved:])
         ]
         origins = tuple([self.origins[old] for old in live])
         sinks = {pin: moved[at] for pin, at in sinks.items()}
@@ -80,7 +87,7 @@ class Builder:
 
     def constant(self, value: int) -> int | None:
         node = self.nodes[value]
-        return node.value if node.op is Op.CONST else None
+        return node.value if node.op is _CONST else None
 
     def runs(self, value: int) -> list[Run]:
         return runs_of(self.nodes, value)
@@ -101,7 +108,7 @@ class Builder:
         return self._intern(Node(Op.SOURCE, width, pin=pin)) if width else self.const(0, 0)
 
     def const(self, value: int, width: int) -> int:
-        return self._intern(node_from((Op.CONST, width, (), value & mask(width), None)))
+        return self._intern(node_from((_CONST, width, (), value & mask(width), None)))
 
     def wire(self, runs: Iterable[Run]) -> int:
         """Join runs of bits into one value, the least significant first."""
@@ -145,7 +152,7 @@ class Builder:
     def not_(self, value: int) -> int:
         node = self.nodes[value]
         if node.op is Op.SLICE or node.op not in WIRING:
-            return self._intern(Node(Op.NOT, node.width, (value,)))
+            return self._intern(node_from((Op.NOT, node.width, (value,), 0, None)))
         return self.wire(run.invert() for run in self.runs(value))
 
     def resize(self, value: int, width: int, *, signed: bool = False) -> int:
@@ -236,8 +243,8 @@ class Builder:
             pages = [rows[at : at + size] for at in range(0, len(rows), size)]
             chosen = [(self.or_(*dict(page)), self.select(page, page[-1][1])) for page in pages]
             return self.select(chosen, default)
-        args = (*(arg for arm in kept.items() for arg in arm), default)
-        return self._intern(Node(Op.SELECT, self.width(default), args))
+        args = (*chain.from_iterable(kept.items()), default)
+        return self._intern(node_from((Op.SELECT, self.width(default), args, 0, None)))
 
     def index(self, index: int, cases: Sequence[int]) -> int:
         """Case number `index`, or the last case if there are not that many."""
@@ -265,6 +272,8 @@ class Builder:
         op, width, _, value, _ = node
         if not args:
             return self._intern(node)
+        if op in GATES:
+            return self._gate(op, args)
         if op in _ON_ONE_RUN and self.nodes[args[0]].op not in WIRING:
             return self._intern(node_from((op, width, (args[0],), value, None)))
         return self.make(op, width, args, value)
@@ -288,6 +297,8 @@ class Builder:
         if op not in _SPECIAL:
             return self._operator(op, width, args)
         match op:
+            case Op.SELECT:
+                return self.select(zip(args[:-1:2], args[1::2], strict=True), args[-1])
             case Op.SLICE:
                 return self.slice(args[0], value, width)
             case Op.CONCAT:
@@ -300,8 +311,6 @@ class Builder:
                 return self.reverse(args[0])
             case Op.TWO_STATE:
                 return self.two_state(args[0])
-            case Op.SELECT:
-                return self.select(zip(args[:-1:2], args[1::2], strict=True), args[-1])
         return self.index(args[0], args[1:])
 
     # Canonical forms
@@ -312,6 +321,9 @@ class Builder:
         if op in PRODUCTS or op in DIVISIONS:
             widest = max(width // 2, *map(self.width, args))
             limits.require(widest, limits.ARITHMETIC_BITS, "the width of a product or quotient")
+        if known == [None, None] and op not in COMPARISONS:  # the usual case: nothing to simplify
+            ordered = sorted(args) if op in COMMUTATIVE else args
+            return self._intern(node_from((op, width, tuple(ordered), 0, None)))
         if None not in known:
             shape = Shape(op, width, tuple(map(self.width, args)))
             return self.const(meaning(shape)(*known), width)
@@ -341,17 +353,15 @@ class Builder:
     def _gate(self, op: Op, operands: Sequence[int]) -> int:
         """Make a bitwise gate, with its constants combined and no operand twice."""
         nodes, width = self.nodes, self.width(operands[0])
-        if len(set(operands)) == len(operands) > 1 and all(
-            nodes[x].args or nodes[x].pin for x in operands
-        ):
-            return self._intern(node_from((op, width, tuple(sorted(operands)), 0, None)))
+        live = {x for x in operands if nodes[x].op is not _CONST}
+        if len(live) == len(operands) > 1:
+            return self._intern(node_from((op, width, tuple(sorted(live)), 0, None)))
         neutral = mask(width) if op is Op.AND else 0
         known = [c for c in map(self.constant, operands) if c is not None]
         constant = reduce(_COMBINE[op], known, neutral)
-        live: set[int] = set()
-        for operand in operands:
-            if self.constant(operand) is None:
-                live ^= {operand} if op is Op.XOR or operand not in live else set()
+        if op is Op.XOR:  # an operand that comes twice cancels
+            counts = Counter(operands)
+            live = {x for x in live if counts[x] % 2}
         opposite = constant == neutral ^ mask(width)
         if not live or (opposite and op is not Op.XOR):
             return self.const(constant, width)
@@ -366,19 +376,20 @@ class Builder:
         if run.base == CONSTANT:
             return self.const(run.start, run.width)
         value, span = run.base, run.width if run.step else 1
-        if span < self.width(value):
-            value = self._intern(Node(Op.SLICE, span, (value,), min(run.start, run.last)))
+        if span < self.nodes[value].width:
+            low = run.last if run.step < 0 else run.start
+            value = self._intern(node_from((Op.SLICE, span, (value,), low, None)))
         if run.inverted:
-            value = self._intern(Node(Op.NOT, span, (value,)))
+            value = self._intern(node_from((Op.NOT, span, (value,), 0, None)))
         if run.step == 1:
             return value
         return self._intern(Node(Op.REVERSE if run.step else Op.REPEAT, run.width, (value,)))
 
     def _intern(self, node: Node) -> int:
         """The position of a node, which is added if it is new."""
-        at = self._positions.get(node)
-        if at is None:
-            at = self._positions[node] = len(self.nodes)
+        count = len(self.nodes)
+        at = self._positions.setdefault(node, count)
+        if at == count:
             self._edges += len(node.args)
             if node.width > limits.VALUE_BITS or not at & 0xFF:
                 limits.require(node.width, limits.VALUE_BITS, "a value's width in bits")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from xlsshare.ir.graph import Node, Pin
+from xlsshare.ir.graph import Node, Pin, node_from
 from xlsshare.ir.ops import Op
 
 
@@ -14,7 +14,7 @@ class Circuit:
         self.sources = {node.pin: at for at, node in enumerate(self.nodes) if node.pin}
 
     def add(self, op: Op, width: int, *args: int, value: int = 0) -> int:
-        self.nodes.append(Node(op, width, args, value))
+        self.nodes.append(node_from((op, width, args, value, None)))
         return len(self.nodes) - 1
 
     def width(self, value: int) -> int:

@@ -7,6 +7,7 @@ from xlsshare.ir.ops import CHOICES, GATES, PRODUCTS, Op, mask, reverse_bits
 
 BITWISE = GATES | CHOICES | {Op.TWO_STATE}
 CARRYING = PRODUCTS | {Op.ADD, Op.SUB, Op.SHL}  # a bit depends on no higher bit of the data
+_READS_ALL = frozenset(Op) - PRODUCTS - {Op.SLICE}  # if all of the result is demanded
 
 
 def demanded_bits(graph: Graph, whole: Collection[int] = ()) -> list[int]:
@@ -15,27 +16,28 @@ def demanded_bits(graph: Graph, whole: Collection[int] = ()) -> list[int]:
     The operators in `whole` are taken to be built whole.
     """
     nodes, demand = graph.nodes, [0] * len(graph.nodes)
+    every_bit = [mask(node.width) for node in nodes]
     for at in (*graph.sinks.values(), *whole):
-        demand[at] = mask(nodes[at].width)
+        demand[at] = every_bit[at]
     for at in reversed(range(len(nodes))):
-        node = nodes[at]
-        if node.width == 1 and node.op in GATES:  # most nodes are of this kind
+        node, wanted = nodes[at], demand[at]
+        if wanted == every_bit[at] and node.op in _READS_ALL:  # as most nodes are
             for arg in node.args:
-                demand[arg] |= demand[at]
-        elif demand[at] and node.args:
-            for arg, wanted in zip(node.args, _passed(nodes, node, demand[at]), strict=True):
-                demand[arg] |= wanted & mask(nodes[arg].width)
+                demand[arg] = every_bit[arg]
+        elif wanted and node.args:
+            for arg, passed in zip(node.args, _passed(nodes, node, wanted), strict=True):
+                demand[arg] |= passed & every_bit[arg]
     return demand
 
 
 def _passed(nodes: Sequence[Node], node: Node, wanted: int) -> list[int]:
     """What each operand must supply; -1 is all of it."""
     op, count = node.op, len(node.args)
+    if op is Op.SLICE:
+        return [wanted << node.value]
     below = mask(wanted.bit_length())
     span = below & -(wanted & -wanted)
     match op:
-        case Op.SLICE:
-            return [wanted << node.value]
         case Op.CONCAT:
             parts = []
             for arg in node.args:

@@ -108,6 +108,10 @@ class Design:
     keeps_text: bool = field(default=False, repr=False, compare=False)
     # The files of the source tree, by relative path, if the hierarchy was kept.
     tree: Mapping[str, bytes] | None = field(default=None, repr=False, compare=False)
+    # The fingerprint, by its scheme, once it has been worked out.
+    fingerprints: dict[int, str] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def is_as_read(self, entity: Entity) -> bool:
         return not entity.assumptions and any(entity.graph is graph for graph in self.as_read)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache
 
-from xlsshare.ir.graph import Node, Pin
+from xlsshare.ir.graph import Node, Pin, node_from
 from xlsshare.ir.ops import GATES, WIRING, Op
 
 
@@ -25,7 +25,7 @@ def excerpt(
         if at >= 0:
             op, width, args, value, _ = nodes[at]
             image[at] = len(piece)
-            piece.append(Node(op, width, tuple([image[arg] for arg in args]), value))
+            piece.append(node_from((op, width, tuple([image[arg] for arg in args]), value, None)))
         elif (at := ~at) not in image:
             node = nodes[at]
             if node.op in WIRING or (node.args and is_open(at)):

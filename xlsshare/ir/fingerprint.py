@@ -123,6 +123,12 @@ def _entity_digest(entity: Entity) -> bytes:
 
 def fingerprint(design: Design) -> str:
     """A design's hash as the scheme's version and 32 hex digits, as in "v1-5f0c…"."""
+    if SCHEME not in design.fingerprints:
+        design.fingerprints[SCHEME] = f"v{SCHEME}-{_design_digest(design).hex()}"
+    return design.fingerprints[SCHEME]
+
+
+def _design_digest(design: Design) -> bytes:
     alone = len(design.entities) == 1
     entities = sorted(
         (_entity_digest(entity), "" if alone or entity.name == design.top else entity.name)
@@ -135,4 +141,4 @@ def fingerprint(design: Design) -> str:
         for effect in entity.each(Effect)
     }
     foreign = [d for d in design.declarations if d.role != "entity" or d.name in referenced]
-    return f"v{SCHEME}-{digest_of(entities, _carried(foreign, ('channel', 'entity'))).hex()}"
+    return digest_of(entities, _carried(foreign, ("channel", "entity")))

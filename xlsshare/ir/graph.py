@@ -103,21 +103,23 @@ class Graph:
         """For each node, the operators that it reads, seen through wiring."""
         drivers: list[tuple[int, ...]] = []
         supplied: list[tuple[int, ...]] = []
-        for at, node in enumerate(self.nodes):
-            if len(node.args) == 1:
-                drivers.append(supplied[node.args[0]])
+        for at, (op, _, args, _, _) in enumerate(self.nodes):
+            if len(args) == 1:
+                own = supplied[args[0]]
             else:
-                drivers.append(tuple({base: 0 for arg in node.args for base in supplied[arg]}))
-            supplied.append((at,) if node.is_operator else drivers[at])
+                own = tuple({base: 0 for arg in args for base in supplied[arg]})
+            drivers.append(own)
+            supplied.append((at,) if args and op not in WIRING else own)
         return drivers
 
     @cached_property
     def readers(self) -> list[list[int]]:
         """For each operator, those that read it through wiring. A sink counts as `SINK`."""
         readers: list[list[int]] = [[] for _ in self.nodes]
-        for at, node in enumerate(self.nodes):
-            for base in self.drivers[at] if node.is_operator else ():
-                readers[base].append(at)
+        for at, drivers in enumerate(self.drivers):
+            if drivers and self.nodes[at].op not in WIRING:
+                for base in drivers:
+                    readers[base].append(at)
         for at in self.sinks.values():
             for base in (at,) if self.nodes[at].is_operator else self.drivers[at]:
                 readers[base].append(SINK)
@@ -168,9 +170,15 @@ def logic_behind(nodes: Sequence[Node], root: int) -> tuple[Node, ...]:
 
 def verify_nodes(nodes: Sequence[Node], first: int = 0) -> None:
     """Raise unless every node from `first` on keeps its width rule and reads earlier nodes."""
+    widths, checked = [node.width for node in nodes], set[object]()
     for at in range(first, len(nodes)):
-        node = nodes[at]
-        ordered = all(0 <= arg < at for arg in node.args)
-        pinned = (node.op is Op.SOURCE) == (node.pin is not None)
-        if not (ordered and pinned and is_well_formed(shape_of(nodes, node))):
-            raise InternalError(f"node %{at} is ill-formed: {node}")
+        op, width, args, value, pin = nodes[at]
+        if args and not (min(args) >= 0 and max(args) < at):
+            raise InternalError(f"node %{at} is ill-formed: {nodes[at]}")
+        operands = tuple([widths[arg] for arg in args])
+        form = op, width, operands, value, pin is None
+        if form not in checked:  # a large graph has few forms
+            is_pinned_right = (op is Op.SOURCE) == (pin is not None)
+            if not (is_pinned_right and is_well_formed(Shape(op, width, operands, value))):
+                raise InternalError(f"node %{at} is ill-formed: {nodes[at]}")
+            checked.add(form)

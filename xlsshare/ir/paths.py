@@ -30,9 +30,14 @@ def dependencies(entity: Entity, workspace: Sequence[Node] = ()) -> list[tuple[i
     return before
 
 
+def is_in_order(before: Sequence[Sequence[int]]) -> bool:
+    """Whether each vertex comes after all that it waits for, as in a graph with no memory."""
+    return all(max(args) < at for at, args in enumerate(before) if args)
+
+
 def components(before: Sequence[Sequence[int]]) -> Iterator[list[int]]:
     """Strongly connected components, each after all that it waits for."""
-    if all(max(args) < at for at, args in enumerate(before) if args):  # they are in order already
+    if is_in_order(before):
         yield from ([at] for at in range(len(before)))
         return
     done = [False] * len(before)
@@ -61,6 +66,8 @@ def components(before: Sequence[Sequence[int]]) -> Iterator[list[int]]:
 
 
 def loops(before: Sequence[Sequence[int]]) -> list[list[int]]:
+    if is_in_order(before):
+        return []
     return [part for part in components(before) if len(part) > 1 or part[0] in before[part[0]]]
 
 

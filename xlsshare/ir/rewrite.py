@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Node, Origin, Pin
-from xlsshare.ir.ops import Op
+from xlsshare.ir.ops import WIRING, Op
 from xlsshare.ir.steps import Identity, Rebuilt, Rewrite
 from xlsshare.support.deadline import check_time
 from xlsshare.support.progress import tracked
 
 _NODES_BETWEEN_CHECKS = 256  # of the time
+_MISSING = -1  # in place of a node that has no copy yet
 
 Rule = Callable[[int, int], int | None]
 """Given a node's old position and its copy in the builder, offers an equal value."""
@@ -30,14 +31,15 @@ def rewrite(
     identities: dict[int, Identity] = {}
     copies: dict[int, int] = {}
     image: dict[int, int] = {}  # of the nodes that changed
+    changed = image.keys()
     for at, node in enumerate(tracked(graph.nodes, "rewriting", len(graph.nodes))):
         if at % _NODES_BETWEEN_CHECKS == 0:
             check_time()
         builder.origin, copy = graph.origins[at], at
-        if not image.keys().isdisjoint(node.args):
+        if not changed.isdisjoint(node.args):
             copy = builder.copy(node, [image.get(arg, arg) for arg in node.args])
             copies[at] = image[at] = copy
-        if node.is_operator and builder.nodes[copy].op is node.op:
+        if node.args and node.op not in WIRING and builder.nodes[copy].op is node.op:
             touched = builder.touched = {copy}
             offer = rule(at, copy)
             builder.touched = None
@@ -81,26 +83,25 @@ def substitute_checkably(
     image: dict[int, int] = {}
     # Sources come first and in their old order, which analyses take as the order of control.
     roots = [at for at, node in enumerate(nodes) if node.pin and at not in replaced]
-    for root in (*roots, *sinks.values()):
-        pending, entered = [root], dict[int, None]()  # `entered` is the path from the root
-        while pending:
-            at = pending[-1]
-            if at in image:
-                pending.pop()
-                continue
-            args = (replaced[at],) if at in replaced else nodes[at].args
-            if at not in entered and (missing := [arg for arg in args if arg not in image]):
-                entered[at] = None
-                for arg in (arg for arg in missing if arg in entered):
-                    raise LoopError(list(entered)[list(entered).index(arg) :])
-                pending += reversed(missing)
-                continue
-            entered.pop(at, None)
-            if at in replaced:
-                image[at] = image[replaced[at]]
-            else:
-                builder.origin = origins[at]
-                image[at] = builder.copy(nodes[at], [image[arg] for arg in args])
+    pending = [*roots, *sinks.values()][::-1]  # a node is `~at` while its operands are being built
+    path: dict[int, None] = {}  # those nodes, in order
+    while pending:
+        if (at := pending.pop()) < 0:
+            at, _ = path.popitem()
+        elif at in image:
+            continue
+        elif at in path:
+            raise LoopError(list(path)[list(path).index(at) :])
+        args = (replaced[at],) if at in replaced else nodes[at].args
+        copies = [image.get(arg, _MISSING) for arg in args]
+        if _MISSING in copies:
+            path[at] = None
+            pending += ~at, *reversed(args)
+        elif at in replaced:
+            image[at] = copies[0]
+        else:
+            builder.origin = origins[at]
+            image[at] = builder.copy(nodes[at], copies)
     for at in (at for at in kept if at in image and builder.nodes[image[at]].op is nodes[at].op):
         builder.origins[image[at]] = origins[at]
     graph = builder.finish({pin: image[node] for pin, node in sinks.items()})

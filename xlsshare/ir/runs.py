@@ -29,9 +29,10 @@ class Run(NamedTuple):
         return run_from((base, start + low * step, width, step if width > 1 else 1, inverted))
 
     def invert(self) -> "Run":
-        if self.base == CONSTANT:
-            return Run(CONSTANT, self.start ^ mask(self.width), self.width)
-        return Run(self.base, self.start, self.width, self.step, not self.inverted)
+        base, start, width, step, inverted = self
+        if base == CONSTANT:
+            return run_from((CONSTANT, start ^ mask(width), width, 1, False))
+        return run_from((base, start, width, step, not inverted))
 
     def mirror(self) -> "Run":
         if self.base == CONSTANT:

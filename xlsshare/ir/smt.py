@@ -59,6 +59,13 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     return _Encoder(abstract=False).solve(nodes, budget)
 
 
+def holds_bit_by_bit(nodes: Sequence[Node], budget: int) -> bool:
+    """True only if the last node is always 1. This is quick on control logic, and uses no lemma."""
+    if any(node.op in PRODUCTS or node.op in DIVISIONS for node in nodes):
+        return False
+    return bool(_Encoder(abstract=False).solve(nodes, budget, may_preprocess=False).holds)
+
+
 def _is_algebra(nodes: Sequence[Node], ops: set[Op]) -> bool:
     """Whether the claim follows from an identity of products, or of long sums."""
     if not ops & PRODUCTS and sum(node.op in SUMS for node in nodes) < _MIN_SUMS_FOR_ALGEBRA:
@@ -166,14 +173,12 @@ class _Encoder:
         self.lemmas += [self.divide_alike(*pair) for pair in combinations(self.quotients, 2)]
         return terms
 
-    def solve(self, nodes: Sequence[Node], budget: int) -> Answer:
+    def solve(self, nodes: Sequence[Node], budget: int, *, may_preprocess: bool = True) -> Answer:
         """Ask for inputs that make the last node 0."""
         terms, options = self.encode_all(nodes), self.api.Options()
         options.set(self.api.Option.PRODUCE_MODELS, True)
-        options.set(
-            self.api.Option.PREPROCESS,
-            len(nodes) > _MIN_NODES_TO_PREPROCESS or any(n.op in _HARD for n in nodes),
-        )
+        is_hard = len(nodes) > _MIN_NODES_TO_PREPROCESS or any(n.op in _HARD for n in nodes)
+        options.set(self.api.Option.PREPROCESS, may_preprocess and is_hard)
         solver, steps = self.api.Bitwuzla(self.manager, options), count()
         denial = [
             self.apply("EQUAL", terms[at], self.one if bit else self.zero)

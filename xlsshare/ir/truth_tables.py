@@ -10,7 +10,6 @@ claim is left to the solver.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES, GATES, WIRING, Op, mask, reverse_bits
@@ -23,13 +22,8 @@ _CONSTANT = -1
 _Term = tuple[int, int, int, int]  # node, start, step, inverted
 # Some adjacent bits: how many, and for each term the rows in which they equal it.
 _Range = tuple[int, dict[_Term, int]]
-
-
-class _Bit(NamedTuple):
-    """The rows in which a bit is known to be 1, and those in which it is known to be 0."""
-
-    ones: int
-    zeros: int
+# The rows in which a bit is known to be 1, and those in which it is known to be 0.
+_Bit = tuple[int, int]
 
 
 class _TooManyBitsError(Exception):
@@ -55,7 +49,8 @@ class TruthTables:
         larger = [size for size in _SIZES if size >= self._size + (not self._variables)]
         while True:
             try:
-                return self._bit(claim, 0).ones == self._all
+                ones, _ = self._bit(claim, 0)
+                return ones == self._all
             except RecursionError:
                 return False
             except _TooManyBitsError:  # perhaps only with those of earlier claims
@@ -72,77 +67,81 @@ class TruthTables:
         return found
 
     def _compute_bit(self, at: int, index: int) -> _Bit:
-        op, width, args, value, _ = node = self._nodes[at]
-        if op is Op.CONST:
-            return _Bit(self._all, 0) if value >> index & 1 else _Bit(0, self._all)
-        if op is Op.SLICE:
-            return self._bit(args[0], value + index)
-        if op is Op.NOT:
-            ones, zeros = self._bit(args[0], index)
-            return _Bit(zeros, ones)
-        if op is Op.REPEAT:
-            return self._bit(args[0], 0)
-        if op is Op.REVERSE:
-            return self._bit(args[0], width - 1 - index)
-        if op is Op.CONCAT:
-            for arg in args:
-                if index < self._nodes[arg].width:
-                    return self._bit(arg, index)
-                index -= self._nodes[arg].width
+        op, _, args, _, _ = node = self._nodes[at]
+        if op in WIRING:
+            return self._wired_bit(node, index)
         if args and self._is_open(at):
-            if op is Op.TWO_STATE:
-                return self._bit(args[0], index)
             if op in GATES:
                 return self._gate(op, args, index)
-            if op is Op.EQ:
-                return self._equal(*args)
             if op in CHOICES:
                 ones = zeros = 0
                 for rows, arm in self._arms(node):
-                    bit = self._bit(arm, index)
-                    ones, zeros = ones | rows & bit.ones, zeros | rows & bit.zeros
-                return _Bit(ones, zeros)
+                    one, zero = self._bit(arm, index)
+                    ones, zeros = ones | rows & one, zeros | rows & zero
+                return ones, zeros
+            if op is Op.EQ:
+                return self._equal(*args)
+            if op is Op.TWO_STATE:
+                return self._bit(args[0], index)
         if len(self._variables) == self._size:
             raise _TooManyBitsError
         ones = self._variables[at, index] = _variable(len(self._variables), self._size)
-        return _Bit(ones, self._all ^ ones)
+        return ones, self._all ^ ones
+
+    def _wired_bit(self, node: Node, index: int) -> _Bit:
+        op, width, args, value, _ = node
+        if not args:
+            return (self._all, 0) if value >> index & 1 else (0, self._all)
+        if op is Op.NOT:
+            ones, zeros = self._bit(args[0], index)
+            return zeros, ones
+        if op is Op.SLICE:
+            return self._bit(args[0], value + index)
+        if op is Op.CONCAT:
+            for arg in args:
+                if index < self._nodes[arg].width:
+                    break
+                index -= self._nodes[arg].width
+            return self._bit(arg, index)
+        return self._bit(args[0], 0 if op is Op.REPEAT else width - 1 - index)
 
     def _gate(self, op: Op, args: Sequence[int], index: int) -> _Bit:
-        ones, zeros = self._bit(args[0], index)
-        for arg in args[1:]:
-            one, zero = self._bit(arg, index)
-            if op is Op.AND:
+        (ones, zeros), *others = [self._bit(arg, index) for arg in args]
+        if op is Op.AND:
+            for one, zero in others:
                 ones, zeros = ones & one, zeros | zero
-            elif op is Op.OR:
+        elif op is Op.OR:
+            for one, zero in others:
                 ones, zeros = ones | one, zeros & zero
-            else:
+        else:
+            for one, zero in others:
                 ones, zeros = ones & zero | zeros & one, ones & one | zeros & zero
-        return _Bit(ones, zeros)
+        return ones, zeros
 
     def _arms(self, node: Node) -> Iterator[tuple[int, int]]:
         """Each value of a select or an index that may be chosen, after the rows in which it is."""
-        untaken = self._all
-        for number, arm in enumerate(node.choices[:-1]):
-            if node.op is Op.SELECT:
-                test = self._bit(node.args[2 * number], 0)
+        untaken, is_select, args = self._all, node.op is Op.SELECT, node.args
+        for number, arm in enumerate(args[1::2] if is_select else args[1:-1]):
+            if is_select:
+                holds, fails = self._bit(args[2 * number], 0)
             else:
-                test = self._has_value(node.args[0], number)
-            if rows := untaken & test.ones:
+                holds, fails = self._has_value(args[0], number)
+            if rows := untaken & holds:
                 yield rows, arm
-            untaken &= test.zeros
+            untaken &= fails
         if untaken:
-            yield untaken, node.args[-1]
+            yield untaken, args[-1]
 
     def _has_value(self, at: int, value: int) -> _Bit:
         width = self._nodes[at].width
         if value >> width:
-            return _Bit(0, self._all)
+            return 0, self._all
         same, differs = self._all, 0
         for index in range(width):
             ones, zeros = self._bit(at, index)
             right, wrong = (ones, zeros) if value >> index & 1 else (zeros, ones)
             same, differs = same & right, differs | wrong
-        return _Bit(same, differs)
+        return same, differs
 
     def _equal(self, one: int, other: int) -> _Bit:
         """Control is compared bit by bit. Data is known to be equal where it has the same term."""
@@ -157,7 +156,7 @@ class TruthTables:
             if rows != self._all and width == 1:
                 rows |= self._same_control(ours, theirs)
             same &= rows
-        return _Bit(same, 0)
+        return same, 0
 
     def _same_control(self, ours: dict[_Term, int], theirs: dict[_Term, int]) -> int:
         """The rows in which two single bits are equal, as far as constants and gates show it."""
@@ -166,17 +165,19 @@ class TruthTables:
             ones = zeros = 0
             for (at, start, _, inverted), rows in terms.items():
                 if at == _CONSTANT:
-                    bit = _Bit(rows, 0) if start else _Bit(0, rows)
+                    one, zero = (rows, 0) if start else (0, rows)
                 elif (at, start) in self._bits or (
                     self._nodes[at].width == 1 and self._is_open(at)
                 ):
-                    bit = self._bit(at, start)
+                    one, zero = self._bit(at, start)
                 else:
                     continue
-                one, zero = (bit.zeros, bit.ones) if inverted else bit
+                if inverted:
+                    one, zero = zero, one
                 ones, zeros = ones | rows & one, zeros | rows & zero
-            sides.append(_Bit(ones, zeros))
-        return sides[0].ones & sides[1].ones | sides[0].zeros & sides[1].zeros
+            sides.append((ones, zeros))
+        (our_ones, our_zeros), (their_ones, their_zeros) = sides
+        return our_ones & their_ones | our_zeros & their_zeros
 
     # Data
 
@@ -187,33 +188,40 @@ class TruthTables:
         return found
 
     def _compute_word(self, at: int) -> list[_Range]:
-        op, width, args, value, _ = node = self._nodes[at]
-        if op is Op.CONST:
+        op, width, args, _, _ = node = self._nodes[at]
+        if op in WIRING:
+            return self._wired_word(node)
+        if args and self._is_open(at):
+            if op in CHOICES and (arms := list(self._arms(node))):
+                return self._chosen_word(arms)
+            if op is Op.TWO_STATE:
+                return self._word(args[0])
+        return [(width, {(at, 0, 1, 0): self._all})]
+
+    def _wired_word(self, node: Node) -> list[_Range]:
+        op, width, args, value, _ = node
+        if not args:
             return [(width, {(_CONSTANT, value, 1, 0): self._all})]
-        if op is Op.CONCAT:
-            return [each for arg in args for each in self._word(arg)]
         if op is Op.SLICE:
             return _cut(self._word(args[0]), value, width)
-        if op in WIRING:
-            ranges = self._word(args[0])[:: -1 if op is Op.REVERSE else 1]
-            if op is Op.REPEAT:
-                ranges = [(width, terms) for _, terms in ranges]
-            return [
-                (w, {_wired(op, t, w): rows for t, rows in terms.items()}) for w, terms in ranges
-            ]
-        if op is Op.TWO_STATE and self._is_open(at):
-            return self._word(args[0])
-        if op in CHOICES and self._is_open(at) and (arms := list(self._arms(node))):
-            chosen = []
-            for size, parts in _aligned([self._word(arm) for _, arm in arms]):
-                merged: dict[_Term, int] = {}
-                for (taken, _), terms in zip(arms, parts, strict=True):
-                    for term, rows in terms.items():
-                        if both := taken & rows:
-                            merged[term] = merged.get(term, 0) | both
-                chosen.append((size, merged))
-            return chosen
-        return [(width, {(at, 0, 1, 0): self._all})]
+        if op is Op.CONCAT:
+            return [each for arg in args for each in self._word(arg)]
+        ranges = self._word(args[0])[:: -1 if op is Op.REVERSE else 1]
+        if op is Op.REPEAT:
+            ranges = [(width, terms) for _, terms in ranges]
+        return [(w, {_wired(op, t, w): rows for t, rows in terms.items()}) for w, terms in ranges]
+
+    def _chosen_word(self, arms: list[tuple[int, int]]) -> list[_Range]:
+        """The value of a select or an index, given its `_arms`."""
+        chosen = []
+        for size, parts in _aligned([self._word(arm) for _, arm in arms]):
+            merged: dict[_Term, int] = {}
+            for (taken, _), terms in zip(arms, parts, strict=True):
+                for term, rows in terms.items():
+                    if both := taken & rows:
+                        merged[term] = merged.get(term, 0) | both
+            chosen.append((size, merged))
+        return chosen
 
 
 @cache
@@ -268,6 +276,9 @@ def _cut(word: list[_Range], low: int, width: int) -> list[_Range]:
 
 def _aligned(words: list[list[_Range]]) -> Iterator[tuple[int, list[dict[_Term, int]]]]:
     """Cut values of one width wherever any of them has a new range."""
+    if sum(map(len, words)) == len(words):  # each is one range, as most are
+        yield words[0][0][0], [word[0][1] for word in words]
+        return
     positions, used = [0] * len(words), [0] * len(words)
     while positions[0] < len(words[0]):
         ranges = [word[position] for word, position in zip(words, positions, strict=True)]

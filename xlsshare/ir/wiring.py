@@ -11,7 +11,8 @@ from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import WIRING, Op, mask
 from xlsshare.ir.runs import CONSTANT, Run, run_from
 
-_CONST, _SLICE, _CONCAT = Op.CONST, Op.SLICE, Op.CONCAT  # an enum's members are slow to look up
+# An enum's members are slow to look up.
+_CONST, _SLICE, _CONCAT, _NOT = Op.CONST, Op.SLICE, Op.CONCAT, Op.NOT
 
 
 def runs_of(nodes: Sequence[Node], at: int) -> list[Run]:
@@ -28,9 +29,9 @@ def runs_of(nodes: Sequence[Node], at: int) -> list[Run]:
     (run,) = runs_of(nodes, args[0])
     if op is _SLICE:
         return [run.cut(value, width)]
-    if op is Op.REPEAT:
-        return [run._replace(width=width, step=0)]
-    return [run.invert() if op is Op.NOT else run.mirror()]
+    if op is _NOT:
+        return [run.invert()]
+    return [run._replace(width=width, step=0) if op is Op.REPEAT else run.mirror()]
 
 
 def bit_of(nodes: Sequence[Node], at: int, index: int) -> Run:
@@ -97,7 +98,7 @@ def columns(values: Sequence[Sequence[Run]]) -> Iterator[tuple[int, int, list[Ru
 
     A value that has ended gives None.
     """
-    if all(len(runs) == 1 for runs in values) and len({runs[0].width for runs in values}) == 1:
+    if {*map(len, values)} == {1} and len({runs[0].width for runs in values}) == 1:
         yield 0, values[0][0].width, [runs[0] for runs in values]
         return
     edges = {edge for runs in values for edge in accumulate(run.width for run in runs)}

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_THRESHOLDS = (200_000, 50, 100)  # graphs are millions of tuples, and hold no cycles
+_THRESHOLDS = (4_000_000, 10, 10)  # graphs are millions of tuples, and hold no cycles
 
 
 @contextmanager

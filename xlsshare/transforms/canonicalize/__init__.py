@@ -112,6 +112,6 @@ def _sweep(
 
 
 def _is_plain_gate(b: Builder, at: int) -> bool:
-    """Whether a node is a one-bit AND of single bits, of which most are and no rule changes any."""
-    op, width, args, _, _ = b.nodes[at]
-    return width == 1 and op is Op.AND and all(b.nodes[arg].op is not Op.CONST for arg in args)
+    """Whether a node is a one-bit AND, as most operators are. No rule changes one."""
+    op, width, _, _, _ = b.nodes[at]
+    return width == 1 and op is Op.AND  # the builder leaves no constant among its operands

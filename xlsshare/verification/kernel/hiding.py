@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from xlsshare.ir.boundary import Sink
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node, Pin, verify_nodes
-from xlsshare.ir.ops import CHOICES, GATES, Op
+from xlsshare.ir.ops import CHOICES, GATES, WIRING, Op
+from xlsshare.ir.smt import holds_bit_by_bit
 from xlsshare.ir.steps import Merge, PortMerge, StateChange
 from xlsshare.ir.truth_tables import TruthTables
 from xlsshare.verification.kernel.copies import CopyChecker, require_result
@@ -21,6 +23,20 @@ from xlsshare.verification.kernel.obligations import (
 )
 
 _MAX_OPENED_LIST = 32
+_LOST = -1  # in place of a node that was not rebuilt
+# The claims of a cone read much the same logic, so the solver gets a batch of them as one. A few
+# claims are better off alone: their answers are then kept for all that are alike.
+_BATCH_SIZE, _MIN_BATCH_SIZE = 48, 8
+_BATCH_BUDGET = 20_000  # the solver's steps
+
+
+class Claim(NamedTuple):
+    """That one bit of the circuit implies another."""
+
+    kind: Kind
+    premise: int
+    conclusion: int
+    blamed: int
 
 
 class HidingProof:
@@ -46,8 +62,9 @@ class HidingProof:
         require(all(self.nodes[bit].width == 1 for bit in step.visible.values()), "has a wide hint")
         # The hints speak of these nodes' bits as they are, so it would not help to look inside.
         control = step.control - self._behind(step.visible.values())
-        self._tables = TruthTables(self.nodes, lambda at: self.is_new(at) or at in control)
-        self._routing_tables = TruthTables(self.nodes, self.is_new)  # steering is all new
+        first_new = self.first_new  # the tables must not refer to `self`, or it is freed late
+        self._tables = TruthTables(self.nodes, lambda at: at >= first_new or at in control)
+        self._routing_tables = TruthTables(self.nodes, lambda at: at >= first_new)  # as steering is
         sinks = {sink.pin: sink for sink in entity.sinks}
         guards = [sinks.get(sink.guard) for sink in sinks.values() if sink.guard]
         require(all(guard and not guard.guard for guard in guards), "meets a guarded guard")
@@ -57,17 +74,20 @@ class HidingProof:
         size = len(self._step.workspace)
         require(all(0 <= at < size for at in named), "names a node that it lacks")
 
-    def operands(self) -> Iterator[Obligation]:
+    def operands(self) -> Iterator[Claim]:
         """While a node is visible, its op gives its old value from what its operands are now."""
         supplied: list[tuple[int, ...]] = []  # the visibility of what is behind each node's wiring
         for at, node in enumerate(self.entity.graph.nodes):
-            conditions = tuple({bit: 0 for arg in node.args for bit in supplied[arg]})
-            if node.args and not node.is_operator:
+            if len(node.args) == 1:
+                conditions = supplied[node.args[0]]
+            else:
+                conditions = tuple({bit: 0 for arg in node.args for bit in supplied[arg]})
+            if node.op in WIRING:
                 supplied.append(conditions)
                 continue
             supplied.append((self.visible[at],) if at in self.visible else ())
             when = self.visible.get(at, self.true)
-            if all(condition == when for condition in conditions):
+            if conditions in ((), (when,)):
                 continue
             if node.op in CHOICES or node.op in GATES:  # these can ignore an operand
                 now = self.circuit.add(node.op, node.width, *map(self.value_after, node.args))
@@ -75,7 +95,7 @@ class HidingProof:
                 conditions = (self.circuit.equal(now, before),)
             yield self.implication(Kind.OPERANDS, when, conditions, at)
 
-    def sinks(self, sinks: Iterable[Sink]) -> Iterator[Obligation]:
+    def sinks(self, sinks: Iterable[Sink]) -> Iterator[Claim]:
         """While its guard is not 0, each of these sinks has its old value."""
         circuit, nodes_of = self.circuit, self.entity.graph.sinks
         for sink in sinks:
@@ -96,14 +116,16 @@ class HidingProof:
         require(all(0 <= at < len(rebuilt) for at in image.values()), "names a node that it lacks")
         copies = CopyChecker(rebuilt)
         for at, copy in image.items():
-            node = step.workspace[at]
-            operands = (replaced[at],) if at in replaced else node.args
-            require(all(operand in image for operand in operands), "loses a node")
             if at in replaced:
+                require(replaced[at] in image, "loses a node")
                 require(copy == image[replaced[at]], "leaves a member in place")
-            else:
-                meant = node._replace(args=tuple([image[arg] for arg in node.args]))
-                yield from copies.obligations(meant, copy, blamed if self.is_new(at) else at)
+                continue
+            op, width, args, value, pin = step.workspace[at]
+            operands = tuple([image.get(arg, _LOST) for arg in args])
+            meant = op, width, operands, value, pin
+            if meant != rebuilt[copy]:
+                require(_LOST not in operands, "loses a node")
+                yield from copies.obligations(Node(*meant), copy, blamed if self.is_new(at) else at)
         require(all(at in image for at in sinks.values()), "loses a sink")
         require_result(rebuilt, {pin: image[at] for pin, at in sinks.items()}, step.after)
 
@@ -124,31 +146,55 @@ class HidingProof:
         """Copy the wiring and new nodes behind a value, onto stand-ins for the other old nodes."""
         pending = [value]
         while pending:
-            at = pending[-1]
-            node = self.nodes[at]
-            if at in image:
-                pending.pop()
-            elif node.op is Op.SOURCE or (node.is_operator and not self.is_new(at)):
+            if (at := pending.pop()) in image:
+                continue
+            op, width, args, own_value, pin = self.nodes[at]
+            if pin or (op not in WIRING and not self.is_new(at)):
                 image[at] = in_place_of(at)
-            elif missing := [arg for arg in node.args if arg not in image]:
-                pending += missing
-            elif (args := tuple([image[arg] for arg in node.args])) == node.args:
+            elif missing := [arg for arg in args if arg not in image]:
+                pending += at, *missing
+            elif (copied := tuple([image[arg] for arg in args])) == args:
                 image[at] = at
             else:
-                image[at] = self.circuit.add(node.op, node.width, *args, value=node.value)
+                image[at] = self.circuit.add(op, width, *copied, value=own_value)
         return image[value]
 
     def is_new(self, at: int) -> bool:
         return at >= self.first_new
 
-    def implication(
-        self, kind: Kind, premise: int, conclusions: Iterable[int], at: int
-    ) -> Obligation:
-        """The obligation that the premise implies every one of the conclusions."""
-        circuit, conclusion = self.circuit, self.circuit.all(conclusions)
-        tables = self._routing_tables if kind is Kind.ROUTING else self._tables
-        if tables.prove(circuit.implies(premise, conclusion)):
-            return Obligation(kind, PROVED, at)
+    def implication(self, kind: Kind, premise: int, conclusions: Sequence[int], at: int) -> Claim:
+        """The claim that the premise implies every one of the conclusions."""
+        conclusion = conclusions[0] if len(conclusions) == 1 else self.circuit.all(conclusions)
+        return Claim(kind, premise, conclusion, at)
+
+    # From claims to obligations
+
+    def obligations(self, claims: Iterable[Claim]) -> Iterator[Obligation]:
+        """One for each claim. Those that truth tables prove, or that prove in a batch, are done."""
+        left = []
+        for claim in claims:
+            tables = self._routing_tables if claim.kind is Kind.ROUTING else self._tables
+            if tables.prove(self.circuit.implies(claim.premise, claim.conclusion)):
+                yield Obligation(claim.kind, PROVED, claim.blamed)
+            else:
+                left.append(claim)
+        in_batches = self._weaken is None  # facts make single claims alike, and a batch hard
+        for start in range(0, len(left), _BATCH_SIZE):
+            batch = left[start : start + _BATCH_SIZE]
+            in_batches = in_batches and len(batch) >= _MIN_BATCH_SIZE and self._all_hold(batch)
+            for claim in batch:
+                circuit = PROVED if in_batches else self._circuit_for(claim)
+                yield Obligation(claim.kind, circuit, claim.blamed)
+
+    def _all_hold(self, claims: Iterable[Claim]) -> bool:
+        """True only if the solver proves every one of the claims."""
+        each = [self.circuit.implies(claim.premise, claim.conclusion) for claim in claims]
+        together = circuit_of(self.nodes, self.circuit.all(each), self.is_new, self._step.control)
+        return holds_bit_by_bit(together, _BATCH_BUDGET)
+
+    def _circuit_for(self, claim: Claim) -> tuple[Node, ...]:
+        """A claim on its own, with the facts that bear on it."""
+        circuit, (_, premise, conclusion, _) = self.circuit, claim
         closed = (
             self._long_lists.keys() - self._behind([premise], self._long_lists)
             if self._long_lists
@@ -165,9 +211,7 @@ class HidingProof:
             return self.is_new(node) and node not in closed
 
         holds = circuit.implies(premise, conclusion)
-        return Obligation(
-            kind, circuit_of(self.nodes, holds, is_open, self._step.control, self._weaken), at
-        )
+        return circuit_of(self.nodes, holds, is_open, self._step.control, self._weaken)
 
     @cached_property
     def _long_lists(self) -> dict[int, set[Hashable]]:

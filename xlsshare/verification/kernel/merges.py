@@ -7,7 +7,7 @@ from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.ops import Op
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.steps import Merge, Replacement
-from xlsshare.verification.kernel.hiding import HidingProof
+from xlsshare.verification.kernel.hiding import Claim, HidingProof
 from xlsshare.verification.kernel.obligations import Kind, Obligation, Weaken, require
 from xlsshare.verification.kernel.structure import clocks_around
 
@@ -26,11 +26,10 @@ class MergeObligations(HidingProof):
         self._require_well_formed(replaced)
         self._require_no_loop(replaced)
         self._require_one_clock_domain()
-        yield from self.operands()
-        yield from self.sinks(self.entity.sinks)
-        for replacement in replacements:
-            yield self._routing(replacement)
-            yield self._mapping(replacement)
+        yield from self.obligations(self.operands())
+        yield from self.obligations(self.sinks(self.entity.sinks))
+        yield from self.obligations(map(self._routing, replacements))
+        yield from map(self._mapping, replacements)
         yield from self.substitution(replaced, self.entity.graph.sinks, replacements[0].node)
 
     # What the induction rests on
@@ -62,12 +61,12 @@ class MergeObligations(HidingProof):
 
     # The obligations
 
-    def _routing(self, replacement: Replacement) -> Obligation:
+    def _routing(self, replacement: Replacement) -> Claim:
         """While a member is visible, each port of its unit carries that member's operand."""
         node, unit, operands, _ = replacement
         circuit, routed = self.circuit, []
         for port, operand in zip(self.nodes[unit].args, operands, strict=True):
-            low_bits = circuit.add(Op.SLICE, circuit.width(operand), self.value_after(port))
+            low_bits = circuit.slice(self.value_after(port), 0, circuit.width(operand))
             routed.append(circuit.equal(low_bits, self.value_after(operand)))
         return self.implication(Kind.ROUTING, self.visible.get(node, self.true), routed, node)
 

@@ -40,7 +40,7 @@ class Obligation(NamedTuple):
     node: int  # of the graph before the step: the one to blame if this does not hold
 
 
-PROVED = (Node(Op.CONST, 1, (), 1),)  # the circuit of a claim that truth tables have decided
+PROVED = (Node(Op.CONST, 1, (), 1),)  # the circuit of a claim that the kernel has decided
 
 
 def require(holds: bool, fault: str) -> None:

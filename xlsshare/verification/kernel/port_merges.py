@@ -9,7 +9,7 @@ from xlsshare.ir.ops import Op
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.steps import PortMerge
-from xlsshare.verification.kernel.hiding import HidingProof
+from xlsshare.verification.kernel.hiding import Claim, HidingProof
 from xlsshare.verification.kernel.obligations import Kind, Obligation, Weaken, require
 from xlsshare.verification.kernel.structure import clocks_around
 
@@ -32,12 +32,18 @@ class PortObligations(HidingProof):
         replaced = {at: home for at, (home, _) in step.reads.items() if at != home}
         self._require_no_loop(sinks, replaced)
         self.visible |= {at: visible for at, (_, visible) in step.reads.items()}
-        yield from self.operands()
-        yield from self.sinks(sink for sink in self.entity.sinks if sink.pin not in pins.values())
-        for at, (home, visible) in step.reads.items():
-            is_same = self._are_equal(self.value_after(step.addresses[home]), graph.sinks[pins[at]])
-            yield self.implication(Kind.ROUTING, visible, [is_same], at)
+        yield from self.obligations(self.operands())
+        others = (sink for sink in self.entity.sinks if sink.pin not in pins.values())
+        yield from self.obligations(self.sinks(others))
+        yield from self.obligations(self._routing(at, pin) for at, pin in pins.items())
         yield from self.substitution(replaced, sinks, min(step.reads))
+
+    def _routing(self, read: int, address: Pin) -> Claim:
+        """While a read is visible, its home has that read's address."""
+        home, visible = self._merge.reads[read]
+        now = self.value_after(self._merge.addresses[home])
+        is_same = self._are_equal(now, self.entity.graph.sinks[address])
+        return self.implication(Kind.ROUTING, visible, [is_same], read)
 
     def _address_pins(self) -> dict[int, Pin]:
         """Require that each port shares with one of its own memory and clock domain."""

@@ -9,7 +9,7 @@ from xlsshare.ir.graph import Node, Pin, logic_behind
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.state import state_variables, transitions, variable_of
 from xlsshare.ir.steps import StateChange, entity_after
-from xlsshare.verification.kernel.hiding import HidingProof
+from xlsshare.verification.kernel.hiding import Claim, HidingProof
 from xlsshare.verification.kernel.obligations import Kind, Obligation, Weaken, require
 
 
@@ -36,10 +36,11 @@ class StateObligations(HidingProof):
             self._require_fit(self._old[name], self._old[home.register])
             self.visible[self._source(name)] = home.live
         self._describe_homes()
-        yield from self.operands()
-        yield from self.sinks(s for s in self.entity.sinks if not self._is_rebuilt(s.pin))
+        yield from self.obligations(self.operands())
+        others = (sink for sink in self.entity.sinks if not self._is_rebuilt(sink.pin))
+        yield from self.obligations(self.sinks(others))
         for name in step.homes:
-            yield from self._stays_home(name)
+            yield from self.obligations(self._stays_home(name))
         yield from self.substitution(step.replaced, step.sinks, self._source(min(step.homes)))
 
     def _source(self, name: str) -> int:
@@ -109,7 +110,7 @@ class StateObligations(HidingProof):
             held = circuit.add(Op.SELECT, width, *operands, circuit.anything(width))
             self.values_after[self._source(home)] = held
 
-    def _stays_home(self, name: str) -> Iterator[Obligation]:
+    def _stays_home(self, name: str) -> Iterator[Claim]:
         """After any change of state that leaves a register live, its home has its value."""
         circuit, sinks, (home, live) = (
             self.circuit,
