@@ -46,6 +46,7 @@ class Conditions(Decoder):
         super().__init__(nodes, bdd, facts)
         self.care = CareSet(weakref.proxy(self))  # a cycle would keep a whole graph alive
         self._forms: dict[Bdd, _Form] = {}
+        self._separators: dict[tuple[Bdd, Bdd], Bdd] = {}
         self._known_cases: dict[tuple[int, ...], _Cases] = {}
 
     def arms(self, node: Node) -> list[tuple[Bdd, int]]:
@@ -69,7 +70,7 @@ class Conditions(Decoder):
             bits = [self.of(index, k) for k in range(width)] if width <= MAX_SELECTOR_BITS else []
             if not bits or sum(map(bdd.size, bits)) > MAX_BIT_SIZE:
                 return _Cases([TRUE] * count, is_exact=False)
-            tests = [self.equals(bits, case) for case in range(count - 1)]
+            tests = self._each_value(bits, count - 1)
         conditions, untaken, is_exact = [], TRUE, True
         for test in tests:
             conditions.append(bdd.and_(untaken, test))
@@ -80,6 +81,14 @@ class Conditions(Decoder):
                 is_exact = False
         self._known_cases[key] = _Cases([*conditions, untaken], is_exact)
         return self._known_cases[key]
+
+    def _each_value(self, bits: Sequence[Bdd], count: int) -> list[Bdd]:
+        """When these bits spell 0, when 1, and so on. The numbers share their low bits' tests."""
+        tests = [TRUE]
+        for bit in bits:
+            ones = [self.bdd.and_(test, bit) for test in tests[: count - len(tests)]]
+            tests = [self.bdd.without(test, bit) for test in tests] + ones
+        return tests + [FALSE] * (count - len(tests))
 
     def are_exclusive(self, bits: Sequence[int]) -> bool:
         """Whether at most one of these one-bit values is ever 1."""
@@ -94,22 +103,27 @@ class Conditions(Decoder):
 
     def separate(self, on: Bdd, off: Bdd) -> Bdd:
         """A function of few gates that holds wherever `on` does, and nowhere that `off` does."""
-        form = self._shortest_form(on, off)
-        return self._forms.setdefault(form.function, form).function
+        if (on, off) not in self._separators:
+            form = self._shortest_form(on, off)
+            self._forms.setdefault(form.function, form)
+            self._separators[on, off] = form.function
+        return self._separators[on, off]
 
     def build(self, b: Builder, function: Bdd) -> int:
         """Build a function as few gates: a sum of products, where one is short enough."""
         form = self._forms.get(function) or self._shortest_form(function, self.bdd.not_(function))
         if form.cubes is None:
             return self.transcribe(b, function, {})
-        bits = {atom: b.wire([run_of(atom)]) for cube in form.cubes for atom, _ in cube}
+        atoms = dict.fromkeys(atom for cube in form.cubes for atom, _ in cube)
+        bits = {atom: b.wire([run_of(atom)]) for atom in atoms}
         for atom in _hazards(form.cubes):
             bits[atom] = b.two_state(bits[atom])
-        products = [b.const(0, 1)]
+        products, zero, one = [], b.const(0, 1), b.const(1, 1)
         for cube in form.cubes:
-            literals = (bits[atom] if sign else b.not_(bits[atom]) for atom, sign in cube)
-            products.append(b.and_(b.const(1, 1), *literals))
-        return b.not_(b.or_(*products)) if form.is_inverted else b.or_(*products)
+            literals = [bits[atom] if sign else b.not_(bits[atom]) for atom, sign in cube]
+            products.append(b.and_(*literals) if literals else one)
+        total = b.or_(*products) if products else zero
+        return b.not_(total) if form.is_inverted else total
 
     def cubes(self, function: Bdd) -> tuple[Cube, ...] | None:
         """A function as a sum of products, or None if that is too long."""
@@ -204,6 +218,8 @@ def _hazards(cubes: Sequence[Cube]) -> list[Variable]:
     `s & p | ~s & q` is x for s = x and p = q = 1, because the consensus term `p & q` is missing.
     A sum that has every such term has no hazard.
     """
+    if len(cubes) < 2:
+        return []
     terms, atoms = [set(cube) for cube in cubes], set[Variable]()
     literals = set[Literal]().union(*terms)
     if not any((atom, not sign) in literals for atom, sign in literals):

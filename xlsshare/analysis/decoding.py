@@ -25,7 +25,7 @@ _MAX_DECODER_DEPTH = 32  # where all atoms are bits of one value, as in a wide s
 _MAX_CONTROL_BITS = 8  # of a select, or of a value that is compared with one constant
 _MAX_COMPUTED_BITS = 3  # of such a value, if it comes out of arithmetic
 _MAX_TABLE_INPUTS, _MAX_TABLE_OUTPUTS = 6, 4  # of any other operator: it is decoded by truth table
-
+_CONNECTIVES = {Op.AND: Diagrams.and_, Op.OR: Diagrams.or_, Op.XOR: Diagrams.xor}
 
 Bit = tuple[int, int]  # a node that is not wiring, and the number of one of its bits
 
@@ -73,7 +73,10 @@ class Decoder:
             return constant(run.start & 1)
         bit = run.base, run.start
         if bit not in self._known:
-            self._decode(bit)
+            if self.nodes[run.base].pin:
+                self._make_atom(bit)
+            else:
+                self._decode(bit)
         function = self._known[bit].function
         return self.bdd.not_(function) if run.inverted else function
 
@@ -87,6 +90,9 @@ class Decoder:
         literals = (f if number >> k & 1 else self.bdd.not_(f) for k, f in enumerate(bits))
         return reduce(self.bdd.and_, literals, FALSE if number >> len(bits) else TRUE)
 
+    def _make_atom(self, bit: Bit) -> None:
+        self._known[bit] = _Meaning(self.codes.function_of(atom_of(*bit)), 0)
+
     def _decode(self, root: Bit) -> None:
         """Find the meaning of a bit, after those of the bits that it reads."""
         pending, recipes = [(root, 0)], dict[Bit, _Recipe | None]()
@@ -94,6 +100,9 @@ class Decoder:
             bit, level = pending[-1]
             if bit in self._known:
                 pending.pop()
+                continue
+            if self.nodes[bit[0]].pin:
+                self._make_atom(bit)
                 continue
             if bit not in recipes:
                 recipes[bit] = self._recipe(*bit) if level <= _MAX_DECODER_DEPTH else None
@@ -106,7 +115,7 @@ class Decoder:
             depth = 1 + max((self._known[other].depth for other in inputs), default=0)
             function = self._combined(recipe, depth) if recipe else None
             if function is None or self.bdd.size(function) > MAX_BIT_SIZE:
-                self._known[bit] = _Meaning(self.codes.function_of(atom_of(*bit)), 0)
+                self._make_atom(bit)
             else:
                 self._known[bit] = _Meaning(function, depth)
                 self.decoded.add(bit[0])
@@ -138,15 +147,13 @@ class Decoder:
     def _recipe(self, at: int, index: int) -> _Recipe | None:
         """How to decode one bit of an operator, or None if it is to be an atom."""
         node, nodes = self.nodes[at], self.nodes
-        if node.op is Op.SOURCE:
-            return None
 
         def same_bit(value: int) -> Run:
             """A select's tests have one bit, which serves every bit of the result."""
             return bit_of(nodes, value, index % nodes[value].width)
 
         if node.op in GATES:
-            gate = {Op.AND: self.bdd.and_, Op.OR: self.bdd.or_, Op.XOR: self.bdd.xor}[node.op]
+            gate = partial(_CONNECTIVES[node.op], self.bdd)
             return _Recipe(list(map(same_bit, node.args)), partial(self._reduce, gate), True)
         if node.op is Op.TWO_STATE:
             return _Recipe([same_bit(node.args[0])], lambda functions: functions[0])

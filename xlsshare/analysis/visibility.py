@@ -56,7 +56,8 @@ class Visibility:
             if self._is_computed[at := graph.sinks[sink.pin]]:
                 self._add(at, self._nonzero(graph.sinks[sink.guard]) if sink.guard else TRUE)
         for at in reversed(range(len(graph.nodes))):
-            self._pass_on(at)
+            if self._is_computed[at]:
+                self._pass_on(at)
 
     def _pass_on(self, at: int) -> None:
         """Add the visibility of a node to that of its operands."""

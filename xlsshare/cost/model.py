@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare.cost.common_operands import DISCOUNTED
-from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, Operands, features
+from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, Operands, choice, features
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import GATES, WIRING, Op
@@ -18,6 +18,7 @@ from xlsshare.support.files import AnyPath, read_text
 
 FORMAT = 1
 _FLIP_FLOP_IN_MUXES = 2  # as in most cell libraries
+_MAX_ARMS_KEPT = 4  # the price of a larger multiplexer is seldom asked for twice
 _SHIPPED = Path(__file__).with_name("targets")
 
 
@@ -68,6 +69,8 @@ class CostModel:
 
     def of_choice(self, values: Operands) -> Cost:
         """The cost of a multiplexer of these values."""
+        if len(values) > _MAX_ARMS_KEPT:
+            return self.price(choice(values))
         test = [Run(CONSTANT, 0, 1)]  # a placeholder: neither tests nor the width affect the price
         arms = [runs for value in values[:-1] for runs in (test, value)]
         return self.of(Op.SELECT, 0, [*arms, values[-1]])
@@ -79,9 +82,11 @@ class CostModel:
         if op in WIRING or pin:
             return FREE
         # Nearly all operators are one-bit gates, or read whole values that differ.
-        is_gate = width == 1 and op in GATES and all(nodes[arg].op is not Op.CONST for arg in args)
-        if is_gate or (all(nodes[a].op not in WIRING for a in args) and len({*args}) == len(args)):
-            key = op, width, *[nodes[arg].width for arg in args], None
+        read = [nodes[arg] for arg in args]
+        read_ops = {each.op for each in read}
+        is_gate = width == 1 and op in GATES and Op.CONST not in read_ops
+        if is_gate or (read_ops.isdisjoint(WIRING) and len({*args}) == len(args)):
+            key = op, width, *[each.width for each in read], None
             if key not in self._known:
                 operands = [[Run(k, 0, nodes[arg].width)] for k, arg in enumerate(args)]
                 self._known[key] = self.of(op, width, operands)

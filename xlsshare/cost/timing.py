@@ -7,7 +7,7 @@ from xlsshare.cost.common_operands import discounts
 from xlsshare.cost.model import FREE, CostModel
 from xlsshare.ir.boundary import Latch, Memory, Register, State
 from xlsshare.ir.design import Entity
-from xlsshare.ir.paths import components, dependencies
+from xlsshare.ir.paths import components, dependencies, is_in_order
 from xlsshare.ir.read_ports import used_ports
 
 _MAX_WORDS_PRICED = 32  # a larger memory is a RAM, whose price would drown that of the logic
@@ -55,9 +55,12 @@ class Estimate:
         self.fixed_area = registers - self.register_area + memory_area(entity, model)
         self.order: list[int] = []
         self.looped: set[int] = set()  # on a loop through a black box, which may be a false one
-        for part in components(self.before):
-            self.order += part
-            self.looped.update(part if len(part) > 1 else ())
+        if is_in_order(self.before):
+            self.order += range(len(self.before))
+        else:
+            for part in components(self.before):
+                self.order += part
+                self.looped.update(part if len(part) > 1 else ())
         self.arrival = arrival = [0.0] * len(self.before)
         for at in self.order:
             if waits := self.before[at]:
@@ -88,7 +91,8 @@ class Estimate:
         for at in reversed(self.order):
             through = remaining[at] + self.costs[at].delay
             for arg in self.before[at]:
-                remaining[arg] = max(remaining[arg], through)
+                if through > remaining[arg]:
+                    remaining[arg] = through
         return remaining
 
     @cached_property

@@ -50,6 +50,7 @@ class Builder:
         self.touched: set[int] | None = None  # if a set, it collects the nodes made or looked at
         self.repeats: dict[Origin, Origin] = {}  # as in a graph
         self._positions: dict[Node, int] = {}
+        self._runs: dict[int, list[Run]] = {}
         self._layouts: dict[int, tuple[list[Run], list[int]]] = {}
         self._edges = 0
 
@@ -90,7 +91,9 @@ class Builder:
         return node.value if node.op is _CONST else None
 
     def runs(self, value: int) -> list[Run]:
-        return runs_of(self.nodes, value)
+        if (found := self._runs.get(value)) is None:
+            found = self._runs[value] = runs_of(self.nodes, value)
+        return found.copy()
 
     def significant(self, value: int, *, signed: bool = False) -> int:
         """How many low bits are left once extension is taken off."""
@@ -138,7 +141,7 @@ class Builder:
 
     def concat(self, *parts: int) -> int:
         """The first part is the least significant."""
-        return self.wire([run for part in parts for run in runs_of(self.nodes, part)])
+        return self.wire([run for part in parts for run in self.runs(part)])
 
     def repeat(self, bit: int, width: int) -> int:
         (run,) = self.runs(bit)
@@ -352,9 +355,11 @@ class Builder:
 
     def _gate(self, op: Op, operands: Sequence[int]) -> int:
         """Make a bitwise gate, with its constants combined and no operand twice."""
+        if len(operands) == 1:
+            return operands[0]
         nodes, width = self.nodes, self.width(operands[0])
         live = {x for x in operands if nodes[x].op is not _CONST}
-        if len(live) == len(operands) > 1:
+        if len(live) == len(operands):
             return self._intern(node_from((op, width, tuple(sorted(live)), 0, None)))
         neutral = mask(width) if op is Op.AND else 0
         known = [c for c in map(self.constant, operands) if c is not None]

@@ -35,8 +35,10 @@ def moved(
     graph: Graph,
 ) -> dict[str, Signal]:
     """The signals in a new graph. `image` takes each old node to one of its workspace, `nodes`."""
-    positions, found = _positions(nodes, graph), {}
+    positions, found = _positions(nodes, graph), dict.fromkeys(signals, LOST)
     for name, signal in signals.items():
+        if not signal.runs:
+            continue
         runs: list[Run] = []
         for run in signal.runs:
             base = CONSTANT if run.base == CONSTANT else image(run.base)

@@ -8,7 +8,6 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,6 +57,8 @@ def _choose(*, prefer_installed: bool) -> _Yosys:
     if not is_packaged:
         wanted = "Yosys {}.{} or later".format(*_OLDEST)
         raise InputError(f"this needs {wanted}: install the pyosys package, or put yosys on PATH")
+    from importlib import metadata  # slow to import, and most runs need no Yosys
+
     return _Yosys(f"pyosys {metadata.version('pyosys')}", [sys.executable, "-P", "-c", _CHILD])
 
 

@@ -17,6 +17,8 @@ _TOKEN = re.compile(
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 END = ""
+_ITEM_ENDS = frozenset({",", *_CLOSERS.values()})
+_NO_VALUES = frozenset({END, '"', *_CLOSERS.values()})
 
 
 def is_name(token: str) -> bool:
@@ -140,11 +142,14 @@ class Cursor:
     def skip_item(self) -> None:
         """Step over a list item of any form, as far as the comma or bracket that ends it."""
         start, closers = self.at, list[str]()
-        while closers or self.token not in (",", ")", "]", "}") or self.at == start:
-            if self.token in _CLOSERS:
-                closers.append(_CLOSERS[self.token])
-            elif self.token in (END, '"', *_CLOSERS.values()):
-                if not closers or self.token != closers[-1]:
+        while True:
+            token = self._tokens[self.at]
+            if token in _ITEM_ENDS and not closers and self.at > start:
+                return
+            if token in _CLOSERS:
+                closers.append(_CLOSERS[token])
+            elif token in _NO_VALUES:
+                if not closers or token != closers[-1]:
                     raise self.unexpected(repr(closers[-1]) if closers else "a value")
                 closers.pop()
             self.at += 1

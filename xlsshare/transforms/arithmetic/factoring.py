@@ -42,6 +42,8 @@ def _factored(sweep: Sweep, root: int) -> int | None:
     if b.nodes[root].op not in SUMS or _is_inner_sum(sweep, root):
         return None
     terms, removed = terms_of(b, root, sweep.is_read_once)
+    if sum(b.nodes[term.value].op in PRODUCTS for term in terms) < 2:
+        return None
     cofactors: dict[Term, dict[int, Term]] = {}  # by factor, and then by the number of a term
     for number, term in enumerate(terms):
         is_product = b.nodes[term.value].op in PRODUCTS

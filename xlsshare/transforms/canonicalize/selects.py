@@ -81,8 +81,10 @@ class SelectSimplifier:
 
     def _has_repeats(self, node: Node) -> bool:
         """Whether some bits are the same in two arms, or within each. This needs no BDD."""
-        found = [runs for _, _, runs in columns([self._b.runs(arm) for arm in node.choices])]
-        return any(len(set(c)) < len(c) or repeats_one_bit(filter(None, c)) for c in found)
+        for _, _, column in columns([self._b.runs(arm) for arm in node.choices]):
+            if len(set(column)) < len(column) or repeats_one_bit(filter(None, column)):
+                return True
+        return False
 
     def _with_new_tests(self, node: Node, nested: list[int]) -> int | None:
         """Rebuild a select from when each source is wanted. Take in `nested` ones that pay."""
@@ -109,7 +111,7 @@ class SelectSimplifier:
         nodes, readers, taken = self._graph.nodes, self._graph.readers[old], 0
         if len(readers) > _MAX_READERS or SINK in readers:
             return False
-        for reader in readers:
+        for reader in readers if len(readers) > 1 else ():
             read = 0
             for arg in nodes[reader].args:
                 for run in runs_of(nodes, arg):

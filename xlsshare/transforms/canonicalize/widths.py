@@ -21,6 +21,8 @@ def without_unread_bits(b: Builder, at: int, demand: int) -> int | None:
     upper bits, so the old operator is dead and goes when the graph is finished.
     """
     op, width, args, _, _ = b.nodes[at]
+    if demand == mask(width):
+        return None
     high = demand.bit_length()
     low = _lowest_set_bit(demand) if op in BITWISE else 0
     can_narrow = op in BITWISE or op in CARRYING or op is Op.SHR
@@ -52,7 +54,7 @@ def _is_needed_whole(node: Node, position: int) -> bool:
 def without_extension(b: Builder, at: int) -> int | None:
     """Extend the result in place of the operands: `zext(a) + zext(b)` is `zext(a + b)`."""
     node = b.nodes[at]
-    is_candidate = any(b.nodes[arg].op in _MAY_BE_AN_EXTENSION for arg in node.args)
+    is_candidate = not _MAY_BE_AN_EXTENSION.isdisjoint([b.nodes[arg].op for arg in node.args])
     if node.op in PRODUCTS:  # it extends and cuts its factors by itself
         widths = [b.width(arg) for arg in node.args]
         is_candidate |= node.op is Op.SMUL or not max(widths) <= node.width <= sum(widths)

@@ -113,8 +113,9 @@ def _linked_by_keys(items: Iterable[tuple[int, Iterable[Hashable]]]) -> list[lis
     for item, keys in items:
         parent[item] = item
         for key in keys:
-            first, second = sorted((find(first_with_key.setdefault(key, item)), find(item)))
-            parent[second] = first
+            if (other := first_with_key.setdefault(key, item)) != item:
+                first, second = sorted((find(other), find(item)))
+                parent[second] = first
     classes: dict[int, list[int]] = {}
     for item in parent:
         classes.setdefault(find(item), []).append(item)

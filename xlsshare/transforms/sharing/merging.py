@@ -1,6 +1,6 @@
 """Builds shared units with their multiplexers, and makes the step that puts them in the graph."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -76,7 +76,7 @@ class Merger:
         makes a whole sum or product x, and the other members' operands may well be x.
         """
         b, graph = self.b, self.analyses.graph
-        own: dict[int, Counter[int]] = {member: Counter() for member in operands}
+        own = {member: defaultdict[int, int](int) for member in operands}
         for member, bits in own.items():
             for run in (run for arg in graph.nodes[member].args for run in b.runs(arg)):
                 bits[run.base] |= 0 if run.base == CONSTANT else run.bits

@@ -5,9 +5,9 @@ repeats itself give equal problems, and are solved once. Its operators are calle
 set of members is an integer with one bit for each.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import node_of
@@ -217,21 +217,23 @@ def _canonical_order(
     """
     nodes = analyses.graph.nodes
     runs = {arg: runs_of(nodes, arg) for at in operators for arg in nodes[at].args}
-    colours: Counter[int] = Counter({CONSTANT: -1})
+    colours = defaultdict[int, int](int, {CONSTANT: -1})
     operands: dict[int, list[int]] = {}
-    sort_keys = {}
-    for _ in range(_REFINEMENT_ROUNDS):
+    sort_keys, codes = {}, {at: nodes[at].op.value for at in operators}
+    for rounds_left in reversed(range(_REFINEMENT_ROUNDS)):
         coloured = {
             arg: [(colours[run.base], *run[1:]) for run in own] for arg, own in runs.items()
         }
-        colours = Counter({CONSTANT: -1})
+        colours = defaultdict(int, {CONSTANT: -1})
         for at in operators:
             op, width, args, _, _ = nodes[at]
             free = commuting(op, len(args))
             operands[at] = [*sorted(args[:free], key=coloured.__getitem__), *args[free:]]
             described = [coloured[arg] for arg in operands[at]]
-            sort_keys[at] = op.value, width, described, at in analyses.mux_uses
-            colour = hash((op.value, width, *(run for operand in described for run in operand)))
+            sort_keys[at] = codes[at], width, described, at in analyses.mux_uses
+            if rounds_left == 0:
+                continue
+            colour = hash((codes[at], width, *chain.from_iterable(described)))
             for position, arg in enumerate(args):
                 role = max(position, free - 1)  # operands that commute all have one role
                 for run in runs[arg]:
