@@ -96,13 +96,13 @@ class Estimate:
         return remaining
 
     @cached_property
-    def after(self) -> list[list[int]]:
+    def after(self) -> list[tuple[int, ...]]:
         """For each vertex, those that wait for it."""
         after: list[list[int]] = [[] for _ in self.before]
         for at, waits in enumerate(self.before):
             for arg in waits:
                 after[arg].append(at)
-        return after
+        return list(map(tuple, after))  # which take half the room
 
     def between(self, starts: Collection[int], ends: Iterable[int], most: int) -> list[int]:
         """List, in order, up to `most` vertices that follow `starts` and may precede `ends`."""

@@ -42,7 +42,7 @@ def may_gain_from_sequential(analyses: Analyses, mapper: NodeEquivalenceMapper) 
             atoms = analyses.bdd.support(analyses.visibility.of[at])
             if state := frozenset(atom for atom in atoms if node_of(atom) in variables):
                 areas[state] = max(areas.get(state, 0), costs[at].area)
-            elif at in chosen_later and graph.readers[at] == [SINK]:
+            elif at in chosen_later and graph.readers[at] == (SINK,):
                 areas[at] = costs[at].area
         if sum(sorted(areas.values())[:-1]) > _MIN_SHARE_OF_AREA * analyses.estimate.area:
             return True

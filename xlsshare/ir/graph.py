@@ -113,7 +113,7 @@ class Graph:
         return drivers
 
     @cached_property
-    def readers(self) -> list[list[int]]:
+    def readers(self) -> list[tuple[int, ...]]:
         """For each operator, those that read it through wiring. A sink counts as `SINK`."""
         readers: list[list[int]] = [[] for _ in self.nodes]
         for at, drivers in enumerate(self.drivers):
@@ -123,7 +123,7 @@ class Graph:
         for at in self.sinks.values():
             for base in (at,) if self.nodes[at].is_operator else self.drivers[at]:
                 readers[base].append(SINK)
-        return readers
+        return list(map(tuple, readers))  # which take half the room
 
     def name(self, node: int) -> str:
         origin = self.origins[node]

@@ -108,7 +108,7 @@ def _lookup_at(graph: Graph, root: int) -> _Lookup:
         described.append((node.op, node.width, len(args)))
         for position, arg in enumerate(args):
             is_entry = node.op in CHOICES and not _is_test(node.op, position, len(args))
-            is_page = is_entry and nodes[arg].op in CHOICES and graph.readers[arg] == [at]
+            is_page = is_entry and nodes[arg].op in CHOICES and graph.readers[arg] == (at,)
             is_match = nodes[arg].op is Op.EQ and any(
                 nodes[x].op is Op.CONST for x in nodes[arg].args
             )
