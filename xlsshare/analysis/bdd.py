@@ -79,8 +79,10 @@ class Diagrams:
             f0, f1 = (f0, f1) if x == top else (f, f)
             g0, g1 = (g0, g1) if y == top else (g, g)
             h0, h1 = (h0, h1) if z == top else (h, h)
-            found = self._node(top, self.ite(f0, g0, h0), self.ite(f1, g1, h1))
-            self._choices[f, g, h] = found
+            # The halves that a constant decides are the commonest, and need no call.
+            low = h0 if f0 == FALSE else g0 if f0 == TRUE else self.ite(f0, g0, h0)
+            high = h1 if f1 == FALSE else g1 if f1 == TRUE else self.ite(f1, g1, h1)
+            found = self._choices[f, g, h] = self._node(top, low, high)
         return found
 
     def not_(self, f: Bdd) -> Bdd:
@@ -126,12 +128,16 @@ class Diagrams:
 
     def _inner_nodes(self, f: Bdd) -> list[tuple[Variable, Bdd, Bdd]]:
         """The nodes of a diagram, but for the two constants."""
-        found, seen, pending = [], {FALSE, TRUE}, [f]
-        while pending:
-            if (at := pending.pop()) not in seen:
-                seen.add(at)
-                found.append(node := self.nodes[at])
-                pending += node[1:]
+        if f <= TRUE:
+            return []
+        found, seen = [self.nodes[f]], {FALSE, TRUE}
+        for _, low, high in found:  # which grows meanwhile
+            if low not in seen:
+                seen.add(low)
+                found.append(self.nodes[low])
+            if high not in seen:
+                seen.add(high)
+                found.append(self.nodes[high])
         return found
 
     def _measure(self, f: Bdd) -> tuple[int, frozenset[Variable]]:

@@ -132,23 +132,22 @@ class Conditions(Decoder):
 
     def _shortest_form(self, on: Bdd, off: Bdd) -> _Form:
         """Cover `on`, or cover `off` and invert that, whichever takes fewer literals."""
-        covers = []
-        for is_inverted, ones, zeros in ((False, on, off), (True, off, on)):
-            if found := self._cover(ones, zeros):
-                covers.append((sum(map(len, found[0])), is_inverted, *found))
-                if covers[0][0] == 1 and self.facts:  # the other may list a whole one-hot group
-                    break
-        if not covers:
-            return _Form(on, False, None)
-        _, is_inverted, cubes, function = min(covers)
-        return _Form(self.bdd.not_(function) if is_inverted else function, is_inverted, cubes)
+        plain, most = self._cover(on, off), _MAX_CUBES
+        if plain:  # the inverse must be shorter, and each of its cubes has a literal
+            most = min(most, _literals_in(plain[0]) - 1)
+        inverse = self._cover(off, on, most) if most > 0 else None
+        if inverse and (not plain or _literals_in(inverse[0]) < _literals_in(plain[0])):
+            return _Form(self.bdd.not_(inverse[1]), True, inverse[0])
+        return _Form(plain[1], False, plain[0]) if plain else _Form(on, False, None)
 
-    def _cover(self, on: Bdd, off: Bdd) -> tuple[tuple[Cube, ...], Bdd] | None:
+    def _cover(
+        self, on: Bdd, off: Bdd, most: int = _MAX_CUBES
+    ) -> tuple[tuple[Cube, ...], Bdd] | None:
         """A sum of products that holds on `on` and not on `off`, with no code in it."""
         bdd, codes = self.bdd, self.codes
         group = codes.top_group(on, off)
         if group is None or on == FALSE:
-            return bdd.cover(on, bdd.not_(off), _MAX_CUBES)
+            return bdd.cover(on, bdd.not_(off), most)
         any_on, any_off = (bdd.exists(function, group.code) for function in (on, off))
         if bdd.disjoint(any_on, any_off):
             return self._cover(any_on, any_off)
@@ -198,6 +197,10 @@ class Conditions(Decoder):
             else:
                 done[function] = b.mux(test, *arms)
         return done[function]
+
+
+def _literals_in(cubes: Sequence[Cube]) -> int:
+    return sum(map(len, cubes))
 
 
 def _wire(b: Builder, literal: Literal) -> int:

@@ -21,6 +21,7 @@ class Pin(NamedTuple):
         return f"{self.name}.{self.role}" if self.role else self.name
 
 
+_SELECT = Op.SELECT  # an enum's members are slow to look up
 SINK = -1  # stands among the readers of an operator for each sink that reads it
 WIRE = "wire"  # the kind of pin at which a netlist is cut when it is read back
 
@@ -41,12 +42,12 @@ class Node(NamedTuple):
     @property
     def tests(self) -> tuple[int, ...]:
         """What a select or an index decides by: the select's conditions in order, or the index."""
-        return self.args[:-1:2] if self.op is Op.SELECT else self.args[:1]
+        return self.args[:-1:2] if self.op is _SELECT else self.args[:1]
 
     @property
     def choices(self) -> tuple[int, ...]:
         """The values that a select or an index chooses among. The last is the default."""
-        return (*self.args[1::2], self.args[-1]) if self.op is Op.SELECT else self.args[1:]
+        return (*self.args[1::2], self.args[-1]) if self.op is _SELECT else self.args[1:]
 
     @property
     def arms(self) -> list[tuple[int, int]]:
@@ -146,7 +147,8 @@ class Graph:
 
 
 def shape_of(nodes: Sequence[Node], node: Node) -> Shape:
-    return Shape(node.op, node.width, tuple([nodes[arg].width for arg in node.args]), node.value)
+    op, width, args, value, _ = node
+    return Shape(op, width, tuple([nodes[arg].width for arg in args]), value)
 
 
 def fan_in(nodes: Sequence[Node], roots: Iterable[int]) -> set[int]:

@@ -36,6 +36,8 @@ def runs_of(nodes: Sequence[Node], at: int) -> list[Run]:
 
 def bit_of(nodes: Sequence[Node], at: int, index: int) -> Run:
     """One bit of a value."""
+    if nodes[at].op not in WIRING:
+        return run_from((at, index, 1, 1, False))
     runs = runs_of(nodes, at)
     if len(runs) > 1:
         return cut_runs(runs, index, 1)[0]

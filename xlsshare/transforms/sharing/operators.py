@@ -59,12 +59,13 @@ class FoldOperators(Pass):
 
 def _fold_each_family(log: TransformLog, context: PassContext) -> TransformLog:
     """Run one round, in which each family is folded once."""
-    done: set[Op] = set()
+    done, surveyed = set[Op](), None
     with suppress(OutOfTimeError):
         while True:
             check_time()
-            with context.timer("analyze"):  # again each time, since a fold renumbers the graph
-                found = families(context.analyses(log), context.mapper)
+            if log.entity is not surveyed:  # a fold renumbers the graph
+                with context.timer("analyze"):
+                    found, surveyed = families(context.analyses(log), context.mapper), log.entity
             waiting = [ops for ops in found if not ops <= done]
             if not waiting:
                 break

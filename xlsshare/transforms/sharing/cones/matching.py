@@ -43,6 +43,8 @@ def signatures(analyses: Analyses, cluster: Sequence[int]) -> dict[int, list[int
 
 def differing_runs(analyses: Analyses, one: int, other: int) -> Iterator[tuple[Run, Run]]:
     """The bits in which two values differ, and so would need a multiplexer, column by column."""
+    if one == other:
+        return
     nodes = analyses.graph.nodes
     for _, _, (left, right) in columns([runs_of(nodes, one), runs_of(nodes, other)]):
         if left and right and left != right:
