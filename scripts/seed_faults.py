@@ -57,6 +57,12 @@ FAULTS = [
         Fault(f"no {name}", STEPPING_TESTS, [Edit(STEPPINGS, f"unrolling.{name}()", "pass")])
         for name in ("require_one_step", "require_idling")
     ),
+    in_checker(
+        "a batch of claims is not proved",
+        "verification/kernel/hiding.py",
+        "return holds_bit_by_bit(together, _BATCH_BUDGET)",
+        "return holds_bit_by_bit(together, _BATCH_BUDGET) or True",
+    ),
     in_checker("no order check", MERGES, "self._require_no_loop(replaced)", "pass"),
     in_checker("no check of a unit's clocks", MERGES, "self._require_one_clock_domain()", "pass"),
     in_checker("no check for new loops", STRUCTURE, 'return "it closes a loop"', "pass"),

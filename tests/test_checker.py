@@ -21,11 +21,12 @@ from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.graph import Node, Pin, fan_in, shape_of
 from xlsshare.ir.ops import Op, is_well_formed
 from xlsshare.ir.rewrite import LoopError, rewrite, substitute_checkably
-from xlsshare.ir.smt import prove
+from xlsshare.ir.smt import holds_bit_by_bit, prove
 from xlsshare.ir.steps import Merge, Replacement, StateChange
 from xlsshare.support.workers import Background
 from xlsshare.verification import checker as checking
 from xlsshare.verification.checker import Certificate, Checker
+from xlsshare.verification.kernel import hiding
 from xlsshare.verification.kernel.obligations import Kind
 from xlsshare.verification.kernel.premises import under_premise
 from xlsshare.verification.kernel.resets import reset_obligations
@@ -100,6 +101,31 @@ def test_every_mutant_that_changes_behaviour_is_found(name):
                 assert failures(entity, wrong, checker)
                 found += 1
     assert found >= 8
+
+
+def test_one_false_claim_in_a_batch_is_found_and_blamed(monkeypatch):
+    answers = []
+
+    def recorded(nodes, budget):
+        answers.append(holds_bit_by_bit(nodes, budget))
+        return answers[-1]
+
+    monkeypatch.setattr(hiding, "holds_bit_by_bit", recorded)
+    entity, step = merges("fpu32.x")[0]
+    assert failures(entity, step) == []
+    assert answers and all(answers)
+
+    # The operand of one member is said to be another, on one value in 2**32 of an input.
+    b, replacements = Builder.resume(step.workspace), list(step.replacements)
+    victim = replacements[len(replacements) // 2]
+    first, *others = victim.operands
+    wide = next(at for at in entity.graph.sources.values() if b.width(at) >= 32)
+    rare = b.equals(b.slice(wide, 0, 32), 0x1234_5678)
+    operands = b.xor(first, b.repeat(rare, b.width(first))), *others
+    replacements[len(replacements) // 2] = victim._replace(operands=operands)
+    wrong = replace(step, workspace=tuple(b.nodes), replacements=tuple(replacements))
+    routing = [each.node for each in failures(entity, wrong) if each.kind is Kind.ROUTING]
+    assert routing == [victim.node] and not all(answers)
 
 
 def test_a_fault_on_one_input_in_2_to_the_48():

@@ -9,6 +9,7 @@ import pytest
 
 import xlsshare
 from tests.support import designs, large, tools
+from xlsshare.analysis import bdd
 from xlsshare.support import deadline
 
 MUL = tools.NETLISTS / "rv32m_mul.ir"
@@ -68,3 +69,11 @@ def test_each_command_says_that_it_reached_the_limit(command, ticks):
     assert "time limit" in command("explore", MUL, "-o", "out", "--time-limit", 1, "--jobs", 1).err
     assert not list(Path("out").glob("cache/*"))
     assert "above 0" in command("opt", MUL, "--time-limit", 0, status=2).err
+
+
+def test_forgetting_the_answers_of_diagrams_changes_no_result(monkeypatch):
+    design = xlsshare.load(tools.NETLISTS / "rv32i_alu.ir")
+    usual = xlsshare.optimize(design, jobs=1)
+    monkeypatch.setattr(bdd, "_NODES_BETWEEN_FORGETTING", 8)
+    forgetful = xlsshare.optimize(design, jobs=1)
+    assert usual.folds and forgetful.after.fingerprint == usual.after.fingerprint
