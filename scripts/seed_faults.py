@@ -60,8 +60,8 @@ FAULTS = [
     in_checker(
         "a batch of claims is not proved",
         "verification/kernel/hiding.py",
-        "return holds_bit_by_bit(together, _BATCH_BUDGET)",
-        "return holds_bit_by_bit(together, _BATCH_BUDGET) or True",
+        "return proves_quickly(together, _BATCH_BUDGET)",
+        "return proves_quickly(together, _BATCH_BUDGET) or True",
     ),
     in_checker("no order check", MERGES, "self._require_no_loop(replaced)", "pass"),
     in_checker("no check of a unit's clocks", MERGES, "self._require_one_clock_domain()", "pass"),

@@ -21,7 +21,7 @@ from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.graph import Node, Pin, fan_in, shape_of
 from xlsshare.ir.ops import Op, is_well_formed
 from xlsshare.ir.rewrite import LoopError, rewrite, substitute_checkably
-from xlsshare.ir.smt import holds_bit_by_bit, prove
+from xlsshare.ir.smt import prove, proves_quickly
 from xlsshare.ir.steps import Merge, Replacement, StateChange
 from xlsshare.support.workers import Background
 from xlsshare.verification import checker as checking
@@ -107,10 +107,10 @@ def test_one_false_claim_in_a_batch_is_found_and_blamed(monkeypatch):
     answers = []
 
     def recorded(nodes, budget):
-        answers.append(holds_bit_by_bit(nodes, budget))
+        answers.append(proves_quickly(nodes, budget))
         return answers[-1]
 
-    monkeypatch.setattr(hiding, "holds_bit_by_bit", recorded)
+    monkeypatch.setattr(hiding, "proves_quickly", recorded)
     entity, step = merges("fpu32.x")[0]
     assert failures(entity, step) == []
     assert answers and all(answers)

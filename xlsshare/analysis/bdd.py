@@ -23,7 +23,7 @@ def constant(bit: int) -> Bdd:
 
 
 class Diagrams:
-    """Holds the nodes of many BDDs, and remembers the answer to each operation on them."""
+    """Holds the nodes of many BDDs, and remembers the answers to recent operations on them."""
 
     def __init__(self) -> None:
         # Each node is a variable, the function where it is 0, and the function where it is 1.
@@ -49,6 +49,7 @@ class Diagrams:
         return found
 
     def _forget_answers(self) -> None:
+        """Keep only `_implied`, which is small, and holds the base cases of its recursion."""
         for answers in self._choices, self._meetings, self._measures, self._literals, self._covers:
             answers.clear()
 

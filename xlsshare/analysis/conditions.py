@@ -44,7 +44,8 @@ class Conditions(Decoder):
         self, nodes: Sequence[Node], bdd: Diagrams | None = None, facts: Facts = NO_FACTS
     ) -> None:
         super().__init__(nodes, bdd, facts)
-        self.care = CareSet(weakref.proxy(self))  # a cycle would keep a whole graph alive
+        # A cycle would keep a whole graph alive. So `care` works only while this object lives.
+        self.care = CareSet(weakref.proxy(self))
         self._forms: dict[Bdd, _Form] = {}
         self._separators: dict[tuple[Bdd, Bdd], Bdd] = {}
         self._known_cases: dict[tuple[int, ...], _Cases] = {}
@@ -84,7 +85,7 @@ class Conditions(Decoder):
 
     def _each_value(self, bits: Sequence[Bdd], count: int) -> list[Bdd]:
         """When these bits spell 0, when 1, and so on. The numbers share their low bits' tests."""
-        tests = [TRUE]
+        tests = [TRUE] if count else []
         for bit in bits:
             ones = [self.bdd.and_(test, bit) for test in tests[: count - len(tests)]]
             tests = [self.bdd.without(test, bit) for test in tests] + ones

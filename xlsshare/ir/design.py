@@ -108,7 +108,7 @@ class Design:
     keeps_text: bool = field(default=False, repr=False, compare=False)
     # The files of the source tree, by relative path, if the hierarchy was kept.
     tree: Mapping[str, bytes] | None = field(default=None, repr=False, compare=False)
-    # The fingerprint, by its scheme, once it has been worked out.
+    # Where `fingerprint` keeps its answer, under the version of its encoding.
     fingerprints: dict[int, str] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )

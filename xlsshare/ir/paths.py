@@ -31,7 +31,7 @@ def dependencies(entity: Entity, workspace: Sequence[Node] = ()) -> list[tuple[i
 
 
 def is_in_order(before: Sequence[Sequence[int]]) -> bool:
-    """Whether each vertex comes after all that it waits for, as in a graph with no memory."""
+    """Whether each vertex comes after all that it waits for, so that there is no loop."""
     return all(max(args) < at for at, args in enumerate(before) if args)
 
 

@@ -1,4 +1,4 @@
-"""The ops in a solver's terms, and the one question that is put to it."""
+"""The ops in a solver's terms, and the proof that a circuit always gives 1."""
 
 import signal
 import threading
@@ -59,8 +59,11 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     return _Encoder(abstract=False).solve(nodes, budget)
 
 
-def holds_bit_by_bit(nodes: Sequence[Node], budget: int) -> bool:
-    """True only if the last node is always 1. This is quick on control logic, and uses no lemma."""
+def proves_quickly(nodes: Sequence[Node], budget: int) -> bool:
+    """Whether one plain solver call, with no lemma, proves that the last node is always 1.
+
+    False says nothing: the budget may have run out, and products and quotients are not tried.
+    """
     if any(node.op in PRODUCTS or node.op in DIVISIONS for node in nodes):
         return False
     return bool(_Encoder(abstract=False).solve(nodes, budget, may_preprocess=False).holds)

@@ -27,7 +27,7 @@ from xlsshare.verification.kernel.resets import reset_obligations
 from xlsshare.verification.kernel.steppings import stepping_obligations
 from xlsshare.verification.kernel.structure import structural_fault
 
-BUDGET = 200_000  # the solver's steps, for each obligation
+BUDGET = 200_000  # the solver's steps, for each obligation that the kernel leaves open
 _MIN_REPLACEMENTS_FOR_A_CORE = 100  # a smaller step is proved in less time than a fork takes
 _ISSUER = object()
 

@@ -3,7 +3,7 @@
 If the obligations of a step all hold, the graph after it behaves like the graph before it. The
 kernel trusts nothing in a step: hints only choose which obligations are made, and a wrong hint
 makes one false. It does not use `Builder`, so a fault in the optimizer's simplifications cannot
-cancel out.
+cancel out. What truth tables or a batch prove at once comes out as `PROVED`.
 """
 
 from collections.abc import Iterator

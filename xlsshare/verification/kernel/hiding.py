@@ -9,9 +9,10 @@ from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node, Pin, verify_nodes
 from xlsshare.ir.ops import CHOICES, GATES, WIRING, Op
-from xlsshare.ir.smt import holds_bit_by_bit
+from xlsshare.ir.smt import proves_quickly
 from xlsshare.ir.steps import Merge, PortMerge, StateChange
 from xlsshare.ir.truth_tables import TruthTables
+from xlsshare.support.deadline import check_time
 from xlsshare.verification.kernel.copies import CopyChecker, require_result
 from xlsshare.verification.kernel.obligations import (
     PROVED,
@@ -24,8 +25,8 @@ from xlsshare.verification.kernel.obligations import (
 
 _MAX_OPENED_LIST = 32
 _LOST = -1  # in place of a node that was not rebuilt
-# The claims of a cone read much the same logic, so the solver gets a batch of them as one. A few
-# claims are better off alone: their answers are then kept for all that are alike.
+# The claims of a cone read much the same logic, so the solver gets a batch of them as one question.
+# Too few for a batch go alone, which lets the checker keep their answers for all that are alike.
 _BATCH_SIZE, _MIN_BATCH_SIZE = 48, 8
 _BATCH_BUDGET = 20_000  # the solver's steps
 
@@ -64,7 +65,8 @@ class HidingProof:
         control = step.control - self._behind(step.visible.values())
         first_new = self.first_new  # the tables must not refer to `self`, or it is freed late
         self._tables = TruthTables(self.nodes, lambda at: at >= first_new or at in control)
-        self._routing_tables = TruthTables(self.nodes, lambda at: at >= first_new)  # as steering is
+        # Routing needs to look into no old operator, since all steering is new.
+        self._routing_tables = TruthTables(self.nodes, lambda at: at >= first_new)
         sinks = {sink.pin: sink for sink in entity.sinks}
         guards = [sinks.get(sink.guard) for sink in sinks.values() if sink.guard]
         require(all(guard and not guard.guard for guard in guards), "meets a guarded guard")
@@ -173,12 +175,15 @@ class HidingProof:
         """One for each claim. Those that truth tables prove, or that prove in a batch, are done."""
         left = []
         for claim in claims:
+            check_time()
             tables = self._routing_tables if claim.kind is Kind.ROUTING else self._tables
             if tables.prove(self.circuit.implies(claim.premise, claim.conclusion)):
                 yield Obligation(claim.kind, PROVED, claim.blamed)
             else:
                 left.append(claim)
-        in_batches = self._weaken is None  # facts make single claims alike, and a batch hard
+        # Facts are added claim by claim, so with facts there are no batches. After one batch that
+        # does not prove there are no more, since each could use up the whole budget.
+        in_batches = self._weaken is None
         for start in range(0, len(left), _BATCH_SIZE):
             batch = left[start : start + _BATCH_SIZE]
             in_batches = in_batches and len(batch) >= _MIN_BATCH_SIZE and self._all_hold(batch)
@@ -190,7 +195,7 @@ class HidingProof:
         """True only if the solver proves every one of the claims."""
         each = [self.circuit.implies(claim.premise, claim.conclusion) for claim in claims]
         together = circuit_of(self.nodes, self.circuit.all(each), self.is_new, self._step.control)
-        return holds_bit_by_bit(together, _BATCH_BUDGET)
+        return proves_quickly(together, _BATCH_BUDGET)
 
     def _circuit_for(self, claim: Claim) -> tuple[Node, ...]:
         """A claim on its own, with the facts that bear on it."""
