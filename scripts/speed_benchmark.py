@@ -74,7 +74,9 @@ def beside(commit: str, designs: list[Path], folder: Path, runs: int) -> None:
     print(f"| Design | {commit} | Now | Times as fast |\n|---|--:|--:|--:|")
     ratios = []
     for source in sources:
-        old, new = (run(checkout, source, runs).seconds for checkout in (earlier, ROOT))
+        # The two take turns, so that a slow spell of the machine falls on both.
+        turns = [[run(side, source, 1).seconds for side in (earlier, ROOT)] for _ in range(runs)]
+        old, new = map(min, zip(*turns, strict=True))
         ratios.append(old / new)
         print(f"| {source.stem} | {old:.1f} s | {new:.1f} s | {old / new:.1f} |", flush=True)
     print(f"| geometric mean | | | {geometric_mean(ratios):.1f} |")
