@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.circuit import Circuit
-from xlsshare.ir.design import Entity
+from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Pin, logic_behind
 from xlsshare.ir.state import state_variables
@@ -23,10 +23,11 @@ class _Signal(NamedTuple):
     type: str  # as Verilog declares it
 
 
-def read_assumption(text: str, entity: Entity) -> Assumption:
+def read_assumption(text: str, design: Design) -> Assumption:
     """Raises InputError if the text is no expression, or names what the entity does not have."""
     from xlsshare.readers.verilog import read_netlist
 
+    entity = design.main
     circuit = Circuit(entity.graph.nodes)
     signals, used = _signals(entity, circuit), dict[str, str]()
 
