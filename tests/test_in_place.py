@@ -116,7 +116,7 @@ def test_inspecting_by_object_and_a_failing_assertion():
 
 def test_a_wire_on_a_shared_unit_is_valid_while_it_is_used():
     two_products()
-    before, result = trace(), optimized()
+    before, result = trace(), optimized(share_named_wires=True)
     after = trace()
     assert (products(), result.valid_while_used, result.inspection_only) == (1, ("p", "q"), ())
     assert after["y"] == before["y"]
@@ -129,7 +129,7 @@ def test_a_wire_that_is_no_longer_computed_keeps_nets_that_no_output_needs():
     p = named("p", a * b)
     named("y", pyrtl.select(s, p, c * d), pyrtl.Output)
     named("debug", p + 1)
-    result = assert_keeps_its_trace()
+    result = assert_keeps_its_trace(share_named_wires=True)
     assert (result.valid_while_used, result.inspection_only) == (("p",), ("debug",))
     assert designs.multipliers(xlsshare.load(pyrtl.working_block())) == 1
     pyrtl.optimize()
@@ -188,11 +188,11 @@ def test_a_default_that_is_wider_than_its_register():
 def test_the_block_can_grow_and_be_optimized_again(block):
     with pyrtl.name_scope("unit"):
         two_products()
-    assert optimized().valid_while_used == ("unit/p", "unit/q")
+    assert optimized(share_named_wires=True).valid_while_used == ("unit/p", "unit/q")
     s, a, b, c, d = (block.wirevector_by_name[f"unit/{name}"] for name in "sabcd")
     named("z", pyrtl.select(s, a * c, b * d), pyrtl.Output)
     before = trace()
-    optimized()
+    optimized(share_named_wires=True)
     assert (products(), trace()["z"]) == (2, before["z"])
     pyrtl.output_to_verilog(text := io.StringIO())
     assert text.getvalue().count(" * ") == 2
@@ -207,12 +207,12 @@ def test_designs_of_rtllib():
     assert products() == 1
 
 
-def test_an_assumption_holds_for_the_named_wires_too():
+def test_shared_named_wires_may_rely_on_an_assumption():
     s, a, b, c, d = operands()
     t, zero = pyrtl.Input(1, "t"), pyrtl.Const(0, 24)
     named("y", pyrtl.select(s, a * b, zero), pyrtl.Output)
     named("z", named("inner", pyrtl.select(t, c * d, zero)), pyrtl.Output)
-    result = optimized(assume=["!(s && t)"])
+    result = optimized(assume=["!(s && t)"], share_named_wires=True)
     assert (products(), result.valid_while_used) == (1, ())
     simulation = pyrtl.Simulation()
     simulation.step({"s": 0, "t": 1, "a": 2, "b": 3, "c": 4, "d": 5})
@@ -223,7 +223,7 @@ def test_the_result_is_that_of_optimize(block):
     two_products()
     expected = xlsshare.optimize(xlsshare.load(block), jobs=1).design
     with pyrtl.set_working_block(other := pyrtl.Block()):
-        design = xlsshare.optimize_in_place(block, jobs=1).design
+        design = xlsshare.optimize_in_place(block, jobs=1, share_named_wires=True).design
     assert designs.text_of(design, ".v") == designs.text_of(expected, ".v")
     assert (products(), other.wirevector_set) == (1, set())
     assert xlsshare.verify(design, xlsshare.load(block))
@@ -291,5 +291,5 @@ def test_a_wrong_promise_for_a_wire_is_found_and_undone(block, monkeypatch):
     before, plan_wires = snapshot(block), in_place.plan_wires
     monkeypatch.setattr(in_place, "plan_wires", lambda *a: replace(plan_wires(*a), exact=("p",)))
     with pytest.raises(InternalError, match=r"p is \d+ in one"):
-        optimized()
+        optimized(share_named_wires=True)
     assert snapshot(block) == before

@@ -1,22 +1,26 @@
 """Optimizes a `pyrtl.Block` itself, so that the objects which its tests hold stay valid."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pyrtl
 
 from xlsshare.errors import InputError, InternalError
+from xlsshare.flow.entity import EntityOutcome
 from xlsshare.flow.optimize import run
-from xlsshare.flow.options import options_for
+from xlsshare.flow.options import Options, options_for
 from xlsshare.flow.results import Result
 from xlsshare.in_place.checking import check_block
 from xlsshare.in_place.grafting import graft, undone_on_error
-from xlsshare.in_place.named_wires import WirePlan, is_named, plan_wires
+from xlsshare.in_place.named_wires import WirePlan, is_named, plan_wires, surviving_signals
+from xlsshare.in_place.wire_proof import proved_signals, unchanged_signals
 from xlsshare.ir.boundary import Memory
 from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.graph import Origin
 from xlsshare.readers.pyrtl import Reading, read_with_objects
+from xlsshare.readers.pyrtl_roms import has_gaps
 
 _NAME = "toplevel"  # as `load` names a block
 
@@ -29,28 +33,41 @@ class InPlaceResult(Result):
     """
 
     # These read a shared unit, so they have their old values only while their operator is in use.
+    # There are none without `share_named_wires`.
     valid_while_used: tuple[str, ...] = ()
     # These have their old values in every cycle, from nets that no output or state depends on.
     inspection_only: tuple[str, ...] = ()
 
 
-def optimize_in_place(block: Any = None, **keywords: Any) -> InPlaceResult:
+def optimize_in_place(
+    block: Any = None, *, share_named_wires: bool = False, **keywords: Any
+) -> InPlaceResult:
     """Optimize a `pyrtl.Block`, by default the working block. The keywords are `optimize`'s.
 
-    Ports, registers, memories, assertions and named wires stay the same objects. If this raises,
-    or if nothing pays, the block is as it was.
+    Ports, registers, memories, assertions and named wires stay the same objects, and each named
+    wire has its old value in every cycle. With `share_named_wires`, one may instead read a shared
+    unit. If this raises, or if nothing pays, the block is as it was.
     """
     block = pyrtl.working_block() if block is None else block
     _refuse_new_boundary(keywords)
     if pyrtl.wire.current_name_prefix():
         raise InputError("call optimize_in_place outside every pyrtl.name_scope")
     original = read_with_objects(block, _NAME)
-    design = Design(_NAME, (original.entity,), _NAME)
+    roms = [each for each in original.objects.values() if isinstance(each, pyrtl.RomBlock)]
+    with_gaps = [rom for rom in roms if has_gaps(rom)]
+    notes = tuple(
+        f"the ROM {rom.name!r} has gaps: the block raises there, but `design` reads 0"
+        for rom in with_gaps
+    )
+    design = Design(_NAME, (original.entity,), _NAME, notes=notes)
     options = options_for(design, **keywords)
-    result = run(design, replace(options, kept=options.kept | {*_fixed_reads(original)})).result
+    options = replace(options, kept=options.kept | {*_fixed_reads(original, with_gaps)})
+    result, (outcome,) = run(design, options)
     plan = WirePlan()
     if not result.is_unchanged:
-        plan = _install(block, original, result.design.main)
+        optimized = result.design.main
+        plan = _plan(block, original, optimized, outcome, options, share=share_named_wires)
+        _install(block, original, optimized, plan)
     design = replace(result.design, entities=(_without_unnamed_signals(result.design.main),))
     return InPlaceResult(
         **vars(replace(result, design=design)),
@@ -68,7 +85,7 @@ def _refuse_new_boundary(keywords: Mapping[str, Any]) -> None:
         raise InputError(f"interval and max_units add ports, so not in place: {instead}")
 
 
-def _fixed_reads(original: Reading) -> Iterator[Origin]:
+def _fixed_reads(original: Reading, with_gaps: Collection[Any]) -> Iterator[Origin]:
     """The memories whose read ports must not fold.
 
     PyRTL lets no multiplexer choose the address of a synchronous memory. And a shared port may
@@ -76,25 +93,41 @@ def _fixed_reads(original: Reading) -> Iterator[Origin]:
     """
     for memory in original.entity.each(Memory):
         held = original.objects[Memory.kind, memory.name]
-        if not held.asynchronous or (isinstance(held, pyrtl.RomBlock) and _has_gaps(held)):
+        if not held.asynchronous or held in with_gaps:
             yield Origin(memory.name)
 
 
-def _has_gaps(rom: Any) -> bool:
-    """Whether reading some address of a ROM is an error in PyRTL."""
-    if rom.pad_with_zeros and not callable(rom.data):
-        return False
-    try:
-        for address in range(1 << rom.addrwidth):
-            rom._get_read_data(address)
-    except pyrtl.PyrtlError:
-        return True
-    return False
+def _plan(
+    block: Any,
+    original: Reading,
+    optimized: Entity,
+    outcome: EntityOutcome,
+    options: Options,
+    *,
+    share: bool,
+) -> WirePlan:
+    """Let a named wire read the optimized logic only where that is known to give its old value.
+
+    With `share`, it may also read a value that is right only while it is used.
+    """
+    claimed = surviving_signals(block, original, optimized)
+    loose = {name: each._replace(is_exact=False) for name, each in claimed.items() if share}
+    exact = {name: each for name, each in claimed.items() if each.is_exact}
+    # An assumption may change an output, but by default no wire may rely on one.
+    facts = outcome.facts if share else NO_FACTS
+    known = unchanged_signals(original.entity.graph, optimized.graph)
+    if options.check == "prove":
+        taps = plan_wires(block, original, optimized, loose | exact).taps
+        if wanted := sorted(name for name in taps if name in exact and name not in known):
+            start = replace(original.entity, assumptions=facts.assumptions)
+            known |= proved_signals(start, outcome.log.steps, wanted, facts, options.jobs)
+    elif share or not optimized.assumptions:  # the wires are then checked as the outputs are
+        known |= exact
+    return plan_wires(block, original, optimized, loose | known)
 
 
-def _install(block: Any, original: Reading, optimized: Entity) -> WirePlan:
+def _install(block: Any, original: Reading, optimized: Entity, plan: WirePlan) -> None:
     """Put the optimized logic in the block, and check what the block then holds."""
-    plan = plan_wires(block, original, optimized)
     before = read_with_objects(block, _NAME, shown=plan.exact)
     with undone_on_error(block):
         grafted = graft(block, original, optimized, plan)
@@ -102,7 +135,6 @@ def _install(block: Any, original: Reading, optimized: Entity) -> WirePlan:
             check_block(block, grafted, before, plan)
         except (InputError, InternalError) as error:
             raise InternalError(f"the block does not read back as the design: {error}") from error
-    return plan
 
 
 def _without_unnamed_signals(entity: Entity) -> Entity:

@@ -18,8 +18,9 @@ from xlsshare.verification.testing import first_difference
 def check_block(block: Any, graft: Graft, before: Reading, plan: WirePlan) -> None:
     """Raise InternalError unless a block holds the optimized design, on the original's objects.
 
-    `before` is the original, with the wires that must keep their values as outputs. No proof
-    covers those wires, so they are compared on random vectors.
+    `before` is the original, with the wires that must keep their values as outputs. Each is
+    either a proved value, which is read back, or keeps its original nets. Random vectors then
+    guard against a slip in copying those nets.
     """
     name = graft.entity.name
     found = read_with_objects(block, name, cut_wires=graft.wires, shown=plan.taps)

@@ -1,7 +1,7 @@
 """Decides what drives each named wire of a block, once its logic is the optimized design's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,24 +37,31 @@ def is_named(name: str) -> bool:
     return not re.search(r"(^|/)(tmp|const_)\d+(_|$)", name)
 
 
-def plan_wires(block: Any, original: Reading, optimized: Entity) -> WirePlan:
-    """Find a driver for each named wire that is not a port, a register or a constant."""
-    graph, drivers = optimized.graph, {wire.name: net for net in block.logic for wire in net.dests}
-    signals, probes = dict(graph.signals), []
-    for (kind, title), output in original.objects.items():
-        net = drivers[output.name] if kind == "output" else None
-        if net and net.op == "w" and is_named(net.args[0].name) and len(net.args[0]) == len(output):
-            # A wire that is an output has that output's value, whatever else became of it.
-            value = Signal(tuple(runs_of(graph.nodes, graph.sinks[Pin(kind, title)])))
-            if not isinstance(net.args[0], _BOUNDARY):
-                signals[net.args[0].name] = value
-            probes.append((net, value))
+def surviving_signals(block: Any, original: Reading, optimized: Entity) -> dict[str, Signal]:
+    """Say where the optimized graph should have each wire's value. Nothing here is proved."""
+    signals = dict(optimized.graph.signals)
+    for net, value in _probes(block, original, optimized):
+        # A wire that is an output has that output's value, whatever else became of it.
+        if not isinstance(net.args[0], _BOUNDARY):
+            signals[net.args[0].name] = value
+    return signals
+
+
+def plan_wires(
+    block: Any, original: Reading, optimized: Entity, signals: Mapping[str, Signal]
+) -> WirePlan:
+    """Find a driver for each named wire that is not a port, a register or a constant.
+
+    A wire reads the optimized graph if it is in `signals`, and else keeps its original nets.
+    """
     inner = block.wirevector_subset(exclude=_BOUNDARY)
     named = sorted(wire.name for wire in inner if is_named(wire.name))
     taps = {name: signals[name] for name in named if signals.get(name, LOST).runs}
     lost = [name for name in named if name not in taps]
-    old_nets, leaves = _nets_behind([block.wirevector_by_name[n] for n in lost], drivers, signals)
+    wires = [block.wirevector_by_name[name] for name in lost]
+    old_nets, leaves = _nets_behind(wires, _drivers(block), signals)
     inexact = {name for name, signal in taps.items() if not signal.is_exact}
+    probes = _probes(block, original, optimized)
     return WirePlan(
         taps | leaves,
         tuple(old_nets),
@@ -63,6 +70,19 @@ def plan_wires(block: Any, original: Reading, optimized: Entity) -> WirePlan:
         tuple(sorted(inexact)),
         tuple(lost),
     )
+
+
+def _drivers(block: Any) -> dict[str, Net]:
+    return {wire.name: net for net in block.logic for wire in net.dests}
+
+
+def _probes(block: Any, original: Reading, optimized: Entity) -> Iterator[tuple[Net, Signal]]:
+    """Find each net by which a named wire drives an output, with that output's new value."""
+    graph, drivers = optimized.graph, _drivers(block)
+    for (kind, title), output in original.objects.items():
+        net = drivers[output.name] if kind == "output" else None
+        if net and net.op == "w" and is_named(net.args[0].name) and len(net.args[0]) == len(output):
+            yield net, Signal(tuple(runs_of(graph.nodes, graph.sinks[Pin(kind, title)])))
 
 
 def _nets_behind(

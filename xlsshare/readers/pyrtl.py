@@ -3,14 +3,12 @@
 import runpy
 import sys
 import traceback
-from collections.abc import Collection, Mapping, Sized
-from numbers import Integral
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import pyrtl
 
-from xlsshare import limits
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Direction, Element, Initial, Memory, Port, Register
 from xlsshare.ir.builder import Builder
@@ -20,10 +18,17 @@ from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.signals import with_signals
 from xlsshare.ir.types import bits
 from xlsshare.readers.parameters import arguments_for
+from xlsshare.readers.pyrtl_roms import is_sparse, leaves_gaps, require_no_gap_read, rom_words
 from xlsshare.support.files import read_text
 
 Net: TypeAlias = Any
 Wire: TypeAlias = Any
+_NEED_MORE_THAN_TEXT = (
+    BaseExceptionGroup,
+    UnicodeDecodeError,
+    UnicodeEncodeError,
+    UnicodeTranslateError,
+)
 
 
 class Reading(NamedTuple):
@@ -130,6 +135,7 @@ class _Lowering:
         self.masks: dict[Pin, int] = {}
         self.names = {wire.name for wire in block.wirevector_set}
         self.count = 0
+        self.roms_with_gaps: dict[Memory, list[int]] = {}  # with the addresses that have a word
         self.objects: dict[tuple[str, str], Any] = {}
 
     def entity(self, name: str, shown: Collection[str] = (), *, in_place: bool = False) -> Entity:
@@ -138,7 +144,8 @@ class _Lowering:
         kinds: dict[Direction, Any] = {"input": pyrtl.Input, "output": pyrtl.Output}
         for direction, kind in kinds.items():
             for wire in by_name(block.wirevector_subset(kind)):
-                failure = block.rtl_assert_dict.get(wire)
+                raised = block.rtl_assert_dict.get(wire)
+                failure = None if raised is None else _plain_exception(raised)
                 title = self._name(wire, "check") if failure else wire.name
                 port = Port(title, direction, bits(len(wire)), failure=failure)
                 elements.append(port)
@@ -174,6 +181,10 @@ class _Lowering:
         wires = (w for w in by_name(block.wirevector_set) if not isinstance(w, pyrtl.Const))
         named = {w.name: self.values.get(w.name) for w in wires if in_place or not _is_unnamed(w)}
         graph = with_signals(self.b.finish(sinks | self.cuts), self.b.nodes, named)
+        # In place, a ROM stays PyRTL's own object, and so still raises when a gap is read.
+        for rom, filled in () if in_place else self.roms_with_gaps.items():
+            addresses = [sinks[rom.read_pin(port, "address")] for port in range(rom.reads)]
+            require_no_gap_read(self.objects[Memory.kind, rom.name], filled, self.b, addresses)
         return Entity(name, "pyrtl", graph, tuple(elements))
 
     def _name(self, item: Any, stem: str = "state") -> str:
@@ -206,14 +217,17 @@ class _Lowering:
         nets.sort(key=lambda n: (order.get(id(n), -1), [w.name for w in (*n.dests, *n.args)]))
         reads, writes = ([net for net in nets if net.op == op] for op in "m@")
         size, width, start, sparse = 1 << block.addrwidth, block.bitwidth, Initial(), None
-        if isinstance(block, pyrtl.RomBlock) and size * width > limits.VALUE_BITS:
-            sparse = _sparse_words(block)
-        elif isinstance(block, pyrtl.RomBlock):
-            digits = "".join(f"{_rom_word(block, at):0{width}b}" for at in reversed(range(size)))
+        words = rom_words(block) if isinstance(block, pyrtl.RomBlock) else None
+        if words is not None and is_sparse(block):
+            sparse = tuple((address, word) for address, word in words.items() if word)
+        elif words is not None:
+            digits = "".join(f"{words.get(at, 0):0{width}b}" for at in reversed(range(size)))
             start = Initial(int(digits, 2), mask(size * width))
         name = self._memory_name(block, memories)
         memory = Memory(name, width, size, 0, len(reads), (True,) * len(writes), start, sparse)
         self.objects[Memory.kind, name] = block
+        if words is not None and leaves_gaps(block, words):
+            self.roms_with_gaps[memory] = list(words)
         for port, net in enumerate(reads):
             self.reads[memory.read_pin(port, "address")] = net.args[0]
             self._supply(memory.read_pin(port, "data"), net.dests[0])
@@ -276,26 +290,11 @@ class _Lowering:
         raise InputError(f"PyRTL's op {net.op!r} is not known")
 
 
-def _sparse_words(rom: Any) -> tuple[tuple[int, int], ...]:
-    """The address and the value of each word that is not 0, in a ROM too large to read whole."""
-    data, size = rom.data, 1 << rom.addrwidth
-    # A function or a defaultdict may give a word for any address.
-    if not isinstance(data, Sized) or hasattr(data, "__missing__"):
-        raise InputError(
-            f"the ROM {rom.name!r} has {rom.addrwidth} address bits, too many to ask for each "
-            "word; give its data as a list or a plain dict"
-        )
-    limits.require(len(data) * rom.bitwidth, limits.VALUE_BITS, f"the size of {rom.name} in bits")
-    keys = data if isinstance(data, Mapping) else range(len(data))
-    addresses = sorted(int(key) for key in keys if isinstance(key, Integral))
-    words = ((address, _rom_word(rom, address)) for address in addresses if 0 <= address < size)
-    return tuple((address, word) for address, word in words if word)
+def _plain_exception(error: Exception) -> Exception:
+    """Make an exception of the nearest built-in class, with the same text.
 
-
-def _rom_word(rom: Any, address: int) -> int:
-    """One word of a ROM. A word that the data leaves out is an error in PyRTL, and 0 here."""
-    try:
-        word: int = rom._get_read_data(address)
-    except pyrtl.PyrtlError:
-        return 0
-    return word
+    A design goes to other processes and into netlists, where the user's own class is unknown.
+    """
+    built_in = (kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+    kinds = (kind for kind in built_in if issubclass(kind, Exception))
+    return next(kind for kind in kinds if not issubclass(kind, _NEED_MORE_THAN_TEXT))(str(error))

@@ -133,8 +133,7 @@ class _Netlist:
         variable = self.own[element.pin()[:2]]
         match element:
             case Port(failure=Exception() as failure):
-                kind = next(k for k in type(failure).__mro__ if k.__module__ == "builtins")
-                error = f"{kind.__name__}({str(failure)!a})"
+                error = f"{type(failure).__name__}({str(failure)!a})"
                 yield f"pyrtl.rtl_assert({self._sink(element.pin())}, {error})"
             case Port(direction="output"):
                 yield f"{variable} <<= {self._sink(element.pin())}"
