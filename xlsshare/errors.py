@@ -1,6 +1,9 @@
 """The errors that a user can cause, and where in their files they point."""
 
+import signal
 from typing import NamedTuple
+
+MEMORY_ADVICE = "allow more memory, or use fewer --jobs"
 
 
 class Place(NamedTuple):
@@ -36,6 +39,25 @@ class UnknownParameterError(InputError):
     def __init__(self, cause: str, place: Place | None = None, name: str = "") -> None:
         super().__init__(cause, place)
         self.name = name
+
+
+class EncodingError(InputError):
+    """A file could not be read, and is not UTF-8."""
+
+    def at(self, place: Place | None) -> "InputError":
+        return EncodingError(self.cause, self.place or place)
+
+
+class KilledError(InputError):
+    """A process of the run ended before its work was done."""
+
+    @classmethod
+    def of(cls, who: str, status: int) -> "KilledError":
+        """Describe an exit status. A negative one is a signal, as `subprocess` gives it."""
+        if status == -signal.SIGKILL:
+            return cls(f"{who} was killed, as happens when memory runs out; {MEMORY_ADVICE}")
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        return cls(f"{who} ended before its work was done ({how})")
 
 
 class InternalError(Exception):
