@@ -14,8 +14,8 @@ from xlsshare.cli.exploring import explore
 from xlsshare.cli.optimizing import calibrate, explain, opt
 from xlsshare.cli.shared import complain
 from xlsshare.cli.supervisor import supervised
-from xlsshare.errors import InputError, InternalError
-from xlsshare.support.memory import seldom_collecting
+from xlsshare.errors import MEMORY_ADVICE, InputError, InternalError
+from xlsshare.support.memory import is_out_of_memory, seldom_collecting
 from xlsshare.support.progress import SHOWN
 
 _BAD_INPUT, _OUR_FAULT, _INTERRUPTED, _BROKEN_PIPE = 2, 70, 130, 141
@@ -45,15 +45,19 @@ def _status_of(command: Callable[[], int]) -> int:
     except click.ClickException as error:
         error.show()
         return _BAD_INPUT
-    except InputError as error:
-        complain(f"error: {error}")
-        return _BAD_INPUT
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
     except SystemExit as leaving:
         # click exits by itself after shell completion, and when the reader of a pipe has gone.
         return _BROKEN_PIPE if leaving.code else 0
     except Exception as error:
+        if is_out_of_memory(error):
+            traceback.clear_frames(error.__traceback__)  # which frees some
+            complain(f"error: there is too little memory for this run; {MEMORY_ADVICE}")
+            return _BAD_INPUT
+        if isinstance(error, InputError):
+            complain(f"error: {error}")
+            return _BAD_INPUT
         complain(f"internal error: {_described(error)}. Nothing was written; please report this.")
         return _OUR_FAULT
 

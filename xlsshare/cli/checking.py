@@ -14,12 +14,12 @@ from xlsshare.cli.shared import (
     complain,
     from_reset,
     reading,
-    require_apart,
     say,
     time_limit_option,
 )
 from xlsshare.errors import InputError, Place
-from xlsshare.support.files import write_files
+from xlsshare.support.files import check_outputs, write_files
+from xlsshare.support.inputs import guarding_inputs
 from xlsshare.support.tables import csv_text
 
 _STATUS = {"proved": 0, "different": 1, "undecided": 3}
@@ -44,6 +44,7 @@ _STATUS = {"proved": 0, "different": 1, "undecided": 3}
 @click.option("--seed", type=int, default=0, show_default=True, help="For the random rows.")
 @click.option("--vcd", type=PATH, metavar="FILE", help="Write the waveforms.")
 @from_reset
+@guarding_inputs()
 @reading
 def simulate(
     files: Sequence[Path],
@@ -62,13 +63,13 @@ def simulate(
     from xlsshare.simulation import Simulator, fitted
     from xlsshare.simulation.vectors import read_vectors
 
-    require_apart([vcd] if vcd else [], [*files, *([vectors] if vectors else [])])
     simulator = Simulator(read(*files), **start)
     rows: Sequence[tuple[Place | None, Mapping[str, int]]]
     if vectors:
         rows = read_vectors(vectors)
     else:
         rows = [(None, row) for row in simulator.random_rows(cycles, seed)]
+    check_outputs([vcd] if vcd else [])
     table: list[list[object]] = [[*simulator.inputs, *simulator.outputs]]
     wrong = []
     for place, row in rows:
@@ -104,6 +105,7 @@ def simulate(
 @from_reset
 @assuming
 @time_limit_option
+@guarding_inputs()
 @reading
 def verify(
     designs: Sequence[Path], counterexample: Path | None, read: Reader, **settings: Any
@@ -114,7 +116,9 @@ def verify(
 
     if counterexample and counterexample.suffix.lower() not in (".csv", ".jsonl"):
         raise InputError("the suffix must be .csv or .jsonl", Place(str(counterexample)))
-    found = comparison.verify(*read_each(read, designs), **settings)
+    one, other = read_each(read, designs)
+    check_outputs([counterexample] if counterexample else [])
+    found = comparison.verify(one, other, **settings)
     say([f"{found.verdict}: {found.detail}" if found.detail else found.verdict])
     if (inputs := found.counterexample) is not None:
         click.echo(line := json.dumps(inputs))

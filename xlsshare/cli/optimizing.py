@@ -15,12 +15,12 @@ from xlsshare.cli.shared import (
     jobs_option,
     optimizing,
     reading,
-    require_apart,
     say,
 )
 from xlsshare.errors import InputError, Place
 from xlsshare.support.deadline import deadline_after
-from xlsshare.support.files import names_a_folder, write_files
+from xlsshare.support.files import check_outputs, names_a_folder, write_files
+from xlsshare.support.inputs import add_inputs, guarding_inputs
 
 
 @click.command()
@@ -49,6 +49,7 @@ from xlsshare.support.files import names_a_folder, write_files
 )
 @click.option("--no-fold", is_flag=True, help="Only read and write.")
 @optimizing
+@guarding_inputs()
 @reading
 def opt(
     files: Sequence[Path],
@@ -69,7 +70,8 @@ def opt(
 
     folders = [Path(target) for target in targets if names_a_folder(target)]
     outputs = [Path(target) for target in targets if not names_a_folder(target)]
-    require_apart([*outputs, *folders, *reports], files)
+    add_inputs(files)
+    check_outputs([*outputs, *reports])
     for path in (path for path in reports if path.suffix.lower() not in (".json", ".html")):
         raise InputError("a report's suffix must be .json or .html", Place(str(path)))
     timer, deadline = Timer(), deadline_after(settings["time_limit"])  # reading counts too
@@ -79,6 +81,15 @@ def opt(
         require_writable(design, path)
     options = options_for(design, keep_hierarchy=bool(folders), **settings)
     options = replace(options, deadline=deadline)
+    in_trees: list[Path] = []
+    if folders:
+        from xlsshare.flow.tree.sources import for_a_tree
+        from xlsshare.writers.tree import tree_files
+
+        design = for_a_tree(design)
+        assert design.source
+        in_trees = [folder / name for name in tree_files(design.source, {}) for folder in folders]
+    check_outputs([*outputs, *reports, *in_trees])  # now that all the inputs are known
     outcome = run(design, options, fold=not no_fold, timer=timer)
     result = outcome.result
     notes = [*result.notes, *(note for path in outputs for note in left_out(result.design, path))]
@@ -86,10 +97,10 @@ def opt(
         verify = settings["verify"] != "off"
         netlists = {path: output_for(result.design, path, verify=verify) for path in outputs}
     texts: dict[Path, str | bytes] = {path: netlist.text for path, netlist in netlists.items()}
-    for folder in folders:
-        tree = tree_under(result.design, folder)
-        require_apart(list(tree), [*files, *outputs, *reports])
+    originals: dict[Path, Path] = {}
+    for tree, copied in (tree_under(result.design, folder) for folder in folders):
         texts.update(tree)
+        originals.update(copied)
     for path in reports:
         if path.suffix.lower() == ".json":
             texts[path] = json_report(result, notes)
@@ -99,7 +110,7 @@ def opt(
 
             unbounded = None if no_fold else without_the_bound(design, options)
             texts[path] = result_page(outcome, notes, unbounded)
-    write_files(texts)
+    write_files(texts, originals)
     for note in notes:
         complain(f"note: {note}")
     say(summary(result))
@@ -118,6 +129,7 @@ def opt(
     help="Only this operator, whatever its size. A glob will do.",
 )
 @optimizing
+@guarding_inputs()
 @reading
 def explain(files: Sequence[Path], nodes: Sequence[str], read: Reader, **settings: Any) -> None:
     """Say what each sizeable operator shares with, or why it does not."""
@@ -143,6 +155,7 @@ def explain(files: Sequence[Path], nodes: Sequence[str], read: Reader, **setting
     "-o", "out", type=PATH, required=True, metavar="MODEL.json", help="The model, for --target."
 )
 @jobs_option
+@guarding_inputs()
 def calibrate(liberty: Sequence[Path], luts: bool, out: Path, jobs: int | None) -> None:
     """Fit a cost model to a cell library, by synthesizing small probes with Yosys."""
     from xlsshare.support.workers import available_cores
@@ -153,6 +166,8 @@ def calibrate(liberty: Sequence[Path], luts: bool, out: Path, jobs: int | None) 
         raise click.UsageError("give either --liberty FILE or --luts")
     if out.suffix.lower() != ".json":
         raise InputError("a model's suffix must be .json", Place(str(out)))
+    add_inputs(liberty)
+    check_outputs([out])
     measure = partial(synthesize, liberty=liberty) if liberty else synthesize_luts
     fitted = calibration.calibrate(
         out.stem, "um2" if liberty else "LUT4", measure, jobs or available_cores()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from xlsshare.errors import InputError, Place
+from xlsshare.errors import InputError
 
 if TYPE_CHECKING:
     from xlsshare.ir.design import Design
@@ -31,15 +31,6 @@ def say(lines: Iterable[str]) -> None:
 def complain(message: str) -> None:
     for line in message.split("\n"):
         click.echo(printable(line), err=True)
-
-
-def require_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """Raise InputError if an output would overwrite an input or another output."""
-    taken = {path.resolve() for path in inputs}
-    for path in outputs:
-        if path.resolve() in taken:
-            raise InputError("this file is already an input or an output", Place(str(path)))
-        taken.add(path.resolve())
 
 
 def _options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:

@@ -13,43 +13,58 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from xlsshare.errors import InternalError
+from xlsshare.errors import MEMORY_ADVICE, InternalError, KilledError
+from xlsshare.support.memory import memory_limit
+from xlsshare.support.workers import die_with_parent
 
-_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 _GRACE_SECONDS = 0.4  # for the child to remove its staged files, before it is killed
-_PR_SET_PDEATHSIG = 1  # from <linux/prctl.h>: the signal to get when the parent dies
+_PR_SET_CHILD_SUBREAPER = 36  # from <linux/prctl.h>: orphans become children of this process
 
 
 def supervised(command: Callable[[], int]) -> int:
     """Run `command`, on Linux in a child process, and return its exit status.
 
-    Raises KeyboardInterrupt on Ctrl-C or SIGTERM.
+    Raises KeyboardInterrupt on Ctrl-C, SIGTERM or SIGHUP.
     """
     if sys.platform != "linux":
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         return command()
     awaited = {signal.SIGCHLD}
-    awaited |= {stop for stop in _STOP_SIGNALS if signal.getsignal(stop) != signal.SIG_IGN}
+    stops = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    awaited |= {stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-    child = os.fork()
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    parent, child = os.getpid(), os.fork()
     if child == 0:
+        die_with_parent(parent)
         _run_child(command, mask)
     while signal.sigwait(awaited) == signal.SIGCHLD:
         finished, status = os.waitpid(child, os.WNOHANG)
         if finished and os.WIFSIGNALED(status):
-            raise InternalError(f"the run ended on {signal.Signals(os.WTERMSIG(status)).name}")
+            _wait_for_orphans()
+            raise _cause_of(signal.Signals(os.WTERMSIG(status)))
         if finished:
             return os.WEXITSTATUS(status)
     _stop(child)
+    _wait_for_orphans()
     raise KeyboardInterrupt
+
+
+def _cause_of(fatal: signal.Signals) -> Exception:
+    """Make the error for a child that a signal has ended."""
+    if fatal == signal.SIGKILL:
+        return KilledError.of("the run", -fatal)
+    if limit := memory_limit():  # a library in C++ aborts or crashes when it gets no memory
+        cause = f"the run ended on {fatal.name}, likely at its memory limit of {limit >> 20:,} MB"
+        return KilledError(f"{cause}; {MEMORY_ADVICE}")
+    return InternalError(f"the run ended on {fatal.name}")
 
 
 def _run_child(command: Callable[[], int], mask: set[int | signal.Signals]) -> NoReturn:
     """Run `command` in the forked child, under the signal mask `mask`, and exit with its status."""
-    _die_with_parent()
-    os.register_at_fork(after_in_child=_die_with_parent)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent passes it on, once
+    for stop in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(stop, signal.SIG_IGN)  # the parent passes it on, once
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = 128 + signal.SIGINT
     try:
@@ -62,8 +77,13 @@ def _run_child(command: Callable[[], int], mask: set[int | signal.Signals]) -> N
         os._exit(status)  # freeing millions of objects one by one would only delay the exit
 
 
-def _die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+def _wait_for_orphans() -> None:
+    """Give the child's workers and programs time to end, and its temporary folders time to go."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    with suppress(ChildProcessError):  # none is left
+        while time.monotonic() < deadline:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                time.sleep(0.01)
 
 
 def _stop(child: int) -> None:

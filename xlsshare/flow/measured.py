@@ -11,8 +11,10 @@ from xlsshare.errors import InputError
 from xlsshare.flow.flat import Outcome
 from xlsshare.flow.options import Bound, Evaluator, Options
 from xlsshare.flow.results import Measurement
+from xlsshare.ir.boundary import Instance
+from xlsshare.ir.design import Design
 from xlsshare.support.timer import Timer
-from xlsshare.tools.synthesis import measure_all
+from xlsshare.tools.synthesis import CachedSynthesis, measure_all
 from xlsshare.writers import netlist_of, render
 
 Flow = Callable[..., Outcome]  # takes the options, and `fold`
@@ -26,6 +28,7 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     """The result of least measured area that meets the bound. It is never above the original."""
     assert options.evaluator
     measure = partial(checked_cost, options.evaluator)
+    text_of = partial(text_to_measure, evaluator=options.evaluator)
     as_it_is = replace(options, interval=None, max_units={}, bound=None)
     original = flow(as_it_is, fold=False)
     kept = replace(original.result.design, keeps_text=fold)
@@ -36,9 +39,9 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
         settings = replace(options, bound=bound, is_bound_direct=True)
         result = flow(replace(settings, check="off", dump=None)).result
         if not result.is_unchanged:
-            trials.setdefault(render(result.design, _VERILOG), settings)
+            trials.setdefault(text_of(result.design), settings)
     with timer("synthesize"):
-        text = render(kept, _VERILOG)
+        text = text_of(kept)
         costs = measure_all(measure, [text, *trials], options.jobs)
     before = costs[text]
     limit = options.bound.picoseconds(before.delay) if options.bound else None
@@ -50,7 +53,7 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     for text in sorted(filter(lambda text: is_a_gain(costs[text]), trials), key=costs.__getitem__):
         checked = flow(trials[text])
         # A fold that does not prove is dropped, and then the figures are of another netlist.
-        written = render(checked.result.design, _VERILOG)
+        written = text_of(checked.result.design)
         if is_a_gain(cost := costs.get(written) or measure(written)):
             outcome, after = checked, cost
             break
@@ -61,6 +64,20 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     measured = Measurement(before, after, len(trials))
     result = replace(outcome.result, measured=measured, bound=limit, notes=notes)
     return outcome._replace(result=result)
+
+
+def text_to_measure(design: Design, evaluator: Evaluator) -> str:
+    """Write the Verilog that an evaluator gets.
+
+    A user's own flow gets the netlist, and adds its other files. Our Yosys has none, so its text
+    also has the modules that stay instances.
+    """
+    source = design.source
+    if not (isinstance(evaluator, CachedSynthesis) and source and any(design.main.each(Instance))):
+        return render(design, _VERILOG)
+    from xlsshare.readers.kept_modules import with_all_definitions, with_table_paths
+
+    return with_table_paths(render(with_all_definitions(design), _VERILOG), source)
 
 
 def checked_cost(evaluator: Evaluator, verilog: str) -> Cost:

@@ -8,9 +8,11 @@ from xlsshare.errors import InputError, InternalError, Place
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.readback.logic import Coverage, check_read_back
-from xlsshare.support.files import AnyPath, names_a_folder, write_files
+from xlsshare.support.files import AnyPath, check_outputs, names_a_folder, write_files
+from xlsshare.support.inputs import guarding_inputs
 from xlsshare.writers import netlist_of, render, source_text
 from xlsshare.writers.netlist import Netlist
+from xlsshare.writers.tree import tree_originals
 from xlsshare.writers.verilog.header import element_selects
 
 
@@ -27,23 +29,23 @@ def save(design: Design, path: AnyPath, *, verify: bool = True) -> None:
 
     With `verify`, PyRTL and Verilog are first read back and checked against the design. A path
     that ends with a slash takes the tree of a design that was optimized with `keep_hierarchy`.
+    A file that was read to load or optimize the design is never overwritten.
     """
-    if names_a_folder(path):
-        write_files(tree_under(design, Path(path)))
-    else:
-        write_files({Path(path): output_for(design, Path(path), verify=verify).text})
+    with guarding_inputs(design.inputs):
+        if names_a_folder(path):
+            write_files(*tree_under(design, Path(path)))
+        else:
+            check_outputs([Path(path)])
+            write_files({Path(path): output_for(design, Path(path), verify=verify).text})
 
 
-def tree_under(design: Design, folder: Path) -> dict[Path, bytes]:
-    """The files of a design's tree, in a folder. Raises InputError if one is a source file."""
+def tree_under(design: Design, folder: Path) -> tuple[dict[Path, bytes], dict[Path, Path]]:
+    """Give the files of a design's tree in a folder, and their originals, for `write_files`."""
     if design.tree is None or design.source is None:
         cause = "a folder takes only a Verilog design that was optimized with keep_hierarchy=True"
         raise InputError(cause, Place(str(folder)))
     files = {folder / name: data for name, data in design.tree.items()}
-    sources = {path.resolve() for path in design.source.contents}
-    for path in (path for path in files if path.resolve() in sources):
-        raise InputError("the tree would overwrite this source file", Place(str(path)))
-    return files
+    return files, tree_originals(design.source, folder)
 
 
 def output_for(design: Design, path: Path, *, verify: bool = True) -> Output:

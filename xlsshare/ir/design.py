@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from xlsshare.errors import InputError, Place
@@ -108,6 +109,8 @@ class Design:
     keeps_text: bool = field(default=False, repr=False, compare=False)
     # The files of the source tree, by relative path, if the hierarchy was kept.
     tree: Mapping[str, bytes] | None = field(default=None, repr=False, compare=False)
+    # Every file that was read to load or optimize it. None of them is ever written.
+    inputs: frozenset[Path] = field(default=frozenset(), repr=False, compare=False)
     # Where `fingerprint` keeps its answer, under the version of its encoding.
     fingerprints: dict[int, str] = field(
         default_factory=dict, init=False, repr=False, compare=False

@@ -25,7 +25,7 @@ class SourceFiles:
 
     paths: tuple[Path, ...]  # in the order of compilation
     libraries: tuple[Path, ...]  # those that were read for the modules in them
-    contents: Mapping[Path, bytes]  # of all those, and of what they include or load
+    contents: Mapping[Path, bytes]  # of all those, and of the headers and tables that they name
     options: ReadOptions
     text: str | None = None  # the whole design, if it is one module that needs nothing else
 

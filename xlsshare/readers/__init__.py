@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ from xlsshare.ir.design import Design
 from xlsshare.ir.source import ReadOptions
 from xlsshare.readers.dslx import read_dslx
 from xlsshare.readers.file_lists import expand_file_lists
+from xlsshare.readers.named_files import with_named_files
 from xlsshare.readers.parameters import refuse_parameters
 from xlsshare.readers.xls import read_xls
-from xlsshare.support.files import AnyPath, read_text, several
+from xlsshare.support.files import AnyPath, read_text, refuse_link_loop, several
+from xlsshare.support.inputs import guarding_inputs
 
 _VERILOG = (".v", ".sv", ".vh", ".svh")
 SUFFIXES = (".ir", ".v", ".sv", ".py", ".x", ".f")
@@ -35,19 +38,26 @@ def load(
 
         refuse_parameters(parameters, "a pyrtl.Block", None)
         return read_block(sources[0], top or "toplevel")
-    paths, options = expand_file_lists(
-        [Path(path) for source in sources for path in several(source)],
-        ReadOptions(
-            top, tuple(map(Path, several(includes))), _spelled(defines), _spelled(parameters)
-        ),
-    )
+    paths = [Path(path) for source in sources for path in several(source)]
+    folders = tuple(map(Path, several(includes)))
+    options = ReadOptions(top, folders, _spelled(defines), _spelled(parameters))
+    with guarding_inputs() as inputs:
+        design = read_files(*expand_file_lists(paths, options), parameters)
+    return replace(design, inputs=frozenset(inputs.paths))
+
+
+def read_files(paths: list[Path], options: ReadOptions, parameters: Mapping[str, object]) -> Design:
+    """Read a design from files, none of which is a list. `parameters` are as `load` got them."""
     if not paths:
         raise InputError("there is no file to read")
+    for folder in options.includes:
+        refuse_link_loop(folder)
     others = [path for path in paths if path.suffix.lower() not in _VERILOG]
     if not others:
         from xlsshare.readers.verilog import read_verilog
 
-        return read_verilog(paths, options)
+        design = read_verilog(paths, options)
+        return replace(design, source=design.source and with_named_files(design.source))
     path, suffix = others[0], others[0].suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"the suffix must be one of {' '.join(SUFFIXES)}", Place(str(path)))
@@ -55,13 +65,15 @@ def load(
         raise InputError("only a Verilog design can span several files", Place(str(path)))
     if suffix == ".ir":
         refuse_parameters(parameters, "XLS IR", Place(str(path)))
-        return read_xls(read_text(path), str(path), top)
+        return read_xls(read_text(path), str(path), options.top)
     if suffix == ".x":
         refuse_parameters(parameters, "a DSLX top", Place(str(path)))
         return read_dslx(path, options)
     from xlsshare.readers.pyrtl import read_python
+    from xlsshare.readers.python_inputs import noting_inputs_of
 
-    return read_python(path, top, parameters)
+    with noting_inputs_of(path):
+        return read_python(path, options.top, parameters)
 
 
 def _is_paths(source: object) -> bool:

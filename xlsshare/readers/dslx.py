@@ -1,17 +1,19 @@
 """DSLX in, through XLS's own compiler."""
 
 import importlib.util
+import os
 import re
-import subprocess
+import signal
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from xlsshare.errors import InputError, Place
+from xlsshare.errors import InputError, KilledError, Place
 from xlsshare.ir.design import Design
 from xlsshare.ir.source import ReadOptions
 from xlsshare.readers.xls import read_xls
-from xlsshare.support.files import read_text
+from xlsshare.support.files import read_text, refuse_link_loop
+from xlsshare.support.programs import run_program
 
 # A child process, since the library aborts on some input and logs to stderr.
 _CHILD = """
@@ -33,22 +35,21 @@ def read_dslx(path: Path, options: ReadOptions) -> Design:
     if not importlib.util.find_spec("xls"):
         raise InputError('reading DSLX needs an extra: in the clone, pip install ".[dslx]"', place)
     module = re.sub(r"\W|^(?=\d)", "_", path.stem, flags=re.ASCII)
-    arguments = [f"{module}.x", module, *map(str, (path.parent, *options.includes))]
-    source = read_text(path)
-    done = subprocess.run(
-        [sys.executable, "-P", "-X", "utf8", "-c", _CHILD, *arguments],
-        input=source,
-        capture_output=True,
-        check=False,
-        encoding="utf-8",
-        errors="replace",
+    folders, source = (path.parent, *options.includes), read_text(path)
+    _read_imports(source, (Path(), *folders), set())
+    done = run_program(
+        [sys.executable, "-P", "-X", "utf8", "-c", _CHILD, f"{module}.x", module, *folders],
+        stdin=source.encode(errors="replace"),
     )
+    if done.returncode == -signal.SIGKILL:
+        raise KilledError.of("XLS's compiler", done.returncode)
     if done.returncode:
-        cause = done.stderr.rpartition("\0")[2].strip().partition("\n")[0]
+        cause = done.stderr.decode(errors="replace").rpartition("\0")[2].strip().partition("\n")[0]
         if at := re.search(rf"{module}\.x:(\d+):(\d+)\S* *", cause):
             place, cause = Place(str(path), int(at[1]), int(at[2])), cause.replace(at[0], "")
         raise InputError(f"XLS cannot compile this: {cause}", place)
-    wanted, text = options.top or "main", _with_entry_points(done.stdout, module)
+    wanted = options.top or "main"
+    text = _with_entry_points(done.stdout.decode(errors="replace"), module)
     own = re.findall(rf"(?m)^(?:top )?(?:fn|proc) (__{module}__(\w+?)(?:_0_next)?)[(<]", text)
     matches = [definition for definition in own if definition[1] == wanted]
     has_main = re.search(r"(?m)^\s*(pub\s+)?(fn|proc)\s+main\b", source)
@@ -63,6 +64,21 @@ def read_dslx(path: Path, options: ReadOptions) -> Design:
     text = re.sub(rf"\b{mangled}\b", name, text)
     design = read_xls(text, f"{path} (as XLS IR)", name, {f"{module}.x": str(path)})
     return replace(design, path=str(path), source_top=source_top)
+
+
+def _read_imports(source: str, folders: tuple[Path, ...], seen: set[Path]) -> None:
+    """Read the modules that XLS will import, so that they count as inputs."""
+    code = re.sub(r"//.*", "", source)
+    for statement in re.findall(r"\b(?:import|use)\s+([^;]*);", code):
+        words = re.findall(r"\w+", statement)
+        # A word is a folder, a module or a name in one. XLS also tries without the first folder.
+        tried = [(words[:end], words[1:end]) for end in range(1, len(words) + 1)]
+        for name in (Path(*parts) for pair in tried for parts in pair if parts):
+            for path in (folder / f"{name}.x" for folder in folders):
+                refuse_link_loop(path)
+                if path not in seen and os.path.isfile(path):  # noqa: PTH113 (it never raises)
+                    seen.add(path)
+                    _read_imports(read_text(path), folders, seen)
 
 
 def _with_entry_points(text: str, module: str) -> str:

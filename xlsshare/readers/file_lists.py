@@ -10,7 +10,7 @@ from typing import NamedTuple
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.source import ReadOptions
-from xlsshare.support.files import read_text
+from xlsshare.support.files import read_text, refuse_link_loop
 
 # A comment starts only where a word could, so that `rtl//alu.v` stays a path.
 _TOKEN = re.compile(
@@ -119,6 +119,7 @@ def _find(name: str, bases: tuple[Path, Path]) -> Path:
     for base in bases:
         if os.path.exists(base / name):  # noqa: PTH110 (Path.exists raises on too long a name)
             return base / name
+        refuse_link_loop(base / name)
     raise InputError(f"there is no file or folder {name}")
 
 

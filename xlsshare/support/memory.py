@@ -1,10 +1,38 @@
-"""Keeps Python's cycle collector from walking large graphs over and over."""
+"""Tells when memory has run out, and keeps the cycle collector from walking large graphs."""
 
+import errno
 import gc
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _THRESHOLDS = (4_000_000, 10, 10)  # graphs are millions of tuples, and hold no cycles
+_WORDS = re.compile(
+    "failed to map segment|cannot map zero-fill|[Cc]annot allocate|can't start new thread|bad_alloc"
+)
+
+
+def memory_limit() -> int | None:
+    """Give the limit in bytes that `ulimit` sets on this process's memory, if it sets one."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    return min((limit for limit in limits if limit != resource.RLIM_INFINITY), default=None)
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Tell whether an error, or one that led to it, is for want of memory."""
+    while error is not None:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            return True
+        # The loader of libraries and `threading` tell their cause only in words.
+        if isinstance(error, ImportError | RuntimeError | OSError) and _WORDS.search(str(error)):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 @contextmanager

@@ -5,19 +5,18 @@ import gzip
 import json
 import os
 import re
-import tempfile
+import sys
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from xlsshare.cost.model import Cost
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.fingerprint import digest_of
-from xlsshare.support.files import read_bytes, several, write_files
-from xlsshare.support.progress import tracked
-from xlsshare.tools.yosys import YosysError, quoted, run_yosys, yosys_version
+from xlsshare.support.files import not_text, read_bytes, several, write_files
+from xlsshare.support.programs import map_in_threads
+from xlsshare.tools.yosys import YosysError, run_yosys, yosys_version
 
 # ABC's script: map for area, buffer and size the cells, and report the delay.
 _AREA_MAPPING = "+strash;dch;amap;topo;buffer,-p,-N,10;upsize;dnsize;stime,-p"
@@ -28,6 +27,11 @@ _MAPPING = (
     "opt_clean",
     "stat{cells}",
 )
+# ABC times each module alone, so a path through a kept instance shows only once that is inlined.
+_UNKEEP = ("setattr -unset keep_hierarchy", "setattr -mod -unset keep_hierarchy")
+_DESIGN = "design.sv"
+# ABC gets the full path of a library, and cannot take one with a quote or a semicolon in it.
+_HERE = "/proc/self/cwd/" if sys.platform == "linux" else ""
 _LUT_PS, _CARRY_PS = 1200, 130  # an iCE40 HX logic cell with its routing, and one carry step
 
 
@@ -39,6 +43,8 @@ def read_liberty(path: Path) -> bytes:
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot unzip: {error}", Place(str(path))) from None
     if not re.search(rb"\blibrary\s*\(", data):
+        if b"\0" in data and re.search(rb"\blibrary\s*\(", data.replace(b"\0", b"")):
+            raise not_text(path)
         raise InputError("this is not a Liberty file", Place(str(path)))
     return data.removeprefix(codecs.BOM_UTF8)
 
@@ -54,15 +60,12 @@ def synthesize(
     Area is in the library's unit, and delay in picoseconds. `first` are passes to run beforehand.
     """
     libraries = several(liberty)
-    with tempfile.TemporaryDirectory() as folder:
-        cells = ""
-        # ABC fails unless the first file has several kinds of gate, so the fullest goes first.
-        texts = sorted(map(read_liberty, libraries), key=lambda text: -text.count(b"function"))
-        for number, text in enumerate(texts):
-            (copy := Path(folder, f"cells{number}.lib")).write_bytes(text)
-            cells += f" -liberty {quoted(copy)}"
-        mapping = [command.format(cells=cells) for command in _MAPPING]
-        log = _run(Path(folder), verilog, [*first, *mapping], Place(str(libraries[0])), timeout)
+    # ABC fails unless the first file has several kinds of gate, so the fullest goes first.
+    texts = sorted(map(read_liberty, libraries), key=lambda text: -text.count(b"function"))
+    copies = {f"cells{number}.lib": text for number, text in enumerate(texts)}
+    cells = "".join(f" -liberty {_HERE}{name}" for name in copies)
+    passes = [*first, *(command.format(cells=cells) for command in _MAPPING)]
+    log = _run({_DESIGN: verilog, **copies}, passes, Place(str(libraries[0])), timeout)
     return Cost(_last(r"Chip area for .*: ([\d.]+)", log), _last(r"Delay *= *([\d.]+) ps", log))
 
 
@@ -71,24 +74,33 @@ class CachedSynthesis:
 
     def __init__(self, libraries: Sequence[Path]) -> None:
         self._libraries = libraries
-        self._setup = digest_of(*map(read_liberty, libraries), _MAPPING, yosys_version())
+        script = (*_UNKEEP, *_MAPPING)
+        self._setup = digest_of(*map(read_liberty, libraries), script, yosys_version())
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self._folder = home / "xlsshare" / "synthesis"
 
     def __call__(self, verilog: str) -> Cost:
         entry = self._folder / f"{digest_of(self._setup, verilog).hex()}.json"
-        with suppress(OSError, ValueError, TypeError):  # an entry that cannot be used is made anew
-            return Cost(*map(float, json.loads(entry.read_bytes())))
+        with suppress(OSError, ValueError, TypeError, LookupError, OverflowError, RecursionError):
+            stored = entry.read_bytes()
+            cost = Cost(*map(float, json.loads(stored)[:2]))
+            if stored == _entry_text(entry, cost):  # any other entry is damaged, and is made anew
+                return cost
         cost = synthesize(verilog, self._libraries)
         with suppress(InputError):  # a home folder may be read-only
-            write_files({entry: json.dumps(cost)})
+            write_files({entry: _entry_text(entry, cost)})
         return cost
+
+
+def _entry_text(entry: Path, cost: Cost) -> bytes:
+    """Spell an entry of the cache: area, delay, and a checksum of those and of its name."""
+    figures = [float(cost.area), float(cost.delay)]
+    return json.dumps([*figures, digest_of(entry.name, json.dumps(figures)).hex()]).encode()
 
 
 def synthesize_luts(verilog: str) -> Cost:
     """Map Verilog to four-input LUTs, count them, and estimate the delay of the longest path."""
-    with tempfile.TemporaryDirectory() as folder:
-        log = _run(Path(folder), verilog, ["synth_ice40", "stat", "ltp"], None)
+    log = _run({_DESIGN: verilog}, ["synth_ice40", "stat", "ltp"], None)
     path = log.rpartition("Longest topological path")[2]
     steps = re.findall(r"\(via (.*)\)", path)
     carries = sum(step.rpartition("_SB_")[2].startswith("CARRY") for step in steps)
@@ -99,34 +111,34 @@ def synthesize_luts(verilog: str) -> Cost:
 def measure_all(measure: Callable[[str], Cost], texts: Iterable[str], jobs: int) -> dict[str, Cost]:
     """Measure each distinct text once, `jobs` at a time, and return the costs by text."""
     distinct = list(dict.fromkeys(texts))
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        costs = tracked(pool.map(measure, distinct), "synthesizing", len(distinct))
-        return dict(zip(distinct, costs, strict=True))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    costs = map_in_threads(measure, distinct, jobs, "synthesizing")
+    return dict(zip(distinct, costs, strict=True))
 
 
 def _run(
-    folder: Path,
-    verilog: str,
+    files: Mapping[str, str | bytes],
     passes: Sequence[str],
     place: Place | None,
     timeout: float | None = None,
 ) -> str:
-    """Run Yosys passes on Verilog, and return the log. A failure is an InputError at `place`."""
-    (source := folder / "design.sv").write_text(verilog, encoding="utf-8", errors="replace")
+    """Run Yosys passes on the design among `files`, and return the log.
+
+    A failure is an InputError at `place`.
+    """
     failures = []
     # Yosys's own reader lacks much of SystemVerilog, such as a port that is an array. The other
     # is always in the packaged Yosys.
-    for reader, is_usual in (("read_verilog -sv", True), ("read_slang -j 1", False)):
-        script = [f"{reader} {source.name}", "hierarchy -auto-top", *passes]
+    readers = ("read_verilog -sv", True), ("read_slang -j 1 --empty-blackboxes", False)
+    for reader, is_usual in readers:
+        script = [f"{reader} {_DESIGN}", "hierarchy -auto-top", *_UNKEEP, *passes]
         try:
-            return run_yosys(script, prefer_installed=is_usual, timeout=timeout, folder=folder)
+            return run_yosys(script, prefer_installed=is_usual, timeout=timeout, files=files)
         except YosysError as failure:
-            failures += re.findall(r"ERROR: (.*)", str(failure))[:1]
-    cause = "".join(failures[:1]).replace(str(folder), "")
-    raise InputError(f"synthesis failed: {cause}", place)
+            log = str(failure).strip()
+            failures.append([*re.findall(r"ERROR: (.*)", log), log.rpartition("\n")[2]][0])
+            if "Executing ABC pass" in log:  # the design was read, so the reader is not at fault
+                raise InputError(f"synthesis failed: {failures[-1]}", place) from None
+    raise InputError(f"synthesis failed: {failures[0]}", place)
 
 
 def _last(pattern: str, log: str) -> float:

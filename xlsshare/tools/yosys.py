@@ -3,15 +3,16 @@
 import importlib.util
 import re
 import shutil
-import subprocess
+import signal
 import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from xlsshare.errors import InputError
+from xlsshare.errors import InputError, KilledError
+from xlsshare.support.files import write_files
+from xlsshare.support.programs import run_program, scratch_folder
 
 _OLDEST = (0, 57)  # before this, `stat` prints its counts in another form
 _CHILD = """
@@ -64,10 +65,7 @@ def _choose(*, prefer_installed: bool) -> _Yosys:
 
 @cache
 def _version_of(program: str) -> str:
-    done = subprocess.run(
-        [program, "-V"], stdin=subprocess.DEVNULL, capture_output=True, check=False
-    )
-    return done.stdout.decode(errors="replace").strip()
+    return run_program([program, "-V"]).stdout.decode(errors="replace").strip()
 
 
 def run_yosys(
@@ -75,24 +73,26 @@ def run_yosys(
     *,
     prefer_installed: bool = False,
     timeout: float | None = None,
-    folder: Path | None = None,
+    files: Mapping[str, str | bytes] | None = None,
 ) -> str:
-    """Run a Yosys script in a folder, and return its log. Raises YosysError if it fails.
+    """Run a Yosys script, and return its log. Raises YosysError if it fails.
 
+    With `files`, it runs in a temporary folder that holds them.
     The `pyosys` package serves, unless a recent `yosys` on PATH is needed or preferred.
     """
     command = _choose(prefer_installed=prefer_installed).command
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "script.ys")
-        path.write_text("\n".join([*script, ""]), encoding="utf-8")
-        done = subprocess.run(
-            [*command, path],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-            cwd=folder,
+    texts = {**(files or {}), "script.ys": "\n".join([*script, ""])}
+    with scratch_folder() as folder:
+        write_files({folder / name: text for name, text in texts.items()})
+        done = run_program(
+            [*command, folder / "script.ys"],
+            folder=folder if files else None,
+            # Yosys leaves copies of the library there, and does not quote that path for ABC.
+            variables={"TMPDIR": "." if files else str(folder)},
             timeout=timeout,
         )
+    if done.returncode == -signal.SIGKILL:
+        raise KilledError.of("Yosys", done.returncode)
     log = (done.stdout + done.stderr).decode(errors="replace")
     if done.returncode:
         raise YosysError(log)

@@ -4,14 +4,28 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.source import SourceFiles
-from xlsshare.support.files import read_bytes
 
 FILE_LIST = "files.f"
 _OUTSIDE = "_include"  # where the include folders go that are not below the sources' own
-_HEADERS = (".vh", ".svh")
+
+
+class _Layout(NamedTuple):
+    """The folder that a tree stands for, and the one that its `_include` stands for."""
+
+    root: Path
+    outside: Path
+    searched: list[Path]  # the folders in which a header or a table may have been found
+
+    def moved(self, path: Path) -> str:
+        """Give the place in the tree of a file or a folder."""
+        path = _absolute(path)
+        if path.is_relative_to(self.root):
+            return path.relative_to(self.root).as_posix()
+        return Path(_OUTSIDE, path.relative_to(self.outside)).as_posix()
 
 
 def tree_files(source: SourceFiles, changed: Mapping[Path, bytes]) -> dict[str, bytes]:
@@ -19,35 +33,42 @@ def tree_files(source: SourceFiles, changed: Mapping[Path, bytes]) -> dict[str, 
     contents = {
         _absolute(path): data for path, data in (*source.contents.items(), *changed.items())
     }
-    listed = [_absolute(path) for path in (*source.paths, *source.libraries)]
-    folders = [_absolute(folder) for folder in source.options.includes]
-    others = [path for path in contents if path not in listed]
-    # Without SYNTHESIS, a simulator may include headers that were not read here.
-    for folder in (*folders, *(path.parent for path in listed)):
-        for path in sorted(folder.iterdir()):
-            if path.suffix.lower() in _HEADERS and path.is_file() and path not in contents:
-                contents[path] = read_bytes(path)
-    beside = [path for path in others if not any(path.is_relative_to(f) for f in folders)]
-    root = _common(path.parent for path in (*listed, *beside))
-    outside = _common([root, *folders])
-
-    def moved(path: Path) -> str:
-        if path.is_relative_to(root):
-            return path.relative_to(root).as_posix()
-        return Path(_OUTSIDE, path.relative_to(outside)).as_posix()
-
-    files = {moved(path): data for path, data in contents.items()}
-    searched = [*folders, *(path.parent for path in listed), *(path.parent for path in beside)]
-    headers = [path for path in contents if path not in listed]
-    used = (folder for folder in searched if any(path.is_relative_to(folder) for path in headers))
-    lines = [f"+incdir+{moved(folder)}" for folder in dict.fromkeys(used)]
+    layout, headers = _layout(source), _headers(source)
+    files = {layout.moved(path): data for path, data in contents.items()}
+    used = (f for f in layout.searched if any(path.is_relative_to(f) for path in headers))
+    lines = [f"+incdir+{layout.moved(folder)}" for folder in dict.fromkeys(used)]
     lines += [f"+define+{name}={value}" for name, value in source.options.defines.items()]
-    lines = [*map(_word, lines), *(_word(moved(_absolute(path))) for path in source.paths)]
-    lines += [f"-v {_word(moved(_absolute(path)))}" for path in source.libraries]
+    lines = [*map(_word, lines), *(_word(layout.moved(path)) for path in source.paths)]
+    lines += [f"-v {_word(layout.moved(path))}" for path in source.libraries]
     if FILE_LIST in files or len(files) < len(contents):
-        raise InputError("two files would have one name in the tree", Place(str(root)))
+        raise InputError("two files would have one name in the tree", Place(str(layout.root)))
     text = "".join(f"{line}\n" for line in dict.fromkeys(lines))
     return files | {FILE_LIST: text.encode(errors="surrogateescape")}
+
+
+def tree_originals(source: SourceFiles, folder: Path) -> dict[Path, Path]:
+    """Map each file and folder of a tree in `folder` to the one that it is a copy of."""
+    layout, found = _layout(source), dict[Path, Path]()
+    for path in map(_absolute, source.contents):
+        top = layout.root if path.is_relative_to(layout.root) else layout.outside
+        copied = (each for each in (path, *path.parents) if each.is_relative_to(top))
+        found |= {folder / layout.moved(each): each for each in copied}
+    return found
+
+
+def _layout(source: SourceFiles) -> _Layout:
+    listed = [_absolute(path) for path in (*source.paths, *source.libraries)]
+    folders = [_absolute(folder) for folder in source.options.includes]
+    beside = [path for path in _headers(source) if not any(map(path.is_relative_to, folders))]
+    parents = [path.parent for path in (*listed, *beside)]
+    root = _common(parents)
+    return _Layout(root, _common([root, *folders]), [*folders, *parents])
+
+
+def _headers(source: SourceFiles) -> list[Path]:
+    """List the files that are included or loaded, and not compiled by name."""
+    listed = {_absolute(path) for path in (*source.paths, *source.libraries)}
+    return [path for path in map(_absolute, source.contents) if path not in listed]
 
 
 def _absolute(path: Path) -> Path:

@@ -9,16 +9,16 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from xlsshare.errors import InputError, Place
+from xlsshare.errors import InputError
 from xlsshare.flow.flat import Outcome, run_flat
 from xlsshare.flow.options import Bound, Options
 from xlsshare.flow.tree.planning import Change, Planner
 from xlsshare.flow.tree.rewriting import NewModule, files_with, new_module, read_back
+from xlsshare.flow.tree.sources import for_a_tree
 from xlsshare.ir.boundary import Latch
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.source import SourceFiles
 from xlsshare.readers.verilog.modules import InstanceTree
-from xlsshare.support.files import read_bytes
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.remarks import Fold
 from xlsshare.verification.kernel.structure import count_crossings
@@ -30,7 +30,9 @@ def run_tree(
     design: Design, options: Options, *, fold: bool = True, timer: Timer | None = None
 ) -> Outcome:
     """Optimize a design, and give its result the files of the tree."""
-    source, timer = _source_of(design), timer or Timer()
+    design, timer = for_a_tree(design), timer or Timer()
+    source = design.source
+    assert source
     plain = replace(options, interval=None, max_units={}) if fold else options
     original = run_flat(design, plain, fold=False, timer=timer)
     whole = _Whole(source, original, options, timer)
@@ -48,17 +50,6 @@ def run_tree(
         if not whole.modules:
             whole.notes += list(planner.notes)[-1:]
     return whole.outcome()
-
-
-def _source_of(design: Design) -> SourceFiles:
-    """The files of a design, which are read again, and so must be as they were."""
-    assert design.source
-    if not design.is_as_read(design.main) or design.tree is not None:
-        raise InputError("a tree is made from a design as `load` gave it", design.place)
-    for path, data in design.source.contents.items():
-        if read_bytes(path) != data:
-            raise InputError("this file has changed since it was read", Place(str(path)))
-    return design.source
 
 
 def _one_for_each_module(changes: list[Change], notes: list[str]) -> list[Change]:
@@ -144,6 +135,7 @@ class _Whole:
             self._latest.result.design,
             path=original.design.path,
             source=self._source,
+            inputs=original.design.inputs,
             notes=original.design.notes,
             as_read=(),
         )

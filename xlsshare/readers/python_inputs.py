@@ -1,0 +1,80 @@
+"""The files that a Python design reads: the modules that it imports, and the data that it opens."""
+
+import ast
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from importlib.util import resolve_name, source_from_cache
+from pathlib import Path
+from typing import Any
+
+from xlsshare.support.inputs import add_inputs
+
+_OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
+
+
+@contextmanager
+def noting_inputs_of(script: Path) -> Iterator[None]:
+    """Count as inputs whatever a script reads while it runs in the block."""
+    _listen()
+    token = _OPENED.set(opened := list[Path]())
+    try:
+        yield
+    finally:
+        _OPENED.reset(token)
+        add_inputs([*map(_source_of, opened), *_imported_by(script)])
+
+
+@cache
+def _listen() -> None:
+    """Install the hook, once: Python cannot remove one."""
+    sys.addaudithook(_note_open)
+
+
+def _note_open(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and (opened := _OPENED.get()) is not None:
+        file, _, flags = arguments
+        if not isinstance(file, int) and not flags & os.O_WRONLY:
+            opened.append(Path(os.fsdecode(file)).absolute())
+
+
+def _source_of(path: Path) -> Path:
+    """Give the source of a compiled module, which Python does not open. Any other path stays."""
+    with suppress(ValueError):
+        return Path(source_from_cache(str(path)))
+    return path
+
+
+def _imported_by(script: Path) -> set[Path]:
+    """Follow import statements to the loaded modules. One that was loaded before opens no file."""
+    installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    found, waiting = set[Path](), [(script, "")]
+    while waiting:
+        for name in _import_names(*waiting.pop()):
+            module = sys.modules.get(name)
+            file = getattr(module, "__file__", None)
+            if file and (path := Path(file)) not in found:
+                found.add(path)
+                is_ours = name.partition(".")[0] == "xlsshare"
+                if not (is_ours or any(map(path.is_relative_to, installed))):
+                    waiting.append((path, getattr(module, "__package__", None) or ""))
+    return found
+
+
+def _import_names(path: Path, package: str) -> Iterator[str]:
+    """Yield all that a file's import statements may name, with the packages above each."""
+    names = []
+    with suppress(OSError, SyntaxError, ValueError, RecursionError):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                with suppress(ImportError):
+                    base = resolve_name("." * node.level + (node.module or ""), package)
+                    names += [f"{base}.{alias.name}" for alias in node.names]
+    for parts in (name.split(".") for name in names):
+        yield from (".".join(parts[: count + 1]) for count in range(len(parts)))
