@@ -4,6 +4,7 @@ python scripts/fuzz.py --count 10000
 python scripts/fuzz.py --count 2000 --verilog
 python scripts/fuzz.py --count 1000 --kind sequential
 python scripts/fuzz.py --count 1000 --kind interval
+python scripts/fuzz.py --count 1000 --kind resets
 python scripts/fuzz.py --minutes 60 --first 1000000
 """
 
@@ -21,6 +22,7 @@ from tests.support import (
     random_arithmetic,
     random_check,
     random_intervals,
+    random_resets,
     random_sequential,
     shareable,
 )
@@ -29,6 +31,7 @@ KINDS = {
     "sequential": random_sequential,
     "arithmetic": random_arithmetic,
     "interval": random_intervals,
+    "resets": random_resets,
 }
 
 
@@ -57,9 +60,11 @@ def trial(only_verilog, seed):
 
 
 def trial_of_kind(kind, seed):
-    """These designs are small enough to need no shrinking."""
+    """These designs are small enough to need no shrinking. A check may name its own outcome."""
     try:
         found = KINDS[kind].check(seed)
+        if isinstance(found, str):
+            return seed, found, ""
         return seed, "refused" if found is None else "folded" if found else "unfolded", ""
     except Exception as error:
         return seed, "failed", f"{error!r:.600}\n{KINDS[kind].design(seed)}"
@@ -83,7 +88,8 @@ def main():
                 totals[outcome] += 1
                 if report:
                     print(f"seed {seed}: {report}", flush=True)
-    counts = ", ".join(f"{totals[each]} {each}" for each in ("folded", "refused", "failed"))
+    outcomes = [*sorted(totals.keys() - {"refused", "failed"}), "refused", "failed"]
+    counts = ", ".join(f"{totals[each]} {each}" for each in outcomes)
     print(f"{totals.total()} designs: {counts}")
     return int(totals["failed"] > 0)
 

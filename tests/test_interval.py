@@ -29,6 +29,7 @@ def stepped(source, signal=("rst", 1), **settings):
     result = xlsshare.optimize(original, jobs=1, **settings)
     assert result.verdict == "proved"
     assert not [note for note in result.notes if "dropped" in note]
+    assert result.reset.contract in ("direct", "added") and steps.step_ender(result) == signal
     steps.assert_steps_like(source, original, designs.text_of(result.design, ".v"), result, signal)
     return result
 
@@ -141,15 +142,6 @@ def test_a_reset_can_be_named():
     assert "rst" in [p.name for p in stepped(source, interval=3).design.main.ports("input")]
     result = stepped(source, ("clear", 1), interval=3, reset="clear")
     assert "rst" not in [port.name for port in result.design.main.ports("input")]
-
-
-def test_what_a_reset_would_have_to_wait_for_is_held_and_said():
-    source = """module m(input clk, rst, input [11:0] a, b, c, output reg v, output reg [23:0] y);
-      always @(posedge clk) begin v <= !rst; y <= a * b + c * c; end endmodule"""
-    result = xlsshare.optimize(designs.from_verilog(source), interval=2)
-    assert any(re.search("keeps its value.*: y$", note) for note in result.notes)
-    rows = [{"rst": rst, "a": a, "b": 2, "c": 0} for rst, a in ((0, 5), (1, 9), (0, 1), (0, 1))]
-    assert [row["y"] for row in designs.simulated(result.design, rows)[2:]] == [10, 2]
 
 
 def test_a_memory_is_written_once_in_a_step():

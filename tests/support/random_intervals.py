@@ -1,14 +1,13 @@
 """Random designs at random intervals: kernels that should shrink, and the other random designs."""
 
 import random
-import re
 
 import xlsshare
 from tests.support import designs, random_arithmetic, random_sequential, shareable, steps
 from tests.support.random_verilog import as_verilog
 
-# Latches and clocked black boxes are refused, and so is logic that a reset would have to wait for.
-_REFUSALS = "has no clock edge", "may be a clock", "costly value by the reset"
+# Latches and black boxes are refused.
+_REFUSALS = "has no clock edge", "may hold state"
 
 
 def kernel(seed):
@@ -46,12 +45,10 @@ def kernel(seed):
 
 
 def design(seed):
-    """What has no reset waits during one, since a step could not compute it in that one cycle."""
     if seed % 5 == 0:
         return as_verilog(shareable.recipe(seed // 5, with_state=True))
     if seed % 10 == 1:
-        source = random_sequential.design(seed // 10)
-        return re.sub(r"@\(posedge clk\) (?!if \(rst\))", r"\g<0>if (!rst) ", source)
+        return random_sequential.design(seed // 10)
     return random_arithmetic.design(seed // 10) if seed % 10 == 6 else kernel(seed)
 
 

@@ -1,70 +1,255 @@
-"""Finds the input that resets an entity."""
+"""Finds the input that resets an entity. Every feature that needs a reset asks here.
+
+A reset is given by the user, declared by an XLS block, or guessed. A guess needs a whole word of
+the input's name, or its wiring to asynchronous resets; and no other input may be as likely.
+"""
 
 import re
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
 
+from xlsshare.analysis.port_names import reset_name
 from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Register, Reset
+from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
-from xlsshare.ir.graph import Pin
-from xlsshare.ir.state import state_variables
-from xlsshare.ir.ternary import state_after_reset
-from xlsshare.ir.wiring import bases_of
+from xlsshare.ir.graph import Pin, fan_in
+from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.state import main_clock_variables, state_variables
+from xlsshare.ir.ternary import Certain, certain_bits, state_after_reset
 
-_RESET_NAME = re.compile(r"(?i)reset|rst|(^|_)res(_?n)?($|_)")
-_MAX_TRIED = 16  # inputs; each takes a pass over the graph
+_MAX_TRIED = 16  # inputs; each takes a few passes over the graph
+
+Basis = Literal["given", "declared", "name", "wiring"]
+StateAfter = Callable[[Entity, ResetSignal], Mapping[Pin, Certain]]
+
+
+class FoundReset(NamedTuple):
+    """The reset of an entity and what that rests on, or else the inputs that may be it."""
+
+    signal: ResetSignal | None = None
+    basis: Basis | None = None
+    is_level_clear: bool = True  # otherwise only the name gives the level
+    candidates: tuple[str, ...] = ()  # if there is no signal because it is unclear which
+
+
+class _Candidate(NamedTuple):
+    """An input at the level at which it would reset, with the evidence for it."""
+
+    signal: ResetSignal
+    forced: int  # a mask over all bits of the state
+    is_level_clear: bool
+    is_wired: bool
+
+    @property
+    def name_rank(self) -> int:
+        name = reset_name(self.signal.pin.name)
+        return 0 if name is None else 1 + name.is_plain
+
+    def covers(self, other: "_Candidate") -> bool:
+        return not other.forced & ~self.forced
+
+    def is_likelier_than(self, other: "_Candidate") -> bool:
+        """Say whether it is better in its name or in what it resets, and worse in neither."""
+        is_no_worse = self.covers(other) and self.name_rank >= other.name_rank
+        return is_no_worse and (self.name_rank > other.name_rank or not other.covers(self))
+
+
+def analyze_reset(
+    entity: Entity, given: str | None = None, state_after: StateAfter = state_after_reset
+) -> FoundReset:
+    """Find the reset, or read it from `NAME` or `NAME=LEVEL`.
+
+    `state_after` says what a reset does, for an entity in which that takes more than one cycle.
+    """
+    evidence = _Evidence(entity, state_after)
+    if given:
+        pin, level = _parsed(entity, given)
+        if level is not None:
+            return FoundReset(ResetSignal(pin, level), "given")
+        found = evidence.candidate(pin)
+        return FoundReset(found.signal, "given", found.is_level_clear)
+    if declared := declared_reset(entity):
+        return FoundReset(declared[0], "declared")
+    return evidence.guess()
 
 
 def find_reset(entity: Entity) -> ResetSignal | None:
-    """The input that, at one level, forces the most register bits to constants.
-
-    An input that is neither named like a reset nor wired as one must force a register that feeds
-    itself. Otherwise a `valid`, which clears the first stage of a pipeline, would count.
-    """
-    graph, variables = entity.graph, state_variables(entity).values()
-    inputs = [port.pin() for port in entity.ports("input") if port.type.width == 1]
-    inputs = [pin for pin in inputs if pin in graph.sources]
-    signals = (graph.sinks[each.reset_pin] for each in variables if each.reset)
-    wired = {graph.nodes[base].pin for signal in signals for base in bases_of(graph.nodes, signal)}
-    likely = [pin for pin in inputs if pin in wired or _RESET_NAME.search(pin.name)]
-    if best := _forcing_most(entity, likely):
-        return best
-    inputs.sort(key=lambda pin: -len(graph.users[graph.sources[pin]]))
-    best = _forcing_most(entity, inputs)
-    return best if best and _forces_feedback(entity, best) else None
+    """Find the reset on which a result may rest. Gives None if there is none, or it is unclear."""
+    return analyze_reset(entity).signal
 
 
 def named_reset(entity: Entity, given: str) -> ResetSignal:
-    """The reset that `NAME` or `NAME=LEVEL` gives. Raises InputError if it resets nothing."""
+    """Read the reset from `NAME` or `NAME=LEVEL`. Raises InputError if it resets nothing."""
+    signal = analyze_reset(entity, given).signal
+    assert signal
+    if signal.pin not in entity.graph.sources:
+        cause = f"{entity.name} reads no one-bit input named {signal.pin.name!r}"
+        raise InputError(f"{cause}, to take as its reset", entity.place)
+    if state_after_reset(entity, signal) == state_after_reset(entity, _NO_INPUT):
+        raise InputError(f"the reset {given} forces no register to a constant", entity.place)
+    return signal
+
+
+def unnamed_resets(entity: Entity) -> tuple[str, ...]:
+    """List the inputs that act like resets, whatever they are called, to suggest them to the user.
+
+    Each forces a register that feeds itself. Otherwise a `valid` would count, which clears the
+    first stage of a pipeline.
+    """
+    found = _Evidence(entity, state_after_reset).busiest_inputs()
+    return tuple(each.signal.pin.name for each in found if _forces_feedback(entity, each.signal))
+
+
+def declared_reset(entity: Entity) -> tuple[ResetSignal, Reset] | None:
+    """Read the reset that an XLS block declares: its port, and the style of its registers."""
+    for role, name, text in entity.declarations:
+        is_reset = role == "body" and name == "reset" and text.startswith("#")
+        if is_reset and (port := re.search(r'port\s*=\s*"([^"]*)"', text)):
+            flags = re.findall(r"(\w+)\s*=\s*true", text)
+            style = Reset(0, "asynchronous" in flags, "active_low" in flags)
+            return ResetSignal(Pin("input", port[1]), int(not style.active_low)), style
+    return None
+
+
+_NO_INPUT = ResetSignal(Pin("input", ""), 1)  # shows what every clock edge forces
+
+
+def _parsed(entity: Entity, given: str) -> tuple[Pin, int | None]:
     name, equals, level = (part.strip() for part in given.partition("="))
     if equals and level not in ("0", "1"):
         raise InputError(f"the level of a reset must be 0 or 1, not {level!r}")
-    pins = [pin for pin, at in entity.graph.sources.items() if entity.graph.nodes[at].width == 1]
-    pins = [pin for pin in pins if pin.name == name and pin.kind in ("input", "register")]
-    if not pins:
-        raise InputError(
-            f"{entity.name} reads no one-bit input named {name!r}, to take as its reset",
-            entity.place,
+    pins = [port.pin() for port in entity.ports("input") if port.type.width == 1]
+    pins += [each.pin("q") for each in entity.each(Register) if each.type.width == 1]
+    for pin in (pin for pin in pins if pin.name == name):
+        return pin, int(level) if equals else None
+    cause = f"{entity.name} has no one-bit input named {name!r}, to take as its reset"
+    raise InputError(cause, entity.place)
+
+
+class _Evidence:
+    """What each one-bit input does to the state of an entity's main clock."""
+
+    def __init__(self, entity: Entity, state_after: StateAfter) -> None:
+        self._entity, self._graph, self._state_after = entity, entity.graph, state_after
+        self._variables = main_clock_variables(entity)
+        self._inputs = [port.pin() for port in entity.ports("input") if port.type.width == 1]
+        self._with_resets = [each for each in state_variables(entity).values() if each.reset]
+        signals = [self._graph.sinks[each.reset_pin] for each in self._with_resets]
+        self._behind_resets = fan_in(self._graph.nodes, signals)
+        self._certain: dict[ResetSignal, int] = {}
+
+    def guess(self) -> FoundReset:
+        """Choose the one input that is likelier than every other, if there is one."""
+        sources = self._graph.sources
+        pins = [
+            p for p in self._inputs if reset_name(p.name) or sources.get(p) in self._behind_resets
+        ]
+        if len(pins) > _MAX_TRIED:
+            return FoundReset(candidates=tuple(pin.name for pin in pins))
+        likely = [each for each in map(self.candidate, pins) if self._may_be_reset(each)]
+        for best in likely:
+            if all(each is best or best.is_likelier_than(each) for each in likely):
+                if rivals := self._unnamed_rivals(best):
+                    return FoundReset(candidates=(best.signal.pin.name, *rivals))
+                if best.name_rank:
+                    return FoundReset(best.signal, "name", best.is_level_clear)
+                # A design that can start by itself may have an asynchronous clear and no reset.
+                if not any(each.initial.known for each in self._variables):
+                    return FoundReset(best.signal, "wiring")
+        return FoundReset(candidates=tuple(each.signal.pin.name for each in likely))
+
+    def _may_be_reset(self, found: _Candidate) -> bool:
+        """An input that forces nothing may load a seed, guard a memory, or be there for later."""
+        name, is_read = reset_name(found.signal.pin.name), found.signal.pin in self._graph.sources
+        if found.is_wired or name is None:
+            return found.is_wired
+        return bool(found.forced) or name.is_plain or (name.is_subject and not is_read)
+
+    def _unnamed_rivals(self, best: _Candidate) -> list[str]:
+        """List the inputs that reset more than one whose name is not plainly that of the reset."""
+        if best.name_rank == 2:
+            return []
+        rivals = (each for each in self.busiest_inputs() if not best.covers(each))
+        return [each.signal.pin.name for each in rivals if not best.name_rank or each.covers(best)]
+
+    def busiest_inputs(self) -> list[_Candidate]:
+        """Try the inputs that most nodes read, and give those that force bits at one level."""
+        graph = self._graph
+        pins = [pin for pin in self._inputs if pin in graph.sources and self._variables]
+        pins.sort(key=lambda pin: -len(graph.users[graph.sources[pin]]))
+        found = (self._by_forced_bits(pin) for pin in pins[:_MAX_TRIED])
+        return [each for each in found if each.is_level_clear]
+
+    def candidate(self, pin: Pin) -> _Candidate:
+        """Find the level at which a source would reset: by wiring, by its effect, or by name."""
+        signals = [ResetSignal(pin, level) for level in (0, 1)]
+        if len(wired := list(filter(self._activates_a_reset_pin, signals))) == 1:
+            return _Candidate(wired[0], self._forced(wired[0]), True, True)
+        found, name = self._by_forced_bits(pin), reset_name(pin.name)
+        named = signals[name.level if name else 1]
+        other = signals[named.level ^ 1]
+        if found.is_level_clear and (found.signal == named or name is None):
+            return found
+        at_named, at_other = (self._forced(each).bit_count() for each in (named, other))
+        if at_other > max(1, 2 * at_named):  # such as a `reset` that is active low
+            return found
+        is_clear = not at_other and self._loaded_bits(named) >= self._loaded_bits(other)
+        return _Candidate(named, self._forced(named), is_clear, False)
+
+    def _by_forced_bits(self, pin: Pin) -> _Candidate:
+        """Take the level that forces more bits. An input that a register copies has none."""
+        low, high = (self._forced(ResetSignal(pin, level)) for level in (0, 1))
+        level = int(high.bit_count() >= low.bit_count())
+        is_clear = high.bit_count() != low.bit_count()
+        return _Candidate(ResetSignal(pin, level), high if level else low, is_clear, False)
+
+    def _forced(self, signal: ResetSignal) -> int:
+        """Give a mask of the bits that a signal forces to constants, and that otherwise vary."""
+        if signal.pin not in self._graph.sources:
+            return 0
+        for each in {signal, _NO_INPUT} - self._certain.keys():
+            state, bits = self._state_after(self._entity, each), 0
+            for variable in self._variables:
+                bits = bits << variable.width | state[variable.pin].bits
+            self._certain[each] = bits
+        return self._certain[signal] & ~self._certain[_NO_INPUT]
+
+    def _activates_a_reset_pin(self, signal: ResetSignal) -> bool:
+        if self._graph.sources.get(signal.pin) not in self._behind_resets:
+            return False
+        values = certain_bits(self._graph.nodes, {signal.pin: Certain.of(signal.level, 1)})
+        return any(
+            values[self._graph.sinks[each.reset_pin]]
+            == Certain.of(int(not each.reset.active_low), 1)
+            for each in self._with_resets
+            if each.reset
         )
-    best = _forcing_most(entity, pins, (int(level),) if equals else (1, 0))
-    if best is None:
-        raise InputError(f"the reset {given} forces no register to a constant", entity.place)
-    return best
 
-
-def _forcing_most(
-    entity: Entity, pins: list[Pin], levels: tuple[int, ...] = (1, 0)
-) -> ResetSignal | None:
-    def forced_bits(reset: ResetSignal) -> int:
-        return sum(each.bits.bit_count() for each in state_after_reset(entity, reset).values())
-
-    always = forced_bits(ResetSignal(Pin("input", ""), 1)) if pins else 0
-    tried = [ResetSignal(pin, level) for pin in pins[:_MAX_TRIED] for level in levels]
-    counts = {reset: forced_bits(reset) for reset in tried}
-    return max((r for r in tried if counts[r] > always), key=counts.__getitem__, default=None)
+    def _loaded_bits(self, signal: ResetSignal) -> int:
+        """Count the bits of the registers whose next values, under a signal, read no state."""
+        circuit = Circuit(self._graph.nodes)
+        after = [each.next_value(circuit, self._graph.sinks) for each in self._variables]
+        values = certain_bits(circuit.nodes, {signal.pin: Certain.of(signal.level, 1)})
+        reads_state: list[bool] = []
+        for node, value in zip(circuit.nodes, values, strict=True):
+            args = list(node.args)
+            if node.op is Op.SELECT:
+                args = []
+                for test, arm in node.arms:
+                    args += [] if values[test].zeros else [test, arm]
+                    if values[test].ones:
+                        break
+                else:
+                    args.append(node.args[-1])
+            reads = node.pin.kind != "input" if node.pin else any(reads_state[x] for x in args)
+            reads_state.append(reads and value.bits != mask(node.width))
+        return sum(circuit.width(at) for at in after if not reads_state[at])
 
 
 def _forces_feedback(entity: Entity, reset: ResetSignal) -> bool:
-    """Whether the registers that a reset forces include a loop."""
+    """Say whether the registers that a reset forces include a loop."""
     import networkx  # slow to import
 
     graph, variables = entity.graph, state_variables(entity)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from xlsshare.analysis.invariants import with_invariants
-from xlsshare.analysis.reset import find_reset, named_reset
+from xlsshare.analysis.reset import FoundReset, find_reset, named_reset
 from xlsshare.errors import InputError
+from xlsshare.flow.results import ResetUse
 from xlsshare.ir.boundary import Effect
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.controller import control_logic
@@ -78,6 +79,12 @@ def sequential_facts(context: PassContext, reset: str | None) -> Facts | None:
     analyses = context.analyses(canonical)
     with context.timer("invariants"):
         return with_invariants(entity, analyses, Facts(entity.assumptions, reset=signal))
+
+
+def reset_use(found: FoundReset) -> ResetUse:
+    """Put what the analysis found of the reset into the form that a result has."""
+    name, level = (found.signal.pin.name, found.signal.level) if found.signal else (None, None)
+    return ResetUse(name, level, found.basis, found.candidates)
 
 
 def _require_a_start(entity: Entity, reset: ResetSignal | None) -> None:

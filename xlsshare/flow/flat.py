@@ -7,17 +7,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
+from xlsshare.analysis.reset import analyze_reset, unnamed_resets
 from xlsshare.cost.timing import memory_area
 from xlsshare.errors import InputError
 from xlsshare.flow.entity import EntityOutcome, optimize_entity
-from xlsshare.flow.facts import spelled, with_assumptions
-from xlsshare.flow.interval import as_one_entity, least_interval, prepared, step_entity
+from xlsshare.flow.facts import reset_use, spelled, with_assumptions
+from xlsshare.flow.interval import as_one_entity, least_interval, step_entity
 from xlsshare.flow.options import Options
-from xlsshare.flow.results import Figures, Result, Verdict
+from xlsshare.flow.results import Figures, ResetUse, Result, Verdict
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.ir.signals import followed, without_values
+from xlsshare.scheduling.obstacles import require_steppable
 from xlsshare.support.deadline import OutOfTimeError, share_of_the_time
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.remarks import Fold, comment_on
@@ -40,7 +42,7 @@ def run_flat(
         raise InputError("--no-fold cannot go with --interval or --max-units")
     if options.interval and options.interval > 1:
         return _across_cycles(design, options, timer)
-    outcome = _within_a_cycle(design, options, timer, fold=fold)
+    outcome = _folded(_with_assumptions(design, options), options, timer, fold=fold)
     if options.max_units and least_interval(outcome.result.design.main, options) > 1:
         return _across_cycles(design, options, timer)
     return outcome
@@ -49,23 +51,19 @@ def run_flat(
 def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     """Fold within a cycle, and then step the top. The delay bound is for the stepped design."""
     original, design = design, as_one_entity(replace(design, tree=None))
-    prepared(design.main, options)  # so that a refusal comes at once
-    first, notes = replace(options, bound=None), []
-    outcome = _within_a_cycle(design, first, timer)
-    clocked, reset = prepared(outcome.result.design.main, options)
-    relies_on_state = outcome.result.invariants or outcome.result.registers
-    if relies_on_state and reset.held and not clocked.is_reset_added:
-        notes.append("--sequential was left off: it needs a reset that reaches every register")
-        outcome = _within_a_cycle(design, replace(first, sequential=False), timer)
+    require_steppable(design.main)  # so that a refusal comes at once
+    found = analyze_reset(design.main, options.reset)
+    design = _with_assumptions(design, options)
+    outcome = _folded(design, replace(options, bound=None), timer)
     result, entities = outcome.result, list(outcome.entities)
     number = design.entities.index(design.main)
     try:
         with share_of_the_time(1):
-            stepped = step_entity(entities[number], options, Checker(options.jobs), timer)
+            stepped = step_entity(entities[number], found, options, Checker(options.jobs), timer)
     except OutOfTimeError:  # the result so far lacks the ports that were asked for
         raise InputError("the time limit was reached before a schedule was proved") from None
     others = [each for each in entities if each is not entities[number]]
-    entities[number], proof = stepped.outcome, stepped.certificate
+    entities[number] = stepped.outcome
     top = _with_comments(design, stepped.outcome)
     top = top.with_graph(without_values(top.graph, design.main.graph))
     within = result.design.entities
@@ -78,34 +76,35 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
         rest.fingerprint,
         dict(areas.most_common()),
     )
-    is_proved = proof is not None and proof.result == optimized.main
+    certificates = [each.certificate for each in entities if each.certificate]
     result = replace(
         result,
         design=optimized,
         folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
-        verdict="tested" if result.verdict == "proved" and not is_proved else result.verdict,
+        verdict=_verdict(design, optimized, entities),
         before=replace(result.before, fingerprint=fingerprint(original)),
         after=after,
         bound=options.bound and options.bound.picoseconds(result.before.delay),
-        notes=(*result.notes, *notes, *stepped.notes),
-        lemmas=result.lemmas or (proof.lemmas if proof else ()),
+        notes=(*result.notes, *stepped.notes),
+        lemmas=tuple(dict.fromkeys(lemma for each in certificates for lemma in each.lemmas)),
         is_unchanged=False,
-        obligations=result.obligations + (sum(proof.obligations.values()) if proof else 0),
+        obligations=sum(sum(each.obligations.values()) for each in certificates),
         suggests_sequential=False,
         schedule=stepped.chart,
+        reset=replace(stepped.reset, candidates=(result.reset or stepped.reset).candidates),
         changes=tuple(change for each in entities for change in each.account.changes),
     )
     return Outcome(result, entities)
 
 
-def _within_a_cycle(
-    design: Design, options: Options, timer: Timer, *, fold: bool = True
-) -> Outcome:
-    """Optimize each entity on its own."""
+def _with_assumptions(design: Design, options: Options) -> Design:
+    flat = replace(design, tree=None)
+    return with_assumptions(flat, options.assume, trust_assertions=options.trust_assertions)
+
+
+def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True) -> Outcome:
+    """Optimize each entity on its own, within a cycle."""
     checker = Checker(options.jobs)
-    design = with_assumptions(
-        replace(design, tree=None), options.assume, trust_assertions=options.trust_assertions
-    )
     entities = []
     for entity in design.entities:
         own = options if options.reset and entity is design.main else replace(options, reset=None)
@@ -134,10 +133,21 @@ def _within_a_cycle(
         invariants=tuple(spelled(i) for each in entities for i in each.facts.invariants),
         start=_start(entities) if options.sequential else None,
         registers={name: home for each in entities for name, home in _homes(design, each)},
+        reset=_reset_of_the_top(design, options) if options.sequential and fold else None,
         suggests_sequential=any(each.suggests_sequential for each in entities),
         changes=tuple(change for each in entities for change in each.account.changes),
     )
     return Outcome(result, entities)
+
+
+def _reset_of_the_top(design: Design, options: Options) -> ResetUse | None:
+    """Say which reset `--sequential` took, or which inputs the user could name."""
+    if (design.top is None and len(design.entities) != 1) or design.main.kind == "proc":
+        return None
+    found = analyze_reset(design.main, options.reset)
+    if found.signal is None and not found.candidates:
+        found = found._replace(candidates=unnamed_resets(design.main))
+    return reset_use(found)
 
 
 def _for_readers(design: Design, outcome: EntityOutcome) -> Entity:

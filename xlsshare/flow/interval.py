@@ -2,22 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from math import ceil
 from typing import NamedTuple
 
 from xlsshare import limits
+from xlsshare.analysis.reset import FoundReset
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.blocking import block_cause
 from xlsshare.flow.entity import EntityOutcome, context_for
+from xlsshare.flow.facts import reset_use
 from xlsshare.flow.options import Options
+from xlsshare.flow.results import ResetUse
+from xlsshare.ir.clocks import asynchronous_registers
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.hierarchy import hardware_of
 from xlsshare.ir.stepping import Stepping, with_synchronous_resets
 from xlsshare.scheduling.chart import Chart, chart_of, folds_of
-from xlsshare.scheduling.clocking import Clocked, clocked
+from xlsshare.scheduling.clocking import Clocked
+from xlsshare.scheduling.contract import Prepared, prepared
 from xlsshare.scheduling.estimate import SteppedEstimate
 from xlsshare.scheduling.problem import UNIT_KINDS
-from xlsshare.scheduling.resets import DuringReset, during_reset, with_reset_off
+from xlsshare.scheduling.resets import with_reset_off
 from xlsshare.scheduling.search import Built, Choice, Search
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.canonicalize import canonicalize
@@ -30,16 +36,15 @@ from xlsshare.verification.kernel.obligations import WHOLE
 from xlsshare.verification.step_testing import first_difference_in_steps
 
 _MAX_ATTEMPTS = 8  # each blocks all that failed to prove in the one before
-_MAX_NAMED = 6  # registers in one note
 
 
 class Stepped(NamedTuple):
     """An entity that was stepped, after its operators were folded within a cycle."""
 
-    outcome: EntityOutcome  # of both stages, with the first one's certificate
+    outcome: EntityOutcome  # of both stages
     estimate: SteppedEstimate
     chart: Chart
-    certificate: Certificate | None  # of the second stage
+    reset: ResetUse
     notes: list[str]
 
 
@@ -59,13 +64,6 @@ def as_one_entity(design: Design) -> Design:
     return replace(design, entities=(flat,), top=top.name, declarations=declarations)
 
 
-def prepared(entity: Entity, options: Options) -> tuple[Clocked, DuringReset]:
-    """Raises InputError if the entity cannot be stepped."""
-    found = clocked(entity, options.reset)
-    reset = during_reset(found.entity, found.reset, options.model, is_added=found.is_reset_added)
-    return found, reset
-
-
 def least_interval(entity: Entity, options: Options) -> int:
     """The interval below which the entity's operators outnumber what the allowed units can do."""
     ops = [node.op for node in entity.graph.nodes]
@@ -73,16 +71,21 @@ def least_interval(entity: Entity, options: Options) -> int:
     return max([1, *(ceil(sum(op in UNIT_KINDS[kind] for op in ops) / n) for kind, n in limited)])
 
 
-def step_entity(folded: EntityOutcome, options: Options, checker: Checker, timer: Timer) -> Stepped:
+def step_entity(
+    folded: EntityOutcome, found: FoundReset, options: Options, checker: Checker, timer: Timer
+) -> Stepped:
     """Schedule an entity until the result proves. What fails is blocked in the next try."""
-    original, reset = prepared(folded.log.entity, options)
+    entity = folded.log.entity
+    with timer("verify"):
+        ready = prepared(entity, found, partial(context_for, options=options, timer=timer), checker)
+    original, reset = ready.clocked, ready.during_reset
     start = with_synchronous_resets(original.entity)
     context, notes = context_for(start, options, timer), list[str]()
     limit = options.bound and options.bound.picoseconds(folded.before.estimate.delay)
     for _ in range(_MAX_ATTEMPTS):
         running = _running(original, context, limit)
         with timer("schedule"):
-            search = Search(original, reset, running, context, options.max_units)
+            search = Search(original, reset, running, context, options.max_units, entity)
             interval, choice = _chosen(search, running.entity, options)
             built = search.built(choice, interval)
         log = built.log.then(built.adapted.step, built.adapted.mappings)
@@ -92,7 +95,8 @@ def step_entity(folded: EntityOutcome, options: Options, checker: Checker, timer
         with timer("verify"):
             answer = checker.certify_stepping(original.entity, log.steps, stepping)
         if isinstance(answer, Certificate):
-            certificate = answer
+            assert folded.certificate
+            certificate = checker.chain(folded.certificate, *ready.certificates, answer)
             break
         for failure in answer:
             if failure.step == WHOLE:
@@ -107,7 +111,20 @@ def step_entity(folded: EntityOutcome, options: Options, checker: Checker, timer
                 raise InternalError(f"a step differs from a cycle of the original: {difference}")
     chart = chart_of(built, is_exact=choice.is_exact)
     notes = [*dict.fromkeys(notes), *_notes(original, stepping, built, chart, folded)]
-    return Stepped(_outcome(folded, built, context), built.estimate, chart, certificate, notes)
+    outcome = replace(_outcome(folded, built, context), certificate=certificate)
+    return Stepped(outcome, built.estimate, chart, _reset_use(entity, found, ready), notes)
+
+
+def _reset_use(entity: Entity, found: FoundReset, ready: Prepared) -> ResetUse:
+    kept = {each.name for each in asynchronous_registers(ready.clocked.entity)}
+    names = (each.name for each in asynchronous_registers(entity))
+    return replace(
+        reset_use(found),
+        contract=ready.contract,
+        cause=ready.cause,
+        made_synchronous=tuple(name for name in names if name not in kept),
+        clock=ready.clocked.clock and ready.clocked.clock.name,
+    )
 
 
 def _running(original: Clocked, context: PassContext, delay_limit: float | None) -> TransformLog:
@@ -165,10 +182,3 @@ def _notes(
         yield f"{name}: an interval of {cycles - chart.waiting} gives the same area as {cycles}"
     if not chart.is_exact:
         yield f"{name}: the schedule is the best that was found; the solve was not exact"
-    if stepping.held and not original.is_reset_added:
-        held = [pin.name for pin in stepping.held]
-        more = f" and {len(held) - _MAX_NAMED} more" * (len(held) > _MAX_NAMED)
-        yield (
-            f"{name}: during a reset, what has no reset keeps its value, where the original goes "
-            f"on loading it: {', '.join(held[:_MAX_NAMED])}{more}"
-        )

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from xlsshare.analysis.reset import Basis
 from xlsshare.cost.model import Cost
 from xlsshare.ir.design import Design
 from xlsshare.scheduling.chart import Chart
+from xlsshare.scheduling.contract import Contract
 from xlsshare.transforms.remarks import Change, Fold
 
 Verdict = Literal["proved", "tested", "unchecked"]
@@ -29,6 +31,21 @@ class Measurement:
     before: Cost
     after: Cost
     candidates: int  # how many results were synthesized, besides the original
+
+
+@dataclass(frozen=True)
+class ResetUse:
+    """Which of the original's signals was taken as its reset, and how the result is reset."""
+
+    name: str | None  # None if there is none, or it is unclear which
+    level: int | None
+    basis: Basis | None
+    candidates: tuple[str, ...]  # if none was taken, the inputs that may be the reset
+    # The rest is for a stepped design.
+    contract: Contract | None = None
+    cause: str | None = None  # why it has `step_rst`
+    made_synchronous: tuple[str, ...] = ()  # the registers whose asynchronous resets became logic
+    clock: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +76,7 @@ class Result:
     measured: Measurement | None = None  # with `synthesize`; `bound` is then for its delay
     modules: tuple[str, ...] | None = None  # with `keep_hierarchy`, those that were changed
     reached_time_limit: bool = False  # then this is the best result that was found in time
+    reset: ResetUse | None = None  # with `sequential` or an interval
 
     @property
     def interval(self) -> int:

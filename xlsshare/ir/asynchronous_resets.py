@@ -1,61 +1,48 @@
-"""Asynchronous resets as logic, for a simulator that sees only the values between clock edges."""
+"""The resets of registers as ordinary logic, which acts only through clock edges."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
-from xlsshare.ir.boundary import Element, Register
+from xlsshare.ir.boundary import Register
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.clocks import asynchronous_registers
+from xlsshare.ir.cycle import cycle_of
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Graph, Pin, fan_in
+from xlsshare.ir.graph import Origin, logic_behind
+from xlsshare.ir.stepping import with_synchronous_resets
 
 
-def with_settled_resets(entity: Entity) -> Entity:
-    """The entity in which logic reads each register as it is once the asynchronous resets acted.
+def with_resets_as_logic(entity: Entity, registers: Collection[Register]) -> Entity:
+    """Give the entity in which these registers have no reset, and each cycle has the same values.
 
-    A reset may depend on registers that are reset themselves, as in a counter that clears itself
-    at 5. So the resets act in rounds, each on the values that the last one left. A register stays
-    reset even if the signal then goes away. The resets that remain are synchronous.
+    They must include every register with an asynchronous reset, or none. No operator is
+    simplified, so that the checker can compare the result node for node.
     """
-    graph = entity.graph
-    resets = {
-        register: register.reset
-        for register in entity.each(Register)
-        if register.reset and register.reset.asynchronous and register.type.width
-    }
-    if not resets:
+    if not registers:
         return entity
-    b = Builder.resume(graph.nodes, graph.origins)
-    signals = {register: graph.sinks[register.pin("reset")] for register in resets}
-    behind = sorted(fan_in(graph.nodes, signals.values()))
-    read = {graph.nodes[at].pin for at in behind}
-    values = {each.pin("q"): b.source(each.pin("q"), each.type.width) for each in resets}
-    # Only a reset of a register that some reset reads can cause a further round.
-    causes = {(signals[r], reset.active_low) for r, reset in resets.items() if r.pin("q") in read}
-    for _ in range(len(causes) + 1):
-        image = _copy(b, graph, behind, values)
-        for register, reset in resets.items():
-            signal, q = image[signals[register]], register.pin("q")
-            is_active = b.not_(signal) if reset.active_low else signal
-            values[q] = b.mux(is_active, b.const(reset.value, register.type.width), values[q])
-    image = _copy(b, graph, list(range(len(graph.nodes))), values)
-    sinks = {pin: image[at] for pin, at in graph.sinks.items()}
-    settled: dict[Element, Element] = {}
-    for register, reset in resets.items():
-        if register.has_enable:  # it must hold the settled value, and not the stored one
-            enable, d = sinks.pop(register.pin("enable")), register.pin("d")
-            sinks[d] = b.mux(enable, sinks[d], values[register.pin("q")])
-        synchronous = reset._replace(asynchronous=False)
-        settled[register] = replace(register, has_enable=False, reset=synchronous)
-    elements = tuple(settled.get(element, element) for element in entity.elements)
-    return replace(entity, graph=b.finish(sinks), elements=elements)
-
-
-def _copy(b: Builder, graph: Graph, nodes: list[int], values: dict[Pin, int]) -> dict[int, int]:
-    """Copy some nodes, with `values` in place of their sources. Gives the copy of each."""
-    image: dict[int, int] = {}
-    for at in nodes:
-        node, b.origin = graph.nodes[at], graph.origins[at]
-        if node.pin:
-            image[at] = values.get(node.pin, at)
-        else:
-            image[at] = b.copy(node, [image[arg] for arg in node.args])
-    return image
+    lowered = {register.pin() for register in registers}
+    settles = any(register.pin() in lowered for register in asynchronous_registers(entity))
+    cycle = cycle_of(entity if settles else with_synchronous_resets(entity))
+    origins = dict(zip(cycle.image, entity.graph.origins, strict=True))
+    sinks, elements = dict(cycle.sinks), list(entity.elements)
+    for number, register in enumerate(elements):
+        if isinstance(register, Register) and register.pin() in lowered:
+            elements[number] = replace(register, has_enable=False, reset=None)
+            sinks.pop(register.pin("enable"), None)
+            sinks.pop(register.pin("reset"), None)
+            if register.type.width:
+                sinks[register.pin("d")] = d = cycle.next_state[register.pin("q")]
+                origins[d] = Origin(f"{register.name}_next", register.place)
+    b, image = Builder(), list[int]()
+    for at, node in enumerate(cycle.circuit.nodes):
+        b.origin, args = origins.get(at), tuple(image[arg] for arg in node.args)
+        is_operator = node.is_operator
+        image.append(
+            b.unsimplified(node._replace(args=args)) if is_operator else b.copy(node, args)
+        )
+    assumptions = (
+        each._replace(circuit=logic_behind(cycle.circuit.nodes, at))
+        for each, at in zip(entity.assumptions, cycle.assumptions, strict=True)
+    )
+    graph = b.finish({pin: image[at] for pin, at in sinks.items()})
+    return replace(entity, graph=graph, elements=tuple(elements), assumptions=tuple(assumptions))

@@ -15,6 +15,7 @@ from xlsshare.ir.types import Type
 Attributes = tuple[tuple[str, str], ...]  # names and values, spelled as in the source format
 Tokens = tuple[tuple[Pin, ...], ...]  # for each token in a value, the tokens that it follows
 Direction = Literal["input", "output"]
+COMBINATIONAL = "combinational"  # the attribute that says that a black box holds no state
 
 
 class Clock(NamedTuple):
@@ -222,6 +223,7 @@ class Instance(Element):
     # glitch, and the (input, output) pairs that logic joins.
     clock_ports: frozenset[str] | None = field(default=None, compare=False)
     through: tuple[tuple[str, str], ...] | None = field(default=None, compare=False)
+    is_combinational: bool = False  # the user declares that it holds no state
 
     def sinks(self) -> Iterator[Sink]:
         for name, direction, type_ in self.ports:
@@ -269,6 +271,9 @@ class Effect(Element):
     operands: tuple[Operand, ...]
     result: Type
     label: str = field(default="", compare=False)  # the node's name in the source
+    # False for a send or a receive whose channel cannot stall, such as a single-value one. The
+    # channel's declaration says so, and that is in the fingerprint.
+    has_handshake: bool = field(default=True, compare=False)
 
     def sinks(self) -> Iterator[Sink]:
         roles = [operand.role for operand in self.operands]

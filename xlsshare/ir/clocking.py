@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from xlsshare.errors import InputError
-from xlsshare.ir.asynchronous_resets import with_settled_resets
+from xlsshare.ir.asynchronous_resets import with_resets_as_logic
 from xlsshare.ir.boundary import (
     UNKNOWN,
     Clock,
@@ -19,6 +19,7 @@ from xlsshare.ir.boundary import (
     Register,
 )
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.clocks import asynchronous_registers, clock_edges
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import mask
@@ -40,24 +41,27 @@ def _clocks(element: Element) -> Iterator[Clock]:
 
 def _clock_port(entity: Entity, *, cycle_accurate: bool) -> Pin | None:
     """The input that clocks everything. Raises with the first thing that one clock cannot do."""
-    graph, found = entity.graph, dict[tuple[Pin, bool], str]()
-    for element in entity.elements:
-        name, cause = f"{element.kind} {element.name!r}", ""
-        if isinstance(element, Latch | Instance):
-            cause = f"it has no form for the {name}"
-        elif isinstance(element, Register) and element.reset and element.reset.asynchronous:
-            cause = "" if cycle_accurate else f"{name} has an asynchronous reset"
-        for clock in (clock for clock in _clocks(element) if clock.pin in graph.sinks):
-            source = graph.nodes[graph.sinks[clock.pin]].pin
-            if source is None or source.kind != "input":
-                cause = f"the clock of {name} is not a plain input"
-            elif not clock.rising and not cycle_accurate:
-                cause = f"{name} takes the falling edge"
-            elif found.setdefault((source, clock.rising), name) and len(found) > 1:
-                cause = f"{name} and {next(iter(found.values()))} have different clocks"
-        if cause:
-            raise InputError(f"PyRTL cannot express this design: {cause}; write .v", element.place)
-    return next((source for source, _ in found), None)
+
+    def name(element: Element) -> str:
+        return f"{element.kind} {element.name!r}"
+
+    def refusal(cause: str, element: Element) -> InputError:
+        return InputError(f"PyRTL cannot express this design: {cause}; write .v", element.place)
+
+    for element in (each for each in entity.elements if isinstance(each, Latch | Instance)):
+        raise refusal(f"it has no form for the {name(element)}", element)
+    edges = clock_edges(entity)
+    for number, (edge, clocked) in enumerate(edges.items()):
+        if edge.pin is None:
+            raise refusal(f"the clock of {name(clocked)} is not a plain input", clocked)
+        if not edge.rising and not cycle_accurate:
+            raise refusal(f"{name(clocked)} takes the falling edge", clocked)
+        if number:
+            first = next(iter(edges.values()))
+            raise refusal(f"{name(clocked)} and {name(first)} have different clocks", clocked)
+    for register in () if cycle_accurate else asynchronous_registers(entity):
+        raise refusal(f"{name(register)} has an asynchronous reset", register)
+    return next((edge.pin for edge in edges), None)
 
 
 def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity:
@@ -67,7 +71,7 @@ def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity
     an asynchronous reset is no obstacle.
     """
     clock = _clock_port(entity, cycle_accurate=cycle_accurate)
-    entity = with_settled_resets(entity)
+    entity = with_resets_as_logic(entity, asynchronous_registers(entity))
     b, sinks, elements = Builder(entity.graph), dict(entity.graph.sinks), list[Element]()
     for element in entity.elements:
         for edge in _clocks(element):

@@ -15,6 +15,7 @@ from xlsshare.ir.ops import Op
 from xlsshare.ir.state import state_variables
 
 VALID, READY = Pin("input", "step_valid"), Pin("output", "step_ready")
+STEP_RESET = Pin("input", "step_rst")  # resets only the counter of phases
 # For each effect that acts: the operand that switches it off, and the value that does so.
 _SWITCHES = {
     "send": ("predicate", 0),
@@ -32,13 +33,10 @@ class Stepping:
 
     entity: Entity
     interval: int
-    reset: ResetSignal | None  # a proc has none
+    reset: ResetSignal | None  # that ends a step; a proc has none
     counter: Pin  # the state that counts the phases
     start: int  # its value between steps
     phases: Mapping[Pin, int]  # in which each access happens
-    # Where the original loads a value during a reset, and the result does not: a mask of bits for
-    # the source of a register, or 1 for the write mask of a memory.
-    held: Mapping[Pin, int]
 
 
 class Access(NamedTuple):

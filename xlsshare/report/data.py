@@ -98,6 +98,7 @@ def json_report(result: Result, notes: Sequence[str]) -> str:
         "assumptions": result.assumptions,
         "invariants": result.invariants,
         "start": result.start,
+        "reset": result.reset and asdict(result.reset),
         "registers": dict(result.registers),
         "before": _figures(result.before),
         "after": _figures(result.after),

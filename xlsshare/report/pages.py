@@ -7,7 +7,12 @@ from xlsshare.flow.explain import changes_of, left_alone
 from xlsshare.flow.flat import Outcome
 from xlsshare.flow.results import Result
 from xlsshare.report.rendering import page
-from xlsshare.report.text import conditions_of_verdict, meaning_of_verdict, registers_by_home
+from xlsshare.report.text import (
+    conditions_of_verdict,
+    meaning_of_verdict,
+    registers_by_home,
+    reset_in_words,
+)
 from xlsshare.scheduling.chart import Chart
 from xlsshare.transforms.remarks import Operator, operator_at, with_call
 
@@ -30,6 +35,7 @@ def result_page(outcome: Outcome, notes: Sequence[str], unbounded: Result | None
         name=result.design.top or result.design.name,
         meaning=meaning_of_verdict(result),
         conditions=list(conditions_of_verdict(result)),
+        reset=list(reset_in_words(result.reset)),
         homes=list(registers_by_home(result).items()),
         notes=notes,
         chart=_chart(result),

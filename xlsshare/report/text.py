@@ -6,7 +6,7 @@ from pathlib import Path
 
 from xlsshare.flow.explain import Explanation
 from xlsshare.flow.output import Output
-from xlsshare.flow.results import Result
+from xlsshare.flow.results import ResetUse, Result
 from xlsshare.support.words import counted, listed
 from xlsshare.transforms.remarks import Change, Fold, when
 
@@ -18,6 +18,12 @@ _VERDICTS = {
     "proved": "a solver proved the result equal to the original",
     "tested": "the result matched the original on random vectors; nothing was proved",
     "unchecked": "the result was neither proved nor simulated",
+}
+_BASES = {
+    "given": "as --reset says",
+    "declared": "as the block declares",
+    "name": "found by its name",
+    "wiring": "found as an asynchronous reset",
 }
 
 
@@ -36,10 +42,36 @@ def conditions_of_verdict(result: Result) -> Iterator[str]:
     if result.schedule and result.design.main.kind == "proc":
         yield f"each {result.interval} activations do what one of the original's does"
     elif result.schedule:
-        yield f"each step of {result.interval} cycles, from a reset on, does one of the original's"
+        start = "step_rst" if result.reset and result.reset.contract == "step_rst" else "a reset"
+        yield f"each step of {result.interval} cycles, from {start} on, does one of the original's"
         yield "if the caller holds step_valid and the inputs until step_ready"
     for text in result.assumptions:
         yield f"assuming {text}"
+
+
+def reset_in_words(reset: ResetUse | None) -> Iterator[str]:
+    """Say which reset was taken, and for a stepped design which input ends a step."""
+    if reset is None:
+        return
+    if reset.contract == "proc":
+        yield "the one that XLS gives the proc; it also resets the counter of cycles"
+    elif reset.basis:
+        yield f"{reset.name}={reset.level}, {_BASES[reset.basis]}"
+    elif reset.candidates:
+        yield f"none was taken; it may be {' or '.join(reset.candidates)}"
+        yield "name it with --reset NAME[=LEVEL]"
+    else:
+        yield "none was found"
+    if reset.contract == "direct":
+        yield "it acts at once, in mid-step too, and does all that the original's does"
+    elif reset.contract == "added":
+        yield "rst=1 was added, and ends a step at once"
+    elif reset.contract == "step_rst":
+        yield f"step_rst=1 was added, and resets only the counter of cycles: {reset.cause}"
+        yield "the design's own resets are inputs like any other: hold them for whole steps"
+    if reset.made_synchronous:
+        names = listed(reset.made_synchronous, 4)
+        yield f"the asynchronous reset of {names} is now logic, and acts only through steps"
 
 
 def registers_by_home(result: Result) -> dict[str, list[str]]:
@@ -122,6 +154,10 @@ def summary(result: Result) -> Iterator[str]:
         for each in chart.usage:
             counts = f"{each.operators:,} on {each.units:,} unit{'s' * (each.units != 1)}"
             yield f"{'':9}{each.kind}: {counts}; the lower bound is {each.least:,}"
+    if result.reset and result.reset.clock:
+        yield f"{'clock':9}{result.reset.clock}"
+    for number, line in enumerate(reset_in_words(result.reset)):
+        yield f"{'' if number else 'reset':9}{line}"
     for what in ("area", "delay"):
         before, after = getattr(result.before, what), getattr(result.after, what)
         figures = f"{before:,.0f} -> {after:,.0f} {units[what]} ({ratio(after, before)})"

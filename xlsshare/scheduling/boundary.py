@@ -6,11 +6,12 @@ from dataclasses import replace
 from itertools import count, groupby
 from typing import NamedTuple
 
+from xlsshare.analysis.reset import declared_reset
 from xlsshare.ir.boundary import (
-    UNKNOWN,
     Effect,
     Element,
     Initial,
+    Memory,
     Operand,
     Port,
     Register,
@@ -23,7 +24,7 @@ from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Graph, Origin, Pin, fan_in
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import StateVariable, state_variables
-from xlsshare.ir.stepping import READY, VALID, Stepping, accesses, memory_writes
+from xlsshare.ir.stepping import READY, STEP_RESET, VALID, Stepping, accesses, memory_writes
 from xlsshare.ir.types import bits, tuple_of
 from xlsshare.scheduling.adapters import Adapted
 from xlsshare.scheduling.clocking import Clocked
@@ -120,15 +121,8 @@ class _Assembly:
         )
         waiting = self._interval - 1 - self._last
         phases = {name: waiting + phase for name, phase in self._access_phases.items()}
-        stepping = Stepping(
-            result,
-            self._interval,
-            self._original.reset,
-            self._counter,
-            controller.start,
-            phases,
-            self._reset.held,
-        )
+        reset = self._original.reset
+        stepping = Stepping(result, self._interval, reset, self._counter, controller.start, phases)
         in_parts = {pin for pin, each in self._write_phases.items() if len(set(each)) > 1}
         return Hardware(stepping, self._unit_names, self._netlist.carriers, in_parts)
 
@@ -255,6 +249,8 @@ class _Assembly:
         b.origin = None
         for port in (Port(VALID.name, "input", bits(1)), Port(READY.name, "output", bits(1))):
             self._elements[port.pin()] = port
+        if STEP_RESET in self._elements:  # it stays the last port
+            self._elements[STEP_RESET] = self._elements.pop(STEP_RESET)
         for port in (port for port in self._entity.each(Port) if port.failure):
             sinks[port.pin()] = b.or_(sinks[port.pin()], b.not_(ready))
         for write in memory_writes(self._entity):
@@ -275,6 +271,12 @@ class _Assembly:
 
     # Added state
 
+    def _has_initials(self) -> bool:
+        """Say whether the original may be meant to run from power-up, with no reset."""
+        initials = [each.initial for each in self._variables.values()]
+        initials += [memory.initial for memory in self._entity.each(Memory) if memory.writes]
+        return any(each.known for each in initials)
+
     def _add_state(self, name: str, value: int, enable: int | None, start: int | None) -> None:
         """Add a register, or a proc's state element. Only the counter has a value to `start` at."""
         b, original, type_ = self._b, self._original, bits(self._b.width(value))
@@ -294,13 +296,15 @@ class _Assembly:
                 self._set_predicate(write.pin("predicate"), enable)
             return
         register = Register(name, type_, original.rising, has_enable=enable is not None)
-        if start is not None:
+        declared = declared_reset(self._entity)
+        if start is not None and declared and declared[0] != original.reset:
+            assert enable is not None  # a block has one reset port, so any other reset is logic
+            value = b.mux(self._controller.in_reset, b.const(start, type_.width), value)
+            enable = b.or_(enable, self._controller.in_reset)
+        elif start is not None:
             register = self._with_reset(register, start, asynchronous=original.is_asynchronous)
-            has_initials = any(each.initial.known for each in self._variables.values())
-            initial = Initial(start, mask(type_.width)) if has_initials or start else UNKNOWN
-            register = replace(
-                register, initial=initial if self._entity.kind != "block" else UNKNOWN
-            )
+        if start is not None and self._entity.kind != "block" and (start or self._has_initials()):
+            register = replace(register, initial=Initial(start, mask(type_.width)))
         self._elements[register.pin()] = register
         self._sinks |= {
             register.pin("d"): value,

@@ -48,6 +48,8 @@ def estimate_of(original: Entity, built: Hardware, model: CostModel) -> SteppedE
     for old, new in zip(original.each(Register), entity.each(Register), strict=False):
         is_whole = old.pin("q") not in built.written_in_parts  # the parts have their own selects
         areas["register"] += old.type.width * mux * (is_whole and not old.has_enable)
-        areas["register"] += old.type.width * gate * (new.reset != old.reset)
+        # PyRTL's own Verilog has a reset on every register too.
+        is_reset_new = bool(new.reset) and not old.reset and original.kind != "pyrtl"
+        areas["register"] += old.type.width * gate * is_reset_new
     by_size = sorted(areas.items(), key=lambda item: -item[1])
     return SteppedEstimate({op: area for op, area in by_size if area}, estimate.delay, units)

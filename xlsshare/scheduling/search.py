@@ -7,7 +7,9 @@ from functools import partial
 from math import inf
 from typing import NamedTuple
 
-from xlsshare.ir.graph import Graph, Pin, fan_in
+from xlsshare.ir.clocks import asynchronous_registers
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS
 from xlsshare.scheduling.adapters import Adapted, adapted
 from xlsshare.scheduling.binding import bound
@@ -87,16 +89,19 @@ class Search:
         log: TransformLog,
         context: PassContext,
         unit_limits: Mapping[str, int],
+        unclocked: Entity,
     ) -> None:
+        """The estimates count what stepping adds to the registers of `unclocked`."""
         self._original, self._reset, self._log, self._context = original, reset, log, context
         self._unit_limits = unit_limits
         self._known_guesses: dict[int, list[_Guess]] = {}
         self._known_tasks: list[tuple[Graph, list[Task]]] = []
-        graph = original.entity.graph
-        frozen = (graph.sinks[sink.pin] for sink in original.entity.sinks if sink.frozen)
         # A reset may come in mid-step, so it must neither read nor leave what was written early.
-        read = {graph.nodes[at].pin for at in fan_in(graph.nodes, frozen)} | {*reset.logic.sources}
-        self._may_write_early: set[Pin] = reset.constants.keys() - read
+        self._may_write_early: set[Pin] = reset.constants.keys() - reset.logic.sources.keys()
+        if original.is_asynchronous:  # it may end a step with no clock edge
+            registers = asynchronous_registers(original.entity)
+            self._may_write_early &= {register.pin("q") for register in registers}
+        self._unclocked = unclocked
 
     def best(self, interval: int) -> Choice:
         """The best schedule of at most `interval` phases.
@@ -199,7 +204,7 @@ class Search:
         verify_schedule(datapath.problem, datapath.slots)
         with_adapters = adapted(log.entity.graph, datapath)
         built = hardware(self._original, self._reset, datapath, with_adapters, interval)
-        estimate = estimate_of(self._original.entity, built, self._context.model)
+        estimate = estimate_of(self._unclocked, built, self._context.model)
         return Built(log, datapath, with_adapters, built, estimate)
 
     def _choice(self, log: TransformLog, form: int, datapath: Datapath) -> Choice:

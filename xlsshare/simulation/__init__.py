@@ -13,10 +13,11 @@ from xlsshare.ir.boundary import Memory, Register
 from xlsshare.ir.clocking import on_implicit_clock
 from xlsshare.ir.design import Design
 from xlsshare.ir.evaluate import random_vectors
+from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.hierarchy import hardware_of
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.stepping import READY, VALID
+from xlsshare.ir.stepping import READY, STEP_RESET, VALID
 from xlsshare.readers import load
 from xlsshare.simulation.handshake import find_handshake
 from xlsshare.simulation.memories import first_words, without_first_words
@@ -30,7 +31,8 @@ class Simulator:
     """Steps a design through clock cycles, with one row of input values for each.
 
     The first row may also set registers, and memory words as `name[address]`. For a design that
-    was stepped with an interval, a row is a whole step, unless it gives `step_valid` itself.
+    was stepped with an interval, a row is a whole step, unless it gives `step_valid` itself
+    or has the input on that ends a step.
     """
 
     def __init__(
@@ -39,7 +41,8 @@ class Simulator:
         """With `sequential`, one cycle of reset comes before the first row."""
         if reset is not None and not sequential:
             raise InputError("a reset is named only for --sequential")
-        self.entity = on_implicit_clock(hardware_of(design), cycle_accurate=True)
+        self._hardware = hardware_of(design)
+        self.entity = on_implicit_clock(self._hardware, cycle_accurate=True)
         self.inputs = {port.name: port.type.width for port in self.entity.ports("input")}
         self.outputs = {p.name: p.type.width for p in self.entity.ports("output") if not p.failure}
         self._clocks = {port.name for port in design.main.ports("input")} - self.inputs.keys()
@@ -48,38 +51,55 @@ class Simulator:
         self._block, self._state = block_of(without_first_words(self.entity))
         self._simulation: Any = None
         self.handshake = find_handshake(self.entity)
-        self.reset = None
+        self.reset: ResetSignal | None = None
+        self.defaults: dict[str, int] = {}  # for the inputs that a row may leave out
         self.opening_row: Row | None = None  # is run before the first row that the caller gives
-        if sequential:
-            self.reset = named_reset(self.entity, reset) if reset else find_reset(self.entity)
-        if sequential and self._needs_an_edge():
-            level = {self.reset.pin.name: self.reset.level} if self.reset else {}
+        self._opening_state: Row = {}
+        if sequential or self.handshake:
+            self.take_reset(self.own_reset(reset), is_applied=sequential)
+
+    def own_reset(self, given: str | None) -> ResetSignal | None:
+        """Find the design's reset as the optimizer does, or read it from `NAME[=LEVEL]`."""
+        if self.handshake:
+            return self.handshake.own_reset(self.entity, given)
+        return named_reset(self._hardware, given) if given else find_reset(self._hardware)
+
+    def take_reset(self, reset: ResetSignal | None, *, is_applied: bool) -> None:
+        """Use this reset. If it `is_applied`, it comes before the first row, and in random ones."""
+        self.reset = reset if is_applied else None
+        if self.handshake:
+            resets = (each for each in (self.handshake.reset, reset) if each)
+            off = {each.pin.name: each.level ^ 1 for each in resets if each.pin.kind == "input"}
+            self.defaults = {VALID.name: 1, **off}
+        if is_applied and self._needs_an_edge():
+            level = {reset.pin.name: reset.level} if reset else {}
             self.opening_row = dict.fromkeys(self.data_inputs, 0) | level
+            self._opening_state = level if reset and reset.pin.kind == Register.kind else {}
 
     @property
     def data_inputs(self) -> dict[str, int]:
         """The inputs that every row must give, with their widths."""
-        driven = (VALID.name, self.handshake.reset.pin.name) if self.handshake else ()
-        return {name: width for name, width in self.inputs.items() if name not in driven}
+        return {name: width for name, width in self.inputs.items() if name not in self.defaults}
 
-    def random_rows(self, cycles: int, seed: int) -> list[Row]:
+    def random_rows(
+        self, cycles: int, seed: int, resets: Iterable[ResetSignal | None] = ()
+    ) -> list[Row]:
+        """Draw rows. The reset and these `resets` are seldom on, so the design gets somewhere."""
         ports = (port for port in self.entity.ports("input") if port.name in self.data_inputs)
         vectors = random_vectors({port.pin(): port.type.width for port in ports}, cycles, seed)
-        if self.reset and self.reset.pin in vectors:  # seldom, so that the design gets somewhere
-            rng = random.Random(seed)
-            levels = (self.reset.level ^ (rng.random() > _RESET_RATE) for _ in range(cycles))
-            vectors[self.reset.pin] = list(levels)
+        rng = random.Random(seed)
+        for reset in dict.fromkeys((self.reset, *resets)):
+            if reset and reset.pin.name in self.inputs:
+                levels = (reset.level ^ (rng.random() > _RESET_RATE) for _ in range(cycles))
+                vectors[reset.pin] = list(levels)
         return [{pin.name: column[k] for pin, column in vectors.items()} for k in range(cycles)]
 
     def completed(self, row: Row) -> dict[str, int]:
         """A row with the inputs that the simulator drives for a stepped design."""
-        if self.handshake is None:
-            return dict(row)
-        reset = self.handshake.reset
-        return {VALID.name: 1, reset.pin.name: reset.level ^ 1, **row}
+        return {**self.defaults, **row}
 
     def gives_outputs(self, row: Row) -> bool:
-        """False for a reset of a stepped design. That takes one cycle, and so computes nothing."""
+        """False for the reset that ends a step. That takes one cycle, and so computes nothing."""
         if self.handshake is None or VALID.name in row:
             return True
         reset = self.handshake.reset
@@ -94,8 +114,10 @@ class Simulator:
             name: value for name, value in row.items() if name not in ports.keys() | self._clocks
         }
         if self._simulation is None:
-            between_steps = {self.handshake.counter: self.handshake.start} if self.handshake else {}
-            self._simulation = self._start(between_steps | state)
+            start = dict(self._opening_state)
+            if self.handshake:
+                start[self.handshake.counter.name] = self.handshake.start
+            self._simulation = self._start(start | state)
             if self.opening_row is not None:
                 self._run(self.opening_row)
         elif state:
@@ -197,25 +219,42 @@ def first_mismatch(
     reset: str | None,
 ) -> str | None:
     """How two designs first differ in simulation, if they do."""
-    first = Simulator(one, sequential=sequential, reset=reset)
-    second = Simulator(other, sequential=sequential, reset=_reset_in(other, first))
+    if reset is not None and not sequential:
+        raise InputError("a reset is named only for --sequential")
+    first, second = Simulator(one), Simulator(other)
+    # Where only one design is stepped, the other is its original, and says which the reset is.
+    original, stepped = (
+        (second, first) if first.handshake and not second.handshake else (first, second)
+    )
     ports = [{*side.inputs.items(), *side.outputs.items()} for side in (first, second)]
     odd = ports[0] ^ ports[1]
-    stepped = first if first.handshake else second
     if stepped.handshake:
         added = VALID.name, READY.name, stepped.handshake.reset.pin.name
         odd -= {(name, 1) for name in added}
     if odd:
         return f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in sorted(odd))}"
-    drawn_from = stepped if stepped.handshake else first
-    rows = drawn_from.random_rows(cycles, seed) if vectors is None else list(vectors)
+    own = original.own_reset(reset) if sequential or stepped.handshake else None
+    for side in (original, stepped):
+        side.take_reset(own, is_applied=sequential)
+    resets = [own]
+    if stepped.handshake:
+        original.defaults |= {n: v for n, v in stepped.defaults.items() if n in original.inputs}
+        if stepped.handshake.reset.pin.name in original.inputs:
+            resets.append(stepped.handshake.reset)
+    if original.opening_row is not None:
+        level = {own.pin.name: own.level} if own else {}
+        original.opening_row = dict.fromkeys(original.data_inputs, 0) | level
+    stepped.opening_row = original.opening_row
+    rows = original.random_rows(cycles, seed, resets) if vectors is None else list(vectors)
     if not rows:
         raise InputError("there are no vectors, so nothing would be compared")
-    plain = second if stepped is first else first
-    if stepped.handshake and not plain.handshake:
-        stepped.opening_row = plain.opening_row
     for cycle, row in enumerate(rows):
-        ours, theirs = (side.step(_for(side, row, stepped)) for side in (first, second))
+        if stepped.handshake and not original.handshake and STEP_RESET.name in row:
+            if not stepped.gives_outputs(row):  # the original has no such cycle
+                stepped.step(row)
+                continue
+            row = {name: value for name, value in row.items() if name != STEP_RESET.name}
+        ours, theirs = first.step(row), second.step(row)
         common = [name for name in ours if name in theirs] if stepped.gives_outputs(row) else []
         for name in (name for name in common if ours[name] != theirs[name]):
             return (
@@ -223,23 +262,3 @@ def first_mismatch(
                 f"in the second, for {dict(row)}"
             )
     return None
-
-
-def _reset_in(design: Design, first: Simulator) -> str | None:
-    """The first design's reset, for the second. It has none that stepping added to the first."""
-    if first.reset is None:
-        return None
-    is_added = first.handshake and all(
-        p.pin() != first.reset.pin for p in design.main.ports("input")
-    )
-    return None if is_added else str(first.reset)
-
-
-def _for(side: Simulator, row: Row, stepped: Simulator) -> Row:
-    """A row for one of two designs. Beside a stepped one, the reset is off unless it is given."""
-    if side.handshake or not stepped.handshake:
-        return row
-    reset = stepped.handshake.reset.pin.name
-    if reset not in side.inputs:
-        return row
-    return {reset: stepped.completed(row)[reset], **row}

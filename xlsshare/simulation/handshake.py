@@ -1,26 +1,51 @@
 """Recognizes a design that was stepped with `--interval`, so that a simulator can drive it."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
-from xlsshare.analysis.reset import named_reset
+from xlsshare import limits
+from xlsshare.analysis.reset import analyze_reset
+from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
-from xlsshare.ir.graph import fan_in
-from xlsshare.ir.stepping import READY, VALID
-from xlsshare.ir.ternary import state_after_reset
+from xlsshare.ir.graph import Pin, fan_in
+from xlsshare.ir.state import state_variables
+from xlsshare.ir.stepping import READY, STEP_RESET, VALID
+from xlsshare.ir.ternary import Certain, certain_bits, state_after_reset
 
 
 class Handshake(NamedTuple):
     """What `step_ready` depends on, besides `step_valid`."""
 
-    reset: ResetSignal
-    counter: str  # the register that counts the phases
+    reset: ResetSignal  # that ends a step
+    counter: Pin  # the register that counts the phases
     start: int  # its value between steps
+
+    def own_reset(self, entity: Entity, given: str | None) -> ResetSignal | None:
+        """Find the original's reset in the stepped entity. Beside `step_rst`, it takes a step."""
+        if self.reset.pin != STEP_RESET and not given:
+            return self.reset
+        elements = tuple(each for each in entity.elements if each.pin() not in (VALID, STEP_RESET))
+        return analyze_reset(replace(entity, elements=elements), given, self._after_a_step).signal
+
+    def _after_a_step(self, entity: Entity, held: ResetSignal) -> dict[Pin, Certain]:
+        """Find what is certain of the state after a step in which one input has a level."""
+        circuit, variables = Circuit(entity.graph.nodes), state_variables(entity)
+        after = {pin: v.next_value(circuit, entity.graph.sinks) for pin, v in variables.items()}
+        levels = {VALID: 1, self.reset.pin: self.reset.level ^ 1, held.pin: held.level}
+        inputs = {pin: Certain.of(level, 1) for pin, level in levels.items()}
+        state = {self.counter: Certain.of(self.start, variables[self.counter].width)}
+        for _ in range(limits.INTERVAL):
+            values = certain_bits(circuit.nodes, state | inputs)
+            state = {pin: values[at] for pin, at in after.items()}
+            if state[self.counter].ones == self.start:
+                break
+        return state
 
 
 def find_handshake(entity: Entity) -> Handshake | None:
-    """None unless `step_ready` is made of `step_valid`, a reset and a counter of phases."""
+    """Give None unless `step_ready` is made of `step_valid`, a reset and a counter of phases."""
     graph = entity.graph
     if READY not in graph.sinks:
         return None
@@ -32,5 +57,8 @@ def find_handshake(entity: Entity) -> Handshake | None:
     (signal,), (counter,) = inputs - {VALID}, others
     if not re.fullmatch(r"phase\d*", counter.name):
         return None
-    reset = named_reset(entity, signal.name)
-    return Handshake(reset, counter.name, state_after_reset(entity, reset)[counter].ones)
+    for level in (1, 0):  # no step is ready during a reset
+        if certain_bits(graph.nodes, {signal: Certain.of(level, 1)})[graph.sinks[READY]].zeros:
+            reset = ResetSignal(signal, level)
+            return Handshake(reset, counter, state_after_reset(entity, reset)[counter].ones)
+    return None

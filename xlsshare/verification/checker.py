@@ -3,23 +3,24 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import InitVar, dataclass, field
+from dataclasses import InitVar, dataclass, field, replace
 from functools import lru_cache, partial, reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from xlsshare.errors import InternalError
 from xlsshare.ir.design import Entity
-from xlsshare.ir.facts import NO_FACTS, Facts
-from xlsshare.ir.graph import Node
+from xlsshare.ir.facts import NO_FACTS, Facts, ResetSignal
+from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.smt import LEMMAS, Answer, prove
 from xlsshare.ir.stepping import Stepping, while_running, with_synchronous_resets
-from xlsshare.ir.steps import Merge, Rewrite, Step, entity_after
+from xlsshare.ir.steps import Merge, Rewrite, StateChange, Step, entity_after
 from xlsshare.ir.truth_tables import TruthTables
 from xlsshare.support.deadline import OutOfTimeError, check_time
 from xlsshare.support.progress import tracked
 from xlsshare.support.workers import Background, Workers, can_fork
 from xlsshare.verification.kernel import obligations_of
+from xlsshare.verification.kernel.clockings import check_clocking
 from xlsshare.verification.kernel.facts import invariant_obligations
 from xlsshare.verification.kernel.obligations import WHOLE, Kind, Obligation
 from xlsshare.verification.kernel.premises import under_premise
@@ -36,7 +37,7 @@ Circuit = tuple[Node, ...]
 
 @dataclass(frozen=True)
 class Certificate:
-    """That `result` behaves like `original`. Only `Checker.certify` can make one.
+    """That `result` behaves like `original`. Only a `Checker` can make one.
 
     It holds for values of 0 and 1, and assumes nothing else but its lemmas and the assumptions in
     `facts`. With invariants, it holds from the start that `facts` describes; with none, for every
@@ -49,6 +50,10 @@ class Certificate:
     obligations: Mapping[Kind, int]  # how many of each kind were proved
     lemmas: tuple[str, ...]
     facts: Facts
+    added_reset: ResetSignal | None = (
+        None  # an input of the result only; it holds while this is off
+    )
+    stepping: Stepping | None = field(default=None, repr=False)  # if a step stands for a cycle
 
     def __post_init__(self, issuer: object) -> None:
         if issuer is not _ISSUER:
@@ -142,6 +147,13 @@ class Checker:
         counts = {kind: proved[kind] for kind in Kind if proved[kind]}
         return Certificate(_ISSUER, original, result, counts, lemmas, facts)
 
+    def certify_clocking(
+        self, original: Entity, result: Entity, clock: Pin, reset: ResetSignal
+    ) -> Certificate:
+        """Certify that `result` is `original` with a clock and a reset, or raise InternalError."""
+        added = reset if check_clocking(original, result, clock, reset) else None
+        return Certificate(_ISSUER, original, result, {}, (), NO_FACTS, added)
+
     def certify_stepping(
         self, original: Entity, steps: Sequence[Step], stepping: Stepping
     ) -> Certificate | list[FailedObligation]:
@@ -149,6 +161,8 @@ class Checker:
 
         `steps` lead from the original, with its reset off, to the logic that was scheduled.
         """
+        if any(isinstance(step, StateChange) for step in steps):
+            raise InternalError("a schedule changes what the registers hold")
         start = with_synchronous_resets(original)
         running = reduce(entity_after, steps, start)
         answer = self.certify(start, steps, running, while_running(original, stepping.reset))
@@ -159,7 +173,38 @@ class Checker:
         if findings.failures:
             return findings.failures
         counts, facts = {**answer.obligations, **findings.proved}, Facts(original.assumptions)
-        return Certificate(_ISSUER, original, stepping.entity, counts, answer.lemmas, facts)
+        lemmas = LEMMAS if findings.used_lemmas else answer.lemmas
+        return Certificate(
+            _ISSUER, original, stepping.entity, counts, lemmas, facts, None, stepping
+        )
+
+    def chain(self, first: Certificate, *rest: Certificate) -> Certificate:
+        """Join certificates into one. Raises InternalError unless each starts where the last ended.
+
+        Only the first may rest on invariants, and only the last may take steps for cycles.
+        """
+        links = first, *rest
+        for earlier, later in pairwise(links):
+            if earlier.result != later.original:
+                raise InternalError("a proof does not start where the one before it ended")
+            is_assumed = set(later.facts.assumptions) <= set(later.original.assumptions)
+            if later.facts.invariants or not is_assumed or earlier.stepping:
+                raise InternalError("a proof rests on what the one before it does not give")
+        stepping = links[-1].stepping
+        added = [each.added_reset for each in links if each.added_reset]
+        if added and (stepping is None or added != [stepping.reset]):
+            raise InternalError("the reset that was added is not the one that ends a step")
+        assumptions = dict.fromkeys((*first.facts.assumptions, *first.original.assumptions))
+        return Certificate(
+            _ISSUER,
+            first.original,
+            links[-1].result,
+            sum((Counter(each.obligations) for each in links), Counter[Kind]()),
+            tuple(dict.fromkeys(lemma for each in links for lemma in each.lemmas)),
+            replace(first.facts, assumptions=tuple(assumptions)),
+            added[0] if added else None,
+            stepping,
+        )
 
     def _check_all(self, work: dict[int, _Work]) -> list[_Findings]:
         """Check the steps that were not begun, and collect the findings on those that were."""

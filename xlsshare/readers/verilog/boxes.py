@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pyslang import parsing
+from pyslang import ast, parsing
 
 from xlsshare.errors import InputError
-from xlsshare.ir.boundary import Attributes, Direction, Instance
+from xlsshare.ir.boundary import COMBINATIONAL, Attributes, Direction, Instance
 from xlsshare.ir.design import Declaration
 from xlsshare.ir.types import bits
 from xlsshare.readers.verilog.draft import Draft
@@ -95,10 +95,23 @@ def box_of(draft: Draft, symbol: Symbol) -> Box:
         parameters,
         may_take_clocks=True,
         verilog_types=tuple(types),
+        is_combinational=_is_combinational(draft, symbol),
         attributes=draft.attributes(symbol),
         place=place,
     )
     return Box(instance, connections)
+
+
+def _is_combinational(draft: Draft, instance: Symbol) -> bool:
+    """Say whether a box is declared to hold no state, and its text shows no clock edge either."""
+    marks = draft.attributes(instance.definition), draft.attributes(instance)
+    if not any(has_flag(each, COMBINATIONAL) for each in marks):
+        return False
+    events = find_all(instance.body, ast.TimingControlKind.SignalEvent)
+    for event in (each for each in events if each.edge != ast.EdgeKind.None_):
+        cause = f"{instance.name} is marked {COMBINATIONAL}, but waits for a clock edge here"
+        raise InputError(cause, draft.start_of(event.expr))
+    return True
 
 
 def _is_inside(symbol: Symbol, instance: Symbol) -> bool:

@@ -1,5 +1,7 @@
 """The boundary of a proc: its state and its channels."""
 
+from dataclasses import replace
+
 from xlsshare.ir.boundary import Effect, State
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.types import TOKEN, Type, bits, tuple_of
@@ -24,12 +26,22 @@ class ProcLowering:
             if channel.op == "chan":
                 first = channel.arguments.plain[:1] or [channel.at]
                 self.channels[channel.name] = Cursor(self.source, first[0]).type()
+        declared = (*package.channels, *self.proc.headers)
+        self.without_handshake = {each.name for each in declared if self._cannot_stall(each)}
         lowering.handlers |= {
             "send": self._send,
             "receive": self._receive,
             "state_read": self._state_read,
             "next_value": self._next_value,
         }
+
+    def _cannot_stall(self, channel: Statement) -> bool:
+        """Say whether a declaration is of a channel that has no ready and valid signals."""
+        if channel.op not in ("chan", "chan_interface"):
+            return False
+        usual = {"kind": "streaming", "flow_control": "ready_valid"}
+        given = usual.keys() & channel.arguments.keywords.keys()
+        return any(keyword(self.source, channel, key).token != usual[key] for key in given)
 
     def lower(self) -> None:
         """Declare the state, lower the body, and add the implied state reads and updates."""
@@ -48,6 +60,10 @@ class ProcLowering:
             if name not in explicit:
                 self._access(_implied(at, name, "state_read"), name, [], type_)
         lowering.run(scope)
+        for number, element in enumerate(lowering.elements):
+            channel = dict(element.attributes).get("channel")
+            if isinstance(element, Effect) and channel in self.without_handshake:
+                lowering.elements[number] = replace(element, has_handshake=False)
         for (name, type_), at in zip(self.states.items(), self.proc.next_state, strict=False):
             value = scope.get(self.source.tokens[at])
             if value is None or value.type != type_:

@@ -8,16 +8,16 @@ solver. Only the cycle of a reset gives an obligation.
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from xlsshare.ir.boundary import Effect, Element, Port, Register, State
+from xlsshare.ir.boundary import Effect, Element, Instance, Latch, Port, Register, State
 from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.clocks import asynchronous_registers, clock_edges, is_also_data, wired_reset
 from xlsshare.ir.design import Entity
 from xlsshare.ir.excerpt import excerpt
-from xlsshare.ir.graph import Pin, fan_in, verify_nodes
-from xlsshare.ir.ops import DIVISIONS, PRODUCTS, Op, mask
+from xlsshare.ir.graph import Pin, verify_nodes
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.state import state_variables
 from xlsshare.ir.stepping import READY, VALID, Stepping, accesses, memory_writes
-from xlsshare.ir.ternary import state_after_reset
 from xlsshare.verification.kernel.obligations import WHOLE, Kind, Obligation, require
 from xlsshare.verification.kernel.structure import keeps_clock_logic
 from xlsshare.verification.kernel.symbolic import Bits, Symbols, constant
@@ -33,12 +33,48 @@ def stepping_obligations(
     result = stepping.entity
     verify_nodes(result.graph.nodes)
     require(not loops(dependencies(result)), "closes a loop")
+    _require_no_hidden_state(original)
     _require_same_boundary(original, stepping)
     unrolling = _Unrolling(original, running, stepping)
     unrolling.require_one_step()
     if result.kind != "proc":
         unrolling.require_idling()
+        _require_one_clock(result)
+        _require_no_stray_reset(stepping, unrolling.written_early)
         yield _reset_obligation(original, stepping, unrolling.written_early)
+
+
+def _require_no_hidden_state(entity: Entity) -> None:
+    """Refuse all that would notice a cycle, and that no enable can stop."""
+    for element in entity.elements:
+        is_box = isinstance(element, Instance) and not element.is_combinational
+        require(not is_box, f"steps {element.name}, which may hold state")
+        require(not isinstance(element, Latch), f"steps the latch {element.name}")
+        if isinstance(element, Effect):
+            require(element.has_handshake, f"steps {element.name}, which cannot wait")
+
+
+def _require_one_clock(result: Entity) -> None:
+    """All state changes on one edge of an input that does nothing else."""
+    edges, sinks = list(clock_edges(result)), result.graph.sinks
+    require(len(edges) == 1, "has two clocks")
+    require(all(s.clock.pin in sinks for s in result.sinks if s.clock), "leaves out a clock")
+    clock = edges[0].pin
+    require(clock is not None and not is_also_data(result, clock), "has a clock that is data")
+
+
+def _require_no_stray_reset(stepping: Stepping, early: set[Pin]) -> None:
+    """An asynchronous reset acts in idle cycles too, and between clock edges.
+
+    So it must be the one that ends a step, and must at once undo whatever the step has done.
+    """
+    result = stepping.entity
+    registers = asynchronous_registers(result)
+    for register in registers:
+        is_wired = wired_reset(register, result.graph) == stepping.reset
+        require(is_wired, f"lets another signal reset {register.name} in mid-step")
+    undone = {register.pin("q") for register in registers}
+    require(not undone or undone >= {stepping.counter, *early}, "outlives an asynchronous reset")
 
 
 def _require_same_boundary(original: Entity, stepping: Stepping) -> None:
@@ -53,9 +89,8 @@ def _require_same_boundary(original: Entity, stepping: Stepping) -> None:
         )
         require(is_state or element.pin() in (VALID, READY), f"adds {element.name}")
     require(keeps_clock_logic(original, result), "changes the logic of a clock or a reset")
-    sinks = result.graph.sinks
-    clocks = {(sinks[s.clock.pin], s.clock.rising) for s in result.sinks if s.clock}
-    require(len(clocks) <= 1, "has two clocks")
+    header = replace(original, graph=result.graph, elements=result.elements, assertions=())
+    require(replace(header, assumptions=result.assumptions) == result, "changes the header")
     ordered = [stepping.phases[each.name] for each in accesses(original) if each.switch]
     require(ordered == sorted(ordered), "reorders effects")
 
@@ -73,11 +108,9 @@ def _bare(element: Element) -> Element:
 class _Cycle:
     """One cycle of an entity, as its sinks and the next values of its state."""
 
-    def __init__(self, entity: Entity, asynchronous: set[Pin]) -> None:
-        """The resets of `asynchronous` variables are the same in both entities, and left out."""
+    def __init__(self, entity: Entity) -> None:
         self._circuit, self._roots = Circuit(entity.graph.nodes), dict(entity.graph.sinks)
         for pin, variable in state_variables(entity).items():
-            variable = variable._replace(reset=None) if pin in asynchronous else variable
             self._roots[pin] = variable.next_value(self._circuit, entity.graph.sinks)
 
     def run(self, symbols: Symbols, supply: Callable[[Pin, int], Bits]) -> dict[Pin, Bits]:
@@ -91,15 +124,14 @@ class _Unrolling:
     def __init__(self, original: Entity, running: Entity, stepping: Stepping) -> None:
         self._original, self._stepping, self._symbols = original, stepping, Symbols()
         self._old, self._new = state_variables(original), state_variables(stepping.entity)
-        asynchronous = {p for p, v in self._old.items() if v.reset and v.reset.asynchronous}
-        self._cycle = _Cycle(stepping.entity, asynchronous)
+        self._cycle = _Cycle(stepping.entity)
         self._accesses = accesses(original)
         self._phase_of_source = {
             pin: stepping.phases[access.name] for access in self._accesses for pin in access.sources
         }
         reset = stepping.reset
         self._control = {reset.pin: (reset.level ^ 1,)} if reset else {}
-        self._wanted = _Cycle(running, asynchronous).run(self._symbols, self._held)
+        self._wanted = _Cycle(running).run(self._symbols, self._held)
         self._start = {pin: self._held(pin, each.width) for pin, each in self._new.items()}
         self._start[stepping.counter] = constant(stepping.start, self._new[stepping.counter].width)
         self.written_early: set[Pin] = set()
@@ -136,15 +168,10 @@ class _Unrolling:
         for pin in (*outputs, *writes, *self._old):
             require(found.get(pin) == self._wanted.get(pin), f"ends a step with a wrong {pin}")
         require(state[stepping.counter] == self._start[stepping.counter], "does not start again")
-        if self._original.kind == "proc":
-            require(self._new[stepping.counter].initial.value == stepping.start, "starts mid-step")
-        else:
+        initial = self._new[stepping.counter].initial
+        require(not (initial.value ^ stepping.start) & initial.known, "starts mid-step")
+        if self._original.kind != "proc":
             require(found[READY] == (1,), "is never ready")
-        graph = self._original.graph
-        frozen = fan_in(graph.nodes, (graph.sinks[s.pin] for s in self._original.sinks if s.frozen))
-        read = {graph.nodes[at].pin for at in frozen}
-        is_steady = read.isdisjoint(self.written_early) and read.isdisjoint(self._phase_of_source)
-        require(is_steady, "changes what a reset reads in mid-step")
 
     def require_idling(self) -> None:
         """Between steps nothing changes, whatever the inputs are."""
@@ -174,7 +201,7 @@ class _Unrolling:
 
 
 def _reset_obligation(original: Entity, stepping: Stepping, early: set[Pin]) -> Obligation:
-    """In any phase, a reset ends the step, and does what the original's does but for `held`.
+    """In any phase, a reset ends the step, and does to all state what the original's does.
 
     State that a step writes early may already differ from the original's.
     """
@@ -190,21 +217,11 @@ def _reset_obligation(original: Entity, stepping: Stepping, early: set[Pin]) -> 
     after = _pasted(circuit, result, level | changed)
     start = circuit.const(stepping.start, new[stepping.counter].width)
     claims = [circuit.not_(after[READY]), circuit.equal(after[stepping.counter], start)]
-    is_unread = reset.pin not in original.graph.sources
-    forced = state_after_reset(original, reset)
-    for pin, variable in old.items():
-        width, held = variable.width, stepping.held.get(pin, 0)
-        require(is_unread or not held & forced[pin].bits, f"does not reset {pin}")
-        kept = circuit.add(Op.AND, width, circuit.source(pin, width), circuit.const(held, width))
-        loaded = circuit.add(Op.AND, width, before[pin], circuit.const(held ^ mask(width), width))
-        claims.append(circuit.equal(after[pin], circuit.add(Op.OR, width, kept, loaded)))
+    claims += [circuit.equal(after[pin], before[pin]) for pin in old]
     for write in memory_writes(original):
         is_off = circuit.equal(
             after[write.mask], circuit.const(0, circuit.width(after[write.mask]))
         )
-        if write.mask in stepping.held:
-            claims.append(is_off)
-            continue
         same = [circuit.equal(before[pin], after[pin]) for pin in write if pin in before]
         claims += [same[0], circuit.implies(circuit.not_(is_off), circuit.all(same))]
     nodes, hard = circuit.nodes, PRODUCTS | DIVISIONS

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Instance, Latch, Port, Register, Reset
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.clocks import clock_edges, wired_reset
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.rewrite import substitute
-from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.types import bits
-from xlsshare.ir.wiring import runs_of
 from xlsshare.writers.names import Names
 
 
@@ -81,14 +80,14 @@ def with_clock_and_reset(entity: Entity) -> Entity:
 
 def _clock_port(entity: Entity) -> Pin:
     """The input whose rising edge clocks every register."""
-    graph, found = entity.graph, dict[Pin, str]()
-    for register in entity.each(Register):
-        pin, name = graph.nodes[graph.sinks[register.pin("clock")]].pin, repr(register.name)
-        if pin is None or pin.kind != "input":
+    found = dict[Pin, str]()
+    for (pin, rising), register in clock_edges(entity).items():
+        name = repr(register.name)
+        if pin is None:
             raise refusal(f"the clock of {name} is not a plain input", register.place)
-        if not register.rising:
+        if not rising:
             raise refusal(f"{name} takes the falling edge", register.place)
-        found.setdefault(pin, name)
+        found[pin] = name
         if len(found) > 1:
             raise refusal(f"{' and '.join(found.values())} have different clocks", register.place)
     return next(iter(found))
@@ -96,15 +95,10 @@ def _clock_port(entity: Entity) -> Pin:
 
 def _port_of(register: Register, graph: Graph) -> _ResetPort | None:
     """The one-bit input that resets a register, directly or inverted, if there is one."""
-    if register.reset is None:
+    signal = wired_reset(register, graph)
+    if signal is None or register.reset is None:
         return None
-    (run,) = runs_of(graph.nodes, graph.sinks[register.pin("reset")])
-    source = graph.nodes[run.base] if run.base != CONSTANT else None
-    if source is None or source.pin is None or source.pin.kind != "input" or source.width != 1:
-        return None
-    return _ResetPort(
-        source.pin, register.reset.asynchronous, register.reset.active_low != run.inverted
-    )
+    return _ResetPort(signal.pin, register.reset.asynchronous, active_low=not signal.level)
 
 
 def _reset_port(entity: Entity) -> _ResetPort | None:

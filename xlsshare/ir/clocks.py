@@ -1,0 +1,55 @@
+"""What the wiring of an entity says of its clocks and resets. Nothing here is a guess."""
+
+from typing import NamedTuple
+
+from xlsshare.ir.boundary import Element, Register
+from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import ResetSignal
+from xlsshare.ir.graph import Graph, Node, Pin, fan_in
+from xlsshare.ir.ops import Op
+
+
+class Edge(NamedTuple):
+    """The edge of a clock on which some state changes."""
+
+    pin: Pin | None  # None if the clock is not a plain input
+    rising: bool
+
+
+def clock_edges(entity: Entity) -> dict[Edge, Element]:
+    """Find each edge that clocks some state, with the first element that it clocks."""
+    graph, found = entity.graph, dict[Edge, Element]()
+    for element in entity.elements:
+        for clock in (sink.clock for sink in element.sinks()):
+            if clock and clock.pin in graph.sinks:
+                pin = _plain_input(graph.nodes[graph.sinks[clock.pin]])
+                found.setdefault(Edge(pin, clock.rising), element)
+    return found
+
+
+def is_also_data(entity: Entity, clock: Pin) -> bool:
+    """Say whether anything but the clock pins of the state reads an input."""
+    graph = entity.graph
+    clock_sinks = {sink.clock.pin for sink in entity.sinks if sink.clock}
+    data = (at for pin, at in graph.sinks.items() if pin not in clock_sinks)
+    return graph.sources.get(clock) in fan_in(graph.nodes, data)
+
+
+def wired_reset(register: Register, graph: Graph) -> ResetSignal | None:
+    """Find the input that drives a register's reset pin, directly or through an inverter."""
+    if register.reset is None or register.pin("reset") not in graph.sinks:
+        return None
+    node = graph.nodes[graph.sinks[register.pin("reset")]]
+    is_inverted = node.op is Op.NOT
+    pin = _plain_input(graph.nodes[node.args[0]] if is_inverted else node)
+    return ResetSignal(pin, int(register.reset.active_low == is_inverted)) if pin else None
+
+
+def asynchronous_registers(entity: Entity) -> list[Register]:
+    """List the registers that have an asynchronous reset."""
+    registers = (each for each in entity.each(Register) if each.type.width)
+    return [each for each in registers if each.reset and each.reset.asynchronous]
+
+
+def _plain_input(node: Node) -> Pin | None:
+    return node.pin if node.pin and node.pin.kind == "input" else None
