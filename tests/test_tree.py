@@ -8,6 +8,7 @@ import pytest
 
 import xlsshare
 from tests.support import designs, tools
+from tests.support.sources import PICK, write
 from xlsshare.errors import InternalError
 from xlsshare.flow.tree import rewriting
 
@@ -29,17 +30,6 @@ TOP = """module top(input clk, rst, s, input [15:0] a, b, c, output [15:0] y, z,
   mac #(4) little(clk, rst, s, a[3:0], b[3:0], c[3:0], w);
 endmodule
 """
-PICK = """module pick(input s, input [15:0] a, b, c, output [15:0] y);
-  assign y = s ? a * b : a * c;
-endmodule
-"""
-
-
-def write(files):
-    for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_bytes(text.encode())
-    return [name for name in files if name.lower().endswith((".v", ".sv"))]
 
 
 def optimized(command, files, *flags):

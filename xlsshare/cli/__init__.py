@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that each starts quickly."""
 
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -58,6 +59,9 @@ def _status_of(command: Callable[[], int]) -> int:
         if isinstance(error, InputError):
             complain(f"error: {error}")
             return _BAD_INPUT
+        if isinstance(error, OSError) and error.filename:  # such as a folder that is closed to us
+            complain(f"error: {error.filename}: {error.strerror}")
+            return _BAD_INPUT
         complain(f"internal error: {_described(error)}. Nothing was written; please report this.")
         return _OUR_FAULT
 
@@ -72,6 +76,8 @@ def _described(error: Exception) -> str:
 def main() -> NoReturn:
     """The entry point of the `xlsshare` program."""
     sys.set_int_max_str_digits(0)  # the limits on widths bound every number
+    # NumPy would reserve memory for a thread on each core, which nothing here needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     SHOWN.set(True)
     with seldom_collecting():
         sys.exit(_status_of(lambda: supervised(lambda: run(sys.argv[1:]))))

@@ -5,6 +5,7 @@ parent does nothing but wait, so it can always answer. It also outlives a crash 
 """
 
 import ctypes
+import mmap
 import os
 import signal
 import sys
@@ -35,15 +36,16 @@ def supervised(command: Callable[[], int]) -> int:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    is_done = mmap.mmap(-1, 1)  # a byte that the child shares, since a library may call `exit`
     parent, child = os.getpid(), os.fork()
     if child == 0:
         die_with_parent(parent)
-        _run_child(command, mask)
+        _run_child(command, mask, is_done)
     while signal.sigwait(awaited) == signal.SIGCHLD:
         finished, status = os.waitpid(child, os.WNOHANG)
-        if finished and os.WIFSIGNALED(status):
+        if finished and (os.WIFSIGNALED(status) or not is_done[0]):
             _wait_for_orphans()
-            raise _cause_of(signal.Signals(os.WTERMSIG(status)))
+            raise _cause_of(os.waitstatus_to_exitcode(status))
         if finished:
             return os.WEXITSTATUS(status)
     _stop(child)
@@ -51,17 +53,20 @@ def supervised(command: Callable[[], int]) -> int:
     raise KeyboardInterrupt
 
 
-def _cause_of(fatal: signal.Signals) -> Exception:
-    """Make the error for a child that a signal has ended."""
-    if fatal == signal.SIGKILL:
-        return KilledError.of("the run", -fatal)
-    if limit := memory_limit():  # a library in C++ aborts or crashes when it gets no memory
-        cause = f"the run ended on {fatal.name}, likely at its memory limit of {limit >> 20:,} MB"
+def _cause_of(status: int) -> Exception:
+    """Make the error for a child that ended early. A negative status is a signal."""
+    if status == -signal.SIGKILL:
+        return KilledError.of("the run", status)
+    how = f"on {signal.Signals(-status).name}" if status < 0 else f"early, with status {status}"
+    if limit := memory_limit():  # a library in C exits or crashes when it gets no memory
+        cause = f"the run ended {how}, likely at its memory limit of {limit >> 20:,} MB"
         return KilledError(f"{cause}; {MEMORY_ADVICE}")
-    return InternalError(f"the run ended on {fatal.name}")
+    return InternalError(f"the run ended {how}")
 
 
-def _run_child(command: Callable[[], int], mask: set[int | signal.Signals]) -> NoReturn:
+def _run_child(
+    command: Callable[[], int], mask: set[int | signal.Signals], is_done: mmap.mmap
+) -> NoReturn:
     """Run `command` in the forked child, under the signal mask `mask`, and exit with its status."""
     for stop in (signal.SIGINT, signal.SIGHUP):
         signal.signal(stop, signal.SIG_IGN)  # the parent passes it on, once
@@ -74,6 +79,7 @@ def _run_child(command: Callable[[], int], mask: set[int | signal.Signals]) -> N
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError):
                 stream.flush()
+        is_done[0] = 1
         os._exit(status)  # freeing millions of objects one by one would only delay the exit
 
 

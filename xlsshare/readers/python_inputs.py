@@ -12,6 +12,8 @@ from importlib.util import resolve_name, source_from_cache
 from pathlib import Path
 from typing import Any
 
+from xlsshare.errors import InputError
+from xlsshare.support.files import read_text
 from xlsshare.support.inputs import add_inputs
 
 _OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
@@ -24,6 +26,10 @@ def noting_inputs_of(script: Path) -> Iterator[None]:
     token = _OPENED.set(opened := list[Path]())
     try:
         yield
+    except InputError:
+        for module in [path for path in opened if path.suffix == ".py" and path.is_file()]:
+            read_text(module)  # refuses UTF-16, of which Python says only that it has null bytes
+        raise
     finally:
         _OPENED.reset(token)
         add_inputs([*map(_source_of, opened), *_imported_by(script)])

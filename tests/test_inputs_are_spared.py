@@ -1,0 +1,165 @@
+"""No file that a run read is written, whatever the route and the command."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+import xlsshare
+from tests.support import tools
+from tests.support.sources import FILES, MODEL, PICK, TINY, write
+from xlsshare.flow import optimize
+from xlsshare.support.files import write_files
+
+VERILOG = [name for name in FILES if name.endswith(".v")]
+REFUSAL = "already an input"
+
+
+def everything():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+@pytest.fixture
+def refused(command, monkeypatch):
+    """Runs a command that must be refused before it optimizes, and must change nothing."""
+    write(FILES | {"model.json": MODEL, "rows.csv": "a\n1\n"})
+    monkeypatch.setattr(optimize, "run", None)
+
+    def run(*arguments):
+        before = everything()
+        assert REFUSAL in command(*arguments, status=2).err
+        assert everything() == before
+
+    return run
+
+
+@pytest.mark.parametrize("name", VERILOG)
+def test_a_netlist_over_any_file_of_the_design(refused, name):
+    refused("opt", "all.f", "-o", name)
+    with pytest.raises(xlsshare.InputError, match=REFUSAL):
+        xlsshare.save(xlsshare.load("all.f"), name)
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("files.f", ["opt", "all.f", "-o", "link.v"]),
+        ("model.json", ["opt", "all.f", "--target", "model.json", "--report", "link.json"]),
+        ("rtl/table.v", ["simulate", "all.f", "--vcd", "link.vcd"]),
+        ("rows.csv", ["simulate", "all.f", "--vectors", "rows.csv", "--vcd", "link.vcd"]),
+        ("lib/two.v", ["verify", "all.f", "all.f", "--counterexample", "link.csv"]),
+        ("cells.v", ["calibrate", "--liberty", "cells.v", "-o", "link.json"]),
+    ],
+)
+def test_each_command_through_a_link(refused, link, name, arguments):
+    link(name, arguments[-1])
+    refused(*arguments)
+
+
+def test_a_report_over_the_cell_library(refused):
+    tools.need("pyosys")
+    Path("cells.json").write_text(TINY.read_text())
+    refused("opt", "all.f", "--synthesize", "cells.json", "--report", "cells.json")
+
+
+def test_a_tree_over_a_nested_list(refused):
+    write({"rtl/pick.v": PICK, "files.f": "# mine\nrtl/pick.v\n", "all.f": "-f files.f\n"})
+    refused("opt", "all.f", "-o", "./")
+
+
+def test_a_dump_over_a_list(command):
+    write({"pick.v": PICK, "all.f": "-f pick.00.original.txt", "pick.00.original.txt": "pick.v"})
+    assert REFUSAL in command("opt", "all.f", "--dump", ".", status=2).err
+    assert Path("pick.00.original.txt").read_text() == "pick.v"
+
+
+@pytest.mark.parametrize("keep_hierarchy", [False, True])
+def test_a_result_over_its_source_from_another_folder(command, monkeypatch, keep_hierarchy):
+    design = xlsshare.load(write({"rtl/pick.v": PICK}))
+    result = xlsshare.optimize(design, keep_hierarchy=keep_hierarchy)
+    monkeypatch.chdir("rtl")
+    with pytest.raises(xlsshare.InputError, match=REFUSAL):
+        xlsshare.save(result.design, "pick.v")
+    assert Path("pick.v").read_text() == PICK
+
+
+def test_a_file_that_another_design_came_from_may_be_written(command):
+    design = xlsshare.load(write({"pick.v": PICK}))
+    for _ in range(2):
+        xlsshare.save(design, "out.v")
+        assert xlsshare.verify(design, xlsshare.load("out.v"))
+        command("opt", "out.v", "--no-fold", "-o", "again.v")
+        command("opt", "pick.v", "--no-fold", "-o", "out.v")
+
+
+def test_what_a_python_design_imports_or_opens(command, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    generator = """import importlib, pathlib, pyrtl
+from my_parts.sizes import WIDTH
+def build():
+    step = int(pathlib.Path("step.v").read_text()) + importlib.import_module("my_late").MORE
+    y = pyrtl.Output(name="y")
+    y <<= pyrtl.Input(WIDTH, "a") + step
+"""
+    imported = {
+        "my_parts/__init__.py": "",
+        "my_parts/sizes.py": "from .base import WIDTH\n",
+        "my_parts/base.py": "WIDTH = 4\n",
+    }
+    opened = {"step.v": "3", "my_late.py": "MORE = 1\n"}
+    write({"gen.py": generator} | imported | opened)
+    first, second = xlsshare.load("gen.py"), xlsshare.load("gen.py")  # Python imports only once
+    for design, names in ((first, imported | opened), (second, imported)):
+        for name in names:
+            with pytest.raises(xlsshare.InputError, match=REFUSAL):
+                xlsshare.save(design, name)
+    xlsshare.save(second, "netlist.py")
+
+
+def test_what_a_dslx_design_imports(refused):
+    tools.need("xls")
+    write(
+        {
+            "m.x": "import parts.inner;\nfn main(a: u4) -> u4 { inner::f(a) }\n",
+            "parts/inner.x": "import base;\npub fn f(a: u4) -> u4 { a + base::K }\n",
+            "base.x": "pub const K = u4:3;\n",
+        }
+    )
+    refused("simulate", "m.x", "--vcd", "base.x")
+
+
+def test_a_failed_write_leaves_no_file_and_no_folder(command):
+    Path("gone").symlink_to("missing/folder")
+    with pytest.raises(xlsshare.InputError, match="cannot write"):
+        write_files({Path("new/deep/a.v"): "a", Path("gone"): "b"})
+    assert list(Path().iterdir()) == [Path("gone")]
+
+
+def test_a_pipe_is_written_and_not_replaced(command):
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    write_files({Path("pipe"): "text"})
+    assert (os.read(reader, 9), Path("pipe").is_fifo()) == (b"text", True)
+    os.close(reader)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "opt loop.v",
+        "opt loops.f",
+        "opt pick.v -I loop",
+        "opt pick.v -o loop.v",
+        "opt pick.v -o loop/",
+        "opt pick.v -o loop/m.v",
+        "opt pick.v --dump loop",
+        "simulate pick.v --vcd loop",
+    ],
+)
+def test_a_loop_of_links(command, arguments):
+    write({"pick.v": PICK, "loops.f": "pick.v -y loop"})
+    for name in ("loop", "loop.v"):
+        Path(name).symlink_to(name)
+    assert "levels of symbolic links" in command(*arguments.split(), status=2).err
