@@ -110,7 +110,7 @@ def build():
     }
     opened = {"step.v": "3", "my_late.py": "MORE = 1\n"}
     write({"gen.py": generator} | imported | opened)
-    first, second = xlsshare.load("gen.py"), xlsshare.load("gen.py")  # Python imports only once
+    first, second = (xlsshare.load(Path("gen.py").absolute()) for _ in "12")  # one import
     for design, names in ((first, imported | opened), (second, imported)):
         for name in names:
             with pytest.raises(xlsshare.InputError, match=REFUSAL):
