@@ -1,14 +1,15 @@
 """A cost model: a price for each feature, kept in a JSON file."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare.cost.common_operands import DISCOUNTED
 from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, Operands, choice, features
+from xlsshare.cost.units import PICOSECONDS, figure_text, picoseconds_in, to_digits
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import GATES, WIRING, Op
@@ -19,17 +20,19 @@ from xlsshare.support.files import AnyPath, read_text
 FORMAT = 1
 _FLIP_FLOP_IN_MUXES = 2  # as in most cell libraries
 _MAX_ARMS_KEPT = 4  # the price of a larger multiplexer is seldom asked for twice
+_LEAST_PRICE, _GREATEST_PRICE = 1e-100, 1e100  # beyond these, sums and ratios of floats overflow
 _SHIPPED = Path(__file__).with_name("targets")
 
 
 class Cost(NamedTuple):
-    """An area, and a delay in picoseconds."""
+    """An area, and a delay. A delay is in picoseconds, unless its cost model knows no times."""
 
     area: float
     delay: float
 
 
 FREE = Cost(0.0, 0.0)
+_UNSCALED = Cost(1.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,18 @@ class CostModel:
     common_operand_share: Amounts
     flip_flop: float | None = None  # the area of one bit of a register, if the file gives it
     counts_registers: bool = False  # an estimate leaves them out, unless they may change
+    # What a price of 1 is in `units`. It is 1, but in the model that `scaling.py` gives the passes.
+    scale: Cost = _UNSCALED
+    place: Place | None = field(default=None, compare=False)
     _known: dict[object, Cost] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def register_bit(self) -> float:
         return _FLIP_FLOP_IN_MUXES * self.area["mux"] if self.flip_flop is None else self.flip_flop
+
+    def area_text(self, area: float) -> str:
+        """Write a sum of this model's prices for people, with its unit."""
+        return f"{figure_text(area * self.scale.area)} {self.units['area']}"
 
     def price(self, parts: Features) -> Cost:
         area = sum(self.area[kind] * amount for kind, amount in parts.area.items())
@@ -100,9 +110,21 @@ class CostModel:
         return json.dumps(model, indent=2) + "\n"
 
 
+@cache
+def shipped_models() -> Mapping[str, CostModel]:
+    return {name: load_model(name) for name in _shipped_files()}
+
+
+def _shipped_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_SHIPPED.glob("*.json"))}
+
+
 def load_model(target: AnyPath) -> CostModel:
-    """A shipped model by name, or a file that `xlsshare calibrate` wrote."""
-    shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.json"))}
+    """Load a shipped model by name, or a file that `xlsshare calibrate` wrote.
+
+    Delays in any unit of time become picoseconds.
+    """
+    shipped = _shipped_files()
     path = shipped.get(str(target), Path(target))
     if path.suffix.lower() != ".json":
         raise InputError(
@@ -127,7 +149,11 @@ def load_model(target: AnyPath) -> CostModel:
             tables = (area, AREAS), (delay, DELAYS), (shares, DISCOUNTED)
             area, delay, shares = (_prices(*table, path) for table in tables)
             optional = _prices(stored, [key for key in ("flip_flop",) if key in stored], path)
-            return CostModel(name, units, area, delay, shares, optional.get("flip_flop"))
+            if length := picoseconds_in(delay_unit):
+                units["delay"] = PICOSECONDS
+                delay = {kind: to_digits(price * length, 15) for kind, price in delay.items()}
+            flip_flop, place = optional.get("flip_flop"), Place(str(path))
+            return CostModel(name, units, area, delay, shares, flip_flop, place=place)
     raise InputError(f"this is not a cost model of format {FORMAT}", Place(str(path)))
 
 
@@ -136,7 +162,10 @@ def _prices(stored: Mapping[str, object], kinds: Sequence[str], path: Path) -> A
     prices = {}
     for kind in kinds:
         price = stored.get(kind)
-        if not isinstance(price, int | float) or not 0 <= price < math.inf:
+        if isinstance(price, bool) or not isinstance(price, int | float) or not price >= 0:
             raise InputError(f"the price of {kind!r} must be a number, 0 or more", Place(str(path)))
+        if price and not _LEAST_PRICE <= price <= _GREATEST_PRICE:
+            cause = f"the price of {kind!r} must be a number from 1e-100 to 1e100, or 0"
+            raise InputError(cause, Place(str(path)))
         prices[kind] = float(price)
     return prices

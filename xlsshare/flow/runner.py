@@ -91,11 +91,12 @@ class PassRunner:
             self._passes_run += 1
             self._dump(log, f"{stage}.{each.name}")
             if _logger.isEnabledFor(logging.INFO):
-                estimate = self.context.analyses(log).estimate
+                estimate, scale = self.context.analyses(log).estimate, self.context.model.scale
                 _logger.info(
-                    "%s: %s: %s: steps %d, nodes %d, area %.0f, delay %.0f",
+                    "%s: %s: %s: steps %d, nodes %d, area %.6g, delay %.6g",
                     *(log.entity.name, stage, each.name, len(log.entries) - steps_before),
-                    *(len(log.entity.graph.nodes), estimate.area, estimate.delay),
+                    len(log.entity.graph.nodes),
+                    *(estimate.area * scale.area, estimate.delay * scale.delay),
                 )
         return log
 

@@ -103,12 +103,13 @@ def _refusing(
     log: TransformLog, context: PassContext, dropped: Sequence[Proposal], reason: Reason, why: str
 ) -> TransformLog:
     """Record, for each member of the dropped proposals, why it was not folded."""
-    graph, unit, refusals = log.entity.graph, context.model.units["area"], []
+    graph, refusals = log.entity.graph, []
     for proposal in dropped:
         first, second, *_ = members = [each.node for each in proposal.replacements]
         for member in members:
             partner = graph.name(second if member == first else first)
-            detail = f"sharing with {partner} would save {proposal.saving:,.0f} {unit}, but {why}"
+            saving = context.model.area_text(proposal.saving)
+            detail = f"sharing with {partner} would save {saving}, but {why}"
             refusals.append((graph.origins[member], Refusal(reason, detail, proposal.saving)))
     return log.refusing(refusals) if refusals else log
 

@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from xlsshare.cost.model import CostModel
+from xlsshare.cost.units import figure_text
 from xlsshare.ir.graph import Node
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.transforms.remarks import Reason
@@ -87,7 +88,7 @@ def make_plan(
     for member in (member for member in range(count) if not folded >> member & 1):
         nearby = range(max(0, member - _NEIGHBOURS), min(count, member + _NEIGHBOURS + 1))
         obstacles[member] = max(
-            _obstacle(pricer, member, partner, timing, solution, model.units["area"])
+            _obstacle(pricer, member, partner, timing, solution)
             for partner in nearby
             if partner != member
         )
@@ -100,7 +101,6 @@ def _obstacle(
     partner: int,
     timing: Timing | None,
     solution: Solution,
-    area_unit: str,
 ) -> Obstacle:
     """The first test that a pair fails, of those by which candidates are found and chosen."""
     first, second = max(member, partner), min(member, partner)
@@ -114,16 +114,15 @@ def _obstacle(
         return Obstacle(Progress.HAS_A_UNIT, 0, "visible together", "with {}", partner)
     if not pairs:
         return Obstacle(Progress.NONE, 0, "no mapping", "no unit serves both it and {}", partner)
-    best = max(pairs, key=lambda group: group.gain)
+    best, model = max(pairs, key=lambda group: group.gain), pricer.model
     if best.gain <= 0:
         apart = pricer.own_costs[member].area + pricer.own_costs[partner].area
-        detail = (
-            f"with {{}}: {apart - best.saving:,.0f} {area_unit} shared, against {apart:,.0f} apart"
-        )
+        shared, alone = model.area_text(apart - best.saving), apart * model.scale.area
+        detail = f"with {{}}: {shared} shared, against {figure_text(alone)} apart"
         if best.saving > 0:
             detail += ", which is within the estimate's error"
         return Obstacle(Progress.IS_EXCLUSIVE, best.gain, "does not pay", detail, partner)
-    saves = f"sharing with {{}} would save {best.saving:,.0f} {area_unit}"
+    saves = f"sharing with {{}} would save {model.area_text(best.saving)}"
     if pricer.closes_loop(best.members):
         detail = f"{saves}, but one waits for the other"
         return Obstacle(Progress.PAYS, best.saving, "would close a loop", detail, partner)
