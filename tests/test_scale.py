@@ -41,7 +41,7 @@ def test_a_wide_shift_is_cut_to_what_is_read():
 @pytest.fixture
 def ticks(monkeypatch):
     """A clock on which a second passes at each look."""
-    monkeypatch.setattr(deadline, "time", SimpleNamespace(time=count().__next__))
+    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=count().__next__))
 
 
 def test_any_time_limit_gives_a_proved_result(ticks):

@@ -10,6 +10,7 @@ import click
 
 from xlsshare.cli.shared import PATH, Reader, complain, reading, say, searching
 from xlsshare.errors import InputError
+from xlsshare.support.words import counted
 
 
 def _intervals(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[int]:
@@ -35,6 +36,10 @@ def _grid(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[s
         numbered = [int(v) if re.fullmatch(r"-?[0-9]+", v) else v for v in values]
         found[name] = list(dict.fromkeys([*found.get(name, ()), *numbered]))
     return found
+
+
+def _note(text: str) -> None:
+    complain(f"note: {text}")
 
 
 @click.command()
@@ -104,11 +109,13 @@ def explore(designs: Sequence[Path], scheduler: str | None, read: Reader, **sett
     from xlsshare.report.front import front_summary
 
     with ExitStack() as stack:
-        executor = stack.enter_context(on_dask(scheduler)) if scheduler else None
+        executor = stack.enter_context(on_dask(scheduler, _note)) if scheduler else None
         found = exploration.explore(designs, executor=executor, read=read, **settings)
     for failure in found.failures:
         complain(f"error: {failure}")
+    if found.unanswered:
+        _note(f"no worker answered in time for {counted(found.unanswered, 'point')}")
     if found.reached_time_limit:
-        complain("note: the time limit was reached, so some points are only the best so far")
+        _note("the time limit was reached, so some points are only the best so far")
     say([*front_summary(found), f"wrote {settings['out'] / 'index.html'}"])
     return 2 if found.failures else 0

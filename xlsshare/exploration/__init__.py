@@ -1,16 +1,18 @@
 """The fronts of one design or many: area against delay, or against throughput."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from xlsshare.errors import InputError, Place
 from xlsshare.exploration import fronts
 from xlsshare.exploration.cache import Cache
-from xlsshare.exploration.executors import on_this_machine
+from xlsshare.exploration.executors import Dispatcher
 from xlsshare.exploration.nameless import Nameless
 from xlsshare.exploration.sweep import Series, sweep
 from xlsshare.exploration.variants import Variant, variants_of
@@ -23,15 +25,19 @@ from xlsshare.flow.options import (
     parse_bound,
 )
 from xlsshare.flow.points import Exploration, Point, points_csv, points_json
+from xlsshare.flow.units import require_comparable
 from xlsshare.ir.design import Design
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.readers import load
 from xlsshare.report.front import front_page
-from xlsshare.support.files import AnyPath, several, write_files
+from xlsshare.support.files import AnyPath, check_outputs, several, write_files
+from xlsshare.support.inputs import add_inputs, guarding_inputs
 from xlsshare.support.progress import tracked
+from xlsshare.support.workers import local_executor
 from xlsshare.writers import require_writable
 
 
+@guarding_inputs()
 def explore(
     designs: Any,
     out: AnyPath,
@@ -66,16 +72,21 @@ def explore(
     bounds = list(dict.fromkeys([None, *map(parse_bound, several(max_delays))]))
     common = {"effort": effort, "mapper": mapper, "jobs": jobs, "time_limit": time_limit}
     settings = list(_settings(several(targets), several(intervals), sequential, reset, common))
+    for options, bound in product(settings, bounds):
+        require_comparable(bound, options.model)
     evaluator = evaluator_for(synthesize)
     variants = variants_of(designs, {} if grid is None else grid, read)
     series, failures = _series(variants, settings, several(keep))
+    check_outputs(out / name for name in ("points.json", "points.csv", "index.html"))
 
+    jobs = settings[0].jobs if _can_be_sent(mapper) else 1
     store = Cache(out / "cache" if cache is None else Path(cache))
-    with nullcontext(executor) if executor else on_this_machine(settings[0].jobs) as running:
-        solved = sweep(((one, bounds) for one in series), store, running)
+    with nullcontext(executor) if executor else local_executor(jobs) as running:
+        dispatcher = Dispatcher(running, is_local=executor is None)
+        solved = sweep(((one, bounds) for one in series), store, dispatcher)
         if bounds == [None]:
             spreads = ((one, one.spread()) for one in series if not one.failure)
-            solved += sweep(spreads, store, running)
+            solved += sweep(spreads, store, dispatcher)
 
     candidates = [each for one in series if not one.failure for each in fronts.candidates_of(one)]
     if evaluator:
@@ -93,13 +104,23 @@ def explore(
         solved=solved,
         intervals=tuple(sorted({options.interval or 1 for options in settings})),
         reached_time_limit=any(s.is_cut_short for one in series for s in one.solutions.values()),
-        missed_bounds=tuple(fronts.missed_bounds(each.point for each in candidates)),
+        unanswered=dispatcher.unanswered,
+        missed_bounds=tuple(fronts.missed_bounds(candidates)),
     )
     files[out / "points.json"] = points_json(found)
     files[out / "points.csv"] = points_csv(found.points)
     files[out / "index.html"] = front_page(found)
     write_files(files)
     return found
+
+
+def _can_be_sent(mapper: NodeEquivalenceMapper | None) -> bool:
+    """Say whether another process can load a mapper. It cannot load a class made in a function."""
+    try:
+        pickle.dumps(mapper)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+    return True
 
 
 def _settings(
@@ -141,6 +162,7 @@ def _series(
     for variant in tracked(variants, "reading"):
         try:
             design = variant.make()
+            add_inputs(design.inputs)
             require_writable(design, Path("point.v"))
             kept = named_operators(design, keep, with_registers=with_registers)
         except InputError as error:

@@ -5,13 +5,15 @@ An entry is not trusted. It holds the steps that led to its result, for the chec
 
 import inspect
 import json
+import math
+import sys
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare import __version__
-from xlsshare.errors import InputError
 from xlsshare.exploration.encoding import (
     graph_from_json,
     graph_to_json,
@@ -25,7 +27,7 @@ from xlsshare.ir.fingerprint import digest_of, fingerprint
 from xlsshare.ir.graph import Graph
 from xlsshare.ir.steps import Step
 from xlsshare.mappings.mapper import EquivalenceMapping
-from xlsshare.support.files import read_text, write_files
+from xlsshare.support.files import write_files
 
 FORMAT = 2  # version 1 has no steps
 
@@ -67,16 +69,20 @@ class Cache:
         self._folder = folder
 
     def get(self, key: str) -> Solution | None:
-        """The entry for a key, unchecked. None if there is none, or it cannot be read."""
+        """The entry for a key, unchecked. None if there is none, or it is damaged in any way."""
+        path = self._folder / f"{key}.jsonl"
         try:
-            head, _, body = read_text(self._folder / f"{key}.jsonl").partition("\n")
+            # It is no input of the user's, which `read_text` would keep from being written again.
+            head, _, body = (path.read_text("ascii") if path.is_file() else "").partition("\n")
             if head not in (_head(key, body, version) for version in (1, FORMAT)):
                 return None
-            graphs, area, delay, original, folds, *rest = json.loads(body)
+            graphs, area, delay, (old_area, old_delay), folds, *rest = json.loads(body)
+            if not all(map(_is_figure, (area, delay, old_area, old_delay))) or not _is_count(folds):
+                return None
             steps = [steps_from_json(each) for each in rest[0]] if rest else []
             graphs = [graph_from_json(each) for each in graphs]
-            return Solution(graphs, area, delay, tuple(original), folds, steps)
-        except (InputError, LookupError, TypeError, ValueError):
+            return Solution(graphs, area, delay, (old_area, old_delay), folds, steps)
+        except (OSError, LookupError, TypeError, ValueError, RecursionError):
             return None
 
     def put(self, key: str, solution: Solution) -> None:
@@ -84,7 +90,28 @@ class Cache:
         figures = solution.area, solution.delay, solution.original, solution.folds
         steps = [steps_to_json(each) for each in solution.steps]
         body = json.dumps([graphs, *figures, steps]) + "\n"
-        write_files({self._folder / f"{key}.jsonl": f"{_head(key, body, FORMAT)}\n{body}"})
+        _clear(path := self._folder / f"{key}.jsonl")
+        write_files({path: f"{_head(key, body, FORMAT)}\n{body}"})
+
+
+def _is_figure(value: object) -> bool:
+    return _is_count(value) or (isinstance(value, float) and 0 <= value < math.inf)
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and 0 <= value <= sys.maxsize
+
+
+def _clear(path: Path) -> None:
+    """Take away what stands in an entry's place, since a write would keep its kind and its rights.
+
+    A folder may hold anything, so it is only renamed.
+    """
+    with suppress(OSError):  # the write that follows reports it
+        if path.is_dir() and not path.is_symlink():
+            path.rename(path.with_suffix(f".{uuid.uuid4().hex}.damaged"))
+        else:
+            path.unlink()
 
 
 def _head(key: str, body: str, version: int) -> str:

@@ -41,7 +41,9 @@ def graph_to_json(graph: Graph) -> object:
 
 def graph_from_json(value: Any) -> Graph:
     rows, sinks = value
-    origins = tuple(name and Origin(name) for *_, name in rows)
+    if not all(isinstance(name, str | None) for *_, name in rows):  # no proof looks at names
+        raise TypeError("the name of a node is not text")
+    origins = tuple(None if name is None else Origin(name) for *_, name in rows)
     return Graph(_nodes_from_json(rows), {Pin(*pin): at for pin, at in sinks}, origins)
 
 

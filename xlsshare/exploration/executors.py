@@ -1,38 +1,129 @@
-"""Where points are solved, when the caller brings no executor."""
+"""Where points are solved: on this machine, or on the caller's executor, such as a Dask cluster."""
 
-import multiprocessing
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+import math
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, as_completed
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from types import FunctionType
+from typing import Any
 
+import xlsshare
 from xlsshare.errors import InputError
-from xlsshare.support.workers import can_fork, leave_signals_to_parent
+from xlsshare.flow.options import Options
+from xlsshare.support.deadline import Countdown, seconds_until
 
 _CONNECT_SECONDS = 10
+_GRACE_SECONDS = 3  # after the time limit, for a worker to finish its proof and send its answer
+
+Task = Callable[[Options], Any]
 
 
-@contextmanager
-def on_this_machine(jobs: int) -> Iterator[Executor]:
-    """Leaves no process behind, however the block ends."""
-    others = set(multiprocessing.active_children())
-    executor: Executor = ThreadPoolExecutor(1)
-    if jobs > 1 and can_fork():
-        executor = ProcessPoolExecutor(
-            jobs, multiprocessing.get_context("fork"), leave_signals_to_parent
-        )
+class Dispatcher:
+    """Hands tasks to an executor, and collects their answers.
+
+    Unless it `is_local`, the executor's workers may have other clocks or another version of
+    xlsshare, and may never come.
+    """
+
+    def __init__(self, executor: Executor, *, is_local: bool) -> None:
+        self._executor, self._is_local = executor, is_local
+        self._name = uuid.uuid4().hex
+        self._open: dict[Future[Any], tuple[Task, Options]] = {}
+        self.unanswered = 0  # tasks that no worker answered within the time limit
+
+    def submit(self, task: Task, options: Options) -> Future[Any]:
+        call: Callable[[], Any] | bytes = partial(task, options)
+        if not self._is_local:
+            countdown = Countdown(self._name, seconds_until(options.deadline))
+            call = partial(_under, countdown, task, options)
+        function = _on_a_worker
+        if _is_dask(self._executor):
+            cloudpickle = import_module("cloudpickle")  # comes with Dask
+
+            # Dask's scheduler loads each task, and need not have xlsshare. So it gets the call as
+            # bytes, and a copy of the function, which is sent as code since no module has it.
+            call, function = cloudpickle.dumps(call), FunctionType(function.__code__, {})
+        future = self._executor.submit(function, xlsshare.__version__, call)
+        self._open[future] = task, options
+        return future
+
+    def answers(self) -> Iterator[tuple[Future[Any], Any]]:
+        """Give each open task's answer as it comes, or the exception that it raised.
+
+        A task that is still open after the time limit runs here, with no time left for a search.
+        Raises InputError for a worker of another version.
+        """
+        try:
+            with suppress(TimeoutError):
+                for future in as_completed(list(self._open), self._patience()):
+                    del self._open[future]
+                    yield future, _answer_of(future)
+            for future in self._open:
+                future.cancel()
+            for future, (task, options) in self._open.items():
+                self.unanswered += 1
+                try:
+                    answer = task(options)
+                except Exception as error:
+                    answer = error
+                yield future, answer
+        finally:
+            while self._open:
+                self._open.popitem()[0].cancel()
+
+    def _patience(self) -> float | None:
+        """Say for how many seconds to wait for the workers. None is for ever."""
+        deadline = max((options.deadline for _, options in self._open.values()), default=math.inf)
+        if self._is_local or deadline == math.inf:
+            return None
+        return max(0, seconds_until(deadline)) + _GRACE_SECONDS
+
+
+def _is_dask(executor: Executor) -> bool:
+    dask = sys.modules.get("distributed.cfexecutor")
+    return dask is not None and isinstance(executor, dask.ClientExecutor)
+
+
+def _under(countdown: Countdown, task: Task, options: Options) -> Any:
+    return task(replace(options, deadline=countdown.deadline()))
+
+
+def _on_a_worker(version: str, call: Callable[[], Any] | bytes) -> tuple[str | None, Any]:
+    """Make a call if this worker has the right xlsshare. Gives (None, answer) or (refusal, None).
+
+    This must run where xlsshare is older or missing, so it uses none of this module's names.
+    """
+    import importlib
+    import pickle
+    import platform
+
     try:
-        yield executor
-    except BaseException:
-        for child in set(multiprocessing.active_children()) - others:
-            child.terminate()
-        raise
-    finally:
-        executor.shutdown(cancel_futures=True)
+        found = f"xlsshare {importlib.import_module('xlsshare').__version__}"
+    except ImportError:
+        found = "no xlsshare"
+    if found != f"xlsshare {version}":
+        return f"a worker on {platform.node()} has {found}; each needs xlsshare {version}", None
+    return None, (pickle.loads(call) if isinstance(call, bytes) else call)()
+
+
+def _answer_of(future: Future[Any]) -> Any:
+    try:
+        refusal, answer = future.result()
+    except Exception as error:  # a lost worker, say: the other designs go on
+        return error
+    if refusal:
+        raise InputError(refusal)
+    return answer
 
 
 @contextmanager
-def on_dask(address: str) -> Iterator[Executor]:
-    """The workers need this same version of xlsshare. They need no shared files."""
+def on_dask(address: str, note: Callable[[str], None] = lambda _: None) -> Iterator[Executor]:
+    """Connect to a Dask cluster. `note` is told if that has no worker yet."""
     try:
         from distributed import Client
     except ImportError:
@@ -44,4 +135,6 @@ def on_dask(address: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
+        if not client.nthreads():
+            note(f"the cluster at {address} has no worker yet; waiting for one")
         yield client.get_executor(pure=False)

@@ -5,12 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import ceil, log10
 from pathlib import Path
 from typing import NamedTuple
 
+from xlsshare.cost.scaling import at_working_scale
+from xlsshare.cost.units import PICOSECONDS, figure_text
 from xlsshare.errors import InputError
 from xlsshare.exploration.sweep import Series
-from xlsshare.flow.measured import checked_cost
+from xlsshare.flow.measured import checked_cost, text_to_measure
 from xlsshare.flow.options import Bound, Evaluator
 from xlsshare.flow.output import output_for
 from xlsshare.flow.points import Point, front
@@ -35,6 +38,7 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
         """Equal limits are ordered by their text, since solutions arrive in any order."""
         return (bound.picoseconds(original_delay), _spelled(bound)) if bound else (float("inf"), "")
 
+    scale = at_working_scale(series.options.model).scale
     stem = re.sub(r"\W+", "_", variant.stem, flags=re.ASCII)[:64]
     for bound in sorted(series.solutions, key=limit):
         solved = series.solutions[bound]
@@ -43,10 +47,10 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
             variant.name,
             series.options.model.name,
             bound and _spelled(bound),
-            area=round(solved.area, 1),
-            delay=round(solved.delay, 1),
-            original_area=round(solved.original[0], 1),
-            original_delay=round(solved.original[1], 1),
+            area=_rounded(solved.area, scale.area),
+            delay=_rounded(solved.delay, scale.delay),
+            original_area=_rounded(solved.original[0], scale.area),
+            original_delay=_rounded(solved.original[1], scale.delay),
             folds=solved.folds,
             verdict=solved.verdict,
             fingerprint=mark,
@@ -56,8 +60,15 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
             sequential=series.options.sequential,
             meets_bound=solved.delay <= limit(bound)[0],
             parameters=variant.parameters,
+            delay_unit=series.options.model.units["delay"],
         )
         yield Candidate(point, solved.design, series)
+
+
+def _rounded(figure: float, scale: float) -> float:
+    """Round to a tenth at the working scale, so that in any unit the same points are equal."""
+    decimals = max(1, ceil(1 - log10(scale)))
+    return round(round(figure / scale, 1) * scale, decimals)
 
 
 def _spelled(bound: Bound) -> str:
@@ -65,15 +76,16 @@ def _spelled(bound: Bound) -> str:
     return f"{bound.value:.12g}{'' if bound.is_ratio else 'ps'}"
 
 
-def missed_bounds(points: Iterable[Point]) -> Iterator[str]:
+def missed_bounds(candidates: Iterable[Candidate]) -> Iterator[str]:
     """A sentence for each point that is slower than its bound."""
-    for point in points:
+    for point, _, series in candidates:
         if not point.meets_bound:
             setting = f", --interval {point.interval}" if point.interval > 1 else ""
             setting += ", --sequential" if point.sequential else ""
+            delay = f"{figure_text(point.delay)} {series.options.model.units['delay']}"
             yield (
                 f"{point.design}, for {point.target}{setting}: under --max-delay "
-                f"{point.max_delay}, the longest path is an estimated {point.delay:,.0f} ps"
+                f"{point.max_delay}, the longest path is an estimated {delay}"
             )
 
 
@@ -84,7 +96,7 @@ def measured(candidates: Sequence[Candidate], evaluator: Evaluator, jobs: int) -
     designs = {marks[name]: design for name, design in originals.items()}
     designs |= {each.point.fingerprint: each.design for each in candidates}
     # Those that reach a front are read back when their files are made.
-    texts = {k: output_for(each, Path("point.v"), verify=False).text for k, each in designs.items()}
+    texts = {k: text_to_measure(each, evaluator) for k, each in designs.items()}
     measure = partial(checked_cost, evaluator)
     costs = synthesis.measure_all(measure, texts.values(), jobs)
     found = []
@@ -96,6 +108,7 @@ def measured(candidates: Sequence[Candidate], evaluator: Evaluator, jobs: int) -
             measured_delay=own.delay,
             measured_original_area=original.area,
             measured_original_delay=original.delay,
+            delay_unit=PICOSECONDS,
         )
         found.append(each._replace(point=point))
     return found

@@ -1,12 +1,14 @@
 """Solves each design under each setting and bound: once, wherever the executor runs it."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor, Future, as_completed
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from xlsshare.errors import InputError, InternalError, Place
 from xlsshare.exploration.cache import Cache, Solution, key_of
+from xlsshare.exploration.executors import Dispatcher
 from xlsshare.exploration.nameless import Nameless
 from xlsshare.exploration.variants import Variant
 from xlsshare.flow.optimize import run
@@ -66,7 +68,7 @@ class Series:
         self.failure = f"{name}{', with --interval' if self.interval > 1 else setting}: {cause}"
 
 
-def solve(design: Design, options: Options, cached: Solution | None) -> tuple[Solution, bool]:
+def solve(design: Design, cached: Solution | None, options: Options) -> tuple[Solution, bool]:
     """A checked solution, and whether it is new. The cached one will do if it proves."""
     if cached and _proves(design, cached):
         return cached._replace(verdict="proved"), False
@@ -109,12 +111,12 @@ def _proves(design: Design, solution: Solution) -> bool:
                 design.entities, solution.steps, solution.graphs, strict=True
             )
         )
-    except (InternalError, LookupError, TypeError, ValueError):  # the steps are malformed
+    except Exception:  # the steps are malformed, and the checker may trip over that in any way
         return False
 
 
 def sweep(
-    wanted: Iterable[tuple[Series, Sequence[Bound | None]]], cache: Cache, executor: Executor
+    wanted: Iterable[tuple[Series, Sequence[Bound | None]]], cache: Cache, dispatcher: Dispatcher
 ) -> int:
     """Fill in each series for its bounds, and give the number of optimizations that had to run."""
     askers: dict[Future[Any], list[tuple[Series, Bound | None]]] = {}
@@ -124,25 +126,23 @@ def sweep(
         for bound in bounds:
             options = replace(series.options, bound=bound, jobs=1)
             if series.nameless is None:
-                future = executor.submit(solve_afresh, series.design, options)
+                future = dispatcher.submit(partial(solve_afresh, series.design), options)
             else:
                 design = series.nameless.design
                 options = replace(options, kept=series.nameless.kept)
                 key = key_of(design, options)
                 if key not in by_key:
-                    by_key[key] = executor.submit(solve, design, options, cache.get(key))
+                    by_key[key] = dispatcher.submit(partial(solve, design, cache.get(key)), options)
                 future = by_key[key]
             askers.setdefault(future, []).append((series, bound))
     keys = {future: key for key, future in by_key.items()}
     by_key.clear()  # so that a future, whose steps are large, is freed once it is done with
     solved = len(askers)
-    for future in tracked(as_completed(list(askers)), "points", len(askers)):
+    for future, answer in tracked(dispatcher.answers(), "points", len(askers)):
         waiting = askers.pop(future)
-        try:
-            answer = future.result()
-        except Exception as error:  # a lost worker, say: the other designs go on
+        if isinstance(answer, Exception):
             for series, _ in waiting:
-                series.fail(error)
+                series.fail(answer)
             continue
         if future in keys:
             (answer, is_new), key = answer, keys.pop(future)

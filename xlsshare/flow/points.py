@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import TypeVar
 
+from xlsshare.cost.units import PICOSECONDS, to_digits
 from xlsshare.support.tables import csv_text
 
 FORMAT = 1
@@ -37,6 +38,7 @@ class Point:
     measured_original_area: float | None = None
     measured_original_delay: float | None = None
     parameters: Mapping[str, Parameter] = field(default_factory=dict, hash=False)  # of the grid
+    delay_unit: str = PICOSECONDS  # of `figures`; another only if the cost model's is not a time
 
     @property
     def figures(self) -> tuple[float, float]:
@@ -54,9 +56,15 @@ class Point:
 
     @property
     def throughput(self) -> float | None:
-        """Millions of results a second, at the fastest clock. None for a design of only wires."""
+        """Millions of results a second, at the fastest clock.
+
+        None for a design of only wires, or if its delay is not a time.
+        """
         picoseconds = self.interval * self.figures[0]
-        return round(1e6 / picoseconds, 4) if picoseconds else None
+        if not picoseconds or self.delay_unit != PICOSECONDS:
+            return None
+        rate = 1e6 / picoseconds
+        return round(rate, 4) if rate >= 0.1 else to_digits(rate, 4)
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,7 @@ class Exploration:
     intervals: tuple[int, ...] = (1,)  # that were tried
     missed_bounds: tuple[str, ...] = ()  # one sentence each, even if no point shows the miss
     reached_time_limit: bool = False
+    unanswered: int = 0  # optimizations for which no worker of the caller's answered in time
 
     @property
     def is_measured(self) -> bool:
@@ -94,13 +103,15 @@ def points_json(found: Exploration) -> str:
         "failures": found.failures,
         "intervals": found.intervals,
         "missed_bounds": found.missed_bounds,
+        "reached_time_limit": found.reached_time_limit,
     }
     return json.dumps(stored, indent=2) + "\n"
 
 
 def points_csv(points: Sequence[Point]) -> str:
     """The text of `points.csv`, with a column for each parameter at the end."""
-    columns = [each.name for each in fields(Point) if each.name != "parameters"] + ["throughput"]
+    columns = [each.name for each in fields(Point) if each.name not in ("parameters", "delay_unit")]
+    columns += ["throughput", "delay_unit"]
     names = list(dict.fromkeys(name for point in points for name in point.parameters))
     rows: list[list[object]] = [[*columns, *(f"parameters.{name}" for name in names)]]
     for point in points:

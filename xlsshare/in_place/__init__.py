@@ -8,6 +8,7 @@ import pyrtl
 
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.entity import EntityOutcome
+from xlsshare.flow.inputs import keeping_inputs
 from xlsshare.flow.optimize import run
 from xlsshare.flow.options import Options, options_for
 from xlsshare.flow.results import Result
@@ -39,6 +40,7 @@ class InPlaceResult(Result):
     inspection_only: tuple[str, ...] = ()
 
 
+@keeping_inputs
 def optimize_in_place(
     block: Any = None, *, share_named_wires: bool = False, **keywords: Any
 ) -> InPlaceResult:

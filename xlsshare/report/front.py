@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from xlsshare.cost.units import PICOSECONDS, figure_text
 from xlsshare.flow.points import Exploration, Point, front
 from xlsshare.report.plots import Axis, Mark, Plot, axis_for
 from xlsshare.report.rendering import page
@@ -22,6 +23,10 @@ class _Panel(NamedTuple):
     points: list[Point]
     absent: list[str]  # the intervals that were tried and have no point
 
+    @property
+    def delay_unit(self) -> str:
+        return self.points[0].delay_unit
+
 
 def _panels(found: Exploration) -> Iterator[_Panel]:
     for (design, target), group in groupby(found.points, lambda p: (p.design, p.target)):
@@ -37,6 +42,8 @@ def _three_digits(number: float) -> str:
 
 def _rate(point: Point) -> str:
     """A point's throughput in millions of results a second. Wires alone set no limit."""
+    if point.delay_unit != PICOSECONDS:
+        return "unknown"
     return "unlimited" if point.throughput is None else _three_digits(point.throughput)
 
 
@@ -55,8 +62,8 @@ def front_summary(found: Exploration) -> Iterator[str]:
         yield f"{design}, {kind} for {target}:"
         for point in points:
             (delay, area), (old_delay, old_area) = point.figures, point.original_figures
-            line = f"{delay:9,.0f} ps ({ratio(delay, old_delay)})"
-            line += f" {area:11,.0f} {unit} ({ratio(area, old_area)})"
+            line = f"{figure_text(delay):>9} {point.delay_unit} ({ratio(delay, old_delay)})"
+            line += f" {figure_text(area):>11} {unit} ({ratio(area, old_area)})"
             if len(found.intervals) > 1:
                 line += f" {_rate(point):>7} M results/s"
             line += f"  {point.verilog}  {_settings(point)}".rstrip()
@@ -71,13 +78,18 @@ def front_page(found: Exploration) -> str:
     """The HTML page of an exploration, with a plot and a table for each design and target."""
     has_intervals = len(found.intervals) > 1
     kind = "measured" if found.is_measured else "estimated"
-    plot = _area_and_throughput if has_intervals else _area_and_delay
+
+    def plot(panel: _Panel) -> Plot:
+        has_rates = has_intervals and panel.delay_unit == PICOSECONDS
+        return (_area_and_throughput if has_rates else _area_and_delay)(panel, kind)
+
     return page(
         "front.html",
         found=found,
-        panels=[(panel, plot(panel, kind)) for panel in _panels(found)],
+        panels=[(panel, plot(panel)) for panel in _panels(found)],
         has_intervals=has_intervals,
         kind=kind,
+        figure=figure_text,
         rate=_rate,
         settings=_settings,
         listed=listed,
@@ -85,11 +97,12 @@ def front_page(found: Exploration) -> str:
 
 
 def _area_and_delay(panel: _Panel, kind: str) -> Plot:
-    """A dot for each point, and a cross for the original."""
-    dots = [_dot(point, point.figures[0], panel.unit, kind, "") for point in panel.points]
-    delay, area = panel.points[0].original_figures
-    marks = [_cross(delay, delay, area, panel.unit, kind), *dots]
-    x = axis_for(f"{kind} delay, ps", [mark.x for mark in marks], from_zero=False)
+    """A dot for each point, at the time that a result takes, and a cross for the original."""
+    dots = [_dot(p, p.interval * p.figures[0], panel.unit, kind, "") for p in panel.points]
+    what = "delay times interval" if any(p.interval > 1 for p in panel.points) else "delay"
+    delay, _ = panel.points[0].original_figures
+    marks = [_cross(delay, panel, kind), *dots]
+    x = axis_for(f"{kind} {what}, {panel.delay_unit}", [m.x for m in marks], from_zero=False)
     return _plot(x, marks, front((dot.x, dot.y, dot) for dot in dots), panel.unit, kind)
 
 
@@ -101,8 +114,8 @@ def _area_and_throughput(panel: _Panel, kind: str) -> Plot:
         label = f"N={point.interval}" if point is smallest[point.interval] else ""
         if point.throughput is not None:
             dots.append(_dot(point, point.throughput, panel.unit, kind, label))
-    delay, area = panel.points[0].original_figures
-    marks = [_cross(1e6 / delay, delay, area, panel.unit, kind), *dots] if delay else dots
+    delay, _ = panel.points[0].original_figures
+    marks = [_cross(1e6 / delay, panel, kind), *dots] if delay else dots
     title = f"{kind} throughput, million results/s"
     x = axis_for(title, [0, *(mark.x for mark in marks)], from_zero=True)
     return _plot(x, marks, front((-dot.x, dot.y, dot) for dot in dots), panel.unit, kind)
@@ -115,11 +128,14 @@ def _plot(x: Axis, marks: Sequence[Mark], line: Sequence[Mark], unit: str, kind:
 
 def _dot(point: Point, x: float, unit: str, kind: str, label: str) -> Mark:
     delay, area = point.figures
-    tip = f"{_settings(point) or 'no options'}: {area:,.0f} {unit}, {delay:,.0f} ps"
-    tip += f", {_rate(point)} million results/s, {kind}"
+    tip = f"{_settings(point) or 'no options'}: {figure_text(area)} {unit}"
+    tip += f", {figure_text(delay)} {point.delay_unit}"
+    tip += f", {_rate(point)} million results/s" * (point.delay_unit == PICOSECONDS) + f", {kind}"
     tip += "" if point.meets_bound else "; the bound is NOT met"
     return Mark(x, area, tip, point.verilog, label, is_fault=not point.meets_bound)
 
 
-def _cross(x: float, delay: float, area: float, unit: str, kind: str) -> Mark:
-    return Mark(x, area, f"the original: {area:,.0f} {unit}, {delay:,.0f} ps, {kind}")
+def _cross(x: float, panel: _Panel, kind: str) -> Mark:
+    delay, area = panel.points[0].original_figures
+    figures = f"{figure_text(area)} {panel.unit}, {figure_text(delay)} {panel.delay_unit}"
+    return Mark(x, area, f"the original: {figures}, {kind}")

@@ -1,6 +1,7 @@
 """The time limit of a run. Long loops call `check_time`, and whoever has a result so far catches.
 
-Times are those of the wall clock, so that one deadline holds for every worker.
+A deadline is a reading of this machine's monotonic clock, which forked workers share. It goes to
+another machine as a `Countdown`.
 """
 
 import math
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xlsshare.errors import InputError
 
@@ -27,6 +29,28 @@ class Limit:
 
 _LIMIT: ContextVar[Limit | None] = ContextVar("limit", default=None)
 _STOP = ContextVar("stop", default=math.inf)
+_DEADLINES: dict[str, float] = {}  # on this machine's clock, by the name of a countdown
+
+
+class Countdown(NamedTuple):
+    """The seconds that were left of a time limit when a task was handed out."""
+
+    name: str  # the same for all the tasks under one limit
+    seconds: float
+
+    def deadline(self) -> float:
+        """Give the deadline on this machine's clock.
+
+        A task may have waited behind others, so the earliest deadline that any of them gave holds.
+        """
+        deadline = min(time.monotonic() + self.seconds, _DEADLINES.get(self.name, math.inf))
+        if deadline < math.inf:
+            _DEADLINES[self.name] = deadline
+        return deadline
+
+
+def seconds_until(deadline: float) -> float:
+    return deadline - time.monotonic()
 
 
 def deadline_after(seconds: float | None) -> float:
@@ -34,7 +58,7 @@ def deadline_after(seconds: float | None) -> float:
         return math.inf
     if not isinstance(seconds, int | float) or not seconds > 0:
         raise InputError(f"the time limit must be a number of seconds above 0, not {seconds!r}")
-    return time.time() + seconds
+    return time.monotonic() + seconds
 
 
 @contextmanager
@@ -55,18 +79,18 @@ def has_deadline() -> bool:
 @contextmanager
 def share_of_the_time(share: float) -> Iterator[None]:
     """Let `check_time` raise once this share of the time that is left has passed."""
-    limit, now = _LIMIT.get() or Limit(), time.time()
+    limit, now = _LIMIT.get() or Limit(), time.monotonic()
     stop = min(_STOP.get(), now + share * (limit.deadline - now))
     token = _STOP.set(stop)
     try:
         yield
     finally:
         _STOP.reset(token)
-        limit.was_reached |= time.time() > stop
+        limit.was_reached |= time.monotonic() > stop
 
 
 def seconds_left() -> float:
-    return _STOP.get() - time.time()
+    return _STOP.get() - time.monotonic()
 
 
 def check_time() -> None:
