@@ -426,5 +426,5 @@ def test_a_result_that_loses_a_reset_value_fails():
     entity, _, facts = sequential_run()
     other = designs.from_verilog(RING.replace("rst ? 1", "rst ? 2")).main
     for result, holds in ((entity, True), (other, False)):
-        (obligation,) = reset_obligations(entity, [], result, facts)
-        assert prove(obligation.circuit, 1000).holds == holds
+        obligations = reset_obligations(entity, [], result, facts)
+        assert all(prove(each.circuit, 1000).holds for each in obligations) == holds

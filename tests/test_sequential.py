@@ -89,7 +89,7 @@ def test_a_register_that_a_reset_in_mid_flight_makes_live(controller):
 
 def test_a_register_that_is_read_before_it_is_written():
     source = module(RING.format(1), STEPS.replace("a * b", "a * t2[11:0]"))
-    source = source.replace("t1, t2;", "t1 = 1, t2 = 24'habcdef;")
+    source = source.replace("t1, t2;", "t1 = 1, t2 = 24'habcdef;").replace("] s;", "] s = 1;")
     result = optimized(source)
     assert {"t1", "t2"} <= names(result.design)
     random_sequential.assert_same_from_reset(source, result.design)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from xlsshare.comparison.carried_text import different_text
 from xlsshare.comparison.homes import find_homes
 from xlsshare.errors import InputError
 from xlsshare.flow.entity import context_for
@@ -53,6 +54,8 @@ def verify(
                 found = worst(compare(*pair, budget) for pair in pairs)
     except OutOfTimeError:
         return Comparison("undecided", "the time limit was reached")
+    if found and (name := different_text(one, other)):
+        return Comparison("undecided", f"{name} is not declared alike in both, and is not compared")
     if sequential and not found and (mismatch := _simulated_mismatch(one, other, reset)):
         found = Comparison("different", mismatch)
     return (

@@ -14,7 +14,7 @@ from xlsshare.transforms.canonicalize import canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-from xlsshare.verification.relation import Residence
+from xlsshare.verification.kernel.edges import Residence
 from xlsshare.verification.testing import LANES, Run, Stimulus
 
 _CYCLES = 300

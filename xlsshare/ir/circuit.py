@@ -37,6 +37,11 @@ class Circuit:
     def slice(self, value: int, low: int, width: int) -> int:
         return value if width == self.width(value) else self.add(Op.SLICE, width, value, value=low)
 
+    def join(self, parts: Sequence[int]) -> int:
+        """Concatenate values, the least significant first."""
+        width = sum(map(self.width, parts))
+        return parts[0] if len(parts) == 1 else self.add(Op.CONCAT, width, *parts)
+
     def mux(self, condition: int, if_true: int, if_false: int) -> int:
         return self.add(Op.SELECT, self.width(if_true), condition, if_true, if_false)
 

@@ -13,6 +13,10 @@ class Assumption(NamedTuple):
     text: str
     circuit: tuple[Node, ...]  # over the entity's sources; the last node is the condition
 
+    @property
+    def is_about_inputs(self) -> bool:
+        return all(node.pin.kind == "input" for node in self.circuit if node.pin)
+
 
 class StateTest(NamedTuple):
     """Whether some adjacent bits of a register have a value. Most tests are of one bit."""

@@ -40,9 +40,14 @@ class StateVariable(NamedTuple):
             return sinks[self.reset_pin], self.reset.active_low
         return None
 
-    def next_value(self, circuit: Circuit, sinks: Mapping[Pin, int]) -> int:
-        """Add the value after the next clock edge to a circuit that holds the sinks' nodes."""
-        value = circuit.source(self.pin, self.width)
+    def next_value(
+        self, circuit: Circuit, sinks: Mapping[Pin, int], present: int | None = None
+    ) -> int:
+        """Add the value after the next clock edge to a circuit that holds the sinks' nodes.
+
+        `present` is the value before it, if that is not the variable's source.
+        """
+        value = circuit.source(self.pin, self.width) if present is None else present
         for enable, written in self.writes:
             value = circuit.mux(sinks[enable], sinks[written], value) if enable else sinks[written]
         if self.reset is None:

@@ -11,7 +11,7 @@ from xlsshare.ir.evaluate import Vectors, evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Graph
 from xlsshare.support.progress import tracked
-from xlsshare.verification.miter import Miter, shared_elements, starts_differ
+from xlsshare.verification.miter import Miter, different_start
 from xlsshare.verification.sweeping import LEFT, RIGHT, Decider
 from xlsshare.verification.testing import vector_count
 
@@ -26,6 +26,7 @@ class Comparison:
     verdict: Literal["proved", "different", "undecided"]
     detail: str = ""
     counterexample: Mapping[str, int] | None = None
+    signal: str | None = None  # the one that the counterexample makes differ
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
@@ -37,9 +38,8 @@ def worst(found: Iterable[Comparison]) -> Comparison:
 
 def compare(one: Entity, other: Entity, budget: int) -> Comparison:
     """Compare the outputs, next states and effects of two entities, for every input and state."""
-    for ours, theirs in shared_elements(one, other):
-        if starts_differ(ours, theirs):
-            return Comparison("different", f"{ours.name} starts with different contents", {})
+    if name := different_start(one, other):
+        return Comparison("different", f"{name} starts with different contents", {}, name)
     return decide(Miter(one, other), one, budget)
 
 
@@ -85,5 +85,5 @@ def _difference(miter: Miter, entity: Entity, vectors: Vectors, count: int) -> C
                 inputs[f"{memory}[{values[address][row]}]"] = values[data][row]
             ours, theirs = values[left][row], values[right][row]
             detail = f"{name} is {ours} in the first design and {theirs} in the second"
-            return Comparison("different", detail, inputs)
+            return Comparison("different", detail, inputs, name)
     return None

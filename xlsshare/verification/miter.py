@@ -5,16 +5,30 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.errors import InputError
-from xlsshare.ir.boundary import Effect, Element, Instance, Latch, Memory, Port, Register, State
+from xlsshare.ir.boundary import (
+    UNKNOWN,
+    Effect,
+    Element,
+    Initial,
+    Instance,
+    Latch,
+    Memory,
+    Port,
+    Register,
+    State,
+)
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.clocking import is_pyrtl_name, on_explicit_clock, on_implicit_clock
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Graph, Node, Pin
 from xlsshare.ir.hierarchy import hardware_of
-from xlsshare.ir.ops import Op
+from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.paths import components, dependencies
 from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.sparse_roms import with_dense_roms
+from xlsshare.ir.state import variable_of
+
+_COUNT_BITS = 32
 
 
 class Word(NamedTuple):
@@ -61,6 +75,11 @@ def counterparts(one: Design, other: Design) -> list[tuple[Entity, Entity]]:
     named = [{entity.name: entity for entity in design.entities} for design in (one, other)]
     if len(named[0]) > 1 and named[0].keys() == named[1].keys():
         return [(entity, named[1][name]) for name, entity in named[0].items()]
+    if "proc" in kinds and any(
+        sum(entity.kind == "proc" for entity in design.entities) > 1 for design in (one, other)
+    ):
+        odd = min(named[0].keys() ^ named[1].keys())
+        raise InputError(f"the designs cannot be compared: {odd!r} is in only one of them")
     if len(kinds) == 1 and "block" not in kinds:
         return [(with_dense_roms(one.main), with_dense_roms(other.main))]
     pair = [hardware_of(design) for design in (one, other)]
@@ -107,6 +126,15 @@ def _interface(element: Element) -> object:
     return None
 
 
+def _has_the_words(entity: Entity, own: Element, wanted: Element) -> bool:
+    """Whether a memory has the addresses of another. In PyRTL it has all up to a power of 2."""
+    if not isinstance(own, Memory) or not isinstance(wanted, Memory):
+        return True
+    if entity.kind == "pyrtl":
+        return own.size >= wanted.offset + wanted.size
+    return (own.offset, own.size) == (wanted.offset, wanted.size)
+
+
 def _observable(entity: Entity) -> dict[Pin, Element]:
     return {e.pin(): e for e in entity.elements if not isinstance(e, Port) or e.type.width}
 
@@ -124,6 +152,8 @@ def shared_elements(one: Entity, other: Entity) -> list[tuple[Element, Element]]
             fault = "is in only one of them" if pin not in rest and not is_idle else ""
             if pin in rest and _interface(element) != _interface(rest[pin]):
                 fault = "is not the same in both"
+            if pin in rest and not _has_the_words(other, theirs[pin], ours[pin]):
+                fault = "does not have the same addresses in both"
             if fault:
                 cause = f"the designs cannot be compared: the {pin.kind} {pin.name!r} {fault}"
                 cause += "; try --sequential" * isinstance(element, Register)
@@ -131,18 +161,32 @@ def shared_elements(one: Entity, other: Entity) -> list[tuple[Element, Element]]
     return [(element, theirs[pin]) for pin, element in ours.items() if pin in theirs]
 
 
-def starts_differ(one: Element, other: Element) -> bool:
-    """Whether two elements start with different values, in the bits for which both give one."""
-    if isinstance(one, State) and isinstance(other, State):
-        return one.initial != other.initial
-    if not isinstance(one, Register | Latch | Memory) or not isinstance(other, type(one)):
-        return False
-    ours, theirs = ([part << _first_bit(e) for part in e.initial] for e in (one, other))
-    return bool((ours[0] ^ theirs[0]) & ours[1] & theirs[1])
+def different_start(one: Entity, other: Entity) -> str | None:
+    """Find state that starts with different values, or with a value in only one of the entities.
+
+    PyRTL cannot leave a start open. So it may give a value to what the first entity leaves open.
+    """
+    for ours, theirs in shared_elements(one, other):
+        (value, known), (other_value, other_known) = _start(one, ours), _start(other, theirs)
+        compared = known if other.kind == "pyrtl" else known | other_known
+        if ((value ^ other_value) | (known ^ other_known)) & compared:
+            return ours.name
+    return None
 
 
-def _first_bit(element: Element) -> int:
-    return element.offset * element.width if isinstance(element, Memory) else 0
+def _start(entity: Entity, element: Element) -> Initial:
+    """Give the starting contents of an element. Those of a memory count from address 0."""
+    match element:
+        case State():
+            return Initial(element.initial, mask(element.type.width))
+        case Register():
+            return variable_of(element, entity).initial
+        case Latch():
+            return element.initial
+        case Memory():
+            first = element.offset * element.width
+            return Initial(element.initial.value << first, element.initial.known << first)
+    return UNKNOWN
 
 
 class Miter:
@@ -177,7 +221,10 @@ class Miter:
     def _pair_elements(self, one: Entity, other: Entity, sinks: list[dict[Pin, int]]) -> None:
         for elements in shared_elements(one, other):
             ours, theirs = (dict(self._seen(*side)) for side in zip(elements, sinks, strict=True))
-            self.pairs |= {name: (ours[name], theirs[name]) for name in ours if name in theirs}
+            for name in (name for name in ours if name in theirs):
+                # An escaped name may be spelled like the pin of another element.
+                unique = f"{name} ({len(self.pairs)})" if name in self.pairs else name
+                self.pairs[unique] = ours[name], theirs[name]
 
     def _add(self, entity: Entity) -> dict[Pin, int]:
         """Copy one entity in, and give the value of each of its sinks."""
@@ -218,18 +265,28 @@ class Miter:
         """Name each value that an element observes. While its guard is 0, it counts as 0."""
         b = self.b
         if isinstance(element, Memory) and element.writes:
-            yield f"the next contents of {element.name}", self._written(element, sinks)
-        for sink in element.sinks():
-            if sink.pin in sinks and (sink.frozen or not isinstance(element, Memory)):
+            yield from self._writes(element, sinks)
+        for sink in () if isinstance(element, Memory) else element.sinks():
+            if sink.pin in sinks:
                 value = sinks[sink.pin]
                 guard = b.any(sinks[sink.guard]) if sink.guard else b.const(1, 1)
                 yield str(sink.pin), b.mux(guard, value, b.const(0, b.width(value)))
 
-    def _written(self, memory: Memory, sinks: dict[Pin, int]) -> int:
-        """The word at any one address, after every write."""
-        b = self.b
+    def _writes(self, memory: Memory, sinks: dict[Pin, int]) -> Iterator[tuple[str, int]]:
+        """Name each clock of a memory, and the word at any one address after an edge of it."""
+        b, ports = self.b, dict[tuple[int | None, bool], list[int]]()
+        for port, is_rising in enumerate(memory.writes):
+            clock = sinks.get(memory.write_pin(port, "clock"))
+            ports.setdefault((clock, is_rising), []).append(port)
         probe = b.source(
             memory.pin("probe"), max(1, (memory.offset + memory.size - 1).bit_length())
         )
-        writes = [Write.of(memory, port, sinks) for port in range(len(memory.writes))]
-        return word_after_writes(b, probe, self._read(memory, probe), writes)
+        yield f"the number of clocks of {memory.name}", b.const(len(ports), _COUNT_BITS)
+        for number, ((clock, is_rising), clocked) in enumerate(ports.items()):
+            name = f"{memory.name} on its clock {number + 1}" if number else memory.name
+            writes = [Write.of(memory, port, sinks) for port in clocked]
+            word = word_after_writes(b, probe, self._read(memory, probe), writes)
+            yield f"the next contents of {name}", word
+            yield f"the edge of {name}", b.const(is_rising, 1)
+            if clock is not None:
+                yield f"the clock of {name}", clock

@@ -5,47 +5,57 @@ The relation is a hint, like the visibility in a step. If it is wrong, the proof
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.controller import Controller, all_hold
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts, Invariant
-from xlsshare.ir.graph import Graph, Node, Pin
-from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.graph import Graph, Pin
+from xlsshare.ir.ops import mask
 from xlsshare.ir.smt import prove
 from xlsshare.ir.state import StateVariable, state_variables, transitions
-from xlsshare.ir.ternary import state_after_reset
 from xlsshare.verification.equivalence import Comparison, decide
+from xlsshare.verification.kernel.edges import ALWAYS, Residence
 from xlsshare.verification.kernel.facts import invariant_obligations
-from xlsshare.verification.kernel.resets import ResetValue, reset_claim
-from xlsshare.verification.miter import Miter, shared_elements, starts_differ
-
-ALWAYS = (Node(Op.CONST, 1, (), 1),)
-
-
-class Residence(NamedTuple):
-    """Says that, while `live` is 1, a register is the low bits of one of the other entity."""
-
-    home: Pin
-    live: tuple[Node, ...] = ALWAYS  # over registers that are always live
+from xlsshare.verification.kernel.resets import FirstReset
+from xlsshare.verification.miter import Miter, different_start
+from xlsshare.verification.sweeping import LEFT, RIGHT, Decider
 
 
 def compare_by_induction(
     one: Entity, other: Entity, facts: Facts, homes: Mapping[Pin, Residence], budget: int
 ) -> Comparison:
-    """A register of `one` that has no home must not matter. The verdict is never `different`."""
-    for ours, theirs in shared_elements(_without_registers(one), _without_registers(other)):
-        if starts_differ(ours, theirs):
-            return Comparison("undecided", f"{ours.name} starts with different contents")
+    """Prove two entities equal by induction over a correspondence of their registers.
+
+    A register of `one` that has no home must not matter. If the induction fails, the verdict is
+    `undecided`, since it may fail in a state that is never reached.
+    """
+    elements = _without_registers(one), _without_registers(other)
+    if name := different_start(*elements):
+        return Comparison("undecided", f"{name} starts with different contents")
     if fault := next(_faults_of_start(one, other, facts, homes, budget), None):
         return Comparison("undecided", f"no difference was found, and no proof: {fault}")
     found = decide(_RelationMiter(one, other, facts, homes), one, budget)
-    if found.verdict == "different":  # but perhaps only in a state that is never reached
-        name = found.detail.rpartition(" in the first")[0].rpartition(" is ")[0]
-        return Comparison("undecided", f"no difference was found, and no proof, for {name}")
+    if found.verdict == "different":
+        return Comparison("undecided", f"no difference was found, and no proof, for {found.signal}")
+    if found and (sink := _unproved_at_the_first_reset(one, other, facts, homes, budget)):
+        fault = f"from some power-up state, {sink.name} may differ after {facts.start}"
+        return Comparison("undecided", f"no difference was found, and no proof: {fault}")
     return found
+
+
+def _unproved_at_the_first_reset(
+    one: Entity, other: Entity, facts: Facts, homes: Mapping[Pin, Residence], budget: int
+) -> Pin | None:
+    """Find a sink that is not proved for the cycles in which the invariants do not hold yet."""
+    decider = Decider(budget)
+    for sink, claim in FirstReset(one, other, homes, facts).claims() if facts.after_reset else ():
+        nodes = (*claim, *ALWAYS)
+        sides = {LEFT: len(claim) - 1, RIGHT: len(claim)}
+        if not decider.decide(Graph(nodes, sides, (None,) * len(nodes))).holds:
+            return sink
+    return None
 
 
 def _without_registers(entity: Entity) -> Entity:
@@ -67,10 +77,6 @@ def _faults_of_start(
         pins = {test.pin for invariant in early + late for test in invariant}
         controller = Controller(other, [theirs[pin] for pin in sorted(pins)], facts.assumptions)
         claims += [controller.keeps(early, early), controller.starts(early, late, facts.reset)]
-        if facts.reset:
-            forced = state_after_reset(one, facts.reset)
-            wanted = [ResetValue(home, forced[pin], (live,)) for pin, (home, live) in homes.items()]
-            claims.append(reset_claim(other, wanted, facts))
     if not all(prove(claim, budget).holds for claim in claims):
         yield "the two do not start alike"
     for pin, (home, live) in homes.items():
@@ -79,7 +85,10 @@ def _faults_of_start(
         if any(each.clock != mine.clock for each in read):
             yield f"when {mine.name} is live depends on another clock"
         differing = (mine.initial.value ^ its.initial.value) | ~its.initial.known
-        if differing & mine.initial.known or _asynchronous(mine, mine) != _asynchronous(its, mine):
+        differing &= mine.initial.known
+        if pin == home and other.kind != "pyrtl":  # PyRTL cannot leave a start open
+            differing |= its.initial.known & ~mine.initial.known & mask(mine.width)
+        if differing or _asynchronous(mine, mine) != _asynchronous(its, mine):
             yield f"{mine.name} starts or is reset in another way"
 
 

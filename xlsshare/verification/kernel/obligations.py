@@ -29,6 +29,7 @@ class Kind(Enum):
     SINK = "a sink has its old value while its guard holds"
     STATE = "a register's home has its value whenever it is live"
     INVARIANT = "the invariants hold at the start, and every cycle keeps them"
+    FIRST_RESET = "from any power-up state, the first reset leaves what it leaves in the original"
     RESET = "a reset ends a step at once, and does what the original's does"
 
 

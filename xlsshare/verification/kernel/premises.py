@@ -35,7 +35,7 @@ def under_premise(circuit: tuple[Node, ...]) -> tuple[Node, ...]:
 
 def _with_bits(circuit: tuple[Node, ...], fixed: dict[int, dict[int, bool]]) -> tuple[Node, ...]:
     """Put in constants for some bits of some sources, wherever those are read."""
-    folder, image = _ConstantFolder(), list[int]()
+    folder, image = ConstantFolder(), list[int]()
     for at, node in enumerate(circuit):
         known = fixed.get(node.args[0], {}) if node.op is Op.SLICE and node.width == 1 else {}
         if node.value in known:
@@ -48,7 +48,7 @@ def _with_bits(circuit: tuple[Node, ...], fixed: dict[int, dict[int, bool]]) -> 
     return excerpt(folder.nodes, image[-1:], lambda _: True)[0]
 
 
-class _ConstantFolder:
+class ConstantFolder:
     """Adds nodes, leaving out what constant operands decide."""
 
     def __init__(self) -> None:
