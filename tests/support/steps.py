@@ -49,7 +49,7 @@ def assert_rows_alike(source, original, netlist, result, rows, seed=0, setup="",
     `skipped` rows do not count.
     """
     clock = result.reset.clock
-    own_clock = [clock] * any(port.name == clock for port in original.main.ports("input"))
+    own_clock = [clock] * any(each.name == clock for each in original.main.elements)
     wanted = tools.icarus(source, original.main, rows, own_clock, setup)
     cycles, ends = cycles_for(rows, result.interval, step_ender(result), seed, **how)
     trace = tools.icarus(netlist, result.design.main, cycles, [clock], setup)

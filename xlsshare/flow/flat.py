@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.reset import analyze_reset, unnamed_resets
 from xlsshare.cost.timing import memory_area
-from xlsshare.errors import InputError
+from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.entity import EntityOutcome, optimize_entity
 from xlsshare.flow.facts import reset_use, spelled, with_assumptions
 from xlsshare.flow.interval import as_one_entity, least_interval, step_entity
@@ -77,11 +77,14 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
         dict(areas.most_common()),
     )
     certificates = [each.certificate for each in entities if each.certificate]
+    verdict = _verdict(design, optimized, entities)
+    if certificates and verdict != "proved":
+        raise InternalError("the stepped design is not the one that was proved")
     result = replace(
         result,
         design=optimized,
         folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
-        verdict=_verdict(design, optimized, entities),
+        verdict=verdict,
         before=replace(result.before, fingerprint=fingerprint(original)),
         after=after,
         bound=options.bound and options.bound.picoseconds(result.before.delay),

@@ -276,9 +276,10 @@ class Effect(Element):
     has_handshake: bool = field(default=True, compare=False)
 
     def sinks(self) -> Iterator[Sink]:
+        """A channel with no handshake shows its data whatever the predicate is."""
         roles = [operand.role for operand in self.operands]
         for role in roles:
-            guarded = "predicate" in roles and role != "predicate"
+            guarded = "predicate" in roles and role != "predicate" and self.has_handshake
             yield Sink(self.pin(role), self.pin("predicate") if guarded else None)
 
     def paths(self) -> Iterator[tuple[Pin, Pin]]:

@@ -13,6 +13,8 @@ from xlsshare.ir.graph import Node, Pin, logic_behind
 from xlsshare.ir.ops import Op
 from xlsshare.ir.state import StateVariable, state_variables
 
+_INPUTS_AND_STATE = {"input", "register"}  # kinds of pin
+
 
 class Cycle(NamedTuple):
     """One cycle, as logic from the inputs and the stored state. Values are nodes of `circuit`."""
@@ -43,9 +45,9 @@ def cycle_of(entity: Entity) -> Cycle:
     image = circuit.paste_all(own.nodes, present)
     next_state = {pin: image[at] for pin, at in loaded.items()}
     # What a signal of the state alone does after the edge, the next cycle finds too. One that
-    # also reads inputs may be gone by then.
-    read = [{node.pin in variables for node in each.signal if node.pin} for each in groups]
-    if {True, False} in read:
+    # also reads inputs may be gone by then. What a memory or a box gives then is not known.
+    read = [{node.pin.kind for node in each.signal if node.pin} for each in groups]
+    if _INPUTS_AND_STATE in read and all(each <= _INPUTS_AND_STATE for each in read):
         next_state = _settled(circuit, groups, next_state)
     return Cycle(
         circuit,

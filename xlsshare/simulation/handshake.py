@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare import limits
-from xlsshare.analysis.reset import analyze_reset
+from xlsshare.analysis.reset import analyze_reset, declared_reset
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
@@ -27,7 +27,10 @@ class Handshake(NamedTuple):
         if self.reset.pin != STEP_RESET and not given:
             return self.reset
         elements = tuple(each for each in entity.elements if each.pin() not in (VALID, STEP_RESET))
-        return analyze_reset(replace(entity, elements=elements), given, self._after_a_step).signal
+        original = replace(entity, elements=elements)
+        if (declared := declared_reset(entity)) and declared[0].pin == STEP_RESET:
+            original = replace(original, declarations=())
+        return analyze_reset(original, given, self._after_a_step).signal
 
     def _after_a_step(self, entity: Entity, held: ResetSignal) -> dict[Pin, Certain]:
         """Find what is certain of the state after a step in which one input has a level."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from xlsshare.ir.boundary import UNKNOWN, Element, Instance, Port, Register
+from xlsshare.ir.clocks import clock_edges
 from xlsshare.ir.cycle import cycle_of
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
@@ -29,6 +30,7 @@ def check_clocking(original: Entity, result: Entity, clock: Pin, reset: ResetSig
     verify_nodes(result.graph.nodes)
     added = _added_inputs(original, result)
     require(added <= {clock, reset.pin}, "adds an input that is neither the clock nor the reset")
+    require(all(edge.pin == clock for edge in clock_edges(result)), "has another clock")
     graph, old, new = original.graph, state_variables(original), state_variables(result)
     require(all(new[pin].initial == old[pin].initial for pin in old), "changes an initial value")
     signals = (
@@ -80,7 +82,7 @@ def _bare(element: Element) -> Element:
     """Strip an element of what the values of a cycle show, or that stepping has no use for."""
     if isinstance(element, Register):
         return replace(element, has_enable=False, reset=None, initial=UNKNOWN)
-    if isinstance(element, Instance) and element.is_combinational:
+    if isinstance(element, Instance):  # only a box that holds no state can be stepped
         return replace(element, may_take_clocks=False)
     return element
 

@@ -35,12 +35,15 @@ def stepping_obligations(
     require(not loops(dependencies(result)), "closes a loop")
     _require_no_hidden_state(original)
     _require_same_boundary(original, stepping)
+    for register in asynchronous_registers(result):  # such a reset acts in idle cycles too
+        is_wired = wired_reset(register, result.graph) == stepping.reset
+        require(is_wired, f"lets another signal reset {register.name} in mid-step")
     unrolling = _Unrolling(original, running, stepping)
     unrolling.require_one_step()
     if result.kind != "proc":
         unrolling.require_idling()
         _require_one_clock(result)
-        _require_no_stray_reset(stepping, unrolling.written_early)
+        _require_reset_with_no_edge(stepping, unrolling.written_early)
         yield _reset_obligation(original, stepping, unrolling.written_early)
 
 
@@ -63,17 +66,9 @@ def _require_one_clock(result: Entity) -> None:
     require(clock is not None and not is_also_data(result, clock), "has a clock that is data")
 
 
-def _require_no_stray_reset(stepping: Stepping, early: set[Pin]) -> None:
-    """An asynchronous reset acts in idle cycles too, and between clock edges.
-
-    So it must be the one that ends a step, and must at once undo whatever the step has done.
-    """
-    result = stepping.entity
-    registers = asynchronous_registers(result)
-    for register in registers:
-        is_wired = wired_reset(register, result.graph) == stepping.reset
-        require(is_wired, f"lets another signal reset {register.name} in mid-step")
-    undone = {register.pin("q") for register in registers}
+def _require_reset_with_no_edge(stepping: Stepping, early: set[Pin]) -> None:
+    """A pulse on an asynchronous reset must at once undo whatever the step has done."""
+    undone = {register.pin("q") for register in asynchronous_registers(stepping.entity)}
     require(not undone or undone >= {stepping.counter, *early}, "outlives an asynchronous reset")
 
 
