@@ -192,6 +192,19 @@ def test_naming_one_of_two_resets_lets_it_act_at_once():
     xlsshare.assert_behaves_alike(design, result.design, cycles=20)
 
 
+@pytest.mark.parametrize(
+    ("reset", "cause"),
+    [
+        ("clk", "its clock clk is also data"),
+        ("a", "no one-bit input named 'a'"),
+        ("rst=2", "0 or 1"),
+    ],
+)
+def test_a_reset_that_cannot_be_one_is_refused(reset, cause):
+    with pytest.raises(xlsshare.InputError, match=cause):
+        stepped(designs.from_verilog(mac("rst", PLAIN)), reset=reset)
+
+
 # The simulator, and the other formats
 
 

@@ -65,6 +65,14 @@ def test_a_reset_that_loads_a_seed_must_do_so_at_the_level_of_its_name(test, is_
     assert analyze_reset(designs.from_verilog(source).main).is_level_clear == is_clear
 
 
+@pytest.mark.parametrize(("test", "is_clear"), [("!rst", True), ("rst", False)])
+def test_so_must_one_that_only_switches_an_output_off(test, is_clear):
+    source = (
+        f"module m(input rst, input [3:0] a, output [3:0] y); assign y = {test} ? a : 0; endmodule"
+    )
+    assert analyze_reset(designs.from_verilog(source).main).is_level_clear == is_clear
+
+
 NO_RESET = """module m(input clk, beat, {name}, input [7:0] a, b, output reg [15:0] z, y);
   reg after, busy = 1;
   always @(posedge clk)

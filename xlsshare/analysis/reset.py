@@ -195,7 +195,7 @@ class _Evidence:
         at_named, at_other = (self._forced(each).bit_count() for each in (named, other))
         if at_other > max(1, 2 * at_named):  # such as a `reset` that is active low
             return found
-        is_clear = not at_other and self._loaded_bits(named) >= self._loaded_bits(other)
+        is_clear = not at_other and self._settled_bits(named) >= self._settled_bits(other)
         return _Candidate(named, self._forced(named), is_clear, False)
 
     def _by_forced_bits(self, pin: Pin) -> _Candidate:
@@ -227,8 +227,12 @@ class _Evidence:
             if each.reset
         )
 
-    def _loaded_bits(self, signal: ResetSignal) -> int:
-        """Count the bits of the registers whose next values, under a signal, read no state."""
+    def _settled_bits(self, signal: ResetSignal) -> int:
+        """Count the weaker signs of a reset, for a signal that forces no register.
+
+        They are the bits of registers that then load no state, as from a seed, and the bits of
+        outputs and of memory ports that it forces.
+        """
         circuit = Circuit(self._graph.nodes)
         after = [each.next_value(circuit, self._graph.sinks) for each in self._variables]
         values = certain_bits(circuit.nodes, {signal.pin: Certain.of(signal.level, 1)})
@@ -245,7 +249,9 @@ class _Evidence:
                     args.append(node.args[-1])
             reads = node.pin.kind != "input" if node.pin else any(reads_state[x] for x in args)
             reads_state.append(reads and value.bits != mask(node.width))
-        return sum(circuit.width(at) for at in after if not reads_state[at])
+        others = (at for pin, at in self._graph.sinks.items() if pin.kind != Register.kind)
+        forced = sum(values[at].bits.bit_count() for at in others)
+        return forced + sum(circuit.width(at) for at in after if not reads_state[at])
 
 
 def _forces_feedback(entity: Entity, reset: ResetSignal) -> bool:

@@ -44,10 +44,8 @@ def with_other_resets(entity: Entity, reset: ResetSignal) -> list[Register]:
     def stays(register: Register) -> bool:
         assert register.reset
         # The registers of an XLS block all have the one port and the one style that it declares.
-        is_expressible = entity.kind != "block" or declared == (
-            reset,
-            register.reset._replace(value=0),
-        )
+        style = register.reset._replace(value=0)
+        is_expressible = entity.kind != "block" or declared == (reset, style)
         return is_expressible and wired_reset(register, entity.graph) == reset
 
     return [each for each in entity.each(Register) if each.reset and not stays(each)]
@@ -59,45 +57,28 @@ def clocked(entity: Entity, reset: ResetSignal) -> Clocked:
     An added reset keeps all state as it is; but `rst` gives PyRTL's registers their start values,
     as in PyRTL's own Verilog. Every other reset becomes logic, so it acts only through steps.
     """
-    is_added, is_xls = not has_input(entity, reset.pin), entity.kind in ("fn", "block")
     clock, rising = _clock(entity)
-    if is_also_data(entity, clock) and has_input(entity, clock):
+    if clock == reset.pin or is_also_data(entity, clock):
         raise refusal(f"its clock {clock} is also data", entity)
-    lowered = with_resets_as_logic(entity, with_other_resets(entity, reset))
-    b = Builder.resume(lowered.graph.nodes, lowered.graph.origins)
-    sinks, elements = dict(lowered.graph.sinks), list[Element]()
-    for element in lowered.elements:
-        if entity.kind == "pyrtl":
-            edges = (sink.clock.pin for sink in element.sinks() if sink.clock)
-            sinks |= dict.fromkeys(edges, b.source(clock, 1))
-        if isinstance(element, Instance):  # it holds no state, and nothing here is clocked by it
-            element = replace(element, may_take_clocks=False)
-        if isinstance(element, Register) and entity.kind == "pyrtl":  # it starts at 0 by default
-            element = replace(
-                element, initial=element.initial._replace(known=mask(element.type.width))
-            )
-        if isinstance(element, Register) and is_added and element.type.width:
-            signal, d = b.source(reset.pin, 1), element.pin("d")
-            if entity.kind == "pyrtl" and reset.pin != STEP_RESET:
-                element = replace(element, reset=Reset(element.initial.value))
-                sinks[element.pin("reset")] = signal
-            else:
-                b.origin = Origin(f"{element.name}_next", element.place)
-                arms = b.source(element.pin("q"), element.type.width), sinks[d]
-                sinks[d] = b.unsimplified(Node(Op.SELECT, element.type.width, (signal, *arms)))
-        elements.append(element)
-    for write in memory_writes(entity) if is_added else ():
-        width = b.width(sinks[write.mask])
-        is_off = b.repeat(b.not_(b.source(reset.pin, 1)), width)
-        sinks[write.mask] = b.unsimplified(Node(Op.AND, width, (sinks[write.mask], is_off)))
+    result = with_resets_as_logic(entity, with_other_resets(entity, reset))
+    if entity.kind == "pyrtl":
+        result = _on_clock(result, clock)
+    if not has_input(entity, reset.pin):
+        restarts = entity.kind == "pyrtl" and reset.pin != STEP_RESET
+        result = _under_added_reset(result, reset.pin, restarts=restarts)
+    # The boxes hold no state and clock nothing, so a glitch on their inputs does not matter.
+    elements = [
+        replace(each, may_take_clocks=False) if isinstance(each, Instance) else each
+        for each in result.elements
+    ]
+    is_xls = entity.kind in ("fn", "block")
     for pin in (pin for pin in (clock, reset.pin) if not has_input(entity, pin)):
         if taken := element_named(entity, pin.name):
             raise refusal(f"the name {pin.name!r} is taken", taken)
         elements.append(Port(pin.name, "input", bits(1), is_clock=is_xls and pin == clock))
     result = replace(
-        lowered,
+        result,
         kind="block" if is_xls else "module",
-        graph=b.finish(sinks),
         elements=tuple(elements),
         declarations=_block_declarations(entity, reset) if is_xls else entity.declarations,
     )
@@ -106,6 +87,40 @@ def clocked(entity: Entity, reset: ResetSignal) -> Clocked:
         declared and declared[0] == reset and declared[1].asynchronous
     )
     return Clocked(result, clock, rising, reset, is_asynchronous)
+
+
+def _on_clock(entity: Entity, clock: Pin) -> Entity:
+    """Connect the state of a PyRTL design to a clock, and spell out that it starts at 0."""
+    b = Builder.resume(entity.graph.nodes, entity.graph.origins)
+    sinks, elements = dict(entity.graph.sinks), list[Element]()
+    for element in entity.elements:
+        edges = (sink.clock.pin for sink in element.sinks() if sink.clock)
+        sinks |= dict.fromkeys(edges, b.source(clock, 1))
+        if isinstance(element, Register):
+            initial = element.initial._replace(known=mask(element.type.width))
+            element = replace(element, initial=initial)
+        elements.append(element)
+    return replace(entity, graph=b.finish(sinks), elements=tuple(elements))
+
+
+def _under_added_reset(entity: Entity, reset: Pin, *, restarts: bool) -> Entity:
+    """Keep all state as it is while an input is on; or, if it `restarts`, reset the registers."""
+    b = Builder.resume(entity.graph.nodes, entity.graph.origins)
+    sinks, elements, signal = dict(entity.graph.sinks), list[Element](), b.source(reset, 1)
+    for element in entity.elements:
+        if isinstance(element, Register) and restarts:
+            element = replace(element, reset=Reset(element.initial.value))
+            sinks[element.pin("reset")] = signal
+        elif isinstance(element, Register) and (width := element.type.width):
+            b.origin, d = Origin(f"{element.name}_next", element.place), element.pin("d")
+            present = b.source(element.pin("q"), width)
+            sinks[d] = b.unsimplified(Node(Op.SELECT, width, (signal, present, sinks[d])))
+        elements.append(element)
+    for write in memory_writes(entity):
+        width = b.width(sinks[write.mask])
+        is_off = b.repeat(b.not_(signal), width)
+        sinks[write.mask] = b.unsimplified(Node(Op.AND, width, (sinks[write.mask], is_off)))
+    return replace(entity, graph=b.finish(sinks), elements=tuple(elements))
 
 
 def _clock(entity: Entity) -> tuple[Pin, bool]:

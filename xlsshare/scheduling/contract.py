@@ -75,7 +75,7 @@ def _why_not_direct(entity: Entity, found: FoundReset) -> str | None:
     if reset.pin.kind != "input":
         return f"the reset {reset.pin.name} is a register"
     if not found.is_level_clear:
-        return f"{reset.pin} acts at both its levels, as a reset that goes through a register does"
+        return f"{reset.pin} goes through a register, or it is unclear at which level it resets"
     others = {each.pin() for each in with_other_resets(entity, reset)}
     if names := [each.name for each in asynchronous_registers(entity) if each.pin() in others]:
         return f"another signal than {reset.pin} resets {listed(names, 4)} asynchronously"
