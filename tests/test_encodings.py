@@ -53,5 +53,5 @@ def test_a_module_in_utf_16_that_a_python_design_imports(command):
     Path("m.py").write_text("import wide_text")
     Path("wide_text.py").write_text("WIDTH = 4", "utf-16")
     assert (
-        "wide_text.py: this is not UTF-8" in command("opt", Path("m.py").absolute(), status=2).err
+        "wide_text.py: this is not UTF-8" in command("opt", "m.py", status=2).err
     )

@@ -1,5 +1,6 @@
 """No file that a run read is written, whatever the route and the command."""
 
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -110,12 +111,26 @@ def build():
     }
     opened = {"step.v": "3", "my_late.py": "MORE = 1\n"}
     write({"gen.py": generator} | imported | opened)
-    first, second = (xlsshare.load(Path("gen.py").absolute()) for _ in "12")  # one import
-    for design, names in ((first, imported | opened), (second, imported)):
-        for name in names:
+    fresh = xlsshare.load("gen.py")
+    monkeypatch.syspath_prepend(Path.cwd())
+    importlib.import_module("my_parts.sizes")  # so that loading opens none of these
+    for design in (fresh, xlsshare.load("gen.py")):
+        for name in imported | opened:
             with pytest.raises(xlsshare.InputError, match=REFUSAL):
                 xlsshare.save(design, name)
-    xlsshare.save(second, "netlist.py")
+    xlsshare.save(fresh, "netlist.py")
+
+
+def test_two_python_designs_each_import_their_own_modules(command):
+    generator = """import pyrtl
+from my_steps.values import STEP
+def build():
+    y = pyrtl.Output(name="y")
+    y <<= pyrtl.Input(4, "a") + STEP
+"""
+    for folder, step in (("old", 2), ("new", 3)):
+        write({f"{folder}/gen.py": generator, f"{folder}/my_steps/values.py": f"STEP = {step}"})
+    assert "different" in command("verify", "old/gen.py", "new/gen.py", status=1).out
 
 
 def test_what_a_dslx_design_imports(refused):

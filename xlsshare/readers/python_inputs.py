@@ -2,6 +2,7 @@
 
 import ast
 import os
+import site
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from xlsshare.errors import InputError
 from xlsshare.support.files import read_text
 from xlsshare.support.inputs import add_inputs
 
+_INSTALLED = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
 _OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
@@ -33,6 +35,33 @@ def noting_inputs_of(script: Path) -> Iterator[None]:
     finally:
         _OPENED.reset(token)
         add_inputs([*map(_source_of, opened), *_imported_by(script)])
+
+
+@contextmanager
+def importing_afresh(script: Path) -> Iterator[None]:
+    """Forget the user's modules that a script imports in the block, and its changes to the path.
+
+    The next design may have other modules of the same names, as two versions of one design do.
+    """
+    known, searched = set(sys.modules), list(sys.path)
+    sys.path_importer_cache.pop(str(script.parent), None)  # a relative folder may be another now
+    try:
+        yield
+    finally:
+        own = {n for n in sys.modules.keys() - known if "." not in n and _is_the_users(n)}
+        for name in [name for name in sys.modules if name.partition(".")[0] in own]:
+            del sys.modules[name]
+        sys.path[:] = searched
+
+
+def _is_the_users(name: str) -> bool:
+    """Tell whether a loaded module is Python source that is neither installed nor ours."""
+    module = sys.modules[name]
+    file = getattr(module, "__file__", None)
+    if name.partition(".")[0] == "xlsshare" or (file and not file.endswith(".py")):
+        return False
+    places = [file] if file else getattr(module, "__path__", ())  # a package may be just a folder
+    return any(not any(map(Path(place).is_relative_to, _INSTALLED)) for place in places)
 
 
 @cache
@@ -57,7 +86,6 @@ def _source_of(path: Path) -> Path:
 
 def _imported_by(script: Path) -> set[Path]:
     """Follow import statements to the loaded modules. One that was loaded before opens no file."""
-    installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
     found, waiting = set[Path](), [(script, "")]
     while waiting:
         for name in _import_names(*waiting.pop()):
@@ -65,8 +93,7 @@ def _imported_by(script: Path) -> set[Path]:
             file = getattr(module, "__file__", None)
             if file and (path := Path(file)) not in found:
                 found.add(path)
-                is_ours = name.partition(".")[0] == "xlsshare"
-                if not (is_ours or any(map(path.is_relative_to, installed))):
+                if _is_the_users(name):
                     waiting.append((path, getattr(module, "__package__", None) or ""))
     return found
 

@@ -94,6 +94,8 @@ def run_yosys(
     if done.returncode == -signal.SIGKILL:
         raise KilledError.of("Yosys", done.returncode)
     log = (done.stdout + done.stderr).decode(errors="replace")
+    if done.returncode and re.search(r"ERROR: ABC.* (status|return code) (9|137)\b", log):
+        raise KilledError.of("ABC", -signal.SIGKILL)
     if done.returncode:
         raise YosysError(log)
     return log
