@@ -52,6 +52,4 @@ def test_latin_1_in_comments_does_no_harm_and_gets_no_blame(command):
 def test_a_module_in_utf_16_that_a_python_design_imports(command):
     Path("m.py").write_text("import wide_text")
     Path("wide_text.py").write_text("WIDTH = 4", "utf-16")
-    assert (
-        "wide_text.py: this is not UTF-8" in command("opt", "m.py", status=2).err
-    )
+    assert "wide_text.py: this is not UTF-8" in command("opt", "m.py", status=2).err
