@@ -70,6 +70,18 @@ def test_a_tree_over_a_nested_list(refused):
     refused("opt", "all.f", "-o", "./")
 
 
+def test_a_sweep_over_its_cost_model(refused):
+    write({"front/points.json": MODEL})
+    refused("explore", "all.f", "--target", "front/points.json", "-o", "front")
+
+
+def test_a_sweep_over_the_source_of_a_loaded_design(command):
+    design = xlsshare.load(write({"pick.v": PICK}))
+    os.link("pick.v", "index.html")
+    with pytest.raises(xlsshare.InputError, match=REFUSAL):
+        xlsshare.explore(design, ".")
+
+
 def test_a_dump_over_a_list(command):
     write({"pick.v": PICK, "all.f": "-f pick.00.original.txt", "pick.00.original.txt": "pick.v"})
     assert REFUSAL in command("opt", "all.f", "--dump", ".", status=2).err

@@ -16,6 +16,7 @@ from xlsshare.cli.optimizing import calibrate, explain, opt
 from xlsshare.cli.shared import complain
 from xlsshare.cli.supervisor import supervised
 from xlsshare.errors import MEMORY_ADVICE, InputError, InternalError
+from xlsshare.support.inputs import guarding_inputs
 from xlsshare.support.memory import is_out_of_memory, seldom_collecting
 from xlsshare.support.progress import SHOWN
 
@@ -33,7 +34,12 @@ def xlsshare() -> None:
 
 def run(arguments: list[str]) -> int:
     """Run one command line in this process, and return its exit status."""
-    return _status_of(lambda: int(xlsshare.main(arguments, "xlsshare", standalone_mode=False) or 0))
+
+    @guarding_inputs()
+    def command() -> int:
+        return int(xlsshare.main(arguments, "xlsshare", standalone_mode=False) or 0)
+
+    return _status_of(command)
 
 
 def _status_of(command: Callable[[], int]) -> int:

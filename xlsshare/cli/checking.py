@@ -19,7 +19,6 @@ from xlsshare.cli.shared import (
 )
 from xlsshare.errors import InputError, Place
 from xlsshare.support.files import check_outputs, write_files
-from xlsshare.support.inputs import guarding_inputs
 from xlsshare.support.tables import csv_text
 
 _STATUS = {"proved": 0, "different": 1, "undecided": 3}
@@ -44,7 +43,6 @@ _STATUS = {"proved": 0, "different": 1, "undecided": 3}
 @click.option("--seed", type=int, default=0, show_default=True, help="For the random rows.")
 @click.option("--vcd", type=PATH, metavar="FILE", help="Write the waveforms.")
 @from_reset
-@guarding_inputs()
 @reading
 def simulate(
     files: Sequence[Path],
@@ -105,7 +103,6 @@ def simulate(
 @from_reset
 @assuming
 @time_limit_option
-@guarding_inputs()
 @reading
 def verify(
     designs: Sequence[Path], counterexample: Path | None, read: Reader, **settings: Any

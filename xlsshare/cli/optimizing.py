@@ -20,7 +20,7 @@ from xlsshare.cli.shared import (
 from xlsshare.errors import InputError, Place
 from xlsshare.support.deadline import deadline_after
 from xlsshare.support.files import check_outputs, names_a_folder, write_files
-from xlsshare.support.inputs import add_inputs, guarding_inputs
+from xlsshare.support.inputs import add_inputs
 
 
 @click.command()
@@ -49,7 +49,6 @@ from xlsshare.support.inputs import add_inputs, guarding_inputs
 )
 @click.option("--no-fold", is_flag=True, help="Only read and write.")
 @optimizing
-@guarding_inputs()
 @reading
 def opt(
     files: Sequence[Path],
@@ -129,7 +128,6 @@ def opt(
     help="Only this operator, whatever its size. A glob will do.",
 )
 @optimizing
-@guarding_inputs()
 @reading
 def explain(files: Sequence[Path], nodes: Sequence[str], read: Reader, **settings: Any) -> None:
     """Say what each sizeable operator shares with, or why it does not."""
@@ -155,7 +153,6 @@ def explain(files: Sequence[Path], nodes: Sequence[str], read: Reader, **setting
     "-o", "out", type=PATH, required=True, metavar="MODEL.json", help="The model, for --target."
 )
 @jobs_option
-@guarding_inputs()
 def calibrate(liberty: Sequence[Path], luts: bool, out: Path, jobs: int | None) -> None:
     """Fit a cost model to a cell library, by synthesizing small probes with Yosys."""
     from xlsshare.support.workers import available_cores
