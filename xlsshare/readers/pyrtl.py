@@ -1,7 +1,6 @@
 """PyRTL in: a block, or a Python file whose `build()` makes one."""
 
 import runpy
-import sys
 import traceback
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -19,6 +18,8 @@ from xlsshare.ir.signals import with_signals
 from xlsshare.ir.types import bits
 from xlsshare.readers.parameters import arguments_for
 from xlsshare.readers.pyrtl_roms import is_sparse, leaves_gaps, require_no_gap_read, rom_words
+from xlsshare.readers.python_inputs import noting_inputs_of
+from xlsshare.readers.python_modules import own_modules
 from xlsshare.support.files import read_text
 
 Net: TypeAlias = Any
@@ -43,8 +44,12 @@ def read_python(path: Path, top: str | None, parameters: Mapping[str, object]) -
 
     The file's folder is importable meanwhile, as `python FILE` would have it.
     """
+    with own_modules(path.parent), noting_inputs_of(path):
+        return _run_and_read(path, top, parameters)
+
+
+def _run_and_read(path: Path, top: str | None, parameters: Mapping[str, object]) -> Design:
     read_text(path)
-    sys.path.insert(0, str(path.parent))
     try:
         with pyrtl.set_working_block(pyrtl.Block(), no_sanity_check=True):
             names = runpy.run_path(str(path))
@@ -59,8 +64,6 @@ def read_python(path: Path, top: str | None, parameters: Mapping[str, object]) -
         lines = [frame.lineno for frame in frames if frame.filename == str(path)]
         line = lines[-1] if lines else getattr(error, "lineno", 0)
         raise InputError(f"{type(error).__name__}: {error}", Place(str(path), line or 0)) from None
-    finally:
-        sys.path.remove(str(path.parent))
     try:
         return read_block(block, top or str(names.get("NAME", path.stem)), str(path))
     except InputError as error:
