@@ -139,3 +139,12 @@ def test_bad_settings(designs, settings, cause, tmp_path):
 @pytest.mark.parametrize("flags", ["--interval 4-2", "--interval x", "--grid W", "--grid W=1,"])
 def test_bad_flags(command, flags):
     assert flags.split()[0] in command("explore", LATE, "-o", "out", *flags.split(), status=2).err
+
+
+def test_a_bound_is_missed_as_measured(tmp_path):
+    def folding_is_slow(verilog):
+        return (50, 9e6) if "shared_" in verilog else (100, 100)
+
+    found = explore(LATE, tmp_path, max_delays=[1, "1000ns"], synthesize=folding_is_slow)
+    assert [(point.folds, point.meets_bound) for point in found.points] == [(0, True), (1, False)]
+    assert "a measured 9,000,000 ps" in found.missed_bounds[0]

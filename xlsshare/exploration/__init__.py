@@ -90,7 +90,7 @@ def explore(
 
     candidates = [each for one in series if not one.failure for each in fronts.candidates_of(one)]
     if evaluator:
-        candidates = fronts.measured(candidates, evaluator, settings[0].jobs)
+        candidates = fronts.measured(candidates, evaluator, settings[0].jobs, bounds)
     points, files = list[Point](), dict[Path, str]()
     for each in fronts.on_fronts(candidates):
         try:
@@ -105,7 +105,7 @@ def explore(
         intervals=tuple(sorted({options.interval or 1 for options in settings})),
         reached_time_limit=any(s.is_cut_short for one in series for s in one.solutions.values()),
         unanswered=dispatcher.unanswered,
-        missed_bounds=tuple(fronts.missed_bounds(candidates)),
+        missed_bounds=tuple(fronts.missed_bounds(each.point for each in candidates)),
     )
     files[out / "points.json"] = points_json(found)
     files[out / "points.csv"] = points_csv(found.points)

@@ -1,7 +1,7 @@
 """Picks the points of each front from all that were solved, and makes their netlists."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -28,6 +28,7 @@ class Candidate(NamedTuple):
     point: Point
     design: Design
     series: Series
+    bound: Bound | None
 
 
 def candidates_of(series: Series) -> Iterator[Candidate]:
@@ -62,7 +63,7 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
             parameters=variant.parameters,
             delay_unit=series.options.model.units["delay"],
         )
-        yield Candidate(point, solved.design, series)
+        yield Candidate(point, solved.design, series, bound)
 
 
 def _rounded(figure: float, scale: float) -> float:
@@ -76,21 +77,30 @@ def _spelled(bound: Bound) -> str:
     return f"{bound.value:.12g}{'' if bound.is_ratio else 'ps'}"
 
 
-def missed_bounds(candidates: Iterable[Candidate]) -> Iterator[str]:
+def missed_bounds(points: Iterable[Point]) -> Iterator[str]:
     """A sentence for each point that is slower than its bound."""
-    for point, _, series in candidates:
+    for point in points:
         if not point.meets_bound:
             setting = f", --interval {point.interval}" if point.interval > 1 else ""
             setting += ", --sequential" if point.sequential else ""
-            delay = f"{figure_text(point.delay)} {series.options.model.units['delay']}"
+            kind = "an estimated" if point.measured_delay is None else "a measured"
+            delay = f"{kind} {figure_text(point.figures[0])} {point.delay_unit}"
             yield (
                 f"{point.design}, for {point.target}{setting}: under --max-delay "
-                f"{point.max_delay}, the longest path is an estimated {delay}"
+                f"{point.max_delay}, the longest path is {delay}"
             )
 
 
-def measured(candidates: Sequence[Candidate], evaluator: Evaluator, jobs: int) -> list[Candidate]:
-    """Add synthesized figures, of the originals too. Equal designs are synthesized once."""
+def measured(
+    candidates: Sequence[Candidate],
+    evaluator: Evaluator,
+    jobs: int,
+    asked: Collection[Bound | None],
+) -> list[Candidate]:
+    """Add synthesized figures, of the originals too. Equal designs are synthesized once.
+
+    A bound that the user `asked` for is then met or missed as measured.
+    """
     originals = {each.point.design: each.series.design for each in candidates}
     marks = {name: fingerprint(design) for name, design in originals.items()}
     designs = {marks[name]: design for name, design in originals.items()}
@@ -110,6 +120,8 @@ def measured(candidates: Sequence[Candidate], evaluator: Evaluator, jobs: int) -
             measured_original_delay=original.delay,
             delay_unit=PICOSECONDS,
         )
+        if each.bound and each.bound in asked:
+            point = replace(point, meets_bound=own.delay <= each.bound.picoseconds(original.delay))
         found.append(each._replace(point=point))
     return found
 

@@ -34,7 +34,7 @@ class Point:
     measured_delay: float | None = None
     interval: int = 1
     sequential: bool = False
-    meets_bound: bool = True  # by the estimate
+    meets_bound: bool = True  # as measured, if it was and the user gave the bound; else estimated
     measured_original_area: float | None = None
     measured_original_delay: float | None = None
     parameters: Mapping[str, Parameter] = field(default_factory=dict, hash=False)  # of the grid
