@@ -20,6 +20,7 @@ def rows(folder, text, names=("op", "a", "b", "store")):
         "Multiplier vectors\n\nOP,A,B\n0,6,7\n1,3,2\n",
         "Vectors,,\nRevision,2,\n,,\nop,a,b\n0,6,7\n1,3,2\n",
         "a, then b, then op, as in 1, 2, 3, 4, 5\r\nop;a;b\r\n0;6,0;7,00\r\n1;3;2\r\n",
+        "op,a,b,Remarks\n0E+00,6,7,checked\n1,3,2,\n",
         "sep=;\nop;a;b\n0;6;7\n1;3;2\n",
         "# op,a,b\nop,a,b\n# first\n0,6,7\n1,3,2\n",
         ",op,a,b\n0,0,6.0,7.0\n1,1,3.0,2.0\n",
@@ -45,7 +46,8 @@ def test_the_designs_own_names_come_first(tmp_path):
     [
         ("a\n6.5\n", ":2: 'a' needs a whole number"),
         ("a\n1.23457E+11\n", "may have been rounded"),
-        ("a\n1E+11\n", "needs a whole number"),
+        ("a\n1E+11\n", "may have been rounded"),
+        ("a\n1e5\n", "needs a whole number"),
         ("a\n9007199254740992.0\n", "may have been rounded"),
         ("a\n6.00000000000000000000000000000000001\n", "needs a whole number"),
         ("a;b\n1.000;2\n", "thousands or a fraction"),

@@ -138,7 +138,7 @@ def load_model(target: AnyPath) -> CostModel:
         stored = None
     match stored:
         case {
-            "version": int(version),
+            "version": int(version) | float(version),
             "name": str(name),
             "units": {"area": str(area_unit), "delay": str(delay_unit)},
             "area": dict(area),
@@ -154,7 +154,23 @@ def load_model(target: AnyPath) -> CostModel:
                 delay = {kind: to_digits(price * length, 15) for kind, price in delay.items()}
             flip_flop, place = optional.get("flip_flop"), Place(str(path))
             return CostModel(name, units, area, delay, shares, flip_flop, place=place)
-    raise InputError(f"this is not a cost model of format {FORMAT}", Place(str(path)))
+    raise InputError(
+        f"this is not a cost model of format {FORMAT}: {_fault(stored)}", Place(str(path))
+    )
+
+
+def _fault(stored: object) -> str:
+    """Say which field of a stored model is missing or wrong."""
+    if not isinstance(stored, dict):
+        return "it must be a JSON object"
+    if stored.get("version") != FORMAT:
+        return f"its version is {stored.get('version')!r:.40}"
+    for key in ("area", "delay", "echo"):
+        if not isinstance(stored.get(key), dict):
+            return f"{key!r} must be an object of prices"
+    if not isinstance(stored.get("name"), str):
+        return "'name' must be text"
+    return "'units' must have the text of a unit for 'area' and for 'delay'"
 
 
 def _prices(stored: Mapping[str, object], kinds: Sequence[str], path: Path) -> Amounts:

@@ -1,6 +1,7 @@
 """Units of time, and figures that stay readable in a unit of any size."""
 
 import re
+from unicodedata import normalize
 
 PICOSECONDS = "ps"
 _PREFIXES = {
@@ -11,13 +12,13 @@ _PREFIXES = {
     **dict.fromkeys(("m", "milli"), 1e9),
     "": 1e12,
 }
-_TIME = re.compile(rf"(10*)? ?({'|'.join(_PREFIXES)})(?:s|secs?|seconds?)")
+_TIME = re.compile(rf"(10*)? ?({'|'.join(_PREFIXES)})(?:s|secs?|seconds?)\.?")
 _SMALL = 10  # below this, a figure needs more than the usual decimals
 
 
 def picoseconds_in(unit: str) -> float | None:
     """Give the length of a unit such as `ns`, or Liberty's `10ps`. None if it is not a time."""
-    found = _TIME.fullmatch(unit.strip().casefold())  # this folds the micro sign into mu
+    found = _TIME.fullmatch(normalize("NFKC", unit).strip().lower())  # the micro sign becomes mu
     return float(found[1] or 1) * _PREFIXES[found[2]] if found else None
 
 

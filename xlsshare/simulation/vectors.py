@@ -21,8 +21,9 @@ _MAX_ROWS_TO_THE_HEADER = 100  # blank rows and comments aside
 _EXACT_DIGITS = 15  # that a spreadsheet, or a float, is sure to keep
 # A column with one of these names, which the design does not have, only numbers the rows.
 _INDEX_NAMES = ("#", "cycle", "id", "idx", "index", "no", "no.", "nr", "row", "step", "vector")
+_REMARK_NAMES = re.compile("(comment|description|note|remark)s?", re.IGNORECASE)
 _UNNAMED = re.compile(r"|Unnamed: \d+")  # pandas' index, also after it was read and saved again
-_FRACTION = re.compile(r"[-+]?\d+[.,]\d*(e[-+]?\d{1,4})?", re.IGNORECASE)
+_FLOAT = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]\d{1,4})?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -74,7 +75,7 @@ class _Names:
         return given.casefold() in _INDEX_NAMES and not self.candidates(given)
 
     def respelled(self, cells: Cells) -> dict[str, object]:
-        """Give the cells that are not empty, by the design's names. Other names stay."""
+        """Give the cells that are not empty, by the design's names. Only remarks are left out."""
         row, spellings = {}, dict[str, str]()
         for given, cell in cells:
             name, *others = self.candidates(given) or [given]
@@ -83,7 +84,8 @@ class _Names:
             if name in spellings:
                 raise InputError(f"{spellings[name]!r} and {given!r} both name {name!r}")
             spellings[name] = given
-            if cell not in ("", None):
+            is_remark = _REMARK_NAMES.fullmatch(given) and not self.candidates(given)
+            if cell not in ("", None) and not is_remark:
                 row[name] = cell
         return row
 
@@ -197,10 +199,10 @@ def _number(name: str, cell: object) -> int:
             raise InputError(
                 f"{name!r} is {text}, which may be thousands or a fraction: write digits"
             )
-        if _FRACTION.fullmatch(text):
-            return _whole(name, Decimal(text.replace(",", ".")), text)
         with suppress(ValueError):
             return int(text, 10 if text.lstrip("+-").isdigit() else 0)
+        if _FLOAT.fullmatch(text):
+            return _whole(name, Decimal(text.replace(",", ".")), text)
     raise _not_whole(name, cell)
 
 
