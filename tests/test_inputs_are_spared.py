@@ -25,7 +25,7 @@ def everything():
 def refused(command, monkeypatch):
     """Runs a command that must be refused before it optimizes, and must change nothing."""
     write(FILES | {"model.json": MODEL, "rows.csv": "a\n1\n"})
-    monkeypatch.setattr(optimize, "run", None)
+    monkeypatch.setattr(optimize, "ending_by", None)  # every optimization starts with it
 
     def run(*arguments):
         before = everything()

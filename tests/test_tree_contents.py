@@ -59,6 +59,14 @@ def test_what_only_a_simulator_reads_comes_along(command):
     assert printed.stdout.split() == [b"42", b"1", b"2"]
 
 
+@pytest.mark.parametrize(("here", "copied"), [("1", ["t.hex"]), ("2", [])])
+def test_a_table_that_the_current_folder_hides_stays_behind(command, here, copied):
+    body = '`ifndef SYNTHESIS\nreg t [0:0]; initial $readmemh("t.hex", t);\n`endif'
+    write({"rtl/top.v": WIRE.format(body), "rtl/t.hex": "1", "t.hex": here})
+    command("opt", "rtl/top.v", "-o", "out/")
+    assert tree() == ["files.f", *copied, "top.v"]
+
+
 @pytest.mark.parametrize(
     ("instance", "libraries"),
     [

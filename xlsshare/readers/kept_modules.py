@@ -78,7 +78,7 @@ def with_table_paths(verilog: str, source: SourceFiles) -> str:
             return literal[0]
         name = os.fsencode(literal[0])
         beside = [path.parent for path, data in source.contents.items() if name in data]
-        table = first_file(literal[1], [*beside, *source.options.includes, Path()])
+        table = first_file(literal[1], [Path(), *beside, *source.options.includes])
         if table is None:
             return literal[0]
         mark = digest_of(read_bytes(table)).hex()

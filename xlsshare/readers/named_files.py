@@ -70,10 +70,19 @@ def _named(source: SourceFiles, codes: dict[Path, str]) -> Iterator[Path]:
             if reference["include"]:
                 searched += [*(each.parent for each in (*source.paths, *source.libraries)), Path()]
             for name in _file_names(reference, source, codes):
-                if not Path(name).is_absolute() and (found := first_file(name, searched)):
+                found = None if Path(name).is_absolute() else first_file(name, searched)
+                here = first_file(name, [Path()])
+                # A simulator loads a table from the current folder, so a copy of another would lie.
+                if found and (reference["include"] or not here or _are_alike(found, here)):
                     yield found
-                elif found := first_file(name, [Path()]):  # it stays where it is, but is needed
-                    add_inputs([found])
+                elif here:  # it stays where it is, but is needed
+                    add_inputs([here])
+
+
+def _are_alike(one: Path, other: Path) -> bool:
+    with suppress(InputError):
+        return read_bytes(one) == read_bytes(other)
+    return False
 
 
 def _file_names(reference: re.Match[str], source: SourceFiles, codes: dict[Path, str]) -> list[str]:
