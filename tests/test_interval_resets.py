@@ -241,6 +241,16 @@ def test_the_simulator_sees_a_pulse_after_the_clock_edge():
     assert designs.simulated(design, rows) == wanted
 
 
+@pytest.mark.parametrize("clock", ["clk", "sys_clk"])
+def test_a_clock_and_a_reset_that_nothing_reads_yet_are_used(clock):
+    source = mac("rst_n", "always @* acc = a * b + c * d;").replace("clk", clock)
+    design = designs.from_verilog(source)
+    result = stepped(design)
+    assert port_names(result.design) == [*port_names(design), "step_valid", "step_ready"]
+    assert (result.reset.clock, result.reset.name, result.reset.level) == (clock, "rst_n", 0)
+    xlsshare.assert_behaves_alike(design, result.design, cycles=20)
+
+
 def test_a_pyrtl_block_with_a_reset_of_its_own():
     with pyrtl.set_working_block(block := pyrtl.Block()):
         a, b, reset = pyrtl.Input(6, "a"), pyrtl.Input(6, "b"), pyrtl.Input(1, "reset")

@@ -101,11 +101,18 @@ def test_sequential_does_not_rest_on_an_input_that_only_acts_like_a_reset(name):
 
 def test_sequential_names_the_reset_that_it_took():
     for name, given, how in ("first", "first", "as --reset says"), ("rst", None, "found by its"):
-        design = designs.from_verilog(NO_RESET.format(name=name))
+        design = designs.from_verilog(NO_RESET.format(name=name).replace("busy = 1", "busy"))
         result = xlsshare.optimize(design, sequential=True, reset=given, jobs=1)
         assert result.start == f"the first reset ({name}=1)"
         assert any(line.startswith(f"reset    {name}=1, {how}") for line in summary(result))
         assert xlsshare.verify(design, result.design, sequential=True, reset=given)
+
+
+def test_a_difference_with_no_reset_asks_for_one():
+    source = NO_RESET.format(name="clear")
+    one, other = (designs.from_verilog(source.replace("a * a", x)) for x in ("a * a", "a"))
+    with pytest.raises(AssertionError, match="if it is clear, name it with --reset"):
+        xlsshare.assert_behaves_alike(one, other, sequential=True)
 
 
 def test_the_simulator_applies_the_reset_that_the_optimizer_finds():

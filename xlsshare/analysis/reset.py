@@ -92,12 +92,14 @@ def named_reset(entity: Entity, given: str) -> ResetSignal:
     return signal
 
 
-def unnamed_resets(entity: Entity) -> tuple[str, ...]:
-    """List the inputs that act like resets, whatever they are called, to suggest them to the user.
+def possible_resets(entity: Entity) -> tuple[str, ...]:
+    """List the inputs that the user could name, for an entity in which no reset was found.
 
-    Each forces a register that feeds itself. Otherwise a `valid` would count, which clears the
-    first stage of a pipeline.
+    If none is called one, they are those that force a register which feeds itself. Otherwise a
+    `valid` would count, which clears the first stage of a pipeline.
     """
+    if candidates := analyze_reset(entity).candidates:
+        return candidates
     found = _Evidence(entity, state_after_reset).busiest_inputs()
     return tuple(each.signal.pin.name for each in found if _forces_feedback(entity, each.signal))
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
-from xlsshare.analysis.reset import analyze_reset, unnamed_resets
+from xlsshare.analysis.reset import analyze_reset, possible_resets
 from xlsshare.cost.timing import memory_area
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.entity import EntityOutcome, optimize_entity
@@ -148,8 +148,8 @@ def _reset_of_the_top(design: Design, options: Options) -> ResetUse | None:
     if (design.top is None and len(design.entities) != 1) or design.main.kind == "proc":
         return None
     found = analyze_reset(design.main, options.reset)
-    if found.signal is None and not found.candidates:
-        found = found._replace(candidates=unnamed_resets(design.main))
+    if found.signal is None:
+        found = found._replace(candidates=possible_resets(design.main))
     return reset_use(found)
 
 

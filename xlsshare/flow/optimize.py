@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from xlsshare.flow.flat import Outcome, run_flat
+from xlsshare.flow.inputs import keeping_inputs
 from xlsshare.flow.measured import run_measured
 from xlsshare.flow.options import Options, Synthesis, options_for
 from xlsshare.flow.results import Result
@@ -16,6 +17,7 @@ from xlsshare.support.memory import seldom_collecting
 from xlsshare.support.timer import Timer
 
 
+@keeping_inputs
 def optimize(
     design: Design,
     *,

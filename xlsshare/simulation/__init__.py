@@ -4,14 +4,16 @@ import io
 import random
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from xlsshare import limits
-from xlsshare.analysis.reset import find_reset, named_reset
+from xlsshare.analysis.port_names import is_clock_name
+from xlsshare.analysis.reset import find_reset, named_reset, possible_resets
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Memory, Register
-from xlsshare.ir.clocking import on_implicit_clock
-from xlsshare.ir.design import Design
+from xlsshare.ir.clocking import is_pyrtl_name, on_implicit_clock
+from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.evaluate import random_vectors
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.hierarchy import hardware_of
@@ -42,10 +44,10 @@ class Simulator:
         if reset is not None and not sequential:
             raise InputError("a reset is named only for --sequential")
         self._hardware = hardware_of(design)
-        self.entity = on_implicit_clock(self._hardware, cycle_accurate=True)
+        self.entity = _without_idle_clock(on_implicit_clock(self._hardware, cycle_accurate=True))
         self.inputs = {port.name: port.type.width for port in self.entity.ports("input")}
         self.outputs = {p.name: p.type.width for p in self.entity.ports("output") if not p.failure}
-        self._clocks = {port.name for port in design.main.ports("input")} - self.inputs.keys()
+        self.clocks = {port.name for port in design.main.ports("input")} - self.inputs.keys()
         self._registers = {r.name: r.type.width for r in self.entity.each(Register)}
         self._memories = {memory.name: memory for memory in self.entity.each(Memory)}
         self._block, self._state = block_of(without_first_words(self.entity))
@@ -111,7 +113,7 @@ class Simulator:
             raise InputError(f"the input {missing[0]!r} has no value")
         ports = self.inputs | self.outputs
         state = {
-            name: value for name, value in row.items() if name not in ports.keys() | self._clocks
+            name: value for name, value in row.items() if name not in ports.keys() | self.clocks
         }
         if self._simulation is None:
             start = dict(self._opening_state)
@@ -176,6 +178,13 @@ class Simulator:
         return pyrtl.Simulation(tracer, registers, words, block=self._block)
 
 
+def _without_idle_clock(entity: Entity) -> Entity:
+    """Drop an input that is named like PyRTL's own clock, if nothing reads it."""
+    unread = (port for port in entity.ports("input") if port.pin() not in entity.graph.sources)
+    idle = [port for port in unread if is_clock_name(port.name) and is_pyrtl_name(port.name)]
+    return replace(entity, elements=tuple(each for each in entity.elements if each not in idle))
+
+
 def fitted(name: str, value: int, width: int) -> int:
     """A value as an unsigned number of `width` bits. Raises InputError if it does not fit.
 
@@ -229,7 +238,7 @@ def first_mismatch(
     ports = [{*side.inputs.items(), *side.outputs.items()} for side in (first, second)]
     odd = ports[0] ^ ports[1]
     if stepped.handshake:
-        added = VALID.name, READY.name, stepped.handshake.reset.pin.name
+        added = VALID.name, READY.name, stepped.handshake.reset.pin.name, *stepped.clocks
         odd -= {(name, 1) for name in added}
     if odd:
         return f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in sorted(odd))}"
@@ -257,8 +266,15 @@ def first_mismatch(
         ours, theirs = first.step(row), second.step(row)
         common = [name for name in ours if name in theirs] if stepped.gives_outputs(row) else []
         for name in (name for name in common if ours[name] != theirs[name]):
+            advice = _advice(one if original is first else other) if sequential and not own else ""
             return (
                 f"cycle {cycle}: {name} is {ours[name]} in the first design and {theirs[name]} "
-                f"in the second, for {dict(row)}"
+                f"in the second, for {dict(row)}{advice}"
             )
     return None
+
+
+def _advice(design: Design) -> str:
+    """Ask for the reset of a design in which none was found, if some input may be it."""
+    names = " or ".join(possible_resets(hardware_of(design)))
+    return names and f"; no reset was applied: if it is {names}, name it with --reset"
