@@ -107,42 +107,33 @@ def test_a_file_that_another_design_came_from_may_be_written(command):
         command("opt", "pick.v", "--no-fold", "-o", "out.v")
 
 
-def test_what_a_python_design_imports_or_opens(command, monkeypatch):
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+@pytest.mark.parametrize("package", ["my_parts", "my_loaded_parts"])
+def test_what_a_python_design_imports_or_opens(command, monkeypatch, package):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
     generator = """import importlib, pathlib, pyrtl
-from my_parts.sizes import WIDTH
 def build():
-    step = int(pathlib.Path("step.v").read_text()) + importlib.import_module("my_late").MORE
     y = pyrtl.Output(name="y")
-    y <<= pyrtl.Input(WIDTH, "a") + step
+    width = importlib.import_module("my_late").WIDTH
+    y <<= pyrtl.Input(width, "a") + int(pathlib.Path("step.v").read_text())
 """
-    imported = {
-        "my_parts/__init__.py": "",
-        "my_parts/sizes.py": "from .base import WIDTH\n",
-        "my_parts/base.py": "WIDTH = 4\n",
+    files = {
+        "rtl/gen.py": generator,
+        "rtl/my_late.py": f"from {package}.sizes import WIDTH\n",
+        f"lib/{package}/__init__.py": "",
+        f"lib/{package}/sizes.py": "from .base import WIDTH\n",
+        f"lib/{package}/base.py": "WIDTH = 4\n",
+        "step.v": "3",
     }
-    opened = {"step.v": "3", "my_late.py": "MORE = 1\n"}
-    write({"gen.py": generator} | imported | opened)
-    fresh = xlsshare.load("gen.py")
-    monkeypatch.syspath_prepend(Path.cwd())
-    importlib.import_module("my_parts.sizes")  # so that loading opens none of these
-    for design in (fresh, xlsshare.load("gen.py")):
-        for name in imported | opened:
+    write(files)
+    monkeypatch.syspath_prepend(Path("lib").absolute())
+    if package == "my_loaded_parts":
+        importlib.import_module(f"{package}.sizes")
+    for _ in ("from source", "from compiled modules"):
+        design = xlsshare.load("rtl/gen.py")
+        for name in files:
             with pytest.raises(xlsshare.InputError, match=REFUSAL):
                 xlsshare.save(design, name)
-    xlsshare.save(fresh, "netlist.py")
-
-
-def test_two_python_designs_each_import_their_own_modules(command):
-    generator = """import pyrtl
-from my_steps.values import STEP
-def build():
-    y = pyrtl.Output(name="y")
-    y <<= pyrtl.Input(4, "a") + STEP
-"""
-    for folder, step in (("old", 2), ("new", 3)):
-        write({f"{folder}/gen.py": generator, f"{folder}/my_steps/values.py": f"STEP = {step}"})
-    assert "different" in command("verify", "old/gen.py", "new/gen.py", status=1).out
+    xlsshare.save(design, "rtl/netlist.py")
 
 
 def test_what_a_dslx_design_imports(refused):

@@ -17,7 +17,8 @@ from xlsshare.errors import InputError
 from xlsshare.support.files import read_text
 from xlsshare.support.inputs import add_inputs
 
-_INSTALLED = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+# The imports of installed code, ours included, are not followed.
+_LIBRARIES = [sysconfig.get_path("stdlib"), *site.getsitepackages(), str(Path(__file__).parents[1])]
 _OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
@@ -34,34 +35,7 @@ def noting_inputs_of(script: Path) -> Iterator[None]:
         raise
     finally:
         _OPENED.reset(token)
-        add_inputs([*map(_source_of, opened), *_imported_by(script)])
-
-
-@contextmanager
-def importing_afresh(script: Path) -> Iterator[None]:
-    """Forget the user's modules that a script imports in the block, and its changes to the path.
-
-    The next design may have other modules of the same names, as two versions of one design do.
-    """
-    known, searched = set(sys.modules), list(sys.path)
-    sys.path_importer_cache.pop(str(script.parent), None)  # a relative folder may be another now
-    try:
-        yield
-    finally:
-        own = {n for n in sys.modules.keys() - known if "." not in n and _is_the_users(n)}
-        for name in [name for name in sys.modules if name.partition(".")[0] in own]:
-            del sys.modules[name]
-        sys.path[:] = searched
-
-
-def _is_the_users(name: str) -> bool:
-    """Tell whether a loaded module is Python source that is neither installed nor ours."""
-    module = sys.modules[name]
-    file = getattr(module, "__file__", None)
-    if name.partition(".")[0] == "xlsshare" or (file and not file.endswith(".py")):
-        return False
-    places = [file] if file else getattr(module, "__path__", ())  # a package may be just a folder
-    return any(not any(map(Path(place).is_relative_to, _INSTALLED)) for place in places)
+        add_inputs(_imported_by([script, *map(_source_of, opened)]))
 
 
 @cache
@@ -84,17 +58,18 @@ def _source_of(path: Path) -> Path:
     return path
 
 
-def _imported_by(script: Path) -> set[Path]:
+def _imported_by(files: list[Path]) -> set[Path]:
     """Follow import statements to the loaded modules. One that was loaded before opens no file."""
-    found, waiting = set[Path](), [(script, "")]
+    found, waiting = set(files), [(path, "") for path in files]
     while waiting:
-        for name in _import_names(*waiting.pop()):
-            module = sys.modules.get(name)
+        importer, package = waiting.pop()
+        if importer.suffix.lower() != ".py" or any(map(importer.is_relative_to, _LIBRARIES)):
+            continue
+        for module in map(sys.modules.get, _import_names(importer, package)):
             file = getattr(module, "__file__", None)
             if file and (path := Path(file)) not in found:
                 found.add(path)
-                if _is_the_users(name):
-                    waiting.append((path, getattr(module, "__package__", None) or ""))
+                waiting.append((path, getattr(module, "__package__", None) or ""))
     return found
 
 
