@@ -18,7 +18,12 @@ from xlsshare.support.files import read_text
 from xlsshare.support.inputs import add_inputs
 
 # The imports of installed code, ours included, are not followed.
-_LIBRARIES = [sysconfig.get_path("stdlib"), *site.getsitepackages(), str(Path(__file__).parents[1])]
+_LIBRARIES = [
+    sysconfig.get_path("stdlib"),
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    str(Path(__file__).parents[1]),
+]
 _OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
