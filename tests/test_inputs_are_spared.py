@@ -85,6 +85,8 @@ def test_a_sweep_over_the_source_of_a_loaded_design(command):
 def test_a_dump_over_a_list(command):
     write({"pick.v": PICK, "all.f": "-f pick.00.original.txt", "pick.00.original.txt": "pick.v"})
     assert REFUSAL in command("opt", "all.f", "--dump", ".", status=2).err
+    with pytest.raises(xlsshare.InputError, match=REFUSAL):
+        xlsshare.optimize(xlsshare.load("all.f"), dump=".")
     assert Path("pick.00.original.txt").read_text() == "pick.v"
 
 
@@ -96,6 +98,14 @@ def test_a_result_over_its_source_from_another_folder(command, monkeypatch, keep
     with pytest.raises(xlsshare.InputError, match=REFUSAL):
         xlsshare.save(result.design, "pick.v")
     assert Path("pick.v").read_text() == PICK
+
+
+def test_a_result_over_the_model_that_it_was_optimized_with(command):
+    design = xlsshare.load(write({"pick.v": PICK, "model.json": MODEL}))
+    result = xlsshare.optimize(design, target="model.json")
+    Path("link.v").symlink_to("model.json")
+    with pytest.raises(xlsshare.InputError, match=REFUSAL):
+        xlsshare.save(result.design, "link.v")
 
 
 def test_a_file_that_another_design_came_from_may_be_written(command):
