@@ -123,7 +123,7 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
     elements += sorted(named, key=lambda element: element.name)
     parameters = list(top_parameters(draft))
     graph = _graph(draft, linker, sinks | state.sinks, state.replaced)
-    return Entity(
+    entity = Entity(
         top.definition.name,
         "module",
         graph,
@@ -133,9 +133,13 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
         draft.attributes(top.definition),
         draft.place_of(top.definition),
         frozenset(draft.branch_places),
-        tuple(linked_claims(draft, linker, state, graph.sources)),
         constant_names=constant_names(draft) if wires is None else {},
     )
+    notes = dict(draft.notes)  # linking the claims adds some, on logic that the design lacks
+    claims = (claim for process in processes for claim in process.claims)
+    assertions = dict.fromkeys(linked_claims(draft, claims, linker, state, entity))
+    draft.notes = notes
+    return replace(entity, assertions=tuple(assertions))
 
 
 @contextmanager
@@ -179,7 +183,7 @@ def _signal_notes(
     draft: Draft, linker: Linker, state: LiveState, hierarchy: Hierarchy
 ) -> Iterator[str]:
     """The notes on the signals that the design needs, and on wires whose attributes are lost."""
-    for signal in linker.signals:
+    for signal in (*linker.signals, *state.memories):
         yield from signal.notes
     kept = {signal for signal, _ in state.words} | state.memories.keys()
     ports = {port.name for port in hierarchy.ports}

@@ -4,7 +4,7 @@ A claim has no effect on how the design is read. One that spans cycles, or canno
 passed over.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,14 +17,17 @@ from pyslang.ast import (
 )
 
 from xlsshare.errors import InputError, Place
+from xlsshare.ir.boundary import Instance, Latch
+from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.rewrite import substitute
 from xlsshare.readers.verilog import operators
-from xlsshare.readers.verilog.draft import Claim, Draft, Edge
+from xlsshare.readers.verilog.draft import Claim, Draft, Edge, Signal
 from xlsshare.readers.verilog.expressions import Evaluator
 from xlsshare.readers.verilog.linking import Linker
+from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import (
     NAMES,
     Expression,
@@ -43,15 +46,19 @@ class _UnreadableError(Exception):
     """An assertion is not a plain condition on one cycle."""
 
 
-def asserted(statement: Statement, evaluator: Evaluator, place: Place | None) -> Claim | None:
-    """What an assertion claims, or None."""
+def asserted(
+    statement: Statement, evaluator: Evaluator, place: Place | None, reads: dict[Signal, set[Span]]
+) -> Claim | None:
+    """What an assertion claims, or None. What it reads goes to `reads`, apart from the logic's."""
     if statement.assertionKind not in (AssertionKind.Assert, AssertionKind.Assume):
         return None
     store = evaluator.store
-    reads, store.outside_reads = store.outside_reads, {}  # the logic itself does not read these
+    of_logic = store.outside_reads, store.early_reads
+    store.outside_reads, store.early_reads = reads, {}
     try:
         if statement.kind == StatementKind.ImmediateAssertion:
-            return Claim("assertion", place, (_truth(statement.cond, evaluator),))
+            holds = _truth(statement.cond, evaluator)
+            return Claim("assertion", place, (holds,))
         clocks: list[Edge] = []
         holds = _holds(statement.propertySpec, evaluator, clocks)
         if len(set(clocks)) != 1 or _has_default_disable(statement):
@@ -60,7 +67,7 @@ def asserted(statement: Statement, evaluator: Evaluator, place: Place | None) ->
     except (_UnreadableError, InputError):
         return None
     finally:
-        store.outside_reads = reads
+        store.outside_reads, store.early_reads = of_logic
 
 
 def _has_default_disable(statement: Statement) -> bool:
@@ -83,6 +90,8 @@ def _holds(property_: Any, evaluator: Evaluator, clocks: list[Edge]) -> int:
         is_plain = event.kind == TimingControlKind.SignalEvent and not event.iffCondition
         if not is_plain or event.edge not in (EdgeKind.PosEdge, EdgeKind.NegEdge):
             raise _UnreadableError
+        if event.expr.type.bitWidth != 1:
+            raise _UnreadableError
         clocks.append(Edge(_truth(event.expr, evaluator), event.edge == EdgeKind.PosEdge))
         return inner(property_.expr)
     if kind == AssertionExprKind.DisableIff:
@@ -97,12 +106,10 @@ def _holds(property_: Any, evaluator: Evaluator, clocks: list[Edge]) -> int:
 
 
 def _truth(expression: Expression, evaluator: Evaluator) -> int:
-    """Evaluate a condition, unless that could change a variable or add a port to a memory."""
+    """Evaluate a condition, unless that could run other code or add a port to a memory."""
     calls, names = find_all(expression, ExpressionKind.Call), find_all(expression, *NAMES)
     if (
         not expression.type.isIntegral
-        or find_all(expression, ExpressionKind.Assignment)
-        or any(sign in str(expression.syntax) for sign in ("++", "--"))
         or not all(call.isSystemCall for call in calls)
         or any(name.type.isUnpackedArray for name in names)
     ):
@@ -111,16 +118,16 @@ def _truth(expression: Expression, evaluator: Evaluator) -> int:
 
 
 def linked_claims(
-    draft: Draft, linker: Linker, state: LiveState, sources: dict[Pin, int]
+    draft: Draft, claims: Iterable[Claim], linker: Linker, state: LiveState, entity: Entity
 ) -> Iterator[Assumption]:
-    """The claims that are about the design's `sources` alone, and are checked in all its cycles."""
-    controls = (storage.control for word in state.words.values() for storage in word)
-    clocks = {Edge(control.clock, control.rising) for control in controls}
-    clocks |= {write.clock for memory in state.memories.values() for write in memory.writes}
-    for claim in dict.fromkeys(draft.claims):
+    """The claims that are about an entity's sources alone, and are checked in all its cycles."""
+    if draft.design.switches_assertions_off:
+        return
+    sources, clock = entity.graph.sources, _only_clock(state, entity)
+    for claim in claims:
         try:
             edge = claim.clock and Edge(linker.value(claim.clock.signal), claim.clock.rising)
-            if edge and not clocks <= {edge}:
+            if edge and edge != clock:
                 continue
             holds = linker.value(_condition(draft, claim))
         except InputError:
@@ -131,6 +138,19 @@ def linked_claims(
             yield Assumption(f"the {claim.kind} at {claim.place}", nodes)
 
 
+def _only_clock(state: LiveState, entity: Entity) -> Edge | None:
+    """Find the one edge at which an entity takes in all its values, if there is one.
+
+    Logic with no state, a latch and a black box take them in at other times too.
+    """
+    if any(entity.each(Latch)) or any(entity.each(Instance)):
+        return None
+    controls = (storage.control for word in state.words.values() for storage in word)
+    clocks = {Edge(control.clock, control.rising) for control in controls}
+    clocks |= {write.clock for memory in state.memories.values() for write in memory.writes}
+    return clocks.pop() if len(clocks) == 1 else None
+
+
 def _condition(draft: Draft, claim: Claim) -> int:
     """The bit that is 1 if a claim holds, or if its statement does not run."""
     b = draft.b
@@ -139,9 +159,7 @@ def _condition(draft: Draft, claim: Claim) -> int:
         if len(claim.bits) == 1
         else b.not_(operators.count_to_two(b, b.concat(*claim.bits))[1])
     )
-    for tests, taken in claim.path:
-        holds = b.or_(holds, *tests[:taken], *(b.not_(test) for test in tests[taken : taken + 1]))
-    return holds
+    return b.or_(holds, b.not_(draft.is_taken(claim.arm)))
 
 
 def _behind(linker: Linker, value: int, replaced: dict[int, int]) -> tuple[Node, ...] | None:

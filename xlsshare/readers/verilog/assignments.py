@@ -60,17 +60,21 @@ class Assigner:
         self.assign(connection.left, converted, is_blocking=is_blocking)
 
     def _distribute(self, parts: list[Expression], value: int, is_blocking: bool) -> None:
-        """Split a value among the parts of a left-hand side. The first is the most significant."""
+        """Split a value among the parts of a left-hand side. The first is the most significant.
+
+        All their indices are evaluated before any part is written.
+        """
         high = self._b.width(value)
-        for part in parts:
-            is_element = part.kind == ExpressionKind.Assignment
-            width = _source_width(part) if is_element else width_of(part.type)
-            high -= width
-            bits = self._b.slice(value, high, width)
-            if is_element:
-                self.give_out(part, bits, is_blocking=is_blocking)
-            else:
-                self.assign(part, bits, is_blocking=is_blocking)
+        with self._evaluator.indices_fixed(parts):
+            for part in parts:
+                is_element = part.kind == ExpressionKind.Assignment
+                width = _source_width(part) if is_element else width_of(part.type)
+                high -= width
+                bits = self._b.slice(value, high, width)
+                if is_element:
+                    self.give_out(part, bits, is_blocking=is_blocking)
+                else:
+                    self.assign(part, bits, is_blocking=is_blocking)
 
     def _assign_variable(self, left: Expression, value: int, is_blocking: bool) -> None:
         """Assign to one variable, or to a select of it."""
@@ -80,7 +84,7 @@ class Assigner:
                 self._write(target, value, is_blocking, place)
             return
         wholes = self._targets(left.value)
-        window = window_of(b, left, self._evaluator.value)
+        window = window_of(self._draft, left, self._evaluator.index, is_read=False)
         self._draft.set_origin("shift", place)
         for whole in wholes:
             is_plain = whole.address is None and whole.span.width == window.total
@@ -121,7 +125,7 @@ class Assigner:
                 raise NotAMemoryError(memory)
             return [_Target(memory, address, 0, Span(0, memory.word_width), one)]
         wholes = self._targets(left.value)
-        window = window_of(self._b, left, evaluator.value)
+        window = window_of(self._draft, left, evaluator.index, is_read=False)
         self._draft.set_origin("eq", self._draft.start_of(left))
         return [target for whole in wholes for target in self._narrowed(whole, window)]
 
@@ -167,7 +171,7 @@ class Assigner:
             raise InputError(f"{signal.name} ends with its call or block, so `<=` cannot assign it")
         if signal not in self.shadows:
             shadow = Signal(signal.name, signal.width, signal.place, dimensions=signal.dimensions)
-            shadow.notes = signal.notes
+            shadow.notes, shadow.shadow_of = signal.notes, signal
             self.shadows[signal] = shadow
         return self.shadows[signal]
 

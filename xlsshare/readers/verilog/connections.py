@@ -7,12 +7,17 @@ from pyslang.ast import ArgumentDirection
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.ops import Op
 from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.literals import digits_of
 from xlsshare.readers.verilog.processes import Process, combinational_process
 from xlsshare.readers.verilog.segments import Span
+from xlsshare.readers.verilog.sensitivity import read_only_in_calls
 from xlsshare.readers.verilog.slang import Expression, ExpressionKind, Symbol
 from xlsshare.readers.verilog.statements import Interpreter
 
-_CARRYING = ("Add", "Subtract", "Multiply", "LogicalShiftLeft", "ArithmeticShiftLeft")
+# These operators work at the width of their context. The first can set bits above their operands'.
+_CARRYING = ("Add", "Subtract", "Multiply", "BinaryXnor", "Minus", "BitwiseNot")
+_CARRYING_FROM_THE_LEFT = ("LogicalShiftLeft", "ArithmeticShiftLeft", "Power")
+_NOT_CARRYING = ("BinaryAnd", "BinaryOr", "BinaryXor", "Divide", "Mod", "Plus")
 Action = Callable[[Interpreter], object]
 # For each gate: the op on its inputs, and whether the result is inverted.
 _GATES = {
@@ -34,12 +39,20 @@ def continuously(draft: Draft, action: Action, place: Place | None) -> Process:
         action(interpreter)
     except InputError as error:
         raise error.at(place) from None
-    return combinational_process(draft, interpreter, place)
+    process = combinational_process(draft, interpreter, place)
+    return process._replace(unwatched=read_only_in_calls(interpreter, process.drivers))
 
 
 def initialize(draft: Draft, symbol: Symbol, value: Expression, interpreter: Interpreter) -> None:
     """Assign the `= value` in the declaration of a net or a variable."""
     interpreter.store.write(draft.signal(symbol), 0, interpreter.evaluator.value(value))
+
+
+def initialize_members(draft: Draft, symbol: Symbol, interpreter: Interpreter) -> None:
+    """Give the members of a struct the defaults that its type declares."""
+    interpreter.store.write(
+        draft.signal(symbol), 0, interpreter.evaluator.initial_value(symbol.type)
+    )
 
 
 def drive_port(draft: Draft, port: Symbol, value: int, interpreter: Interpreter) -> None:
@@ -81,17 +94,31 @@ def gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
 
 
 def is_widened(expression: Expression) -> bool:
-    """Whether arithmetic on a port has narrower operands than the port, so that carries survive."""
+    """Say whether an expression on a port has other high bits than it would at its own width."""
     widest, carries, pending = 0, False, [expression]
     while pending:
         each = pending.pop()
+        is_binary = each.kind == ExpressionKind.BinaryOp
+        operator = each.op.name if is_binary or each.kind == ExpressionKind.UnaryOp else ""
         if each.kind == ExpressionKind.Conversion and each.isImplicit:
             pending.append(each.operand)
         elif each.kind == ExpressionKind.ConditionalOp:
             pending += each.left, each.right
-        elif each.kind == ExpressionKind.BinaryOp and each.op.name in _CARRYING:
-            carries = True
-            pending += (each.left,) if "Shift" in each.op.name else (each.left, each.right)
+        elif each.kind == ExpressionKind.UnbasedUnsizedIntegerLiteral and each is not expression:
+            carries |= "1" in digits_of(each.value)
+        elif operator in _CARRYING_FROM_THE_LEFT or operator.endswith("ShiftRight"):
+            shifts_sign_in = operator == "LogicalShiftRight" and each.type.isSigned
+            carries |= operator in _CARRYING_FROM_THE_LEFT or shifts_sign_in
+            pending.append(each.left)
+        elif operator in _CARRYING or operator in _NOT_CARRYING:
+            carries |= operator in _CARRYING or (operator == "Divide" and each.type.isSigned)
+            pending += (each.left, each.right) if is_binary else (each.operand,)
         else:
             widest = max(widest, each.type.bitWidth)
     return carries and widest < expression.type.bitWidth
+
+
+def note_if_widened(draft: Draft, port: str, outside: Expression) -> None:
+    if is_widened(outside):
+        text = f"this is computed at the width of the port {port}, as the standard says"
+        draft.note(draft.start_of(outside), f"{text}; Icarus and Yosys use its own")

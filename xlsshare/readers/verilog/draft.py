@@ -5,7 +5,7 @@ node that stands for a whole signal. Linking later puts each signal's drivers in
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +17,10 @@ from xlsshare.ir.boundary import Attributes, Memory
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
-from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES
+from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, Op
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.smt import prove
+from xlsshare.readers.verilog.effects import changed_by, names_assigned
 from xlsshare.readers.verilog.elaboration import Elaborated
 from xlsshare.readers.verilog.literals import attributes_of, digits_of
 from xlsshare.readers.verilog.segments import Span
@@ -29,13 +30,16 @@ from xlsshare.readers.verilog.slang import (
     Symbol,
     SymbolKind,
     find_all,
+    has_member_defaults,
     unpacked_dimensions,
     width_of,
 )
+from xlsshare.readers.verilog.statics import StaticVariables
 
 UNKNOWN = Pin("value", "x")
 FLOATING = Pin("value", "z")
 _CONTROL_OPS = GATES | CHOICES | COMPARISONS
+_INDEX_OPS = _CONTROL_OPS | {Op.ADD, Op.SUB, Op.UMUL, Op.SHL}
 _MAX_SOLVER_STEPS = 20_000  # past them, a variable keeps its latch, which is safe
 
 
@@ -53,6 +57,7 @@ class Signal:
     is_memory: bool = False  # an array is one until some use shows otherwise
     dimensions: list[tuple[int, int]] = field(default_factory=list)  # the unpacked ones
     word_width: int = 0  # of one element; with no dimensions, of the whole
+    shadow_of: "Signal | None" = None  # the variable, if this only collects its `<=` assignments
     notes: list[str] = field(default_factory=list)  # told if the design needs this signal
 
 
@@ -103,6 +108,24 @@ class MemoryWrite(NamedTuple):
     address: int
     data: int
     mask: int
+    place: Place | None = None  # of its block
+    is_blocking: bool = False
+
+
+class XTest(NamedTuple):
+    """A test that looks for x or z: `left === right`, or with no `right`, `$isunknown(left)`."""
+
+    left: int
+    right: int | None
+    place: Place | None
+
+
+class Arm(NamedTuple):
+    """The arm of a branch that some code is in. The first test that holds picks the arm."""
+
+    tests: tuple[int, ...]
+    number: int  # one past the tests, for the default
+    outer: "Arm | None"  # the arm that the branch itself is in
 
 
 class Claim(NamedTuple):
@@ -111,8 +134,7 @@ class Claim(NamedTuple):
     kind: str  # as the user would call it
     place: Place | None
     bits: tuple[int, ...]
-    # The branches that it is in: for each, the tests in order, and the number of the arm.
-    path: tuple[tuple[tuple[int, ...], int], ...] = ()
+    arm: Arm | None = None
     clock: Edge | None = None  # if it is checked only at an edge
 
 
@@ -141,10 +163,15 @@ class Draft:
         self.memory_reads: dict[Pin, MemoryRead] = {}
         self.aliases: dict[Symbol, Expression] = {}  # inout ports, and what they are joined to
         self.branch_places: set[Place] = set()
-        self.wildcard_tests: set[int] = set()  # equalities in which an x matches anything
+        # The equalities in which an x matches anything, each with the width that it compares.
+        self.wildcard_tests: dict[int, int] = {}
         self.dead_statements: dict[int, Statement] = {}  # that a constant condition switched off
         self.errors: dict[Pin, InputError] = {}
-        self.claims: list[Claim] = []
+        self.x_tests: dict[Pin, XTest] = {}
+        # Variables whose values cannot be known, with the error to raise if the design needs one.
+        self.unreadable: dict[Symbol, InputError] = {}
+        self.statics = StaticVariables()
+        self.has_unknowns = False  # whether any constant so far has an x or a z
         self.notes: dict[str, None] = {}
         self._prefix = len(self._path(design.top)) + 1
         self._names: set[str] = set()
@@ -159,7 +186,8 @@ class Draft:
         """The one signal of a net or a static variable."""
         if symbol not in self.signals:
             signal = self.signals[symbol] = self.new_signal(symbol, self.name_of(symbol))
-            signal.is_memory = bool(signal.dimensions) and symbol.kind == SymbolKind.Variable
+            is_array = bool(signal.dimensions) and symbol.kind == SymbolKind.Variable
+            signal.is_memory = is_array and not has_member_defaults(symbol.type)
         return self.signals[symbol]
 
     def new_signal(self, symbol: Symbol, name: str) -> Signal:
@@ -188,6 +216,24 @@ class Draft:
 
     def _path(self, symbol: Symbol) -> str:
         return re.sub(r"\\(\S+) ", r"\1", symbol.hierarchicalPath)
+
+    def variables_behind(self, symbol: Symbol) -> Iterator[Symbol]:
+        """Yield the nets and variables that a name stands for, through modports and inout ports."""
+        joined = self.aliases.get(symbol)
+        if symbol.kind == SymbolKind.ModportPort and symbol.internalSymbol is not None:
+            yield from self.variables_behind(symbol.internalSymbol)
+        elif symbol.kind == SymbolKind.ModportPort or joined is not None:
+            for name in names_assigned(joined or symbol.explicitConnection):
+                yield from self.variables_behind(name.symbol)
+        else:
+            yield symbol
+
+    def leave_out(self, code: Statement | Symbol, what: str, place: Place | None) -> None:
+        """Leave out code that only a simulator runs, and refuse to read what it assigns."""
+        self.note(place, f"{what} is left out")
+        for symbol in changed_by(code):
+            error = InputError(f"{what} assigns {symbol.name}, which no hardware does", place)
+            self.unreadable |= dict.fromkeys(self.variables_behind(symbol), error)
 
     @cached_property
     def defparams(self) -> list[Symbol]:
@@ -222,6 +268,17 @@ class Draft:
         self.errors[pin] = error
         return self.b.source(pin, width)
 
+    def x_test(self, left: int, right: int | None, place: Place | None) -> int:
+        """Make the bit for a test that looks for x or z. Linking sees what wires bring to it."""
+        ours = self.known_digits(left)
+        if ours is not None and right is None:
+            return self.b.const(not ours.isdigit(), 1)
+        if ours is not None and right is not None and (theirs := self.known_digits(right)):
+            return self.b.const(ours == theirs, 1)
+        pin = Pin("x test", str(len(self.x_tests)))
+        self.x_tests[pin] = XTest(left, right, place)
+        return self.b.source(pin, 1)
+
     def default_value(self, width: int, *, is_two_state: bool) -> int:
         """What a variable holds until it is assigned, and what a read past its end gives."""
         return self.b.const(0, width) if is_two_state else self.unknown(width)
@@ -233,6 +290,7 @@ class Draft:
             if stretch[0] in "01":
                 parts.append(b.const(int(stretch, 2), len(stretch)))
             else:
+                self.has_unknowns = True
                 pin = UNKNOWN if stretch[0] == "x" else FLOATING
                 parts.append(b.repeat(b.source(pin, 1), len(stretch)))
         return parts[0] if len(parts) == 1 else b.concat(*reversed(parts))
@@ -251,6 +309,35 @@ class Draft:
             pin = None if run.base == CONSTANT else self.b.nodes[run.base].pin
             stretches.append((letters.get(pin, "-") if pin else "-") * run.width)
         return "".join(stretches)
+
+    def known_digits(self, value: int) -> str | None:
+        """Spell a constant in 0, 1, x and z, the most significant first. None for other values."""
+        stretches = []
+        for run in reversed(self.b.runs(value)):
+            if run.base == CONSTANT:
+                stretches.append(f"{run.start:0{run.width}b}")
+            elif (pin := self.b.nodes[run.base].pin) in (UNKNOWN, FLOATING):
+                stretches.append(("z" if pin == FLOATING and not run.inverted else "x") * run.width)
+            else:
+                return None
+        return "".join(stretches)
+
+    def is_taken(self, arm: Arm | None) -> int:
+        """Make the bit that is 1 while an arm runs, with all the arms around it."""
+        b, conditions = self.b, [self.one]
+        while arm:
+            conditions += map(b.not_, arm.tests[: arm.number])
+            conditions += arm.tests[arm.number : arm.number + 1]
+            arm = arm.outer
+        return b.and_(*conditions)
+
+    def may_be_true(self, bit: int) -> bool:
+        """Say whether a bit can be 1 for some values of the signals, looking into sums too."""
+        nodes = self.b.nodes
+        if (known := self.b.constant(bit)) is not None:
+            return bool(known)
+        claim, _ = excerpt(nodes, [self.b.not_(bit)], lambda at: nodes[at].op in _INDEX_OPS)
+        return not prove(claim, _MAX_SOLVER_STEPS).holds
 
     def is_always_true(self, bit: int) -> bool:
         """Whether the conditions behind a bit cover every case, as `if (a) .. else if (!a)` do."""
@@ -280,6 +367,10 @@ class Draft:
 
     def note(self, place: Place | None, text: str) -> None:
         self.notes[f"{place}: {text}" if place else text] = None
+
+    def note_simulation_only(self, place: Place | None, text: str) -> None:
+        """Note an effect that the netlist has from simulation, in code that synthesis skips."""
+        self.note(place, f"{text}; the netlist does so too, but synthesis of the source may not")
 
     def note_delay(self, place: Place | None) -> None:
         if not self._has_delays:

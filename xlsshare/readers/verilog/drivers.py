@@ -41,6 +41,10 @@ class DriverMap:
     def _add(self, driver: Driver) -> None:
         """Record a driver. A second driver of the same bits is an error, except on a wired net."""
         segments = self._drivers.setdefault(driver.signal, Segments())
+        if _net_kind(driver.signal) in (_Kind.Supply0, _Kind.Supply1):
+            cause = f"{driver.signal.name} is a supply, which overrides this driver"
+            segments.put(driver.span, InputError(cause, driver.place))
+            return
         for span, earlier in segments.get(driver.span):
             op = _WIRED.get(_net_kind(driver.signal)) if earlier else None
             if earlier is None:
@@ -72,6 +76,8 @@ class DriverMap:
 
     def pieces(self, signal: Signal, span: Span) -> list[Piece]:
         """Split a span of a signal into pieces that each have one driver, constant or error."""
+        if error := self._draft.unreadable.get(signal.symbol):
+            return [Piece(span, error=error)]
         pieces = []
         for part, found in self._drivers.get(signal, Segments()).get(span):
             if isinstance(found, Driver):

@@ -1,7 +1,7 @@
 """Has slang elaborate a design: finds its top, reads its libraries, and sets its parameters."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +11,10 @@ from pyslang import ast
 from xlsshare import limits
 from xlsshare.errors import InputError, Place, UnknownParameterError
 from xlsshare.ir.source import ReadOptions
+from xlsshare.readers.verilog.doubts import Doubt, find_doubts
 from xlsshare.readers.verilog.literals import string_literal
 from xlsshare.readers.verilog.slang import (
+    Location,
     Symbol,
     SymbolKind,
     Syntax,
@@ -57,6 +59,8 @@ class Elaborated(NamedTuple):
     compilation: Any
     top: Symbol  # the top instance
     libraries: tuple[Path, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    switches_assertions_off: bool = False
 
 
 def elaborate(
@@ -77,11 +81,11 @@ def elaborate(
         compilation = _compile(tree, top, flags, overrides)
         diagnostics = list(compilation.getAllDiagnostics())
         found = [p for p in _library_files(diagnostics, options) if p not in (*paths, *libraries)]
-        if not found:
+        skipped = _skipped_initializers(diagnostics, tree)
+        if not sources.insert((each, "automatic ") for each in skipped) and not found:
             break
         libraries += found
         tree = _parse(sources, paths, libraries)
-    diagnostics = [d for d in diagnostics if d.code != pyslang.Diags.DuplicateDefinition]
     if allow_unknown:
         diagnostics = _outside_parameter_lists(diagnostics, tree)
     try:
@@ -89,7 +93,32 @@ def elaborate(
     except InputError as error:
         raise error.at(Place(str(paths[0]))) from None
     (instance,) = compilation.getRoot().topInstances
-    return Elaborated(sources, compilation, instance, tuple(libraries))
+    doubts = tuple(find_doubts(sources, tree.root, diagnostics, checks_names=not allow_unknown))
+    tasks = {name.systemIdentifier.valueText for name in find_all(tree.root, SyntaxKind.SystemName)}
+    switches_off = not tasks.isdisjoint(("$assertoff", "$assertkill", "$assertcontrol"))
+    return Elaborated(sources, compilation, instance, tuple(libraries), doubts, switches_off)
+
+
+def _skipped_initializers(diagnostics: list[Any], tree: Syntax) -> Iterator[Location]:
+    """Find the declarations whose initializers slang skipped when it called a constant function.
+
+    Their variables are static only by default. Made automatic, they start each call at their
+    initial values, which is what they do wherever else the function is called.
+    """
+    skipped = {d.location for d in diagnostics if d.code == pyslang.Diags.ConstEvalStaticSkipped}
+    for declaration in find_all(tree.root, SyntaxKind.DataDeclaration) if skipped else ():
+        clauses = find_all(declaration, SyntaxKind.EqualsValueClause)
+        starts = (each.sourceRange.start for clause in clauses for each in _nested(clause.expr))
+        is_static = any(modifier.valueText == "static" for modifier in declaration.modifiers)
+        if not is_static and not skipped.isdisjoint(starts):
+            yield declaration.type.getFirstToken().location
+
+
+def _nested(expression: Syntax) -> Iterator[Syntax]:
+    """Yield an expression, and what stands inside each pair of parentheses around it."""
+    yield expression
+    while expression.kind == SyntaxKind.ParenthesizedExpression:
+        yield (expression := expression.expression)
 
 
 def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax:

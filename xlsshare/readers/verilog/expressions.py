@@ -1,15 +1,18 @@
 """Evaluates expressions to nodes, reading variables from a store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import pyslang
 from pyslang import ast
-from pyslang.ast import BinaryOperator, ConversionKind, UnaryOperator
+from pyslang.ast import BinaryOperator, ConversionKind
 
 from xlsshare.errors import InputError
 from xlsshare.ir.ops import Op
 from xlsshare.readers.verilog import operators
+from xlsshare.readers.verilog.diagnostics import treatment
 from xlsshare.readers.verilog.draft import Draft, NotAMemoryError, Signal
+from xlsshare.readers.verilog.effects import STEPS, changed_by, indices_of
 from xlsshare.readers.verilog.literals import digits_of, python_value
 from xlsshare.readers.verilog.memories import MemoryPorts, address_of
 from xlsshare.readers.verilog.operators import Operand
@@ -17,25 +20,36 @@ from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import (
     NAMES,
     SELECTIONS,
+    DataType,
     Expression,
     ExpressionKind,
     Symbol,
     SymbolKind,
     find_all,
+    has_member_defaults,
+    unpacked_dimensions,
     width_of,
 )
-from xlsshare.readers.verilog.store import Branches, Store
-from xlsshare.readers.verilog.windows import read_window, window_of
+from xlsshare.readers.verilog.store import Store
+from xlsshare.readers.verilog.windows import Window, read_window, window_of, wraps_below_zero
 
-STEPS = {
-    UnaryOperator.Preincrement: 1,
-    UnaryOperator.Postincrement: 1,
-    UnaryOperator.Predecrement: -1,
-    UnaryOperator.Postdecrement: -1,
-}
+# These have no form in hardware, but slang knows their values. Any kind not named here is refused.
+_EVALUATED_BY_SLANG = (
+    ExpressionKind.RealLiteral,
+    ExpressionKind.TimeLiteral,
+    ExpressionKind.StringLiteral,
+    ExpressionKind.TypeReference,
+    ExpressionKind.UnboundedLiteral,
+)
 _CONSTANT_SYMBOLS = (SymbolKind.Parameter, SymbolKind.EnumValue, SymbolKind.Specparam)
 _WILDCARD_OPERATORS = (BinaryOperator.WildcardEquality, BinaryOperator.WildcardInequality)
 _CASE_EQUALITIES = (BinaryOperator.CaseEquality, BinaryOperator.CaseInequality)
+# For each operator that may skip its right side: the left value at which it does, and the result.
+_SHORT_CIRCUITS = {
+    BinaryOperator.LogicalAnd: (0, 0),
+    BinaryOperator.LogicalOr: (1, 1),
+    BinaryOperator.LogicalImplication: (0, 1),
+}
 
 Reference = tuple[Signal, Span]  # bits of a variable that have not been read yet
 
@@ -58,9 +72,15 @@ class Evaluator:
         self.draft, self.b, self.store = draft, draft.b, store
         self.memories = MemoryPorts(draft, store)
         self.locals: dict[Symbol, Signal] = {}
+        self.references: dict[Symbol, Expression] = {}  # what each `ref` argument stands for
+        self.fixed_indices: dict[Expression, int] = {}
+        self.is_in_call = False
+        self.named: set[Signal] = set()  # outside all calls
+        self.named_in_calls: set[Signal] = set()
         self.implied: list[int] = []  # the `a` of `a += b`, or the value that a port gives out
         self._execute, self._has_memories = execute, has_memories
-        self._by_kind: dict[object, Callable[[Expression], int]] = {
+        self.by_kind: dict[object, Callable[[Expression], int]] = {
+            **dict.fromkeys(_EVALUATED_BY_SLANG, self.constant),
             **dict.fromkeys((*NAMES, *SELECTIONS), self._read),
             ExpressionKind.IntegerLiteral: self._literal,
             ExpressionKind.UnbasedUnsizedIntegerLiteral: self._literal,
@@ -84,12 +104,26 @@ class Evaluator:
 
     def value(self, expression: Expression) -> int:
         try:
-            return self._by_kind.get(expression.kind, self._constant)(expression)
+            return self.by_kind.get(expression.kind, _refuse)(expression)
         except InputError as error:
             raise error.at(self.draft.start_of(expression)) from None
 
     def operand(self, expression: Expression) -> Operand:
         return Operand(self.value(expression), expression.type.isSigned)
+
+    def index(self, expression: Expression) -> int:
+        """Evaluate the index of a select, unless `indices_fixed` has already."""
+        fixed = self.fixed_indices.get(expression) if self.fixed_indices else None
+        return self.value(expression) if fixed is None else fixed
+
+    @contextmanager
+    def indices_fixed(self, lefts: Iterable[Expression]) -> Iterator[None]:
+        """Evaluate the indices of some left-hand sides now, and only once, for a `with` block."""
+        outer = self.fixed_indices
+        values = {index: self.index(index) for left in lefts for index in indices_of(left)}
+        self.fixed_indices = outer | values
+        yield
+        self.fixed_indices = outer
 
     def truth(self, expression: Expression) -> int:
         """One bit: whether an expression is not zero."""
@@ -98,45 +132,69 @@ class Evaluator:
         value = self.value(expression)
         if self.b.width(value) == 1:
             return value
+        if digits := self._with_unknowns(value):
+            return self.draft.constant("1" if "1" in digits else "x")
         self.draft.set_origin("reduce_bool", self.draft.start_of(expression))
         return self.b.any(value)
 
     def _only_if(self, test: int, evaluate: Callable[[Expression], int], code: Expression) -> int:
         """Evaluate an operand that a simulator skips unless `test` holds, side effects and all."""
-        self.store.push()
-        value = evaluate(code)
-        if assigned := self.store.pop():
-            self.store.merge(Branches([test], [assigned], {}, self.draft.start_of(code)))
-        return value
+        with self.store.only_if(test, self.draft.start_of(code)):
+            return evaluate(code)
 
     # Constants
 
     def _literal(self, literal: Expression) -> int:
         return self.draft.constant(digits_of(literal.value))
 
-    def _constant(self, expression: Expression) -> int:
+    def constant(self, expression: Expression) -> int:
         return self.draft.constant(digits_of(self.known_value(expression)))
 
     def known_value(self, expression: Expression) -> pyslang.ConstantValue:
         """Have slang evaluate what has no form in hardware, such as reals and strings."""
+        place = self.draft.start_of(expression)
+        if changed := changed_by(expression):
+            cause = f"{_text_of(expression)} has no form in hardware, and changes {changed[0].name}"
+            raise InputError(cause, place)
         context = ast.EvalContext(self.draft.design.top, ast.EvalFlags.IsScript)
         for name in find_all(expression, *NAMES):
             symbol = name.symbol
-            if symbol.kind not in _CONSTANT_SYMBOLS and symbol.type.isIntegral:
-                number = self.b.constant(self.value(name))
-                if number is not None:
-                    size = f"{symbol.type.bitWidth}'{'s' if symbol.type.isSigned else ''}"
-                    value = pyslang.ConstantValue(pyslang.SVInt(f"{size}h{number:x}"))
-                    context.createLocal(symbol, value)
+            is_variable = symbol.kind not in _CONSTANT_SYMBOLS and symbol.type.isIntegral
+            if is_variable and (digits := self.draft.known_digits(self.value(name))):
+                size = f"{symbol.type.bitWidth}'{'s' if symbol.type.isSigned else ''}"
+                number = pyslang.SVInt(f"{size}b{digits}")
+                context.createLocal(symbol, pyslang.ConstantValue(number))
         constant = expression.eval(context)
         if python_value(constant) is None:
-            text = "this expression"
-            if code := expression.syntax:
-                comments = "".join(trivia.getRawText() for trivia in code.getFirstToken().trivia)
-                text = str(code).removeprefix(comments).strip()
-            cause = f"{text[:60]} is not constant, and has no form in hardware"
-            raise InputError(cause, self.draft.start_of(expression))
+            cause = f"{_text_of(expression)} is not constant, and has no form in hardware"
+            raise InputError(cause, place)
+        for warning in (each for each in context.diagnostics if treatment(each) == "refuse"):
+            raise InputError(self.draft.design.sources.cause(warning), place)
         return constant
+
+    def _with_unknowns(self, *values: int) -> str | None:
+        """Spell some values if all are constant and some have an x or a z. Otherwise give None."""
+        digits = self.draft.has_unknowns and self.draft.known_digits(self.b.concat(*values))
+        return digits if digits and not digits.isdigit() else None
+
+    def _four_state(self, expression: Expression, *operands: int) -> int | None:
+        """Have slang apply an operator to constants with x or z. None for any other operands."""
+        if self._with_unknowns(*operands):
+            with suppress(InputError):  # an operand is constant only here, as `a & 0` is
+                return self.constant(expression)
+        return None
+
+    def initial_value(self, type_: DataType) -> int:
+        """Make the value that a variable has until it is assigned, with its members' defaults."""
+        if not has_member_defaults(type_):
+            return self.draft.default_value(width_of(type_), is_two_state=not type_.isFourState)
+        members = [
+            self.value(member.initializer)
+            if member.initializer
+            else self.initial_value(member.type)
+            for member in unpacked_dimensions(type_)[1].canonicalType
+        ]
+        return self._repeated(self.b.concat(*reversed(members)), width_of(type_))
 
     # Variables
 
@@ -149,11 +207,24 @@ class Evaluator:
             symbol = symbol.internalSymbol
         if symbol in self.locals:
             return self.locals[symbol]
+        if symbol in self.references:
+            return self.references[symbol]
         if symbol in self.draft.aliases:
             return self.draft.aliases[symbol]
-        signal = self.draft.signal(symbol)
+        signal = self._signal(symbol)
         if signal.is_memory and self._has_memories:
             raise NotAMemoryError(signal)
+        return signal
+
+    def mention(self, name: Expression) -> None:
+        """Record that the process names a variable, which it passes by reference."""
+        if name.symbol not in self.locals and name.symbol not in self.references:
+            for symbol in self.draft.variables_behind(name.symbol):
+                self._signal(symbol)
+
+    def _signal(self, symbol: Symbol) -> Signal:
+        signal = self.draft.signal(symbol)
+        (self.named_in_calls if self.is_in_call else self.named).add(signal)
         return signal
 
     def memory_word(self, select: Expression) -> tuple[Signal, int] | None:
@@ -166,10 +237,13 @@ class Evaluator:
             return None
         if array.symbol.kind != SymbolKind.Variable or array.symbol in self.locals:
             return None
-        memory = self.draft.signal(array.symbol)
+        memory = self._signal(array.symbol)
         if not memory.is_memory or len(selectors) != len(memory.dimensions):
             return None
-        indices = [self.operand(selector) for selector in selectors]
+        indices = [Operand(self.index(each), each.type.isSigned) for each in selectors]
+        for index, bounds in zip(indices, memory.dimensions, strict=True):
+            if wraps_below_zero(self.draft, index, min(bounds)):
+                raise NotAMemoryError(memory)
         self.draft.set_origin("address", self.draft.start_of(select))
         return memory, address_of(self.b, memory, indices)
 
@@ -191,23 +265,36 @@ class Evaluator:
         if kind not in SELECTIONS:
             return self.value(expression)
         if not width_of(expression.value.type):
-            return self._constant(expression)
+            return self.constant(expression)
         is_two_state = not expression.value.type.isFourState
         if word := self.memory_word(expression):
             value = self.memories.read(*word)
             return self.b.two_state(value) if is_two_state else value
         whole = self._locate(expression.value)
-        window = window_of(self.b, expression, self.value)
+        window = window_of(self.draft, expression, self.index, is_read=True)
+        # A two-state member of a four-state struct is converted as it is read.
+        is_converted = not is_two_state and not expression.type.isFourState
+        is_converted = is_converted and not expression.value.type.isUnpackedStruct
+        is_inside = window.selector is None and 0 <= window.offset <= window.total - window.width
         if not isinstance(whole, int):
             signal, span = whole
-            if window.selector is None and 0 <= window.offset <= window.total - window.width:
+            if is_inside and not is_converted:
                 low = span.low + window.offset
                 return signal, Span(low, low + window.width)
             whole = self.store.read(signal, span)
         self.draft.set_origin("shiftx", self.draft.start_of(expression))
+        if not is_inside and has_member_defaults(expression.type):
+            return self._element_or_default(whole, window, expression.type)
         fill = self.draft.default_value(1, is_two_state=is_two_state)
         value = read_window(self.b, whole, window, fill)
-        return self.b.two_state(value) if is_two_state and window.selector else value
+        needs_zeros = is_converted or (is_two_state and window.selector)
+        return self.b.two_state(value) if needs_zeros else value
+
+    def _element_or_default(self, array: int, window: Window, type_: DataType) -> int:
+        """Read from an array of structs, which gives their members' defaults past its ends."""
+        b, zero = self.b, self.draft.zero
+        is_inside = b.bit(read_window(b, b.const(-1, window.total), window, zero), 0)
+        return b.mux(is_inside, read_window(b, array, window, zero), self.initial_value(type_))
 
     # Operators
 
@@ -219,7 +306,7 @@ class Evaluator:
             value = self.value(operand)
             return b.concat(b.const(0, width - b.width(value)), value)
         if not width or not width_of(operand.type):
-            return self._constant(conversion)
+            return self.constant(conversion)
         # An operand takes the sign of the whole expression before it is extended.
         is_signed = (type_ if kind == ConversionKind.Propagated else operand.type).isSigned
         value = b.resize(self.value(operand), width, signed=is_signed)
@@ -233,8 +320,10 @@ class Evaluator:
         if expression.op in STEPS:
             return self._execute(expression)
         if not expression.operand.type.isIntegral:
-            return self._constant(expression)
+            return self.constant(expression)
         value = self.value(expression.operand)
+        if (known := self._four_state(expression, value)) is not None:
+            return known
         kind = operators.KINDS.get(expression.op, "reduce")
         self.draft.set_origin(kind, self.draft.start_of(expression))
         return operators.unary(self.b, expression.op, value)
@@ -243,23 +332,29 @@ class Evaluator:
         """Evaluate a binary operator. `&&` and `||` short-circuit, as in a simulator."""
         b, operator, left, right = self.b, expression.op, expression.left, expression.right
         if not width_of(left.type) or not width_of(right.type):
-            return self._constant(expression)
+            return self.constant(expression)
         if operator in _WILDCARD_OPERATORS:
-            is_match = self.matches(self.value(left), right, wildcards="xz")
+            is_match = self._wildcard_match(self.value(left), right)
             return is_match if operator == BinaryOperator.WildcardEquality else b.not_(is_match)
         if operator == BinaryOperator.Multiply:
             x, y = self._factor(left), self._factor(right)
-        elif operator in (BinaryOperator.LogicalAnd, BinaryOperator.LogicalOr):
+        elif operator in _SHORT_CIRCUITS:
             x = Operand(self.truth(left), is_signed=False)
-            is_needed = x.value if operator == BinaryOperator.LogicalAnd else b.not_(x.value)
-            if b.constant(is_needed) == 0:
-                return x.value
+            deciding, result = _SHORT_CIRCUITS[operator]
+            if b.constant(x.value) == deciding:
+                return b.const(result, 1)
+            is_needed = b.not_(x.value) if deciding else x.value
             y = Operand(self._only_if(is_needed, self.truth, right), is_signed=False)
         else:
             x, y = self.operand(left), self.operand(right)
         width = width_of(expression.type)
-        if operator in _CASE_EQUALITIES and "z" in self.draft.digits(b.concat(x.value, y.value)):
-            return b.const(operator == BinaryOperator.CaseInequality, 1)  # no signal is ever z
+        if operator in _CASE_EQUALITIES and self.draft.digits(b.concat(x.value, y.value)).strip(
+            "-"
+        ):
+            is_same = self.draft.x_test(x.value, y.value, self.draft.start_of(expression))
+            return is_same if operator == BinaryOperator.CaseEquality else b.not_(is_same)
+        if (known := self._four_state(expression, x.value, y.value)) is not None:
+            return known
         if operator in (BinaryOperator.Divide, BinaryOperator.Mod) and b.constant(y.value) == 0:
             return self.draft.unknown(width)
         place = self.draft.design.sources.place(left.sourceRange.end)
@@ -279,6 +374,8 @@ class Evaluator:
         test = self.condition(expression)
         if (known := self.b.constant(test)) is not None:
             return self.value(expression.left if known else expression.right)
+        if (known := self._four_state(expression, test)) is not None:
+            return known
         if_true = self._only_if(test, self.value, expression.left)
         if_false = self._only_if(self.b.not_(test), self.value, expression.right)
         self.draft.set_origin("mux", self.draft.start_of(expression.left))
@@ -292,6 +389,8 @@ class Evaluator:
 
     def _inside(self, expression: Expression) -> int:
         value = self.operand(expression.left)
+        if (known := self._four_state(expression, value.value)) is not None:
+            return known
         tests = [self.is_inside(value, item) for item in expression.rangeList]
         return self.b.or_(*tests)
 
@@ -299,6 +398,8 @@ class Evaluator:
         """Whether a value matches one item of a set: a value, a range, or an array of values."""
         b, width = self.b, self.b.width(value.value)
         if item.kind == ExpressionKind.ValueRange:
+            if item.syntax.op.valueText != ":":
+                raise InputError("a range with a tolerance cannot be carried")
             is_outside = []
             for bound, step in ((item.left, 1), (item.right, -1)):
                 if not find_all(bound, ExpressionKind.UnboundedLiteral):
@@ -306,20 +407,35 @@ class Evaluator:
                     is_outside.append(operators.less(b, smaller, larger, signed=value.is_signed))
             return b.not_(b.or_(self.draft.zero, *is_outside))
         if not item.type.isUnpackedArray:
-            return self.matches(value.value, item, wildcards="xz")
+            return self._wildcard_match(value.value, item)
         array, element = self.value(item), item.type
         while element.isUnpackedArray:
             element = element.arrayElementType
         size = width_of(element)
         members = [b.slice(array, low, size) for low in range(0, b.width(array), size)]
         extended = [b.resize(member, width, signed=value.is_signed) for member in members]
-        return b.or_(*[b.eq(value.value, member) for member in extended])
+        if not self.draft.digits(array).strip("-"):
+            return b.or_(*[b.eq(value.value, member) for member in extended])
+        return b.or_(*[self._compared(value.value, member, "xz") for member in extended])
+
+    def _wildcard_match(self, value: int, item: Expression) -> int:
+        """Evaluate `value ==? item`. An x on the right is a wildcard. One on the left gives x."""
+        wanted = self.value(item)
+        self.draft.set_origin("eq", self.draft.start_of(item))
+        is_match = self._compared(value, wanted, "xz")
+        pairs = zip(self.draft.digits(value), self.draft.digits(wanted), strict=True)
+        if any(ours != "-" and theirs == "-" for ours, theirs in pairs):
+            return self.b.and_(is_match, self.draft.unknown(1))
+        return is_match
 
     def matches(self, value: int, item: Expression, *, wildcards: str) -> int:
         """Whether a value equals an item. In either, the digits `wildcards` match anything."""
-        b, draft = self.b, self.draft
         wanted = self.value(item)
-        draft.set_origin("eq", draft.start_of(item))
+        self.draft.set_origin("eq", self.draft.start_of(item))
+        return self._compared(value, wanted, wildcards)
+
+    def _compared(self, value: int, wanted: int, wildcards: str) -> int:
+        b, draft = self.b, self.draft
         pairs = list(zip(draft.digits(value), draft.digits(wanted), strict=True))
         cared = {
             bit: ours + theirs
@@ -331,14 +447,21 @@ class Evaluator:
         compared = [bit for bit, digits in cared.items() if digits == "--"]
         if not compared:
             return draft.one
-        if len(compared) == len(pairs):
-            test = operators.equal(b, value, wanted)
+        if len(compared) < len(pairs):
+            value, wanted = (
+                b.concat(*[b.bit(side, k) for k in compared]) for side in (value, wanted)
+            )
+        if len(compared) == 1 and "x" in wildcards:
+            # An equality of single bits would become a gate, which linking could not tell apart.
+            test = b.eq(b.resize(value, 2), b.resize(wanted, 2))
         else:
-            test = b.eq(
-                *(b.concat(*[b.bit(side, k) for k in compared]) for side in (value, wanted))
+            test = (
+                operators.equal(b, value, wanted)
+                if len(compared) == len(pairs)
+                else b.eq(value, wanted)
             )
         if "x" in wildcards and b.nodes[test].op is Op.EQ:
-            draft.wildcard_tests.add(test)
+            draft.wildcard_tests[test] = min(len(compared), b.width(b.nodes[test].args[0]))
         return test
 
     # Aggregates
@@ -350,12 +473,12 @@ class Evaluator:
 
     def _concatenation(self, expression: Expression) -> int:
         if not width_of(expression.type):
-            return self._constant(expression)
+            return self.constant(expression)
         return self._joined([part for part in expression.operands if not part.type.isVoid])
 
     def _replication(self, expression: Expression) -> int:
         if not (width := width_of(expression.type)):
-            return self._constant(expression)
+            return self.constant(expression)
         return self._repeated(self.value(expression.concat), width)
 
     def _pattern(self, pattern: Expression) -> int:
@@ -377,45 +500,22 @@ class Evaluator:
     # Calls
 
     def _call(self, call: Expression) -> int:
-        """Evaluate a call of a function or a system function.
+        """Evaluate a call. That of a function with no form in hardware must be constant."""
+        if call.isSystemCall:
+            return self._execute(call)
+        types = [call.type, *(argument.type for argument in call.subroutine.arguments)]
+        types += [each.type for each in find_all(call.subroutine, SymbolKind.Variable)]
+        is_hardware = all(width_of(type_) for type_ in types)
+        return self._execute(call) if is_hardware else self.constant(call)
 
-        One that has no form in hardware must be constant, and slang evaluates it.
-        """
-        b, name, width = self.b, call.subroutineName, width_of(call.type)
-        if not call.isSystemCall:
-            types = [call.type, *(argument.type for argument in call.subroutine.arguments)]
-            types += [each.type for each in find_all(call.subroutine, SymbolKind.Variable)]
-            is_hardware = all(width_of(type_) for type_ in types)
-            return self._execute(call) if is_hardware else self._constant(call)
-        if name in ("$signed", "$unsigned"):
-            return self.value(call.arguments[0])
-        if name == "$isunknown":
-            return self.draft.zero
-        if name == "$countbits":
-            return self._count_bits(call)
-        if name not in ("$countones", "$onehot", "$onehot0", "$clog2"):
-            try:
-                return self._constant(call)
-            except InputError as error:
-                if not width:
-                    raise
-                return self.draft.refused(error, width)  # `$past` often guards only an assertion
-        value = self.value(call.arguments[0])
-        self.draft.set_origin(name[1:], self.draft.start_of(call))
-        if name == "$clog2":
-            return operators.ceiling_log2(b, value, width)
-        if name == "$countones":
-            return b.resize(operators.count_ones(b, b.two_state(value)), width)
-        has_one, has_two = operators.count_to_two(b, b.two_state(value))
-        return b.and_(has_one, b.not_(has_two)) if name == "$onehot" else b.not_(has_two)
 
-    def _count_bits(self, call: Expression) -> int:
-        """Evaluate `$countbits`. Only 0s and 1s are counted, since no signal is ever x or z."""
-        b, width = self.b, width_of(call.type)
-        value = self.value(call.arguments[0])
-        wanted = {digits_of(self.known_value(each))[-1] for each in call.arguments[1:]}
-        self.draft.set_origin("countbits", self.draft.start_of(call))
-        counted = [bits for digit, bits in (("0", b.not_(value)), ("1", value)) if digit in wanted]
-        if not counted:
-            return b.const(0, width)
-        return b.resize(operators.count_ones(b, b.two_state(b.concat(*counted))), width)
+def _refuse(expression: Expression) -> int:
+    raise InputError(f"{_text_of(expression)} has no form in hardware")
+
+
+def _text_of(expression: Expression) -> str:
+    """Quote the start of an expression, for a message."""
+    if (code := expression.syntax) is None:
+        return "this expression"
+    comments = "".join(trivia.getRawText() for trivia in code.getFirstToken().trivia)
+    return str(code).removeprefix(comments).strip()[:60]

@@ -1,25 +1,33 @@
 """Walks the instance tree from the top, and executes every process in it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
-from pyslang.ast import ArgumentDirection, ProceduralBlockKind, VariableLifetime
+from pyslang import Diags
+from pyslang.ast import ArgumentDirection, ProceduralBlockKind, UnconnectedDrive, VariableLifetime
 
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Direction, Instance, Port
 from xlsshare.ir.graph import Pin
-from xlsshare.readers.verilog import connections
+from xlsshare.readers.verilog import connections, declarations
 from xlsshare.readers.verilog.boxes import Box, box_like, box_of, is_box
 from xlsshare.readers.verilog.connections import Action, continuously
-from xlsshare.readers.verilog.draft import Draft, Driver, NotAMemoryError, Signal
+from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.effects import changed_by, names_assigned
+from xlsshare.readers.verilog.execution import (
+    Job,
+    note_simulation_differences,
+    run_initial_blocks,
+    run_jobs,
+)
 from xlsshare.readers.verilog.header import top_port
-from xlsshare.readers.verilog.processes import Process, always_block, initial_drivers
+from xlsshare.readers.verilog.processes import Process, always_block
 from xlsshare.readers.verilog.slang import (
     Expression,
     ExpressionKind,
     Symbol,
     SymbolKind,
-    find_all,
+    has_member_defaults,
     width_of,
 )
 from xlsshare.readers.verilog.statements import Interpreter
@@ -30,7 +38,6 @@ _SCOPES = (
     SymbolKind.InstanceArray,
     SymbolKind.StatementBlock,
 )
-_MEMORY_ATTRIBUTES = ("ram_style", "ramstyle", "ram_block", "syn_ramstyle")
 
 
 class Hierarchy:
@@ -42,16 +49,25 @@ class Hierarchy:
         self.ports: list[Port] = []
         self.boxes: list[Instance] = []
         self.sinks: dict[Pin, tuple[int, Place | None]] = {}  # outputs, and the inputs of boxes
-        self._jobs: list[Callable[[], Process]] = []
+        self._jobs: list[Job] = []
         self._initializers: list[Action] = []
         self._initial_blocks: list[Symbol] = []
+        self._declared: set[Symbol] = set()
+        self._modules: set[str | None] = {None, draft.design.top.definition.name}
 
         top = draft.design.top
         for port in top.body.portList:
             self._add_top_port(port)
+        for symbol in declarations.global_variables(draft):
+            self._add_declaration(symbol)
         self._add_scope(top.body)
-        self.processes = self._run_jobs()
-        self.initial_values = self._run_initial_blocks()
+        self._raise_doubts()
+        self.processes = run_jobs(draft, self._jobs)
+        for variable in draft.statics.kept:
+            self._add_declaration(variable)
+        self.initial_values = run_initial_blocks(draft, self._initializers, self._initial_blocks)
+        self._refuse_undeclared()
+        note_simulation_differences(draft, self.processes)
 
     # The walk
 
@@ -66,22 +82,36 @@ class Hierarchy:
                 self._add_port_declaration(member)
             elif kind == SymbolKind.ContinuousAssign:
                 self._add_action(partial(_evaluate, member.assignment), member, member.delay)
+                self._check_strength(member, [member.assignment])
             elif kind == SymbolKind.ProceduralBlock:
                 self._add_procedure(member)
             elif kind == SymbolKind.Instance:
                 self._add_instance(member)
             elif kind == SymbolKind.PrimitiveInstance:
                 self._add_action(partial(connections.gate, draft, member), member, member.delay)
+                self._check_strength(member, list(member.portConnections))
             elif kind == SymbolKind.UninstantiatedDef:
                 self._add_box(box_like(draft, member, self._unknown_boxes.get(member.name)))
-            elif kind in _SCOPES and not member.isUninstantiated:
-                self._add_scope(member)
+            elif kind in _SCOPES:
+                if not member.isUninstantiated:
+                    self._add_scope(member)
             elif kind == SymbolKind.CheckerInstance:
-                draft.note(draft.place_of(member), "a checker is left out")
+                self._jobs.append(partial(_leave_out_checker, draft, member))
             elif kind == SymbolKind.SpecifyBlock:
                 draft.note_delay(draft.place_of(member))
             elif kind == SymbolKind.NetAlias:
                 raise InputError("`alias` cannot be carried; use `assign`", draft.place_of(member))
+            elif kind not in declarations.ONLY_DECLARE:
+                cause = f"a declaration of the kind {kind.name} has no form in hardware"
+                raise InputError(cause, draft.place_of(member))
+
+    def _check_strength(self, driver: Symbol, connected: list[Expression]) -> None:
+        """Refuse to read what an `assign` or a gate drives, if its strength is unusual."""
+        if error := declarations.strength_refusal(self._draft, driver):
+            outputs = (each for each in connected if each.kind == ExpressionKind.Assignment)
+            for name in (name for each in outputs for name in names_assigned(each.left)):
+                behind = self._draft.variables_behind(name.symbol)
+                self._draft.unreadable |= dict.fromkeys(behind, error)
 
     def _add_action(self, action: Action, owner: Symbol, delay: object = None) -> None:
         place = self._draft.place_of(owner)
@@ -91,16 +121,28 @@ class Hierarchy:
 
     def _add_declaration(self, symbol: Symbol) -> None:
         """Collect a declaration's `= value`: a net's driver, or a variable's initial value."""
+        draft = self._draft
         if not width_of(symbol.type):
             return  # an error only if something uses it
-        if self._draft.attributes(symbol):
-            self._draft.signal(symbol)
-        if symbol.initializer is not None:
-            action = partial(connections.initialize, self._draft, symbol, symbol.initializer)
-            if symbol.kind == SymbolKind.Net:
+        if symbol.kind != SymbolKind.Net and symbol.lifetime == VariableLifetime.Automatic:
+            return  # its block declares it
+        self._declared.add(symbol)
+        if draft.attributes(symbol):
+            draft.signal(symbol)
+        if symbol.kind == SymbolKind.Net:
+            error = declarations.net_refusal(draft, symbol)
+            if symbol.initializer is not None:
+                action = partial(connections.initialize, draft, symbol, symbol.initializer)
                 self._add_action(action, symbol, symbol.delay)
-            elif symbol.lifetime == VariableLifetime.Static:
-                self._initializers.append(action)
+                error = error or declarations.strength_refusal(draft, symbol)
+            elif symbol.delay:
+                draft.note_delay(draft.place_of(symbol))
+            if error:
+                draft.unreadable[symbol] = error
+        elif symbol.initializer is not None:
+            self._initializers.append(partial(_initialize, draft, symbol))
+        elif has_member_defaults(symbol.type):
+            self._initializers.append(partial(connections.initialize_members, draft, symbol))
 
     def _add_port_declaration(self, port: Symbol) -> None:
         """Mark a port's signal as no memory, and collect the initial value of an output."""
@@ -124,21 +166,25 @@ class Hierarchy:
         """Keep an instance as a box, or else inline it: connect its ports and walk its body."""
         draft = self._draft
         if instance in draft.boxed or is_box(draft, instance):
+            self._refuse_unknown_parameters(instance)
             self._add_box(box_of(draft, instance))
             return
+        self._modules.add(instance.definition.name)
+        pull = instance.definition.unconnectedDrive
         for connection in instance.portConnections:
             port, outside = connection.port, connection.expression
+            is_input = port.kind == SymbolKind.Port and port.direction == ArgumentDirection.In
+            if outside is None and is_input and pull != UnconnectedDrive.None_:
+                level = draft.b.const(-(pull == UnconnectedDrive.Pull1), width_of(port.type))
+                self._add_action(partial(connections.drive_port, draft, port, level), instance)
             if outside is None or port.kind == SymbolKind.InterfacePort:
                 continue
             if port.kind != SymbolKind.Port:
                 cause = "a port that joins several signals cannot be carried"
                 raise InputError(cause, draft.place_of(port))
             if port.direction in (ArgumentDirection.In, ArgumentDirection.Out):
-                if port.direction == ArgumentDirection.In and connections.is_widened(outside):
-                    text = f"this is computed at the width of the port {port.name}, as the standard"
-                    draft.note(
-                        draft.start_of(outside), f"{text} says; Icarus and Yosys use its own"
-                    )
+                if port.direction == ArgumentDirection.In:
+                    connections.note_if_widened(draft, port.name, outside)
                 self._add_action(partial(connections.connect, draft, port, outside), instance)
                 continue
             joined = outside.left if outside.kind == ExpressionKind.Assignment else outside
@@ -148,12 +194,33 @@ class Hierarchy:
             draft.aliases[port.internalSymbol] = joined
         self._add_scope(instance.body)
 
+    def _refuse_unknown_parameters(self, instance: Symbol) -> None:
+        """Raise InputError for a parameter that a stub lacks, which the netlist would lose."""
+        design, owner = self._draft.design, instance.syntax.parent
+        for doubt in design.doubts:
+            is_unknown = doubt.code == Diags.ParameterDoesNotExist
+            if is_unknown and design.sources.holds(owner.sourceRange, doubt.location):
+                cause = f"{instance.definition.name} has no such parameter; declare it there"
+                raise InputError(cause, design.sources.place(doubt.location))
+
+    def _raise_doubts(self) -> None:
+        """Note or refuse what slang was not sure of, in the modules that are read."""
+        for doubt in self._draft.design.doubts:
+            if doubt.module in self._modules:
+                place = self._draft.design.sources.place(doubt.location)
+                if doubt.is_refused:
+                    raise InputError(doubt.text, place)
+                self._draft.note(place, doubt.text)
+
     # The boundary
 
     def _add_top_port(self, symbol: Symbol) -> None:
         """Add a port of the top, and the process that joins it to the signal inside."""
         draft, port = self._draft, top_port(self._draft, symbol)
         self.ports.append(port)
+        if (inside := symbol.internalSymbol) is not None and declarations.is_resolved_net(inside):
+            text = f"the netlist declares {port.name} as a wire, not as {inside.netType.name}"
+            draft.note(port.place, f"{text}, so it needs exactly one driver")
 
         def connect(interpreter: Interpreter) -> None:
             if port.direction == "output":
@@ -179,6 +246,7 @@ class Hierarchy:
         ) -> None:
             pin = instance.pin(port)
             if direction == "input":
+                connections.note_if_widened(draft, port, outside)
                 self.sinks[pin] = interpreter.evaluator.value(outside), instance.place
             elif outside.kind == ExpressionKind.Assignment:
                 interpreter.assigner.give_out(outside, draft.b.source(pin, widths[port]))
@@ -189,73 +257,44 @@ class Hierarchy:
             action = partial(connect, *connection)
             self._jobs.append(partial(continuously, draft, action, instance.place))
 
-    # Execution
+    # Checks
 
-    def _run_jobs(self) -> list[Process]:
-        """Execute every process but the `initial` blocks.
+    def _refuse_undeclared(self) -> None:
+        """Refuse the variables that are used, but are declared in no scope that was walked.
 
-        Every array starts as a memory. When one proves not to be, its users run again.
-        """
-        results: dict[int, Process] = {}
-        pending = list(range(len(self._jobs)))
-        while pending:
-            for number in pending:
-                results[number] = _run_until_it_fits(self._jobs[number])
-            self._demote_register_arrays(list(results.values()))
-            pending = [
-                number
-                for number, process in results.items()
-                if not all(array.is_memory for array in process.memories)
-            ]
-        return list(results.values())
-
-    def _demote_register_arrays(self, processes: list[Process]) -> None:
-        """Turn arrays that need no memory port into registers, unless an attribute asks for a RAM.
-
-        Those are the arrays that are written only at constant addresses, and those that are never
-        written and are read only at constant addresses.
+        Those are in a kept instance, a class, a clocking block or some call of a function.
         """
         draft = self._draft
-        written: dict[Signal, bool] = {}
-        for write in (write for process in processes for write in process.writes):
-            is_variable = draft.b.constant(write.address) is None
-            written[write.memory] = written.get(write.memory, False) or is_variable
-        looked_up = {
-            read.memory
-            for read in draft.memory_reads.values()
-            if draft.b.constant(read.address) is None
-        }
-        for array in {array for process in processes for array in process.memories}:
-            is_marked = any(
-                n.lower() in _MEMORY_ATTRIBUTES for n, _ in draft.attributes(array.symbol)
-            )
-            if not is_marked and not written.get(array, array in looked_up):
-                array.is_memory = False
+        drivers = (driver for process in self.processes for driver in process.drivers)
+        driven = {driver.signal: driver.place for driver in (*drivers, *self.initial_values)}
+        driven |= {write.memory: p.place for p in self.processes for write in p.writes}
+        for symbol, signal in draft.signals.items():
+            if symbol not in self._declared:
+                cause = (
+                    f"{signal.name} is in a kept instance, a class, a clocking block or a call, "
+                    "so it cannot be used from outside"
+                )
+                draft.unreadable[symbol] = InputError(cause, driven.get(signal) or signal.place)
+                if signal in driven:
+                    raise draft.unreadable[symbol]
+        if self.boxes or draft.design.top not in draft.design.compilation.getRoot().topInstances:
+            declarations.refuse_shared_globals(draft)
 
-    def _run_initial_blocks(self) -> list[Driver]:
-        """Find the values at time 0: run the initializers, then the `initial` blocks in order."""
-        draft = self._draft
-        interpreter = Interpreter(draft, "initial")
-        for action in self._initializers:
-            action(interpreter)
-        for block in self._initial_blocks:
-            calls = find_all(block.body, ExpressionKind.Call)
-            only_reports = all(call.isSystemCall for call in calls)
-            if only_reports and not find_all(block.body, ExpressionKind.Assignment):
-                draft.note(draft.place_of(block), "an initial block that sets nothing is left out")
-            else:
-                interpreter.run(block.body)
-        return initial_drivers(interpreter)
+
+def _initialize(draft: Draft, variable: Symbol, interpreter: Interpreter) -> None:
+    """Run a variable's initializer. A fault in it matters only if the design needs the variable."""
+    try:
+        connections.initialize(draft, variable, variable.initializer, interpreter)
+    except InputError as error:
+        if variable.declaringDefinition is not None or changed_by(variable.initializer):
+            raise
+        draft.unreadable[variable] = error
+
+
+def _leave_out_checker(draft: Draft, checker: Symbol) -> Process:
+    draft.leave_out(checker, "a checker", draft.place_of(checker))
+    return Process([], [], [])
 
 
 def _evaluate(expression: Expression, interpreter: Interpreter) -> None:
     interpreter.evaluator.value(expression)
-
-
-def _run_until_it_fits(job: Callable[[], Process]) -> Process:
-    """Run a job, and run it again each time that one of its arrays proves not to be a memory."""
-    while True:
-        try:
-            return job()
-        except NotAMemoryError as misfit:
-            misfit.array.is_memory = False

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Initial
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.graph import WIRE, Node, Pin
+from xlsshare.ir.graph import WIRE, Node, Pin, fan_in
 from xlsshare.ir.ops import CHOICES, GATES, SHIFTS, Op
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import cut_runs, follow
-from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Draft, Driver, Signal
+from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Draft, Driver, Signal, XTest
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.segments import Span
 
@@ -62,6 +62,8 @@ class Linker:
         self._split: set[int] = set()  # bitwise operators that are linked one bit at a time
         self._storage_nodes: dict[Driver, int] = {}
         self._x = self.b.source(UNKNOWN, 1)
+        # For a draft node behind which some x was given a value, the place where that was.
+        self._guessed: dict[int, Place | None] = {}
 
     def value(self, at: int) -> int:
         """A value of the draft, linked. An x reads as 0."""
@@ -78,6 +80,12 @@ class Linker:
                 return None
             low += run.width
         return Initial(value, known)
+
+    def fault_behind(self, runs: list[Run]) -> InputError | None:
+        """Find the error of a refused value that some linked bits depend on."""
+        behind = fan_in(self.b.nodes, [run.base for run in runs if run.base != CONSTANT])
+        pins = (self.b.nodes[at].pin for at in sorted(behind))
+        return next((self.errors[pin] for pin in pins if pin in self.errors), None)
 
     def driver_of(self, signal: Signal) -> int:
         """What drives a whole signal, even one that is cut."""
@@ -141,8 +149,12 @@ class Linker:
             except StopIteration as finished:
                 answer = self._done[current] = finished.value
                 path.popitem()
+                if path and current.base in self._guessed:
+                    self._guessed.setdefault(next(reversed(path)).base, self._guessed[current.base])
                 continue
             answer = self._done.get(needed)
+            if needed.base in self._guessed:
+                self._guessed.setdefault(current.base, self._guessed[needed.base])
             if needed in path:
                 raise _LoopError(list(path)[list(path).index(needed) :])
             if answer is None:
@@ -182,6 +194,8 @@ class Linker:
             if signal.name in self._cut_wires:
                 return [Run(self.b.source(Pin(WIRE, signal.name), signal.width), low, width)]
             return (yield from self._signal(signal, Span(low, low + width)))
+        if node.pin in self._draft.x_tests:
+            return (yield from self._x_test(self._draft.x_tests[node.pin]))
         if node.pin:
             return [Run(self.b.source(node.pin, node.width), low, width)]
         if base in self._split and width > 1:
@@ -211,7 +225,8 @@ class Linker:
                 linked = yield from self._value(constant)
                 if any(run.base not in (CONSTANT, self._x) for run in linked):
                     cause = f"the initial value of {signal.name} is not constant; use `assign`"
-                    linked = [self._error(InputError(cause, signal.place), part.width)]
+                    error = self.fault_behind(linked) or InputError(cause, signal.place)
+                    linked = [self._error(error, part.width)]
                 runs += linked
             elif error:
                 runs.append(self._error(error, part.width))
@@ -249,6 +264,7 @@ class Linker:
         """
         draft, operands = self._draft.b, list[list[Run]]()
         origin = draft.origins[bits.base]
+        place = origin.place if origin else None
         is_skipped = is_decided = False
         for position, arg in enumerate(node.args):
             is_test = _is_test(node, position)
@@ -258,7 +274,6 @@ class Linker:
                 runs = [Run(CONSTANT, 0, draft.width(arg))]
             else:
                 runs = yield from self._value(arg)
-            place = origin.place if origin else None
             operands.append(
                 [self._floating(r, "", place) if self._is_floating(r) else r for r in runs]
             )
@@ -266,11 +281,56 @@ class Linker:
                 is_skipped = is_decided or (is_test and runs == [Run(CONSTANT, 0, 1)])
                 is_decided = is_decided or (is_test and runs == [Run(CONSTANT, 1, 1)])
         self.b.origin = origin
-        if bits.base in self._draft.wildcard_tests:
-            operands = self._without_wildcards(*operands)
+        if width := self._draft.wildcard_tests.get(bits.base):
+            operands = self._without_wildcards(*(cut_runs(runs, 0, width) for runs in operands))
+        if node.op is Op.TWO_STATE:
+            self.note_guess(node.args[0], "a two-state value, which a simulator makes 0")
+            self._guessed.pop(bits.base, None)
+        elif any(run.base == self._x for runs in operands for run in runs):
+            self._guessed.setdefault(bits.base, place)
+        if self._guessed and node.op is Op.SELECT and place in self._draft.branch_places:
+            for test in node.tests:
+                self.note_guess(test, "a condition, which a simulator takes as false")
         return self._made(node.op, bits.width, operands)
 
     # x
+
+    def note_guess(self, at: int, use: str) -> None:
+        """Note an x that was given a value behind a linked value, on which a simulator acts."""
+        for run in self._draft.b.runs(at):
+            if run.base in self._guessed:
+                text = (
+                    f"an x here can reach {use}; the netlist, like synthesis, gives the x a value"
+                )
+                self._draft.note(self._guessed[run.base], text)
+
+    def _x_test(self, test: XTest) -> _Task:
+        """The task that decides a test for x or z, from the x bits that wires bring to it.
+
+        Any other bit is taken to be 0 or 1, as it is in hardware.
+        """
+        b, sides = self.b, []
+        for value in (test.left, *([] if test.right is None else [test.right])):
+            runs = yield from self._value(value)
+            sides.append([run.cut(k, 1) for run in runs for k in range(run.width)])
+        bits = [bit for side in sides for bit in side]
+        for bit in (bit for bit in bits if bit.base != CONSTANT):
+            if b.nodes[bit.base].pin in self.errors:  # it may be z
+                return [bit]
+        letters = [[self._letter(bit) for bit in side] for side in sides]
+        if any(bit.base != CONSTANT and not self._letter(bit) for bit in bits):
+            text = "in hardware no signal is x or z, so this test never finds one"
+            self._draft.note(test.place, f"{text}; in a simulation of the source it may")
+        if test.right is None:
+            return b.runs(b.const(any(letters[0]), 1))
+        if letters[0] != letters[1]:
+            return b.runs(b.const(0, 1))
+        known = [[bit for bit in side if not self._letter(bit)] for side in sides]
+        return b.runs(b.two_state(b.eq(*map(b.wire, known))) if known[0] else b.const(1, 1))
+
+    def _letter(self, bit: Run) -> str:
+        """Give "x" or "z" for a linked bit that is one, and otherwise ""."""
+        return "x" if bit.base == self._x else "z" if self._is_floating(bit) else ""
 
     def _without_wildcards(self, left: list[Run], right: list[Run]) -> list[list[Run]]:
         """The sides of an equality, with 0 in both wherever a wire brought an x to either."""

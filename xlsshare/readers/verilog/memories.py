@@ -107,7 +107,7 @@ class MemoryPorts:
                 word = b.mux(b.and_(self._enable(port), is_hit), written, word)
         return word
 
-    def writes(self, clock: Edge) -> list[MemoryWrite]:
+    def writes(self, clock: Edge, place: Place | None) -> list[MemoryWrite]:
         """One write port for each assignment. Of two that collide, the later in the list wins."""
         b, zero, writes = self._b, self._draft.zero, []
         for port in sorted(self._ports, key=lambda port: not port.is_blocking):
@@ -115,7 +115,8 @@ class MemoryPorts:
                 lanes = b.repeat(enable, b.width(port.data))
                 data = fixed_bits(b, port.data, -port.low, port.memory.word_width, zero)
                 mask = fixed_bits(b, lanes, -port.low, port.memory.word_width, zero)
-                writes.append(MemoryWrite(port.memory, clock, port.address, data, mask))
+                write = MemoryWrite(port.memory, clock, port.address, data, mask, place)
+                writes.append(write._replace(is_blocking=port.is_blocking))
         return writes
 
     def _enable(self, port: _Port) -> int:

@@ -1,13 +1,13 @@
 """Turns `always` blocks into drivers: combinational logic, latches and flip-flops."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pyslang.ast import EdgeKind, ProceduralBlockKind, TimingControlKind
 
 from xlsshare.errors import InputError, Place
-from xlsshare.readers.verilog.assertions import asserted
 from xlsshare.readers.verilog.draft import (
+    Claim,
     Draft,
     Driver,
     Edge,
@@ -17,15 +17,19 @@ from xlsshare.readers.verilog.draft import (
     Signal,
 )
 from xlsshare.readers.verilog.segments import Segments, Span, common_refinement
+from xlsshare.readers.verilog.sensitivity import (
+    missing_from_list,
+    read_only_in_calls,
+    read_too_early,
+)
 from xlsshare.readers.verilog.slang import (
-    NAMES,
     Expression,
     Statement,
     StatementKind,
     Symbol,
     find_all,
 )
-from xlsshare.readers.verilog.statements import Interpreter
+from xlsshare.readers.verilog.statements import Interpreter, ProcessKind
 from xlsshare.readers.verilog.store import Content
 
 _ASSERTIONS = (StatementKind.ConcurrentAssertion, StatementKind.ImmediateAssertion)
@@ -37,34 +41,52 @@ class Process(NamedTuple):
     drivers: list[Driver]
     writes: list[MemoryWrite]
     memories: list[Signal]  # the arrays that it took for memories
+    place: Place | None = None
+    claims: Sequence[Claim] = ()
+    is_clocked: bool = False
+    unwatched: Sequence[Signal] = ()  # it reads these, but a simulator does not wake it for them
 
 
 def always_block(draft: Draft, block: Symbol) -> Process:
     """Execute an `always` block, as combinational or as clocked by its event control."""
     body, place = block.body, draft.place_of(block)
-    if block.procedureKind in (ProceduralBlockKind.AlwaysComb, ProceduralBlockKind.AlwaysLatch):
-        return _combinational_block(draft, body, place, None)
+    if block.procedureKind == ProceduralBlockKind.AlwaysComb:
+        return _combinational_block(draft, body, place, "combinational")[0]
+    if block.procedureKind == ProceduralBlockKind.AlwaysLatch:
+        return _combinational_block(draft, body, place, "latch")[0]
     if body.kind != StatementKind.Timed:
-        if not find_all(body, *_ASSERTIONS):
-            raise InputError("an always block needs an event control, such as @*", place)
-        draft.note(place, "an assertion is left out")
-        evaluator = Interpreter(draft, "combinational").evaluator
-        alone = body.body if body.kind == StatementKind.Block else body
-        if alone.kind in _ASSERTIONS and (claim := asserted(alone, evaluator, place)):
-            draft.claims.append(claim)
-        return Process([], [], [])
+        return _assertion_alone(draft, body, place)
     timing = body.timing
     if timing.kind == TimingControlKind.ImplicitEvent:
-        return _combinational_block(draft, body.stmt, place, None)
+        process, interpreter = _combinational_block(draft, body.stmt, place, "combinational")
+        return process._replace(unwatched=read_only_in_calls(interpreter, process.drivers))
     events = list(timing.events) if timing.kind == TimingControlKind.EventList else [timing]
     if any(event.kind != TimingControlKind.SignalEvent or event.iffCondition for event in events):
         raise InputError("this event control has no form in hardware", place)
     edges = {event.edge for event in events}
     if edges == {EdgeKind.None_}:
-        return _combinational_block(draft, body.stmt, place, [event.expr for event in events])
+        process, interpreter = _combinational_block(draft, body.stmt, place, "combinational")
+        listed = [event.expr for event in events]
+        missing = missing_from_list(draft, listed, interpreter, process.drivers)
+        read = {*interpreter.store.outside_reads, *process.memories}
+        claims = () if missing else process.claims
+        return process._replace(unwatched=[s for s in missing if s in read], claims=claims)
     if edges - {EdgeKind.PosEdge, EdgeKind.NegEdge}:
         raise InputError("each event of a clocked block needs `posedge` or `negedge`", place)
     return _ClockedBlock(draft, body.stmt, place).process(events)
+
+
+def _assertion_alone(draft: Draft, body: Statement, place: Place | None) -> Process:
+    """Leave out a block with no event control, as slang makes of an assertion in a module."""
+    alone = body.body if body.kind == StatementKind.Block else body
+    if alone.kind in _ASSERTIONS and (alone.kind == _ASSERTIONS[0] or alone.isDeferred):
+        interpreter = Interpreter(draft, "combinational")
+        interpreter.run(alone)
+        return Process([], [], [], place, interpreter.claims)
+    if not find_all(body, *_ASSERTIONS, StatementKind.ProceduralChecker):
+        raise InputError("an always block needs an event control, such as @*", place)
+    draft.leave_out(body, "a block with an assertion and no event control", place)
+    return Process([], [], [])
 
 
 # Combinational logic and latches
@@ -84,39 +106,25 @@ def combinational_process(draft: Draft, interpreter: Interpreter, place: Place |
             bits = b.slice(value, part.low - span.low, part.width)
             driver = Driver(signal, part.low, part.width, bits, place, assigned)
             drivers.append(driver._replace(is_blocking=later is None))
-    return Process(drivers, [], list(interpreter.evaluator.memories.used))
+    return Process(drivers, [], list(interpreter.evaluator.memories.used), place)
 
 
 def _combinational_block(
-    draft: Draft, body: Statement, place: Place | None, sensitivity: list[Expression] | None
-) -> Process:
-    """Execute a block that has no clock, and note where it may simulate unlike its netlist.
-
-    `sensitivity` is its event list, or None if that is implicit.
-    """
-    interpreter = Interpreter(draft, "combinational")
+    draft: Draft, body: Statement, place: Place | None, kind: ProcessKind
+) -> tuple[Process, Interpreter]:
+    """Execute a block that has no clock, and note each variable that it reads too early."""
+    interpreter = Interpreter(draft, kind)
     interpreter.assigner.may_hold = True
     interpreter.run(body)
     process = combinational_process(draft, interpreter, place)
-    draft.claims += interpreter.claims
-    reads = interpreter.store.outside_reads
-    if sensitivity is not None:
-        listed = {name.symbol for event in sensitivity for name in find_all(event, *NAMES)}
-        listed |= {driver.signal.symbol for driver in process.drivers}
-        if missing := [s.name for s in (*reads, *process.memories) if s.symbol not in listed]:
-            draft.note(
-                place,
-                f"the event list lacks {', '.join(missing[:8])}; the netlist follows "
-                "every change, as synthesis does, and a simulation of the source does not",
-            )
-    for driver in process.drivers:
-        is_read_early = any(_overlap(driver.span, span) for span in reads.get(driver.signal, ()))
-        if is_read_early and driver.is_blocking and driver.assigned == draft.one:
-            driver.signal.notes.append(
-                f"{place}: this block reads {driver.signal.name} before it assigns it; the "
-                "netlist sees the new value, as synthesis does, and a simulator the old one"
-            )
-    return process
+    for signal in read_too_early(draft, interpreter, process.drivers):
+        signal.notes.append(
+            f"{place}: this block reads {signal.name} before it assigns it; the "
+            "netlist sees the new value, as synthesis does, and a simulator the old one"
+        )
+    # An assertion that has a clock of its own is checked only if the block ran just before.
+    claims = [each for each in interpreter.claims if not each.clock and not interpreter.has_delays]
+    return process._replace(claims=claims), interpreter
 
 
 def initial_drivers(interpreter: Interpreter) -> list[Driver]:
@@ -149,10 +157,6 @@ def _by_word(signal: Signal, span: Span) -> list[Span]:
     size = signal.word_width
     lows = range(span.low - span.low % size, span.high, size)
     return [Span(max(low, span.low), min(low + size, span.high)) for low in lows]
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one.low < other.high and other.low < one.high
 
 
 # Flip-flops
@@ -189,23 +193,24 @@ class _ClockedBlock:
             for event in events
         ]
         interpreter, state = self._run({})
-        claims = interpreter.claims
+        claims = [] if interpreter.has_delays else interpreter.claims
         clocks = [edge for edge in edges if len(edges) == 1 or not self._is_read(edge, interpreter)]
         clocks = clocks or [edge for edge in edges if self._is_tested_last(edge, edges)]
         resets = [edge for edge in edges if edge not in clocks]
         clock, refusal = (clocks or edges)[0], ""
-        self._draft.claims += (claim._replace(clock=claim.clock or clock) for claim in claims)
+        claims = [each._replace(clock=clock) for each in claims if each.clock in (None, clock)]
         if len(clocks) != 1:
             refusal = "its block must test every event but one, the clock, as a reset"
         elif self._is_read(clock, interpreter):
             self._tested_clock = {clock: True}
             interpreter, state = self._run({})
         memories = [*evaluator.memories.used, *interpreter.evaluator.memories.used]
-        writes = interpreter.evaluator.memories.writes(clock)
+        writes = interpreter.evaluator.memories.writes(clock, self._place)
         if writes and refusal:
             raise NotAMemoryError(writes[0].memory)
         drivers = list(self._drivers(state, FlipFlop(clock, refusal=refusal), resets))
-        return Process([*drivers, *self._shadow_drivers], writes, memories)
+        drivers += self._shadow_drivers
+        return Process(drivers, writes, memories, self._place, claims, is_clocked=True)
 
     def _bit_of(self, edge: Edge) -> tuple[Signal | None, int, bool]:
         """The signal and the bit that an event watches, and whether it is inverted."""
@@ -233,7 +238,7 @@ class _ClockedBlock:
         store.push()
         interpreter.run(self._body)
         if any(is_active.values()):
-            for write in interpreter.evaluator.memories.writes(next(iter(is_active))):
+            for write in interpreter.evaluator.memories.writes(next(iter(is_active)), None):
                 raise NotAMemoryError(write.memory)
         state: _NextState = {}
         for signal, span, now, later in _assigned(interpreter):

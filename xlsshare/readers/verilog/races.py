@@ -104,8 +104,9 @@ def _samplers(linker: Linker, state: LiveState) -> Iterator[_Sampler]:
                 )
     for array, (reads, writes) in state.memories.items():
         words = tuple(linker.b.source(pin, array.word_width) for pin in reads)
-        for _, clock, *inputs in writes:
-            yield _Sampler(array.name, array.place, clock, tuple(inputs), words)
+        for _, clock, address, data, mask, place, is_blocking in writes:
+            inputs = (address, data, mask)
+            yield _Sampler(array.name, place, clock, inputs, words, is_blocking=is_blocking)
 
 
 def _passes_a_nonblocking_assignment(draft: Draft, drivers: DriverMap, clock: int) -> bool:

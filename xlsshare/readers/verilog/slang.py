@@ -23,6 +23,12 @@ SELECTIONS = (
     ExpressionKind.RangeSelect,
     ExpressionKind.MemberAccess,
 )
+# Directives have an underscore or a value, except for a few.
+_DIRECTIVE = r"""(\w+_\w+|\w+(?=\s*=)|blackbox|keep|preserve|noprune)\b(?:\s*=\s*("[^"]*"|\w+))?"""
+_PRAGMA = re.compile(
+    rf"/[/*]\s*(?:synopsys|synthesis|pragma|cadence)((?:[\s,;]+{_DIRECTIVE})+)[\s;]*(?:\*/|//.*)?"
+)
+_OFF = ("0", "false", "no", "off")
 
 
 def width_of(type_: DataType) -> int:
@@ -33,7 +39,18 @@ def width_of(type_: DataType) -> int:
     """
     if width := type_.bitWidth:
         return 0 if type_.isFloating else int(width)
-    return int(type_.bitstreamWidth) if type_.isFixedSize else 0
+    dimensions, element = unpacked_dimensions(type_)
+    if dimensions:
+        has_bits = width_of(element) > 0
+    elif element.isUnpackedStruct:
+        has_bits = all(width_of(member.type) for member in element.canonicalType)
+    elif element.isUnpackedUnion and not element.isTaggedUnion:
+        # How members of different sizes overlap is left to each tool.
+        widths = {width_of(member.type) for member in element.canonicalType}
+        has_bits = len(widths) == 1 and 0 not in widths
+    else:
+        has_bits = False
+    return int(type_.bitstreamWidth) if has_bits else 0
 
 
 def unpacked_dimensions(type_: DataType) -> tuple[list[tuple[int, int]], DataType]:
@@ -46,6 +63,17 @@ def unpacked_dimensions(type_: DataType) -> tuple[list[tuple[int, int]], DataTyp
     return dimensions, type_
 
 
+def has_member_defaults(type_: DataType) -> bool:
+    """Say whether a type holds an unpacked struct that does not start as all x or as all 0."""
+    element = unpacked_dimensions(type_)[1]
+    return element.isUnpackedStruct and any(
+        member.initializer is not None
+        or member.type.isFourState != element.isFourState
+        or has_member_defaults(member.type)
+        for member in element.canonicalType
+    )
+
+
 def find_all(root: Any, *kinds: object) -> list[Any]:
     """Every node of these kinds under a symbol, statement, expression or piece of syntax."""
     found: list[Any] = []
@@ -53,11 +81,25 @@ def find_all(root: Any, *kinds: object) -> list[Any]:
     return found
 
 
+def is_declared_static(variable: Symbol) -> bool:
+    """Say whether a variable's declaration has the keyword `static`."""
+    declaration = variable.syntax and variable.syntax.parent
+    if declaration is None or declaration.kind != SyntaxKind.DataDeclaration:
+        return False
+    return any(modifier.valueText == "static" for modifier in declaration.modifiers)
+
+
 def pragmas_before(token: Any) -> set[str]:
-    """The words of comments such as `// synopsys full_case` that stand just before a token."""
-    comments = (trivia.getRawText() for trivia in token.trivia)
-    pragmas = (re.search(r"\b(?:synopsys|synthesis|pragma)\b(.*)", text) for text in comments)
-    return {word for pragma in pragmas if pragma for word in re.findall(r"\w+", pragma[1])}
+    """Collect the directives of comments such as `// synopsys full_case` just before a token.
+
+    A comment with any other words is prose. A directive that is set to 0 or to false is left out.
+    """
+    found: set[str] = set()
+    for trivia in token.trivia:
+        if pragma := _PRAGMA.fullmatch(trivia.getRawText().strip()):
+            settings = re.findall(_DIRECTIVE, pragma[1])
+            found.update(name for name, value in settings if value.strip('"').lower() not in _OFF)
+    return found
 
 
 def declared_bounds(type_: DataType) -> tuple[int, int] | None:

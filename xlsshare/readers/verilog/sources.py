@@ -12,18 +12,18 @@ from pyslang import parsing, syntax
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.source import ReadOptions
-from xlsshare.readers.verilog.slang import Location, Syntax
-from xlsshare.support.files import read_text
+from xlsshare.readers.verilog.diagnostics import treatment
+from xlsshare.readers.verilog.slang import Location, Syntax, find_all
+from xlsshare.support.files import read_bytes, read_text
 
 _PRAGMA_PREFIX = re.compile(r"(/[/*]\s*)(synopsys|synthesis)(?=\s+(translate|synthesis)_o(n|ff))")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as `read_text` keeps a byte that is not UTF-8
+_DEFINES = Path("<macros that were defined by options>")
 # slang only warns of these, and goes on with one of two meanings.
 _AMBIGUOUS = (
     pyslang.Diags.Redefinition,
     pyslang.Diags.RedefinitionDifferentType,
 )
-# These say nothing of the logic.
-_HARMLESS = (pyslang.Diags.MissingTimeScale, pyslang.Diags.MismatchedTimeScales)
 
 
 class Sources:
@@ -33,7 +33,9 @@ class Sources:
         """`texts` stands in for the contents of files."""
         self.manager = pyslang.SourceManager()
         self._options, self._texts = options, dict(texts or {})
+        self._texts[_DEFINES] = _definitions(options.defines)
         self._included: dict[Path, str] = {}  # files that slang must not read for itself
+        self._insertions: dict[Path, dict[int, str]] = {}  # by offset in bytes, after `_for_slang`
         self._paths: dict[int, Path] = {}  # as the user spelled them, by buffer
         self.include_folders = options.includes
         for folder in options.includes:
@@ -47,11 +49,71 @@ class Sources:
         parser.maxRecursionDepth = limits.VERILOG_NESTING
         settings = pyslang.Bag([lexer, self._preprocessor(paths), parser])
         while True:
-            buffers = self._load(paths)
+            buffers = self._load([_DEFINES, *paths])
             tree = syntax.SyntaxTree.fromBuffers(buffers, self.manager, settings)
-            if not self._replace_includes():
+            if not self._replace_includes() and not self._size_long_decimals(tree):
                 self.raise_first_error(tree.diagnostics)
                 return tree
+
+    def _size_long_decimals(self, tree: Syntax) -> bool:
+        """Give a size to each decimal that does not fit 32 signed bits. False if there is none.
+
+        slang would cut it, where Icarus and Yosys make it as wide as its value needs.
+        """
+        cut = pyslang.Diags.SignedIntegerOverflow
+        places = {each.location for each in tree.diagnostics if each.code == cut}
+        if not places:
+            return False
+        numbers = find_all(tree.root, parsing.TokenKind.IntegerLiteral)
+        return self.insert(
+            (number.location, f"{number.value.getActiveBits() + 1}'sd")
+            for number in numbers
+            if number.location in places
+        )
+
+    def insert(self, insertions: Iterable[tuple[Location, str]]) -> bool:
+        """Have the next `parse` see more text before each of some tokens. False if none is new."""
+        found = []
+        for location, text in insertions:
+            spelled = self.manager.getFullyOriginalLoc(location)
+            path = self._path_of(spelled)
+            if path in self._texts or path.is_file():  # and not text that macros pasted together
+                found.append((path, self._without_insertions(path, spelled.offset), text))
+        known = sum(map(len, self._insertions.values()))
+        for path, offset, text in found:
+            self._insertions.setdefault(path, {})[offset] = text
+            if path not in self._texts:
+                self._included[path] = read_text(path)
+        return sum(map(len, self._insertions.values())) > known
+
+    @property
+    def has_insertions(self) -> bool:
+        return bool(self._insertions)
+
+    def is_inserted(self, location: Location) -> bool:
+        """Say whether a token starts in text that `insert` added."""
+        spelled = self.manager.getFullyOriginalLoc(location)
+        path, offset = self._path_of(spelled), spelled.offset
+        return self._without_insertions(path, offset) == self._without_insertions(path, offset + 1)
+
+    def _as_parsed(self, path: Path, text: str) -> str:
+        """Make the text that slang is given for a file."""
+        if path not in self._insertions:
+            return _for_slang(text)
+        data = bytearray(_for_slang(text).encode())
+        for offset, inserted in sorted(self._insertions[path].items(), reverse=True):
+            data[offset:offset] = inserted.encode()
+        return data.decode()
+
+    def _without_insertions(self, path: Path, offset: int) -> int:
+        """Turn an offset in the text that slang was given into one that counts no insertion."""
+        for at, inserted in sorted(self._insertions.get(path, {}).items()):
+            if at < offset:
+                offset = max(at, offset - len(inserted))
+        return offset
+
+    def _path_of(self, location: Location) -> Path:
+        return self._paths.get(location.buffer.id) or self.manager.getFullPath(location.buffer)
 
     def _load(self, paths: list[Path]) -> list[Any]:
         """Start a new source manager, and give it these files, each once."""
@@ -63,12 +125,13 @@ class Sources:
                 self._texts[path] = read_text(path)
             if path.resolve() not in buffers:
                 name = str(path).encode(errors="replace").decode()
-                buffer = self.manager.assignText(name, _for_slang(self._texts[path]) + "\n")
+                text = self._as_parsed(path, self._texts[path])
+                buffer = self.manager.assignText(name, text + "\n")
                 buffers[path.resolve()] = buffer
                 self._paths[buffer.id.id] = path
         for path, text in self._included.items():
             if path not in paths:
-                self.manager.assignText(str(path), text)
+                self.manager.assignText(str(path), self._as_parsed(path, text))
         return list(buffers.values())
 
     def included_files(self) -> list[Path]:
@@ -84,32 +147,29 @@ class Sources:
         ends = extent.start, extent.end
         if ends[0].buffer.id != ends[1].buffer.id or not all(map(self.manager.isFileLoc, ends)):
             return None
-        path = self._paths.get(ends[0].buffer.id) or self.manager.getFullPath(ends[0].buffer)
+        path = self._path_of(ends[0])
         text = self._texts.get(path) or read_text(path)
 
         def slang_offset(offset: int) -> int:
             return len(_for_slang(text[:offset]).encode())
 
-        start, end = (bisect_left(range(len(text)), at.offset, key=slang_offset) for at in ends)
+        offsets = (self._without_insertions(path, at.offset) for at in ends)
+        start, end = (bisect_left(range(len(text)), at, key=slang_offset) for at in offsets)
         return path, start, end
 
     def _replace_includes(self) -> bool:
-        """Find the included files that slang read, but that need `_for_slang`. False if none."""
+        """Find the included files whose bytes slang must not read as they are. False if none."""
         known = len(self._included)
         for path in self.included_files():
-            if _for_slang(text := read_text(path)) != text:
-                self._included[path] = _for_slang(text)
+            text = read_text(path)
+            if _for_slang(text).encode() != read_bytes(path):
+                self._included[path] = text
         return len(self._included) > known
 
     def _preprocessor(self, paths: list[Path]) -> Any:
-        """slang's preprocessor options: the include path, and the macros with `SYNTHESIS`."""
-        defines = {"SYNTHESIS": "1", **self._options.defines}
-        for name, value in defines.items():
-            if not re.fullmatch(r"[A-Za-z_][\w$]*", name) or "\n" in value:
-                raise InputError(f"cannot define {name!r} as {value!r}")
+        """slang's preprocessor options, which hold the include path."""
         folders = [*self._options.includes, *(path.parent for path in paths), Path()]
         preprocessor = parsing.PreprocessorOptions()
-        preprocessor.predefines = [f"{name}={value}" for name, value in defines.items()]
         preprocessor.additionalIncludePaths = list(dict.fromkeys(folders))
         return preprocessor
 
@@ -119,10 +179,19 @@ class Sources:
         location = manager.getFullyExpandedLoc(location)
         if not manager.isFileLoc(location):
             return None
-        path = self._paths.get(location.buffer.id) or manager.getFullPath(location.buffer)
+        path = self._path_of(location)
         if path.name.startswith("<"):  # the text of a -D or a -P
             return None
         return Place(str(path), manager.getLineNumber(location), manager.getColumnNumber(location))
+
+    def holds(self, extent: Any, location: Location) -> bool:
+        """Say whether a location is inside a source range, or in a file that is included there."""
+        manager = self.manager
+        start, end, at = map(manager.getFullyExpandedLoc, (extent.start, extent.end, location))
+        while at.buffer.id != start.buffer.id and manager.isIncludedFileLoc(at):
+            at = manager.getFullyExpandedLoc(manager.getIncludedFrom(at.buffer))
+        is_before_end = end.buffer.id != start.buffer.id or at.offset <= end.offset
+        return bool(at.buffer.id == start.buffer.id and start.offset <= at.offset and is_before_end)
 
     def file_of(self, location: Location) -> Path | None:
         """The file that holds a location, or that includes the file that does."""
@@ -135,10 +204,10 @@ class Sources:
     def raise_first_error(self, diagnostics: Iterable[Any]) -> None:
         for diagnostic in diagnostics:
             is_error = diagnostic.isError() or diagnostic.code in _AMBIGUOUS
-            if is_error and diagnostic.code not in _HARMLESS:
-                raise InputError(self._cause(diagnostic), self.place(diagnostic.location))
+            if is_error and treatment(diagnostic) == "refuse":
+                raise InputError(self.cause(diagnostic), self.place(diagnostic.location))
 
-    def _cause(self, diagnostic: Any) -> str:
+    def cause(self, diagnostic: Any) -> str:
         """The message for one of slang's diagnostics."""
         if diagnostic.code == pyslang.Diags.UnknownModule:
             return (
@@ -149,11 +218,33 @@ class Sources:
             return f"{diagnostic.args[0]} has a parameter with no default; set it with -P"
         if diagnostic.code == pyslang.Diags.ParseTreeTooDeep:
             return f"the code is nested too deeply; the limit is {limits.VERILOG_NESTING:,}"
+        if diagnostic.code == pyslang.Diags.ProtectedEnvelope:
+            return "encrypted code cannot be read; mark its module (* blackbox *)"
+        if diagnostic.code == pyslang.Diags.SignedIntegerOverflow:
+            return "this number does not fit 32 signed bits; give it a size"
+        if diagnostic.code == pyslang.Diags.ConstEvalStaticSkipped:
+            return "tools differ on this initializer in a constant call; make it `automatic`"
+        if diagnostic.code == pyslang.Diags.DuplicateDefparam:
+            return "two defparams set one parameter, and tools differ on which wins"
         message = pyslang.DiagnosticEngine(self.manager).formatMessage(diagnostic)
         is_syntax = diagnostic.code.getSubsystem() == pyslang.DiagSubsystem.Parser
         return (
             f"syntax error: {message}" if is_syntax or message.startswith("expected") else message
         )
+
+
+def _definitions(defines: Mapping[str, str]) -> str:
+    """Write the macros of `-D`, and `SYNTHESIS`, as Verilog that comes before all files.
+
+    A later `define` then replaces one, as in Icarus, Verilator and Yosys. It would not replace a
+    macro that slang had predefined.
+    """
+    lines = []
+    for name, value in {"SYNTHESIS": "1", **defines}.items():
+        if not re.fullmatch(r"[A-Za-z_][\w$]*", name) or "\n" in value:
+            raise InputError(f"cannot define {name!r} as {value!r}")
+        lines.append(f"`define {name} {value}\n\n")  # a backslash continues only the first break
+    return "".join(lines)
 
 
 def _translate_off() -> dict[str, Any]:

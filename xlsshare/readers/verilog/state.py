@@ -9,10 +9,11 @@ from xlsshare.ir.boundary import Element, Initial, Latch, Memory, Register, Rese
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.types import bits
-from xlsshare.readers.verilog.draft import FLOATING, Draft, Driver, MemoryWrite, Signal
+from xlsshare.readers.verilog.draft import FLOATING, Draft, Driver, Edge, MemoryWrite, Signal
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.linking import Linker
 from xlsshare.readers.verilog.memories import first_address, word_spans
+from xlsshare.readers.verilog.own_clock import OwnClocks
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import declared_bounds
 
@@ -62,6 +63,7 @@ class LiveState:
             self._writes.setdefault(write.memory, []).append(write)
         self._pending: list[tuple[int, Place | None]] = []
         self._seen: set[int] = set()
+        self._own_clocks = OwnClocks(linker.b)
 
     # Liveness
 
@@ -72,6 +74,17 @@ class LiveState:
     def need_linked(self, value: int, place: Place | None) -> int:
         self._pending.append((value, place))
         return value
+
+    def _sampled(self, value: int, edge: Edge, name: str, place: Place | None) -> int:
+        """Link and need a value of the draft that is sampled on an edge, which is linked."""
+        linked = self._linker.value(value)
+        sampled = self._own_clocks.after_edge(linked, edge)
+        if sampled != linked:
+            text = (
+                f"a race: {name} samples its own clock; the netlist takes the level after the edge"
+            )
+            self._draft.note(place, text)
+        return self.need_linked(sampled, place)
 
     def keep(self, signal: Signal) -> None:
         """Keep any state in a signal, even if nothing reads it."""
@@ -139,7 +152,9 @@ class LiveState:
         if flip_flop.refusal:
             raise InputError(f"{driver.signal.name}: {flip_flop.refusal}", place)
         control = Control(False, self.need(flip_flop.clock.signal, place), flip_flop.clock.rising)
-        d = self.need(driver.value, place)
+        d = self._sampled(
+            driver.value, Edge(control.clock, control.rising), driver.signal.name, place
+        )
         resets, loaded = [], set[Initial | None]()
         for edge, load in flip_flop.resets:
             signal = self.need(edge.signal, place)
@@ -162,12 +177,19 @@ class LiveState:
     def _add_memory(self, array: Signal) -> LinkedMemory:
         """The linked form of a memory. Its write ports are linked on the first call."""
         if array not in self.memories:
+            if error := self._draft.unreadable.get(array.symbol):
+                raise error
             writes = []
-            for _, clock, *values in self._writes.get(array, ()):
-                edge = clock._replace(signal=self.need(clock.signal, array.place))
-                writes.append(
-                    MemoryWrite(array, edge, *(self.need(v, array.place) for v in values))
+            for write in self._writes.get(array, ()):
+                edge = write.clock._replace(signal=self.need(write.clock.signal, array.place))
+                values = (write.address, write.data, write.mask)
+                address, data, mask = (
+                    self._sampled(v, edge, array.name, write.place) for v in values
                 )
+                self._linker.note_guess(
+                    write.address, "the address of a write, which a simulator skips"
+                )
+                writes.append(write._replace(clock=edge, address=address, data=data, mask=mask))
             self.memories[array] = LinkedMemory({}, writes)
         return self.memories[array]
 
@@ -239,9 +261,10 @@ class LiveState:
         for part, node in self._drivers.initial_values(signal, span):
             constant = Initial() if node is None else self._linker.constant(node)
             if constant is None:
-                raise InputError(
-                    f"the initial value of {signal.name} is not constant", signal.place
-                )
+                assert node is not None
+                fault = self._linker.fault_behind(self._b.runs(self._linker.value(node)))
+                cause = f"the initial value of {signal.name} is not constant"
+                raise fault or InputError(cause, signal.place)
             value |= constant.value << part.low - span.low
             known |= constant.known << part.low - span.low
         return Initial(value, known)

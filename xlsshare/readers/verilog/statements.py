@@ -1,46 +1,51 @@
 """Executes procedural code symbolically: every arm is taken, and loops are unrolled."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import product, repeat
-from typing import Literal
+from functools import partial
+from itertools import count, product, repeat
+from typing import Any, Literal
 
 from pyslang.ast import (
-    ArgumentDirection,
     CaseStatementCondition,
     StatementBlockKind,
     TimingControlKind,
     UnaryOperator,
     UniquePriorityCheck,
-    VariableLifetime,
 )
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.ops import Op
 from xlsshare.readers.verilog.assertions import asserted
 from xlsshare.readers.verilog.assignments import Assigner
+from xlsshare.readers.verilog.calls import Calls
 from xlsshare.readers.verilog.draft import Claim, Draft, Signal
-from xlsshare.readers.verilog.expressions import STEPS, Evaluator
+from xlsshare.readers.verilog.effects import (
+    STEPS,
+    changed_by,
+    names_assigned,
+    targets_of,
+)
+from xlsshare.readers.verilog.expressions import Evaluator
+from xlsshare.readers.verilog.jumps import Jumps
+from xlsshare.readers.verilog.literals import has_flag
 from xlsshare.readers.verilog.operators import Operand, less
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import (
+    NAMES,
     Expression,
     ExpressionKind,
     Statement,
     StatementKind,
     Symbol,
-    SymbolKind,
-    SyntaxKind,
+    find_all,
     pragmas_before,
 )
 from xlsshare.readers.verilog.store import Branches, Layer, Store
-from xlsshare.readers.verilog.tasks import run_system_task
+from xlsshare.readers.verilog.system_calls import SystemCalls
 
-ProcessKind = Literal["combinational", "clocked", "initial"]
+ProcessKind = Literal["combinational", "latch", "clocked", "initial"]
 _BREAK, _CONTINUE = object(), object()  # labels, beside the symbols of blocks and functions
-_BIT = Span(0, 1)
 _PROMISES_A_MATCH = (UniquePriorityCheck.Unique, UniquePriorityCheck.Priority)
 _PROMISES_NO_OVERLAP = (UniquePriorityCheck.Unique, UniquePriorityCheck.Unique0)
 _WILDCARDS = {
@@ -48,37 +53,30 @@ _WILDCARDS = {
     CaseStatementCondition.WildcardJustZ: "z",
     CaseStatementCondition.WildcardXOrZ: "xz",
 }
-_LEFT_OUT = {
-    StatementKind.ImmediateAssertion: "an assertion",
-    StatementKind.ConcurrentAssertion: "an assertion",
-    StatementKind.ProceduralChecker: "a checker",
-}
 
 
 class Interpreter:
-    """Runs the code of one process.
-
-    `break`, `continue`, `return` and `disable` each set a flag that belongs to the construct they
-    leave. What follows them runs only on the paths where no such flag is set.
-    """
+    """Runs the code of one process."""
 
     def __init__(self, draft: Draft, kind: ProcessKind) -> None:
         self._draft, self._b, self._kind = draft, draft.b, kind
-        self.store = Store(draft, is_combinational=kind == "combinational")
+        self.store = Store(draft, is_combinational=kind in ("combinational", "latch"))
         self.evaluator = Evaluator(draft, self.store, self._effect, has_memories=kind != "initial")
         self.assigner = Assigner(self.evaluator, may_write_memories=kind == "clocked")
-        self._exits: list[tuple[object, Signal]] = []  # enclosing constructs, and their flags
-        self._used_flags: set[Signal] = set()
-        self._calls: list[Symbol] = []
+        self._system = SystemCalls(self.evaluator, self.assigner, is_initial=kind == "initial")
+        self._calls = Calls(self.evaluator, self.assigner, self._body, is_initial=kind == "initial")
+        self._jumps = Jumps(draft, self.store)
         self._iterations = 0
-        self._path: list[tuple[tuple[int, ...], int]] = []  # as in a claim
+        self._root: Expression | None = None  # of the statement that is being executed
         self.claims: list[Claim] = []
-        self._by_kind: dict[object, Callable[[Statement], object]] = {
+        self.claim_reads: dict[Signal, set[Span]] = {}  # what only assertions read
+        self.has_delays = False
+        self.by_kind: dict[object, Callable[[Statement], object]] = {
             StatementKind.Empty: lambda _: None,
             StatementKind.List: lambda statement: self._run_in_order(statement.list),
             StatementKind.Block: self._block,
             StatementKind.ExpressionStatement: self._expression,
-            StatementKind.VariableDeclaration: self._declaration,
+            StatementKind.VariableDeclaration: lambda s: self._calls.run_declaration(s.symbol),
             StatementKind.Conditional: self._if,
             StatementKind.Case: self._case,
             StatementKind.ForLoop: self._for,
@@ -88,94 +86,71 @@ class Interpreter:
             StatementKind.RepeatLoop: self._repeat,
             StatementKind.ForeachLoop: self._foreach,
             StatementKind.Return: self._return,
-            StatementKind.Break: lambda _: self._jump(_BREAK),
-            StatementKind.Continue: lambda _: self._jump(_CONTINUE),
-            StatementKind.Disable: lambda statement: self._jump(statement.target.symbol),
+            StatementKind.Break: lambda _: self._jumps.jump(_BREAK),
+            StatementKind.Continue: lambda _: self._jumps.jump(_CONTINUE),
+            StatementKind.Disable: lambda statement: self._jumps.jump(statement.target.symbol),
             StatementKind.Timed: self._timed,
+            StatementKind.ImmediateAssertion: self._assertion,
+            StatementKind.ConcurrentAssertion: self._assertion,
+            StatementKind.ProceduralChecker: self._checker,
         }
 
     def run(self, statement: Statement) -> None:
         try:
-            self._by_kind.get(statement.kind, self._unsupported)(statement)
+            self.by_kind.get(statement.kind, _refuse)(statement)
         except InputError as error:
             raise error.at(self._draft.start_of(statement)) from None
 
-    def _unsupported(self, statement: Statement) -> None:
-        if statement.kind not in _LEFT_OUT:
-            word = statement.syntax.getFirstToken().valueText
-            raise InputError(f"this `{word}` statement has no form in hardware")
+    def _assertion(self, statement: Statement) -> None:
+        """Leave out an assertion, but not what its actions assign. Record what it claims."""
         place = self._draft.start_of(statement)
-        self._draft.note(place, f"{_LEFT_OUT[statement.kind]} is left out")
-        is_assertion = statement.kind != StatementKind.ProceduralChecker
-        if is_assertion and (claim := asserted(statement, self.evaluator, place)):
+        is_immediate = statement.kind == StatementKind.ImmediateAssertion
+        has_effects = bool(changed_by(statement))
+        if has_effects and is_immediate and not statement.isDeferred:
+            self._draft.note_simulation_only(place, "this assertion assigns a variable")
+            arms = [(self.evaluator.truth(statement.cond), statement.ifTrue)]
+            self._branch(arms, statement.ifFalse, place)
+            return
+        self._draft.leave_out(statement, "an assertion", place)
+        if has_effects:  # the design reckons with its failure
+            return
+        # A concurrent assertion samples its signals before the block changes any.
+        reader = self if is_immediate else Interpreter(self._draft, "combinational")
+        if claim := asserted(statement, reader.evaluator, place, self.claim_reads):
             self._claim(claim)
 
+    def _checker(self, statement: Statement) -> None:
+        for instance in statement.instances:
+            self._draft.leave_out(instance, "a checker", self._draft.start_of(statement))
+
     def _claim(self, claim: Claim) -> None:
-        if not self._calls:  # a call may be skipped by an `&&`, which the path does not show
-            self.claims.append(claim._replace(path=tuple(self._path)))
+        if not self._calls.active:
+            self.claims.append(claim._replace(arm=self.store.arm))
 
     def _timed(self, statement: Statement) -> None:
-        is_delay = statement.timing.kind == TimingControlKind.Delay
-        if self._kind == "initial":  # what follows a `#0` still happens at time 0
-            is_delay = is_delay and not self.evaluator.known_value(statement.timing.expr).isTrue()
-        if not is_delay:
-            raise InputError("a process that waits in its body has no form in hardware")
-        if self._kind != "initial":
-            self._draft.note_delay(self._draft.start_of(statement))
+        self._wait(statement.timing, statement, "a process that waits in its body")
+        self.has_delays = True
         self.run(statement.stmt)
 
-    # Jumps
+    def _wait(self, timing: Any, code: Statement | Expression, what: str) -> None:
+        """Leave out a delay. Refuse any other wait, and in an `initial` block any but `#0`."""
+        is_delay = timing.kind == TimingControlKind.Delay
+        if is_delay and self._kind != "initial":
+            self._draft.note_delay(self._draft.start_of(code))
+        elif not is_delay or self.evaluator.known_value(timing.expr).isTrue():
+            raise InputError(f"{what} has no form in hardware")
 
-    @contextmanager
-    def _exit_point(self, label: object) -> Iterator[None]:
-        """Open a construct that a jump to `label` leaves, and give it a flag for that jump."""
-        flag = Signal("jumped", 1, is_two_state=True, is_local=True)
-        self._exits.append((label, flag))
-        yield
-        self._exits.pop()
-        self._used_flags.discard(flag)
-        self.store.forget(flag)
-
-    def _jump(self, label: object) -> None:
-        flags = [flag for each, flag in self._exits if each is label]
-        if not flags:
-            raise InputError("only a block or a task that encloses a `disable` can be disabled")
-        self._used_flags.add(flags[-1])
-        self.store.write(flags[-1], 0, self._draft.one)
-
-    def _enter(self, test: int, guards: list[int]) -> bool:
-        """Go on where `test` holds and no jump was taken. False if that is nowhere.
-
-        The caller must `_leave` the guards. Until then loop variables stay constant, which they
-        would not if each statement were merged on its own.
-        """
-        b, flags = self._b, [flag for _, flag in self._exits if flag in self._used_flags]
-        for flag in flags:
-            test = b.and_(test, b.not_(self.store.read(flag, _BIT)))
-        if b.constant(test) is None:
-            guards.append(test)
-            self._path.append(((test,), 0))
-            self.store.push()
-            for flag in flags:
-                self.store.write(flag, 0, self._draft.zero)
-        return b.constant(test) != 0
-
-    def _leave(self, guards: list[int], last: Statement) -> None:
-        for test in reversed(guards):
-            self._path.pop()
-            self.store.merge(Branches([test], [self.store.pop()], {}, self._draft.start_of(last)))
-
-    # Blocks and variables
+    # Blocks
 
     def _run_in_order(self, statements: list[Statement]) -> None:
         """Run statements in turn, each only on the paths where no jump was taken before it."""
         guards: list[int] = []
         for statement in statements:
-            if self._used_flags and not self._enter(self._draft.one, guards):
+            if self._jumps.used_flags and not self._jumps.enter(self._draft.one, guards):
                 break
             self.run(statement)
         if guards:
-            self._leave(guards, statements[0])
+            self._jumps.leave(guards, statements[0])
 
     def _block(self, block: Statement) -> None:
         """Run a `begin`-`end` block, which may have variables of its own and may be disabled."""
@@ -186,42 +161,9 @@ class Interpreter:
             return
         outer = self.evaluator.locals
         self.evaluator.locals = dict(outer)
-        with self._exit_point(block.blockSymbol):
+        with self._jumps.exit_point(block.blockSymbol):
             self.run(block.body)
-        self._end_scope(outer)
-
-    def _end_scope(self, outer: dict[Symbol, Signal]) -> None:
-        """Drop the variables of a block or a call that ends, and go back to those of `outer`."""
-        for symbol, signal in self.evaluator.locals.items():
-            if outer.get(symbol) is signal:
-                continue
-            # A simulator sets a static variable once, where synthesis sets it in each call.
-            is_set_once = signal.is_static and symbol.kind == SymbolKind.Variable
-            first = is_set_once and symbol.initializer
-            if first and self._local_value(symbol) != self.evaluator.value(first):
-                self.store.note_static(signal)
-            self.store.forget(signal)
-        self.evaluator.locals = outer
-
-    def _declaration(self, statement: Statement) -> None:
-        """Run the declaration of a variable that is automatic, or is inside a call.
-
-        A static variable of a process is a signal like any other, and is set only once.
-        """
-        variable = statement.symbol
-        if self._calls or variable.lifetime == VariableLifetime.Automatic:
-            self._declare(
-                variable, variable.initializer and self.evaluator.value(variable.initializer)
-            )
-
-    def _declare(self, variable: Symbol, value: int | None) -> None:
-        """Make a new local signal for a variable, and assign `value` to it if there is one."""
-        signal = self._draft.new_signal(variable, variable.name)
-        signal.is_local = True
-        signal.is_static = variable.lifetime == VariableLifetime.Static
-        self.evaluator.locals[variable] = signal
-        if value is not None:
-            self.store.write(signal, 0, value)
+        self._calls.end_scope(outer)
 
     # Assignments and calls
 
@@ -230,145 +172,104 @@ class Interpreter:
         expression = statement.expr
         if expression.kind == ExpressionKind.Conversion and expression.type.isVoid:
             expression = expression.operand
-        if expression.kind != ExpressionKind.Call:
-            self.evaluator.value(expression)
-        elif expression.isSystemCall:
-            is_initial = self._kind == "initial"
-            run_system_task(expression, self.evaluator, self.assigner, is_initial=is_initial)
+        outer, self._root = self._root, expression
+        if expression.kind == ExpressionKind.Call:
+            self._effect(expression)
         else:
-            self._call(expression)
+            self.evaluator.value(expression)
+        self._root = outer
 
     def _effect(self, expression: Expression) -> int:
         """Evaluate an expression that changes variables: an assignment, `++`, `--` or a call."""
         if expression.kind == ExpressionKind.Call:
-            return self._call(expression)
-        if expression.kind == ExpressionKind.Assignment:
+            return (self._system.call if expression.isSystemCall else self._calls.call)(expression)
+        is_assignment = expression.kind == ExpressionKind.Assignment
+        if self._root is not None and expression is not self._root:
+            self._note_if_unordered(expression)
+        if is_assignment:
             return self._assignment(expression)
-        old = self.evaluator.value(expression.operand)
-        self._draft.set_origin("add", self._draft.start_of(expression))
-        new = self._b.add(old, self._b.const(STEPS[expression.op], self._b.width(old)))
-        self.assigner.assign(expression.operand, new)
+        with self.evaluator.indices_fixed([expression.operand]):
+            old = self.evaluator.value(expression.operand)
+            self._draft.set_origin("add", self._draft.start_of(expression))
+            new = self._b.add(old, self._b.const(STEPS[expression.op], self._b.width(old)))
+            self.assigner.assign(expression.operand, new)
         is_postfix = expression.op in (UnaryOperator.Postincrement, UnaryOperator.Postdecrement)
         return old if is_postfix else new
+
+    def _note_if_unordered(self, effect: Expression) -> None:
+        """Note a variable that part of a statement changes and another uses, as in `a[i++] = i`."""
+        inside, everywhere = (
+            [name.symbol for name in find_all(code, *NAMES)] for code in (effect, self._root)
+        )
+        for symbol in (name.symbol for name in names_assigned(*targets_of(effect))):
+            if everywhere.count(symbol) > inside.count(symbol):
+                text = f"this statement both changes and uses {symbol.name}"
+                self._draft.note(self._draft.start_of(effect), f"{text}; tools differ on the order")
 
     def _assignment(self, assignment: Expression) -> int:
         """Carry out `=`, `<=` or a compound assignment, and return the value that it assigns."""
         evaluator = self.evaluator
         if timing := assignment.timingControl:
-            if timing.kind != TimingControlKind.Delay:
-                raise InputError("an assignment that waits for an event has no form in hardware")
-            self._draft.note_delay(self._draft.start_of(assignment))
-        if assignment.isCompound:
+            self._wait(timing, assignment, "an assignment that waits")
+        if not assignment.isCompound:
+            value = evaluator.value(assignment.right)
+            self.assigner.assign(assignment.left, value, is_blocking=not assignment.isNonBlocking)
+            return value
+        with evaluator.indices_fixed([assignment.left]):
             evaluator.implied.append(evaluator.value(assignment.left))
-        value = evaluator.value(assignment.right)
-        if assignment.isCompound:
+            value = evaluator.value(assignment.right)
             evaluator.implied.pop()
-        self.assigner.assign(assignment.left, value, is_blocking=not assignment.isNonBlocking)
+            self.assigner.assign(assignment.left, value)
         return value
 
-    def _call(self, call: Expression) -> int:
-        """Inline a function or a task. Its variables are new in each call."""
-        routine = call.subroutine
-        limits.require(len(self._calls), limits.CALL_DEPTH, "the depth of calls")
-        if routine.syntax is None or routine.syntax.kind == SyntaxKind.DPIImport:
-            raise InputError(f"{routine.name} is not defined in Verilog")
-        arguments = list(zip(routine.arguments, call.arguments, strict=True))
-        inputs = [self._argument_value(formal, actual) for formal, actual in arguments]
-        known = self._draft.functions
-        if known is None or len(inputs) != 1 or inputs[0] is None:
-            return self._inline(routine, arguments, inputs)
-        # A netlist calls a few small functions many times over, so each is executed only once.
-        b = self._b
-        if routine not in known:
-            formal = b.source(Pin("argument", routine.name), b.width(inputs[0]))
-            known[routine] = formal, self._inline(routine, arguments, [formal])
-        formal, result = known[routine]
-        image = {formal: inputs[0]}
-        for at in sorted(fan_in(b.nodes, [result]) - {formal}):
-            image[at] = b.copy(b.nodes[at], [image[arg] for arg in b.nodes[at].args])
-        return image[result]
-
-    def _inline(
-        self,
-        routine: Symbol,
-        arguments: list[tuple[Symbol, Expression]],
-        inputs: Sequence[int | None],
-    ) -> int:
-        """Execute a function or a task on the values that its arguments pass in."""
-        evaluator = self.evaluator
-        outer, outer_exits = evaluator.locals, self._exits
-        evaluator.locals, self._exits = {}, []
-        self._calls.append(routine)
-        for (formal, _), value in zip(arguments, inputs, strict=True):
-            self._declare(formal, value)
-        result = None if routine.returnType.isVoid else routine.returnValVar
-        if result is not None:
-            self._declare(result, None)
-        with self._exit_point(routine):
+    def _body(self, routine: Symbol) -> None:
+        with self._jumps.call(routine):
             self.run(routine.body)
-        outputs = [
-            (actual, self._local_value(formal))
-            for formal, actual in arguments
-            if formal.direction != ArgumentDirection.In
-        ]
-        value = self._b.const(0, 0) if result is None else self._local_value(result)
-        self._calls.pop()
-        self._end_scope(outer)
-        self._exits = outer_exits
-
-        for actual, output in outputs:
-            if actual.kind == ExpressionKind.Assignment:
-                self.assigner.give_out(actual, output)
-            elif output != evaluator.value(actual):  # passed by reference, and changed
-                self.assigner.assign(actual, output)
-        return value
-
-    def _argument_value(self, formal: Symbol, actual: Expression) -> int | None:
-        """The value that a call passes in for an argument, or None for an output."""
-        if formal.direction == ArgumentDirection.Out:
-            return None
-        if formal.direction != ArgumentDirection.InOut:
-            return self.evaluator.value(actual)
-        value, is_signed = self.evaluator.operand(actual.left)
-        return self._b.resize(value, formal.type.bitstreamWidth, signed=is_signed)
-
-    def _local_value(self, variable: Symbol) -> int:
-        signal = self.evaluator.locals[variable]
-        return self.store.read(signal, Span(0, signal.width))
 
     def _return(self, statement: Statement) -> None:
-        routine = self._calls[-1]
+        routine = self._calls.active[-1]
         if statement.expr:
             value = self.evaluator.value(statement.expr)
             self.store.write(self.evaluator.locals[routine.returnValVar], 0, value)
-        self._jump(routine)
+        self._jumps.jump(routine)
 
     # Branches
 
     def _if(self, statement: Statement) -> None:
         """Run an `if`. A `unique` or `priority` one takes its whole `else if` chain as its arms."""
         arms = [(self.evaluator.condition(statement), statement.ifTrue)]
-        default = statement.ifFalse
+        default, place = statement.ifFalse, self._draft.start_of(statement)
         is_declared_full = statement.check in _PROMISES_A_MATCH
         while is_declared_full and default and default.kind == StatementKind.Conditional:
-            arms.append((self.evaluator.condition(default), default.ifTrue))
+            earlier = [test for test, _ in arms]
+            test = self._unless(earlier, partial(self.evaluator.condition, default), place)
+            arms.append((test, default.ifTrue))
             default = default.ifFalse
-        place = self._draft.start_of(statement)
         if statement.check in _PROMISES_NO_OVERLAP and len(arms) > 1:
             self._claim(Claim("unique if", place, tuple(test for test, _ in arms)))
         self._branch(arms, default, place, is_declared_full=is_declared_full)
+
+    def _unless(self, earlier: list[int], make_test: Callable[[], int], at: Place | None) -> int:
+        """Make a test whose side effects happen only if none of the earlier tests holds."""
+        self.store.push()
+        test = make_test()
+        if assigned := self.store.pop():
+            is_reached = self._b.not_(self._b.or_(self._draft.zero, *earlier))
+            self.store.merge(Branches([is_reached], [assigned], {}, at))
+        return test
 
     def _case(self, statement: Statement) -> None:
         """Run a `case`, `casez`, `casex` or `case inside`, with one arm for each item."""
         b, evaluator = self._b, self.evaluator
         items = [(list(group.expressions), group.stmt) for group in statement.items]
-        arms, item_tests = [], []
+        arms, item_tests, place = [], list[int](), self._draft.start_of(statement)
         if statement.expr.type.isIntegral:
             selector = evaluator.operand(statement.expr)
             for expressions, body in items:
-                tests = [self._is_chosen(statement, selector, item) for item in expressions]
-                arms.append((b.or_(*tests), body))
-                item_tests += tests
+                for item in expressions:
+                    is_chosen = partial(self._is_chosen, statement, selector, item)
+                    item_tests.append(self._unless(item_tests, is_chosen, place))
+                arms.append((b.or_(*item_tests[-len(expressions) :]), body))
         else:
             chosen = evaluator.known_value(statement.expr)
             for expressions, body in items:
@@ -376,7 +277,6 @@ class Interpreter:
                 arms.append((b.const(is_hit, 1), body))
         may_match_several = statement.condition == CaseStatementCondition.WildcardXOrZ
         are_exclusive = not may_match_several and self._are_exclusive(item_tests)
-        place = self._draft.start_of(statement)
         if len(arms) > 1 and not are_exclusive:
             if statement.check in _PROMISES_NO_OVERLAP:
                 self._claim(Claim("unique case", place, tuple(test for test, _ in arms)))
@@ -412,13 +312,13 @@ class Interpreter:
 
     def _is_marked(self, case: Statement, word: str) -> bool:
         """Whether a `case` has an attribute, or a comment such as `// synopsys full_case`."""
-        if word in dict(self._draft.attributes(case)):
+        if has_flag(self._draft.attributes(case), word):
             return True
         return word in pragmas_before(case.syntax.items[0].getFirstToken())
 
     def _branch(
         self,
-        arms: list[tuple[int, Statement]],
+        arms: Sequence[tuple[int, Statement | None]],
         default: Statement | None,
         place: Place | None,
         *,
@@ -443,17 +343,14 @@ class Interpreter:
                 self.run(taken)
             return
         tests = [test for test, _ in live]
-        paths = zip(repeat(tuple(tests)), range(len(bodies)), strict=False)
-        *layers, otherwise = map(self._in_new_layer, bodies, paths)
+        *layers, otherwise = map(partial(self._in_new_layer, tuple(tests)), count(), bodies)
         is_declared_full = is_declared_full and not taken and self._kind == "combinational"
         self.store.merge(Branches(tests, layers, otherwise, place, are_exclusive, is_declared_full))
 
-    def _in_new_layer(self, body: Statement | None, arm: tuple[tuple[int, ...], int]) -> Layer:
-        self.store.push()
+    def _in_new_layer(self, tests: tuple[int, ...], number: int, body: Statement | None) -> Layer:
+        self.store.push(tests, number)
         if body:
-            self._path.append(arm)
             self.run(body)
-            self._path.pop()
         return self.store.pop()
 
     # Loops
@@ -463,9 +360,9 @@ class Interpreter:
     ) -> None:
         """Unroll a loop. `tests` gives, before each pass, whether that pass runs."""
         guards: list[int] = []
-        with self._exit_point(_BREAK):
+        with self._jumps.exit_point(_BREAK):
             for test in tests:
-                if not self._enter(test, guards):
+                if not self._jumps.enter(test, guards):
                     break
                 self._iterations += 1
                 limits.require(self._iterations, limits.LOOP_PASSES, "the number of loop passes")
@@ -474,13 +371,13 @@ class Interpreter:
                         f"this loop may run more than {limits.CONDITIONAL_PASSES:,} times, "
                         "depending on its inputs; give it a constant bound"
                     )
-                with self._exit_point(_CONTINUE):
+                with self._jumps.exit_point(_CONTINUE):
                     self.run(loop.body)
-                if not self._enter(self._draft.one, guards):
+                if not self._jumps.enter(self._draft.one, guards):
                     break
                 for step in steps:
                     self.evaluator.value(step)
-            self._leave(guards, loop)
+            self._jumps.leave(guards, loop)
 
     def _tests(self, condition: Expression | None) -> Iterator[int]:
         while True:
@@ -502,10 +399,10 @@ class Interpreter:
         self._loop(loop, tests())
 
     def _repeat(self, loop: Statement) -> None:
-        b, (count, is_signed) = self._b, self.evaluator.operand(loop.count)
-        count = b.resize(count, b.width(count) + 1, signed=is_signed)
-        passes = (b.const(done, b.width(count)) for done in range(1 << b.width(count) - 1))
-        self._loop(loop, (less(b, done, count, signed=True) for done in passes))
+        b, (times, is_signed) = self._b, self.evaluator.operand(loop.count)
+        times = b.resize(times, b.width(times) + 1, signed=is_signed)
+        passes = (b.const(done, b.width(times)) for done in range(1 << b.width(times) - 1))
+        self._loop(loop, (less(b, done, times, signed=True) for done in passes))
 
     def _foreach(self, loop: Statement) -> None:
         """Unroll a `foreach` loop over an array of a fixed size."""
@@ -521,7 +418,12 @@ class Interpreter:
         def passes() -> Iterator[int]:
             for indices in product(*ranges):
                 for dimension, index in zip(dimensions, indices, strict=True):
-                    self._declare(dimension.loopVar, self._b.const(index, 32))
+                    self._calls.declare(dimension.loopVar, self._b.const(index, 32))
                 yield self._draft.one
 
         self._loop(loop, passes())
+
+
+def _refuse(statement: Statement) -> None:
+    word = statement.syntax.getFirstToken().valueText if statement.syntax else ""
+    raise InputError(f"this {f'`{word}` ' if word else ''}statement has no form in hardware")

@@ -5,6 +5,7 @@ each piece of a variable that some arm changed.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from xlsshare.errors import InputError, Place
 from xlsshare.ir.ops import Op
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.wiring import follow
-from xlsshare.readers.verilog.draft import Draft, Signal
+from xlsshare.readers.verilog.draft import Arm, Draft, Signal
 from xlsshare.readers.verilog.segments import Segments, Span, common_refinement
 
 
@@ -38,6 +39,14 @@ class Branches(NamedTuple):
     is_declared_full: bool = False  # `unique`, `priority` or `full_case`, with no default
 
 
+class EarlyRead(NamedTuple):
+    """A read of bits that the process had not yet assigned on all paths."""
+
+    span: Span
+    assigned: int  # on which paths it had
+    arm: Arm | None
+
+
 class Store:
     """What one process has assigned so far, as a stack of layers.
 
@@ -51,16 +60,33 @@ class Store:
         self.is_combinational = is_combinational
         self._layers: list[Layer] = [{}]
         self.outside_reads: dict[Signal, set[Span]] = {}  # bits read before any assignment
+        self.early_reads: dict[Signal, list[EarlyRead]] = {}  # in a combinational process
+        self.arm: Arm | None = None  # the one that is being executed
 
     @property
     def top(self) -> Layer:
         return self._layers[-1]
 
-    def push(self) -> None:
+    def push(self, tests: tuple[int, ...] = (), number: int = 0) -> None:
+        """Start a layer for one arm of a branch that has these tests."""
         self._layers.append({})
+        self.arm = Arm(tests, number, self.arm)
 
     def pop(self) -> Layer:
+        assert self.arm
+        self.arm = self.arm.outer
         return self._layers.pop()
+
+    @contextmanager
+    def only_if(self, test: int, place: Place | None) -> Iterator[None]:
+        """Make the writes inside the `with` take effect only on the paths where `test` holds."""
+        self.push((test,))
+        try:
+            yield
+        finally:
+            assigned = self.pop()
+        if assigned and test != self._draft.zero:
+            self.merge(Branches([test], [assigned], {}, place))
 
     def forget(self, signal: Signal) -> None:
         """Drop a local variable whose life has ended, so that no merge spends selects on it."""
@@ -77,25 +103,25 @@ class Store:
                     f"{signal.name} is read before it is assigned, so it holds what an earlier "
                     "call left; declare it outside its task or function"
                 )
+                self._draft.statics.outlives_call(signal.symbol, is_refused=True)
                 parts.append(self._draft.refused(InputError(cause, signal.place), piece.width))
             elif content is None:
                 self.outside_reads.setdefault(signal, set()).add(piece)
+                self._record_early_read(signal, piece, self._draft.zero)
                 parts.append(self._old_value(signal, piece))
             elif self._draft.is_always_true(content.assigned):
                 parts.append(self.bits(content, piece))
             else:
                 if signal.is_static:
-                    self.note_static(signal)
+                    self._draft.statics.outlives_call(signal.symbol)
+                self._record_early_read(signal, piece, content.assigned)
                 old = self._old_value(signal, piece)
                 parts.append(b.mux(content.assigned, self.bits(content, piece), old))
         return parts[0] if len(parts) == 1 else b.concat(*parts)
 
-    def note_static(self, signal: Signal) -> None:
-        self._draft.note(
-            signal.place,
-            f"{signal.name} is static, so a simulator may use its value from an earlier call; "
-            "in the netlist each call starts anew, as in synthesis",
-        )
+    def _record_early_read(self, signal: Signal, span: Span, assigned: int) -> None:
+        if self.is_combinational and not signal.is_local:
+            self.early_reads.setdefault(signal, []).append(EarlyRead(span, assigned, self.arm))
 
     def write(self, signal: Signal, low: int, value: int) -> None:
         span = Span(low, low + self._b.width(value))
@@ -106,9 +132,8 @@ class Store:
         if test == self._draft.one:
             self.write(signal, low, value)
         elif test != self._draft.zero:
-            self.push()
-            self.write(signal, low, value)
-            self.merge(Branches([test], [self.pop()], {}, at))
+            with self.only_if(test, at):
+                self.write(signal, low, value)
 
     def contents(self, signal: Signal, span: Span) -> list[tuple[Span, Content | None]]:
         """The span in pieces, each with its latest content. None means never assigned."""
@@ -210,12 +235,7 @@ class Store:
         b, draft = self._b, self._draft
         default = contents[-1]
         if branches.is_declared_full and not (default and draft.is_always_true(default.assigned)):
-            if not draft.is_always_true(b.or_(*tests)):
-                signal.notes.append(
-                    f"{branches.place}: this statement is declared full, so {signal.name} gets "
-                    "no latch; if no item matches, only a simulation of the source holds its value"
-                )
-            contents = contents[:-1]
+            contents = self._without_latch(signal, span, tests, contents, branches.place)
         elif default and "z" in draft.digits(default.value) and draft.is_always_true(b.or_(*tests)):
             contents = contents[:-1]  # a default that is never taken makes no three-state driver
         flags = [content.assigned if content else draft.zero for content in contents]
@@ -228,6 +248,33 @@ class Store:
         ]
         if arms:
             self._put(signal, span, Content(b.select(arms[:-1], arms[-1][1]), span.low, assigned))
+
+    def _without_latch(
+        self,
+        signal: Signal,
+        span: Span,
+        tests: list[int],
+        contents: list[Content | None],
+        place: Place | None,
+    ) -> list[Content | None]:
+        """Change the default among `contents`, for a branch that is declared to match always.
+
+        The paths that assigned the variable before keep that value. On the rest, any will do.
+        """
+        draft, (*arms, default) = self._draft, contents
+        if draft.is_always_true(self._b.or_(*tests)):
+            return arms
+        if signal.shadow_of and any(each for _, each in self.contents(signal.shadow_of, span)):
+            return contents  # with no match, what `=` assigned must show
+        text = (
+            f"this statement is declared full, so {signal.name} gets no latch; "
+            "if no item matches, only a simulation of the source holds its value"
+        )
+        if signal.is_local:
+            draft.note(place, text)
+        else:
+            signal.notes.append(f"{place}: {text}")
+        return [*arms, default._replace(assigned=draft.one)] if default else arms
 
     def select_bit(self, arms: list[tuple[int, int]], default: int) -> int:
         """A select of enable bits. `test ? 1 : 0` is the test, since only an `if` will read it."""

@@ -8,13 +8,16 @@ from pyslang.ast import RangeSelectionKind
 from xlsshare.errors import InputError
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.wiring import known_bits
+from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.operators import Operand, integer
 from xlsshare.readers.verilog.slang import Expression, ExpressionKind, width_of
 
 # An index is used as it is, and the indices below the first are padded, if there are no more
 # of them than this. Otherwise a subtracter is cheaper.
 _MAX_PADDING = 64
+_INTEGER_BITS = 32
 
 
 class Window(NamedTuple):
@@ -33,9 +36,11 @@ class Window(NamedTuple):
         return self.offset + index * self.step
 
 
-def window_of(b: Builder, select: Expression, evaluate: Callable[[Expression], int]) -> Window:
+def window_of(
+    draft: Draft, select: Expression, evaluate: Callable[[Expression], int], *, is_read: bool
+) -> Window:
     """The window of an element select, a range select or a member access."""
-    whole, width = select.value.type.canonicalType, width_of(select.type)
+    b, whole, width = draft.b, select.value.type.canonicalType, width_of(select.type)
     total = width_of(whole)
     if select.kind == ExpressionKind.MemberAccess:
         return Window(total, width, _member_offset(select))
@@ -55,9 +60,32 @@ def window_of(b: Builder, select: Expression, evaluate: Callable[[Expression], i
         index, adjustment = select.left, -more if bounds.isDescending else 0
     step = stride if bounds.isDescending else -stride
     operand = Operand(evaluate(index), index.type.isSigned)
+    least = min(bounds.left, bounds.right)
+    is_upward = select.kind == ExpressionKind.RangeSelect
+    is_upward = is_upward and select.selectionKind == RangeSelectionKind.IndexedUp
+    if wraps_below_zero(draft, operand, least - more if is_upward else least):
+        if is_read:  # by the standard the read gives x, so showing the bits is right either way
+            operand = operand._replace(is_signed=True)
+        else:
+            text = "this unsigned index can wrap below 0; the netlist then writes nothing"
+            draft.note(draft.start_of(select), f"{text}, as the standard says, but some tools do")
     window = Window(total, width, (adjustment - bounds.right) * step, step, operand)
     number = integer(b, operand)
     return window if number is None else Window(total, width, window.low(number))
+
+
+def wraps_below_zero(draft: Draft, index: Operand, least: int) -> bool:
+    """Say whether an unsigned index, such as `i - 2`, can wrap to a number from `least` to -1.
+
+    Icarus and Yosys take it for that negative number, and the standard for a very large one.
+    """
+    b, width = draft.b, draft.b.width(index.value)
+    if index.is_signed or least >= 0 or width < _INTEGER_BITS:
+        return False
+    top = b.runs(index.value)[-1]
+    if top.base != CONSTANT and b.nodes[top.base].op not in (Op.ADD, Op.SUB):
+        return False
+    return draft.may_be_true(b.not_(b.less(index.value, b.const(least, width))))
 
 
 def _member_offset(select: Expression) -> int:

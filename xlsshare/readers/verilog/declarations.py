@@ -1,0 +1,71 @@
+"""Sorts the members of scopes by what they add to a design, and checks how nets are driven."""
+
+from collections.abc import Iterator
+
+from pyslang.ast import NetType
+
+from xlsshare.errors import InputError
+from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.effects import changed_by
+from xlsshare.readers.verilog.slang import Symbol, SymbolKind, SyntaxKind
+
+# These only declare something. It has an effect where it is used, and is read or refused there.
+_DECLARING = """
+TransparentMember EmptyMember EnumValue ClassType CovergroupType TypeAlias ForwardingTypedef NetType
+Parameter TypeParameter MultiPort InterfacePort Modport ExplicitImport WildcardImport
+Genvar FormalArgument Subroutine ElabSystemTask GenericClassDef MethodPrototype Iterator PatternVar
+DefParam Specparam Primitive Sequence Property ClockingBlock LetDecl Checker RandSeqProduction
+AnonymousProgram ConfigBlock Definition
+"""
+ONLY_DECLARE = frozenset(getattr(SymbolKind, name) for name in _DECLARING.split())
+_Kind = NetType.NetKind
+_PLAIN_NETS = (_Kind.Wire, _Kind.Tri, _Kind.UWire, _Kind.UserDefined)
+
+
+def global_variables(draft: Draft) -> Iterator[Symbol]:
+    """Yield the nets and variables that packages and the compilation unit declare."""
+    compilation = draft.design.compilation
+    for scope in (*compilation.getPackages(), *compilation.getRoot().compilationUnits):
+        yield from (each for each in scope if each.kind in (SymbolKind.Net, SymbolKind.Variable))
+
+
+def refuse_shared_globals(draft: Draft) -> None:
+    """Raise InputError if the design uses a variable from outside all modules that changes.
+
+    This is for a design of which only a part is read. The rest may read or assign it too.
+    """
+    used = [symbol for symbol in draft.signals if symbol.declaringDefinition is None]
+    if not used:
+        return
+    (top,) = draft.design.compilation.getRoot().topInstances
+    for symbol in filter(used.__contains__, changed_by(top)):
+        cause = f"{symbol.name} changes, and instances that are kept whole may share it; use a port"
+        raise InputError(cause, draft.place_of(symbol))
+
+
+def strength_refusal(draft: Draft, driver: Symbol) -> InputError | None:
+    """Make the error for an `assign`, a gate or a net that drives at other than the usual strength.
+
+    Another driver or a pull can win over it, even one outside the design.
+    """
+    strength = getattr(driver.syntax and driver.syntax.parent, "strength", None)
+    if strength is None or strength.kind != SyntaxKind.DriveStrength:
+        return None
+    words = [strength.strength0.valueText, strength.strength1.valueText]
+    if sorted(words) == ["strong0", "strong1"]:
+        return None
+    cause = f"a driver of the strength ({', '.join(words)}) cannot be carried"
+    return InputError(cause, draft.place_of(driver))
+
+
+def net_refusal(draft: Draft, net: Symbol) -> InputError | None:
+    """Make the error for a net whose value a function of the user's resolves."""
+    if net.netType.resolutionFunction is None:
+        return None
+    cause = f"{net.name} has a resolution function, which has no form in hardware"
+    return InputError(cause, draft.place_of(net))
+
+
+def is_resolved_net(symbol: Symbol) -> bool:
+    """Say whether a symbol is a pulled or a wired net, whose type matters to what drives it."""
+    return symbol.kind == SymbolKind.Net and symbol.netType.netKind not in _PLAIN_NETS
