@@ -6,6 +6,10 @@ import pytest
 
 import xlsshare
 from tests.support import designs, tools
+from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.graph import Pin
+from xlsshare.ir.smt import prove
+from xlsshare.readers.assumptions import read_assumption
 
 MASKED = "{24{pick[0]}} & a * b | {24{pick[1]}} & b * c | {24{pick[2]}} & c * a"
 
@@ -106,6 +110,86 @@ def test_trust_assertions(extra, multipliers):
     result = xlsshare.optimize(design, trust_assertions=True)
     assert (designs.multipliers(result.design), result.verdict) == (multipliers, "proved")
     assert result.assumptions or multipliers == 3
+
+
+PRODUCTS = "assign y = pick[0] ? a * b : 0, z = pick[1] ? b * c : 0;"
+APART = "assert (!(pick[0] && pick[1]));"
+STATE = "always @(posedge clk) q <= a;"
+
+
+@pytest.mark.parametrize(
+    ("text", "multipliers"),
+    [
+        (f"always @* {APART}", 1),
+        (f"always @(pick) {APART}", 1),
+        (f"{STATE} always @(posedge clk) {APART}", 1),
+        (f"always @(posedge clk) {APART}", 2),
+        ("assert property (@(posedge clk) !(pick[0] && pick[1]));", 2),
+        (f"always @(clk) {APART}", 2),
+        (f"always @(pick[0]) {APART}", 2),
+        (f"initial {APART}", 2),
+        (f"{STATE} always @(posedge clk) #1 {APART}", 2),
+        (f"always_latch if (clk) q = a; always @(posedge clk) {APART}", 2),
+        (f"{STATE} box u(y); always @(posedge clk) {APART}", 2),
+        (f"always @* {APART} initial $assertoff;", 2),
+        (f"always @* {APART[:-1]} else q = a;", 2),
+        (f"{STATE} always @(negedge clk) assert property (@(posedge clk) !(&pick));", 2),
+        (f"{STATE} reg [1:0] t; always @(posedge clk) begin t = pick; "
+         "assert property (@(posedge clk) !(&t)); end", 2),
+    ],
+)  # fmt: skip
+def test_an_assertion_is_trusted_only_when_the_source_checks_it(text, multipliers):
+    ports = "input clk, input [1:0] pick, input [11:0] a, b, c, output [23:0] y, z"
+    source = f"""module m({ports}, output logic [11:0] q = 0); {PRODUCTS} {text} endmodule
+        (* blackbox *) module box(input [23:0] i); endmodule"""
+    result = xlsshare.optimize(designs.from_verilog(source), trust_assertions=True)
+    assert designs.multipliers(result.design) == multipliers
+
+
+TYPED = """
+package p;
+  typedef enum logic [1:0] {IDLE, RUN, STOP} state_e;
+  typedef logic signed [3:0] nibble;
+  typedef struct packed { logic valid; nibble [1:0] data; } beat;
+endpackage
+module part(input clk, input [3:0] d, output reg [4:7] r); always @(posedge clk) r <= d; endmodule
+module m import p::*; #(parameter LIMIT = 4'sd3) (
+  input clk, input [1:0][1:0] op, input [0:3] up, input [3:0] list [2], input beat link,
+  input state_e state, input signed [1:0][1:0] wide, output [3:0] y, output holds);
+  reg signed [3:0] count; reg [5:2] high; reg [3:0] bank [2];
+  always @(posedge clk) begin count <= up; high <= op; bank[0] <= wide; bank[1] <= bank[0]; end
+  wire [3:0] r; part u(clk, up, r);
+  assign y = count ^ high ^ r ^ bank[1];
+  assign holds = |(TEXT);
+endmodule
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "op[0] == 0 || op[1] == 0",
+        "op[up[0]][1]",
+        "up[0] && up[2:3] != 2",
+        "list[0] < list[1]",
+        "link.valid && link.data[1] < 0",
+        "link.data[op[0][0]] > link.data[0]",
+        "state == RUN || state == p::STOP",
+        "count < 0",
+        "count > LIMIT",
+        "wide < 0 && wide[0] > 1",
+        "high[2] && !high[5]",
+        "u.r[4] && !u.r[7]",
+        "bank[1][3] != bank[0][0]",
+        "signed'(up) < -4'sh 2",
+    ],
+)
+def test_an_assumption_means_what_the_same_text_does_in_the_source(text):
+    design = designs.from_verilog(TYPED.replace("TEXT", text), top="m")
+    graph, assumed = design.main.graph, read_assumption(text, design).circuit
+    circuit = Circuit(graph.nodes)
+    circuit.equal(graph.sinks[Pin("output", "holds")], circuit.paste(assumed))
+    assert prove(circuit.nodes, 100_000).holds
 
 
 def test_an_xls_assert():

@@ -5,6 +5,7 @@ import pytest
 import xlsshare
 from tests.support import designs, random_check, shareable, tools
 from tests.support.every_op import every_op
+from tests.support.random_verilog import as_verilog
 from xlsshare.ir.evaluate import evaluate
 from xlsshare.ir.graph import Pin
 
@@ -39,6 +40,17 @@ def test_random_designs_with_every_fold_forced(first):
 def test_random_verilog_and_systemverilog(first):
     recipes = (shareable.recipe(seed, with_state=True) for seed in range(first, first + 20))
     assert sum(bool(random_check.check(recipe)) for recipe in recipes) >= 10
+
+
+def test_random_verilog_reads_as_it_does_in_yosys():
+    recipes = [shareable.recipe(seed, with_state=True) for seed in range(100, 140)]
+    sources = [as_verilog(recipe, for_yosys=True) for recipe in recipes]
+    for source, plain in zip(sources, tools.through_read_slang(sources, "f"), strict=True):
+        design = designs.from_verilog(source, top="f")
+        rows = tools.random_rows(design.main, 48, clocks=["clk"])
+        rows = [row | {"rst": int(k % 16 == 0)} for k, row in enumerate(rows)]
+        texts = plain, designs.text_of(design, ".v")
+        tools.assert_refines(*(tools.icarus(t, design.main, rows, ["clk"])[1:] for t in texts))
 
 
 def test_random_designs_under_a_delay_bound():

@@ -201,7 +201,7 @@ def test_several_files_includes_defines_and_parameters(project):
         ("wire [3:0] loose; assign y = a | loose;", "nothing drives loose"),
         ("reg [3:0] r; always @* r[1:0] = a; assign y = r;", "nothing drives some bits of r"),
         ("logic [3:0] once = a; assign y = once;", "initial value of once is not constant"),
-        ("assign y = $random;", r"\$random is not constant"),
+        ("assign y = $random;", r"\$random has no form in hardware"),
         ("reg [3:0] r; always @* begin r = 0; while (r != a * a) r++; end assign y = r;", "loop"),
         ("reg r; always @(posedge c) begin @(posedge c) r <= s; end assign y = r;", "waits"),
         ("reg r; always @(posedge c, posedge s) r <= a[0]; assign y = r;", "every event but one"),

@@ -20,8 +20,9 @@ def is_systemverilog(recipe):
     return recipe.seed % 2 == 1
 
 
-def as_verilog(recipe):
-    return _Writer(recipe).text()
+def as_verilog(recipe, for_yosys=False):
+    """`for_yosys` leaves out what its `read_slang` refuses, or takes otherwise than a simulator."""
+    return _Writer(recipe, for_yosys).text()
 
 
 def _range(rng, width):
@@ -47,7 +48,8 @@ def _expression(op, width, x, value):
 class _Writer:
     """Statement k is the unsigned vector `nk`, whatever is declared on the way to it."""
 
-    def __init__(self, recipe):
+    def __init__(self, recipe, for_yosys):
+        self.for_yosys = for_yosys
         self.recipe, self.is_sv = recipe, is_systemverilog(recipe)
         self.ports, self.lines, self.modules = ["input clk"], [], []
         self.variable = "logic" if self.is_sv else "reg"
@@ -185,6 +187,7 @@ class _Writer:
             head = f"{'case' if op == 'sel' else 'casez'} ({selector})"
             promises = [f"{head} // synopsys full_case parallel_case\n", f"(* full_case *) {head}"]
             promises += [f"unique {head}", f"priority {head}"] * self.is_sv
+            promises = [head] if self.for_yosys else promises  # it would drop an earlier default
             if style < 0.8:
                 body = f"{head} {items} default: n{at} = {default}; endcase"
             else:
@@ -214,6 +217,8 @@ class _Writer:
             f"@(posedge clk) begin : step{at} reg [{self.width(at) - 1}:0] next; next = {name}; "
             f"if ({enable}) next = {value}; {name} <= next; if (rst) {reset} end",
         ]
+        if self.for_yosys:
+            del forms[3:5]
         forms += [f"@(posedge clk) if (!rst) {load}"] * 3 * self.starts_known[at]
         self.lines.append(f"{self.clocked(rng)} {rng.choice(forms)}")
 
@@ -274,7 +279,7 @@ class _Writer:
         if rng.random() < 0.5:
             body = f"for (b = 0; b < {width} && !found; b = b + 1) if (n{data}[b]) found = b + 1;"
         else:
-            stop = "begin found = b + 1; disable search; end"
+            stop = f"begin found = b + 1; {'break' if self.for_yosys else 'disable search'}; end"
             body = f"begin : search for (b = 0; b < {width}; b = b + 1) if (n{data}[b]) {stop} end"
         self.lines += ["reg [5:0] found;", "integer b;"]
         self.combinational(rng, f"found = 0; {body}")

@@ -104,6 +104,24 @@ def yosys_value(*sources):
     return int(re.search(r"\\y +\S+ +\S+ +([01]+)", log)[1], 2)
 
 
+def through_read_slang(sources, top):
+    """Each source as plain Verilog, by way of Yosys's own reader of SystemVerilog."""
+    need("pyosys")
+    script = []
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"source{k}.sv") for k in range(len(sources))]
+        for path, text in zip(paths, sources, strict=True):
+            path.write_text(text)
+            script += [
+                f"read_slang -j 1 --compat vcs --top {top} {path}",
+                "proc; memory_collect; bwmuxmap; opt_clean",
+                f"write_verilog -noattr -noparallelcase {path.with_suffix('.v')}",
+                "design -reset",
+            ]
+        run_yosys(script)
+        return [path.with_suffix(".v").read_text() for path in paths]
+
+
 def _literal(value, width):
     return f"{width}'bx" if value is None else f"{width}'h{value:x}"
 

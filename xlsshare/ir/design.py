@@ -46,6 +46,13 @@ class InlinedCall(NamedTuple):
     only_forwards: bool  # the function does nothing but call another
 
 
+class SourceName(NamedTuple):
+    """What a name stands for in Verilog source: a signal of some type, or a constant."""
+
+    typedefs: str  # they declare the type as `whole`, and that of its unpacked elements as `word`
+    value: str = ""  # of a constant
+
+
 def _label() -> Any:
     """A field of a dataclass that holds a mapping, and does not count when two are compared."""
     return field(default_factory=dict, compare=False, repr=False)
@@ -68,6 +75,7 @@ class Entity:
     # What the source asserts in every cycle. Nothing relies on it unless the user says so.
     assertions: tuple[Assumption, ...] = field(default=(), repr=False)
     assumptions: tuple[Assumption, ...] = ()  # what the graph relies on; a netlist checks these
+    source_names: Mapping[str, SourceName] = _label()  # those that an assumption may use
     # The rest is only for people to read.
     # For a signal, the names of the constants that the source compares it with.
     constant_names: Mapping[str, Mapping[int, str]] = _label()

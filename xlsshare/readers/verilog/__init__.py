@@ -32,6 +32,7 @@ from xlsshare.readers.verilog.hierarchy import Hierarchy
 from xlsshare.readers.verilog.linking import Linker
 from xlsshare.readers.verilog.literals import has_flag
 from xlsshare.readers.verilog.races import find_races
+from xlsshare.readers.verilog.source_names import source_names
 from xlsshare.readers.verilog.sources import Sources
 from xlsshare.readers.verilog.state import LiveState
 from xlsshare.support.files import read_bytes, read_text
@@ -133,13 +134,20 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
         draft.attributes(top.definition),
         draft.place_of(top.definition),
         frozenset(draft.branch_places),
-        constant_names=constant_names(draft) if wires is None else {},
     )
+    if wires is not None:
+        return entity
     notes = dict(draft.notes)  # linking the claims adds some, on logic that the design lacks
     claims = (claim for process in processes for claim in process.claims)
     assertions = dict.fromkeys(linked_claims(draft, claims, linker, state, entity))
     draft.notes = notes
-    return replace(entity, assertions=tuple(assertions))
+    registers = ((signal.name, signal.symbol) for signal, _ in state.words)
+    return replace(
+        entity,
+        assertions=tuple(assertions),
+        source_names=source_names(draft, registers),
+        constant_names=constant_names(draft),
+    )
 
 
 @contextmanager

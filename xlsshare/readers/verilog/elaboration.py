@@ -23,6 +23,7 @@ from xlsshare.readers.verilog.slang import (
     pragmas_before,
 )
 from xlsshare.readers.verilog.sources import Sources
+from xlsshare.support.files import refuse_link_loop
 
 BLACK_BOX_ATTRIBUTES = ("blackbox", "black_box", "syn_black_box")
 _DEFAULT_LIBRARY_SUFFIXES = (".v", ".sv")
@@ -216,7 +217,9 @@ def _library_files(diagnostics: list[Any], options: ReadOptions) -> list[Path]:
     suffixes = options.library_suffixes or _DEFAULT_LIBRARY_SUFFIXES
     found = []
     for name in sorted(missing):
-        paths = (f / f"{name}{suffix}" for f in options.library_folders for suffix in suffixes)
+        paths = [f / f"{name}{suffix}" for f in options.library_folders for suffix in suffixes]
+        for path in paths:
+            refuse_link_loop(path)
         found += [path for path in paths if path.is_file()][:1]
     return found
 

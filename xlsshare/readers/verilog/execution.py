@@ -108,7 +108,12 @@ def note_simulation_differences(draft: Draft, processes: Sequence[Process]) -> N
     for variable, outcome in draft.statics.disagreements():
         text = f"{variable.name} is static, so a simulator may use its value from an earlier call"
         draft.note(draft.place_of(variable), f"{text}; {outcome}")
-    changing = {driver.signal for process in processes for driver in process.drivers}
+    changing = {
+        driver.signal
+        for process in processes
+        for driver in process.drivers
+        if driver.assigned != draft.one or draft.b.constant(driver.value) is None
+    }
     changing |= {write.memory for process in processes for write in process.writes}
     for process in processes:
         if missing := [signal.name for signal in process.unwatched if signal in changing]:

@@ -10,7 +10,7 @@ from xlsshare.readers.verilog.expressions import Evaluator
 from xlsshare.readers.verilog.memories import word_spans
 from xlsshare.readers.verilog.operators import integer
 from xlsshare.readers.verilog.slang import NAMES, Expression
-from xlsshare.support.files import read_bytes, read_text
+from xlsshare.support.files import read_bytes, read_text, refuse_link_loop
 
 _TOKEN = re.compile(r"//.*|/\*(?s:.*?)\*/|\s+|(?P<word>[^\s/]+|/)")
 
@@ -50,6 +50,8 @@ def _find(draft: Draft, name: str, place: Place | None) -> Path:
     here = Path(name)
     path = next((folder / name for folder in folders if (folder / name).is_file()), here)
     if not path.is_file():
+        for folder in (*folders, Path()):
+            refuse_link_loop(folder / name)
         raise InputError(f"there is no file {name!r} to load")
     if here.is_file() and read_bytes(here) != read_bytes(path):
         draft.note(

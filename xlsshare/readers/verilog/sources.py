@@ -14,10 +14,10 @@ from xlsshare.errors import InputError, Place
 from xlsshare.ir.source import ReadOptions
 from xlsshare.readers.verilog.diagnostics import treatment
 from xlsshare.readers.verilog.slang import Location, Syntax, find_all
-from xlsshare.support.files import read_bytes, read_text
+from xlsshare.support.files import read_bytes, read_text, refuse_link_loop
+from xlsshare.support.inputs import STRAY_BYTE
 
 _PRAGMA_PREFIX = re.compile(r"(/[/*]\s*)(synopsys|synthesis)(?=\s+(translate|synthesis)_o(n|ff))")
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as `read_text` keeps a byte that is not UTF-8
 _DEFINES = Path("<macros that were defined by options>")
 # slang only warns of these, and goes on with one of two meanings.
 _AMBIGUOUS = (
@@ -205,6 +205,12 @@ class Sources:
         for diagnostic in diagnostics:
             is_error = diagnostic.isError() or diagnostic.code in _AMBIGUOUS
             if is_error and treatment(diagnostic) == "refuse":
+                if diagnostic.code == pyslang.Diags.CouldNotOpenIncludeFile:
+                    for folder in (
+                        *self.include_folders,
+                        *(p.parent for p in self._paths.values()),
+                    ):
+                        refuse_link_loop(folder / diagnostic.args[0])
                 raise InputError(self.cause(diagnostic), self.place(diagnostic.location))
 
     def cause(self, diagnostic: Any) -> str:
@@ -263,5 +269,5 @@ def _for_slang(text: str) -> str:
     the same byte in a string, and harmless in a comment. And slang ends a `translate_off` region
     only at a comment with the same prefix, so all get one.
     """
-    text = _STRAY_BYTE.sub(lambda byte: f"\\{ord(byte[0]) & 0xFF:o}", text)
+    text = STRAY_BYTE.sub(lambda byte: f"\\{ord(byte[0]) & 0xFF:o}", text)
     return _PRAGMA_PREFIX.sub(lambda found: found[1] + "pragma".ljust(len(found[2])), text)
