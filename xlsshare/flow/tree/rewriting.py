@@ -1,7 +1,6 @@
 """Puts optimized modules in place of the originals, reads the tree back, and checks it."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.flat import Outcome
+from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design
 from xlsshare.ir.read_ports import without_idle_ports
 from xlsshare.ir.source import SourceFiles
@@ -16,10 +16,12 @@ from xlsshare.readback.logic import check_read_back
 from xlsshare.readers import load
 from xlsshare.readers.verilog.modules import InstanceTree, ModuleInstance, ModuleText
 from xlsshare.support.files import read_text, write_files
+from xlsshare.support.programs import scratch_folder
 from xlsshare.writers.labels import labelled
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.tree import FILE_LIST, tree_files
 from xlsshare.writers.verilog.frame import write_framed
+from xlsshare.writers.verilog.macro_guards import for_these_macros, for_these_values
 from xlsshare.writers.verilog.module import Module
 from xlsshare.writers.verilog.words import identifier
 
@@ -52,24 +54,33 @@ def new_module(tree: InstanceTree, instance: ModuleInstance, outcome: Outcome) -
     )
     if any(each.variant != instance.variant for each in alike):
         raise InputError("a defparam sets its instances apart")
-    whole = read_text(place.path)
-    old = whole[place.start : place.end]
+    boxes = {box.name for box in outcome.result.design.main.each(Instance)}
+    if tree.loads_a_table(instance, boxes):
+        raise InputError("it loads a table from a file, which new logic would not follow")
+    macros, in_simulation = tree.macros_of(instance, boxes)
+    old = read_text(place.path)[place.start : place.end]
+
+    def guarded(module: str, after: str = "") -> str:
+        new = for_these_values(module, macros.expanded) + after
+        return for_these_macros(new, old, macros.tested, in_simulation)
+
     banner = f"// Written by xlsshare. Fingerprint {outcome.result.after.fingerprint}"
     # What follows the module may rely on a directive in it, so then its text stays too.
     if outcome.result.schedule or not (place.parameters or _DIRECTIVE.search(old)):
         module = Module(entity, signals)
         text = "\n".join(module.lines(has_enums=True))
         netlist = Netlist(text, entity, module.logic.wires, module.given)
-        return NewModule(instance, outcome, netlist, place, f"{banner}\n{text}", None)
+        return NewModule(instance, outcome, netlist, place, guarded(f"{banner}\n{text}"), None)
     fallback = f"{entity.name}_original"
     while tree.has_module(fallback):
         fallback += "_"
-    netlist = write_framed(entity, signals, place.header, place.names, place.shapes, fallback)
+    netlist = write_framed(entity, signals, place.header, place.names, fallback)
     name = re.compile(r"\\\S+|[\w$]+")
     start = place.name_start - place.start
     copy = old[:start] + name.sub(lambda _: identifier(fallback), old[start:], count=1)
     copy = re.sub(r"endmodule\s*:\s*\S+$", "endmodule", copy)
-    text = f"{banner}\n{netlist.text}\n\n// {entity.name} as it was, for other parameters.\n{copy}"
+    after = f"\n\n// {entity.name} as it was, for other parameters.\n{copy}"
+    text = guarded(f"{banner}\n{netlist.text}", after)
     return NewModule(instance, outcome, netlist, place, text, fallback)
 
 
@@ -96,7 +107,7 @@ def read_back(source: SourceFiles, modules: Sequence[NewModule], *, is_checked: 
     what was meant.
     """
     files = files_with(source, modules)
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         write_files({Path(folder, name): data for name, data in files.items()})
         try:
             options = source.options
@@ -106,7 +117,7 @@ def read_back(source: SourceFiles, modules: Sequence[NewModule], *, is_checked: 
             for module in modules:
                 _check(written, module, with_logic=is_checked)
         except InputError as error:
-            raise InputError(error.cause.replace(folder, "")) from None
+            raise InputError(error.cause.replace(str(folder), "")) from None
     return replace(design, tree=files)
 
 

@@ -10,14 +10,18 @@ from xlsshare.ir.design import Declaration
 from xlsshare.ir.types import bits
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.literals import parameter_value, spell, type_name, vector_type
+from xlsshare.readers.verilog.parameter_types import spelled_out, type_tests, value_tests
+from xlsshare.readers.verilog.parameter_uses import (
+    Dependence,
+    ParameterUses,
+    takes_its_type_from_its_value,
+)
 from xlsshare.readers.verilog.slang import (
     DataType,
-    ExpressionKind,
     Symbol,
     SymbolKind,
-    SyntaxKind,
+    Syntax,
     declared_bounds,
-    find_all,
     unpacked_dimensions,
     width_of,
 )
@@ -81,36 +85,41 @@ def top_port(draft: Draft, port: Symbol) -> Port:
 
 
 def top_parameters(draft: Draft) -> Iterator[tuple[str, str, list[Declaration]]]:
-    """The name, value and type of each parameter that a parent can set, in their order."""
-    concatenated = _concatenated(draft.design.top)
-    for parameter in draft.design.top.body.parameters:
+    """List the name, value and declarations of each parameter that a parent can set, in order."""
+    top = draft.design.top
+    uses = ParameterUses(draft.signals, top)
+    for parameter in top.body.parameters:
         if parameter.isLocalParam:
             continue
         try:
             kind, dimensions = _parameter_type(parameter)
             value = parameter_value(parameter)
+            parts = [("parameter type", kind), ("parameter dimensions", dimensions)]
+            parts += _type_guards(parameter, uses, top.definition.syntax.parent)
         except InputError as error:
             # Any later parameter would take this one's place in a list by position.
             cause = "the netlist declares neither this parameter nor those after it"
             draft.note(draft.place_of(parameter), f"{error.cause}, so {cause}")
             return
-        parts = {"parameter type": kind, "parameter dimensions": dimensions}
-        if not kind and parameter in concatenated:
-            parts["bits of parameter"] = str(width_of(parameter.type))
-        declared = [Declaration(role, parameter.name, text) for role, text in parts.items() if text]
+        declared = [Declaration(role, parameter.name, text) for role, text in parts if text]
         yield parameter.name, value, declared
 
 
-def _concatenated(top: Symbol) -> set[Symbol]:
-    """The parameters whose width, and not only whose value, shapes the top's logic."""
-    return {
-        operand.symbol
-        for joined in find_all(top, ExpressionKind.Concatenation)
-        for operand in joined.operands
-        if operand.kind == ExpressionKind.NamedValue
-        and operand.symbol.kind == SymbolKind.Parameter
-        and operand.type.isIntegral
-    }
+def _type_guards(parameter: Symbol, uses: ParameterUses, unit: Syntax) -> list[tuple[str, str]]:
+    """Give, each after its role, the texts with which a netlist tells a parameter's type."""
+    if parameter.kind == SymbolKind.TypeParameter:
+        tests, constants = type_tests(parameter, unit)
+        return [
+            ("parameter default", spelled_out(parameter.targetType.type)),
+            *(("constant for a test", each) for each in constants),
+            *((role, each) for role in ("other type", "wrong type") for each in tests),
+        ]
+    if not takes_its_type_from_its_value(parameter):
+        return []
+    return [
+        *(("other type", each) for each in value_tests(parameter, Dependence.WIDTH)),
+        *(("wrong type", each) for each in value_tests(parameter, uses.dependence(parameter))),
+    ]
 
 
 def _parameter_type(parameter: Symbol) -> tuple[str, str]:
@@ -126,14 +135,14 @@ def _parameter_type(parameter: Symbol) -> tuple[str, str]:
     if element.isString:
         # More tools read a parameter with no type, but there "" would be one byte.
         return "string" if dimensions or parameter.value.empty() else "", after
-    if element.isFloating:
-        return "real", after
-    if not element.isIntegral:
+    if not element.isIntegral and not element.isFloating:
         raise InputError(f"the type of {parameter.name} is not packed")
+    if not dimensions and takes_its_type_from_its_value(parameter):
+        return str(written.signing.valueText), ""
+    if element.isFloating:
+        return "shortreal" if element.bitWidth == 32 else "real", after
     if dimensions:
         return vector_type(element), after
-    if written.kind == SyntaxKind.ImplicitType and not str(written).strip():
-        return "", ""
     if element.bitWidth == 32 and element.isSigned:
         return "integer", ""
     return f"{'signed ' if element.isSigned else ''}[{element.bitWidth - 1}:0]", ""

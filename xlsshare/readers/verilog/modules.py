@@ -1,6 +1,7 @@
 """The instance tree of a design, in which any instance can be read as a design of its own."""
 
 from collections.abc import Collection, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +11,15 @@ from pyslang import parsing
 from pyslang.ast import ArgumentDirection
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.design import Entity
-from xlsshare.ir.source import ParameterShape, SourceFiles
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.fingerprint import fingerprint
+from xlsshare.ir.source import SourceFiles
 from xlsshare.readers.verilog import lower
 from xlsshare.readers.verilog.boxes import box_of, declared_names, identifiers, is_box
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.elaboration import elaborate
 from xlsshare.readers.verilog.literals import spell
+from xlsshare.readers.verilog.macros import Directives, OutsideMacros
 from xlsshare.readers.verilog.slang import (
     ExpressionKind,
     Symbol,
@@ -26,6 +29,7 @@ from xlsshare.readers.verilog.slang import (
     find_all,
 )
 from xlsshare.readers.verilog.sources import Sources
+from xlsshare.support.files import read_text
 
 _SCOPES = (SymbolKind.GenerateBlock, SymbolKind.GenerateBlockArray, SymbolKind.InstanceArray)
 # The members of a module that its ports and parameters may depend on.
@@ -70,14 +74,18 @@ class ModuleText(NamedTuple):
     header: str  # and the declarations that it needs, with macros expanded
     names: frozenset[str]  # every identifier in `header`
     parameters: tuple[str, ...]  # those that a parent can set
-    shapes: tuple[ParameterShape, ...]  # of those whose type a parent can change too
 
 
 class InstanceTree:
     """An elaborated design. Reading one of its instances raises InputError as `load` does."""
 
-    def __init__(self, source: SourceFiles) -> None:
-        self._design = elaborate(Sources(source.options), list(source.paths), source.options)
+    def __init__(self, source: SourceFiles, *, for_synthesis: bool = True) -> None:
+        self._source, self._defines = source, {"SYNTHESIS": "1", **source.options.defines}
+        texts = {}
+        if not for_synthesis:
+            del self._defines["SYNTHESIS"]
+            texts[source.paths[0]] = f"`undef SYNTHESIS {read_text(source.paths[0])}"
+        self._design = elaborate(Sources(source.options, texts), list(source.paths), source.options)
         self._draft = Draft(self._design)
         self.top = self._instance(self._design.top, "")
         self._references = find_all(self._design.top, ExpressionKind.HierarchicalValue)
@@ -115,6 +123,69 @@ class InstanceTree:
         start = len(instance.path) + bool(instance.path)
         return entity, {each.path[start:]: each for each in boxed}
 
+    def loads_a_table(self, instance: ModuleInstance, boxes: Collection[str]) -> bool:
+        """Whether an instance, but for the boxes with these names, fills an array from a file."""
+        if not any(b"$readmem" in data for data in self._source.contents.values()):
+            return False
+        return bool(self._lowered(instance, boxes)[0].data_files)
+
+    def macros_of(
+        self, instance: ModuleInstance, boxes: Collection[str]
+    ) -> tuple[OutsideMacros, dict[str, bool]]:
+        """Find the macros that an instance's logic is for, and those tested only in simulation.
+
+        SYNTHESIS is among them only if the logic, but for these boxes, is not the same without it.
+        """
+        if not any(b"`" in data for data in self._source.contents.values()):
+            return OutsideMacros(), {}
+        macros = self._outside_macros(instance)
+        more = self._macros_in_simulation(instance, boxes) if "SYNTHESIS" in macros.tested else None
+        if more is None or not more.expanded.items() <= macros.expanded.items():
+            return macros, {}
+        del macros.tested["SYNTHESIS"]
+        return macros, {
+            name: more.tested[name] for name in more.tested if name not in macros.tested
+        }
+
+    def _macros_in_simulation(
+        self, instance: ModuleInstance, boxes: Collection[str]
+    ) -> OutsideMacros | None:
+        """Find an instance's macros without SYNTHESIS. None unless its logic is the same then."""
+        tree = self._in_simulation
+        if tree is None:
+            return None
+        twin = next((each for each in tree.top.walk() if each.path == instance.path), None)
+        with suppress(InputError):
+            if twin and tree._fingerprint(twin, boxes) == self._fingerprint(instance, boxes):
+                return tree._outside_macros(twin)
+        return None
+
+    @cached_property
+    def _in_simulation(self) -> "InstanceTree | None":
+        """The design without SYNTHESIS, if it can be elaborated so."""
+        try:
+            return InstanceTree(self._source, for_synthesis=False)
+        except InputError:
+            return None
+
+    @cached_property
+    def _directives(self) -> Directives:
+        return Directives(self._design, self._defines)
+
+    def _outside_macros(self, instance: ModuleInstance) -> OutsideMacros:
+        below = find_all(instance.symbol, SymbolKind.Instance)
+        return self._directives.outside_macros({each.definition.name for each in below})
+
+    def _fingerprint(self, instance: ModuleInstance, boxes: Collection[str]) -> str:
+        _, entity = self._lowered(instance, boxes)
+        return fingerprint(Design(entity.name, (entity,)))
+
+    def _lowered(self, instance: ModuleInstance, boxes: Collection[str]) -> tuple[Draft, Entity]:
+        start = len(instance.path) + bool(instance.path)
+        boxed = {each.symbol for each in instance.walk() if each.path[start:] in boxes}
+        draft = Draft(self._design._replace(top=instance.symbol), boxed)
+        return draft, lower(draft, {}, None)
+
     def require_box(self, instance: ModuleInstance) -> None:
         """Raise InputError unless a netlist can instantiate this instance as its parent does."""
         box_of(Draft(self._design), instance.symbol)
@@ -147,6 +218,8 @@ class InstanceTree:
             return None
         ports = instance.symbol.body.portList
         settable = [each for each in instance.symbol.body.parameters if not each.isLocalParam]
+        for parameter in settable:
+            _require_testable(parameter)
         parts = [*module.attributes, module.header, *_header_members(module)]
         return ModuleText(
             *span,
@@ -157,24 +230,16 @@ class InstanceTree:
             + "".join(_second_declarations(module, {port.name for port in ports})),
             frozenset(name for part in parts for name in identifiers(part)),
             tuple(each.name for each in settable),
-            tuple(filter(None, map(_shape_of, settable))),
         )
 
 
-def _shape_of(parameter: Symbol) -> ParameterShape | None:
-    """The type of a parameter, unless its declaration fixes that. Raises if no test can tell it."""
-    if parameter.kind == SymbolKind.TypeParameter:
-        type_ = parameter.targetType.type.canonicalType
-        if not type_.isSimpleBitVector:
-            raise InputError(f"its parameter {parameter.name} is a type that cannot be tested")
-        bounds = (type_.fixedRange.left, type_.fixedRange.right) if type_.bitWidth > 1 else None
-        return ParameterShape(parameter.name, type_.bitWidth, type_.isSigned, True, bounds)
-    written = parameter.declaredType.typeSyntax
-    if written.kind == SyntaxKind.ImplicitType and not list(written.dimensions):
-        type_ = parameter.type
-        if type_.isIntegral:
-            return ParameterShape(parameter.name, type_.bitWidth, type_.isSigned)
-    return None
+def _require_testable(parameter: Symbol) -> None:
+    """Raise InputError for a type whose tests would not compile with other types."""
+    if (
+        parameter.kind == SymbolKind.TypeParameter
+        and not parameter.targetType.type.isSimpleBitVector
+    ):
+        raise InputError(f"its parameter {parameter.name} is a type that cannot be tested")
 
 
 def _second_declarations(module: Syntax, ports: set[str]) -> Iterator[str]:

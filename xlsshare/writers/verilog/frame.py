@@ -5,13 +5,12 @@ block, so that the paths to its registers and instances stay. For other values i
 the ports, and a copy of the original module takes its place.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Signal
-from xlsshare.ir.source import ParameterShape
 from xlsshare.writers.netlist import Netlist
-from xlsshare.writers.verilog.header import parameter_tests
+from xlsshare.writers.verilog.header import parameter_tests, without_width_warnings
 from xlsshare.writers.verilog.module import Module
 from xlsshare.writers.verilog.words import identifier, number
 
@@ -21,7 +20,6 @@ def write_framed(
     signals: Mapping[str, Signal],
     header: str,
     reserved: frozenset[str],
-    shapes: Sequence[ParameterShape],
     original: str,
 ) -> Netlist:
     """Write an entity under the user's `header`, which declares the names in `reserved`.
@@ -30,8 +28,8 @@ def write_framed(
     """
     module = Module(entity, signals, reserved)
     outputs = module.outputs(has_enums=True)
-    declarations, tests = parameter_tests(entity, module.names)
-    differs = "\n      || ".join([*tests.values(), *map(_has_another_type, shapes)]) or "0"
+    declarations, tests = parameter_tests(entity, module.names, "other type")
+    differs = "\n    || ".join(tests.values()) or "0"
     idle = [
         f"assign {module.sources[port.pin()]} = {number(0, port.type.width)};"
         for port in entity.ports("input")
@@ -39,11 +37,12 @@ def write_framed(
     settings = _by_name([name for name, _ in entity.parameters])
     instance = module.names.fresh("original")
     ports = _by_name([port.name for port in module.ports])
+    test = f"  if ({differs}) begin : {module.names.fresh('other_values')}"
     choice = [
         *declarations,
         "// The logic above is for the values of the parameters that are tested here.",
         "generate",
-        *f"  if ({differs}) begin : {module.names.fresh('other_values')}".split("\n"),
+        *without_width_warnings(test.split("\n")),
         f"    {identifier(original)} {f'#({settings}) ' if settings else ''}{instance} ({ports});",
         *(f"    {line}" for line in idle),
         f"  end else begin : {module.names.fresh('as_built')}",
@@ -55,22 +54,6 @@ def write_framed(
         [*module.lint_waivers("off"), header, *module.body([], choice), *module.lint_waivers("on")]
     )
     return Netlist(text, entity, module.logic.wires, module.given)
-
-
-def _has_another_type(shape: ParameterShape) -> str:
-    """A test that a parameter has another width, sign or range. Values are tested in Verilog-2005.
-
-    A value of all ones shows its width and its sign by what is left of it after a shift.
-    """
-    name = identifier(shape.name)
-    ones = f"{name}'(-1)" if shape.is_type else f"({name} | ~{name})"
-    tests = [f"({ones} >>> 1) {'!=' if shape.is_signed else '=='} {ones}"]
-    if shape.bounds:
-        tests += f"$left({name}) != {shape.bounds[0]}", f"$right({name}) != {shape.bounds[1]}"
-    if not shape.is_type:
-        top, above = (f"|($unsigned{ones} >> {bits})" for bits in (shape.width - 1, shape.width))
-        tests += f"!({top})", f"({above})"
-    return " || ".join(tests)
 
 
 def _by_name(names: list[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import product
+from typing import Literal
 
 from xlsshare.ir.boundary import Port, VerilogType
 from xlsshare.ir.design import Entity
@@ -22,10 +23,14 @@ def header(
     marks = words.attributes(entity.attributes) if keeps_attributes else ""
     opening = f"{marks}module {identifier(entity.name, entity.place)}"
     if entity.parameters:
-        declared = [
-            f"  parameter {_declarator(entity, name, identifier(name))} = {value}"
-            for name, value in entity.parameters
-        ]
+        declared = []
+        for name, value in entity.parameters:
+            for structure in _texts(entity, name, "parameter default"):
+                value = structure
+                if "{" in structure:  # Verilator takes a struct here only by a name
+                    value = identifier(f"{entity.name}.{name}")
+                    yield f"typedef {structure} {value};"
+            declared.append(f"  parameter {_declarator(entity, name, identifier(name))} = {value}")
         opening += " #(\n" + ",\n".join(declared) + "\n)"
     yield f"{opening} ("
     for port in ports:
@@ -80,28 +85,44 @@ def _declarator(entity: Entity, parameter: str, name: str) -> str:
     return " ".join(filter(None, around))
 
 
-def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
-    """`generate` blocks that stop elaboration if a parameter is given another value.
+def _texts(entity: Entity, parameter: str, role: str) -> list[str]:
+    return [each.text for each in entity.declarations if each[:2] == (role, parameter)]
 
-    The logic fits one value of each parameter. Any other instantiates a module that is missing.
+
+def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
+    """Write `generate` blocks that stop elaboration if the logic does not fit a parameter.
+
+    The logic fits one value of each parameter. Any other instantiates a module that is missing,
+    and so does another type, unless the logic would be the same for it.
     """
-    declarations, tests = parameter_tests(entity, names)
-    yield from declarations
+    declarations, tests = parameter_tests(entity, names, "wrong type")
+    lines = declarations
     for parameter, differs in tests.items():
         missing = names.fresh(f"netlist_is_for_another_{parameter}")
-        yield f"generate if ({differs}) begin : {missing}"
-        yield f"  {missing} refuse ();"
-        yield "end endgenerate"
+        lines += f"generate if ({differs}) begin : {missing}".split("\n")
+        lines += f"  {missing} refuse ();", "end endgenerate"
+    yield from without_width_warnings(lines)
 
 
-def parameter_tests(entity: Entity, names: Names) -> tuple[list[str], dict[str, str]]:
-    """Some declarations, and for each parameter a test that it has another value than as built."""
+def without_width_warnings(lines: list[str]) -> list[str]:
+    """Keep Verilator quiet about tests of parameters, which compare unlike widths on purpose."""
+    waiver = "/* verilator lint_save */ /* verilator lint_off WIDTH */"
+    return [waiver, *lines, "/* verilator lint_restore */"] if lines else []
+
+
+def parameter_tests(
+    entity: Entity, names: Names, role: Literal["other type", "wrong type"]
+) -> tuple[list[str], dict[str, str]]:
+    """Give some declarations, and for each parameter a test that it is not as it was built.
+
+    `role` chooses the tests of its type: for any other, or only for one that changes the logic.
+    """
     declarations, tests = [], {}
     for parameter, value in entity.parameters:
-        name = identifier(parameter)
-        kind = _declarator(entity, parameter, "")
+        name, kind = identifier(parameter), _declarator(entity, parameter, "")
+        declarations += _texts(entity, parameter, "constant for a test")
         if kind == "type":
-            differs = f"$bits({name}) != $bits({value})"
+            differs = []
         elif value.startswith("'{"):
             built_for = names.fresh(f"{parameter}_as_built")
             declarator = _declarator(entity, parameter, built_for)
@@ -109,13 +130,21 @@ def parameter_tests(entity: Entity, names: Names) -> tuple[list[str], dict[str, 
             # Element by element, since not every tool compares whole arrays at elaboration.
             sizes = re.findall(r"\[(-?\d+):(-?\d+)\]", declarator.rpartition(built_for)[2])
             array = VerilogType(tuple((int(a), int(b)) for a, b in sizes), False, False)
-            differs = " || ".join(f"{name}{k} != {built_for}{k}" for k in element_selects(array))
+            pairs = ((name + k, built_for + k) for k in element_selects(array))
+            differs = [" || ".join(_differs(*pair, kind, value) for pair in pairs)]
         else:
-            has_unknown_bits = "'b" in value or "'sb" in value
-            differs = f"{name} {'!==' if has_unknown_bits else '!='} {value}"
-        for each in entity.declarations:
-            if (each.role, each.name) == ("bits of parameter", parameter):
-                # `$bits` is not Verilog-2005, but all ones tell a width as well.
-                differs += f" || $unsigned({name} | ~{name}) != {{{each.text}{{1'b1}}}}"
-        tests[parameter] = differs
+            differs = [_differs(name, value, kind, value)]
+        tests[parameter] = "\n    || ".join([*differs, *_texts(entity, parameter, role)])
     return declarations, tests
+
+
+def _differs(one: str, other: str, kind: str, value: str) -> str:
+    """Compare two constants of a type, so that an x or a z bit counts. `value` is as it was built.
+
+    `!==` is not for reals and strings, and a parameter with no type may be given either.
+    """
+    if kind.startswith(("real", "shortreal", "string")):
+        return f"{one} != {other}"
+    if kind not in ("", "signed", "unsigned") or re.search(r"'s?b[01xz]", value):
+        return f"{one} !== {other}"
+    return f"({one} != {other}) !== 1'b0"

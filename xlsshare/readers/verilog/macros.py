@@ -1,0 +1,128 @@
+"""Finds the macros by which a command line could change what some modules say.
+
+If each conditional that was met goes the same way, and each macro that was used has the same text,
+then the preprocessor gives the same. So only the directives that took effect are looked at.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from pyslang import parsing
+
+from xlsshare.errors import InputError
+from xlsshare.readers.verilog.boxes import declared_names, identifiers
+from xlsshare.readers.verilog.elaboration import Elaborated
+from xlsshare.readers.verilog.slang import Syntax, SyntaxKind
+
+_LITERAL = re.compile(r"""-?\d[\d_]*|\d*'s?[bodh][\da-fxz_]+|"[^"\\\n]*\"""", re.IGNORECASE)
+_TESTS = (SyntaxKind.IfDefDirective, SyntaxKind.IfNDefDirective, SyntaxKind.ElsIfDirective)
+_CHANGES = (SyntaxKind.DefineDirective, SyntaxKind.UndefDirective)
+_CLEARS = SyntaxKind.UndefineAllDirective
+_MODULES = (SyntaxKind.ModuleDeclaration, SyntaxKind.UdpDeclaration)
+
+
+@dataclass
+class OutsideMacros:
+    """The macros that the files leave to the command line, and that matter to some modules."""
+
+    tested: dict[str, bool] = field(default_factory=dict)  # for each, whether it was defined
+    expanded: dict[str, str] = field(
+        default_factory=dict
+    )  # for each, the literal that it stood for
+
+
+class Directives:
+    """The directives that took effect in a design, in order."""
+
+    def __init__(self, design: Elaborated, defines: dict[str, str]) -> None:
+        """`defines` has the macros of the command line."""
+        self._defines = defines
+        self._found: list[tuple[str | None, Syntax]] = []  # each after the module that holds it
+        unit = design.top.definition.syntax.parent
+        for member in unit.members:
+            owner = min(declared_names(member)) if member.kind in _MODULES else None
+            for is_inside, directive in _directives_in(member):
+                if design.sources.place(directive.directive.location):
+                    self._found.append((owner if is_inside else None, directive))
+        # What a module defines reaches the text after it.
+        self._defining = {owner for owner, each in self._found if each.kind in _CHANGES}
+
+    def outside_macros(self, modules: Collection[str]) -> OutsideMacros:
+        """Find the macros that matter to these modules, or to the text outside all modules.
+
+        Raises InputError if the text at a module cannot tell whether one of them was given.
+        """
+        owners = {None, *modules, *self._defining}
+        directives = [each for owner, each in self._found if owner in owners]
+        bodies: dict[str, list[str]] = {}  # by macro, each text that the files have given it so far
+        found, used, defaults = OutsideMacros(), set[str](), set[str]()
+        for number, directive in enumerate(directives):
+            if directive.kind in _CHANGES:
+                name = directive.name.valueText
+                if name in found.tested:
+                    raise InputError(f"the macro {name} is tested before it is set")
+                bodies.setdefault(name, []).append(_body(directive))
+            elif directive.kind == SyntaxKind.MacroUsage:
+                used |= _names_in(f"{directive.directive.rawText} {directive.args or ''}")
+            elif _gives_a_default(directive, islice(directives, number + 1, None)):
+                defaults |= identifiers(directive.expr) - bodies.keys()
+            elif directive.kind in _TESTS:
+                for name in sorted(identifiers(directive.expr) - bodies.keys()):
+                    found.tested[name] = name in self._defines
+        while (
+            more := {n for m in used for body in bodies.get(m, ()) for n in _names_in(body)} - used
+        ):
+            used |= more
+        for name in sorted(used & (defaults | self._defines.keys() - bodies.keys())):
+            text, *others = bodies.get(name) or [self._defines[name]]
+            if others or not _LITERAL.fullmatch(text.strip()):
+                raise InputError(f"the macro {name} can be set from outside, and is no literal")
+            found.expanded[name] = text.strip()
+        if (found.tested or found.expanded) and any(each.kind == _CLEARS for each in directives):
+            raise InputError("an `undefineall hides which macros were given")
+        return found
+
+
+def _directives_in(member: Syntax) -> Iterator[tuple[bool, Syntax]]:
+    """List the directives in a member of the unit and before it. Say which are in it."""
+    tokens: list[Syntax] = []
+    member.visit(lambda each: tokens.append(each) if isinstance(each, parsing.Token) else None)
+    for number, token in enumerate(tokens):
+        for trivia in token.trivia:
+            if trivia.kind == parsing.TriviaKind.Directive:
+                yield number > 0, trivia.syntax()
+
+
+def _gives_a_default(test: Syntax, rest: Iterable[Syntax]) -> bool:
+    """Whether a directive is an `ifndef X` whose only branch defines X, as an include guard does.
+
+    Afterwards X is defined in any case, and only its text may differ.
+    """
+    if test.kind != SyntaxKind.IfNDefDirective:
+        return False
+    depth, defines_it = 0, False
+    for directive in rest:
+        if directive.kind in (SyntaxKind.IfDefDirective, SyntaxKind.IfNDefDirective):
+            depth += 1
+        elif depth:
+            depth -= directive.kind == SyntaxKind.EndIfDirective
+        elif directive.kind == SyntaxKind.DefineDirective:
+            defines_it |= identifiers(test.expr) == {directive.name.valueText}
+        elif directive.kind in (SyntaxKind.ElseDirective, SyntaxKind.ElsIfDirective):
+            return False
+        elif directive.kind == SyntaxKind.EndIfDirective:
+            break
+    return defines_it
+
+
+def _body(directive: Syntax) -> str:
+    """Give the text that a directive gives a macro, after its arguments. `undef` gives none."""
+    if directive.kind == SyntaxKind.UndefDirective:
+        return ""
+    return "".join(map(str, [directive.formalArguments or "", *directive.body]))
+
+
+def _names_in(text: str) -> set[str]:
+    return set(re.findall(r"`([A-Za-z_][\w$]*)", text))
