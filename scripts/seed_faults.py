@@ -1,6 +1,6 @@
 """Seed faults into a copy of xlsshare, one at a time, and check that each is caught.
 
-python scripts/seed_faults.py            every fault; it takes a few minutes
+python scripts/seed_faults.py            every fault; it takes about ten minutes
 python scripts/seed_faults.py guard      those with "guard" in their names
 
 A fault in the checker must fail a test. A fault in the optimizer must be stopped by the run itself:
@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 MERGES, STRUCTURE = "verification/kernel/merges.py", "verification/kernel/structure.py"
 STEPPINGS = "verification/kernel/steppings.py"
 CHECKER_TESTS, STEPPING_TESTS = "tests/test_checker.py", "tests/test_stepping_checker.py"
+RESET_TESTS, READ_BACK_TESTS = "tests/test_first_reset.py", "tests/test_read_back.py"
 
 
 class Edit(NamedTuple):
@@ -47,6 +48,11 @@ def without_obligations(kind: str, tests: str = CHECKER_TESTS) -> Fault:
 
 def in_checker(name: str, file: str, old: str, new: str) -> Fault:
     return Fault(name, CHECKER_TESTS, [Edit(file, old, new)])
+
+
+def faults_in(topic: str, file: str, tests: str, *edits: tuple[str, str, str]) -> list[Fault]:
+    """Make faults in one file, each from its name, the old text and the new."""
+    return [Fault(f"{topic}: {name}", tests, [Edit(file, old, new)]) for name, old, new in edits]
 
 
 KINDS = "IDENTITY", "SIMPLIFICATION", "MAPPING", "ROUTING", "OPERANDS", "SINK", "STATE", "INVARIANT"
@@ -165,6 +171,148 @@ FAULTS = [
         ],
     ),
 ]
+FAULTS += faults_in(
+    "state change",
+    "verification/kernel/state_changes.py",
+    "tests/test_state_changes.py",
+    ("a home may move", "require(all(are_at_home) and", "require(True and"),
+    ("any boundary", "list(step.elements) == expected", "True"),
+    ("any other sink", "sides[0] == sides[1]", "True"),
+    ("any source", "require(step.replaced.keys() ==", "require(step.replaced.keys() >="),
+    ("any clock", " and ours.clock == theirs.clock", ""),
+    ("any initial value", "(ours.initial.value ^ theirs.initial.value) |", "0 |"),
+    ("no initial value", " | ~theirs.initial.known", ""),
+    ("any reset value", "register.reset == reset and ", ""),
+    ("any reset signal", " and same_signal", ""),
+    ("any bits of a home", "is_low_bits or is_whole", "True"),
+    ("liveness on any clock", "v.clock == ours.clock and ", ""),
+    ("liveness from a home", " and v.name not in self._change.homes", ""),
+    ("liveness before the edge", "circuit.paste(cone, state)", "live"),
+    ("no asynchronous reset", "elif reset != ours.asynchronous_reset(sinks):", "elif False:"),
+    ("spare bits are 0", "circuit.anything(spare)", "circuit.const(0, spare)"),
+    ("a dead home holds", "*operands, circuit.anything(width)", "*operands, self._source(home)"),
+    ("no operands", "self.obligations(self.operands())", "()"),
+    ("no sinks", "self.obligations(self.sinks(others))", "()"),
+    ("any result", "yield from self.substitution(", "self.substitution("),
+)
+FAULTS += faults_in(
+    "first reset",
+    "verification/kernel/resets.py",
+    RESET_TESTS,
+    ("no obligations", "    if not facts.after_reset:", "    if True:"),
+    ("no earlier cycles", "        if reset:\n", "        if False:\n"),
+    ("only one earlier cycle", "pending = _read_by(edge, found)", "pending = set()"),
+    ("what the reset holds is arbitrary", "earlier & self._unwritten(", "self._unwritten("),
+    ("what the reset loads is arbitrary", "earlier & self._unwritten(during)", "earlier"),
+    ("claims that read the controller", "read.isdisjoint(self._constrained)", "True"),
+    ("only registers", "yield from edge.other_sinks(exempt.memories)", "pass"),
+    ("no clocks", "for each in edge.timing(pin))", "for each in ())"),
+    ("one clock for all", " if each.clock != clock}", " if False}"),
+    ("a reset revives nothing", "for each in edge.stays_dead(pin))", "for each in ())"),
+    ("any asynchronous reset is on", "certain[at] == Certain.of(not is_active_low, 1)", "True"),
+)
+FAULTS += faults_in(
+    "first reset",
+    "verification/kernel/unwritten.py",
+    RESET_TESTS,
+    ("initial values are arbitrary", " & ~each.initial.known", ""),
+    ("initial contents are arbitrary", " and not memory.initial.known", ""),
+    ("a written bit is arbitrary", " if bit == before[k]", ""),
+    ("a written memory is arbitrary", "is_done = not any(value)", "is_done = True"),
+    ("a controller has no initial value", "bits & ~known | given & known", "bits"),
+)
+FAULTS += faults_in(
+    "first reset",
+    "verification/kernel/edges.py",
+    RESET_TESTS,
+    ("all words are alike", 'role=f"at {address}"', 'role="at"'),
+    ("a write goes anywhere", "circuit.mux(is_hit, written, word)", "written"),
+    ("a dead register is in its home", "circuit.paste(live, self._state)", "self._true"),
+    ("liveness before the edge", "circuit.paste(live, after)", "circuit.paste(live)"),
+)
+FAULTS += faults_in(
+    "truth tables",
+    "ir/truth_tables.py",
+    "tests/test_truth_tables.py",
+    ("unknown counts as true", "return ones == self._all", "return not _"),
+    ("a wrong AND", "ones & one, zeros | zero", "ones | one, zeros | zero"),
+    ("a wrong OR", "ones | one, zeros & zero", "ones | one, zeros | zero"),
+    ("a wrong XOR", "ones & zero | zeros & one, ones", "ones | one, ones"),
+    ("no priority", "if rows := untaken & holds:", "if rows := holds:"),
+    ("an unknown test fails", "untaken &= fails", "untaken &= ~holds"),
+    ("unlike terms differ", "        return same, 0", "        return same, self._all ^ same"),
+    ("one equal range is enough", "same &= rows", "same = rows"),
+    ("terms in any rows", "own & theirs.get(term, 0)", "own if term in theirs else 0"),
+    ("an inverted control bit", "                if inverted:", "                if False:"),
+    ("a bit is not mirrored", "else width - 1 - index", "else index"),
+    ("a word is not mirrored", "-1 if op is Op.REVERSE else 1", "1"),
+    ("a term is not mirrored", "start + (width - 1) * step, -step", "start, step"),
+    ("a term is not inverted", "1 - inverted", "inverted"),
+    ("a term is not repeated", "(at, start, 0, inverted)", "(at, start, step, inverted)"),
+    ("a slice starts at 0", "start + low * step", "start"),
+    ("a constant's slice starts at 0", "start >> low & mask(width)", "start & mask(width)"),
+    (
+        "old tables stay",
+        "self._bits: dict[tuple[int, int], _Bit] = {}",
+        "self._bits = getattr(self, '_bits', {})",
+    ),
+)
+FAULTS += faults_in(
+    "polynomials",
+    "ir/polynomials.py",
+    "tests/test_polynomials.py",
+    ("half the modulus", ".terms, 1 << width)", ".terms, 1 << max(0, width - 1))"),
+    ("one side repeats its top bit", " and right[top] == right[top - 1]", ""),
+    ("one lane is enough", "if starts and all(", "if starts and any("),
+    ("no inversion", "_Literal(bit, not is_inverted)", "_Literal(bit, is_inverted)"),
+    ("no mirror", "bits.reverse()", "pass"),
+    ("no carry", "self.literals(args[2]) if args[2:] else []", "[]"),
+    ("a difference is a sum", "1 if op is Op.ADD else -1", "1"),
+    ("a signed product is unsigned", "(op is Op.SMUL,)", "(False,)"),
+    ("nothing overflows", " and most < 2 * half", ""),
+    ("nothing is negative", " and least >= 0", ""),
+    ("nothing signed overflows", " and most < half", ""),
+    ("nothing signed underflows", " and -half <= least", ""),
+    ("any overflow vanishes", " and 2 * expected[-1] % modulus == 0", ""),
+    ("low bits never carry", "sum(below.values()) < 1 << low", "True"),
+    ("low bits never borrow", " and all(coefficient >= 0 for coefficient in terms.values())", ""),
+    ("bounds from one corner", "min(corners), max(corners)", "corners[0], corners[-1]"),
+)
+FAULTS += faults_in(
+    "reading back",
+    "readback/logic.py",
+    READ_BACK_TESTS,
+    ("no wires", 'prover.require_equal(f"the wire {name}", meant, written, premise)', "pass"),
+    ("no sinks", "seen[what], shown[what]", "seen[what], seen[what]"),
+    ("any address", 'f"at {b.slice(value, 0, b.significant(value))}"', '"at"'),
+    ("any edge of a write", "{clock}, {rising}", "{clock}"),
+    ("any clock of a write", "{clock}, {rising}", "{rising}"),
+    ("any asynchronous reset", 'seen["reset"] if reset.asynchronous else seen.pop', "seen.pop"),
+    ("no vectors", "None if all(evaluate_nodes(", "None if any(evaluate_nodes("),
+    ("simulated counts as proved", "self.simulated += holds is None", "pass"),
+    ("only the quotient", "for low in (0, half) if", "for low in (0,) if"),
+    (
+        "any tests exclude",
+        'prover.require_true("a select loses a priority that it needs", b, claim)',
+        "pass",
+    ),
+    ("a divisor is always 0", "b.any(ours.image[node.args[1]])", "b.const(0, 1)"),
+)
+FAULTS += faults_in(
+    "reading back",
+    "readback/boundary.py",
+    READ_BACK_TESTS,
+    ("any name", "expected.name == found.name", "True"),
+    ("any declaration", "describe(mine) == describe(other)", "True"),
+    ("any attributes", "{*mine.attributes} <= {*other.attributes}", "True"),
+    ("any attributes of the module", "expected.attributes == found.attributes", "True"),
+    ("further elements", "for kind, name in theirs:", "for kind, name in ():"),
+    ("any order of ports", "require(order ==", "require(True or order =="),
+    ("any parameters", "mine_ == other_", "True"),
+    ("any default", ", array, element.default", ", array"),
+    ("any start of a latch", "return element.width, element.initial", "return element.width"),
+    ("any size of a memory", "element.width, element.size, element.offset,", "element.width,"),
+)
 
 
 def objection(root: Path, check: str) -> str | None:

@@ -11,10 +11,17 @@ from xlsshare.flow.facts import sequential_facts
 from xlsshare.flow.first_reset import block_first_reset_faults
 from xlsshare.flow.options import options_for
 from xlsshare.flow.pipeline import FINISH
+from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.facts import Facts, ResetSignal, StateTest
+from xlsshare.ir.graph import Pin
+from xlsshare.ir.smt import prove
+from xlsshare.ir.state import state_variables
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.log import TransformLog
 from xlsshare.verification.checker import Certificate, Checker
+from xlsshare.verification.kernel.edges import Residence
 from xlsshare.verification.kernel.obligations import Kind
+from xlsshare.verification.kernel.resets import FirstReset
 
 PORTS = "input clk, rst, we, input [7:0] a, b, c, output [7:0] y"
 RING = "reg [2:0] s; always @(posedge clk) s <= rst ? 1 : {s[1:0], s[2]};"
@@ -34,8 +41,15 @@ def module(controller, body):
 
 def outputs(text, entity, rows, reset_at):
     """For each power-up state of the controller, the bits of `y` after the first reset."""
-    traces = (tools.icarus(text, entity, rows, ["clk"], f"dut.s = {s};") for s in range(8))
-    return ["".join(row["y"] for row in trace[reset_at + 1 :]) for trace in traces]
+    inputs = ", ".join(port.name for port in entity.ports("input"))
+    ports = PORTS if "rst" in inputs else PORTS.replace(" rst,", "")
+    header = f"module all({ports.replace('output [7:0]', 'output [63:0]')});"
+    copies = " ".join(f"m u{s}({inputs}, y[{8 * s} +: 8]);" for s in range(8))
+    boundary = designs.from_verilog(f"{header} assign y = 0; endmodule").main
+    setup = " ".join(f"dut.u{s}.s = {s};" for s in range(8))
+    trace = tools.icarus(f"{text}{header} {copies} endmodule", boundary, rows, ["clk"], setup)
+    after = [row["y"] for row in trace[reset_at + 1 :]]
+    return ["".join(bits[k : k + 8] for bits in after) for k in range(0, 64, 8)]
 
 
 def differs_after_the_reset(source, result, entity, reset_at, **fixed):
@@ -72,7 +86,7 @@ FAULTS = {
     ),
     "a pipeline register": ("reg [7:0] r; $ r <= BAD ? 0 : a;", 0),
     "three stages before": (
-        "reg [7:0] p, q, r; $ {p, q, r} <= {BAD && !rst ? 8'd0 : a, p, q};",
+        "reg [7:0] p, q, r; $ r <= q; $ {p, q} <= rst ? 0 : {BAD ? 8'd0 : a, p};",
         2,
     ),
     "an initial value": ("reg [7:0] r = 5; $ if (BAD) r <= 0; else if (!we && s[2]) r <= a;", 0),
@@ -248,3 +262,72 @@ def test_what_the_reset_loads_may_come_from_a_shared_unit():
     assert (designs.multipliers(result.design), result.notes) == (1, ())
     text = designs.text_of(result.design, ".v")
     assert not differs_after_the_reset(source, text, result.design.main, 1)
+
+
+def holds_through_the_reset(source, result, **homes):
+    """Whether the kernel's claims hold, given that at most one bit of `s` is set after the reset.
+
+    Each of `homes` is a register's home, and the register and bit that say when it is live.
+    """
+    one, other = (designs.from_verilog(text).main for text in (source, result))
+    s, variables = Pin("register", "s", "q"), state_variables(one)
+    found = {pin: Residence(pin) for pin in variables}
+    for name, (home, register, bit) in homes.items():
+        live, pin = Circuit(), s._replace(name=register)
+        live.slice(live.source(pin, variables[pin].width), bit, 1)
+        found[s._replace(name=name)] = Residence(s._replace(name=home), tuple(live.nodes))
+    one_hot = tuple(StateTest(s, 3, bit, 1, 1) for bit in range(3))
+    facts = Facts(after_reset=(one_hot,), reset=ResetSignal(Pin("input", "rst"), 1))
+    claims = FirstReset(one, other, found, facts).claims()
+    return all(prove(claim, 10_000).holds for _, claim in claims)
+
+
+@pytest.mark.parametrize(
+    ("controller", "body"),
+    [
+        pytest.param(
+            RING,
+            "reg [7:0] r; wire gated = clk & !BAD; always @(posedge gated) r <= a;",
+            id="a clock that an illegal state stops",
+        ),
+        pytest.param(
+            RING,
+            "reg [7:0] r; always @(posedge we) r <= rst || BAD ? 0 : a;",
+            id="a register on a clock that may not tick during the reset",
+        ),
+        pytest.param(
+            RING.replace("s;", "s = 3'bx1x;", 1),
+            "reg [7:0] r; $ if (s[1]) r <= BAD ? 0 : a;",
+            id="a controller that wakes up writing",
+        ),
+        pytest.param(
+            ASYNCHRONOUS.replace(
+                "rst) if (rst) s <= 1; else s <=", "we) if (we) s <= 1; else s <= rst ? 1 :"
+            ),
+            "reg [7:0] r; $ r <= BAD ? 0 : a;",
+            id="an asynchronous reset that is another signal",
+        ),
+    ],
+)
+def test_the_kernel_sees(controller, body):
+    source, result = pair(controller, body)
+    assert holds_through_the_reset(source, source)
+    assert not holds_through_the_reset(source, result)
+
+
+def test_a_register_must_be_right_if_it_is_live_after_the_edge():
+    texts = pair(RING, "reg [7:0] r; $ r <= BAD ? 0 : a;")
+    assert not holds_through_the_reset(*texts, r=("r", "s", 0))
+    assert holds_through_the_reset(*texts, r=("r", "s", 1))
+
+
+def test_a_register_that_is_dead_before_the_edge_may_have_lost_its_value():
+    source = module(RING, "reg [7:0] p, r; $ {p, r} <= {a, p};")
+    assert not holds_through_the_reset(source, source, p=("p", "s", 1))
+
+
+def test_an_asynchronous_reset_must_not_make_a_register_live():
+    body = "reg [7:0] p, r; $ {p, r} <= {a, s[0] ? p : 8'd0};"
+    plain, asynchronous = module(RING, body), module(ASYNCHRONOUS, body)
+    assert holds_through_the_reset(plain, plain, p=("p", "s", 0))
+    assert not holds_through_the_reset(asynchronous, asynchronous, p=("p", "s", 0))

@@ -140,11 +140,10 @@ def test_the_command_line(command):
     command("opt", "m.v", "--reset", "rst", status=2)
 
 
-def test_a_reset_is_found_by_what_it_does():
+def test_an_input_that_only_acts_like_a_reset_must_be_named():
     source = module(RING.format(1), STEPS).replace("rst ?", "!en ?")
-    assert (
-        optimized(source).start == optimized(source, reset="en").start == "the first reset (en=0)"
-    )
+    assert optimized(source).start == "power-up"
+    assert optimized(source, reset="en").start == "the first reset (en=0)"
 
 
 @pytest.mark.parametrize(

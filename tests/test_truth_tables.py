@@ -75,3 +75,18 @@ def test_routing_is_proved_at_any_width():
     right, wrong = (c.implies(is_seven, c.equal(port, value)) for value in (a, b))
     tables = TruthTables(c.nodes, lambda _: True)
     assert (tables.prove(right), tables.prove(wrong)) == (True, False)
+
+
+def test_two_wirings_of_one_value_are_called_equal_only_if_they_are():
+    c = Circuit()
+    a = c.source(Pin("input", "a"), 3)
+    bits = [c.slice(a, k, 1) for k in range(3)]
+    wide = [a, c.join([bits[0], c.slice(a, 1, 2)]), c.join([c.slice(a, 1, 2), bits[0]])]
+    wide += [c.add(Op.REPEAT, 3, bit) for bit in bits]
+    wide += [c.add(Op.REVERSE, 3, value) for value in wide]
+    narrow = [c.slice(value, low, 2) for value in wide for low in (0, 1)]
+    claims = [c.equal(*pair) for values in (wide, narrow) for pair in product(values, repeat=2)]
+    values = evaluate_nodes(c.nodes, VECTORS, len(ROWS))
+    proved = [claim for claim in claims if TruthTables(c.nodes, lambda _: True).prove(claim)]
+    assert len(proved) > len(wide + narrow)
+    assert all(all(values[claim]) for claim in proved)
