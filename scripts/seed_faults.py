@@ -218,7 +218,7 @@ FAULTS += faults_in(
     ("initial values are arbitrary", " & ~each.initial.known", ""),
     ("initial contents are arbitrary", " and not memory.initial.known", ""),
     ("a written bit is arbitrary", " if bit == before[k]", ""),
-    ("a written memory is arbitrary", "is_done = not any(value)", "is_done = True"),
+    ("a written memory is arbitrary", "elif not any(value):", "else:"),
     ("a controller has no initial value", "bits & ~known | given & known", "bits"),
 )
 FAULTS += faults_in(
@@ -229,6 +229,14 @@ FAULTS += faults_in(
     ("a write goes anywhere", "circuit.mux(is_hit, written, word)", "written"),
     ("a dead register is in its home", "circuit.paste(live, self._state)", "self._true"),
     ("liveness before the edge", "circuit.paste(live, after)", "circuit.paste(live)"),
+)
+FAULTS += faults_in(
+    "first reset",
+    "verification/kernel/reconvergence.py",
+    RESET_TESTS,
+    ("no flag tells of a write", "found |= read & reset.arbitrary", "pass"),
+    ("no earlier flag tells of one", "told_earlier | controller if", "controller if"),
+    ("no state tells of one", "told_earlier | controller if", "told_earlier if"),
 )
 FAULTS += faults_in(
     "truth tables",

@@ -99,6 +99,20 @@ FAULTS = {
         "reg [7:0] r; $ begin if (s[1]) r[7:4] <= b; r[3:0] <= BAD ? 0 : a; end",
         0,
     ),
+    "arbitrary, but not while a flag says that it was written": (
+        "reg [7:0] p; reg done; $ done <= s[0]; $ if (s[0]) p <= BAD ? 0 : a;"
+        "wire [7:0] r = done ? p & 8'd1 : 8'd1;",
+        0,
+    ),
+    "the same, before the reset": (
+        "reg [7:0] p, r; reg [19:0] m; $ m <= {20{s[0] && !rst}}; $ if (s[0]) p <= BAD ? 0 : a;"
+        "$ r <= p & m | ~m;",
+        1,
+    ),
+    "arbitrary, but not in the state after its write": (
+        "reg [7:0] p, r; $ if (s[0]) p <= BAD ? 0 : a; $ r <= s[1] ? p & 8'd1 : 8'd1;",
+        1,
+    ),
     "a memory's data": (
         "reg [7:0] m [0:1]; $ if (rst) m[we] <= BAD ? 0 : a; wire [7:0] r = m[1];",
         0,
@@ -167,6 +181,10 @@ HARMLESS = {
     "a memory that nothing has filled": (
         RING,
         "reg [7:0] m [0:1]; $ if (s[1]) m[we] <= BAD ? 0 : a; wire [7:0] r = m[1];",
+    ),
+    "a stage behind such a register": (
+        RING,
+        "reg [7:0] p, r; $ if (s[1]) p <= BAD ? 0 : a; $ r <= p + 1;",
     ),
     "a register that the reset clears": (RING, "reg [7:0] r = 3; $ r <= rst || BAD ? 0 : a;"),
     "a reset that acts before the edge": (ASYNCHRONOUS, "reg [7:0] r; $ r <= BAD ? 0 : a;"),
@@ -246,7 +264,8 @@ def test_the_checker_refuses_a_fold_that_outlives_the_reset():
 
 def test_only_the_logic_that_outlives_the_reset_is_kept_apart():
     body = PRODUCTS["initial values"].replace("p = 0, q = 0", "p, q = 0")
-    context, log = folded(with_products(RING, body))
+    source = module(RING, f"{body} wire [7:0] r = p ^ t; assign z = q;")
+    context, log = folded(source.replace("[7:0] y", "[7:0] y, z"))
     assert "could make q wrong after the first reset" in block_first_reset_faults(context, log)
     log = fold(context)
     assert (products(log), block_first_reset_faults(context, log)) == (2, None)

@@ -111,7 +111,8 @@ def test_marked_and_kept_registers_stay():
 
 def test_a_register_that_another_clock_reads_stays():
     source = module(RING.format(1), STEPS.replace("clk) if (s[2])", "go) if (s[2])"))
-    assert optimized(source).registers == {}
+    result = xlsshare.optimize(designs.from_verilog(source), sequential=True, jobs=1)
+    assert (result.verdict, result.registers) == ("proved", {})
 
 
 def test_without_the_flag_state_is_untouched_and_there_is_a_hint(command):

@@ -13,6 +13,7 @@ from xlsshare.ir.paths import components, dependencies
 from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.state import state_variables, transitions
 from xlsshare.verification.kernel.premises import ConstantFolder
+from xlsshare.verification.kernel.reconvergence import Name
 
 ALWAYS = (Node(Op.CONST, 1, (), 1),)
 
@@ -207,6 +208,30 @@ class ClockEdge:
     def _masked(self, value: int, bits: int) -> int:
         width = self.circuit.width(value)
         return self.circuit.add(Op.AND, width, value, self.circuit.const(bits & mask(width), width))
+
+    # What the original reads
+
+    def reads(self) -> dict[Name, frozenset[Name]]:
+        """Find what each output reads, and each element that is live after the edge.
+
+        A latch or an instance may pass on at once what it is given.
+        """
+        found: dict[Name, set[Name]] = {}
+        for element in self._original.elements:
+            name, pin = element.pin()[:2], element.pin("q")
+            if pin in self._variables:
+                if pin not in self._homes or not self.is_void(self.next_value(pin, 0, {})):
+                    found[name] = {each[:2] for each in self.pins_behind(self._next(pin))}
+            elif values := [self._sinks[s.pin] for s in element.sinks() if s.pin in self._sinks]:
+                found[name] = {each[:2] for each in self.pins_behind(*values)} | {name}
+        passing = {name for name in found if name[0] not in (Register.kind, Memory.kind)}
+        for read in found.values():
+            while more := {each for name in read & passing for each in found[name]} - read:
+                read |= more
+        return {
+            name: frozenset(each for each in read if each[0] not in ("input", "output"))
+            for name, read in found.items()
+        }
 
     # From agreements to claims
 

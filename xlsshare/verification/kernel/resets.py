@@ -8,14 +8,15 @@ result, in every state of the controller:
 - So does each earlier edge, for all the state on which those values depend.
 
 Only what is still arbitrary in the original is exempt: bits and memories that have no initial
-value, and that some state of the controller leaves unwritten. Until the reset, the controller's own
-bits are arbitrary too, but for those that have initial values.
+value, that one state of the controller leaves unwritten, and that no output reads together with
+state that tells whether they were. Until the reset, the controller's own bits are arbitrary too,
+but for those that have initial values.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
-from xlsshare.ir.boundary import Register
+from xlsshare.ir.boundary import Memory, Register
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts, ResetSignal
@@ -27,8 +28,10 @@ from xlsshare.ir.ternary import Certain, certain_bits
 from xlsshare.verification.kernel.edges import Agreement, ClockEdge, Residence
 from xlsshare.verification.kernel.facts import Premises
 from xlsshare.verification.kernel.obligations import PROVED, WHOLE, Kind, Obligation, circuit_of
+from xlsshare.verification.kernel.reconvergence import Name, Phase, Reads, reconverging
 from xlsshare.verification.kernel.unwritten import Unwritten, unwritten_state
 
+_STORAGE = (Register.kind, Memory.kind)
 _FALSE = (Node(Op.CONST, 1, (), 0),)
 
 
@@ -92,11 +95,8 @@ class FirstReset:
         reset = self._facts.reset
         during = _forced_by(self._original, reset) if reset else {}
         before = {reset.pin: reset.level ^ 1} if reset else {}
-        earlier = self._unwritten(before)
-        exempt = earlier & self._unwritten(during) if reset else earlier
-        arbitrary = frozenset(
-            pin for pin, bits in earlier.bits.items() if bits == mask(self._variables[pin].width)
-        )
+        earlier, exempt = self._exempt(before, during)
+        arbitrary = self._wholly(earlier)
         edge = ClockEdge(self._original, self._result, self._homes, during, arbitrary)
         agreements = list(self._always(edge, exempt))
         for pin in self._homes:
@@ -106,6 +106,39 @@ class FirstReset:
             needed = _read_by(edge, agreements) | {reset.pin}
             edge = ClockEdge(self._original, self._result, self._homes, before, arbitrary)
             yield from self._as_claims(edge, self._before_the_reset(edge, needed, earlier))
+
+    def _exempt(
+        self, before: Mapping[Pin, int], during: Mapping[Pin, int]
+    ) -> tuple[Unwritten, Unwritten]:
+        """Find the state that a result may leave anything in: before the reset, and after it."""
+        earlier = self._unwritten(before)
+        exempt = earlier & self._unwritten(during) if during else earlier
+        reads_before, reads_during, later = (
+            ClockEdge(self._original, self._result, self._homes, fixed, frozenset()).reads()
+            for fixed in (before, during, {})
+        )
+        outputs = [read for (kind, _), read in later.items() if kind not in _STORAGE]
+        controller = {pin[:2] for pin in self._controller}
+        # With no reset, no edge comes before the first.
+        while names := reconverging(
+            outputs,
+            later,
+            self._phase(reads_during, exempt, reads_during.keys()),
+            self._phase(reads_before if during else {}, earlier, later.keys()),
+            controller,
+        ):
+            earlier, exempt = earlier.without(names), exempt.without(names)
+        return earlier, exempt
+
+    def _phase(self, reads: Reads, unwritten: Unwritten, live: Set[Name]) -> Phase:
+        memories = {(Memory.kind, name) for name in unwritten.memories}
+        some = {pin[:2] for pin, bits in unwritten.bits.items() if bits} | memories
+        whole = {pin[:2] for pin in self._wholly(unwritten)} | memories
+        return Phase(reads, some & live, whole)
+
+    def _wholly(self, unwritten: Unwritten) -> frozenset[Pin]:
+        masks = unwritten.bits.items()
+        return frozenset(pin for pin, bits in masks if bits == mask(self._variables[pin].width))
 
     def _unwritten(self, fixed: Mapping[Pin, int]) -> Unwritten:
         """Find what may stay arbitrary. A register that a fact or a liveness reads never does."""

@@ -31,6 +31,11 @@ class Unwritten(NamedTuple):
         bits = {pin: ours & other.bits.get(pin, 0) for pin, ours in self.bits.items()}
         return Unwritten(bits, self.memories & other.memories)
 
+    def without(self, names: Collection[tuple[str, str]]) -> "Unwritten":
+        bits = {pin: each for pin, each in self.bits.items() if pin[:2] not in names}
+        memories = (name for name in self.memories if (Memory.kind, name) not in names)
+        return Unwritten(bits, frozenset(memories))
+
 
 def unwritten_state(
     entity: Entity,
@@ -38,37 +43,34 @@ def unwritten_state(
     data: Collection[StateVariable],
     fixed: Mapping[Pin, int],
 ) -> Unwritten:
-    """Find the bits of `data`, and the memories, that some state of `controller` leaves alone.
+    """Find the most bits of `data`, and memories, that one state of `controller` leaves alone.
 
     `fixed` has the values of the sources that are known, such as the reset.
     """
     circuit, sinks = Circuit(entity.graph.nodes), entity.graph.sinks
     uninitialized = {each.pin: mask(each.width) & ~each.initial.known for each in data}
     # The next value of each register, and the write masks of each memory.
-    pending = {
-        each.pin: each.next_value(circuit, sinks) for each in data if uninitialized[each.pin]
-    }
+    values = {each.pin: each.next_value(circuit, sinks) for each in data if uninitialized[each.pin]}
     for memory in entity.each(Memory):
         masks = [sinks[memory.write_pin(port, "mask")] for port in range(len(memory.writes))]
         if masks and not memory.initial.known:
-            pending[memory.pin()] = circuit.join(masks)
-    bits, memories = dict.fromkeys(uninitialized, 0), set[str]()
+            values[memory.pin()] = circuit.join(masks)
+    best, most = Unwritten({}, frozenset()), (0, 0)
+    everything = len(values.keys() - uninitialized), sum(map(int.bit_count, uninitialized.values()))
     for state in islice(_states(controller), _MAX_STATES):
-        if not pending:
+        if most == everything:
             break
-        symbols = Symbols()
-        for pin, value in _evaluate(circuit, pending, symbols, {**state, **fixed}).items():
-            if pin.kind == Memory.kind:
-                is_done = not any(value)
-                memories.update([pin.name] * is_done)
-            else:
+        symbols, bits, memories = Symbols(), dict[Pin, int](), set[str]()
+        for pin, value in _evaluate(circuit, values, symbols, {**state, **fixed}).items():
+            if pin.kind != Memory.kind:
                 before = symbols.named(pin, len(value))
                 kept = sum(1 << k for k, bit in enumerate(value) if bit == before[k])
-                bits[pin] |= kept & uninitialized[pin]
-                is_done = bits[pin] == uninitialized[pin]
-            if is_done:
-                del pending[pin]
-    return Unwritten(bits, frozenset(memories))
+                bits[pin] = kept & uninitialized[pin]
+            elif not any(value):
+                memories.add(pin.name)
+        if (size := (len(memories), sum(map(int.bit_count, bits.values())))) > most:
+            best, most = Unwritten(bits, frozenset(memories)), size
+    return best
 
 
 def _evaluate(
