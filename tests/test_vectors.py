@@ -67,3 +67,11 @@ def test_the_designs_own_names_come_first(tmp_path):
 def test_what_could_be_misread_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         rows(tmp_path, text, ("a", "b", "data", "DATA"))
+
+
+def test_the_command_knows_the_names_of_ports_and_clocks(command):
+    Path("m.v").write_text(
+        "module m(input clk, d, output reg q); always @(posedge clk) q <= d; endmodule"
+    )
+    Path("v.csv").write_text("Flip-flop\n\n,CLK,D,Q\n0,0,1.0,0\n1,0,0.0,1.0\n")
+    assert command("simulate", "m.v", "--vectors", "v.csv").out == "d,q\n1,0\n0,1\n"

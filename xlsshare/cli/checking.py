@@ -61,10 +61,11 @@ def simulate(
     from xlsshare.simulation import Simulator, fitted
     from xlsshare.simulation.vectors import read_vectors
 
-    simulator = Simulator(read(*files), **start)
+    simulator = Simulator(design := read(*files), **start)
     rows: Sequence[tuple[Place | None, Mapping[str, int]]]
     if vectors:
-        rows = read_vectors(vectors)
+        elements = (*design.main.elements, *simulator.entity.elements)  # only the first has clocks
+        rows = read_vectors(vectors, [element.name for element in elements])
     else:
         rows = [(None, row) for row in simulator.random_rows(cycles, seed)]
     check_outputs([vcd] if vcd else [])

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from xlsshare.analysis.manager import Analyses
+from xlsshare.cost.units import figure_text
 from xlsshare.flow.account.missing import Missing, is_sizeable
 from xlsshare.flow.entity import EntityOutcome
 from xlsshare.flow.flat import Outcome
@@ -140,7 +141,7 @@ def _on_unit(fold: Fold, member: Operator) -> str:
 def _blaming_the_bound(found: list[Explanation], unbounded: Result) -> Iterator[Explanation]:
     """Give the bound as the reason for each operator that shares without it."""
     shared = {member.origin for fold in unbounded.folds for member in fold.members}
-    delay = f"{unbounded.after.delay:,.0f} {unbounded.units['delay']}"
+    delay = f"{figure_text(unbounded.after.delay)} {unbounded.units['delay']}"
     detail = f"it shares without the bound, where the longest path is an estimated {delay}"
     for each in found:
         is_blamed = each.operator.origin in shared and each.outcome not in ("pinned", "not proved")
@@ -151,7 +152,8 @@ def _registers(outcome: EntityOutcome, named: Collection[Origin]) -> Iterator[Ex
     """What `--sequential` did with each data register."""
     for register, _, reason, detail in outcome.log.registers.values():
         if not named or register.origin in named:
-            area = register.width * outcome.after.model.register_bit
+            model = outcome.after.model
+            area = register.width * model.register_bit * model.scale.area
             yield Explanation(register, area, reason, detail)
 
 
@@ -179,7 +181,8 @@ def _unshared(
     for rank, at in enumerate(sorted(wanted, key=lambda at: -costs[at].area)):
         partners = operators if examples is None or rank < examples else {}
         operator = with_call(operator_at(graph, at), outcome.context.original)
-        yield Explanation(operator, costs[at].area, *_why_alone(outcome, at, partners))
+        area = costs[at].area * analyses.model.scale.area
+        yield Explanation(operator, area, *_why_alone(outcome, at, partners))
 
 
 def _with_short_names(text: str, entity: Entity) -> str:

@@ -9,6 +9,7 @@ from xlsshare.flow.inputs import keeping_inputs
 from xlsshare.flow.measured import run_measured
 from xlsshare.flow.options import Options, Synthesis, options_for
 from xlsshare.flow.results import Result
+from xlsshare.flow.units import run_scaled
 from xlsshare.ir.design import Design
 from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.deadline import ending_by
@@ -79,9 +80,10 @@ def run(
 
         flow = run_tree
     timer = timer or Timer()
+    scaled = partial(run_scaled, partial(flow, design, timer=timer))
     with ending_by(options.deadline) as limit, seldom_collecting():
         if options.evaluator:
-            outcome = run_measured(options, partial(flow, design, timer=timer), timer, fold=fold)
+            outcome = run_measured(options, scaled, timer, fold=fold)
         else:
-            outcome = flow(design, options, fold=fold, timer=timer)
+            outcome = scaled(options, fold=fold)
     return outcome._replace(result=replace(outcome.result, reached_time_limit=limit.was_reached))

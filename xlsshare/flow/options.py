@@ -85,7 +85,7 @@ class Options:
     evaluator: Evaluator | None = None
     # Whether to try only the bound itself. That is quick, but a looser one may then do worse.
     is_bound_direct: bool = False
-    deadline: float = math.inf  # as `time.time()` counts
+    deadline: float = math.inf  # as `time.monotonic()` counts
 
     def for_a_part(self) -> "Options":
         """These options, without those that speak of the top's ports, state or reset."""

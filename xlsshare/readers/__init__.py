@@ -70,10 +70,8 @@ def read_files(paths: list[Path], options: ReadOptions, parameters: Mapping[str,
         refuse_parameters(parameters, "a DSLX top", Place(str(path)))
         return read_dslx(path, options)
     from xlsshare.readers.pyrtl import read_python
-    from xlsshare.readers.python_inputs import noting_inputs_of
 
-    with noting_inputs_of(path):
-        return read_python(path, options.top, parameters)
+    return read_python(path, options.top, parameters)
 
 
 def _is_paths(source: object) -> bool:

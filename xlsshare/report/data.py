@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from xlsshare.cost.units import rounded_figure
 from xlsshare.errors import Place
 from xlsshare.flow.results import Figures, Measurement, Result
 from xlsshare.report.text import what_it_is
@@ -16,10 +17,10 @@ FORMAT = 1  # the report's "version", for programs that read it
 def _figures(figures: Figures) -> dict[str, object]:
     """The area, delay and fingerprint of a design, as the report has them."""
     return {
-        "area": round(figures.area, 1),
-        "delay": round(figures.delay, 1),
+        "area": rounded_figure(figures.area),
+        "delay": rounded_figure(figures.delay),
         "fingerprint": figures.fingerprint,
-        "areas": {op: round(area, 1) for op, area in figures.areas.items()},
+        "areas": {op: rounded_figure(area) for op, area in figures.areas.items()},
     }
 
 
@@ -52,7 +53,7 @@ def _fold(fold: Fold) -> dict[str, object]:
     ]
     head = {"name": fold.name, "entity": fold.entity, "unit": fold.unit, "width": fold.width}
     told = {"summary": what_it_is(fold), "parts": parts}
-    return head | {"saving": round(fold.saving, 1)} | told | {"members": members}
+    return head | {"saving": rounded_figure(fold.saving)} | told | {"members": members}
 
 
 def _change(change: Change) -> dict[str, object]:
@@ -102,7 +103,8 @@ def json_report(result: Result, notes: Sequence[str]) -> str:
         "registers": dict(result.registers),
         "before": _figures(result.before),
         "after": _figures(result.after),
-        "bound": result.bound and {"delay": round(result.bound, 1), "met": result.meets_bound},
+        "bound": result.bound
+        and {"delay": rounded_figure(result.bound), "met": result.meets_bound},
         "folds": list(map(_fold, result.folds)),
         "changes": list(map(_change, result.changes)),
         "interval": result.interval,

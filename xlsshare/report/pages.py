@@ -75,5 +75,6 @@ def _longest_path(outcome: Outcome) -> list[tuple[Operator, float, float]]:
     for at in estimate.longest_path():
         if at < len(graph.nodes) and graph.nodes[at].is_operator:
             operator = with_call(operator_at(graph, at), analyses.entity)
-            path.append((operator, estimate.costs[at].delay, estimate.arrival[at]))
+            scale = analyses.model.scale.delay
+            path.append((operator, estimate.costs[at].delay * scale, estimate.arrival[at] * scale))
     return path

@@ -2,6 +2,7 @@
 
 import jinja2
 
+from xlsshare.cost.units import figure_text
 from xlsshare.report.text import ratio, what_it_is
 from xlsshare.support.words import counted
 from xlsshare.transforms.remarks import file_and_line
@@ -13,7 +14,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(n="{:,.0f}".format, counted=counted)
+_TEMPLATES.filters.update(n=figure_text, counted=counted)
 _TEMPLATES.globals.update(ratio=ratio, what_it_is=what_it_is, file_and_line=file_and_line)
 
 

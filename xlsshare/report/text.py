@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from xlsshare.cost.units import figure_text
 from xlsshare.flow.explain import Explanation
 from xlsshare.flow.output import Output
 from xlsshare.flow.results import ResetUse, Result
@@ -160,18 +161,20 @@ def summary(result: Result) -> Iterator[str]:
         yield f"{'' if number else 'reset':9}{line}"
     for what in ("area", "delay"):
         before, after = getattr(result.before, what), getattr(result.after, what)
-        figures = f"{before:,.0f} -> {after:,.0f} {units[what]} ({ratio(after, before)})"
-        yield f"{what:9}{figures}, estimated for {result.target}"
+        figures = f"{figure_text(before)} -> {figure_text(after)} {units[what]}"
+        yield f"{what:9}{figures} ({ratio(after, before)}), estimated for {result.target}"
     if measured := result.measured:
         for what, before, after in zip(
             ("area", "delay"), measured.before, measured.after, strict=True
         ):
             figures = (
-                f"{before:,.0f} -> {after:,.0f}{' ps' * (what == 'delay')} ({ratio(after, before)})"
+                f"{figure_text(before)} -> {figure_text(after)}{' ps' * (what == 'delay')}"
+                f" ({ratio(after, before)})"
             )
             yield f"{what:9}{figures}, measured by synthesis"
     if result.bound is not None:
-        yield f"{'bound':9}{result.bound:,.0f} ps, {'met' if result.meets_bound else 'NOT met'}"
+        bound = f"{figure_text(result.bound)} {'ps' if result.measured else units['delay']}"
+        yield f"{'bound':9}{bound}, {'met' if result.meets_bound else 'NOT met'}"
     yield f"{'verdict':9}{result.verdict}: {meaning_of_verdict(result)}"
     if result.is_unchanged:
         yield f"{'':9}as it was read; the reader is trusted"

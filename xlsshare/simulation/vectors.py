@@ -27,7 +27,7 @@ _FLOAT = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]\d{1,4})?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def read_vectors(path: Path, names: Collection[str] = ()) -> list[tuple[Place, dict[str, int]]]:
+def read_vectors(path: Path, names: Collection[str]) -> list[tuple[Place, dict[str, int]]]:
     """Read each row, and say where it stands. An empty cell is left out of its row.
 
     `names` are those of the design's ports and state. The rows spell them as the design does.
