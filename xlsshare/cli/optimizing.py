@@ -61,9 +61,9 @@ def opt(
     """Optimize the design in FILE... With no -o, only report."""
     from xlsshare.flow.optimize import run
     from xlsshare.flow.options import options_for
-    from xlsshare.flow.output import output_for, tree_under
+    from xlsshare.flow.output import Written, output_for, tree_under
     from xlsshare.report.data import json_report
-    from xlsshare.report.text import summary, written, written_tree
+    from xlsshare.report.text import summary, written
     from xlsshare.support.timer import Timer
     from xlsshare.writers import left_out, require_writable
 
@@ -100,21 +100,22 @@ def opt(
     for tree, copied in (tree_under(result.design, folder) for folder in folders):
         texts.update(tree)
         originals.update(copied)
+    checks = [Written(str(path), *netlist[1:]) for path, netlist in netlists.items()]
+    checks += (Written(f"{folder}/", result.read_back, not result.modules) for folder in folders)
     for path in reports:
         if path.suffix.lower() == ".json":
-            texts[path] = json_report(result, notes)
+            texts[path] = json_report(result, notes, checks)
         else:
             from xlsshare.flow.explain import without_the_bound
             from xlsshare.report.pages import result_page
 
             unbounded = None if no_fold else without_the_bound(design, options)
-            texts[path] = result_page(outcome, notes, unbounded)
+            texts[path] = result_page(outcome, notes, unbounded, checks)
     write_files(texts, originals)
     for note in notes:
         complain(f"note: {note}")
     say(summary(result))
-    say(line for path, netlist in netlists.items() for line in written(path, netlist))
-    say(line for folder in folders for line in written_tree(folder, result, is_checked=verify))
+    say(line for each in checks for line in written(each, result))
     say(f"{'wrote':9}{path}" for path in reports)
 
 

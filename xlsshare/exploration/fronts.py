@@ -43,7 +43,7 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
     stem = re.sub(r"\W+", "_", variant.stem, flags=re.ASCII)[:64]
     for bound in sorted(series.solutions, key=limit):
         solved = series.solutions[bound]
-        mark = fingerprint(solved.design)
+        mark, reset = fingerprint(solved.design), solved.reset
         point = Point(
             variant.name,
             series.options.model.name,
@@ -62,6 +62,8 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
             meets_bound=solved.delay <= limit(bound)[0],
             parameters=variant.parameters,
             delay_unit=series.options.model.units["delay"],
+            reset=f"{reset.name}={reset.level}" if reset and reset.basis else None,
+            contract=reset.contract if reset else None,
         )
         yield Candidate(point, solved.design, series, bound)
 
@@ -156,11 +158,15 @@ def _is_as_good(one: Point, other: Point) -> bool:
 def with_netlists(candidate: Candidate, out: Path, files: dict[Path, str]) -> Point:
     """A candidate's point, with its netlists added to `files`. Equal results are the same files."""
     point, design = candidate.point, candidate.design
-    files[out / point.verilog] = output_for(design, out / point.verilog).text
+
+    def simulated_in(name: str) -> int:
+        files[out / name], coverage, _ = output_for(design, out / name)
+        return coverage.simulated if coverage else 0
+
+    point = replace(point, simulated_in_verilog=simulated_in(point.verilog))
     pyrtl = point.verilog.removesuffix(".v") + ".py"
     with suppress(InputError):
-        files[out / pyrtl] = output_for(design, out / pyrtl).text
-        return replace(point, pyrtl=pyrtl)
+        return replace(point, pyrtl=pyrtl, simulated_in_pyrtl=simulated_in(pyrtl))
     return point
 
 

@@ -13,7 +13,7 @@ from xlsshare.exploration.nameless import Nameless
 from xlsshare.exploration.variants import Variant
 from xlsshare.flow.optimize import run
 from xlsshare.flow.options import Bound, Options
-from xlsshare.flow.results import Verdict
+from xlsshare.flow.results import ResetUse, Verdict
 from xlsshare.ir.design import Design
 from xlsshare.support.progress import tracked
 from xlsshare.verification.checker import Certificate, Checker
@@ -31,6 +31,7 @@ class Solved(NamedTuple):
     folds: int
     verdict: Verdict
     is_cut_short: bool  # by the time limit
+    reset: ResetUse | None = None
 
 
 @dataclass
@@ -98,6 +99,7 @@ def solve_afresh(design: Design, options: Options) -> Solved:
         len(result.folds),
         result.verdict,
         result.reached_time_limit,
+        result.reset,
     )
 
 

@@ -16,6 +16,14 @@ from xlsshare.writers.tree import tree_originals
 from xlsshare.writers.verilog.header import element_selects
 
 
+class Written(NamedTuple):
+    """A file or a tree that a run writes, and how much of it was checked."""
+
+    path: str
+    coverage: Coverage | None  # None if it was not read back
+    is_source: bool  # it is the source's own text
+
+
 class Output(NamedTuple):
     """The text of a file, and how much of it was checked."""
 
@@ -24,19 +32,24 @@ class Output(NamedTuple):
     is_source: bool = False  # the text is the source's own
 
 
-def save(design: Design, path: AnyPath, *, verify: bool = True) -> None:
+def save(design: Design, path: AnyPath, *, verify: bool = True) -> Coverage | None:
     """Write a design as `.py` (PyRTL), `.v` or `.sv`, or `.ir`. The file appears whole.
 
     With `verify`, PyRTL and Verilog are first read back and checked against the design. A path
     that ends with a slash takes the tree of a design that was optimized with `keep_hierarchy`.
     A file that was read to load or optimize the design is never overwritten.
+
+    Returns how many values of a netlist were proved and how many only simulated, or None if no
+    netlist was read back. For a tree, `Result.read_back` has that.
     """
     with guarding_inputs(design.inputs):
         if names_a_folder(path):
             write_files(*tree_under(design, Path(path)))
-        else:
-            check_outputs([Path(path)])
-            write_files({Path(path): output_for(design, Path(path), verify=verify).text})
+            return None
+        check_outputs([Path(path)])
+        output = output_for(design, Path(path), verify=verify)
+        write_files({Path(path): output.text})
+        return output.coverage
 
 
 def tree_under(design: Design, folder: Path) -> tuple[dict[Path, bytes], dict[Path, Path]]:

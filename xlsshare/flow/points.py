@@ -39,6 +39,11 @@ class Point:
     measured_original_delay: float | None = None
     parameters: Mapping[str, Parameter] = field(default_factory=dict, hash=False)  # of the grid
     delay_unit: str = PICOSECONDS  # of `figures`; another only if the cost model's is not a time
+    # How many values of each netlist could only be simulated when it was read back.
+    simulated_in_verilog: int = 0
+    simulated_in_pyrtl: int = 0
+    reset: str | None = None  # the original's that was taken, as `NAME=LEVEL`
+    contract: str | None = None  # with an interval, what ends a step
 
     @property
     def figures(self) -> tuple[float, float]:
@@ -110,8 +115,8 @@ def points_json(found: Exploration) -> str:
 
 def points_csv(points: Sequence[Point]) -> str:
     """The text of `points.csv`, with a column for each parameter at the end."""
-    columns = [each.name for each in fields(Point) if each.name not in ("parameters", "delay_unit")]
-    columns += ["throughput", "delay_unit"]
+    columns = [each.name for each in fields(Point) if each.name != "parameters"]
+    columns.insert(columns.index("delay_unit"), "throughput")
     names = list(dict.fromkeys(name for point in points for name in point.parameters))
     rows: list[list[object]] = [[*columns, *(f"parameters.{name}" for name in names)]]
     for point in points:

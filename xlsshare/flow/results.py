@@ -7,6 +7,7 @@ from typing import Literal
 from xlsshare.analysis.reset import Basis
 from xlsshare.cost.model import Cost
 from xlsshare.ir.design import Design
+from xlsshare.readback.logic import Coverage
 from xlsshare.scheduling.chart import Chart
 from xlsshare.scheduling.contract import Contract
 from xlsshare.transforms.remarks import Change, Fold
@@ -77,6 +78,8 @@ class Result:
     modules: tuple[str, ...] | None = None  # with `keep_hierarchy`, those that were changed
     reached_time_limit: bool = False  # then this is the best result that was found in time
     reset: ResetUse | None = None  # with `sequential` or an interval
+    # What reading back showed of a tree's new modules, or of a block that was changed in place.
+    read_back: Coverage | None = None
 
     @property
     def interval(self) -> int:

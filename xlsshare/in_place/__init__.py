@@ -20,6 +20,7 @@ from xlsshare.ir.boundary import Memory
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.graph import Origin
+from xlsshare.readback.logic import Coverage
 from xlsshare.readers.pyrtl import Reading, read_with_objects
 from xlsshare.readers.pyrtl_roms import has_gaps
 
@@ -69,7 +70,7 @@ def optimize_in_place(
     if not result.is_unchanged:
         optimized = result.design.main
         plan = _plan(block, original, optimized, outcome, options, share=share_named_wires)
-        _install(block, original, optimized, plan)
+        result = replace(result, read_back=_install(block, original, optimized, plan))
     design = replace(result.design, entities=(_without_unnamed_signals(result.design.main),))
     return InPlaceResult(
         **vars(replace(result, design=design)),
@@ -128,13 +129,13 @@ def _plan(
     return plan_wires(block, original, optimized, loose | known)
 
 
-def _install(block: Any, original: Reading, optimized: Entity, plan: WirePlan) -> None:
+def _install(block: Any, original: Reading, optimized: Entity, plan: WirePlan) -> Coverage:
     """Put the optimized logic in the block, and check what the block then holds."""
     before = read_with_objects(block, _NAME, shown=plan.exact)
     with undone_on_error(block):
         grafted = graft(block, original, optimized, plan)
         try:
-            check_block(block, grafted, before, plan)
+            return check_block(block, grafted, before, plan)
         except (InputError, InternalError) as error:
             raise InternalError(f"the block does not read back as the design: {error}") from error
 

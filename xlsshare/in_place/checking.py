@@ -10,12 +10,12 @@ from xlsshare.ir.boundary import Port
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.graph import Graph, Pin
-from xlsshare.readback.logic import check_read_back
+from xlsshare.readback.logic import Coverage, check_read_back
 from xlsshare.readers.pyrtl import Reading, read_with_objects
 from xlsshare.verification.testing import first_difference
 
 
-def check_block(block: Any, graft: Graft, before: Reading, plan: WirePlan) -> None:
+def check_block(block: Any, graft: Graft, before: Reading, plan: WirePlan) -> Coverage:
     """Raise InternalError unless a block holds the optimized design, on the original's objects.
 
     `before` is the original, with the wires that must keep their values as outputs. Each is
@@ -27,10 +27,11 @@ def check_block(block: Any, graft: Graft, before: Reading, plan: WirePlan) -> No
     titles = {id(held): title for (_, title), held in found.objects.items()}
     # A name that is missing here is reported by the check.
     names = {key: titles.get(id(held), "") for key, held in graft.objects.items()}
-    check_read_back(graft.entity, _with_plain_outputs(found.entity), graft.wires, names)
+    coverage = check_read_back(graft.entity, _with_plain_outputs(found.entity), graft.wires, names)
     after = _renamed_as(read_with_objects(block, name, shown=plan.exact), before)
     if difference := first_difference(before.entity, after, Facts(graft.entity.assumptions)):
         raise InternalError(str(difference))
+    return coverage
 
 
 def _with_plain_outputs(entity: Entity) -> Entity:

@@ -111,6 +111,18 @@ class Port(Element):
 
 
 @dataclass(frozen=True)
+class KeptWire(Element):
+    """A Verilog wire that is marked to stay. Like an output, it has its value in every cycle."""
+
+    kind = "kept wire"
+    width: int
+    bounds: tuple[int, int] | None = field(default=None, compare=False)  # as a port's
+
+    def sinks(self) -> Iterator[Sink]:
+        yield Sink(self.pin())
+
+
+@dataclass(frozen=True)
 class Register(Element):
     """A flip-flop of any width.
 

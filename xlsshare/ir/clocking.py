@@ -22,6 +22,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.clocks import asynchronous_registers, clock_edges
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin
+from xlsshare.ir.kept_wires import without_kept_wires
 from xlsshare.ir.ops import mask
 from xlsshare.ir.rewrite import substitute
 from xlsshare.ir.types import bits
@@ -70,6 +71,7 @@ def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity
     With `cycle_accurate`, only the values between edges must be right, so that a falling edge or
     an asynchronous reset is no obstacle.
     """
+    entity = without_kept_wires(entity)
     clock = _clock_port(entity, cycle_accurate=cycle_accurate)
     entity = with_resets_as_logic(entity, asynchronous_registers(entity))
     b, sinks, elements = Builder(entity.graph), dict(entity.graph.sinks), list[Element]()

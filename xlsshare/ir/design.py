@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.boundary import Attributes, Element, Port, Sink
+from xlsshare.ir.boundary import Attributes, Element, KeptWire, Port, Sink
 from xlsshare.ir.facts import Assumption
-from xlsshare.ir.graph import Graph
+from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.source import SourceFiles
 
 E = TypeVar("E", bound=Element)
@@ -90,6 +90,10 @@ class Entity:
         """The ports that carry data one way."""
         ports = (port for port in self.each(Port) if port.direction == direction)
         return [port for port in ports if port.type.width and not port.is_clock]
+
+    def visible_pins(self) -> list[Pin]:
+        """List the sinks that can be seen from outside: the outputs, and any kept wires."""
+        return [each.pin() for each in (*self.ports("output"), *self.each(KeptWire))]
 
     @cached_property
     def sinks(self) -> list[Sink]:

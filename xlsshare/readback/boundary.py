@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import zip_longest
 
 from xlsshare.errors import InternalError
-from xlsshare.ir.boundary import Effect, Element, Instance, Latch, Memory, Port, Register
+from xlsshare.ir.boundary import Effect, Element, Instance, KeptWire, Latch, Memory, Port, Register
 from xlsshare.ir.design import Entity
 
 
@@ -73,6 +73,8 @@ def _as_verilog(element: Element) -> object:
             return element.type.width, element.rising, asynchronous, element.initial
         case Latch():
             return element.width, element.initial
+        case KeptWire():
+            return element.width
         case Memory():
             return element.width, element.size, element.offset, element.initial
     assert isinstance(element, Instance)

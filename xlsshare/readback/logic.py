@@ -5,7 +5,7 @@ the few lines written for it. If every wire and every sink agrees for all values
 then by induction the two graphs agree.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -34,6 +34,11 @@ class Coverage(NamedTuple):
 
     proved: int
     simulated: int
+
+    @staticmethod
+    def total(parts: "Iterable[Coverage]") -> "Coverage":
+        listed = list(parts)
+        return Coverage(sum(e.proved for e in listed), sum(e.simulated for e in listed))
 
 
 def check_read_back(

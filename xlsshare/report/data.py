@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from xlsshare.cost.units import rounded_figure
 from xlsshare.errors import Place
+from xlsshare.flow.output import Written
 from xlsshare.flow.results import Figures, Measurement, Result
 from xlsshare.report.text import what_it_is
 from xlsshare.scheduling.chart import Chart
@@ -85,7 +86,12 @@ def _measured(measured: Measurement) -> dict[str, object]:
     return {"before": before, "after": after, "candidates": measured.candidates}
 
 
-def json_report(result: Result, notes: Sequence[str]) -> str:
+def _written(output: Written) -> dict[str, object]:
+    read_back = output.coverage and output.coverage._asdict()
+    return {"path": output.path, "is_source": output.is_source, "read_back": read_back}
+
+
+def json_report(result: Result, notes: Sequence[str], outputs: Sequence[Written] = ()) -> str:
     """The text of the JSON report on one optimization."""
     report = {
         "version": FORMAT,
@@ -112,6 +118,7 @@ def json_report(result: Result, notes: Sequence[str]) -> str:
         "measured": result.measured and _measured(result.measured),
         "reached_time_limit": result.reached_time_limit,
         "modules": result.modules,
+        "outputs": list(map(_written, outputs)),
         "notes": notes,
         "seconds": {stage: round(seconds, 3) for stage, seconds in result.seconds.items()},
     }

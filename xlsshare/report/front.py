@@ -13,6 +13,11 @@ from xlsshare.support.words import counted, listed
 
 _MEASURED_UNIT = "library units"  # a Liberty file does not say in what its areas are
 
+_ADDED_RESETS = {
+    "added": "rst is added",
+    "step_rst": "step_rst is added, and the design's own resets are held for whole steps",
+}
+
 
 class _Panel(NamedTuple):
     """The points of one design for one target."""
@@ -71,7 +76,26 @@ def front_summary(found: Exploration) -> Iterator[str]:
         if absent:
             yield f"  no point at an interval of {listed(absent)}"
     yield from (f"bound NOT met: {missed}" for missed in found.missed_bounds)
+    yield from _limits(found)
     yield f"{counted(len(found.points), 'proved point')}; {found.solved} solved in this run"
+
+
+def _limits(found: Exploration) -> Iterator[str]:
+    """Say which reset each design's points rest on, and what reading back only simulated."""
+    resets: dict[str, None] = {}
+    for point in (point for point in found.points if point.sequential or point.contract):
+        taken = f"the reset is {point.reset}" if point.reset else "no reset was taken"
+        added = _ADDED_RESETS.get(point.contract or "")
+        resets[f"{point.design}: {taken}{f'; with an interval, {added}' if added else ''}"] = None
+    yield from resets
+    for point in found.points:
+        netlists = {
+            point.verilog: point.simulated_in_verilog,
+            point.pyrtl: point.simulated_in_pyrtl,
+        }
+        for path, count in netlists.items():
+            if count:
+                yield f"{path}: on reading back, {counted(count, 'value')} could only be simulated"
 
 
 def front_page(found: Exploration) -> str:
@@ -89,6 +113,7 @@ def front_page(found: Exploration) -> str:
         panels=[(panel, plot(panel)) for panel in _panels(found)],
         has_intervals=has_intervals,
         kind=kind,
+        limits=list(_limits(found)),
         figure=figure_text,
         rate=_rate,
         settings=_settings,

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from xlsshare.flow.explain import changes_of, left_alone
 from xlsshare.flow.flat import Outcome
+from xlsshare.flow.output import Written
 from xlsshare.flow.results import Result
 from xlsshare.report.rendering import page
 from xlsshare.report.text import (
-    conditions_of_verdict,
+    how_checked,
+    limits_of_verdict,
     meaning_of_verdict,
     registers_by_home,
     reset_in_words,
@@ -21,7 +23,12 @@ _MAX_EXAMPLES = 200  # of inputs that need two operators at once, in an entity
 _MAX_CHARTED = 100  # units, and registers, in the chart of a schedule
 
 
-def result_page(outcome: Outcome, notes: Sequence[str], unbounded: Result | None = None) -> str:
+def result_page(
+    outcome: Outcome,
+    notes: Sequence[str],
+    unbounded: Result | None = None,
+    outputs: Sequence[Written] = (),
+) -> str:
     """The HTML report: the folds, the areas, the longest path, and what did not share.
 
     `unbounded` is what `explain.without_the_bound` gives.
@@ -34,7 +41,8 @@ def result_page(outcome: Outcome, notes: Sequence[str], unbounded: Result | None
         result=result,
         name=result.design.top or result.design.name,
         meaning=meaning_of_verdict(result),
-        conditions=list(conditions_of_verdict(result)),
+        conditions=list(limits_of_verdict(result)),
+        outputs=[(each.path, how_checked(each)) for each in outputs],
         reset=list(reset_in_words(result.reset)),
         homes=list(registers_by_home(result).items()),
         notes=notes,

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from xlsshare.cost.units import figure_text
 from xlsshare.flow.explain import Explanation
-from xlsshare.flow.output import Output
+from xlsshare.flow.output import Written
 from xlsshare.flow.results import ResetUse, Result
 from xlsshare.support.words import counted, listed
 from xlsshare.transforms.remarks import Change, Fold, when
@@ -176,39 +175,43 @@ def summary(result: Result) -> Iterator[str]:
         bound = f"{figure_text(result.bound)} {'ps' if result.measured else units['delay']}"
         yield f"{'bound':9}{bound}, {'met' if result.meets_bound else 'NOT met'}"
     yield f"{'verdict':9}{result.verdict}: {meaning_of_verdict(result)}"
-    if result.is_unchanged:
-        yield f"{'':9}as it was read; the reader is trusted"
-    elif result.verdict != "unchecked":
-        yield f"{'':9}for values of 0 and 1, and the original as it was read; the reader is trusted"
-    yield from (f"{'':9}{line}" for line in conditions_of_verdict(result))
+    yield from (f"{'':9}{line}" for line in limits_of_verdict(result))
     yield f"{'result':9}{result.after.fingerprint}"
     if result.suggests_sequential:
         yield f"{'hint':9}--sequential may find more: state decides when some operators are needed"
 
 
-def written(path: Path, output: Output) -> Iterator[str]:
-    """The lines that say that a netlist was written, and how far its text was checked."""
-    yield f"{'wrote':9}{path}"
+def limits_of_verdict(result: Result) -> Iterator[str]:
+    """Say what a verdict takes on trust, and then under what conditions it holds."""
+    if result.is_unchanged:
+        yield "as it was read; the reader is trusted"
+    elif result.verdict != "unchecked":
+        yield "for values of 0 and 1, and the original as it was read; the reader is trusted"
+    yield from conditions_of_verdict(result)
+
+
+def how_checked(output: Written) -> str:
+    """Say how far a netlist or a tree was checked after it was written."""
+    is_tree = output.path.endswith("/")
     if output.is_source:
-        yield f"{'':9}the source's own text"
-    elif (coverage := output.coverage) is None:
-        yield f"{'':9}not read back; the writer is trusted"
-    elif coverage.simulated:
-        rest = f"but for {coverage.simulated:,} of {sum(coverage):,} values, which were simulated"
-        yield f"{'':9}read back: the result's header and state; its logic proved equal, {rest}"
-    else:
-        yield f"{'':9}read back: the result's header and state; its logic proved equal"
+        return "every file is as it was" if is_tree else "the source's own text"
+    if (coverage := output.coverage) is None:
+        return "not read back; the writer is trusted"
+    whose = "the whole tree, and each new module's" if is_tree else "the result's"
+    text = f"read back: {whose} header and state; its logic proved equal"
+    if coverage.simulated:
+        text += (
+            f", but for {coverage.simulated:,} of {sum(coverage):,} values, which were simulated"
+        )
+    return text
 
 
-def written_tree(folder: Path, result: Result, *, is_checked: bool) -> Iterator[str]:
-    """The lines that say that a tree was written, and which of its modules are new."""
-    yield f"{'wrote':9}{folder}/"
-    if not result.modules:
-        yield f"{'':9}every file is as it was"
-        return
-    yield f"{'':9}written anew: {', '.join(result.modules)}"
-    if is_checked:
-        yield f"{'':9}read back: the whole tree, and the header, state and logic of each new module"
+def written(output: Written, result: Result) -> Iterator[str]:
+    """The lines that say that a netlist or a tree was written, and how far it was checked."""
+    yield f"{'wrote':9}{output.path}"
+    if output.path.endswith("/") and result.modules:
+        yield f"{'':9}written anew: {', '.join(result.modules)}"
+    yield f"{'':9}{how_checked(output)}"
 
 
 def explained(explanations: Sequence[Explanation]) -> Iterator[str]:

@@ -45,7 +45,7 @@ def unit_cost(model: CostModel, shape: Shape) -> tuple[float, float]:
 
 def final_sinks(entity: Entity) -> list[Pin]:
     """The sinks that count at the end of a step: outputs, and what is written to state."""
-    pins = [port.pin() for port in entity.ports("output")]
+    pins = entity.visible_pins()
     pins += [pin for write in memory_writes(entity) for pin in write]
     writes = (write for each in state_variables(entity).values() for write in each.writes)
     pins += [pin for write in writes for pin in write if pin]

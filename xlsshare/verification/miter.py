@@ -22,6 +22,7 @@ from xlsshare.ir.clocking import is_pyrtl_name, on_explicit_clock, on_implicit_c
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Graph, Node, Pin
 from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.ir.kept_wires import without_kept_wires
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.paths import components, dependencies
 from xlsshare.ir.read_ports import address_pin
@@ -81,7 +82,8 @@ def counterparts(one: Design, other: Design) -> list[tuple[Entity, Entity]]:
         odd = min(named[0].keys() ^ named[1].keys())
         raise InputError(f"the designs cannot be compared: {odd!r} is in only one of them")
     if len(kinds) == 1 and "block" not in kinds:
-        return [(with_dense_roms(one.main), with_dense_roms(other.main))]
+        first, second = (with_dense_roms(without_kept_wires(each.main)) for each in (one, other))
+        return [(first, second)]
     pair = [hardware_of(design) for design in (one, other)]
     has_reset = any(port.name == "rst" for entity in pair for port in entity.each(Port))
     clocked = (on_explicit_clock(e) if e.kind == "pyrtl" and has_reset else e for e in pair)

@@ -24,8 +24,7 @@ def first_difference_in_steps(original: Entity, stepping: Stepping) -> str | Non
             run.state = {pin: vectors.get(pin, [0] * LANES) for pin in run.state}
         wanted = ours.step(vectors, LANES, lanes) | ours.state | {READY: [1] * LANES}
         cycles = [theirs.step(vectors, LANES, lanes) for _ in range(stepping.interval)]
-        outputs = [port.pin() for port in result.ports("output")]
-        for pin in (*outputs, *phases, *old):
+        for pin in (*result.visible_pins(), *phases, *old):
             found = theirs.state[pin] if pin in old else cycles[phases.get(pin, -1)][pin]
             for row in (row for row in rows if found[row] != wanted[pin][row]):
                 return f"{pin} is {found[row]}, and not {wanted[pin][row]}"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.boundary import Effect, Memory, Port, Register
+from xlsshare.ir.boundary import Effect, KeptWire, Memory, Port, Register
 from xlsshare.ir.clocking import on_explicit_clock, on_implicit_clock
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.fingerprint import fingerprint
@@ -70,6 +70,9 @@ def left_out(design: Design, path: Path) -> Iterator[str]:
     """A note for each thing that the design holds and this format does not."""
     if path.suffix.lower() in (".ir", ".py") and any(e.assumptions for e in design.entities):
         yield f"{path.name} does not check what was assumed; a .v netlist does, in simulation"
+    for entity in design.entities if path.suffix.lower() in (".ir", ".py") else ():
+        for wire in entity.each(KeptWire):
+            yield f"{wire.place}: {path.name} leaves out the wire {wire.name}; .v keeps it"
     for entity in design.entities if path.suffix.lower() != ".ir" else ():
         for effect in entity.each(Effect):
             if effect.op in ("assert", "trace", "cover"):

@@ -77,7 +77,14 @@ def _written(
         try:
             yield new_module(tree, change.instance, outcome)
         except InputError as error:
-            notes.append(f"{change.instance.module} is left as it was: {error.cause}")
+            notes.append(_left_as_it_was(change.instance.module, outcome, error))
+
+
+def _left_as_it_was(module: str, outcome: Outcome, error: InputError) -> str:
+    """Word the note on a module that stays. Raises if it was to get the ports for stepping."""
+    if outcome.result.schedule:
+        raise InputError(f"the stepped {module} cannot be written as a tree: {error.cause}")
+    return f"{module} is left as it was: {error.cause}"
 
 
 class _Whole:
@@ -100,7 +107,8 @@ class _Whole:
             self.modules += modules
         except InputError as error:
             if len(modules) == 1:
-                self.notes.append(f"{modules[0].instance.module} is left as it was: {error.cause}")
+                (module,) = modules
+                self.notes.append(_left_as_it_was(module.instance.module, module.outcome, error))
                 return
             self.add(modules[: len(modules) // 2])
             self.add(modules[len(modules) // 2 :])
@@ -108,7 +116,8 @@ class _Whole:
     def _with(self, modules: list[NewModule]) -> Outcome:
         """The estimate of the tree with these modules. Raises InputError if it is no better."""
         with self._timer("write"):
-            design = read_back(self._source, modules, is_checked=self._options.check != "off")
+            is_checked = self._options.check != "off"
+            design, coverage = read_back(self._source, modules, is_checked=is_checked)
         plain = replace(self._options.for_a_part(), bound=None, check="off", dump=None)
         found = run_flat(design, plain, fold=False, timer=self._timer)
         before, after = self._original.result, found.result.before
@@ -119,7 +128,7 @@ class _Whole:
             raise InputError("the whole design does not shrink")
         if before.bound and after.delay > max(before.bound, before.before.delay) and not is_stepped:
             raise InputError("the whole design would miss the bound")
-        return found._replace(result=replace(found.result, design=design))
+        return found._replace(result=replace(found.result, design=design, read_back=coverage))
 
     def outcome(self) -> Outcome:
         """The result for the whole design, with the folds and the verdicts of its modules."""
@@ -150,6 +159,7 @@ class _Whole:
             notes=(*notes, *(note for each in results for note in each.notes)),
             lemmas=tuple(dict.fromkeys(lemma for each in results for lemma in each.lemmas)),
             is_unchanged=False,
+            read_back=self._latest.result.read_back,
             changes=tuple(change for each in results for change in each.changes),
             obligations=sum(each.obligations for each in results),
             modules=tuple(module.instance.module for module in self.modules),

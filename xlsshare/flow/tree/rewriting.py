@@ -12,7 +12,7 @@ from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design
 from xlsshare.ir.read_ports import without_idle_ports
 from xlsshare.ir.source import SourceFiles
-from xlsshare.readback.logic import check_read_back
+from xlsshare.readback.logic import Coverage, check_read_back
 from xlsshare.readers import load
 from xlsshare.readers.verilog.modules import InstanceTree, ModuleInstance, ModuleText
 from xlsshare.support.files import read_text, write_files
@@ -100,8 +100,10 @@ def files_with(source: SourceFiles, modules: Sequence[NewModule]) -> dict[str, b
     return tree_files(source, changed)
 
 
-def read_back(source: SourceFiles, modules: Sequence[NewModule], *, is_checked: bool) -> Design:
-    """The tree with these modules, as one flat design.
+def read_back(
+    source: SourceFiles, modules: Sequence[NewModule], *, is_checked: bool
+) -> tuple[Design, Coverage | None]:
+    """Read the tree with these modules as one flat design, and say how their logic was checked.
 
     Raises InputError if it does not fit together, and InternalError if a module's logic is not
     what was meant.
@@ -114,14 +116,13 @@ def read_back(source: SourceFiles, modules: Sequence[NewModule], *, is_checked: 
             design = load(Path(folder, FILE_LIST), top=options.top, parameters=options.parameters)
             assert design.source
             written = InstanceTree(design.source)
-            for module in modules:
-                _check(written, module, with_logic=is_checked)
+            parts = [_check(written, module, with_logic=is_checked) for module in modules]
         except InputError as error:
             raise InputError(error.cause.replace(str(folder), "")) from None
-    return replace(design, tree=files)
+    return replace(design, tree=files), Coverage.total(parts) if is_checked else None
 
 
-def _check(written: InstanceTree, module: NewModule, *, with_logic: bool) -> None:
+def _check(written: InstanceTree, module: NewModule, *, with_logic: bool) -> Coverage:
     """Check that each instance has the logic that is meant for it, and that the logic is right."""
     meant, found = module.instance, None
     for each in (each for each in written.top.walk() if each.module == meant.module):
@@ -133,10 +134,11 @@ def _check(written: InstanceTree, module: NewModule, *, with_logic: bool) -> Non
         found = found or (None if falls_back else each)
     if found is None:
         raise InputError("it is inlined wherever it is used")
-    if with_logic:
-        _, entity, wires, names = module.netlist
-        try:
-            read, _ = written.read(found, found.children, wires)
-            check_read_back(entity, read, wires, names)
-        except (InputError, InternalError) as error:
-            raise InternalError(f"{meant.module} does not read back: {error}") from error
+    if not with_logic:
+        return Coverage(0, 0)
+    _, entity, wires, names = module.netlist
+    try:
+        read, _ = written.read(found, found.children, wires)
+        return check_read_back(entity, read, wires, names)
+    except (InputError, InternalError) as error:
+        raise InternalError(f"{meant.module} does not read back: {error}") from error

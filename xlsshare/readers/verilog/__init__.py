@@ -13,7 +13,7 @@ from pathlib import Path
 
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.boundary import Element, Instance, Memory
+from xlsshare.ir.boundary import Element, Instance, KeptWire, Memory
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import WIRE, Graph, Origin, Pin
 from xlsshare.ir.graph import Signal as GraphSignal
@@ -24,7 +24,7 @@ from xlsshare.ir.source import ReadOptions, SourceFiles
 from xlsshare.readers.verilog.assertions import linked_claims
 from xlsshare.readers.verilog.boxes import carried_definitions
 from xlsshare.readers.verilog.constants import constant_names
-from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.draft import KEEP_STATE, KEEP_WIRE, Draft
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.elaboration import elaborate
 from xlsshare.readers.verilog.header import top_parameters
@@ -108,8 +108,13 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
 
     state = LiveState(draft, drivers, linker, (write for p in processes for write in p.writes))
     sinks = {pin: state.need(value, place) for pin, (value, place) in hierarchy.sinks.items()}
+    ports = {port.internalSymbol for port in top.body.portList}
+    kept_wires: list[KeptWire] = []
     for signal in list(draft.signals.values()):
-        if wires is not None or has_flag(draft.attributes(signal.symbol), "keep", "dont_touch"):
+        marks = draft.marks(signal.symbol)
+        if has_flag(marks, *KEEP_WIRE) and signal.symbol not in ports:
+            kept_wires += filter(None, [state.keep_wire(signal)])
+        if wires is not None or has_flag(marks, *KEEP_STATE):
             state.keep(signal)
         if wires and signal.name in wires:
             sinks[Pin(WIRE, signal.name)] = state.need_linked(
@@ -117,10 +122,12 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
             )
     state.settle()
     draft.notes |= dict.fromkeys(find_races(draft, drivers, linker, state))
-    draft.notes |= dict.fromkeys(_signal_notes(draft, linker, state, hierarchy))
+    draft.notes |= dict.fromkeys(
+        _signal_notes(draft, linker, state, [*hierarchy.ports, *kept_wires])
+    )
 
     elements: list[Element] = [*hierarchy.ports, *state.registers()]
-    named = [*map(state.memory, state.memories), *hierarchy.boxes]
+    named = [*map(state.memory, state.memories), *hierarchy.boxes, *kept_wires]
     elements += sorted(named, key=lambda element: element.name)
     parameters = list(top_parameters(draft))
     graph = _graph(draft, linker, sinks | state.sinks, state.replaced)
@@ -188,16 +195,16 @@ def _graph(
 
 
 def _signal_notes(
-    draft: Draft, linker: Linker, state: LiveState, hierarchy: Hierarchy
+    draft: Draft, linker: Linker, state: LiveState, wires: list[Element]
 ) -> Iterator[str]:
     """The notes on the signals that the design needs, and on wires whose attributes are lost."""
     for signal in (*linker.signals, *state.memories):
         yield from signal.notes
     kept = {signal for signal, _ in state.words} | state.memories.keys()
-    ports = {port.name for port in hierarchy.ports}
+    names = {wire.name for wire in wires}
     for signal in draft.signals.values():
-        is_logic = signal not in kept and signal.name not in ports
-        if is_logic and draft.attributes(signal.symbol):
+        is_logic = signal not in kept and signal.name not in names
+        if is_logic and draft.marks(signal.symbol):
             yield f"{signal.place}: the wire {signal.name} is not kept, nor are its attributes"
 
 

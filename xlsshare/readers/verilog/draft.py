@@ -31,6 +31,7 @@ from xlsshare.readers.verilog.slang import (
     SymbolKind,
     find_all,
     has_member_defaults,
+    pragmas_before,
     unpacked_dimensions,
     width_of,
 )
@@ -38,6 +39,9 @@ from xlsshare.readers.verilog.statics import StaticVariables
 
 UNKNOWN = Pin("value", "x")
 FLOATING = Pin("value", "z")
+# The attributes with which synthesis tools keep a wire, and those with which they keep state.
+KEEP_WIRE = ("keep", "syn_keep", "dont_touch", "mark_debug")
+KEEP_STATE = (*KEEP_WIRE, "preserve", "syn_preserve", "noprune", "syn_noprune")
 _CONTROL_OPS = GATES | CHOICES | COMPARISONS
 _INDEX_OPS = _CONTROL_OPS | {Op.ADD, Op.SUB, Op.UMUL, Op.SHL}
 _MAX_SOLVER_STEPS = 20_000  # past them, a variable keeps its latch, which is safe
@@ -177,6 +181,7 @@ class Draft:
         self._names: set[str] = set()
         self._placeholder_nodes: dict[Signal, int] = {}
         self._parameters: dict[Symbol, int] = {}
+        self._marks: dict[Symbol, Attributes] = {}
         self._has_delays = False
         self._is_always: dict[int, bool] = {self.zero: False, self.one: True}
 
@@ -241,6 +246,19 @@ class Draft:
 
     def attributes(self, *symbols: Symbol) -> Attributes:
         return attributes_of(self.design.compilation, *symbols)
+
+    def marks(self, variable: Symbol) -> Attributes:
+        """Give a net's or a variable's attributes, with comments such as `/* synthesis keep */`."""
+        if variable not in self._marks:
+            declarator = variable.syntax
+            clause, owner = (getattr(declarator, part, None) for part in ("initializer", "parent"))
+            tokens = getattr(clause, "equals", None), getattr(owner, "semi", None)
+            words = {word for token in tokens if token for word in pragmas_before(token)}
+            commented = dict.fromkeys(words.intersection(KEEP_STATE), "1")
+            self._marks[variable] = tuple(
+                sorted((commented | dict(self.attributes(variable))).items())
+            )
+        return self._marks[variable]
 
     # Values
 

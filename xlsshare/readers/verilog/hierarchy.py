@@ -127,7 +127,7 @@ class Hierarchy:
         if symbol.kind != SymbolKind.Net and symbol.lifetime == VariableLifetime.Automatic:
             return  # its block declares it
         self._declared.add(symbol)
-        if draft.attributes(symbol):
+        if draft.marks(symbol):
             draft.signal(symbol)
         if symbol.kind == SymbolKind.Net:
             error = declarations.net_refusal(draft, symbol)

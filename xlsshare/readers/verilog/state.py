@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.boundary import Element, Initial, Latch, Memory, Register, Reset
+from xlsshare.ir.boundary import Element, Initial, KeptWire, Latch, Memory, Register, Reset
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.types import bits
@@ -95,6 +95,20 @@ class LiveState:
         for driver in self._drivers.drivers_of(signal, Span(0, signal.width)):
             if self._drivers.is_storage(driver):
                 self._add_word(driver)
+
+    def keep_wire(self, signal: Signal) -> KeptWire | None:
+        """Keep a signal that logic drives, even if nothing reads it. None for any other signal."""
+        whole = Span(0, signal.width)
+        drivers = (
+            [] if signal.is_memory else [e.driver for e in self._drivers.pieces(signal, whole)]
+        )
+        if not drivers or any(each is None or self._drivers.is_storage(each) for each in drivers):
+            return None
+        bounds = None if signal.dimensions else declared_bounds(signal.symbol.type)
+        marks = self._draft.marks(signal.symbol)
+        wire = KeptWire(signal.name, signal.width, bounds, attributes=marks, place=signal.place)
+        self.sinks[wire.pin()] = self.need(self._draft.placeholder(signal), signal.place)
+        return wire
 
     def settle(self) -> None:
         """Follow all that is needed back to the inputs. Raises for a fault that it meets."""
@@ -218,7 +232,7 @@ class LiveState:
         """Make one register or latch of adjacent pieces, and record its sinks and its source."""
         b, (driver, control, _, _) = self._b, pieces[0]
         signal, span = driver.signal, Span(driver.low, pieces[-1].driver.span.high)
-        initial, marks = self._initial(signal, span), self._draft.attributes(signal.symbol)
+        initial, marks = self._initial(signal, span), self._draft.marks(signal.symbol)
         bounds = declared_bounds(signal.symbol.type) if span.width == signal.word_width else None
         made: Element
         if control.is_latch:
@@ -280,7 +294,7 @@ class LiveState:
             len(reads),
             tuple(write.clock.rising for write in writes),
             self._contents(array),
-            attributes=self._draft.attributes(array.symbol),
+            attributes=self._draft.marks(array.symbol),
             place=array.place,
         )
         b.origin = Origin(array.name, array.place)

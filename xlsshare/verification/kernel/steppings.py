@@ -158,7 +158,7 @@ class _Unrolling:
             self._require_accesses(found, phase)
             if phase < last:
                 self._require_quiet(found)
-        outputs = [port.pin() for port in self._original.ports("output")]
+        outputs = self._original.visible_pins()
         writes = [pin for write in memory_writes(self._original) for pin in write]
         for pin in (*outputs, *writes, *self._old):
             require(found.get(pin) == self._wanted.get(pin), f"ends a step with a wrong {pin}")

@@ -9,6 +9,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Declaration, Design, Entity
 from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.ir.kept_wires import without_kept_wires
 from xlsshare.ir.rewrite import without_two_state
 from xlsshare.ir.types import bits, tuple_of
 from xlsshare.writers.names import Names
@@ -24,7 +25,7 @@ def as_xls_design(design: Design, keywords: Collection[str]) -> Design:
 
     Raises InputError for what XLS cannot express.
     """
-    entity = hardware_of(design)
+    entity = without_kept_wires(hardware_of(design))
     require_expressible(entity)
     if entity.kind == "pyrtl":
         entity = with_clock_and_reset(entity)

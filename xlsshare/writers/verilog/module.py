@@ -8,6 +8,7 @@ from xlsshare.ir.boundary import (
     Element,
     Initial,
     Instance,
+    KeptWire,
     Latch,
     Memory,
     Port,
@@ -197,6 +198,10 @@ class Module:
             case Latch():
                 yield from _initial(name, element.initial, element.width)
                 yield self._latch(name, element)
+            case KeptWire(width=width, bounds=bounds):
+                declared = "[{}:{}] ".format(*bounds) if bounds else span(width)
+                value = self._sink(element.pin())
+                yield f"{self._attributes(element)}wire {declared}{name} = {value};"
             case Memory():
                 yield from self._memory(name, element)
             case Instance():
