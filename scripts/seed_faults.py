@@ -1,6 +1,6 @@
 """Seed faults into a copy of xlsshare, one at a time, and check that each is caught.
 
-python scripts/seed_faults.py            every fault; it takes about ten minutes
+python scripts/seed_faults.py            every fault; it takes about an hour
 python scripts/seed_faults.py guard      those with "guard" in their names
 
 A fault in the checker must fail a test. A fault in the optimizer must be stopped by the run itself:
@@ -320,6 +320,36 @@ FAULTS += faults_in(
     ("any default", ", array, element.default", ", array"),
     ("any start of a latch", "return element.width, element.initial", "return element.width"),
     ("any size of a memory", "element.width, element.size, element.offset,", "element.width,"),
+)
+JOINED_TESTS = "tests/test_joined_proofs.py"
+FAULTS += faults_in(
+    "joining",
+    "verification/checker.py",
+    JOINED_TESTS,
+    ("proofs are joined anywhere", "if earlier.result != later.original:", "if False:"),
+    ("an added reset is left loose", "if added and (", "if False and ("),
+)
+FAULTS += faults_in(
+    "joining",
+    "flow/flat.py",
+    JOINED_TESTS,
+    ("a change after the proof", 'if certificates and verdict != "proved":', "if False:"),
+)
+FAULTS += faults_in(
+    "adding a clock",
+    "verification/kernel/clockings.py",
+    JOINED_TESTS,
+    ("it may change values", "found.get(pin) == wanted[pin]", "True"),
+    ("its reset may write a memory", "not any(map(any, masks))", "True"),
+)
+FAULTS += faults_in(
+    "stepping",
+    STEPPINGS,
+    JOINED_TESTS,
+    ("anything may be stepped", "    _require_no_hidden_state(original)\n", ""),
+    ("a second asynchronous reset", "require(is_wired,", "require(True,"),
+    ("a pulse leaves a step half done", "require(not undone or", "require(True or"),
+    ("a reset may leave out a load", "before[pin]) for pin in old]", "before[pin]) for pin in ()]"),
 )
 
 

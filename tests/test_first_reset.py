@@ -350,3 +350,13 @@ def test_an_asynchronous_reset_must_not_make_a_register_live():
     plain, asynchronous = module(RING, body), module(ASYNCHRONOUS, body)
     assert holds_through_the_reset(plain, plain, p=("p", "s", 0))
     assert not holds_through_the_reset(asynchronous, asynchronous, p=("p", "s", 0))
+
+
+@pytest.mark.parametrize("verify", ["prove", "off"])
+def test_a_run_keeps_that_logic_apart_and_says_so(verify):
+    body = PRODUCTS["initial values"].replace("p = 0, q = 0", "p, q = 0")
+    source = module(RING, f"{body} wire [7:0] r = p ^ t; assign z = q;")
+    design = designs.from_verilog(source.replace("[7:0] y", "[7:0] y, z"))
+    result = xlsshare.optimize(design, sequential=True, verify=verify, jobs=1)
+    assert designs.multipliers(result.design) == 2
+    assert "could make q wrong after the first reset" in result.notes[0]

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from xlsshare.simulation import assert_behaves_alike
     from xlsshare.writers import to_pyrtl
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Builder",
     "Design",

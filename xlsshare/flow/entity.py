@@ -11,6 +11,7 @@ from xlsshare.flow.account import Account, account_of
 from xlsshare.flow.blocking import block_cause
 from xlsshare.flow.delay_limits import best_unbounded, best_within, smallest, under_limit
 from xlsshare.flow.facts import sequential_facts
+from xlsshare.flow.first_reset import block_first_reset_faults
 from xlsshare.flow.hints import may_gain_from_sequential
 from xlsshare.flow.options import Options
 from xlsshare.flow.runner import PassRunner
@@ -103,6 +104,11 @@ def optimize_entity(
                 log = log.first_steps(count)
                 cut = Candidate(best.name, log, context.analyses(log).estimate.area, 0)
                 selected = log = select(entity, cleaned.estimate.area, cut)
+        if log.entries and (note := block_first_reset_faults(context, log)):
+            notes.append(note)
+            selected = log = TransformLog(entity)
+            baseline = runner.baseline()
+            continue
         if not must_prove or not log.entries:
             break
         with timer("verify"):

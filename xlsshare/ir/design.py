@@ -22,8 +22,10 @@ class Declaration(NamedTuple):
     In an entity its role is "attribute", "interface" (a proc's channels), "init" (after a proc's
     initial state), "body" or "syntax" (a newer spelling that the source used). In a Verilog module
     it is "stub" (a module that stays an instance), "prelude" (a package or a type that a stub
-    needs), "parameter type" or "parameter dimensions". In a design it is "file", "channel",
-    "entity" (one that stays as it is) or "lowered" (one that became a graph).
+    needs), "parameter type", "parameter dimensions", "parameter default" (a type, spelled out),
+    "other type" or "wrong type" (a test that a parameter has another type, or one that changes the
+    logic), or "constant for a test". In a design it is "file", "channel", "entity" (one that stays
+    as it is) or "lowered" (one that became a graph).
     """
 
     role: str

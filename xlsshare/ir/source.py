@@ -28,14 +28,3 @@ class SourceFiles:
     contents: Mapping[Path, bytes]  # of all those, and of the headers and tables that they name
     options: ReadOptions
     text: str | None = None  # the whole design, if it is one module that needs nothing else
-
-
-@dataclass(frozen=True)
-class ParameterShape:
-    """The type of a parameter that takes its type from its value, or of one that is a type."""
-
-    name: str
-    width: int
-    is_signed: bool
-    is_type: bool = False
-    bounds: tuple[int, int] | None = None
