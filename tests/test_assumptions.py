@@ -64,6 +64,7 @@ def test_the_netlist_checks_it(body, pick, errors):
     [
         (["pick == 1", "--assume", "pick == 2"], "cannot hold together"),
         (["nothing"], "no port or register named 'nothing'"),
+        (["signal0"], "no port or register named 'signal0'"),
         (["pick =="], "cannot assume"),
         (["1); initial $finish; wire w = (1"], "one Verilog expression"),
         (["!rst", "--sequential"], "cannot hold while rst=1"),
@@ -132,6 +133,12 @@ STATE = "always @(posedge clk) q <= a;"
         (f"always_latch if (clk) q = a; always @(posedge clk) {APART}", 2),
         (f"{STATE} box u(y); always @(posedge clk) {APART}", 2),
         (f"always @* {APART} initial $assertoff;", 2),
+        (f"always @* {APART}\n`ifndef SYNTHESIS\ninitial $assertoff;\n`endif\n", 2),
+        (f"wire w = a ? 1'b1 : 1'bx; always @* if (w) {APART}", 2),
+        ("logic w; always_comb begin assert (!(w && pick[1])); w = pick[0]; end", 2),
+        (f"{STATE} always @(posedge clk) begin : k assert #0 (!(&pick)); disable k; end", 2),
+        (f"{STATE} generate default disable iff (a[0]); endgenerate "
+         "assert property (@(posedge clk) !(&pick));", 2),
         (f"always @* {APART[:-1]} else q = a;", 2),
         (f"{STATE} always @(negedge clk) assert property (@(posedge clk) !(&pick));", 2),
         (f"{STATE} reg [1:0] t; always @(posedge clk) begin t = pick; "
@@ -190,6 +197,15 @@ def test_an_assumption_means_what_the_same_text_does_in_the_source(text):
     circuit = Circuit(graph.nodes)
     circuit.equal(graph.sinks[Pin("output", "holds")], circuit.paste(assumed))
     assert prove(circuit.nodes, 100_000).holds
+
+
+def test_a_variable_of_a_block_does_not_take_the_name_of_a_register():
+    extra = """reg [2:0] held;
+        always @(posedge clk) begin reg [2:0] held; y[0] <= held; held = a; end
+        always @(posedge clk) held <= pick;"""
+    body = f"always @(posedge clk) y[23:1] <= {MASKED.replace('pick', 'held')};"
+    design = designs.from_verilog(module(body, extra))
+    assert designs.multipliers(xlsshare.optimize(design, assume="$onehot0(held)").design) == 1
 
 
 def test_an_xls_assert():

@@ -53,6 +53,20 @@ FOR_ICARUS = {
     "a pragma that is off": "always @* (* full_case = 0 *) case (op) 0: y = a; 1: y = b; endcase",
     "a default by = and items by <=": """always @* begin y = 9;
         (* full_case *) case (op) 0: y <= a; 1: y <= b; endcase end""",
+    "items by <= and then =": """always @* begin
+        (* full_case *) case (op) 0: y <= a; 1: y <= b; endcase y = 9; end""",
+    "two words at one address": """reg [7:0] r [0:3];
+        always @(posedge clk) {r[op], r[b[1:0]]} <= {a, b}; assign y = r[a[1:0]];""",
+    "a driver in the declaration of an inout": """module c(p, d); inout [7:0] p; input [7:0] d;
+        wire [7:0] p = d; endmodule --- wor [7:0] w = b; c u(w, a); assign y = w;""",
+    "an output that is read on a wired net": """module c(input i, output o, p); assign o = i, p = o;
+        endmodule --- wor w = a[0]; wire p; c u(s, w, p); assign y = p;""",
+    "a register with the name of a word": r"""reg [7:0] r [0:1]; reg [7:0] \r[0] ;
+        always @(posedge clk) begin r[0] <= a; \r[0] <= b; end assign y = {r[0], \r[0] };""",
+    "the size of a variable": """integer k;
+        always @(a) for (k = 0; k < $bits(y); k++) y[k] = a[k / 2];""",
+    "a window that its guard keeps in range": """always @(posedge clk)
+        if (op != 0) y[op - 1 +: 4] <= a; else y <= 0;""",
     "case items with effects": """int n; function automatic bit f(bit v); n++; return v; endfunction
         always @(posedge clk) begin n = 0; case (1'b1) f(s): ; f(a[0]): ; f(b[0]): ; endcase
         y <= n; end""",
@@ -120,9 +134,24 @@ BY_VALUE = [
     ("int n; always_comb begin n = 0; y = !s -> n++; y = n; end", 0),
     ("wire [7:0] t = a; if (1) begin : g function [7:0] f(input [7:0] t); f = t; endfunction "
      "wire [7:0] t = f(b); assign y = t; end", 0x0F),
+    ("localparam int W [2] = '{1, 2}; logic [7:0] v [3]; "
+     "always_comb begin v = {b, W}; y = {v[0], v[1]}; end", 0x0F01),
+    ("logic signed [3:0] w [1]; byte v [2]; always_comb begin w[0] = b; v = {w, a}; "
+     "y = {v[0], v[1]}; end", 0xFFB4),
+    ("logic [7:0] p, q; always_comb begin {>>{p, {<<{q}}}} = {a, b}; y = {p, q}; end", 0xB4F0),
+    ('localparam string S = "ab"; assign y = S inside {"a", "ab"};', 1),
+    ("enum int unsigned {A = 4294967295} e; assign #3000000000 e = A; assign y = A[31:16];",
+     0xFFFF),
+    ("typedef logic [7:0] t; function automatic t f(input t t); return t; endfunction "
+     "assign y = f(b);", 0x0F),
+    ("integer i; if (1) begin : g logic [7:0] v [2]; always_comb foreach (v[i]) v[i] = b + i; "
+     "integer i; assign y = v[s]; end", 0x10),
     # What nothing needs may have no form in hardware.
     ("int n; assert property (@(posedge clk) a < 200) else n++; assign y = b;", 0x0F),
     ('reg [15:0] t; always @* begin $swrite(t, "%d", op); y = b; end', 0x0F),
+    ("int n; initial forever @(posedge clk) n++; assign y = b;", 0x0F),
+    ("function automatic bit f(const ref logic [15:0] v); return v != 0; endfunction "
+     "always_comb y = b; assert property (@(posedge clk) f(y));", 0x0F),
     ("package p; int seed = $urandom; endpackage --- assign y = b;", 0x0F),
     ("module unused; initial $vendor_task; endmodule --- assign y = b;", 0x0F),
 ]  # fmt: skip
@@ -205,6 +234,12 @@ def test_by_cycle(text, values):
          "c has no such parameter"),
         ("union { logic [7:0] p; logic [3:0] q; } u; always_comb begin u.p = a; y = u.q; end",
          "no form in hardware"),
+        ("initial #5 y = 1;", "an initial block that waits assigns y"),
+        ("always_comb begin y = 0; for (logic [1:0] k = 0; k < 4; k++) y += a[k]; end",
+         "never ends"),
+        ("module c(p); inout p; supply1 p; wire t = p; endmodule --- "
+         "tri0 w; c u(w); assign y = w;",
+         "nets of different types"),
         ("assign y = a[0:3];", "is reversed"),
         ("wire t; assign y = t === 1'bz ? a : b;", "nothing drives t"),
     ],
@@ -246,6 +281,13 @@ PASS = "module c(input [15:0] i, output [15:0] o); assign o = i; endmodule ---"
         ("wire t = s ? 1'bx : a[0]; always @* if (t) y = a; else y = b;", "can reach a condition"),
         ("reg [7:0] r [4]; always @(posedge clk) r[s ? op : 2'bx] <= a; assign y = r[b[1:0]];",
          "can reach the address of a write"),
+        ("wire t = s ? 1'bx : a[0]; always @* if (t) y = a;", "can reach a condition"),
+        ("reg [7:0] r [4]; always @(posedge clk) if (s ? 1'bx : a[0]) r[op] <= a; "
+         "assign y = r[b[1:0]];", "can reach a condition"),
+        ("reg [7:0] r [4]; always @(posedge clk) r[op] <= a; always @(posedge clk) r[s] <= b; "
+         "assign y = r[a[1:0]];", "another block writes r"),
+        ("function [7:0] f(input v); if (v) f = 1; endfunction "
+         "always @(posedge clk or posedge s) begin y <= f(a); if (s) y <= 0; end", "starts anew"),
         ("int n; always_comb begin n = a; y = n++ + n; end", "both changes and uses n"),
         ("reg [7:0] t; initial t = 1; initial t = 2; assign y = t;", "an earlier initial block"),
         ("wire k = clk; always @(posedge clk) y <= a + k;", "y samples its own clock"),
@@ -274,6 +316,43 @@ def test_temporaries_of_static_functions_are_no_state():
     design = designs.from_verilog(source_of(text))
     assert [each.name for each in design.main.each(Register)] == ["y"]
     assert not design.notes and not list(design.main.each(Latch))
+
+
+def test_a_pulled_input_of_the_top_is_refused():
+    with pytest.raises(xlsshare.InputError, match="'e' is a pulled or a wired net"):
+        designs.from_verilog("module m(input tri1 e, output y); assign y = e; endmodule")
+
+
+PORTS = "input clk, s, input [1:0] op, p, input [7:0] a, b, output reg [15:0] y"
+OTHER = "(a ^ 8'h35) * (b + 8'd1)"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"""module c({PORTS}); always @* casex (op) p: y = a * b; default: y = {OTHER}; endcase
+        endmodule --- c u(clk, s, op, 2'b1x, a, b, y);""",
+        f"""module c({PORTS}); always @(posedge clk) casex (op) p: y <= a; default: y <= 0; endcase
+        endmodule --- wire [15:0] t; c u(clk, s, op, 2'b1x, a, b, t);
+        assign y = s ? t[7:0] * b : {OTHER};""",
+        f"""module c({PORTS}); always @(posedge clk) y <= s & op[0] ? a * b : {OTHER};
+        endmodule --- c u(clk, clk, op, op, a, b, y);""",
+        f"""module c #(parameter N = 1, localparam K = f(N)) ({PORTS});
+        function integer f(input integer n); integer k = 5; f = k + n; endfunction
+        always @* y = s ? a * K[7:0] * b : {OTHER}; endmodule --- c u(clk, s, op, op, a, b, y);""",
+    ],
+    ids=["wildcard in", "wildcard past a changed parent", "own clock", "constant function"],
+)
+def test_a_tree_keeps_what_a_module_means_in_its_parent(command, text):
+    Path("m.sv").write_text(source := source_of(text))
+    assert "written anew" in command("opt", "m.sv", "-o", "tree/").out
+    tree, entity = Path("tree/m.sv").read_text(), xlsshare.load("m.sv").main
+    assert "automatic" not in tree
+    if "function" not in source:  # which Icarus 11 does not call from a header
+        rows = tools.random_rows(entity, 60, clocks=["clk"])
+        tools.assert_refines(
+            *(tools.icarus(each, entity, rows, ["clk"]) for each in (source, tree))
+        )
 
 
 def test_encrypted_code_is_refused():

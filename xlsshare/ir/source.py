@@ -28,3 +28,5 @@ class SourceFiles:
     contents: Mapping[Path, bytes]  # of all those, and of the headers and tables that they name
     options: ReadOptions
     text: str | None = None  # the whole design, if it is one module that needs nothing else
+    # The paths of variables whose meaning may depend on what their module's ports are tied to.
+    entangled: frozenset[str] = frozenset()

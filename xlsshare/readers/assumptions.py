@@ -18,7 +18,7 @@ from xlsshare.ir.state import state_variables
 _WORD = re.compile(
     r"'[sS]?[bodhBODH]\s*\w+|'[xzXZ]|(?<![.\w$])(?:\w+::)?[$A-Za-z_][\w$]*(?:\[\d+\]|\.[\w$]+)*"
 )
-_KEYWORDS = ("inside", "signed", "unsigned")
+_KEYWORDS = ("inside", "signed", "unsigned", "bit", "logic", "byte", "shortint", "int", "longint")
 
 
 class _Name(NamedTuple):
@@ -49,7 +49,11 @@ def read_assumption(text: str, design: Design) -> Assumption:
         if not known:
             shown = re.sub(r"(\[\d+\])+$", "", word[0])
             raise InputError(f"{entity.name} has no port or register named {shown!r}")
-        name, rest = word[0][: max(known)], word[0][max(known) :]
+        # Past a name that is declared whole, the rest selects from it.
+        end = min(
+            (end for end in known if names[word[0][:end]].type == "whole"), default=max(known)
+        )
+        name, rest = word[0][:end], word[0][end:]
         return used.setdefault(name, f"signal{len(used)}") + rest
 
     try:
@@ -59,7 +63,8 @@ def read_assumption(text: str, design: Design) -> Assumption:
         module = _module(expression, {new: names[old] for old, new in used.items()}, circuit)
         graph = read_netlist(module, Path("assumption.sv"), "m", {}, ()).graph
     except InputError as error:
-        cause = re.sub(r"\bsignal(\d+)\b", lambda port: list(used)[int(port[1])], error.cause)
+        own = {new: old for old, new in used.items()}
+        cause = re.sub(r"\bsignal\d+\b", lambda word: own.get(word[0], word[0]), error.cause)
         raise InputError(f"cannot assume {text!r}: {cause}") from None
     holds = logic_behind(graph.nodes, graph.sinks[Pin("output", "holds")])
     nodes = {f"bits_{new}": names[old].node for old, new in used.items()}

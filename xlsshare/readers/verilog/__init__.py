@@ -21,15 +21,15 @@ from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.rewrite import substitute_checkably
 from xlsshare.ir.signals import LOST, moved
 from xlsshare.ir.source import ReadOptions, SourceFiles
-from xlsshare.readers.verilog.assertions import linked_claims
 from xlsshare.readers.verilog.boxes import carried_definitions
+from xlsshare.readers.verilog.claims import checked_claims, linked_claims
 from xlsshare.readers.verilog.constants import constant_names
 from xlsshare.readers.verilog.draft import KEEP_STATE, KEEP_WIRE, Draft
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.elaboration import elaborate
 from xlsshare.readers.verilog.header import top_parameters
 from xlsshare.readers.verilog.hierarchy import Hierarchy
-from xlsshare.readers.verilog.linking import Linker
+from xlsshare.readers.verilog.linking import ADDRESS, Linker
 from xlsshare.readers.verilog.literals import has_flag
 from xlsshare.readers.verilog.races import find_races
 from xlsshare.readers.verilog.source_names import source_names
@@ -72,6 +72,7 @@ def _source_files(draft: Draft, paths: list[Path], options: ReadOptions) -> Sour
         {path: read_bytes(path) for path in needed},
         replace(options, top=design.top.name),
         read_text(paths[0]) if stands_alone else None,
+        frozenset(symbol.hierarchicalPath for symbol in draft.entangled),
     )
 
 
@@ -121,6 +122,9 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
                 linker.driver_of(signal), signal.place
             )
     state.settle()
+    for index in sorted(draft.write_indices):
+        linker.note_guess(index, ADDRESS)
+    draft.entangled |= linker.carriers_of_tested_x()
     draft.notes |= dict.fromkeys(find_races(draft, drivers, linker, state))
     draft.notes |= dict.fromkeys(
         _signal_notes(draft, linker, state, [*hierarchy.ports, *kept_wires])
@@ -145,7 +149,7 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
     if wires is not None:
         return entity
     notes = dict(draft.notes)  # linking the claims adds some, on logic that the design lacks
-    claims = (claim for process in processes for claim in process.claims)
+    claims = checked_claims(draft, drivers, processes)
     assertions = dict.fromkeys(linked_claims(draft, claims, linker, state, entity))
     draft.notes = notes
     registers = ((signal.name, signal.symbol) for signal, _ in state.words)

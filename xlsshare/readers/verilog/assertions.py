@@ -4,7 +4,6 @@ A claim has no effect on how the design is read. One that spans cycles, or canno
 passed over.
 """
 
-from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,16 +16,8 @@ from pyslang.ast import (
 )
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.boundary import Instance, Latch
-from xlsshare.ir.design import Entity
-from xlsshare.ir.facts import Assumption
-from xlsshare.ir.graph import Node, Pin
-from xlsshare.ir.ops import Op
-from xlsshare.ir.rewrite import substitute
-from xlsshare.readers.verilog import operators
-from xlsshare.readers.verilog.draft import Claim, Draft, Edge, Signal
+from xlsshare.readers.verilog.draft import Claim, Edge, Signal
 from xlsshare.readers.verilog.expressions import Evaluator
-from xlsshare.readers.verilog.linking import Linker
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import (
     NAMES,
@@ -37,9 +28,6 @@ from xlsshare.readers.verilog.slang import (
     SyntaxKind,
     find_all,
 )
-from xlsshare.readers.verilog.state import LiveState
-
-_MAX_NODES = 1000  # behind one claim; every proof about its signals would have to carry them
 
 
 class _UnreadableError(Exception):
@@ -67,18 +55,17 @@ def asserted(
     except (_UnreadableError, InputError):
         return None
     finally:
+        for signal, early in store.early_reads.items():
+            reads.setdefault(signal, set()).update(each.span for each in early)
         store.outside_reads, store.early_reads = of_logic
 
 
 def _has_default_disable(statement: Statement) -> bool:
     """Whether a `default disable iff` may apply, which the assertion itself does not show."""
-    scope = statement.syntax
-    while scope is not None:
-        members = getattr(scope, "members", ())
-        if any(member.kind == SyntaxKind.DefaultDisableDeclaration for member in members):
-            return True
-        scope = scope.parent
-    return False
+    module = statement.syntax
+    while module.parent.parent is not None:
+        module = module.parent
+    return bool(find_all(module, SyntaxKind.DefaultDisableDeclaration))
 
 
 def _holds(property_: Any, evaluator: Evaluator, clocks: list[Edge]) -> int:
@@ -115,64 +102,3 @@ def _truth(expression: Expression, evaluator: Evaluator) -> int:
     ):
         raise _UnreadableError
     return evaluator.truth(expression)
-
-
-def linked_claims(
-    draft: Draft, claims: Iterable[Claim], linker: Linker, state: LiveState, entity: Entity
-) -> Iterator[Assumption]:
-    """The claims that are about an entity's sources alone, and are checked in all its cycles."""
-    if draft.design.switches_assertions_off:
-        return
-    sources, clock = entity.graph.sources, _only_clock(state, entity)
-    for claim in claims:
-        try:
-            edge = claim.clock and Edge(linker.value(claim.clock.signal), claim.clock.rising)
-            if edge and edge != clock:
-                continue
-            holds = linker.value(_condition(draft, claim))
-        except InputError:
-            continue
-        if (nodes := _behind(linker, holds, state.replaced)) is None:
-            continue
-        if nodes[-1].op is not Op.CONST and all(node.pin in sources for node in nodes if node.pin):
-            yield Assumption(f"the {claim.kind} at {claim.place}", nodes)
-
-
-def _only_clock(state: LiveState, entity: Entity) -> Edge | None:
-    """Find the one edge at which an entity takes in all its values, if there is one.
-
-    Logic with no state, a latch and a black box take them in at other times too.
-    """
-    if any(entity.each(Latch)) or any(entity.each(Instance)):
-        return None
-    controls = (storage.control for word in state.words.values() for storage in word)
-    clocks = {Edge(control.clock, control.rising) for control in controls}
-    clocks |= {write.clock for memory in state.memories.values() for write in memory.writes}
-    return clocks.pop() if len(clocks) == 1 else None
-
-
-def _condition(draft: Draft, claim: Claim) -> int:
-    """The bit that is 1 if a claim holds, or if its statement does not run."""
-    b = draft.b
-    holds = (
-        claim.bits[0]
-        if len(claim.bits) == 1
-        else b.not_(operators.count_to_two(b, b.concat(*claim.bits))[1])
-    )
-    return b.or_(holds, b.not_(draft.is_taken(claim.arm)))
-
-
-def _behind(linker: Linker, value: int, replaced: dict[int, int]) -> tuple[Node, ...] | None:
-    """The logic behind a value, on the sources of the design's elements. None if it is large."""
-    nodes, found, pending = linker.b.nodes, set[int](), [value]
-    while pending and len(found) <= _MAX_NODES:
-        if (at := pending.pop()) not in found:
-            found.add(at)
-            pending += (replaced[at],) if at in replaced else nodes[at].args
-    if pending:
-        return None
-    order = {at: number for number, at in enumerate(sorted(found))}
-    own = {order[at]: order[replaced[at]] for at in found if at in replaced}
-    piece = [nodes[at]._replace(args=tuple(order[arg] for arg in nodes[at].args)) for at in order]
-    graph = substitute(piece, [None] * len(piece), {Pin("claim", ""): order[value]}, own)
-    return graph.nodes

@@ -9,7 +9,14 @@ from xlsshare.readers.verilog.expressions import Evaluator
 from xlsshare.readers.verilog.operators import reverse_slices
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import NAMES, SELECTIONS, Expression, ExpressionKind, width_of
-from xlsshare.readers.verilog.windows import Window, possible_indices, window_of, write_window
+from xlsshare.readers.verilog.windows import (
+    Window,
+    least_index,
+    possible_indices,
+    window_of,
+    wraps_below_zero,
+    write_window,
+)
 
 
 class _Target(NamedTuple):
@@ -62,19 +69,22 @@ class Assigner:
     def _distribute(self, parts: list[Expression], value: int, is_blocking: bool) -> None:
         """Split a value among the parts of a left-hand side. The first is the most significant.
 
-        All their indices are evaluated before any part is written.
+        As in Icarus and Yosys, all indices are evaluated first, and the last part is written first.
         """
-        high = self._b.width(value)
+        low = 0
+        has_four_states = any(part.type.isFourState for part in parts)
         with self._evaluator.indices_fixed(parts):
-            for part in parts:
+            for part in reversed(parts):
                 is_element = part.kind == ExpressionKind.Assignment
-                width = _source_width(part) if is_element else width_of(part.type)
-                high -= width
-                bits = self._b.slice(value, high, width)
+                width = _source_width(part) if is_element else _target_width(part)
+                bits = self._b.slice(value, low, width)
+                low += width
                 if is_element:
                     self.give_out(part, bits, is_blocking=is_blocking)
-                else:
-                    self.assign(part, bits, is_blocking=is_blocking)
+                    continue
+                if has_four_states and part.type.isIntegral and not part.type.isFourState:
+                    bits = self._b.two_state(bits)
+                self.assign(part, bits, is_blocking=is_blocking)
 
     def _assign_variable(self, left: Expression, value: int, is_blocking: bool) -> None:
         """Assign to one variable, or to a select of it."""
@@ -84,7 +94,7 @@ class Assigner:
                 self._write(target, value, is_blocking, place)
             return
         wholes = self._targets(left.value)
-        window = window_of(self._draft, left, self._evaluator.index, is_read=False)
+        window = self._window(left)
         self._draft.set_origin("shift", place)
         for whole in wholes:
             is_plain = whole.address is None and whole.span.width == window.total
@@ -94,6 +104,19 @@ class Assigner:
             else:
                 for target in self._narrowed(whole, window):
                     self._write(target, value, is_blocking, place)
+
+    def _window(self, select: Expression) -> Window:
+        """Find the window that a write goes through, and note an index on which tools differ."""
+        draft = self._draft
+        window = window_of(draft, select, self._evaluator.index, as_read=False)
+        if index := window.selector:
+            draft.write_indices.add(index.value)
+            if wraps_below_zero(draft, index, least_index(select), self._store.arm):
+                text = "this unsigned index can wrap below 0; the netlist then writes nothing"
+                draft.note(
+                    draft.start_of(select), f"{text}, as the standard says, but some tools do"
+                )
+        return window
 
     def _may_latch(self, whole: _Target, is_blocking: bool) -> bool:
         """Whether the bits that a write leaves alone are not yet assigned."""
@@ -125,7 +148,7 @@ class Assigner:
                 raise NotAMemoryError(memory)
             return [_Target(memory, address, 0, Span(0, memory.word_width), one)]
         wholes = self._targets(left.value)
-        window = window_of(self._draft, left, evaluator.index, is_read=False)
+        window = self._window(left)
         self._draft.set_origin("eq", self._draft.start_of(left))
         return [target for whole in wholes for target in self._narrowed(whole, window)]
 
@@ -161,6 +184,8 @@ class Assigner:
             if not any(content for _, content in store.contents(destination, span)):
                 enable, value = store.without_hold(old, value)
                 test = b.and_(test, enable)
+                if enable == self._draft.zero and store.early_reads.get(signal):
+                    store.early_reads[signal].pop()  # `q = q` only says that q is held
         store.write_if(test, self._destination(signal, is_blocking), span.low, value, place)
 
     def _destination(self, signal: Signal, is_blocking: bool) -> Signal:
@@ -171,9 +196,14 @@ class Assigner:
             raise InputError(f"{signal.name} ends with its call or block, so `<=` cannot assign it")
         if signal not in self.shadows:
             shadow = Signal(signal.name, signal.width, signal.place, dimensions=signal.dimensions)
-            shadow.notes, shadow.shadow_of = signal.notes, signal
+            shadow.notes = signal.notes
             self.shadows[signal] = shadow
         return self.shadows[signal]
+
+
+def _target_width(left: Expression) -> int:
+    is_stream = left.kind == ExpressionKind.Streaming
+    return int(left.bitstreamWidth) if is_stream else width_of(left.type)
 
 
 def _source_width(connection: Expression) -> int:

@@ -10,7 +10,7 @@ from xlsshare.ir.boundary import COMBINATIONAL, Attributes, Direction, Instance
 from xlsshare.ir.design import Declaration
 from xlsshare.ir.types import bits
 from xlsshare.readers.verilog.draft import Draft
-from xlsshare.readers.verilog.elaboration import BLACK_BOX_ATTRIBUTES
+from xlsshare.readers.verilog.elaboration import BLACK_BOX_ATTRIBUTES, as_written
 from xlsshare.readers.verilog.header import direction_of, verilog_type
 from xlsshare.readers.verilog.literals import has_flag, parameter_value, spell, type_name
 from xlsshare.readers.verilog.slang import (
@@ -208,7 +208,7 @@ def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration
         needed.update(name for member in found.values() for name in identifiers(member))
     for _, member in sorted(carried.items()):
         role = "stub" if member.kind in _MODULES else "prelude"
-        text = str(member).strip()
+        text = as_written(str(member).strip())
         if role == "stub" and top.timeScale and find_all(member, *_DELAYS):
             text = f"`timescale {top.timeScale}\n{text}"  # for its delays
         yield Declaration(role, min(declared_names(member), default=""), text)

@@ -45,7 +45,10 @@ def continuously(draft: Draft, action: Action, place: Place | None) -> Process:
 
 def initialize(draft: Draft, symbol: Symbol, value: Expression, interpreter: Interpreter) -> None:
     """Assign the `= value` in the declaration of a net or a variable."""
-    interpreter.store.write(draft.signal(symbol), 0, interpreter.evaluator.value(value))
+    if symbol in draft.aliases:
+        interpreter.assigner.assign(draft.aliases[symbol], interpreter.evaluator.value(value))
+    else:
+        interpreter.store.write(draft.signal(symbol), 0, interpreter.evaluator.value(value))
 
 
 def initialize_members(draft: Draft, symbol: Symbol, interpreter: Interpreter) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from pyslang.ast import NetType
+from pyslang.ast import ArgumentDirection, NetType, UnconnectedDrive
 
 from xlsshare.errors import InputError
 from xlsshare.readers.verilog.draft import Draft
-from xlsshare.readers.verilog.effects import changed_by
-from xlsshare.readers.verilog.slang import Symbol, SymbolKind, SyntaxKind
+from xlsshare.readers.verilog.effects import changed_by, names_assigned
+from xlsshare.readers.verilog.slang import Expression, Symbol, SymbolKind, SyntaxKind
 
 # These only declare something. It has an effect where it is used, and is read or refused there.
 _DECLARING = """
@@ -66,6 +66,46 @@ def net_refusal(draft: Draft, net: Symbol) -> InputError | None:
     return InputError(cause, draft.place_of(net))
 
 
-def is_resolved_net(symbol: Symbol) -> bool:
+def _is_resolved_net(symbol: Symbol | None) -> bool:
     """Say whether a symbol is a pulled or a wired net, whose type matters to what drives it."""
-    return symbol.kind == SymbolKind.Net and symbol.netType.netKind not in _PLAIN_NETS
+    if symbol is None or symbol.kind != SymbolKind.Net:
+        return False
+    return symbol.netType.netKind not in _PLAIN_NETS
+
+
+def is_one_net(draft: Draft, instance: Symbol, port: Symbol, outside: Expression) -> bool:
+    """Say whether a port must be one net with the pulled or wired net outside, which it drives.
+
+    Raises InputError if the two sides have types that would have to be combined.
+    """
+    inside = port.internalSymbol
+    if inside is None or inside.kind != SymbolKind.Net:
+        return False
+    nets = [net for name in names_assigned(outside) for net in draft.variables_behind(name.symbol)]
+    is_resolved = any(map(_is_resolved_net, nets))
+    is_input = port.direction == ArgumentDirection.In
+    if is_input and not (is_resolved and inside in changed_by(instance.body)):
+        return False
+    is_shared = is_resolved or port.direction == ArgumentDirection.InOut
+    kinds = {net.netType.netKind for net in (inside, *nets) if _is_resolved_net(net)}
+    is_supply = inside.netType.netKind in (_Kind.Supply0, _Kind.Supply1)
+    if is_shared and (len(kinds) > 1 or (is_supply and not is_resolved)):
+        cause = f"the port {port.name!r} joins nets of different types, which cannot be carried"
+        raise InputError(cause, draft.place_of(instance))
+    return is_resolved
+
+
+def check_top_port(draft: Draft, port: Symbol) -> None:
+    """Refuse or note a port whose type acts on what a parent connects. Netlists have wires."""
+    top, inside, place = draft.design.top, port.internalSymbol, draft.place_of(port)
+    is_pulled = (
+        _is_resolved_net(inside) or top.definition.unconnectedDrive != UnconnectedDrive.None_
+    )
+    if is_pulled and port.direction == ArgumentDirection.In:
+        cause = f"the input {port.name!r} is a pulled or a wired net, which cannot be carried"
+        raise InputError(f"{cause}; declare it as a wire", place)
+    if _is_resolved_net(inside):
+        if top not in draft.design.compilation.getRoot().topInstances:
+            raise InputError(f"its parent may rely on the type of the net {port.name!r}", place)
+        text = f"the netlist declares {port.name} as a wire, not as {inside.netType.name}"
+        draft.note(place, f"{text}, so nothing outside may drive it")

@@ -48,9 +48,9 @@ def find_doubts(
             text += f"; {NOTED[name_of_code(diagnostic)]}"
         yield Doubt(diagnostic.location, text, action == "refuse", module, diagnostic.code)
     for name in ambiguous_names(unit) if checks_names else ():
-        location = name.identifier.location
+        location = name.location
         text = (
-            f"{name.identifier.valueText} is used here before it is declared anew in this scope, "
+            f"{name.valueText} is used here before it is declared anew in this scope, "
             "and tools differ on which one is meant; move the declaration up, or rename it"
         )
         yield Doubt(location, text, True, module_at(location))

@@ -61,7 +61,6 @@ class Signal:
     is_memory: bool = False  # an array is one until some use shows otherwise
     dimensions: list[tuple[int, int]] = field(default_factory=list)  # the unpacked ones
     word_width: int = 0  # of one element; with no dimensions, of the whole
-    shadow_of: "Signal | None" = None  # the variable, if this only collects its `<=` assignments
     notes: list[str] = field(default_factory=list)  # told if the design needs this signal
 
 
@@ -171,6 +170,9 @@ class Draft:
         self.wildcard_tests: dict[int, int] = {}
         self.dead_statements: dict[int, Statement] = {}  # that a constant condition switched off
         self.errors: dict[Pin, InputError] = {}
+        self.write_indices: set[int] = set()
+        # Variables whose meaning may depend on what their module's ports are tied to.
+        self.entangled: set[Symbol] = set()
         self.x_tests: dict[Pin, XTest] = {}
         # Variables whose values cannot be known, with the error to raise if the design needs one.
         self.unreadable: dict[Symbol, InputError] = {}
@@ -211,9 +213,16 @@ class Draft:
     def name_of(self, symbol: Symbol) -> str:
         """A new name for a symbol: its path from the top, such as `alu.stage[2].sum`."""
         path = self._path(symbol)
-        name = stem = path[self._prefix :] if symbol.declaringDefinition else path
-        copies = 1
-        while name in self._names:  # blocks with no name may declare the same variable
+        name = path[self._prefix :] if symbol.declaringDefinition else path
+        # The path of a variable in a block with no name may be that of one in the module.
+        is_in_block = symbol.kind == SymbolKind.Variable and symbol.parentScope.isProceduralContext
+        owner = self.design.top.body.lookupName(name) if is_in_block else None
+        return self.new_name(name, is_taken=owner is not None and owner is not symbol)
+
+    def new_name(self, stem: str, *, is_taken: bool = False) -> str:
+        """Make a name that nothing else has: `stem`, or else that with a number."""
+        name, copies = stem, 1
+        while name in self._names or (is_taken and name == stem):
             copies += 1
             name = f"{stem}_{copies}"
         self._names.add(name)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pyslang.ast import ArgumentDirection, UnaryOperator
+from pyslang.ast import ArgumentDirection, UnaryOperator, VariableFlags, VariableLifetime
 
 from xlsshare.readers.verilog.slang import (
     NAMES,
     SELECTIONS,
     Expression,
     ExpressionKind,
+    StatementKind,
     Symbol,
     SymbolKind,
     find_all,
@@ -51,7 +52,17 @@ def changed_by(code: Any) -> list[Symbol]:
         for variable in find_all(routine, SymbolKind.Variable, SymbolKind.FormalArgument)
         if not is_declared_static(variable)
     }
+    declared = (each.symbol for each in find_all(code, StatementKind.VariableDeclaration))
+    own.update(each for each in declared if each.lifetime == VariableLifetime.Automatic)
     return [symbol for symbol in changed if symbol not in own and width_of(symbol.type)]
+
+
+def mixes_assignments(code: Any) -> bool:
+    """Say whether some code assigns one variable both with `=` and with `<=`."""
+    by_kind: dict[bool, set[Symbol]] = {False: set(), True: set()}
+    for each in find_all(code, ExpressionKind.Assignment):
+        by_kind[each.isNonBlocking].update(name.symbol for name in names_assigned(each.left))
+    return not by_kind[False].isdisjoint(by_kind[True])
 
 
 def targets_of(expression: Expression) -> list[Expression]:
@@ -64,7 +75,7 @@ def targets_of(expression: Expression) -> list[Expression]:
     targets = [each.left for each in arguments if each.kind == ExpressionKind.Assignment]
     if not expression.isSystemCall:
         pairs = zip(expression.subroutine.arguments, arguments, strict=True)
-        return targets + [actual for formal, actual in pairs if is_reference(formal)]
+        return targets + [actual for formal, actual in pairs if _may_write(formal)]
     if expression.subroutineName in _CHANGES_FIRST_ARGUMENT:
         return arguments[:1]
     return targets
@@ -72,6 +83,10 @@ def targets_of(expression: Expression) -> list[Expression]:
 
 def is_reference(formal: Symbol) -> bool:
     return bool(formal.direction == ArgumentDirection.Ref)
+
+
+def _may_write(formal: Symbol) -> bool:
+    return is_reference(formal) and not formal.flags & VariableFlags.Const
 
 
 def parts_of(left: Expression) -> Iterator[Expression]:

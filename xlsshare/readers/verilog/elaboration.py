@@ -26,6 +26,7 @@ from xlsshare.readers.verilog.sources import Sources
 from xlsshare.support.files import refuse_link_loop
 
 BLACK_BOX_ATTRIBUTES = ("blackbox", "black_box", "syn_black_box")
+_AUTOMATIC = "automatic /* for slang alone */ "
 _DEFAULT_LIBRARY_SUFFIXES = (".v", ".sv")
 _NUMBER = re.compile(r"-?(\d[\d_]*(\.\d+)?(e[-+]?\d+)?|\d*'s?[bodh][\da-fxz_]+|'[01])", re.I)
 _DEFINITIONS = (
@@ -83,7 +84,7 @@ def elaborate(
         diagnostics = list(compilation.getAllDiagnostics())
         found = [p for p in _library_files(diagnostics, options) if p not in (*paths, *libraries)]
         skipped = _skipped_initializers(diagnostics, tree)
-        if not sources.insert((each, "automatic ") for each in skipped) and not found:
+        if not sources.insert((each, _AUTOMATIC) for each in skipped) and not found:
             break
         libraries += found
         tree = _parse(sources, paths, libraries)
@@ -95,8 +96,8 @@ def elaborate(
         raise error.at(Place(str(paths[0]))) from None
     (instance,) = compilation.getRoot().topInstances
     doubts = tuple(find_doubts(sources, tree.root, diagnostics, checks_names=not allow_unknown))
-    tasks = {name.systemIdentifier.valueText for name in find_all(tree.root, SyntaxKind.SystemName)}
-    switches_off = not tasks.isdisjoint(("$assertoff", "$assertkill", "$assertcontrol"))
+    # They are mostly in text that only a simulator reads.
+    switches_off = any(re.search(r"\$assert(off|kill|control)", text) for text in sources.texts())
     return Elaborated(sources, compilation, instance, tuple(libraries), doubts, switches_off)
 
 
@@ -113,6 +114,11 @@ def _skipped_initializers(diagnostics: list[Any], tree: Syntax) -> Iterator[Loca
         is_static = any(modifier.valueText == "static" for modifier in declaration.modifiers)
         if not is_static and not skipped.isdisjoint(starts):
             yield declaration.type.getFirstToken().location
+
+
+def as_written(text: str) -> str:
+    """Take out of some parsed text the keywords that only slang was meant to see."""
+    return text.replace(_AUTOMATIC, "")
 
 
 def _nested(expression: Syntax) -> Iterator[Syntax]:

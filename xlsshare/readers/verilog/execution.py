@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Sequence
 
+from pyslang.ast import TimingControlKind
+
 from xlsshare.readers.verilog.connections import Action
 from xlsshare.readers.verilog.draft import Draft, Driver, NotAMemoryError, Signal
 from xlsshare.readers.verilog.effects import changed_by
 from xlsshare.readers.verilog.processes import Process, initial_drivers
 from xlsshare.readers.verilog.segments import Segments
-from xlsshare.readers.verilog.slang import Symbol
+from xlsshare.readers.verilog.slang import Statement, StatementKind, Symbol, find_all
 from xlsshare.readers.verilog.statements import Interpreter
 from xlsshare.readers.verilog.store import Content
 
 Job = Callable[[], Process]
+_WAITS = (StatementKind.Timed, StatementKind.Wait)
 _MEMORY_ATTRIBUTES = ("ram_style", "ramstyle", "ram_block", "syn_ramstyle")
 
 
@@ -26,7 +29,7 @@ def run_jobs(draft: Draft, jobs: Sequence[Job]) -> list[Process]:
     while pending:
         for number in pending:
             draft.statics.process = number
-            results[number] = _run_until_it_fits(jobs[number])
+            results[number] = _run_until_it_fits(draft, jobs[number])
         _demote_register_arrays(draft, list(results.values()))
         again = draft.statics.keep_state({n for n, each in results.items() if each.is_clocked})
         pending = [
@@ -37,10 +40,11 @@ def run_jobs(draft: Draft, jobs: Sequence[Job]) -> list[Process]:
     return list(results.values())
 
 
-def _run_until_it_fits(job: Job) -> Process:
+def _run_until_it_fits(draft: Draft, job: Job) -> Process:
     """Run a job, and run it again each time that one of its arrays proves not to be a memory."""
     while True:
         try:
+            draft.statics.is_resetting = False
             return job()
         except NotAMemoryError as misfit:
             misfit.array.is_memory = False
@@ -76,11 +80,18 @@ def run_initial_blocks(
         action(interpreter)
     earlier: dict[Signal, Segments[Content]] = {}
     for block in blocks:
-        if changed_by(block.body):
-            _run_initial_block(draft, block, interpreter, earlier)
-        else:
+        if not changed_by(block.body):
             draft.note(draft.place_of(block), "an initial block that sets nothing is left out")
+        elif waits := [each for each in find_all(block.body, *_WAITS) if not _is_zero_delay(each)]:
+            draft.leave_out(block.body, "an initial block that waits", draft.start_of(waits[0]))
+        else:
+            _run_initial_block(draft, block, interpreter, earlier)
     return initial_drivers(interpreter)
+
+
+def _is_zero_delay(wait: Statement) -> bool:
+    is_delay = wait.kind == StatementKind.Timed and wait.timing.kind == TimingControlKind.Delay
+    return is_delay and str(wait.timing.expr.syntax).strip() == "0"
 
 
 def _run_initial_block(

@@ -41,6 +41,7 @@ _EVALUATED_BY_SLANG = (
     ExpressionKind.TypeReference,
     ExpressionKind.UnboundedLiteral,
 )
+_TYPE_QUERIES = ("$bits", "$size", "$left", "$right", "$low", "$high", "$increment", "$dimensions")
 _CONSTANT_SYMBOLS = (SymbolKind.Parameter, SymbolKind.EnumValue, SymbolKind.Specparam)
 _WILDCARD_OPERATORS = (BinaryOperator.WildcardEquality, BinaryOperator.WildcardInequality)
 _CASE_EQUALITIES = (BinaryOperator.CaseEquality, BinaryOperator.CaseInequality)
@@ -157,7 +158,10 @@ class Evaluator:
             cause = f"{_text_of(expression)} has no form in hardware, and changes {changed[0].name}"
             raise InputError(cause, place)
         context = ast.EvalContext(self.draft.design.top, ast.EvalFlags.IsScript)
-        for name in find_all(expression, *NAMES):
+        calls = find_all(expression, ExpressionKind.Call)
+        queries = (call for call in calls if call.subroutineName in _TYPE_QUERIES)
+        unread = {name for call in queries for name in find_all(call.arguments[0], *NAMES)}
+        for name in (name for name in find_all(expression, *NAMES) if name not in unread):
             symbol = name.symbol
             is_variable = symbol.kind not in _CONSTANT_SYMBOLS and symbol.type.isIntegral
             if is_variable and (digits := self.draft.known_digits(self.value(name))):
@@ -222,6 +226,17 @@ class Evaluator:
             for symbol in self.draft.variables_behind(name.symbol):
                 self._signal(symbol)
 
+    def spoil(self, variables: Iterable[Symbol], error: InputError) -> None:
+        """Assign values that raise `error` if the design needs them, for code that cannot run."""
+        for symbol in variables:
+            if symbol in self.locals:
+                signal = self.locals[symbol]
+            else:
+                self.draft.unreadable |= dict.fromkeys(self.draft.variables_behind(symbol), error)
+                signal = self.draft.signal(symbol)
+            if not signal.is_memory:
+                self.store.write(signal, 0, self.draft.refused(error, signal.width))
+
     def _signal(self, symbol: Symbol) -> Signal:
         signal = self.draft.signal(symbol)
         (self.named_in_calls if self.is_in_call else self.named).add(signal)
@@ -271,7 +286,7 @@ class Evaluator:
             value = self.memories.read(*word)
             return self.b.two_state(value) if is_two_state else value
         whole = self._locate(expression.value)
-        window = window_of(self.draft, expression, self.index, is_read=True)
+        window = window_of(self.draft, expression, self.index, as_read=True)
         # A two-state member of a four-state struct is converted as it is read.
         is_converted = not is_two_state and not expression.type.isFourState
         is_converted = is_converted and not expression.value.type.isUnpackedStruct
@@ -388,6 +403,8 @@ class Evaluator:
         return self.b.and_(*[self.truth(condition.expr) for condition in owner.conditions])
 
     def _inside(self, expression: Expression) -> int:
+        if not all(width_of(each.type) for each in (expression.left, *_values_in(expression))):
+            return self.constant(expression)
         value = self.operand(expression.left)
         if (known := self._four_state(expression, value.value)) is not None:
             return known
@@ -474,7 +491,23 @@ class Evaluator:
     def _concatenation(self, expression: Expression) -> int:
         if not width_of(expression.type):
             return self.constant(expression)
+        if expression.type.isUnpackedArray:
+            element = expression.type.canonicalType.elementType
+            values = [value for part in expression.operands for value in self._items(part, element)]
+            return self.b.concat(*reversed(values))
         return self._joined([part for part in expression.operands if not part.type.isVoid])
+
+    def _items(self, part: Expression, element: DataType) -> list[int]:
+        """Evaluate part of an unpacked concatenation: one element, or an array to convert."""
+        b, value = self.b, self.value(part)
+        if not (part.type.isUnpackedArray and element.isIntegral):
+            return [value]
+        own = part.type.canonicalType.elementType
+        if own.isFourState and not element.isFourState:
+            value = b.two_state(value)
+        lows = reversed(range(0, b.width(value), own.bitWidth))
+        items = (b.slice(value, low, own.bitWidth) for low in lows)
+        return [b.resize(item, element.bitWidth, signed=own.isSigned) for item in items]
 
     def _replication(self, expression: Expression) -> int:
         if not (width := width_of(expression.type)):
@@ -507,6 +540,10 @@ class Evaluator:
         types += [each.type for each in find_all(call.subroutine, SymbolKind.Variable)]
         is_hardware = all(width_of(type_) for type_ in types)
         return self._execute(call) if is_hardware else self.constant(call)
+
+
+def _values_in(inside: Expression) -> list[Expression]:
+    return [item for item in inside.rangeList if item.kind != ExpressionKind.ValueRange]
 
 
 def _refuse(expression: Expression) -> int:

@@ -182,14 +182,15 @@ class Hierarchy:
             if port.kind != SymbolKind.Port:
                 cause = "a port that joins several signals cannot be carried"
                 raise InputError(cause, draft.place_of(port))
-            if port.direction in (ArgumentDirection.In, ArgumentDirection.Out):
+            joined = outside.left if outside.kind == ExpressionKind.Assignment else outside
+            is_one_way = port.direction in (ArgumentDirection.In, ArgumentDirection.Out)
+            if not declarations.is_one_net(draft, instance, port, joined) and is_one_way:
                 if port.direction == ArgumentDirection.In:
                     connections.note_if_widened(draft, port.name, outside)
                 self._add_action(partial(connections.connect, draft, port, outside), instance)
                 continue
-            joined = outside.left if outside.kind == ExpressionKind.Assignment else outside
             if port.internalExpr is not None or width_of(joined.type) != width_of(port.type):
-                cause = f"the inout port {port.name!r} needs a net of its own width"
+                cause = f"the two-way port {port.name!r} needs a net of its own width"
                 raise InputError(cause, draft.place_of(instance))
             draft.aliases[port.internalSymbol] = joined
         self._add_scope(instance.body)
@@ -218,9 +219,7 @@ class Hierarchy:
         """Add a port of the top, and the process that joins it to the signal inside."""
         draft, port = self._draft, top_port(self._draft, symbol)
         self.ports.append(port)
-        if (inside := symbol.internalSymbol) is not None and declarations.is_resolved_net(inside):
-            text = f"the netlist declares {port.name} as a wire, not as {inside.netType.name}"
-            draft.note(port.place, f"{text}, so it needs exactly one driver")
+        declarations.check_top_port(draft, symbol)
 
         def connect(interpreter: Interpreter) -> None:
             if port.direction == "output":

@@ -16,7 +16,11 @@ from xlsshare.ir.wiring import cut_runs, follow
 from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Draft, Driver, Signal, XTest
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.segments import Span
+from xlsshare.readers.verilog.slang import Symbol
 
+# The uses of an x on which a simulator acts.
+CONDITION = "a condition, which a simulator takes as false"
+ADDRESS = "the address of a write, which a simulator skips"
 _BITWISE = GATES | CHOICES | {Op.TWO_STATE}
 
 
@@ -62,6 +66,8 @@ class Linker:
         self._split: set[int] = set()  # bitwise operators that are linked one bit at a time
         self._storage_nodes: dict[Driver, int] = {}
         self._x = self.b.source(UNKNOWN, 1)
+        self._carrying_x: set[Symbol] = set()
+        self._is_x_tested = False  # whether an x that came through a wire decided some test
         # For a draft node behind which some x was given a value, the place where that was.
         self._guessed: dict[int, Place | None] = {}
 
@@ -235,6 +241,8 @@ class Linker:
             rank = signal.name.count("."), signal.width, signal.name
             for run in runs:
                 self.names[run.base] = min(rank, self.names.get(run.base, rank))
+                if run.base == self._x:
+                    self._carrying_x.add(signal.symbol)
         return runs
 
     def _with_floating_refused(
@@ -290,7 +298,7 @@ class Linker:
             self._guessed.setdefault(bits.base, place)
         if self._guessed and node.op is Op.SELECT and place in self._draft.branch_places:
             for test in node.tests:
-                self.note_guess(test, "a condition, which a simulator takes as false")
+                self.note_guess(test, CONDITION)
         return self._made(node.op, bits.width, operands)
 
     # x
@@ -304,6 +312,10 @@ class Linker:
                 )
                 self._draft.note(self._guessed[run.base], text)
 
+    def carriers_of_tested_x(self) -> set[Symbol]:
+        """Give the signals that are partly x, if any such x may have decided a test."""
+        return self._carrying_x if self._is_x_tested else set()
+
     def _x_test(self, test: XTest) -> _Task:
         """The task that decides a test for x or z, from the x bits that wires bring to it.
 
@@ -312,6 +324,9 @@ class Linker:
         b, sides = self.b, []
         for value in (test.left, *([] if test.right is None else [test.right])):
             runs = yield from self._value(value)
+            self.note_guess(value, "a test for x, which a simulator finds")
+            from_wires = sum(run.width for run in runs if run.base == self._x)
+            self._is_x_tested |= from_wires > self._draft.digits(value).count("x")
             sides.append([run.cut(k, 1) for run in runs for k in range(run.width)])
         bits = [bit for side in sides for bit in side]
         for bit in (bit for bit in bits if bit.base != CONSTANT):
@@ -336,6 +351,7 @@ class Linker:
         """The sides of an equality, with 0 in both wherever a wire brought an x to either."""
         if all(run.base != self._x for run in (*left, *right)):
             return [left, right]
+        self._is_x_tested = True
         width, zero = sum(run.width for run in left), Run(CONSTANT, 0, 1)
         pairs = [(*cut_runs(left, bit, 1), *cut_runs(right, bit, 1)) for bit in range(width)]
         cared = [(zero, zero) if self._x in (p.base, q.base) else (p, q) for p, q in pairs]

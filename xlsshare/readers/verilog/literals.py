@@ -17,6 +17,8 @@ def python_value(constant: Any) -> Any:
     """What a constant holds: a number, a list of constants, or for a string its bytes."""
     try:
         value = constant.value
+    except RuntimeError:  # pyslang has no form for a union or an associative array
+        raise InputError(f"the value {constant} has no form in hardware") from None
     except UnicodeDecodeError:
         letters = constant.convertToByteArray(constant.bitstreamWidth() // 8, False).value
         return bytes(int(letter.value) for letter in letters)

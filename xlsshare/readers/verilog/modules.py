@@ -17,7 +17,7 @@ from xlsshare.ir.source import SourceFiles
 from xlsshare.readers.verilog import lower
 from xlsshare.readers.verilog.boxes import box_of, declared_names, identifiers, is_box
 from xlsshare.readers.verilog.draft import Draft
-from xlsshare.readers.verilog.elaboration import elaborate
+from xlsshare.readers.verilog.elaboration import as_written, elaborate
 from xlsshare.readers.verilog.literals import spell
 from xlsshare.readers.verilog.macros import Directives, OutsideMacros
 from xlsshare.readers.verilog.slang import (
@@ -191,10 +191,16 @@ class InstanceTree:
         box_of(Draft(self._design), instance.symbol)
 
     def is_entangled(self, instance: ModuleInstance) -> bool:
-        """Whether a hierarchical name leads into an instance or out of it, past its ports."""
+        """Say whether an instance may mean something else when it is read without its parent.
+
+        It may if a hierarchical name leads into it or out of it, if an x on a wire decides a test,
+        or if a register in it samples its own clock.
+        """
+        prefix = f"{instance.symbol.hierarchicalPath}."
+        if instance is not self.top and any(p.startswith(prefix) for p in self._source.entangled):
+            return True
         if not self._references:
             return False
-        prefix = f"{instance.symbol.hierarchicalPath}."
         own = find_all(instance.symbol.body, ExpressionKind.HierarchicalValue)
         own_inside, all_inside = (
             sum(each.symbol.hierarchicalPath.startswith(prefix) for each in references)
@@ -224,8 +230,10 @@ class InstanceTree:
         return ModuleText(
             *span,
             name[1],
-            _header_text(
-                parts, {port.name for port in ports if port.direction == ArgumentDirection.Out}
+            as_written(
+                _header_text(
+                    parts, {port.name for port in ports if port.direction == ArgumentDirection.Out}
+                )
             )
             + "".join(_second_declarations(module, {port.name for port in ports})),
             frozenset(name for part in parts for name in identifiers(part)),

@@ -16,6 +16,7 @@ from xlsshare.readers.verilog.draft import (
     NotAMemoryError,
     Signal,
 )
+from xlsshare.readers.verilog.effects import mixes_assignments
 from xlsshare.readers.verilog.segments import Segments, Span, common_refinement
 from xlsshare.readers.verilog.sensitivity import (
     missing_from_list,
@@ -113,7 +114,9 @@ def _combinational_block(
     draft: Draft, body: Statement, place: Place | None, kind: ProcessKind
 ) -> tuple[Process, Interpreter]:
     """Execute a block that has no clock, and note each variable that it reads too early."""
-    interpreter = Interpreter(draft, kind)
+    # With no match, what `=` assigned must show, so there a promise of a match counts for nothing.
+    is_mixed = "<=" in str(body.syntax) and mixes_assignments(body)
+    interpreter = Interpreter(draft, "latch" if is_mixed else kind)
     interpreter.assigner.may_hold = True
     interpreter.run(body)
     process = combinational_process(draft, interpreter, place)
@@ -123,7 +126,9 @@ def _combinational_block(
             "netlist sees the new value, as synthesis does, and a simulator the old one"
         )
     # An assertion that has a clock of its own is checked only if the block ran just before.
-    claims = [each for each in interpreter.claims if not each.clock and not interpreter.has_delays]
+    claims = [each for each in interpreter.claims if not each.clock]
+    reads_old_values = any(driver.signal in interpreter.claim_reads for driver in process.drivers)
+    claims = claims if interpreter.checks_at_once and not reads_old_values else []
     return process._replace(claims=claims), interpreter
 
 
@@ -193,7 +198,7 @@ class _ClockedBlock:
             for event in events
         ]
         interpreter, state = self._run({})
-        claims = [] if interpreter.has_delays else interpreter.claims
+        claims = interpreter.claims if interpreter.checks_at_once else []
         clocks = [edge for edge in edges if len(edges) == 1 or not self._is_read(edge, interpreter)]
         clocks = clocks or [edge for edge in edges if self._is_tested_last(edge, edges)]
         resets = [edge for edge in edges if edge not in clocks]
@@ -236,7 +241,9 @@ class _ClockedBlock:
             assert signal
             store.write(signal, bit, self._b.const((edge.rising == active) != inverted, 1))
         store.push()
+        self._draft.statics.is_resetting = any(is_active.values())
         interpreter.run(self._body)
+        self._draft.statics.is_resetting = False
         if any(is_active.values()):
             for write in interpreter.evaluator.memories.writes(next(iter(is_active)), None):
                 raise NotAMemoryError(write.memory)

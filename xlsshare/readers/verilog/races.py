@@ -30,6 +30,22 @@ class _Sampler(NamedTuple):
 
 def find_races(draft: Draft, drivers: DriverMap, linker: Linker, state: LiveState) -> list[str]:
     """One note for each process that takes part in a race."""
+    return [*_sampling_races(draft, drivers, linker, state), *_colliding_writes(state)]
+
+
+def _colliding_writes(state: LiveState) -> Iterator[str]:
+    """Yield a note for each memory that two blocks write on one edge."""
+    for array, (_, writes) in state.memories.items():
+        first: dict[Edge, Place | None] = {}
+        others = [w for w in writes if first.setdefault(w.clock, w.place) != w.place]
+        for write in others[:1]:
+            text = f"a race: another block writes {array.name} on the same edge"
+            yield f"{write.place}: {text}; if both write one word, tools differ on which wins"
+
+
+def _sampling_races(
+    draft: Draft, drivers: DriverMap, linker: Linker, state: LiveState
+) -> list[str]:
     samplers, nodes = list(_samplers(linker, state)), linker.b.nodes
     late = {
         clock: _passes_a_nonblocking_assignment(draft, drivers, clock)

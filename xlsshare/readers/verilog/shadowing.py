@@ -9,8 +9,13 @@ from collections.abc import Iterator
 
 from xlsshare.readers.verilog.slang import Syntax, SyntaxKind, find_all
 
-_DECLARATIONS = (SyntaxKind.Declarator, SyntaxKind.TypedefDeclaration, SyntaxKind.TypeAssignment)
-_USES = (SyntaxKind.IdentifierName, SyntaxKind.IdentifierSelectName)
+_DECLARATIONS = (
+    SyntaxKind.Declarator,
+    SyntaxKind.TypedefDeclaration,
+    SyntaxKind.TypeAssignment,
+    SyntaxKind.AssertionItemPort,
+)
+_USES = (SyntaxKind.IdentifierName, SyntaxKind.IdentifierSelectName, SyntaxKind.NamedPortConnection)
 _SCOPES = (
     SyntaxKind.CompilationUnit,
     SyntaxKind.PackageDeclaration,
@@ -19,6 +24,14 @@ _SCOPES = (
     SyntaxKind.ProgramDeclaration,
     SyntaxKind.ClassDeclaration,
     SyntaxKind.GenerateBlock,
+    SyntaxKind.IfGenerate,
+    SyntaxKind.CaseGenerate,
+    SyntaxKind.LoopGenerate,
+    SyntaxKind.ForeachLoopStatement,
+    SyntaxKind.LetDeclaration,
+    SyntaxKind.PropertyDeclaration,
+    SyntaxKind.SequenceDeclaration,
+    SyntaxKind.DPIImport,
     SyntaxKind.SequentialBlockStatement,
     SyntaxKind.ForLoopStatement,
     SyntaxKind.FunctionDeclaration,
@@ -26,18 +39,23 @@ _SCOPES = (
     SyntaxKind.StructType,
     SyntaxKind.UnionType,
 )
-_RECORDS = (SyntaxKind.StructType, SyntaxKind.UnionType)
+# What these declare is reached through a value, or in any order.
+_RECORDS = (SyntaxKind.StructType, SyntaxKind.UnionType, SyntaxKind.ClassDeclaration)
+_UNORDERED = (*_RECORDS, SyntaxKind.ForeachLoopStatement)
 
 
 def ambiguous_names(unit: Syntax) -> Iterator[Syntax]:
-    """Yield each name that is used in a scope before that scope declares it anew."""
+    """Yield the token of each name that is used in a scope before that scope declares it anew."""
     declared: defaultdict[Syntax, set[str]] = defaultdict(set)
     for declaration in find_all(unit, *_DECLARATIONS):
         declared[next(_scopes_around(declaration))].add(declaration.name.valueText)
+    for variables in find_all(unit, SyntaxKind.ForeachLoopList):
+        own = (each for each in find_all(variables, *_USES) if each.parent is variables)
+        declared[next(_scopes_around(variables))].update(_token(name).valueText for name in own)
     imported = _imported(unit, declared)
     for scope, names in list(declared.items()):
         hidden: set[str] = set()
-        for outer in _scopes_around(scope) if scope.kind not in _RECORDS else ():
+        for outer in _scopes_around(scope) if scope.kind not in _UNORDERED else ():
             hidden |= (names & declared[outer]) | (names & imported[outer])
         if hidden:
             yield from _early_uses(scope, hidden, declared)
@@ -69,28 +87,34 @@ def _early_uses(
     """Yield the uses of the names in `hidden` that come before the scope's own declarations."""
     for code in find_all(scope, *_DECLARATIONS, *_USES):
         is_use = code.kind in _USES
-        name = (code.identifier if is_use else code.name).valueText
+        name = _token(code).valueText
         if name not in hidden or (is_use and _is_qualified(code)):
             continue
         around = _scopes_around(code)
-        nearest = next(s for s in around if name in declared[s] and not (is_use and _is_record(s)))
+        nearest = next((s for s in around if name in declared[s]), None)
         if nearest is scope and is_use:
-            yield code
+            yield _token(code)
         elif nearest is scope:
             hidden.remove(name)
             if not hidden:
                 return
 
 
-def _is_record(scope: Syntax) -> bool:
-    return scope.kind in _RECORDS
+def _token(code: Syntax) -> Syntax:
+    return code.identifier if hasattr(code, "identifier") else code.name
 
 
 def _is_qualified(name: Syntax) -> bool:
-    """Say whether a name is no variable of the scope: as in `a.name`, or a function's own name."""
+    """Say whether a name is not looked up in its scope: as in `a.name`, or a function's header."""
     parent = name.parent
+    if name.kind == SyntaxKind.NamedPortConnection:
+        return bool(name.openParen)  # only `.name` alone stands for a signal
     if parent.kind == SyntaxKind.ScopedName:
         return parent.right is name
     if parent.kind == SyntaxKind.AssignmentPatternItem:
         return parent.key is name
-    return bool(parent.kind == SyntaxKind.FunctionPrototype)
+    while parent is not None and parent.kind not in _SCOPES:
+        if parent.kind == SyntaxKind.FunctionPrototype:
+            return True
+        parent = parent.parent
+    return False

@@ -64,12 +64,24 @@ class Sources:
         places = {each.location for each in tree.diagnostics if each.code == cut}
         if not places:
             return False
-        numbers = find_all(tree.root, parsing.TokenKind.IntegerLiteral)
-        return self.insert(
-            (number.location, f"{number.value.getActiveBits() + 1}'sd")
-            for number in numbers
-            if number.location in places
-        )
+        insertions: list[tuple[Location, str]] = []
+        for literal in find_all(tree.root, syntax.SyntaxKind.IntegerLiteralExpression):
+            number, user = literal.literal, literal.parent
+            if number.location not in places:
+                continue
+            size = f"{number.value.getActiveBits() + 1}'sd"
+            if user.kind == syntax.SyntaxKind.DelayControl:  # it takes no bare sized number
+                end = pyslang.SourceLocation(number.location.buffer, number.range.end.offset)
+                insertions += (number.location, f"({size}"), (end, ")")
+            elif user.parent.parent.kind == syntax.SyntaxKind.EnumType:
+                insertions.append((number.location, "'d"))  # a member may have no other size
+            else:
+                insertions.append((number.location, size))
+        return self.insert(insertions)
+
+    def texts(self) -> list[str]:
+        """Give the whole text of each file that was parsed."""
+        return [*self._texts.values(), *map(read_text, self.included_files())]
 
     def insert(self, insertions: Iterable[tuple[Location, str]]) -> bool:
         """Have the next `parse` see more text before each of some tokens. False if none is new."""

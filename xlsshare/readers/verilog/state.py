@@ -7,11 +7,11 @@ from typing import NamedTuple
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Element, Initial, KeptWire, Latch, Memory, Register, Reset
 from xlsshare.ir.graph import Origin, Pin
-from xlsshare.ir.ops import Op
+from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.types import bits
 from xlsshare.readers.verilog.draft import FLOATING, Draft, Driver, Edge, MemoryWrite, Signal
 from xlsshare.readers.verilog.drivers import DriverMap
-from xlsshare.readers.verilog.linking import Linker
+from xlsshare.readers.verilog.linking import ADDRESS, CONDITION, Linker
 from xlsshare.readers.verilog.memories import first_address, word_spans
 from xlsshare.readers.verilog.own_clock import OwnClocks
 from xlsshare.readers.verilog.segments import Span
@@ -75,11 +75,13 @@ class LiveState:
         self._pending.append((value, place))
         return value
 
-    def _sampled(self, value: int, edge: Edge, name: str, place: Place | None) -> int:
+    def _sampled(self, value: int, edge: Edge, into: Signal, place: Place | None) -> int:
         """Link and need a value of the draft that is sampled on an edge, which is linked."""
         linked = self._linker.value(value)
         sampled = self._own_clocks.after_edge(linked, edge)
         if sampled != linked:
+            self._draft.entangled.add(into.symbol)
+            name = into.name
             text = (
                 f"a race: {name} samples its own clock; the netlist takes the level after the edge"
             )
@@ -152,6 +154,7 @@ class LiveState:
     def _latch(self, driver: Driver) -> Storage:
         assert driver.assigned is not None
         enable = self.need(driver.assigned, driver.place)
+        self._linker.note_guess(driver.assigned, CONDITION)
         is_inverted = self._b.nodes[enable].op is Op.NOT
         control = Control(True, self._b.not_(enable) if is_inverted else enable, not is_inverted)
         return Storage(driver, control, self.need(driver.value, driver.place), 0)
@@ -166,12 +169,11 @@ class LiveState:
         if flip_flop.refusal:
             raise InputError(f"{driver.signal.name}: {flip_flop.refusal}", place)
         control = Control(False, self.need(flip_flop.clock.signal, place), flip_flop.clock.rising)
-        d = self._sampled(
-            driver.value, Edge(control.clock, control.rising), driver.signal.name, place
-        )
+        d = self._sampled(driver.value, Edge(control.clock, control.rising), driver.signal, place)
         resets, loaded = [], set[Initial | None]()
         for edge, load in flip_flop.resets:
             signal = self.need(edge.signal, place)
+            self._linker.note_guess(edge.signal, CONDITION)
             if b.constant(signal) != 1 - edge.rising:
                 resets.append((signal, edge.rising))
                 loaded.add(self._linker.constant(load))
@@ -197,13 +199,10 @@ class LiveState:
             for write in self._writes.get(array, ()):
                 edge = write.clock._replace(signal=self.need(write.clock.signal, array.place))
                 values = (write.address, write.data, write.mask)
-                address, data, mask = (
-                    self._sampled(v, edge, array.name, write.place) for v in values
-                )
-                self._linker.note_guess(
-                    write.address, "the address of a write, which a simulator skips"
-                )
-                writes.append(write._replace(clock=edge, address=address, data=data, mask=mask))
+                address, data, lanes = (self._sampled(v, edge, array, write.place) for v in values)
+                self._linker.note_guess(write.address, ADDRESS)
+                self._linker.note_guess(write.mask, CONDITION)
+                writes.append(write._replace(clock=edge, address=address, data=data, mask=lanes))
             self.memories[array] = LinkedMemory({}, writes)
         return self.memories[array]
 
@@ -224,7 +223,7 @@ class LiveState:
                 name = names[signal][low]
                 if last - first + 1 < signal.word_width:
                     name += _part_select(signal, first, last)
-                named.append((name, stretch))
+                named.append((name if name == signal.name else self._draft.new_name(name), stretch))
         for name, stretch in sorted(named, key=lambda pair: pair[0]):
             yield self._register(name, stretch)
 
@@ -312,8 +311,8 @@ class LiveState:
 
     def _contents(self, array: Signal) -> Initial:
         """The contents of a memory at time 0, with the first word least significant."""
-        if not array.is_two_state and not self._drivers.has_initial_value(array):
-            return Initial()
+        if not self._drivers.has_initial_value(array):
+            return Initial(0, mask(array.width) if array.is_two_state else 0)
         words = [self._initial(array, span) for _, span in reversed(word_spans(array))]
         size = array.word_width
         value = "".join(f"{word.value:0{size}b}" for word in words)

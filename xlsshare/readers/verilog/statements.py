@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import count, product, repeat
+from itertools import count, islice, product, repeat
 from typing import Any, Literal
 
 from pyslang.ast import (
@@ -44,8 +44,10 @@ from xlsshare.readers.verilog.slang import (
 from xlsshare.readers.verilog.store import Branches, Layer, Store
 from xlsshare.readers.verilog.system_calls import SystemCalls
 
+# A "latch" is a combinational process in which a promise of a match takes no latch away.
 ProcessKind = Literal["combinational", "latch", "clocked", "initial"]
 _BREAK, _CONTINUE = object(), object()  # labels, beside the symbols of blocks and functions
+_PASSES_BEFORE_DOUBT = 1024  # of one loop, after which it is watched for a counter that wraps
 _PROMISES_A_MATCH = (UniquePriorityCheck.Unique, UniquePriorityCheck.Priority)
 _PROMISES_NO_OVERLAP = (UniquePriorityCheck.Unique, UniquePriorityCheck.Unique0)
 _WILDCARDS = {
@@ -70,7 +72,7 @@ class Interpreter:
         self._root: Expression | None = None  # of the statement that is being executed
         self.claims: list[Claim] = []
         self.claim_reads: dict[Signal, set[Span]] = {}  # what only assertions read
-        self.has_delays = False
+        self.checks_at_once = True  # False after a delay, or a `disable` that may cancel a check
         self.by_kind: dict[object, Callable[[Statement], object]] = {
             StatementKind.Empty: lambda _: None,
             StatementKind.List: lambda statement: self._run_in_order(statement.list),
@@ -88,7 +90,7 @@ class Interpreter:
             StatementKind.Return: self._return,
             StatementKind.Break: lambda _: self._jumps.jump(_BREAK),
             StatementKind.Continue: lambda _: self._jumps.jump(_CONTINUE),
-            StatementKind.Disable: lambda statement: self._jumps.jump(statement.target.symbol),
+            StatementKind.Disable: self._disable,
             StatementKind.Timed: self._timed,
             StatementKind.ImmediateAssertion: self._assertion,
             StatementKind.ConcurrentAssertion: self._assertion,
@@ -107,9 +109,12 @@ class Interpreter:
         is_immediate = statement.kind == StatementKind.ImmediateAssertion
         has_effects = bool(changed_by(statement))
         if has_effects and is_immediate and not statement.isDeferred:
+            try:
+                holds = self.evaluator.truth(statement.cond)
+            except InputError as error:
+                holds = self._draft.refused(error, 1)
             self._draft.note_simulation_only(place, "this assertion assigns a variable")
-            arms = [(self.evaluator.truth(statement.cond), statement.ifTrue)]
-            self._branch(arms, statement.ifFalse, place)
+            self._branch([(holds, statement.ifTrue)], statement.ifFalse, place)
             return
         self._draft.leave_out(statement, "an assertion", place)
         if has_effects:  # the design reckons with its failure
@@ -129,7 +134,7 @@ class Interpreter:
 
     def _timed(self, statement: Statement) -> None:
         self._wait(statement.timing, statement, "a process that waits in its body")
-        self.has_delays = True
+        self.checks_at_once = False
         self.run(statement.stmt)
 
     def _wait(self, timing: Any, code: Statement | Expression, what: str) -> None:
@@ -223,8 +228,14 @@ class Interpreter:
         return value
 
     def _body(self, routine: Symbol) -> None:
+        self._iterations += 1  # calls that branch can do as much work as loops
+        limits.require(self._iterations, limits.LOOP_PASSES, "the number of loop passes and calls")
         with self._jumps.call(routine):
             self.run(routine.body)
+
+    def _disable(self, statement: Statement) -> None:
+        self.checks_at_once = False
+        self._jumps.jump(statement.target.symbol)
 
     def _return(self, statement: Statement) -> None:
         routine = self._calls.active[-1]
@@ -386,7 +397,27 @@ class Interpreter:
     def _for(self, loop: Statement) -> None:
         for initializer in loop.initializers:
             self.evaluator.value(initializer)
-        self._loop(loop, self._tests(loop.stopExpr), list(loop.steps))
+        self._loop(loop, self._until_it_repeats(loop, self._tests(loop.stopExpr)), list(loop.steps))
+
+    def _until_it_repeats(self, loop: Statement, tests: Iterator[int]) -> Iterator[int]:
+        """Pass on the tests of a `for` loop. Refuse one whose counter wraps before it ends."""
+        yield from islice(tests, _PASSES_BEFORE_DOUBT)
+        control = [loop.stopExpr, *loop.steps] if loop.stopExpr else []
+        names = [name for each in control for name in find_all(each, *NAMES)]
+        can_end_otherwise = (
+            not names
+            or any(find_all(each, ExpressionKind.Call) for each in control)
+            or find_all(loop.body, StatementKind.Break, StatementKind.Return, StatementKind.Disable)
+            or not {name.symbol for name in names}.isdisjoint(changed_by(loop.body))
+            or not all(name.type.isIntegral for name in names)
+        )
+        seen = set()
+        for test in tests:
+            if not can_end_otherwise and test == self._draft.one:
+                if (values := tuple(map(self.evaluator.value, names))) in seen:
+                    raise InputError("this loop never ends: its counter wraps around first")
+                seen.add(values)
+            yield test
 
     def _while(self, loop: Statement) -> None:
         """Unroll a `while` or a `do`-`while` loop."""

@@ -15,6 +15,8 @@ class StaticVariables:
 
     def __init__(self) -> None:
         self.process = 0
+        self.is_resetting = False  # whether it runs as it does on an asynchronous reset
+        self._set_by_reset: set[Symbol] = set()
         self.kept: dict[Symbol, None] = {}  # those that are signals
         self._users: dict[Symbol, set[int]] = {}
         self._outliving: dict[Symbol, None] = {}
@@ -22,6 +24,8 @@ class StaticVariables:
 
     def use(self, variable: Symbol) -> None:
         self._users.setdefault(variable, set()).add(self.process)
+        if self.is_resetting:
+            self._set_by_reset.add(variable)
 
     def outlives_call(self, variable: Symbol, *, is_refused: bool = False) -> None:
         """Record that a call may see what an earlier one left in a variable.
@@ -44,6 +48,7 @@ class StaticVariables:
                 is_state = is_declared_static(variable)
             else:
                 is_state = len(users) == 1 and users <= clocked and variable.declaringDefinition
+                is_state = is_state and variable not in self._set_by_reset
             if is_state and variable not in self.kept:
                 self.kept[variable] = None
                 again |= users

@@ -235,7 +235,7 @@ class Store:
         b, draft = self._b, self._draft
         default = contents[-1]
         if branches.is_declared_full and not (default and draft.is_always_true(default.assigned)):
-            contents = self._without_latch(signal, span, tests, contents, branches.place)
+            contents = self._without_latch(signal, tests, contents, branches.place)
         elif default and "z" in draft.digits(default.value) and draft.is_always_true(b.or_(*tests)):
             contents = contents[:-1]  # a default that is never taken makes no three-state driver
         flags = [content.assigned if content else draft.zero for content in contents]
@@ -252,7 +252,6 @@ class Store:
     def _without_latch(
         self,
         signal: Signal,
-        span: Span,
         tests: list[int],
         contents: list[Content | None],
         place: Place | None,
@@ -264,8 +263,6 @@ class Store:
         draft, (*arms, default) = self._draft, contents
         if draft.is_always_true(self._b.or_(*tests)):
             return arms
-        if signal.shadow_of and any(each for _, each in self.contents(signal.shadow_of, span)):
-            return contents  # with no match, what `=` assigned must show
         text = (
             f"this statement is declared full, so {signal.name} gets no latch; "
             "if no item matches, only a simulation of the source holds its value"

@@ -80,10 +80,14 @@ class SystemCalls:
         """Evaluate the arguments that change variables, such as the `i++` of `$display(i++)`."""
         inputs = [each for each in call.arguments if each.kind != ExpressionKind.Assignment]
         for argument in inputs:
-            if changed_by(argument):
+            changed, place = changed_by(argument), self._draft.start_of(argument)
+            if changed and not width_of(argument.type):
+                cause = f"this argument has no form in hardware, and changes {changed[0].name}"
+                self._evaluator.spoil(changed, InputError(cause, place))
+            elif changed:
                 self._evaluator.value(argument)
                 text = f"{call.subroutineName} changes a variable through its argument"
-                self._draft.note_simulation_only(self._draft.start_of(argument), text)
+                self._draft.note_simulation_only(place, text)
 
     # Calls that have a form in hardware
 

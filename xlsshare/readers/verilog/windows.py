@@ -10,7 +10,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.wiring import known_bits
-from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.draft import Arm, Draft
 from xlsshare.readers.verilog.operators import Operand, integer
 from xlsshare.readers.verilog.slang import Expression, ExpressionKind, width_of
 
@@ -37,9 +37,13 @@ class Window(NamedTuple):
 
 
 def window_of(
-    draft: Draft, select: Expression, evaluate: Callable[[Expression], int], *, is_read: bool
+    draft: Draft, select: Expression, evaluate: Callable[[Expression], int], *, as_read: bool
 ) -> Window:
-    """The window of an element select, a range select or a member access."""
+    """The window of an element select, a range select or a member access.
+
+    A read through an index that wraps below 0 gives x by the standard, so `as_read` may show the
+    bits that Icarus and Yosys show. A write through one does nothing.
+    """
     b, whole, width = draft.b, select.value.type.canonicalType, width_of(select.type)
     total = width_of(whole)
     if select.kind == ExpressionKind.MemberAccess:
@@ -60,21 +64,22 @@ def window_of(
         index, adjustment = select.left, -more if bounds.isDescending else 0
     step = stride if bounds.isDescending else -stride
     operand = Operand(evaluate(index), index.type.isSigned)
-    least = min(bounds.left, bounds.right)
-    is_upward = select.kind == ExpressionKind.RangeSelect
-    is_upward = is_upward and select.selectionKind == RangeSelectionKind.IndexedUp
-    if wraps_below_zero(draft, operand, least - more if is_upward else least):
-        if is_read:  # by the standard the read gives x, so showing the bits is right either way
-            operand = operand._replace(is_signed=True)
-        else:
-            text = "this unsigned index can wrap below 0; the netlist then writes nothing"
-            draft.note(draft.start_of(select), f"{text}, as the standard says, but some tools do")
+    if as_read and wraps_below_zero(draft, operand, least_index(select)):
+        operand = operand._replace(is_signed=True)
     window = Window(total, width, (adjustment - bounds.right) * step, step, operand)
     number = integer(b, operand)
     return window if number is None else Window(total, width, window.low(number))
 
 
-def wraps_below_zero(draft: Draft, index: Operand, least: int) -> bool:
+def least_index(select: Expression) -> int:
+    """Give the least index at which an element select or a range select meets its operand."""
+    bounds = select.value.type.canonicalType.fixedRange
+    is_range = select.kind == ExpressionKind.RangeSelect
+    is_upward = is_range and select.selectionKind == RangeSelectionKind.IndexedUp
+    return int(bounds.lower - (select.type.fixedRange.width - 1 if is_upward else 0))
+
+
+def wraps_below_zero(draft: Draft, index: Operand, least: int, arm: Arm | None = None) -> bool:
     """Say whether an unsigned index, such as `i - 2`, can wrap to a number from `least` to -1.
 
     Icarus and Yosys take it for that negative number, and the standard for a very large one.
@@ -85,7 +90,8 @@ def wraps_below_zero(draft: Draft, index: Operand, least: int) -> bool:
     top = b.runs(index.value)[-1]
     if top.base != CONSTANT and b.nodes[top.base].op not in (Op.ADD, Op.SUB):
         return False
-    return draft.may_be_true(b.not_(b.less(index.value, b.const(least, width))))
+    is_wrapped = b.not_(b.less(index.value, b.const(least, width)))
+    return draft.may_be_true(b.and_(is_wrapped, draft.is_taken(arm)))
 
 
 def _member_offset(select: Expression) -> int:

@@ -1,0 +1,108 @@
+"""Picks the claims that a simulation of the source checks in every cycle, and links them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Instance, Latch
+from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import Assumption
+from xlsshare.ir.graph import Node, Pin, fan_in
+from xlsshare.ir.ops import Op
+from xlsshare.ir.rewrite import substitute
+from xlsshare.readers.verilog import operators
+from xlsshare.readers.verilog.draft import UNKNOWN, Claim, Draft, Edge, Signal
+from xlsshare.readers.verilog.drivers import DriverMap
+from xlsshare.readers.verilog.linking import Linker
+from xlsshare.readers.verilog.processes import Process
+from xlsshare.readers.verilog.segments import Span
+from xlsshare.readers.verilog.state import LiveState
+
+_MAX_NODES = 1000  # behind one claim; every proof about its signals would have to carry them
+
+
+def checked_claims(draft: Draft, drivers: DriverMap, processes: Sequence[Process]) -> list[Claim]:
+    """List the claims for which a simulator sees the values that the netlist has."""
+    if draft.design.switches_assertions_off:
+        return []
+    stale = {driver.signal for each in processes if each.unwatched for driver in each.drivers}
+    claims = (claim for process in processes for claim in process.claims)
+    return [claim for claim in claims if _is_exact(draft, drivers, _condition(draft, claim), stale)]
+
+
+def _is_exact(draft: Draft, drivers: DriverMap, value: int, stale: set[Signal]) -> bool:
+    """Say whether no x, and no signal on which tools differ, is in the logic behind a value."""
+    nodes, seen, pending = draft.b.nodes, set[int](), [value]
+    while pending and len(seen) <= 10 * _MAX_NODES:
+        if (at := pending.pop()) in seen:
+            continue
+        seen.add(at)
+        pending += nodes[at].args
+        if nodes[at].pin == UNKNOWN or nodes[at].pin in draft.x_tests:
+            return False
+        if signal := draft.placeholders.get(at):
+            if signal.notes or signal in stale:
+                return False
+            found = (piece.driver for piece in drivers.pieces(signal, Span(0, signal.width)))
+            pending += (each.value for each in found if each and not drivers.is_storage(each))
+    return not pending
+
+
+def linked_claims(
+    draft: Draft, claims: Iterable[Claim], linker: Linker, state: LiveState, entity: Entity
+) -> Iterator[Assumption]:
+    """The claims that are about an entity's sources alone, and are checked in all its cycles."""
+    sources, clock = entity.graph.sources, _only_clock(state, entity)
+    for claim in claims:
+        try:
+            edge = claim.clock and Edge(linker.value(claim.clock.signal), claim.clock.rising)
+            if edge and edge != clock:
+                continue
+            holds = linker.value(_condition(draft, claim))
+        except InputError:
+            continue
+        if edge and edge.signal in fan_in(linker.b.nodes, [holds]):  # it is sampled at one level
+            continue
+        if (nodes := _behind(linker, holds, state.replaced)) is None:
+            continue
+        if nodes[-1].op is not Op.CONST and all(node.pin in sources for node in nodes if node.pin):
+            yield Assumption(f"the {claim.kind} at {claim.place}", nodes)
+
+
+def _only_clock(state: LiveState, entity: Entity) -> Edge | None:
+    """Find the one edge at which an entity takes in all its values, if there is one.
+
+    Logic with no state, a latch and a black box take them in at other times too.
+    """
+    if any(entity.each(Latch)) or any(entity.each(Instance)):
+        return None
+    controls = (storage.control for word in state.words.values() for storage in word)
+    clocks = {Edge(control.clock, control.rising) for control in controls}
+    clocks |= {write.clock for memory in state.memories.values() for write in memory.writes}
+    return clocks.pop() if len(clocks) == 1 else None
+
+
+def _condition(draft: Draft, claim: Claim) -> int:
+    """The bit that is 1 if a claim holds, or if its statement does not run."""
+    b = draft.b
+    holds = (
+        claim.bits[0]
+        if len(claim.bits) == 1
+        else b.not_(operators.count_to_two(b, b.concat(*claim.bits))[1])
+    )
+    return b.or_(holds, b.not_(draft.is_taken(claim.arm)))
+
+
+def _behind(linker: Linker, value: int, replaced: dict[int, int]) -> tuple[Node, ...] | None:
+    """The logic behind a value, on the sources of the design's elements. None if it is large."""
+    nodes, found, pending = linker.b.nodes, set[int](), [value]
+    while pending and len(found) <= _MAX_NODES:
+        if (at := pending.pop()) not in found:
+            found.add(at)
+            pending += (replaced[at],) if at in replaced else nodes[at].args
+    if pending:
+        return None
+    order = {at: number for number, at in enumerate(sorted(found))}
+    own = {order[at]: order[replaced[at]] for at in found if at in replaced}
+    piece = [nodes[at]._replace(args=tuple(order[arg] for arg in nodes[at].args)) for at in order]
+    graph = substitute(piece, [None] * len(piece), {Pin("claim", ""): order[value]}, own)
+    return graph.nodes
