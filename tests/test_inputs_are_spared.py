@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import pyrtl
 import pytest
 
 import xlsshare
@@ -57,6 +58,29 @@ def test_a_netlist_over_any_file_of_the_design(refused, name):
 def test_each_command_through_a_link(refused, link, name, arguments):
     link(name, arguments[-1])
     refused(*arguments)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "opt all.f -o new/../rtl/table.v",
+        "opt all.f -o new/../",
+        "opt all.f --target model.json --report new/../model.json",
+        "simulate all.f --vectors rows.csv --vcd new/deep/../../rows.csv",
+    ],
+)
+def test_through_a_folder_that_the_run_would_make(refused, arguments):
+    refused(*arguments.split())
+
+
+def test_a_sweep_over_what_its_function_opens(command):
+    def generator():
+        y = pyrtl.Output(name="y")
+        y <<= pyrtl.Input(4, "a") + int(Path("points.csv").read_text())
+
+    write({"points.csv": "3"})
+    with pytest.raises(xlsshare.InputError, match=REFUSAL):
+        xlsshare.explore(generator, ".")
 
 
 def test_a_report_over_the_cell_library(refused):

@@ -115,6 +115,22 @@ def test_a_copy_over_an_old_one_opens_neither(command, source, old):
     assert mode("out/top.v") == 0o600
 
 
+def test_a_netlist_that_is_the_private_source_itself_is_private(command):
+    write({"top.v": WIRE.format("// not for others")})
+    Path("top.v").chmod(0o600)
+    command("opt", "top.v", "-o", "out.v")
+    assert ("not for others" in Path("out.v").read_text(), mode("out.v")) == (True, 0o600)
+
+
+def test_a_copy_whose_original_is_not_found_again_is_private(command, monkeypatch):
+    write({"rtl/top.v": WIRE.format("")})
+    Path("rtl/top.v").chmod(0o600)
+    design = xlsshare.optimize(xlsshare.load("rtl/top.v"), keep_hierarchy=True).design
+    monkeypatch.chdir("rtl")
+    xlsshare.save(design, "out/")
+    assert (mode("out"), mode("out/top.v")) == (0o700, 0o600)
+
+
 def test_a_staged_file_is_private_from_the_start(command, monkeypatch):
     Path("out.v").touch(0o600)
     seen = []

@@ -65,7 +65,7 @@ def opt(
     from xlsshare.report.data import json_report
     from xlsshare.report.text import summary, written
     from xlsshare.support.timer import Timer
-    from xlsshare.writers import left_out, require_writable
+    from xlsshare.writers import left_out, require_writable, source_original
 
     folders = [Path(target) for target in targets if names_a_folder(target)]
     outputs = [Path(target) for target in targets if not names_a_folder(target)]
@@ -97,6 +97,8 @@ def opt(
         netlists = {path: output_for(result.design, path, verify=verify) for path in outputs}
     texts: dict[Path, str | bytes] = {path: netlist.text for path, netlist in netlists.items()}
     originals: dict[Path, Path] = {}
+    for path in outputs:
+        originals.update(source_original(result.design, path))
     for tree, copied in (tree_under(result.design, folder) for folder in folders):
         texts.update(tree)
         originals.update(copied)

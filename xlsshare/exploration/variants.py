@@ -12,6 +12,7 @@ from xlsshare.errors import InputError, Place
 from xlsshare.flow.points import Parameter
 from xlsshare.ir.design import Design
 from xlsshare.readers import SUFFIXES, load
+from xlsshare.readers.python_inputs import noting_inputs_of
 from xlsshare.support.files import several
 
 Reader = Callable[..., Design]
@@ -136,7 +137,7 @@ def _generated(generator: Callable[..., Any], parameters: Mapping[str, Any]) -> 
     import pyrtl
 
     try:
-        with pyrtl.set_working_block(pyrtl.Block(), no_sanity_check=True):
+        with noting_inputs_of(), pyrtl.set_working_block(pyrtl.Block(), no_sanity_check=True):
             made = generator(**parameters)
             return pyrtl.working_block() if made is None else made
     except InputError:

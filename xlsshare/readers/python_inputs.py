@@ -28,8 +28,8 @@ _OPENED: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
 @contextmanager
-def noting_inputs_of(script: Path) -> Iterator[None]:
-    """Count as inputs whatever a script reads while it runs in the block."""
+def noting_inputs_of(*scripts: Path) -> Iterator[None]:
+    """Count as inputs some scripts, and whatever Python code reads while it runs in the block."""
     _listen()
     token = _OPENED.set(opened := list[Path]())
     try:
@@ -40,7 +40,7 @@ def noting_inputs_of(script: Path) -> Iterator[None]:
         raise
     finally:
         _OPENED.reset(token)
-        add_inputs(_imported_by([script, *map(_source_of, opened)]))
+        add_inputs(_imported_by([*scripts, *map(_source_of, opened)]))
 
 
 @cache

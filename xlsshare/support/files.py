@@ -104,7 +104,8 @@ def write_files(
     """Write each text to its path, making folders as needed. Raises as `check_outputs` does.
 
     Every file is staged beside its target before any target is replaced. A file keeps its
-    permissions. A file or new folder that `originals` maps to another gets no more than that has.
+    permissions. A file or new folder that `originals` maps to another gets no more than that has,
+    and is its owner's alone if that is gone.
     """
     check_outputs(texts)
     originals = originals or {}
@@ -119,8 +120,9 @@ def write_files(
                 _make_folder(path.parent, originals, undo)
                 part = staged[path] = real_path(path).with_name(f".{uuid.uuid4().hex}.part")
                 undo.callback(_quietly, part.unlink)
-                models = (path, originals[path]) if path in originals else (path,)
-                _create(part, data, [model for model in models if model.exists()])
+                models = [path] if path.exists() else []
+                models += [originals[path]] if path in originals else []
+                _create(part, data, models)
         for path, part in staged.items():
             with _reporting("write", path):
                 part.replace(real_path(path))
@@ -130,15 +132,18 @@ def write_files(
 def _make_folder(folder: Path, originals: Mapping[Path, Path], undo: ExitStack) -> None:
     """Make a folder and those above it. `undo` removes the new ones again."""
     for each in reversed([each for each in (folder, *folder.parents) if not each.exists()]):
-        original = _status(originals[each]) if each in originals else None
-        each.mkdir(original.st_mode & 0o777 | 0o700 if original else 0o777, exist_ok=True)
+        mode = 0o777
+        if each in originals:
+            original = _status(originals[each])
+            mode = original.st_mode & 0o777 | 0o700 if original else 0o700
+        each.mkdir(mode, exist_ok=True)
         undo.callback(_quietly, each.rmdir)
 
 
 def _create(path: Path, data: bytes, models: list[Path]) -> None:
     """Make a new file, with only those permissions that all the `models` have."""
     with open(path, "xb", opener=partial(os.open, mode=0o600 if models else 0o666)) as file:
-        if models:
+        if models and all(model.exists() for model in models):
             _copy_permissions(path, models)
         file.write(data)
 

@@ -66,7 +66,8 @@ def add_text(path: Path, text: str) -> None:
 
 def inputs_among(paths: Iterable[Path]) -> Iterator[Path]:
     """Yield those paths that lead to an input, by whatever name or link."""
-    existing = {path: identity for path in paths if (identity := _identity(path))}
+    # `new/../alu.v` leads nowhere until a write has made the folder `new`, and then to `alu.v`.
+    existing = {path: identity for path in paths if (identity := _identity(real_path(path)))}
     if existing and _OPEN.get():
         # These are looked up now, since the number of a deleted file is given to another.
         read = set(map(_identity, _OPEN.get()[0].paths))

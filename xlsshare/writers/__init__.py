@@ -51,6 +51,11 @@ def source_text(design: Design, path: Path) -> str | None:
     return f"// {_banner(design)}\n{source.text}" if is_same_language else None
 
 
+def source_original(design: Design, path: Path) -> dict[Path, Path]:
+    """Map an output to the source, if it is a copy of that, for `write_files`."""
+    return {path: design.source.paths[0]} if design.source and source_text(design, path) else {}
+
+
 def netlist_of(design: Design, path: Path) -> Netlist:
     """A design as PyRTL or as Verilog, by the suffix."""
     require_writable(design, path)
