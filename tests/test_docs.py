@@ -11,7 +11,8 @@ import pytest
 from tests.support import tools
 from xlsshare import cli
 
-PAGES = [tools.ROOT / "README.md", *sorted((tools.ROOT / "docs").glob("*.md"))]
+PAGES = [tools.ROOT / "README.md", tools.ROOT / "CHANGELOG.md"]
+PAGES += sorted((tools.ROOT / "docs").glob("*.md"))
 SET_UP = re.compile(r"(python3 -m venv .*? && )?\.venv/bin/(?=xlsshare|pytest)")
 
 

@@ -28,7 +28,7 @@ def fingerprints(name):
     return dict(line.split()[::-1] for line in (V1 / name).read_text().splitlines())
 
 
-# Those of Verilog designs that were stored with 0.1 are superseded: see docs/upgrading.md.
+# Those of Verilog designs that were stored with 0.1 are superseded: see CHANGELOG.md.
 FINGERPRINTS = fingerprints("fingerprints.txt") | fingerprints("fingerprints-0.2.txt")
 
 
