@@ -39,6 +39,17 @@ def test_only_the_wires_on_a_shared_unit_keep_their_nets(verify):
     assert products() == 1
 
 
+@pytest.mark.parametrize("name", ["tmp1_product", "const_0", "stage/tmp2_q"])
+def test_a_name_that_only_starts_like_one_of_pyrtls(name):
+    s, a, b, c, d = operands()
+    product = named(name, a * b)
+    named("y", pyrtl.select(s, product, c * d), pyrtl.Output)
+    assert optimized().inspection_only == (name,)
+    simulation = pyrtl.Simulation(pyrtl.SimulationTrace([product]))
+    simulation.step({s: 0, a: 2, b: 3, c: 5, d: 7})
+    assert simulation.inspect(product) == 6
+
+
 def test_a_named_result_costs_nothing():
     s, a, b, c, d = operands()
     named("y", named("chosen", pyrtl.select(s, a * b, c * d)) + a, pyrtl.Output)

@@ -15,6 +15,8 @@ from xlsshare.readers.pyrtl import Net, Reading, Wire
 
 # These are driven by no combinational net, or read by none.
 _BOUNDARY = (pyrtl.Input, pyrtl.Output, pyrtl.Register, pyrtl.Const)
+# A temporary, with its file and line in debug mode and its bit after synthesis; or a constant.
+_MADE_UP = re.compile(r"(^|/)(tmp\d+(_\w+_line\d+)?(_synth_\d+)*|const_\d+_.+)$")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class WirePlan:
 
 def is_named(name: str) -> bool:
     """False for a name that PyRTL made up, also in debug mode, in a name scope or in synthesis."""
-    return not re.search(r"(^|/)(tmp|const_)\d+(_|$)", name)
+    return not _MADE_UP.search(name)
 
 
 def surviving_signals(block: Any, original: Reading, optimized: Entity) -> dict[str, Signal]:
