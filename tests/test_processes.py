@@ -12,7 +12,7 @@ import pytest
 from tests.support.sources import PICK, TINY
 from xlsshare import comparison
 from xlsshare.errors import InputError
-from xlsshare.support import workers
+from xlsshare.support import memory, workers
 from xlsshare.support.programs import map_in_threads, run_program
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux")
@@ -146,6 +146,19 @@ def test_too_little_memory(command, monkeypatch, error):
     Path("m.v").write_text(PICK)
     monkeypatch.setattr(comparison, "verify", fail)
     assert "too little memory" in command("verify", "m.v", "m.v", status=2).err
+
+
+@pytest.mark.parametrize(("limit", "status"), [(1 << 28, 2), (None, 70)])
+def test_a_failure_in_c_is_for_want_of_memory_only_under_a_limit(
+    command, monkeypatch, limit, status
+):
+    def fail(*_, **__):
+        raise SystemError("error return without exception set")
+
+    Path("m.v").write_text(PICK)
+    monkeypatch.setattr(comparison, "verify", fail)
+    monkeypatch.setattr(memory, "memory_limit", lambda: limit)
+    command("verify", "m.v", "m.v", status=status)
 
 
 def test_a_library_that_exits_is_not_taken_for_a_verdict(tmp_path):

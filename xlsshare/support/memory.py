@@ -31,6 +31,9 @@ def is_out_of_memory(error: BaseException | None) -> bool:
         # The loader of libraries and `threading` tell their cause only in words.
         if isinstance(error, ImportError | RuntimeError | OSError) and _WORDS.search(str(error)):
             return True
+        # Some C code fails to allocate and sets no exception, which Python reports as its own bug.
+        if isinstance(error, SystemError) and memory_limit():
+            return True
         error = error.__cause__ or error.__context__
     return False
 
