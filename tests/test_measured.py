@@ -39,6 +39,13 @@ def test_the_original_stays_if_the_rest_measure_slow_or_large(evaluator):
     assert "no result is smaller" in result.notes[-1]
 
 
+def test_a_design_is_stepped_even_if_that_measures_larger():
+    design = designs.from_verilog(PICK)
+    result = xlsshare.optimize(design, synthesize=lambda text: (len(text), 100), interval=2)
+    assert result.interval == 2 and "step_valid" in designs.text_of(result.design, ".v")
+    assert "no result is smaller" in result.notes[-1]
+
+
 def test_an_evaluator_must_give_two_numbers():
     with pytest.raises(xlsshare.InputError, match="two numbers"):
         xlsshare.optimize(designs.from_verilog(PICK), synthesize=lambda _: None)

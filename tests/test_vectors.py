@@ -25,6 +25,8 @@ def rows(folder, text, names=("op", "a", "b", "store")):
         "# op,a,b\nop,a,b\n# first\n0,6,7\n1,3,2\n",
         ",op,a,b\n0,0,6.0,7.0\n1,1,3.0,2.0\n",
         ",Unnamed: 0,op,a,b,\n0,17,0,6,7,\n1,4,1,3,2,\n",
+        "# op,a,b\n0,6,7\n1,3,2\n",
+        "2024-05-01,,,\nTest #,op,a,b\n1,0,6,7\n2,1,3,2\n",
         "#,op,a,b\n1,0,6,7\n2,1,3,2\n",
         "Cycle\top\ta\tb\n0\tFALSE\t6\t7\n1\tTRUE\t3\t2\n",
         "op,a,b\n0.000,6.000000000000000000e+00,7.\n1,3,2\n",

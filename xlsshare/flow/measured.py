@@ -25,7 +25,10 @@ _VERILOG = Path("candidate.v")
 
 
 def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> Outcome:
-    """The result of least measured area that meets the bound. It is never above the original."""
+    """The result of least measured area that meets the bound. It is never above the original.
+
+    Only a stepped result may be, since the original lacks the ports that were asked for.
+    """
     assert options.evaluator
     measure = partial(checked_cost, options.evaluator)
     text_of = partial(text_to_measure, evaluator=options.evaluator)
@@ -35,9 +38,11 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     original = original._replace(result=replace(original.result, design=kept))
     netlist_of(kept, _VERILOG)  # so that a design with no netlist is refused at once
     trials: dict[str, Options] = {}
+    is_stepped = False
     for bound in (None, *(Bound(ratio, is_ratio=True) for ratio in _RATIOS)) if fold else ():
         settings = replace(options, bound=bound, is_bound_direct=True)
         result = flow(replace(settings, check="off", dump=None)).result
+        is_stepped |= result.schedule is not None
         if not result.is_unchanged:
             trials.setdefault(text_of(result.design), settings)
     with timer("synthesize"):
@@ -46,11 +51,18 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     before = costs[text]
     limit = options.bound.picoseconds(before.delay) if options.bound else None
 
+    def is_late(cost: Cost) -> bool:
+        return limit is not None and cost.delay > max(limit, before.delay)
+
     def is_a_gain(cost: Cost) -> bool:
-        return cost.area < before.area and (limit is None or cost.delay <= max(limit, before.delay))
+        return is_stepped or (cost.area < before.area and not is_late(cost))
+
+    def rank(text: str) -> tuple[float, Cost]:
+        """Put the results that meet the bound first, and then the others from the fastest on."""
+        return costs[text].delay if is_late(costs[text]) else 0, costs[text]
 
     outcome, after = original, before
-    for text in sorted(filter(lambda text: is_a_gain(costs[text]), trials), key=costs.__getitem__):
+    for text in sorted(filter(lambda text: is_a_gain(costs[text]), trials), key=rank):
         checked = flow(trials[text])
         # A fold that does not prove is dropped, and then the figures are of another netlist.
         written = text_of(checked.result.design)
@@ -58,7 +70,7 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
             outcome, after = checked, cost
             break
     notes = outcome.result.notes
-    if trials and outcome is original:
+    if trials and (outcome is original or after.area >= before.area):
         within = " within the bound" * bool(limit)
         notes = (*notes, f"as measured, no result is smaller than the original{within}")
     measured = Measurement(before, after, len(trials))

@@ -10,7 +10,7 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.readback.logic import Coverage, check_read_back
 from xlsshare.support.files import AnyPath, check_outputs, names_a_folder, write_files
 from xlsshare.support.inputs import guarding_inputs
-from xlsshare.writers import netlist_of, render, source_text
+from xlsshare.writers import netlist_of, render, source_original, source_text
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.tree import tree_originals
 from xlsshare.writers.verilog.header import element_selects
@@ -48,7 +48,7 @@ def save(design: Design, path: AnyPath, *, verify: bool = True) -> Coverage | No
             return None
         check_outputs([Path(path)])
         output = output_for(design, Path(path), verify=verify)
-        write_files({Path(path): output.text})
+        write_files({Path(path): output.text}, source_original(design, Path(path)))
         return output.coverage
 
 

@@ -18,7 +18,7 @@ from xlsshare.flow.results import Figures
 _LONGEST_BOUND = 1e12  # at the working scale; no path is as long, and the solver's sums still fit
 
 
-def run_scaled(flow: Callable[..., Outcome], options: Options, *, fold: bool) -> Outcome:
+def run_scaled(flow: Callable[..., Outcome], options: Options, *, fold: bool = True) -> Outcome:
     """Run `flow`, which takes the options and `fold`."""
     require_comparable(options.bound, options.model)
     model, bound = at_working_scale(options.model), options.bound

@@ -20,7 +20,10 @@ Numbered = Iterator[tuple[int, Cells]]
 _MAX_ROWS_TO_THE_HEADER = 100  # blank rows and comments aside
 _EXACT_DIGITS = 15  # that a spreadsheet, or a float, is sure to keep
 # A column with one of these names, which the design does not have, only numbers the rows.
-_INDEX_NAMES = ("#", "cycle", "id", "idx", "index", "no", "no.", "nr", "row", "step", "vector")
+_INDEX_NAMES = re.compile(
+    r"#|[in]|no\.?|nr|id|idx|index|level_0|(case|cycle|row|step|test|vector)( ?#| no\.?)?",
+    re.IGNORECASE,
+)
 _REMARK_NAMES = re.compile("(comment|description|note|remark)s?", re.IGNORECASE)
 _UNNAMED = re.compile(r"|Unnamed: \d+")  # pandas' index, also after it was read and saved again
 _FLOAT = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]\d{1,4})?", re.IGNORECASE)
@@ -72,7 +75,7 @@ class _Names:
         return [given] if given in found else found
 
     def is_index(self, given: str) -> bool:
-        return given.casefold() in _INDEX_NAMES and not self.candidates(given)
+        return bool(_INDEX_NAMES.fullmatch(given)) and not self.candidates(given)
 
     def respelled(self, cells: Cells) -> dict[str, object]:
         """Give the cells that are not empty, by the design's names. Only remarks are left out."""
@@ -95,6 +98,7 @@ def _csv(text: str, path: str, known: _Names) -> Numbered:
 
     Titles above the header, blank rows, `#` comments and pandas' index are left out.
     """
+    text = _with_header_uncommented(text, known)
     by_count = sorted(",;\t", key=re.sub(r"(?m)^#.*", "", text).count, reverse=True)
     headers = {delimiter: _header(text, path, delimiter, known) for delimiter in by_count}
     delimiter = max(by_count, key=lambda each: headers[each][0])
@@ -109,13 +113,23 @@ def _csv(text: str, path: str, known: _Names) -> Numbered:
         elif not names:
             names = _column_names(cells, Place(path, line))
             for early, values in above:
-                if len(values) == len(names) and _are_values(values):
+                is_a_title = len(values) > 1 and not any(values[1:])  # such as a date
+                if len(values) == len(names) and _are_values(values) and not is_a_title:
                     raise InputError("these values stand above the names", Place(path, early))
         elif len(cells) != len(names):
             cause = f"{len(cells)} values stand under {len(names)} names"
             raise InputError(cause, Place(path, line))
         else:
             yield line, _named_cells(names, cells, Place(path, line))
+
+
+def _with_header_uncommented(text: str, known: _Names) -> str:
+    """Take the `# ` off a first line of the design's names, which NumPy writes as a comment."""
+    first, _, rest = text.partition("\n")
+    names = re.split("[,;\t]", first.removeprefix("# "))
+    is_header = all(known.candidates(name.strip()) for name in names)
+    has_values_next = _are_values(re.split("[,;\t]", rest.partition("\n")[0]))
+    return text.removeprefix("# ") if is_header and has_values_next else text
 
 
 def _rows(text: str, path: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
