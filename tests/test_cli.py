@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import xlsshare
 from tests.support import large, tools
 from xlsshare import comparison
 from xlsshare.flow import entity
@@ -152,3 +153,8 @@ def test_ctrl_c_leaves_no_file_and_no_child(tmp_path):
     assert list(tmp_path.iterdir()) == [source]
     with pytest.raises(ProcessLookupError):
         os.killpg(run.pid, 0)
+
+
+def test_optimize_asks_for_a_design_in_place_of_a_path():
+    with pytest.raises(xlsshare.InputError, match="call load first"):
+        xlsshare.optimize("alu.v")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
+from xlsshare.errors import InputError
 from xlsshare.flow.flat import Outcome, run_flat
 from xlsshare.flow.inputs import keeping_inputs
 from xlsshare.flow.measured import run_measured
@@ -47,6 +48,8 @@ def optimize(
     tree. `synthesize` is a Liberty file, several, or a function from Verilog to (area, delay).
     `time_limit` is in seconds.
     """
+    if not isinstance(design, Design):
+        raise InputError(f"optimize takes a Design, not a {type(design).__name__}; call load first")
     options = options_for(
         design,
         max_delay=max_delay,

@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 import pyslang
-from pyslang import ast
 from pyslang.ast import BinaryOperator, ConversionKind
 
 from xlsshare.errors import InputError
-from xlsshare.ir.ops import Op
 from xlsshare.readers.verilog import operators
-from xlsshare.readers.verilog.diagnostics import treatment
 from xlsshare.readers.verilog.draft import Draft, NotAMemoryError, Signal
-from xlsshare.readers.verilog.effects import STEPS, changed_by, indices_of
-from xlsshare.readers.verilog.literals import digits_of, python_value
+from xlsshare.readers.verilog.effects import STEPS, indices_of
+from xlsshare.readers.verilog.known_values import CONSTANT_SYMBOLS, known_value, text_of
+from xlsshare.readers.verilog.literals import digits_of
+from xlsshare.readers.verilog.matching import case_equal, wildcard_equal
 from xlsshare.readers.verilog.memories import MemoryPorts, address_of
 from xlsshare.readers.verilog.operators import Operand
 from xlsshare.readers.verilog.segments import Span
@@ -41,8 +40,6 @@ _EVALUATED_BY_SLANG = (
     ExpressionKind.TypeReference,
     ExpressionKind.UnboundedLiteral,
 )
-_TYPE_QUERIES = ("$bits", "$size", "$left", "$right", "$low", "$high", "$increment", "$dimensions")
-_CONSTANT_SYMBOLS = (SymbolKind.Parameter, SymbolKind.EnumValue, SymbolKind.Specparam)
 _WILDCARD_OPERATORS = (BinaryOperator.WildcardEquality, BinaryOperator.WildcardInequality)
 _CASE_EQUALITIES = (BinaryOperator.CaseEquality, BinaryOperator.CaseInequality)
 # For each operator that may skip its right side: the left value at which it does, and the result.
@@ -152,29 +149,7 @@ class Evaluator:
         return self.draft.constant(digits_of(self.known_value(expression)))
 
     def known_value(self, expression: Expression) -> pyslang.ConstantValue:
-        """Have slang evaluate what has no form in hardware, such as reals and strings."""
-        place = self.draft.start_of(expression)
-        if changed := changed_by(expression):
-            cause = f"{_text_of(expression)} has no form in hardware, and changes {changed[0].name}"
-            raise InputError(cause, place)
-        context = ast.EvalContext(self.draft.design.top, ast.EvalFlags.IsScript)
-        calls = find_all(expression, ExpressionKind.Call)
-        queries = (call for call in calls if call.subroutineName in _TYPE_QUERIES)
-        unread = {name for call in queries for name in find_all(call.arguments[0], *NAMES)}
-        for name in (name for name in find_all(expression, *NAMES) if name not in unread):
-            symbol = name.symbol
-            is_variable = symbol.kind not in _CONSTANT_SYMBOLS and symbol.type.isIntegral
-            if is_variable and (digits := self.draft.known_digits(self.value(name))):
-                size = f"{symbol.type.bitWidth}'{'s' if symbol.type.isSigned else ''}"
-                number = pyslang.SVInt(f"{size}b{digits}")
-                context.createLocal(symbol, pyslang.ConstantValue(number))
-        constant = expression.eval(context)
-        if python_value(constant) is None:
-            cause = f"{_text_of(expression)} is not constant, and has no form in hardware"
-            raise InputError(cause, place)
-        for warning in (each for each in context.diagnostics if treatment(each) == "refuse"):
-            raise InputError(self.draft.design.sources.cause(warning), place)
-        return constant
+        return known_value(self.draft, expression, self.value)
 
     def _with_unknowns(self, *values: int) -> str | None:
         """Spell some values if all are constant and some have an x or a z. Otherwise give None."""
@@ -271,7 +246,7 @@ class Evaluator:
         kind = expression.kind
         if kind in NAMES:
             symbol = expression.symbol
-            if symbol.kind in _CONSTANT_SYMBOLS:
+            if symbol.kind in CONSTANT_SYMBOLS:
                 return self.draft.parameter(symbol)
             named = self.resolve(expression)
             return (
@@ -433,53 +408,18 @@ class Evaluator:
         extended = [b.resize(member, width, signed=value.is_signed) for member in members]
         if not self.draft.digits(array).strip("-"):
             return b.or_(*[b.eq(value.value, member) for member in extended])
-        return b.or_(*[self._compared(value.value, member, "xz") for member in extended])
+        return b.or_(*[case_equal(self.draft, value.value, member, "xz") for member in extended])
 
     def _wildcard_match(self, value: int, item: Expression) -> int:
-        """Evaluate `value ==? item`. An x on the right is a wildcard. One on the left gives x."""
         wanted = self.value(item)
         self.draft.set_origin("eq", self.draft.start_of(item))
-        is_match = self._compared(value, wanted, "xz")
-        pairs = zip(self.draft.digits(value), self.draft.digits(wanted), strict=True)
-        if any(ours != "-" and theirs == "-" for ours, theirs in pairs):
-            return self.b.and_(is_match, self.draft.unknown(1))
-        return is_match
+        return wildcard_equal(self.draft, value, wanted)
 
     def matches(self, value: int, item: Expression, *, wildcards: str) -> int:
         """Whether a value equals an item. In either, the digits `wildcards` match anything."""
         wanted = self.value(item)
         self.draft.set_origin("eq", self.draft.start_of(item))
-        return self._compared(value, wanted, wildcards)
-
-    def _compared(self, value: int, wanted: int, wildcards: str) -> int:
-        b, draft = self.b, self.draft
-        pairs = list(zip(draft.digits(value), draft.digits(wanted), strict=True))
-        cared = {
-            bit: ours + theirs
-            for bit, (ours, theirs) in enumerate(reversed(pairs))
-            if ours not in wildcards and theirs not in wildcards
-        }
-        if any(digits[0] != digits[1] for digits in cared.values()):
-            return draft.zero  # an x or a z equals no value of a signal
-        compared = [bit for bit, digits in cared.items() if digits == "--"]
-        if not compared:
-            return draft.one
-        if len(compared) < len(pairs):
-            value, wanted = (
-                b.concat(*[b.bit(side, k) for k in compared]) for side in (value, wanted)
-            )
-        if len(compared) == 1 and "x" in wildcards:
-            # An equality of single bits would become a gate, which linking could not tell apart.
-            test = b.eq(b.resize(value, 2), b.resize(wanted, 2))
-        else:
-            test = (
-                operators.equal(b, value, wanted)
-                if len(compared) == len(pairs)
-                else b.eq(value, wanted)
-            )
-        if "x" in wildcards and b.nodes[test].op is Op.EQ:
-            draft.wildcard_tests[test] = min(len(compared), b.width(b.nodes[test].args[0]))
-        return test
+        return case_equal(self.draft, value, wanted, wildcards)
 
     # Aggregates
 
@@ -547,12 +487,4 @@ def _values_in(inside: Expression) -> list[Expression]:
 
 
 def _refuse(expression: Expression) -> int:
-    raise InputError(f"{_text_of(expression)} has no form in hardware")
-
-
-def _text_of(expression: Expression) -> str:
-    """Quote the start of an expression, for a message."""
-    if (code := expression.syntax) is None:
-        return "this expression"
-    comments = "".join(trivia.getRawText() for trivia in code.getFirstToken().trivia)
-    return str(code).removeprefix(comments).strip()[:60]
+    raise InputError(f"{text_of(expression)} has no form in hardware")
