@@ -346,3 +346,11 @@ def test_the_reports_show_the_schedule(command):
     page = Path("r.html").read_text()
     assert page.count("Cycle 4") == 2 and all(r["name"] in page for r in schedule["registers"])
     assert "shared" in command("explain", CYCLES / "butterfly.v", "--interval", 4).out
+
+
+def test_the_estimate_counts_the_originals_registers_with_or_without_sequential():
+    source = """module m(input clk, rst, input [7:0] a, b, c, d, output reg [19:0] acc);
+        always @(posedge clk) acc <= rst ? 0 : acc + a * b + c * d; endmodule"""
+    plain, sequential = (stepped(source, interval=2, sequential=each) for each in (False, True))
+    assert plain.after.area == pytest.approx(sequential.after.area)
+    assert sum(plain.after.areas.values()) == pytest.approx(plain.after.area)

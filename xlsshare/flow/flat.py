@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.reset import analyze_reset, possible_resets
-from xlsshare.cost.timing import memory_area
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.entity import EntityOutcome, optimize_entity
 from xlsshare.flow.facts import reset_use, spelled, with_assumptions
@@ -63,15 +62,19 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     except OutOfTimeError:  # the result so far lacks the ports that were asked for
         raise InputError("the time limit was reached before a schedule was proved") from None
     others = [each for each in entities if each is not entities[number]]
+    # The memories, and the original's registers where the schedule's estimate leaves them out.
+    fixed_area = entities[number].for_area.estimate.fixed_area
     entities[number] = stepped.outcome
     top = _with_comments(design, stepped.outcome)
     top = top.with_graph(without_values(top.graph, design.main.graph))
     within = result.design.entities
     optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
     rest = _figures(optimized, [e.for_area for e in others], [e.after for e in others])
-    areas = Counter(rest.areas) + Counter(stepped.estimate.areas)
+    areas = (
+        Counter(rest.areas) + Counter(stepped.estimate.areas) + Counter({"register": fixed_area})
+    )
     after = Figures(
-        rest.area + stepped.estimate.area + memory_area(top, options.model),
+        rest.area + stepped.estimate.area + fixed_area,
         max(rest.delay, stepped.estimate.delay),
         rest.fingerprint,
         dict(areas.most_common()),
