@@ -111,6 +111,11 @@ def test_another_value_of_a_macro_does_not_elaborate(command, header, flags, as_
     [
         ("`ifndef OP\n`define OP +\n`endif\n" + MODULE.format("assign y = p `OP 1;"), "macro OP"),
         (MODULE.format(EITHER.format("X")) + "`define X\nmodule n; endmodule", "macro X"),
+        (MODULE.format("`ifndef K\n`define K 3\nassign y = p;\n`endif"), "macro K"),
+        (
+            "`ifndef K\n`define K 3\n`define X\n`endif\n" + MODULE.format(EITHER.format("X")),
+            "macro X",
+        ),
     ],
 )
 def test_a_module_whose_macros_cannot_be_tested_stays(command, source, cause):
@@ -130,3 +135,12 @@ def test_a_module_that_loads_a_table_stays_and_the_others_change(command):
     assert "table_of is left as it was: it loads a table" in run.out + run.err
     assert Path("out/table.v").read_text() == table
     assert designs.multipliers(xlsshare.load("out/files.f")) == 1 + 2
+
+
+def test_a_macro_that_is_defined_along_with_a_default_is_tested_too(command):
+    header = "`ifndef K\n`define K 9\n`define J 1\n`endif\n"
+    source = header + MODULE.format("assign y = p + `J;")
+    text = written(command, source)
+    assert simulated(text) == simulated(source)
+    with pytest.raises(AssertionError, match="netlist_is_for_another_macro_J"):
+        simulated(text, "`define K 9\n`define J 2\n")

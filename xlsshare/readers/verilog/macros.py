@@ -7,6 +7,7 @@ then the preprocessor gives the same. So only the directives that took effect ar
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 
 from pyslang import parsing
@@ -28,9 +29,7 @@ class OutsideMacros:
     """The macros that the files leave to the command line, and that matter to some modules."""
 
     tested: dict[str, bool] = field(default_factory=dict)  # for each, whether it was defined
-    expanded: dict[str, str] = field(
-        default_factory=dict
-    )  # for each, the literal that it stood for
+    expanded: dict[str, str] = field(default_factory=dict)  # for each, its literal
 
 
 class Directives:
@@ -40,12 +39,14 @@ class Directives:
         """`defines` has the macros of the command line."""
         self._defines = defines
         self._found: list[tuple[str | None, Syntax]] = []  # each after the module that holds it
+        self._before_code: set[Syntax] = set()  # those that code follows, and no other directive
         unit = design.top.definition.syntax.parent
         for member in unit.members:
             owner = min(declared_names(member)) if member.kind in _MODULES else None
-            for is_inside, directive in _directives_in(member):
-                if design.sources.place(directive.directive.location):
-                    self._found.append((owner if is_inside else None, directive))
+            for is_inside, row in _directives_in(member):
+                own = [each for each in row if design.sources.place(each.directive.location)]
+                self._found += [(owner if is_inside else None, each) for each in own]
+                self._before_code.update(own[-1:])
         # What a module defines reaches the text after it.
         self._defining = {owner for owner, each in self._found if each.kind in _CHANGES}
 
@@ -58,6 +59,7 @@ class Directives:
         directives = [each for owner, each in self._found if owner in owners]
         bodies: dict[str, list[str]] = {}  # by macro, each text that the files have given it so far
         found, used, defaults = OutsideMacros(), set[str](), set[str]()
+        uncertain = set[str]()  # that are defined only along with another's default
         for number, directive in enumerate(directives):
             if directive.kind in _CHANGES:
                 name = directive.name.valueText
@@ -65,17 +67,22 @@ class Directives:
                     raise InputError(f"the macro {name} is tested before it is set")
                 bodies.setdefault(name, []).append(_body(directive))
             elif directive.kind == SyntaxKind.MacroUsage:
-                used |= _names_in(f"{directive.directive.rawText} {directive.args or ''}")
-            elif _gives_a_default(directive, islice(directives, number + 1, None)):
-                defaults |= identifiers(directive.expr) - bodies.keys()
+                used |= _names_in(_usage(directive))
+            elif branch := _branch_with_a_default(directive, islice(directives, number + 1, None)):
+                settable = identifiers(directive.expr) - bodies.keys()
+                defaults |= settable
+                if settable:
+                    uncertain |= self._defined_along_with(min(settable), [directive, *branch])
             elif directive.kind in _TESTS:
+                for name in sorted(identifiers(directive.expr) & uncertain):
+                    raise InputError(f"the macro {name} depends on another's default")
                 for name in sorted(identifiers(directive.expr) - bodies.keys()):
                     found.tested[name] = name in self._defines
         while (
             more := {n for m in used for body in bodies.get(m, ()) for n in _names_in(body)} - used
         ):
             used |= more
-        for name in sorted(used & (defaults | self._defines.keys() - bodies.keys())):
+        for name in sorted(used & (defaults | uncertain | self._defines.keys() - bodies.keys())):
             text, *others = bodies.get(name) or [self._defines[name]]
             if others or not _LITERAL.fullmatch(text.strip()):
                 raise InputError(f"the macro {name} can be set from outside, and is no literal")
@@ -84,25 +91,44 @@ class Directives:
             raise InputError("an `undefineall hides which macros were given")
         return found
 
+    def _defined_along_with(self, name: str, branch: list[Syntax]) -> set[str]:
+        """Find the other macros that a command line changes, if it gives `name` itself.
 
-def _directives_in(member: Syntax) -> Iterator[tuple[bool, Syntax]]:
-    """List the directives in a member of the unit and before it. Say which are in it."""
+        Nobody gives the macro of an include guard. Raises InputError if code would be left out.
+        """
+        changes = [each for each in branch if each.kind in _CHANGES]
+        own = [_body(each).strip() for each in changes if each.name.valueText == name]
+        if own == [""] or (own == ["1"] and name not in self._mentioned):
+            return set()
+        if not self._before_code.isdisjoint(branch):
+            raise InputError(f"the macro {name} can be set from outside, and then hides code")
+        return {each.name.valueText for each in changes} - {name}
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        """The macros that the code or another macro expands."""
+        uses = (each for _, each in self._found if each.kind == SyntaxKind.MacroUsage)
+        bodies = (each for _, each in self._found if each.kind in _CHANGES)
+        return _names_in(" ".join([*map(_usage, uses), *map(_body, bodies)]))
+
+
+def _directives_in(member: Syntax) -> Iterator[tuple[bool, list[Syntax]]]:
+    """List the directives ahead of each token of a member of the unit. Say which are in it."""
     tokens: list[Syntax] = []
     member.visit(lambda each: tokens.append(each) if isinstance(each, parsing.Token) else None)
     for number, token in enumerate(tokens):
-        for trivia in token.trivia:
-            if trivia.kind == parsing.TriviaKind.Directive:
-                yield number > 0, trivia.syntax()
+        found = (each for each in token.trivia if each.kind == parsing.TriviaKind.Directive)
+        yield number > 0, [each.syntax() for each in found]
 
 
-def _gives_a_default(test: Syntax, rest: Iterable[Syntax]) -> bool:
-    """Whether a directive is an `ifndef X` whose only branch defines X, as an include guard does.
+def _branch_with_a_default(test: Syntax, rest: Iterable[Syntax]) -> list[Syntax]:
+    """List the directives under an `ifndef X` whose only branch defines X, or else none.
 
     Afterwards X is defined in any case, and only its text may differ.
     """
     if test.kind != SyntaxKind.IfNDefDirective:
-        return False
-    depth, defines_it = 0, False
+        return []
+    depth, defines_it, branch = 0, False, []
     for directive in rest:
         if directive.kind in (SyntaxKind.IfDefDirective, SyntaxKind.IfNDefDirective):
             depth += 1
@@ -111,10 +137,15 @@ def _gives_a_default(test: Syntax, rest: Iterable[Syntax]) -> bool:
         elif directive.kind == SyntaxKind.DefineDirective:
             defines_it |= identifiers(test.expr) == {directive.name.valueText}
         elif directive.kind in (SyntaxKind.ElseDirective, SyntaxKind.ElsIfDirective):
-            return False
+            return []
         elif directive.kind == SyntaxKind.EndIfDirective:
             break
-    return defines_it
+        branch.append(directive)
+    return branch if defines_it else []
+
+
+def _usage(directive: Syntax) -> str:
+    return f"{directive.directive.rawText} {directive.args or ''}"
 
 
 def _body(directive: Syntax) -> str:
