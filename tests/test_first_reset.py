@@ -360,3 +360,30 @@ def test_a_run_keeps_that_logic_apart_and_says_so(verify):
     result = xlsshare.optimize(design, sequential=True, verify=verify, jobs=1)
     assert designs.multipliers(result.design) == 2
     assert "could make q wrong after the first reset" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "reg [7:0] r; $ if (rst && !BAD) r <= a;",
+        "reg [7:0] m [0:1]; $ if (rst && !BAD) m[we] <= a; wire [7:0] r = m[1];",
+    ],
+)
+def test_verify_exempts_nothing_that_only_one_design_leaves_arbitrary(body):
+    texts = pair(RING, body)
+    one, other = map(designs.from_verilog, texts)
+    assert differs_after_the_reset(*texts, one.main, 0, we=1, a=41)
+    assert "may differ" in xlsshare.verify(one, other, sequential=True).detail
+    assert "may differ" in xlsshare.verify(other, one, sequential=True).detail
+
+
+def test_verify_proves_a_result_that_does_without_the_invariants():
+    body = """reg [7:0] p, q, r;
+        $ case (1'b1)
+            s[0]: p <= a * b; s[1]: q <= p * c; s[2]: r <= q * a; default r <= 0;
+        endcase"""
+    design = designs.from_verilog(module(RING, body))
+    result = xlsshare.optimize(design, sequential=True, jobs=1)
+    assert "only what holds from power-up is used" in result.notes[0]
+    assert designs.multipliers(result.design) == 1
+    assert xlsshare.verify(design, result.design, sequential=True)

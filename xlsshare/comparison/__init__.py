@@ -72,11 +72,17 @@ def _from_reset(
     context = context_for(one, options_for(design), Timer())
     is_top = one.name == design.main.name or len(design.entities) == 1
     facts = sequential_facts(context, reset if is_top else None) or Facts(one.assumptions)
-    context.rely_on(facts)
-    found = compare_by_induction(one, other, facts, find_homes(context, other), budget)
-    return (
-        replace(found, detail=f"the outputs are the same from {facts.start} on") if found else found
-    )
+
+    def relying_on(facts: Facts) -> Comparison:
+        context.rely_on(facts)
+        found = compare_by_induction(one, other, facts, find_homes(context, other), budget)
+        detail = f"the outputs are the same from {facts.start} on"
+        return replace(found, detail=detail) if found else found
+
+    found = relying_on(facts)
+    if not found and facts.after_reset:  # the optimizer too may have done without these invariants
+        return relying_on(replace(facts, after_reset=())) or found
+    return found
 
 
 def _simulated_mismatch(one: Design, other: Design, reset: str | None) -> str | None:

@@ -39,18 +39,19 @@ def compare_by_induction(
     found = decide(_RelationMiter(one, other, facts, homes), one, budget)
     if found.verdict == "different":
         return Comparison("undecided", f"no difference was found, and no proof, for {found.signal}")
-    if found and (sink := _unproved_at_the_first_reset(one, other, facts, homes, budget)):
+    if not found or not facts.after_reset:
+        return found
+    first_reset = FirstReset(one, other, homes, facts, either_is_source=True)
+    if sink := _unproved(first_reset, budget):
         fault = f"from some power-up state, {sink.name} may differ after {facts.start}"
         return Comparison("undecided", f"no difference was found, and no proof: {fault}")
     return found
 
 
-def _unproved_at_the_first_reset(
-    one: Entity, other: Entity, facts: Facts, homes: Mapping[Pin, Residence], budget: int
-) -> Pin | None:
+def _unproved(first_reset: FirstReset, budget: int) -> Pin | None:
     """Find a sink that is not proved for the cycles in which the invariants do not hold yet."""
     decider = Decider(budget)
-    for sink, claim in FirstReset(one, other, homes, facts).claims() if facts.after_reset else ():
+    for sink, claim in first_reset.claims():
         nodes = (*claim, *ALWAYS)
         sides = {LEFT: len(claim) - 1, RIGHT: len(claim)}
         if not decider.decide(Graph(nodes, sides, (None,) * len(nodes))).holds:

@@ -79,9 +79,17 @@ class FirstReset:
     """
 
     def __init__(
-        self, original: Entity, result: Entity, homes: Mapping[Pin, Residence], facts: Facts
+        self,
+        original: Entity,
+        result: Entity,
+        homes: Mapping[Pin, Residence],
+        facts: Facts,
+        *,
+        either_is_source: bool = False,
     ) -> None:
+        """If `either_is_source`, state is exempt only if it is arbitrary in both entities."""
         self._original, self._result, self._homes, self._facts = original, result, homes, facts
+        self._either_is_source = either_is_source
         self._variables = state_variables(original)
         self._controller = {test.pin for invariant in facts.after_reset for test in invariant}
         # Before the first reset, the registers need not keep what was assumed of them.
@@ -149,7 +157,17 @@ class FirstReset:
             for pin, variable in self._variables.items()
             if pin in self._homes and pin not in read and variable.clock == controller[0].clock
         ]
-        return unwritten_state(self._original, controller, data, fixed)
+        found = unwritten_state(self._original, controller, data, fixed)
+        return found & self._unwritten_in_result(fixed) if self._either_is_source else found
+
+    def _unwritten_in_result(self, fixed: Mapping[Pin, int]) -> Unwritten:
+        """Find what the result may leave arbitrary, by the names that it has in the original."""
+        variables = state_variables(self._result)
+        controller = [each for pin, each in variables.items() if pin in self._controller]
+        data = [each for pin, each in variables.items() if pin not in self._controller]
+        bits, memories = unwritten_state(self._result, controller, data, fixed)
+        at_home = {pin: bits.get(home, 0) for pin, (home, _) in self._homes.items()}
+        return Unwritten(at_home, memories)
 
     def _before_the_reset(
         self, edge: ClockEdge, needed: set[Pin], exempt: Unwritten
