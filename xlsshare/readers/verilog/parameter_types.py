@@ -72,7 +72,10 @@ def type_tests(parameter: Symbol, unit: Syntax) -> TypeTests:
     is_two_state = f"{name}'(1'bx) === {name}'(1'b0)"
     # To a tool that has no x, any type is as good as `int`.
     states = is_two_state if type_.isFourState else f"({is_two_state}) != (int'(1'bx) === 0)"
-    found = TypeTests([*_shape_tests(name, f"{name}'(-1)", type_), states], [])
+    # Icarus gives the range only of a variable. Verilator's lint passes over the word "unused".
+    variable = f"\\{parameter.name}-unused "
+    shape = _shape_tests(variable, f"{name}'(-1)", type_)
+    found = TypeTests([*shape, states], [f"{name} {variable};"])
     if type_.isSimpleBitVector and type_.bitWidth > 1 and _has_default_patterns(unit):
         found.tests.append(f"{name}'{{default: 1}} != {name}'(-1)")  # as a struct has it
     for path, low, part in parts[1:]:
@@ -85,7 +88,7 @@ def type_tests(parameter: Symbol, unit: Syntax) -> TypeTests:
 
 
 def _shape_tests(subject: str, ones: str, type_: DataType) -> list[str]:
-    """Test the width, the sign and the range of a type or a constant. `ones` is all ones."""
+    """Test the width, the sign and the range of a variable or a constant. `ones` is all ones."""
     tests = [f"$bits({subject}) != {type_.bitWidth}", _has_another_sign(ones, type_)]
     if type_.bitWidth > 1 or type_.isPackedArray:
         bounds = type_.fixedRange

@@ -34,7 +34,10 @@ def write_framed(
         f"assign {module.sources[port.pin()]} = {number(0, port.type.width)};"
         for port in entity.ports("input")
     ]
-    settings = _by_name([name for name, _ in entity.parameters])
+    parameters = [name for name, _ in entity.parameters]
+    settings = _by_name(parameters)
+    if any(each.role == "parameter default" for each in entity.declarations):
+        settings = ", ".join(map(identifier, parameters))  # Icarus cannot parse .T(T) for a type
     instance = module.names.fresh("original")
     ports = _by_name([port.name for port in module.ports])
     test = f"  if ({differs}) begin : {module.names.fresh('other_values')}"
