@@ -239,3 +239,16 @@ def test_in_a_tree_another_type_gets_the_original(command, other):
     for type_, count in (("logic [7:0]", 1), (other, 2)):
         design = designs.from_verilog(text + PARENT.format("", type_), top="parent")
         assert designs.multipliers(design) == count
+
+
+@pytest.mark.parametrize(("output", "written"), [("out.sv", "out.sv"), ("out/", "out/m.sv")])
+def test_a_type_parameter_in_icarus(command, output, written):
+    source = SOURCE.format("parameter type T = logic [7:0]", "T t; assign t = a;", "t[1]")
+    same, other = (PARENT.format("", each) for each in ("logic [7:0]", "logic [0:7]"))
+    if complaint("iverilog", source + same):
+        pytest.skip("this Icarus has no type parameters")
+    Path("m.sv").write_text(source)
+    command("opt", "m.sv", "-o", output, "--jobs", "1")
+    text = Path(written).read_text()
+    assert complaint("iverilog", text + same) == ""
+    assert (REFUSAL in complaint("iverilog", text + other)) == (output == written)
