@@ -118,3 +118,26 @@ def test_all_of_a_network_of_procs_is_compared():
     assert xlsshare.verify(network(), network(depth=0)).verdict == "undecided"
     with pytest.raises(xlsshare.InputError, match="'feeder' is in only one"):
         xlsshare.verify(network(), network(name="source", value=4))
+
+
+def accumulator(start):
+    import pyrtl
+
+    block = pyrtl.Block()
+    with pyrtl.set_working_block(block):
+        a, y = pyrtl.Input(4, "a"), pyrtl.Output(4, "y")
+        total, words = pyrtl.Register(4, "total", reset_value=start), pyrtl.MemBlock(4, 4, "words")
+        words[a] <<= total
+        total.next <<= total + words[a]
+        y <<= total
+    return xlsshare.load(block)
+
+
+@pytest.mark.parametrize("sequential", [False, True])
+@pytest.mark.parametrize("start", [0, 5])
+def test_a_pyrtl_design_equals_its_verilog_which_starts_by_a_reset(start, sequential):
+    verilog = designs.from_verilog(designs.text_of(accumulator(start), ".v"))
+    assert xlsshare.verify(accumulator(start), verilog, sequential=sequential)
+    assert xlsshare.verify(verilog, accumulator(start), sequential=sequential)
+    found = xlsshare.verify(accumulator(3), verilog, sequential=sequential)
+    assert not found and "ports" not in found.detail

@@ -17,7 +17,7 @@ from xlsshare.support.deadline import OutOfTimeError, ending_by, share_of_the_ti
 from xlsshare.support.timer import Timer
 from xlsshare.verification.checker import BUDGET
 from xlsshare.verification.equivalence import Comparison, compare, worst
-from xlsshare.verification.miter import counterparts
+from xlsshare.verification.miter import counterparts, has_rst
 from xlsshare.verification.relation import compare_by_induction
 
 _CYCLES = 400  # that are simulated from reset, where there is no proof
@@ -88,6 +88,8 @@ def _from_reset(
 def _simulated_mismatch(one: Design, other: Design, reset: str | None) -> str | None:
     """Random inputs need not keep an assumption, and not every design can be simulated."""
     if any(entity.assumptions for entity in one.entities):
+        return None
+    if has_rst(one.main) != has_rst(other.main):  # PyRTL's simulator has no such port
         return None
     try:
         return first_mismatch(one, other, None, _CYCLES, 0, sequential=True, reset=reset)

@@ -85,12 +85,23 @@ def counterparts(one: Design, other: Design) -> list[tuple[Entity, Entity]]:
         first, second = (with_dense_roms(without_kept_wires(each.main)) for each in (one, other))
         return [(first, second)]
     pair = [hardware_of(design) for design in (one, other)]
-    has_reset = any(port.name == "rst" for entity in pair for port in entity.each(Port))
-    clocked = (on_explicit_clock(e) if e.kind == "pyrtl" and has_reset else e for e in pair)
+    has_reset = any(map(has_rst, pair))
+    clocked = (_as_in_verilog(e) if e.kind == "pyrtl" and has_reset else e for e in pair)
     first, second = map(on_implicit_clock, clocked)
     if "pyrtl" in kinds:
         return [(_apart_from_ports(first), _apart_from_ports(second))]
     return [(first, second)]
+
+
+def has_rst(entity: Entity) -> bool:
+    """Say whether an entity has the port that PyRTL's Verilog adds."""
+    return any(port.name == "rst" for port in entity.each(Port))
+
+
+def _as_in_verilog(entity: Entity) -> Entity:
+    """Give a PyRTL design its Verilog's ports. An added `rst` leaves the registers' starts open."""
+    clocked = on_explicit_clock(entity)
+    return clocked if has_rst(clocked) == has_rst(entity) else replace(clocked, kind="module")
 
 
 def _apart_from_ports(entity: Entity) -> Entity:
