@@ -94,8 +94,13 @@ def test_the_macros_of_other_modules_and_include_guards_do_not_count(command):
 
 @pytest.mark.parametrize(
     ("header", "flags", "as_built"),
-    [("", ["-D", "K=9"], "`define K 9\n"), ("`ifndef K\n`define K 9 // nine\n`endif\n", [], "")],
-    ids=["given", "default"],
+    [
+        ("", ["-D", "K=9"], "`define K 9\n"),
+        ("`ifndef K\n`define K 9 // nine\n`endif\n", [], ""),
+        ("`ifdef K\n`else\n`define K 9\n`endif\n", [], ""),
+        ("`ifndef K\n`ifdef X\n`define K 1\n`else\n`define K 9\n`endif\n`endif\n", [], ""),
+    ],
+    ids=["given", "default", "under else", "nested"],
 )
 def test_another_value_of_a_macro_does_not_elaborate(command, header, flags, as_built):
     source = header + MODULE.format("assign y = p + `K * 2;")

@@ -5,7 +5,7 @@ then the preprocessor gives the same. So only the directives that took effect ar
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -72,7 +72,7 @@ class Directives:
                 settable = identifiers(directive.expr) - bodies.keys()
                 defaults |= settable
                 if settable:
-                    uncertain |= self._defined_along_with(min(settable), [directive, *branch])
+                    uncertain |= self._defined_along_with(min(settable), branch)
             elif directive.kind in _TESTS:
                 for name in sorted(identifiers(directive.expr) & uncertain):
                     raise InputError(f"the macro {name} depends on another's default")
@@ -98,7 +98,7 @@ class Directives:
         """
         changes = [each for each in branch if each.kind in _CHANGES]
         own = [_body(each).strip() for each in changes if each.name.valueText == name]
-        if own == [""] or (own == ["1"] and name not in self._mentioned):
+        if own == [""] or (own in (["1"], [name]) and name not in self._mentioned):
             return set()
         if not self._before_code.isdisjoint(branch):
             raise InputError(f"the macro {name} can be set from outside, and then hides code")
@@ -121,27 +121,30 @@ def _directives_in(member: Syntax) -> Iterator[tuple[bool, list[Syntax]]]:
         yield number > 0, [each.syntax() for each in found]
 
 
-def _branch_with_a_default(test: Syntax, rest: Iterable[Syntax]) -> list[Syntax]:
+def _branch_with_a_default(test: Syntax, rest: Iterator[Syntax]) -> list[Syntax]:
     """List the directives under an `ifndef X` whose only branch defines X, or else none.
 
-    Afterwards X is defined in any case, and only its text may differ.
+    Afterwards X is defined in any case, and only its text may differ. An empty `ifdef X` with
+    an `else` is the same.
     """
-    if test.kind != SyntaxKind.IfNDefDirective:
+    if test.kind == SyntaxKind.IfDefDirective and not any(t.rawText for t in test.disabledTokens):
+        opening = next(rest, test)
+        is_negated = opening.kind == SyntaxKind.ElseDirective
+    else:
+        opening, is_negated = test, test.kind == SyntaxKind.IfNDefDirective
+    if not is_negated:
         return []
-    depth, defines_it, branch = 0, False, []
+    depth, branch = 0, [opening]
     for directive in rest:
-        if directive.kind in (SyntaxKind.IfDefDirective, SyntaxKind.IfNDefDirective):
-            depth += 1
-        elif depth:
-            depth -= directive.kind == SyntaxKind.EndIfDirective
-        elif directive.kind == SyntaxKind.DefineDirective:
-            defines_it |= identifiers(test.expr) == {directive.name.valueText}
-        elif directive.kind in (SyntaxKind.ElseDirective, SyntaxKind.ElsIfDirective):
+        if not depth and directive.kind in (SyntaxKind.ElseDirective, SyntaxKind.ElsIfDirective):
             return []
-        elif directive.kind == SyntaxKind.EndIfDirective:
+        depth += directive.kind in (SyntaxKind.IfDefDirective, SyntaxKind.IfNDefDirective)
+        depth -= directive.kind == SyntaxKind.EndIfDirective
+        if depth < 0:
             break
         branch.append(directive)
-    return branch if defines_it else []
+    defined = (each.name.valueText for each in branch if each.kind == SyntaxKind.DefineDirective)
+    return branch if any(identifiers(test.expr) == {name} for name in defined) else []
 
 
 def _usage(directive: Syntax) -> str:
