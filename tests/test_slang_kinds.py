@@ -48,7 +48,7 @@ def test_expressions(interpreter):
 def test_symbols():
     walked = """Net Variable Port ContinuousAssign ProceduralBlock Instance PrimitiveInstance
         UninstantiatedDef GenerateBlock GenerateBlockArray InstanceArray StatementBlock
-        CheckerInstance SpecifyBlock NetAlias"""
+        CheckerInstance SpecifyBlock NetAlias Parameter"""
     # None of these is a member of a module or a block. If one were, it would be refused.
     elsewhere = """Unknown Root CompilationUnit DeferredMember Package InstanceBody Attribute Field
         ModportPort ModportClocking ClassProperty ConstraintBlock PrimitivePort AssertionPort

@@ -295,6 +295,9 @@ PASS = "module c(input [15:0] i, output [15:0] o); assign o = i; endmodule ---"
          "a race: y samples r"),
         ("always @(posedge clk) assert (s) else y <= a;", "this assertion assigns a variable"),
         (f"{PASS} c #(.P(2)) u(a, y);", "does not exist.* left out"),
+        ("localparam P = '1; localparam [3:0] Q = '1; assign y = P + Q;", "P has no type"),
+        ("module c #(P = 0) (output [15:0] o); assign o = P; endmodule --- c #('1) u(y);",
+         "P has no type"),
         ("int p = q, q = 5; assign y = p;", "order of the source"),
     ],
 )  # fmt: skip

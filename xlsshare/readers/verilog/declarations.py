@@ -7,12 +7,19 @@ from pyslang.ast import ArgumentDirection, NetType, UnconnectedDrive
 from xlsshare.errors import InputError
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.effects import changed_by, names_assigned
-from xlsshare.readers.verilog.slang import Expression, Symbol, SymbolKind, SyntaxKind
+from xlsshare.readers.verilog.literals import digits_of
+from xlsshare.readers.verilog.slang import (
+    Expression,
+    ExpressionKind,
+    Symbol,
+    SymbolKind,
+    SyntaxKind,
+)
 
 # These only declare something. It has an effect where it is used, and is read or refused there.
 _DECLARING = """
 TransparentMember EmptyMember EnumValue ClassType CovergroupType TypeAlias ForwardingTypedef NetType
-Parameter TypeParameter MultiPort InterfacePort Modport ExplicitImport WildcardImport
+TypeParameter MultiPort InterfacePort Modport ExplicitImport WildcardImport
 Genvar FormalArgument Subroutine ElabSystemTask GenericClassDef MethodPrototype Iterator PatternVar
 DefParam Specparam Primitive Sequence Property ClockingBlock LetDecl Checker RandSeqProduction
 AnonymousProgram ConfigBlock Definition
@@ -41,6 +48,19 @@ def refuse_shared_globals(draft: Draft) -> None:
     for symbol in filter(used.__contains__, changed_by(top)):
         cause = f"{symbol.name} changes, and instances that are kept whole may share it; use a port"
         raise InputError(cause, draft.place_of(symbol))
+
+
+def note_unsized_ones(draft: Draft, parameter: Symbol) -> None:
+    """Note a parameter with no type whose value is `'1`, to which tools give different widths."""
+    value, written = parameter.initializer, parameter.declaredType.typeSyntax
+    while value is not None and value.kind == ExpressionKind.Conversion and value.isImplicit:
+        value = value.operand
+    if value is None or value.kind != ExpressionKind.UnbasedUnsizedIntegerLiteral:
+        return
+    is_untyped = written.kind == SyntaxKind.ImplicitType and not list(written.dimensions)
+    if is_untyped and "1" in digits_of(value.value):
+        text = f"{parameter.name} has no type, so this '1 is 32 ones, as in Yosys"
+        draft.note(draft.start_of(value), f"{text}; in Icarus and Verilator it is one bit")
 
 
 def strength_refusal(draft: Draft, driver: Symbol) -> InputError | None:

@@ -80,6 +80,8 @@ class Hierarchy:
                 self._add_declaration(member)
             elif kind == SymbolKind.Port:
                 self._add_port_declaration(member)
+            elif kind == SymbolKind.Parameter:
+                declarations.note_unsized_ones(draft, member)
             elif kind == SymbolKind.ContinuousAssign:
                 self._add_action(partial(_evaluate, member.assignment), member, member.delay)
                 self._check_strength(member, [member.assignment])
