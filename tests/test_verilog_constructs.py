@@ -298,6 +298,8 @@ PASS = "module c(input [15:0] i, output [15:0] o); assign o = i; endmodule ---"
         ("localparam P = '1; localparam [3:0] Q = '1; assign y = P + Q;", "P has no type"),
         ("module c #(P = 0) (output [15:0] o); assign o = P; endmodule --- c #('1) u(y);",
          "P has no type"),
+        ("localparam logic [1:0] T [2] = '{2'b1x, 2'b00}; assign y = op ==? T[s];", "a wildcard"),
+        ("reg [1:0] t [2]; initial t = '{2'b1x, 2'b00}; assign y = op ==? t[s];", "a wildcard"),
         ("int p = q, q = 5; assign y = p;", "order of the source"),
     ],
 )  # fmt: skip

@@ -290,6 +290,7 @@ class Linker:
                 is_decided = is_decided or (is_test and runs == [Run(CONSTANT, 1, 1)])
         self.b.origin = origin
         if width := self._draft.wildcard_tests.get(bits.base):
+            self._note_lost_wildcards(node, operands, place)
             operands = self._without_wildcards(*(cut_runs(runs, 0, width) for runs in operands))
         if node.op is Op.TWO_STATE:
             self.note_guess(node.args[0], "a two-state value, which a simulator makes 0")
@@ -346,6 +347,21 @@ class Linker:
     def _letter(self, bit: Run) -> str:
         """Give "x" or "z" for a linked bit that is one, and otherwise ""."""
         return "x" if bit.base == self._x else "z" if self._is_floating(bit) else ""
+
+    def _note_lost_wildcards(self, test: Node, operands: list[list[Run]], at: Place | None) -> None:
+        """Note each x that is a wildcard in a simulator, but comes through logic or a table."""
+        for arg in test.args:
+            self.note_guess(arg, "a pattern, where a simulator takes it as a wildcard")
+        pins = (
+            self.b.nodes[run.base].pin for runs in operands for run in runs if run.base != CONSTANT
+        )
+        for table in (
+            self._draft.memory_reads[p].memory for p in pins if p in self._draft.memory_reads
+        ):
+            words = self._drivers.initial_values(table, Span(0, table.width))
+            if any("x" in self._draft.digits(word) for _, word in words if word is not None):
+                text = f"a simulator takes an x in {table.name} as a wildcard here"
+                self._draft.note(at, f"{text}; the netlist, like synthesis, does not")
 
     def _without_wildcards(self, left: list[Run], right: list[Run]) -> list[list[Run]]:
         """The sides of an equality, with 0 in both wherever a wire brought an x to either."""
