@@ -53,6 +53,11 @@ def test_wires_that_cancel_and_wires_that_nothing_reads():
     assert [wire.name for wire in kept] == ["first", "second", "u.spare"]
 
 
+def test_one_that_has_no_value_is_left_out_with_a_note():
+    design = designs.from_verilog(module("wire [15:0] p = b, open; (* keep *) wire w = &open;"))
+    assert "the wire w is not kept" in design.notes[0]
+
+
 def test_a_comment_keeps_a_register():
     text = module("wire [15:0] p = b; reg q /* synthesis noprune */; always @(posedge clk) q <= s;")
     assert [each.name for each in designs.from_verilog(text).main.each(Register)] == ["q", "y"]

@@ -61,6 +61,8 @@ FOR_ICARUS = {
         wire [7:0] p = d; endmodule --- wor [7:0] w = b; c u(w, a); assign y = w;""",
     "an output that is read on a wired net": """module c(input i, output o, p); assign o = i, p = o;
         endmodule --- wor w = a[0]; wire p; c u(s, w, p); assign y = p;""",
+    "an output to two wired nets": """module c(input [1:0] i, output [1:0] o); assign o = ~i;
+        endmodule --- wor p = a[0]; wand q = b[0]; c u(op, {p, q}); assign y = {p, q};""",
     "a register with the name of a word": r"""reg [7:0] r [0:1]; reg [7:0] \r[0] ;
         always @(posedge clk) begin r[0] <= a; \r[0] <= b; end assign y = {r[0], \r[0] };""",
     "the size of a variable": """integer k;

@@ -109,7 +109,8 @@ def is_one_net(draft: Draft, instance: Symbol, port: Symbol, outside: Expression
     is_shared = is_resolved or port.direction == ArgumentDirection.InOut
     kinds = {net.netType.netKind for net in (inside, *nets) if _is_resolved_net(net)}
     is_supply = inside.netType.netKind in (_Kind.Supply0, _Kind.Supply1)
-    if is_shared and (len(kinds) > 1 or (is_supply and not is_resolved)):
+    has_other_type = len(kinds) > 1 or (is_supply and not is_resolved)
+    if is_shared and _is_resolved_net(inside) and has_other_type:
         cause = f"the port {port.name!r} joins nets of different types, which cannot be carried"
         raise InputError(cause, draft.place_of(instance))
     return is_resolved

@@ -106,10 +106,13 @@ class LiveState:
         )
         if not drivers or any(each is None or self._drivers.is_storage(each) for each in drivers):
             return None
+        value = self._linker.value(self._draft.placeholder(signal))
+        if self._linker.fault_behind(self._b.runs(value)):  # an error only if an output needs it
+            return None
         bounds = None if signal.dimensions else declared_bounds(signal.symbol.type)
         marks = self._draft.marks(signal.symbol)
         wire = KeptWire(signal.name, signal.width, bounds, attributes=marks, place=signal.place)
-        self.sinks[wire.pin()] = self.need(self._draft.placeholder(signal), signal.place)
+        self.sinks[wire.pin()] = self.need_linked(value, signal.place)
         return wire
 
     def settle(self) -> None:
