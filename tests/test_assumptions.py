@@ -193,7 +193,7 @@ endmodule
 )
 def test_an_assumption_means_what_the_same_text_does_in_the_source(text):
     design = designs.from_verilog(TYPED.replace("TEXT", text), top="m")
-    graph, assumed = design.main.graph, read_assumption(text, design).circuit
+    graph, assumed = design.main.graph, read_assumption(text, design.main).circuit
     circuit = Circuit(graph.nodes)
     circuit.equal(graph.sinks[Pin("output", "holds")], circuit.paste(assumed))
     assert prove(circuit.nodes, 100_000).holds

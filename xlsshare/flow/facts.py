@@ -33,7 +33,7 @@ def with_assumptions(design: Design, texts: Sequence[str], *, trust_assertions: 
     for entity in design.entities:
         found = list(entity.assumptions)
         if texts and entity is design.main:
-            found += [read_assumption(text, design) for text in texts]
+            found += [read_assumption(text, entity) for text in texts]
         if trust_assertions:
             found += _assertions(entity)
         _require_satisfiable(found)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.circuit import Circuit
-from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Pin, logic_behind
 from xlsshare.ir.state import state_variables
@@ -30,14 +30,13 @@ class _Name(NamedTuple):
     value: str = ""
 
 
-def read_assumption(text: str, design: Design) -> Assumption:
+def read_assumption(text: str, entity: Entity) -> Assumption:
     """Read an assumption on the top. Each name has the type that it has in the source.
 
     Raises InputError if the text is no expression, or names what the top does not have.
     """
     from xlsshare.readers.verilog import read_netlist
 
-    entity = design.main
     circuit = Circuit(entity.graph.nodes)
     names, used = _names(entity, circuit), dict[str, str]()
 

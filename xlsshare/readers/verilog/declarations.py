@@ -126,7 +126,7 @@ def check_top_port(draft: Draft, port: Symbol) -> None:
         cause = f"the input {port.name!r} is a pulled or a wired net, which cannot be carried"
         raise InputError(f"{cause}; declare it as a wire", place)
     if _is_resolved_net(inside):
-        if top not in draft.design.compilation.getRoot().topInstances:
+        if draft.has_parent:
             raise InputError(f"its parent may rely on the type of the net {port.name!r}", place)
         text = f"the netlist declares {port.name} as a wire, not as {inside.netType.name}"
         draft.note(place, f"{text}, so nothing outside may drive it")

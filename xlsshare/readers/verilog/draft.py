@@ -249,6 +249,11 @@ class Draft:
             error = InputError(f"{what} assigns {symbol.name}, which no hardware does", place)
             self.unreadable |= dict.fromkeys(self.variables_behind(symbol), error)
 
+    @property
+    def has_parent(self) -> bool:
+        """Say whether the top is an instance inside the design, as when a tree is written."""
+        return self.design.top not in self.design.compilation.getRoot().topInstances
+
     @cached_property
     def defparams(self) -> list[Symbol]:
         return [each for each in find_all(self.design.top, SymbolKind.DefParam) if each.target]

@@ -29,7 +29,7 @@ def run_jobs(draft: Draft, jobs: Sequence[Job]) -> list[Process]:
     while pending:
         for number in pending:
             draft.statics.process = number
-            results[number] = _run_until_it_fits(draft, jobs[number])
+            results[number] = _run_until_it_fits(jobs[number])
         _demote_register_arrays(draft, list(results.values()))
         again = draft.statics.keep_state({n for n, each in results.items() if each.is_clocked})
         pending = [
@@ -40,11 +40,10 @@ def run_jobs(draft: Draft, jobs: Sequence[Job]) -> list[Process]:
     return list(results.values())
 
 
-def _run_until_it_fits(draft: Draft, job: Job) -> Process:
+def _run_until_it_fits(job: Job) -> Process:
     """Run a job, and run it again each time that one of its arrays proves not to be a memory."""
     while True:
         try:
-            draft.statics.is_resetting = False
             return job()
         except NotAMemoryError as misfit:
             misfit.array.is_memory = False

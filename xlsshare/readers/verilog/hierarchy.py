@@ -278,7 +278,7 @@ class Hierarchy:
                 draft.unreadable[symbol] = InputError(cause, driven.get(signal) or signal.place)
                 if signal in driven:
                     raise draft.unreadable[symbol]
-        if self.boxes or draft.design.top not in draft.design.compilation.getRoot().topInstances:
+        if self.boxes or draft.has_parent:
             declarations.refuse_shared_globals(draft)
 
 

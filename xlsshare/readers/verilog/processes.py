@@ -80,7 +80,9 @@ def always_block(draft: Draft, block: Symbol) -> Process:
 def _assertion_alone(draft: Draft, body: Statement, place: Place | None) -> Process:
     """Leave out a block with no event control, as slang makes of an assertion in a module."""
     alone = body.body if body.kind == StatementKind.Block else body
-    if alone.kind in _ASSERTIONS and (alone.kind == _ASSERTIONS[0] or alone.isDeferred):
+    if alone.kind in _ASSERTIONS and (
+        alone.kind == StatementKind.ConcurrentAssertion or alone.isDeferred
+    ):
         interpreter = Interpreter(draft, "combinational")
         interpreter.run(alone)
         return Process([], [], [], place, interpreter.claims)
@@ -115,8 +117,7 @@ def _combinational_block(
 ) -> tuple[Process, Interpreter]:
     """Execute a block that has no clock, and note each variable that it reads too early."""
     # With no match, what `=` assigned must show, so there a promise of a match counts for nothing.
-    is_mixed = "<=" in str(body.syntax) and mixes_assignments(body)
-    interpreter = Interpreter(draft, "latch" if is_mixed else kind)
+    interpreter = Interpreter(draft, "latch" if mixes_assignments(body) else kind)
     interpreter.assigner.may_hold = True
     interpreter.run(body)
     process = combinational_process(draft, interpreter, place)
@@ -242,8 +243,10 @@ class _ClockedBlock:
             store.write(signal, bit, self._b.const((edge.rising == active) != inverted, 1))
         store.push()
         self._draft.statics.is_resetting = any(is_active.values())
-        interpreter.run(self._body)
-        self._draft.statics.is_resetting = False
+        try:
+            interpreter.run(self._body)
+        finally:  # the block runs again if an array proves not to be a memory
+            self._draft.statics.is_resetting = False
         if any(is_active.values()):
             for write in interpreter.evaluator.memories.writes(next(iter(is_active)), None):
                 raise NotAMemoryError(write.memory)
