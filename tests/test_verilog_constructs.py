@@ -77,6 +77,8 @@ FOR_ICARUS = {
     "a read that its guard makes safe": """reg [7:0] t;
         always @* begin y = 0; if (s) t = a; if (s) y = t; t = b; end""",
     "a latch that reads itself": "reg [7:0] q; always @* begin q = s ? a : q; y = q; end",
+    "an event list with a word": """reg [7:0] r [0:3]; always @(posedge clk) r[b[1:0]] <= a;
+        always @(r[op] or op) y = r[op];""",
     "an event list of parts": "always @(a or b[3:0] or s) y = s ? a : b[1:0];",
 }
 
@@ -276,6 +278,8 @@ PASS = "module c(input [15:0] i, output [15:0] o); assign o = i; endmodule ---"
         ("function [7:0] f(input [7:0] v); f = v + b; endfunction assign y = f(a);", "lacks b"),
         ("function [7:0] f(input [7:0] v); f = v + b; endfunction always @* y = f(a);", "lacks b"),
         ("always @(a[0]) y = a;", "lacks a"),
+        ("reg [7:0] r [4]; always @(posedge clk) r[b[1:0]] <= a; always @(r[0] or op) y = r[op];",
+         "lacks r"),
         ("always @(a & b) y = a;", "lacks a"),
         ("assign y = a[0] !== 1'bz;", "no signal is x or z"),
         ("assign y = $isunknown(a);", "no signal is x or z"),

@@ -74,6 +74,7 @@ class MemoryPorts:
         self._draft, self._b, self._store = draft, draft.b, store
         self._ports: list[_Port] = []
         self.used: dict[Signal, None] = {}
+        self.addresses_read: dict[Signal, set[int]] = {}
 
     def write(
         self,
@@ -96,6 +97,7 @@ class MemoryPorts:
         """The word at an address, after the blocking writes so far."""
         b = self._b
         self.used[memory] = None
+        self.addresses_read.setdefault(memory, set()).add(address)
         word = self._draft.read_memory(memory, address)
         for port in self._ports:
             if port.memory is memory and port.is_blocking:

@@ -17,13 +17,18 @@ def missing_from_list(
     An event such as `a & b` sees only some changes of either.
     """
     watcher = Interpreter(draft, "combinational")
+    arrays: set[Signal] = set()  # those that are listed whole
     for part in (part for event in events for part in parts_of(event)):
         if part.kind in NAMES and part.type.isUnpackedArray:
-            watcher.evaluator.memories.used[draft.signal(part.symbol)] = None
+            arrays.add(draft.signal(part.symbol))
         elif part.kind in (*NAMES, *SELECTIONS):
             watcher.evaluator.value(part)
-    arrays, watched = watcher.evaluator.memories.used, watcher.store.outside_reads
-    missing = [memory for memory in body.evaluator.memories.used if memory not in arrays]
+    watched, missing = watcher.store.outside_reads, []
+    for memory, addresses in body.evaluator.memories.addresses_read.items():
+        words = watcher.evaluator.memories.addresses_read.get(memory, set())
+        has_every_word = len(words) >= memory.width // memory.word_width
+        if not (memory in arrays or has_every_word or addresses <= words):
+            missing.append(memory)
     for signal, spans in (*body.store.outside_reads.items(), *body.claim_reads.items()):
         seen = Segments[bool]()
         for span in (*watched.get(signal, ()), *_settled(signal, drivers, draft)):
