@@ -215,3 +215,12 @@ def test_a_loop_of_links(command, arguments):
     for name in ("loop", "loop.v"):
         Path(name).symlink_to(name)
     assert "levels of symbolic links" in command(*arguments.split(), status=2).err
+
+
+def test_a_block_carries_the_inputs_of_its_design(tmp_path):
+    (path := tmp_path / "m.v").write_text(PICK)
+    block = xlsshare.to_pyrtl(xlsshare.load(path))
+    for design in (xlsshare.load(block), xlsshare.optimize_in_place(block, jobs=1).design):
+        with pytest.raises(xlsshare.InputError, match=REFUSAL):
+            xlsshare.save(design, path)
+    assert path.read_text() == PICK

@@ -23,6 +23,7 @@ from xlsshare.ir.graph import Origin
 from xlsshare.readback.logic import Coverage
 from xlsshare.readers.pyrtl import Reading, read_with_objects
 from xlsshare.readers.pyrtl_roms import has_gaps
+from xlsshare.support.inputs import BLOCK_INPUTS, add_inputs
 
 _NAME = "toplevel"  # as `load` names a block
 
@@ -63,6 +64,7 @@ def optimize_in_place(
         for rom in with_gaps
     )
     design = Design(_NAME, (original.entity,), _NAME, notes=notes)
+    add_inputs(getattr(block, BLOCK_INPUTS, ()))
     options = options_for(design, **keywords)
     options = replace(options, kept=options.kept | {*_fixed_reads(original, with_gaps)})
     result, (outcome,) = run(design, options)

@@ -15,7 +15,7 @@ from xlsshare.readers.named_files import with_named_files
 from xlsshare.readers.parameters import refuse_parameters
 from xlsshare.readers.xls import read_xls
 from xlsshare.support.files import AnyPath, read_text, refuse_link_loop, several
-from xlsshare.support.inputs import guarding_inputs
+from xlsshare.support.inputs import BLOCK_INPUTS, guarding_inputs
 
 _VERILOG = (".v", ".sv", ".vh", ".svh")
 SUFFIXES = (".ir", ".v", ".sv", ".py", ".x", ".f")
@@ -37,7 +37,8 @@ def load(
         from xlsshare.readers.pyrtl import read_block
 
         refuse_parameters(parameters, "a pyrtl.Block", None)
-        return read_block(sources[0], top or "toplevel")
+        design = read_block(sources[0], top or "toplevel")
+        return replace(design, inputs=getattr(sources[0], BLOCK_INPUTS, frozenset()))
     paths = [Path(path) for source in sources for path in several(source)]
     folders = tuple(map(Path, several(includes)))
     options = ReadOptions(top, folders, _spelled(defines), _spelled(parameters))

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from xlsshare.errors import EncodingError, InputError
 
+BLOCK_INPUTS = "xlsshare_inputs"  # the attribute in which a `pyrtl.Block` carries its design's
 STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as `read_text` keeps a byte that is not UTF-8
 _COMMENT = re.compile(r"//.*|^\s*#.*|/\*(?s:.*?)\*/", re.MULTILINE)
 

@@ -13,6 +13,7 @@ from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.ir.graph import Signal
 from xlsshare.ir.hierarchy import hardware_of
 from xlsshare.ir.read_ports import without_idle_ports
+from xlsshare.support.inputs import BLOCK_INPUTS
 from xlsshare.writers.labels import labelled
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.pyrtl import write_pyrtl
@@ -93,7 +94,9 @@ def left_out(design: Design, path: Path) -> Iterator[str]:
 def to_pyrtl(design: Design) -> Any:
     """A new `pyrtl.Block`. PyRTL's working block is left alone."""
     named = replace(design, entities=tuple(map(labelled, design.entities)))
-    return block_of(on_implicit_clock(hardware_of(named)), named.main.graph.signals)[0]
+    block, _ = block_of(on_implicit_clock(hardware_of(named)), named.main.graph.signals)
+    setattr(block, BLOCK_INPUTS, design.inputs)
+    return block
 
 
 def block_of(
