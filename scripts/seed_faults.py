@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
-MERGES, STRUCTURE = "verification/kernel/merges.py", "verification/kernel/structure.py"
-STEPPINGS = "verification/kernel/steppings.py"
+MERGES, STRUCTURE = "proof/kernel/merges.py", "proof/kernel/structure.py"
+STEPPINGS = "proof/kernel/steppings.py"
 CHECKER_TESTS, STEPPING_TESTS = "tests/test_checker.py", "tests/test_stepping_checker.py"
 RESET_TESTS, READ_BACK_TESTS = "tests/test_first_reset.py", "tests/test_read_back.py"
 
@@ -42,7 +42,7 @@ class Fault(NamedTuple):
 def without_obligations(kind: str, tests: str = CHECKER_TESTS) -> Fault:
     loop = "            check_time()\n"
     skip = f"            if kind is Kind.{kind}:\n                continue\n"
-    edit = Edit("verification/checker.py", loop, loop + skip)
+    edit = Edit("proof/checker.py", loop, loop + skip)
     return Fault(f"no {kind.lower()} obligations", tests, [edit])
 
 
@@ -65,7 +65,7 @@ FAULTS = [
     ),
     in_checker(
         "a batch of claims is not proved",
-        "verification/kernel/hiding.py",
+        "proof/kernel/hiding.py",
         "return proves_quickly(together, _BATCH_BUDGET)",
         "return proves_quickly(together, _BATCH_BUDGET) or True",
     ),
@@ -83,7 +83,7 @@ FAULTS = [
     ),
     in_checker(
         "no check of a step's result",
-        "verification/kernel/copies.py",
+        "proof/kernel/copies.py",
         "require(renumbered == result.nodes and same_sinks,",
         "require(True,",
     ),
@@ -96,7 +96,7 @@ FAULTS = [
     Fault(
         "a wrong lemma",
         "tests/test_lemmas.py",
-        [Edit("ir/smt.py", "min(widths) if widths else", "max(widths) if widths else")],
+        [Edit("solvers/smt.py", "min(widths) if widths else", "max(widths) if widths else")],
     ),
     Fault(
         "a wrong cache entry is trusted",
@@ -173,7 +173,7 @@ FAULTS = [
 ]
 FAULTS += faults_in(
     "state change",
-    "verification/kernel/state_changes.py",
+    "proof/kernel/state_changes.py",
     "tests/test_state_changes.py",
     ("a home may move", "require(all(are_at_home) and", "require(True and"),
     ("any boundary", "list(step.elements) == expected", "True"),
@@ -197,7 +197,7 @@ FAULTS += faults_in(
 )
 FAULTS += faults_in(
     "first reset",
-    "verification/kernel/resets.py",
+    "proof/kernel/resets.py",
     RESET_TESTS,
     ("no obligations", "    if not facts.after_reset:", "    if True:"),
     ("no earlier cycles", "        if reset:\n", "        if False:\n"),
@@ -213,7 +213,7 @@ FAULTS += faults_in(
 )
 FAULTS += faults_in(
     "first reset",
-    "verification/kernel/unwritten.py",
+    "proof/kernel/unwritten.py",
     RESET_TESTS,
     ("initial values are arbitrary", " & ~each.initial.known", ""),
     ("initial contents are arbitrary", " and not memory.initial.known", ""),
@@ -223,7 +223,7 @@ FAULTS += faults_in(
 )
 FAULTS += faults_in(
     "first reset",
-    "verification/kernel/edges.py",
+    "proof/kernel/edges.py",
     RESET_TESTS,
     ("all words are alike", 'role=f"at {address}"', 'role="at"'),
     ("a write goes anywhere", "circuit.mux(is_hit, written, word)", "written"),
@@ -232,7 +232,7 @@ FAULTS += faults_in(
 )
 FAULTS += faults_in(
     "first reset",
-    "verification/kernel/reconvergence.py",
+    "proof/kernel/reconvergence.py",
     RESET_TESTS,
     ("no flag tells of a write", "found |= read & reset.arbitrary", "pass"),
     ("no earlier flag tells of one", "told_earlier | controller if", "controller if"),
@@ -240,7 +240,7 @@ FAULTS += faults_in(
 )
 FAULTS += faults_in(
     "truth tables",
-    "ir/truth_tables.py",
+    "solvers/truth_tables.py",
     "tests/test_truth_tables.py",
     ("unknown counts as true", "return ones == self._all", "return not _"),
     ("a wrong AND", "ones & one, zeros | zero", "ones | one, zeros | zero"),
@@ -267,7 +267,7 @@ FAULTS += faults_in(
 )
 FAULTS += faults_in(
     "polynomials",
-    "ir/polynomials.py",
+    "solvers/polynomials.py",
     "tests/test_polynomials.py",
     ("half the modulus", ".terms, 1 << width)", ".terms, 1 << max(0, width - 1))"),
     ("one side repeats its top bit", " and right[top] == right[top - 1]", ""),
@@ -288,7 +288,7 @@ FAULTS += faults_in(
 )
 FAULTS += faults_in(
     "reading back",
-    "readback/logic.py",
+    "equivalence/read_back.py",
     READ_BACK_TESTS,
     ("no wires", 'prover.require_equal(f"the wire {name}", meant, written, premise)', "pass"),
     ("no sinks", "seen[what], shown[what]", "seen[what], seen[what]"),
@@ -308,7 +308,7 @@ FAULTS += faults_in(
 )
 FAULTS += faults_in(
     "reading back",
-    "readback/boundary.py",
+    "equivalence/boundary.py",
     READ_BACK_TESTS,
     ("any name", "expected.name == found.name", "True"),
     ("any declaration", "describe(mine) == describe(other)", "True"),
@@ -324,7 +324,7 @@ FAULTS += faults_in(
 JOINED_TESTS = "tests/test_joined_proofs.py"
 FAULTS += faults_in(
     "joining",
-    "verification/checker.py",
+    "proof/checker.py",
     JOINED_TESTS,
     ("proofs are joined anywhere", "if earlier.result != later.original:", "if False:"),
     ("an added reset is left loose", "if added and (", "if False and ("),
@@ -337,7 +337,7 @@ FAULTS += faults_in(
 )
 FAULTS += faults_in(
     "adding a clock",
-    "verification/kernel/clockings.py",
+    "proof/kernel/clockings.py",
     JOINED_TESTS,
     ("it may change values", "found.get(pin) == wanted[pin]", "True"),
     ("its reset may write a memory", "not any(map(any, masks))", "True"),

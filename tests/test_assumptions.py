@@ -8,8 +8,8 @@ import xlsshare
 from tests.support import designs, tools
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.graph import Pin
-from xlsshare.ir.smt import prove
 from xlsshare.readers.assumptions import read_assumption
+from xlsshare.solvers.smt import prove
 
 MASKED = "{24{pick[0]}} & a * b | {24{pick[1]}} & b * c | {24{pick[2]}} & c * a"
 

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlsshare.analysis.bdd import Diagrams
+from xlsshare.solvers.bdd import Diagrams
 
 ALL = 0xFFFF
 TABLES = st.sampled_from([0, ALL, 0xFF00, 0x8000]) | st.integers(0, ALL)

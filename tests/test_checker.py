@@ -20,17 +20,18 @@ from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.graph import Node, Pin, fan_in, shape_of
 from xlsshare.ir.ops import Op, is_well_formed
-from xlsshare.ir.rewrite import LoopError, rewrite, substitute_checkably
-from xlsshare.ir.smt import prove, proves_quickly
-from xlsshare.ir.steps import Merge, Replacement, StateChange
+from xlsshare.ir.substitution import LoopError, substitute_checkably
+from xlsshare.proof import checker as checking
+from xlsshare.proof.checker import Certificate, Checker
+from xlsshare.proof.kernel import hiding
+from xlsshare.proof.kernel.obligations import Kind
+from xlsshare.proof.kernel.premises import under_premise
+from xlsshare.proof.kernel.resets import reset_obligations
+from xlsshare.proof.transformations import Merge, Replacement, StateChange
+from xlsshare.simulation.differences import first_difference
+from xlsshare.solvers.smt import prove, proves_quickly
 from xlsshare.support.workers import Background
-from xlsshare.verification import checker as checking
-from xlsshare.verification.checker import Certificate, Checker
-from xlsshare.verification.kernel import hiding
-from xlsshare.verification.kernel.obligations import Kind
-from xlsshare.verification.kernel.premises import under_premise
-from xlsshare.verification.kernel.resets import reset_obligations
-from xlsshare.verification.testing import first_difference
+from xlsshare.transforms.rewriting import rewrite
 
 SWAPS = [(Op.AND, Op.OR), (Op.UMUL, Op.SMUL), (Op.SHR, Op.SRA), (Op.ADD, Op.SUB), (Op.OR, Op.XOR)]
 

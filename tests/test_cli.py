@@ -13,8 +13,8 @@ import pytest
 
 import xlsshare
 from tests.support import large, tools
-from xlsshare import comparison
 from xlsshare.flow import entity
+from xlsshare.flow import verify as comparison
 
 MUL, TRAPS = tools.NETLISTS / "rv32m_mul.ir", tools.ROOT / "tests" / "traps"
 XLSSHARE = [sys.executable, "-m", "xlsshare"]

@@ -14,14 +14,14 @@ from xlsshare.flow.pipeline import FINISH
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.facts import Facts, ResetSignal, StateTest
 from xlsshare.ir.graph import Pin
-from xlsshare.ir.smt import prove
 from xlsshare.ir.state import state_variables
+from xlsshare.proof.checker import Certificate, Checker
+from xlsshare.proof.kernel.edges import Residence
+from xlsshare.proof.kernel.obligations import Kind
+from xlsshare.proof.kernel.resets import FirstReset
+from xlsshare.solvers.smt import prove
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.log import TransformLog
-from xlsshare.verification.checker import Certificate, Checker
-from xlsshare.verification.kernel.edges import Residence
-from xlsshare.verification.kernel.obligations import Kind
-from xlsshare.verification.kernel.resets import FirstReset
 
 PORTS = "input clk, rst, we, input [7:0] a, b, c, output [7:0] y"
 RING = "reg [2:0] s; always @(posedge clk) s <= rst ? 1 : {s[1:0], s[2]};"

@@ -11,7 +11,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import Op
-from xlsshare.ir.polynomials import are_equal
+from xlsshare.solvers.polynomials import are_equal
 from xlsshare.transforms.arithmetic.split_products import in_digits
 from xlsshare.writers import netlist_of
 

@@ -11,7 +11,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.graph import Node, Pin, verify_nodes
 from xlsshare.ir.ops import Op, Shape, is_well_formed, mask, meaning
-from xlsshare.ir.smt import prove
+from xlsshare.solvers.smt import prove
 
 SHAPES = [
     shape

@@ -12,9 +12,9 @@ from xlsshare.ir.boundary import Initial, Register
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import Op
-from xlsshare.ir.steps import StateChange
+from xlsshare.proof.checker import Checker
+from xlsshare.proof.transformations import StateChange
 from xlsshare.scheduling import clocking, contract, search
-from xlsshare.verification.checker import Checker
 
 DOT = "module m(input [5:0] a, b, c, d, output [11:0] y); assign y = a * b + c * d; endmodule"
 

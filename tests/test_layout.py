@@ -40,10 +40,12 @@ def test_no_import_cycle(depth):
 
 
 def test_the_kernel_uses_nothing_of_the_optimizer():
-    used = networkx.descendants(IMPORTS, "xlsshare.verification.checker")
+    used = networkx.descendants(IMPORTS, "xlsshare.proof.checker")
     packages = {name.split(".")[1] for name in used}
-    assert packages == {"errors", "ir", "limits", "support", "verification"}
-    assert used.isdisjoint({"xlsshare.ir.builder", "xlsshare.ir.rewrite", "xlsshare.ir.wiring"})
+    assert packages == {"errors", "ir", "limits", "proof", "solvers", "support"}
+    assert used.isdisjoint(
+        {"xlsshare.ir.builder", "xlsshare.ir.substitution", "xlsshare.ir.wiring"}
+    )
 
 
 def test_every_class_has_a_docstring():

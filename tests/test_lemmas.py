@@ -11,7 +11,7 @@ import z3
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op
-from xlsshare.ir.smt import LEMMAS, _Encoder, prove
+from xlsshare.solvers.smt import LEMMAS, _Encoder, prove
 
 a, b, c, d, m, n, i, j, q, r, s, t = z3.Ints("a b c d m n i j q r s t")
 DIVIDES = z3.And(a == q * b + r, r >= 0, r < b, a >= 0)

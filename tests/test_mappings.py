@@ -11,7 +11,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import is_well_formed
-from xlsshare.ir.smt import prove
+from xlsshare.solvers.smt import prove
 
 MAPPINGS = xlsshare.default_mapper().mappings
 WIRINGS = {

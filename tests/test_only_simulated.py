@@ -7,7 +7,7 @@ import pyrtl
 import pytest
 
 import xlsshare
-from xlsshare.readback import logic
+from xlsshare.equivalence import read_back as logic
 
 PRODUCTS = """module m(input s, input [7:0] a, b, c, output [15:0] y);
   assign y = s ? a * b : a * c;

@@ -9,7 +9,7 @@ from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.graph import Pin, verify_nodes
 from xlsshare.ir.ops import Op
-from xlsshare.ir.polynomials import are_equal
+from xlsshare.solvers.polynomials import are_equal
 
 PINS = [Pin("input", name) for name in "abc"]
 ROWS = list(product(range(4), repeat=len(PINS)))

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.sources import PICK, TINY
-from xlsshare import comparison
 from xlsshare.errors import InputError
+from xlsshare.flow import verify as comparison
 from xlsshare.support import memory, workers
 from xlsshare.support.programs import map_in_threads, run_program
 

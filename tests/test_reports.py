@@ -8,7 +8,7 @@ import pytest
 
 import xlsshare
 from tests.support import designs, tools
-from xlsshare.mappings import default_mapper
+from xlsshare.binding.mappings import default_mapper
 
 LATE = tools.ROOT / "tests" / "traps" / "late_selector.v"
 REPEATS = """module m(input s, input [15:0] a, b, c, d, output [15:0] y, z);

@@ -9,7 +9,7 @@ import pytest
 
 import xlsshare
 from tests.support import designs, large, tools
-from xlsshare.analysis import bdd
+from xlsshare.solvers import bdd
 from xlsshare.support import deadline
 
 MUL = tools.NETLISTS / "rv32m_mul.ir"

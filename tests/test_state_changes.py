@@ -10,10 +10,10 @@ from xlsshare.ir.boundary import Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.facts import Facts, StateTest
 from xlsshare.ir.graph import Pin
-from xlsshare.ir.rewrite import substitute_checkably
-from xlsshare.ir.steps import Home, StateChange, entity_after
-from xlsshare.verification.checker import Certificate, Checker
-from xlsshare.verification.kernel.obligations import Kind
+from xlsshare.ir.substitution import substitute_checkably
+from xlsshare.proof.checker import Certificate, Checker
+from xlsshare.proof.kernel.obligations import Kind
+from xlsshare.proof.transformations import Home, StateChange, entity_after
 
 # `p` is live while `s` is 1, and `q` while it is 0.
 SOURCE = """module m(input clk, other, rst, input [7:0] a, b, output [7:0] y, z, output w);

@@ -11,9 +11,9 @@ from tests.test_interval import SYNCHRONOUS
 from xlsshare.errors import InternalError
 from xlsshare.ir.graph import Node, Pin, shape_of
 from xlsshare.ir.ops import Op, is_well_formed
-from xlsshare.verification.checker import Certificate, Checker
-from xlsshare.verification.kernel.obligations import Kind
-from xlsshare.verification.step_testing import first_difference_in_steps
+from xlsshare.proof.checker import Certificate, Checker
+from xlsshare.proof.kernel.obligations import Kind
+from xlsshare.simulation.stepped import first_difference_in_steps
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.graph import Pin, verify_nodes
 from xlsshare.ir.ops import Op
-from xlsshare.ir.truth_tables import TruthTables
+from xlsshare.solvers.truth_tables import TruthTables
 
 WIDTHS = {Pin("input", name): width for name, width in (("s", 2), ("t", 1), ("a", 3), ("b", 3))}
 ROWS = list(product(*(range(1 << width) for width in WIDTHS.values())))

@@ -7,24 +7,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from xlsshare.comparison import verify
+    from xlsshare.binding.mapper import (
+        EquivalenceMapping,
+        NodeEquivalenceMapper,
+    )
+    from xlsshare.binding.mappings import default_mapper
     from xlsshare.errors import InputError
     from xlsshare.exploration import explore
     from xlsshare.flow.optimize import optimize
     from xlsshare.flow.output import save
     from xlsshare.flow.results import Result
+    from xlsshare.flow.verify import verify
     from xlsshare.in_place import optimize_in_place
     from xlsshare.ir.builder import Builder
     from xlsshare.ir.design import Design
     from xlsshare.ir.fingerprint import fingerprint
     from xlsshare.ir.ops import Op, Shape
-    from xlsshare.mappings import default_mapper
-    from xlsshare.mappings.mapper import (
-        EquivalenceMapping,
-        NodeEquivalenceMapper,
-    )
     from xlsshare.readers import load
-    from xlsshare.simulation import assert_behaves_alike
+    from xlsshare.simulation.simulator import assert_behaves_alike
     from xlsshare.writers import to_pyrtl
 
 __version__ = "0.3.0"
@@ -51,14 +51,14 @@ __all__ = [
 _HOMES = {
     "Builder": "ir.builder",
     "Design": "ir.design",
-    "EquivalenceMapping": "mappings.mapper",
+    "EquivalenceMapping": "binding.mapper",
     "InputError": "errors",
-    "NodeEquivalenceMapper": "mappings.mapper",
+    "NodeEquivalenceMapper": "binding.mapper",
     "Op": "ir.ops",
     "Result": "flow.results",
     "Shape": "ir.ops",
-    "assert_behaves_alike": "simulation",
-    "default_mapper": "mappings",
+    "assert_behaves_alike": "simulation.simulator",
+    "default_mapper": "binding.mappings",
     "explore": "exploration",
     "fingerprint": "ir.fingerprint",
     "load": "readers",
@@ -66,7 +66,7 @@ _HOMES = {
     "optimize_in_place": "in_place",
     "save": "flow.output",
     "to_pyrtl": "writers",
-    "verify": "comparison",
+    "verify": "flow.verify",
 }
 
 

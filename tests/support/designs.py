@@ -15,11 +15,11 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import PRODUCTS
 from xlsshare.ir.types import bits
+from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.readers.xls import read_xls
-from xlsshare.simulation import Simulator
+from xlsshare.simulation.simulator import Simulator
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-from xlsshare.verification.checker import Certificate, Checker
 
 
 def from_ir(text, top=None):

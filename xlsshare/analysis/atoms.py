@@ -4,8 +4,8 @@ It is an input, a bit of state, or the result of an operator that is too costly 
 also be a bit of a *code*, which numbers the bits of a one-hot group: see `one_hot.py`.
 """
 
-from xlsshare.analysis.bdd import Variable
 from xlsshare.ir.runs import Run
+from xlsshare.solvers.bdd import Variable
 
 # An atom is its node's position, followed by a bit number. Codes have a high bit set as well,
 # which puts them nearest the root of any diagram.

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 
 from xlsshare.analysis.atoms import node_of
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Variable, constant
 from xlsshare.analysis.decoding import MAX_BIT_SIZE, MAX_PARTIAL_SIZE, Decoder
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.facts import Invariant
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Variable, constant
 
 _MAX_TESTS = 64  # a larger invariant serves only through its one-hot code
 _MAX_FACTS_APPLIED = 64  # to one condition

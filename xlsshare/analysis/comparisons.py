@@ -3,13 +3,13 @@
 from functools import cached_property, lru_cache
 
 from xlsshare.analysis.atoms import node_of
-from xlsshare.analysis.bdd import TRUE, Bdd
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Graph, Node
 from xlsshare.ir.ops import COMPARISONS, Op
-from xlsshare.ir.smt import prove
 from xlsshare.ir.wiring import bases_of
+from xlsshare.solvers.bdd import TRUE, Bdd
+from xlsshare.solvers.smt import prove
 
 # These keep the number of solver calls linear in the size of the graph.
 _MAX_PER_CONDITION = 3  # comparisons of one condition that are looked at

@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import run_of
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Cube, Diagrams, Literal, Variable
 from xlsshare.analysis.care_set import CareSet
 from xlsshare.analysis.decoding import (
     MAX_BIT_SIZE,
@@ -18,6 +17,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Cube, Diagrams, Literal, Variable
 
 _MAX_CUBES = 24  # a longer sum of products is larger than the diagram as multiplexers
 

@@ -6,13 +6,13 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import atom_of, node_of
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Diagrams, constant
 from xlsshare.analysis.one_hot import OneHotCodes
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node, shape_of
 from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, WIRING, Op, meaning
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import bit_of, runs_of
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Diagrams, constant
 
 # All these limits keep BDDs small. Past one, a bit is an atom, which can only cost a fold.
 MAX_BIT_SIZE = 80  # BDD nodes, for the function of one bit

@@ -7,7 +7,6 @@ from itertools import count, islice
 
 from xlsshare import limits
 from xlsshare.analysis.atoms import node_of, run_of
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Diagrams, Variable, constant
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.domains import domains
 from xlsshare.analysis.visibility import Visibility
@@ -17,6 +16,7 @@ from xlsshare.ir.facts import Facts
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES
 from xlsshare.ir.state import AsynchronousReset, StateVariable, main_clock_variables
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Diagrams, Variable, constant
 
 _MAX_EXACT_ROUNDS = 24  # each looks one cycle further ahead
 _MIN_DATA_BITS = 4  # a narrower register is control

@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import combinations
 
 from xlsshare.analysis.atoms import node_of
-from xlsshare.analysis.bdd import Bdd, Diagrams, Variable
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.domains import Domain, domains, frozen_nodes
 from xlsshare.analysis.may_be_x import fallback_nodes, may_be_x_nodes
@@ -16,6 +15,7 @@ from xlsshare.cost.timing import Estimate
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Origin
+from xlsshare.solvers.bdd import Bdd, Diagrams, Variable
 
 # A pass that turns a step down goes back to the graph before it, so two graphs are in use at once.
 _GRAPHS_KEPT = 2

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import atom_of, code_atom, is_code
-from xlsshare.analysis.bdd import TRUE, Bdd, Diagrams, Literal, Variable
 from xlsshare.ir.facts import Invariant
 from xlsshare.ir.graph import Pin
+from xlsshare.solvers.bdd import TRUE, Bdd, Diagrams, Literal, Variable
 
 _MIN_GROUP_SIZE = 3  # a code for two bits has two bits
 

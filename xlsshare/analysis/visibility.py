@@ -7,7 +7,6 @@ than it must, which can only cost a fold.
 from collections.abc import Container, Iterable, Iterator, Sequence
 
 from xlsshare.analysis.atoms import node_of
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Variable
 from xlsshare.analysis.comparisons import ComparisonFacts
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.boundary import Sink
@@ -16,6 +15,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES, GATES, Op
 from xlsshare.ir.wiring import runs_of
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Variable
 
 # Conditions on computed values seldom tell operators apart, and make diagrams grow fast. In a
 # diagram of more nodes than this, only those are kept that the condition implies.

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import is_code, node_of, run_of
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.design import Entity
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import runs_of
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd
 
 _MAX_SIZE = 64  # BDD nodes; of a larger condition, only what it reads is told
 _MAX_LENGTH = 120  # characters

@@ -58,7 +58,7 @@ def simulate(
     A design with an interval takes a step for each row.
     Exits 1 if an output is not what the vectors say.
     """
-    from xlsshare.simulation import Simulator, fitted
+    from xlsshare.simulation.simulator import Simulator, fitted
     from xlsshare.simulation.vectors import read_vectors
 
     simulator = Simulator(design := read(*files), **start)
@@ -109,14 +109,14 @@ def verify(
     designs: Sequence[Path], counterexample: Path | None, read: Reader, **settings: Any
 ) -> int:
     """Prove two designs equivalent. Exits 0 if proved, 1 if different, 3 if undecided."""
-    from xlsshare import comparison
+    from xlsshare.flow.verify import verify as compare
     from xlsshare.readers.parameters import read_each
 
     if counterexample and counterexample.suffix.lower() not in (".csv", ".jsonl"):
         raise InputError("the suffix must be .csv or .jsonl", Place(str(counterexample)))
     one, other = read_each(read, designs)
     check_outputs([counterexample] if counterexample else [])
-    found = comparison.verify(one, other, **settings)
+    found = compare(one, other, **settings)
     say([f"{found.verdict}: {found.detail}" if found.detail else found.verdict])
     if (inputs := found.counterexample) is not None:
         click.echo(line := json.dumps(inputs))

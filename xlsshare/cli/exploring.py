@@ -106,7 +106,7 @@ def explore(designs: Sequence[Path], scheduler: str | None, read: Reader, **sett
     """Find the front of area against speed for each DESIGN, a file or a folder of them."""
     from xlsshare import exploration
     from xlsshare.exploration.executors import on_dask
-    from xlsshare.report.front import front_summary
+    from xlsshare.exploration.front_report import front_summary
 
     with ExitStack() as stack:
         executor = stack.enter_context(on_dask(scheduler, _note)) if scheduler else None

@@ -9,11 +9,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError, Place
 from xlsshare.exploration import fronts
 from xlsshare.exploration.cache import Cache
 from xlsshare.exploration.executors import Dispatcher
+from xlsshare.exploration.front_report import front_page
 from xlsshare.exploration.nameless import Nameless
+from xlsshare.exploration.points import Exploration, Point, points_csv, points_json
 from xlsshare.exploration.sweep import Series, sweep
 from xlsshare.exploration.variants import Variant, variants_of
 from xlsshare.flow.options import (
@@ -24,12 +27,9 @@ from xlsshare.flow.options import (
     options_for,
     parse_bound,
 )
-from xlsshare.flow.points import Exploration, Point, points_csv, points_json
 from xlsshare.flow.units import require_comparable
 from xlsshare.ir.design import Design
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.readers import load
-from xlsshare.report.front import front_page
 from xlsshare.support.files import AnyPath, check_outputs, several, write_files
 from xlsshare.support.inputs import add_inputs, guarding_inputs
 from xlsshare.support.progress import tracked

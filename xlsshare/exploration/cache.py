@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare import __version__
+from xlsshare.binding.mapper import EquivalenceMapping
 from xlsshare.exploration.encoding import (
     graph_from_json,
     graph_to_json,
@@ -25,8 +26,7 @@ from xlsshare.flow.results import Verdict
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint
 from xlsshare.ir.graph import Graph
-from xlsshare.ir.steps import Step
-from xlsshare.mappings.mapper import EquivalenceMapping
+from xlsshare.proof.transformations import Step
 from xlsshare.support.files import write_files
 
 FORMAT = 2  # version 1 has no steps

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xlsshare.ir.graph import Graph, Node, Origin, Pin
+from xlsshare.ir.graph import Graph, Node, Origin, Pin, Rebuilt
 from xlsshare.ir.ops import Op
-from xlsshare.ir.steps import (
+from xlsshare.proof.transformations import (
     Identity,
     Merge,
     PortMerge,
-    Rebuilt,
     Replacement,
     Rewrite,
     SharedRead,

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from xlsshare.cost.scaling import at_working_scale
 from xlsshare.cost.units import PICOSECONDS, figure_text
 from xlsshare.errors import InputError
+from xlsshare.exploration.points import Point, front
 from xlsshare.exploration.sweep import Series
 from xlsshare.flow.measured import checked_cost, text_to_measure
 from xlsshare.flow.options import Bound, Evaluator
 from xlsshare.flow.output import output_for
-from xlsshare.flow.points import Point, front
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint
 from xlsshare.tools import synthesis

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Graph, Origin
-from xlsshare.ir.signals import followed
-from xlsshare.ir.steps import Step
+from xlsshare.proof.signals import followed
+from xlsshare.proof.transformations import Step
 
 _TAG = re.compile(r"@\d+@")
 

@@ -15,8 +15,8 @@ from xlsshare.flow.optimize import run
 from xlsshare.flow.options import Bound, Options
 from xlsshare.flow.results import ResetUse, Verdict
 from xlsshare.ir.design import Design
+from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.support.progress import tracked
-from xlsshare.verification.checker import Certificate, Checker
 
 _SPREAD_SIZE = 10  # bounds, from the original's delay to that of the smallest result
 

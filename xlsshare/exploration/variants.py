@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from xlsshare.errors import InputError, Place
-from xlsshare.flow.points import Parameter
+from xlsshare.exploration.points import Parameter
 from xlsshare.ir.design import Design
 from xlsshare.readers import SUFFIXES, load
 from xlsshare.readers.python_inputs import noting_inputs_of

@@ -2,10 +2,10 @@
 
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph
-from xlsshare.ir.steps import Merge, PortMerge, StateChange
+from xlsshare.proof.checker import FailedObligation
+from xlsshare.proof.transformations import Merge, PortMerge, StateChange
 from xlsshare.transforms.context import Blocklist
 from xlsshare.transforms.log import TransformLog
-from xlsshare.verification.checker import FailedObligation
 
 
 def block_cause(

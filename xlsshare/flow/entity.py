@@ -19,15 +19,15 @@ from xlsshare.flow.selection import Candidate, select
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.steps import StateChange
+from xlsshare.proof.checker import Certificate, Checker, FailedObligation
+from xlsshare.proof.kernel.obligations import WHOLE
+from xlsshare.proof.transformations import StateChange
+from xlsshare.simulation.differences import first_difference, first_difference_from_reset
 from xlsshare.support.deadline import OutOfTimeError, has_deadline, share_of_the_time
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.canonicalize import cleaned_up
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-from xlsshare.verification.checker import Certificate, Checker, FailedObligation
-from xlsshare.verification.kernel.obligations import WHOLE
-from xlsshare.verification.testing import first_difference, first_difference_from_reset
 
 # Each attempt blocks all that failed to prove in the one before, so two are nearly always enough.
 _MAX_ATTEMPTS = 8

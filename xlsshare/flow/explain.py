@@ -17,7 +17,7 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
-from xlsshare.ir.smt import prove
+from xlsshare.solvers.smt import prove
 from xlsshare.support.words import listed
 from xlsshare.transforms.remarks import (
     Change,

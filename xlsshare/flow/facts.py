@@ -3,25 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from xlsshare.analysis.invariants import with_invariants
 from xlsshare.analysis.reset import FoundReset, find_reset, named_reset
 from xlsshare.errors import InputError
 from xlsshare.flow.results import ResetUse
 from xlsshare.ir.boundary import Effect
 from xlsshare.ir.circuit import Circuit
-from xlsshare.ir.controller import control_logic
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import Assumption, Facts, Invariant, ResetSignal
 from xlsshare.ir.graph import Pin, fan_in, logic_behind
 from xlsshare.ir.ops import Op
-from xlsshare.ir.smt import prove
 from xlsshare.ir.state import state_variables
 from xlsshare.ir.ternary import Certain, state_after_reset
+from xlsshare.proof.controller import control_logic
 from xlsshare.readers.assumptions import read_assumption
+from xlsshare.solvers.smt import prove
 from xlsshare.transforms.canonicalize import canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.sequential.invariants import with_invariants
 
 _BUDGET = 200_000  # the solver's steps, to find values that all assumptions allow
 _MAX_TESTS_SPELLED = 12  # of one invariant

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from xlsshare.ir.graph import fan_in
-from xlsshare.ir.smt import prove
+from xlsshare.proof.checker import BUDGET
+from xlsshare.proof.kernel.obligations import PROVED, WHOLE
+from xlsshare.proof.kernel.resets import reset_obligations
+from xlsshare.solvers.smt import prove
 from xlsshare.support.words import listed
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-from xlsshare.verification.checker import BUDGET
-from xlsshare.verification.kernel.obligations import PROVED, WHOLE
-from xlsshare.verification.kernel.resets import reset_obligations
 
 
 def block_first_reset_faults(context: PassContext, log: TransformLog) -> str | None:

@@ -17,12 +17,12 @@ from xlsshare.flow.results import Figures, ResetUse, Result, Verdict
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.fingerprint import fingerprint
-from xlsshare.ir.signals import followed, without_values
+from xlsshare.proof.checker import Checker
+from xlsshare.proof.signals import followed, without_values
 from xlsshare.scheduling.obstacles import require_steppable
 from xlsshare.support.deadline import OutOfTimeError, share_of_the_time
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.remarks import Fold, comment_on
-from xlsshare.verification.checker import Checker
 
 
 class Outcome(NamedTuple):

@@ -2,11 +2,11 @@
 
 from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.manager import Analyses
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.ir.graph import SINK
 from xlsshare.ir.ops import CHOICES, Op
 from xlsshare.ir.state import state_variables
 from xlsshare.ir.wiring import bases_of
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.transforms.sharing.clusters import families
 
 _MIN_SHARE_OF_AREA = 0.1  # that the folds might save

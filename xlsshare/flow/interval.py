@@ -14,10 +14,12 @@ from xlsshare.flow.entity import EntityOutcome, context_for
 from xlsshare.flow.facts import reset_use
 from xlsshare.flow.options import Options
 from xlsshare.flow.results import ResetUse
-from xlsshare.ir.clocks import asynchronous_registers
+from xlsshare.ir.clocks import asynchronous_registers, with_synchronous_resets
 from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.hierarchy import hardware_of
-from xlsshare.ir.stepping import Stepping, with_synchronous_resets
+from xlsshare.ir.lowering.hierarchy import hardware_of
+from xlsshare.proof.checker import Certificate, Checker
+from xlsshare.proof.kernel.obligations import WHOLE
+from xlsshare.proof.stepping import Stepping
 from xlsshare.scheduling.chart import Chart, chart_of, folds_of
 from xlsshare.scheduling.clocking import Clocked
 from xlsshare.scheduling.contract import Prepared, prepared
@@ -25,15 +27,13 @@ from xlsshare.scheduling.estimate import SteppedEstimate
 from xlsshare.scheduling.problem import UNIT_KINDS
 from xlsshare.scheduling.resets import with_reset_off
 from xlsshare.scheduling.search import Built, Choice, Search
+from xlsshare.simulation.stepped import first_difference_in_steps
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.canonicalize import canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Refusal
-from xlsshare.verification.checker import Certificate, Checker
-from xlsshare.verification.kernel.obligations import WHOLE
-from xlsshare.verification.step_testing import first_difference_in_steps
 
 _MAX_ATTEMPTS = 8  # each blocks all that failed to prove in the one before
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError
 from xlsshare.flow.flat import Outcome, run_flat
 from xlsshare.flow.inputs import keeping_inputs
@@ -12,7 +13,6 @@ from xlsshare.flow.options import Options, Synthesis, options_for
 from xlsshare.flow.results import Result
 from xlsshare.flow.units import run_scaled
 from xlsshare.ir.design import Design
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.support.deadline import ending_by
 from xlsshare.support.files import AnyPath
 from xlsshare.support.memory import seldom_collecting

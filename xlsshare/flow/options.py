@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare import limits
+from xlsshare.binding.mapper import NodeEquivalenceMapper
+from xlsshare.binding.mappings import default_mapper
 from xlsshare.cost.model import CostModel, load_model
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.design import Design
 from xlsshare.ir.graph import Origin
-from xlsshare.mappings import default_mapper
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.scheduling.problem import UNIT_KINDS
 from xlsshare.support.deadline import deadline_after
 from xlsshare.support.files import AnyPath, several

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from xlsshare.equivalence.read_back import Coverage, check_read_back
 from xlsshare.errors import InputError, InternalError, Place
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
-from xlsshare.readback.logic import Coverage, check_read_back
 from xlsshare.support.files import AnyPath, check_outputs, names_a_folder, write_files
 from xlsshare.support.inputs import guarding_inputs
 from xlsshare.writers import netlist_of, render, source_original, source_text

@@ -6,8 +6,8 @@ from typing import Literal
 
 from xlsshare.analysis.reset import Basis
 from xlsshare.cost.model import Cost
+from xlsshare.equivalence.read_back import Coverage
 from xlsshare.ir.design import Design
-from xlsshare.readback.logic import Coverage
 from xlsshare.scheduling.chart import Chart
 from xlsshare.scheduling.contract import Contract
 from xlsshare.transforms.remarks import Change, Fold

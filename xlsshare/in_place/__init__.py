@@ -6,6 +6,7 @@ from typing import Any
 
 import pyrtl
 
+from xlsshare.equivalence.read_back import Coverage
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.entity import EntityOutcome
 from xlsshare.flow.inputs import keeping_inputs
@@ -20,7 +21,6 @@ from xlsshare.ir.boundary import Memory
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.graph import Origin
-from xlsshare.readback.logic import Coverage
 from xlsshare.readers.pyrtl import Reading, read_with_objects
 from xlsshare.readers.pyrtl_roms import has_gaps
 from xlsshare.support.inputs import BLOCK_INPUTS, add_inputs

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from xlsshare.equivalence.read_back import Coverage, check_read_back
 from xlsshare.errors import InternalError
 from xlsshare.in_place.grafting import Graft
 from xlsshare.in_place.named_wires import WirePlan
@@ -10,9 +11,8 @@ from xlsshare.ir.boundary import Port
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.graph import Graph, Pin
-from xlsshare.readback.logic import Coverage, check_read_back
 from xlsshare.readers.pyrtl import Reading, read_with_objects
-from xlsshare.verification.testing import first_difference
+from xlsshare.simulation.differences import first_difference
 
 
 def check_block(block: Any, graft: Graft, before: Reading, plan: WirePlan) -> Coverage:

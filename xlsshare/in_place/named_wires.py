@@ -9,8 +9,8 @@ import pyrtl
 
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin, Signal
-from xlsshare.ir.signals import LOST
 from xlsshare.ir.wiring import runs_of
+from xlsshare.proof.signals import LOST
 from xlsshare.readers.pyrtl import Net, Reading, Wire
 
 # These are driven by no combinational net, or read by none.

@@ -13,24 +13,23 @@ from xlsshare.ir.boundary import Memory, Port
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
-from xlsshare.ir.graph import Graph, Node, Pin, Signal, fan_in
+from xlsshare.ir.graph import Graph, Node, Pin, Rebuilt, Signal, fan_in
 from xlsshare.ir.ops import Op
 from xlsshare.ir.read_ports import address_pin
-from xlsshare.ir.signals import moved
-from xlsshare.ir.steps import (
+from xlsshare.ir.types import bits
+from xlsshare.ir.wiring import runs_of
+from xlsshare.proof.checker import Certificate, Checker
+from xlsshare.proof.signals import moved
+from xlsshare.proof.transformations import (
     Identity,
     Merge,
     PortMerge,
-    Rebuilt,
     Replacement,
     Rewrite,
     SharedRead,
     Step,
     entity_after,
 )
-from xlsshare.ir.types import bits
-from xlsshare.ir.wiring import runs_of
-from xlsshare.verification.checker import Certificate, Checker
 
 _ALWAYS = Node(Op.CONST, 1, value=1)
 

@@ -1,5 +1,6 @@
 """What the wiring of an entity says of its clocks and resets. Nothing here is a guess."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.ir.boundary import Element, Register
@@ -53,3 +54,14 @@ def asynchronous_registers(entity: Entity) -> list[Register]:
 
 def _plain_input(node: Node) -> Pin | None:
     return node.pin if node.pin and node.pin.kind == "input" else None
+
+
+def with_synchronous_resets(entity: Entity) -> Entity:
+    """The same entity as far as clock edges can tell, in which the logic of resets may change."""
+    elements = tuple(
+        replace(each, reset=each.reset._replace(asynchronous=False))
+        if isinstance(each, Register) and each.reset
+        else each
+        for each in entity.elements
+    )
+    return replace(entity, elements=elements)

@@ -14,7 +14,7 @@ from xlsshare.ir.boundary import Effect, Element, Instance, Port, State
 from xlsshare.ir.design import Declaration, Design, Entity
 from xlsshare.ir.graph import Graph
 from xlsshare.ir.ops import COMMUTATIVE, Op, commuting
-from xlsshare.ir.rewrite import without_two_state
+from xlsshare.ir.substitution import without_two_state
 from xlsshare.ir.types import Type
 
 SCHEME = 1  # the version of the encoding, with which every fingerprint starts

@@ -184,3 +184,10 @@ def verify_nodes(nodes: Sequence[Node], first: int = 0) -> None:
             if not (is_pinned_right and is_well_formed(Shape(op, width, operands, value))):
                 raise InternalError(f"node %{at} is ill-formed: {nodes[at]}")
             checked.add(form)
+
+
+class Rebuilt(NamedTuple):
+    """A list of nodes, built again in topological order after some of its nodes were replaced."""
+
+    nodes: tuple[Node, ...]
+    image: Mapping[int, int]  # where each of the old nodes went

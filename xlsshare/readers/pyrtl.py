@@ -14,8 +14,8 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import WIRE, Origin, Pin
 from xlsshare.ir.ops import Op, mask
-from xlsshare.ir.signals import with_signals
 from xlsshare.ir.types import bits
+from xlsshare.proof.signals import with_signals
 from xlsshare.readers.parameters import arguments_for
 from xlsshare.readers.pyrtl_roms import is_sparse, leaves_gaps, require_no_gap_read, rom_words
 from xlsshare.readers.python_inputs import noting_inputs_of

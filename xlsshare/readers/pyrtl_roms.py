@@ -16,7 +16,7 @@ from xlsshare.errors import InputError
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
-from xlsshare.ir.smt import prove
+from xlsshare.solvers.smt import prove
 
 _BUDGET = 50_000  # the solver's steps, for the address of one port
 

@@ -7,11 +7,11 @@ any other rewrite, and the proof of the schedule needs no solver.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Node, Pin, fan_in
 from xlsshare.ir.ops import GATES, Op, Shape
-from xlsshare.ir.steps import Identity, Rewrite
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.proof.transformations import Identity, Rewrite
 from xlsshare.scheduling.datapath import Datapath
 
 

@@ -24,8 +24,8 @@ from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Graph, Origin, Pin, fan_in
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import StateVariable, state_variables
-from xlsshare.ir.stepping import READY, STEP_RESET, VALID, Stepping, accesses, memory_writes
 from xlsshare.ir.types import bits, tuple_of
+from xlsshare.proof.stepping import READY, STEP_RESET, VALID, Stepping, accesses, memory_writes
 from xlsshare.scheduling.adapters import Adapted
 from xlsshare.scheduling.clocking import Clocked
 from xlsshare.scheduling.controller import Controller

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from xlsshare.analysis.port_names import is_clock_name
 from xlsshare.analysis.reset import declared_reset
-from xlsshare.ir.asynchronous_resets import with_resets_as_logic
 from xlsshare.ir.boundary import Element, Instance, Port, Register, Reset
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.clocks import asynchronous_registers, clock_edges, is_also_data, wired_reset
 from xlsshare.ir.design import Declaration, Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Node, Origin, Pin
+from xlsshare.ir.lowering.asynchronous_resets import with_resets_as_logic
 from xlsshare.ir.ops import Op, mask
-from xlsshare.ir.stepping import STEP_RESET, memory_writes
 from xlsshare.ir.types import bits
+from xlsshare.proof.stepping import STEP_RESET, memory_writes
 from xlsshare.scheduling.obstacles import refusal
 
 

@@ -8,13 +8,13 @@ from xlsshare.ir.clocks import asynchronous_registers
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Pin
-from xlsshare.ir.stepping import STEP_RESET
+from xlsshare.proof.checker import Certificate, Checker
+from xlsshare.proof.stepping import STEP_RESET
 from xlsshare.scheduling.clocking import Clocked, clocked, element_named, with_other_resets
 from xlsshare.scheduling.resets import DuringReset, during_reset, with_dead_registers_held
 from xlsshare.support.words import listed
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-from xlsshare.verification.checker import Certificate, Checker
 
 Contract = Literal["direct", "added", "step_rst", "proc"]
 _ADDED_RESET = Pin("input", "rst")

@@ -6,7 +6,7 @@ from itertools import combinations
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Origin, Pin
-from xlsshare.ir.stepping import VALID
+from xlsshare.proof.stepping import VALID
 
 
 class Controller:

@@ -8,9 +8,9 @@ from math import inf
 from operator import or_
 from typing import NamedTuple
 
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.ir.ops import Shape, mask
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.scheduling.problem import Piece, Problem, Schedule, Slot, Way, kind_of
 from xlsshare.scheduling.tasks import unit_cost
 

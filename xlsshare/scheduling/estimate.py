@@ -8,7 +8,7 @@ from xlsshare.cost.model import CostModel
 from xlsshare.cost.timing import Estimate
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.design import Entity
-from xlsshare.ir.stepping import VALID
+from xlsshare.proof.stepping import VALID
 from xlsshare.scheduling.boundary import Hardware
 from xlsshare.scheduling.problem import kind_of
 

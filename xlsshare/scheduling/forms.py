@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from math import ceil, gcd
 
+from xlsshare.binding.mappings.dividers import OnDivider
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SUMS, Op, mask
-from xlsshare.ir.rewrite import rewrite
-from xlsshare.mappings.dividers import OnDivider
 from xlsshare.transforms.arithmetic.terms import Term, terms_of, total_of, value_of
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.rewriting import rewrite
 
 _MIN_DIGIT_BITS = 2
 _MIN_SHARE_OF_LARGEST = 0.25  # of its area; a smaller product is left whole

@@ -7,7 +7,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import fan_in
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.stepping import READY, STEP_RESET, VALID
+from xlsshare.proof.stepping import READY, STEP_RESET, VALID
 
 
 def refusal(cause: str, where: Element | Entity) -> InputError:

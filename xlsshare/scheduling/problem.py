@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from xlsshare.binding.mapper import MappingOption
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op, Shape
 from xlsshare.ir.runs import Run
-from xlsshare.mappings.mapper import MappingOption
 
 UNIT_KINDS = {"mul": PRODUCTS, "div": DIVISIONS, "add": SUMS, "shift": SHIFTS}
 """The kinds of unit whose number a user can limit."""

@@ -14,8 +14,8 @@ from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Graph, Pin, fan_in
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS
 from xlsshare.ir.state import StateVariable, state_variables
-from xlsshare.ir.stepping import accesses, memory_writes
-from xlsshare.ir.steps import Identity, Rewrite, StateChange
+from xlsshare.proof.stepping import accesses, memory_writes
+from xlsshare.proof.transformations import Identity, Rewrite, StateChange
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.sequential.changes import RegisterChanges

@@ -11,7 +11,7 @@ from typing import Any
 from xlsshare.scheduling.datapath import Datapath
 from xlsshare.scheduling.problem import Slot, kind_of
 from xlsshare.scheduling.tasks import unit_cost
-from xlsshare.support import cp_sat
+from xlsshare.solvers import cp_sat
 
 WINDOW = 14  # tasks; with more, CP-SAT seldom improves on its hint within the budget
 _MAX_UNITS = 4  # that a task may choose among, besides a new one

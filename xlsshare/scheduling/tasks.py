@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
+from xlsshare.binding.mapper import EquivalenceMapping, MappingOption
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.boundary import Effect
 from xlsshare.ir.builder import Builder
@@ -13,9 +14,8 @@ from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.ops import CHOICES, GATES, Op, Shape, mask
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.stepping import accesses, memory_writes
 from xlsshare.ir.wiring import known_bits
-from xlsshare.mappings.mapper import EquivalenceMapping, MappingOption
+from xlsshare.proof.stepping import accesses, memory_writes
 from xlsshare.scheduling.problem import Piece, StateWrite, Task, UnitType, Way
 from xlsshare.transforms.context import PassContext
 

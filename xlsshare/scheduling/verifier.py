@@ -1,8 +1,8 @@
 """Checks a schedule against its problem, with nothing from the code that found it."""
 
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InternalError
 from xlsshare.ir.paths import loops
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.scheduling.problem import Problem, Schedule
 
 

@@ -11,8 +11,8 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.stepping import READY, STEP_RESET, VALID
 from xlsshare.ir.ternary import Certain, certain_bits, state_after_reset
+from xlsshare.proof.stepping import READY, STEP_RESET, VALID
 
 
 class Handshake(NamedTuple):

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 
 from xlsshare.errors import InternalError
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.rewrite import rewrite
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.rewriting import rewrite
 
 
 class Pass(ABC):

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 from xlsshare.analysis.domains import frozen_nodes
 from xlsshare.analysis.manager import Analyses, AnalysisManager
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.boundary import Effect
-from xlsshare.ir.controller import control_logic
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.steps import Step
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.proof.controller import control_logic
+from xlsshare.proof.transformations import Step
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.log import TransformLog
 

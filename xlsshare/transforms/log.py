@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Origin
-from xlsshare.ir.steps import Step, entity_after
+from xlsshare.proof.transformations import Step, entity_after
 from xlsshare.transforms.remarks import Fold, Refusal, RegisterRemark
 
 

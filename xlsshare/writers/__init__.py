@@ -7,11 +7,11 @@ from typing import Any
 
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Effect, KeptWire, Memory, Port, Register
-from xlsshare.ir.clocking import on_explicit_clock, on_implicit_clock
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.ir.graph import Signal
-from xlsshare.ir.hierarchy import hardware_of
+from xlsshare.ir.lowering.clocking import on_explicit_clock, on_implicit_clock
+from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.ir.read_ports import without_idle_ports
 from xlsshare.support.inputs import BLOCK_INPUTS
 from xlsshare.writers.labels import labelled

@@ -16,8 +16,8 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph, Node, Origin, Pin, Signal
 from xlsshare.ir.ops import Op
 from xlsshare.ir.runs import Run
-from xlsshare.ir.signals import LOST
 from xlsshare.ir.wiring import bases_of
+from xlsshare.proof.signals import LOST
 
 _ROLES = {
     Op.ADD: "sum", Op.SUB: "difference", Op.UMUL: "product", Op.SMUL: "product",

@@ -8,7 +8,7 @@ from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import DIVISIONS, Op, mask
-from xlsshare.ir.rewrite import without_two_state
+from xlsshare.ir.substitution import without_two_state
 from xlsshare.ir.types import TOKEN, Type, array_of, bits, tuple_of
 from xlsshare.ir.wiring import coalesce, runs_of
 from xlsshare.writers.labels import kept_names, labelled

@@ -18,10 +18,10 @@ from xlsshare.flow.tree.sources import for_a_tree
 from xlsshare.ir.boundary import Latch
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.source import SourceFiles
+from xlsshare.proof.kernel.structure import count_crossings
 from xlsshare.readers.verilog.modules import InstanceTree
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.remarks import Fold
-from xlsshare.verification.kernel.structure import count_crossings
 
 _VERDICTS = ("unchecked", "tested", "proved")
 

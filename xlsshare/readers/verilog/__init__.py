@@ -18,9 +18,9 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import WIRE, Graph, Origin, Pin
 from xlsshare.ir.graph import Signal as GraphSignal
 from xlsshare.ir.paths import dependencies, loops
-from xlsshare.ir.rewrite import substitute_checkably
-from xlsshare.ir.signals import LOST, moved
 from xlsshare.ir.source import ReadOptions, SourceFiles
+from xlsshare.ir.substitution import substitute_checkably
+from xlsshare.proof.signals import LOST, moved
 from xlsshare.readers.verilog.boxes import carried_definitions
 from xlsshare.readers.verilog.claims import checked_claims, linked_claims
 from xlsshare.readers.verilog.constants import constant_names

@@ -8,7 +8,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Node, Pin, fan_in
 from xlsshare.ir.ops import Op
-from xlsshare.ir.rewrite import substitute
+from xlsshare.ir.substitution import substitute
 from xlsshare.readers.verilog import operators
 from xlsshare.readers.verilog.draft import UNKNOWN, Claim, Draft, Edge, Signal
 from xlsshare.readers.verilog.drivers import DriverMap

@@ -19,7 +19,6 @@ from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, Op
 from xlsshare.ir.runs import CONSTANT
-from xlsshare.ir.smt import prove
 from xlsshare.readers.verilog.effects import changed_by, names_assigned
 from xlsshare.readers.verilog.elaboration import Elaborated
 from xlsshare.readers.verilog.literals import attributes_of, digits_of
@@ -36,6 +35,7 @@ from xlsshare.readers.verilog.slang import (
     width_of,
 )
 from xlsshare.readers.verilog.statics import StaticVariables
+from xlsshare.solvers.smt import prove
 
 UNKNOWN = Pin("value", "x")
 FLOATING = Pin("value", "z")

@@ -8,7 +8,7 @@ from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.design import Declaration, Design, Entity, Kind
 from xlsshare.ir.graph import Origin
-from xlsshare.ir.signals import with_signals
+from xlsshare.proof.signals import with_signals
 from xlsshare.readers.xls.blocks import BlockLowering
 from xlsshare.readers.xls.lowering import Lowering
 from xlsshare.readers.xls.places import Places

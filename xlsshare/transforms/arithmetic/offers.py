@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph
-from xlsshare.ir.rewrite import rewrite
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.rewriting import rewrite
 
 _MIN_SAVING = 0.05  # of what an offer removes; less is within the estimate's error
 

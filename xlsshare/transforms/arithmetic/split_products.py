@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
-from xlsshare.analysis.bdd import TRUE
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import fan_in
 from xlsshare.ir.ops import PRODUCTS, Op
+from xlsshare.solvers.bdd import TRUE
 from xlsshare.transforms.arithmetic.offers import Sweep
 from xlsshare.transforms.arithmetic.terms import Term, multiplied, total_of, value_of
 from xlsshare.transforms.base import Pass

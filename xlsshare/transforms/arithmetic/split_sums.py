@@ -6,7 +6,6 @@ from itertools import pairwise
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Node
 from xlsshare.ir.ops import CHOICES, SUMS, Op
-from xlsshare.ir.rewrite import rewrite
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import columns, follow, runs_of
 from xlsshare.transforms.base import Pass
@@ -14,6 +13,7 @@ from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.rewriting import rewrite
 
 _MIN_PIECE_BITS = 4  # a narrower adder cannot pay for a multiplexer
 _MAX_SOURCES = 64  # arms, runs or cuts that are followed for one value, which keeps this linear

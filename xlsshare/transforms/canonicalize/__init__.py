@@ -9,14 +9,14 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Entity
 from xlsshare.ir.ops import Op
-from xlsshare.ir.rewrite import rewrite
-from xlsshare.ir.steps import Merge, Rewrite
+from xlsshare.proof.transformations import Merge, Rewrite
 from xlsshare.support.deadline import OutOfTimeError
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize.rules import RULES, Level, Rule, Site
 from xlsshare.transforms.canonicalize.selects import SelectSimplifier
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.rewriting import rewrite
 
 # Most designs reach a fixed point in four sweeps. The limit only stops rules that undo each other.
 _MAX_SWEEPS = 12

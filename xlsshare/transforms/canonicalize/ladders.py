@@ -6,11 +6,11 @@ from xlsshare.ir.builder import WIDEST_CHOICE, Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph
 from xlsshare.ir.ops import Op
-from xlsshare.ir.rewrite import rewrite
-from xlsshare.ir.steps import Rewrite
+from xlsshare.proof.transformations import Rewrite
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.rewriting import rewrite
 
 
 class PageLadders(Pass):

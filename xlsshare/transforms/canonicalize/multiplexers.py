@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from xlsshare.analysis.bdd import FALSE, Bdd, Diagrams
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import mask
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import columns
+from xlsshare.solvers.bdd import FALSE, Bdd, Diagrams
 
 Column = dict[Run, Bdd]
 """The sources of some adjacent bits, each with a BDD for when it is wanted. No two are at once."""

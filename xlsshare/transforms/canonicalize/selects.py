@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from xlsshare.analysis.bdd import FALSE
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.may_be_x import may_be_x_nodes
 from xlsshare.cost.model import CostModel
@@ -13,6 +12,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import SINK, Node
 from xlsshare.ir.ops import Op
 from xlsshare.ir.wiring import bases_of, columns, cut_runs, follow, runs_of
+from xlsshare.solvers.bdd import FALSE
 from xlsshare.transforms.canonicalize.multiplexers import (
     Column,
     columns_of,

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd
 from xlsshare.analysis.liveness import Liveness
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.ops import Op
-from xlsshare.ir.rewrite import substitute_checkably
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.ir.steps import Home, StateChange
+from xlsshare.ir.substitution import substitute_checkably
 from xlsshare.ir.wiring import follow, runs_of
+from xlsshare.proof.transformations import Home, StateChange
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 

@@ -1,7 +1,7 @@
 """The pass that shows folding which results no later cycle will read."""
 
-from xlsshare.analysis.bdd import FALSE
 from xlsshare.ir.runs import CONSTANT
+from xlsshare.solvers.bdd import FALSE
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog

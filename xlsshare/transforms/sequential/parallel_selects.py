@@ -4,10 +4,10 @@ from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.may_be_x import may_be_x_nodes
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op
-from xlsshare.ir.rewrite import rewrite
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.rewriting import rewrite
 
 _MIN_TESTS = 3  # with fewer, a chain of multiplexers is as small
 

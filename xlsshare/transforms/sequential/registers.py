@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.ops import CHOICES, mask
 from xlsshare.ir.wiring import bases_of
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.multiplexers import columns_of, multiplex

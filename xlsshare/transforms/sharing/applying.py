@@ -12,7 +12,7 @@ from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.wording import Wording
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.paths import dependencies, loops
-from xlsshare.ir.steps import Merge
+from xlsshare.proof.transformations import Merge
 from xlsshare.transforms.canonicalize import canonicalize, canonicalize_within_limit
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext

@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from math import ceil
 
-from xlsshare.analysis.bdd import TRUE
 from xlsshare.analysis.manager import Analyses
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, Shape
 from xlsshare.ir.wiring import bases_of, runs_of
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
+from xlsshare.solvers.bdd import TRUE
 
 _MIN_AREA_IN_GATES = 4  # a smaller operator cannot pay for its steering
 

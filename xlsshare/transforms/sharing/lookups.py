@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd, Diagrams
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.builder import WIDEST_CHOICE
 from xlsshare.ir.graph import Graph, Node, Origin
 from xlsshare.ir.ops import CHOICES, Op
-from xlsshare.ir.steps import Replacement
+from xlsshare.proof.transformations import Replacement
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Diagrams
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext

@@ -6,15 +6,15 @@ from itertools import groupby
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import node_of
-from xlsshare.analysis.bdd import Bdd
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node, Origin, fan_in
 from xlsshare.ir.ops import SHIFTS, Shape
-from xlsshare.ir.rewrite import substitute_checkably
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.ir.steps import Merge, Replacement
+from xlsshare.ir.substitution import substitute_checkably
 from xlsshare.ir.wiring import columns
+from xlsshare.proof.transformations import Merge, Replacement
+from xlsshare.solvers.bdd import Bdd
 from xlsshare.transforms.canonicalize.multiplexers import columns_of, multiplex
 from xlsshare.transforms.sharing.planning import Choice, Plan
 from xlsshare.transforms.sharing.problem import Cluster

@@ -3,10 +3,10 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.cost.model import CostModel
 from xlsshare.cost.units import figure_text
 from xlsshare.ir.graph import Node
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.transforms.remarks import Reason
 from xlsshare.transforms.sharing.candidates import CandidateGroups
 from xlsshare.transforms.sharing.pricing import Adapter, Binding, Group, Pricer

@@ -5,13 +5,13 @@ from itertools import combinations, count
 from math import log
 from typing import NamedTuple
 
+from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.cost.model import Cost, CostModel
 from xlsshare.ir.builder import WIDEST_CHOICE, Builder
 from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.ops import Shape
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import columns, cut_runs, follow
-from xlsshare.mappings.mapper import NodeEquivalenceMapper
 from xlsshare.transforms.sharing.problem import Paths, Problem, Timing
 
 _ESTIMATE_ERROR = 0.03  # of the area removed: a fold must save more than this to count

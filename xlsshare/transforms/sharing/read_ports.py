@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from xlsshare.analysis.bdd import Bdd
 from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.synchronous_reads import asynchronous_ports
 from xlsshare.analysis.visibility import Visibility
@@ -12,8 +11,9 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Origin
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.read_ports import used_ports
-from xlsshare.ir.rewrite import substitute_checkably
-from xlsshare.ir.steps import PortMerge, SharedRead
+from xlsshare.ir.substitution import substitute_checkably
+from xlsshare.proof.transformations import PortMerge, SharedRead
+from xlsshare.solvers.bdd import Bdd
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.multiplexers import columns_of, multiplex

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
-from xlsshare.support import cp_sat
+from xlsshare.solvers import cp_sat
 from xlsshare.transforms.sharing.pricing import Binding, Group, Pricer
 from xlsshare.transforms.sharing.problem import Timing
 

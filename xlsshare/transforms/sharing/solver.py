@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import ceil, floor
 from typing import Any, NamedTuple
 
-from xlsshare.support import cp_sat
+from xlsshare.solvers import cp_sat
 from xlsshare.transforms.sharing.pricing import Group, Pricer
 from xlsshare.transforms.sharing.problem import Timing
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Element, Memory, Port, Register
-from xlsshare.ir.clocking import is_pyrtl_name
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin, Signal
+from xlsshare.ir.lowering.clocking import is_pyrtl_name
 from xlsshare.ir.paths import components, dependencies
-from xlsshare.ir.rewrite import without_two_state
+from xlsshare.ir.substitution import without_two_state
 from xlsshare.writers.labels import kept_names
 from xlsshare.writers.names import Comments, Names
 from xlsshare.writers.netlist import Netlist

@@ -1,8 +1,8 @@
 """A graph as PyRTL statements. PyRTL's operators are unsigned, and it cannot shift or divide."""
 
 from xlsshare.analysis.conditions import Conditions
-from xlsshare.ir.clocking import is_pyrtl_name
 from xlsshare.ir.graph import Graph, Node
+from xlsshare.ir.lowering.clocking import is_pyrtl_name
 from xlsshare.ir.ops import WIRING, Op, mask
 from xlsshare.writers.names import Names
 

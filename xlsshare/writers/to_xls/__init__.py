@@ -8,9 +8,9 @@ from xlsshare.ir.boundary import Element, Port, Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Declaration, Design, Entity
 from xlsshare.ir.graph import Graph, Pin
-from xlsshare.ir.hierarchy import hardware_of
-from xlsshare.ir.kept_wires import without_kept_wires
-from xlsshare.ir.rewrite import without_two_state
+from xlsshare.ir.lowering.hierarchy import hardware_of
+from xlsshare.ir.lowering.kept_wires import without_kept_wires
+from xlsshare.ir.substitution import without_two_state
 from xlsshare.ir.types import bits, tuple_of
 from xlsshare.writers.names import Names
 from xlsshare.writers.to_xls.clocking import on_one_clock, require_expressible, with_clock_and_reset

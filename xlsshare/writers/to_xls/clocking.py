@@ -9,7 +9,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.clocks import clock_edges, wired_reset
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph, Pin
-from xlsshare.ir.rewrite import substitute
+from xlsshare.ir.substitution import substitute
 from xlsshare.ir.types import bits
 from xlsshare.writers.names import Names
 

@@ -8,7 +8,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.read_ports import used_ports
-from xlsshare.ir.rewrite import substitute
+from xlsshare.ir.substitution import substitute
 from xlsshare.ir.types import bits
 from xlsshare.writers.names import Names
 from xlsshare.writers.to_xls.clocking import refusal

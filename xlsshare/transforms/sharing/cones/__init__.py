@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import node_of
-from xlsshare.analysis.bdd import Bdd
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.graph import Origin
-from xlsshare.ir.steps import Replacement
+from xlsshare.proof.transformations import Replacement
+from xlsshare.solvers.bdd import Bdd
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext

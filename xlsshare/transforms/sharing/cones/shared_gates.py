@@ -8,16 +8,16 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.excerpt import difference, sameness
 from xlsshare.ir.graph import SINK
 from xlsshare.ir.ops import Shape
-from xlsshare.ir.rewrite import rewrite
 from xlsshare.ir.runs import Run
-from xlsshare.ir.smt import prove
-from xlsshare.ir.steps import Rewrite
 from xlsshare.ir.wiring import follow
+from xlsshare.proof.transformations import Rewrite
+from xlsshare.solvers.smt import prove
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.rewriting import rewrite
 from xlsshare.transforms.sharing.cones.sides import conditional_depths, deep_clusters
 from xlsshare.transforms.sharing.merging import CONE
 

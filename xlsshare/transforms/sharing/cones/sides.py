@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from xlsshare.analysis.bdd import FALSE, TRUE, Bdd
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.ops import CHOICES
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd
 from xlsshare.transforms.sharing.clusters import clusters
 
 MIN_DEPTH = 3  # operators in series; anything shallower is left to the folds of single operators

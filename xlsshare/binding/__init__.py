@@ -1,0 +1,1 @@
+"""Matches operators with shared units, and prices and builds those units."""

@@ -1,0 +1,89 @@
+"""Decides whether two entities with the same boundary are equivalent."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from xlsshare.equivalence.miter import Miter, different_start
+from xlsshare.equivalence.sweeping import LEFT, RIGHT, Decider
+from xlsshare.errors import InternalError
+from xlsshare.ir.boundary import Memory
+from xlsshare.ir.design import Entity
+from xlsshare.ir.evaluate import Vectors, evaluate_nodes, random_vectors
+from xlsshare.ir.excerpt import excerpt
+from xlsshare.ir.graph import Graph
+from xlsshare.simulation.differences import vector_count
+from xlsshare.support.progress import tracked
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `verify` found. It is true only if the designs were proved equal.
+
+    A counterexample names inputs, registers and `memory[address]`.
+    """
+
+    verdict: Literal["proved", "different", "undecided"]
+    detail: str = ""
+    counterexample: Mapping[str, int] | None = None
+    signal: str | None = None  # the one that the counterexample makes differ
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+
+def worst(found: Iterable[Comparison]) -> Comparison:
+    return min(found, key=lambda c: ("different", "undecided", "proved").index(c.verdict))
+
+
+def compare(one: Entity, other: Entity, budget: int) -> Comparison:
+    """Compare the outputs, next states and effects of two entities, for every input and state."""
+    if name := different_start(one, other):
+        return Comparison("different", f"{name} starts with different contents", {}, name)
+    return decide(Miter(one, other), one, budget)
+
+
+def decide(miter: Miter, one: Entity, budget: int) -> Comparison:
+    """Compare the two sides of a miter: on random vectors, and then by the solver."""
+    decider = Decider(budget)
+    nodes = miter.b.nodes
+    widths = {node.pin: node.width for node in nodes if node.pin}
+    count = vector_count(len(nodes))
+    if (found := _difference(miter, one, random_vectors(widths, count), count)) is not None:
+        return found
+    open_ = []
+    for name, (left, right) in tracked(miter.pairs.items(), "comparing"):
+        if left == right:
+            continue
+        piece, image = excerpt(nodes, (left, right), lambda _: True)
+        sides = {LEFT: image[left], RIGHT: image[right]}
+        answer = decider.decide(Graph(piece, sides, (None,) * len(piece)))
+        if (inputs := answer.counterexample) is not None:
+            leaves = {nodes[old].pin: piece[new].pin for old, new in image.items()}
+            vector = {pin: [inputs.get(leaves.get(pin) or pin, 0)] for pin in widths}
+            if (found := _difference(miter, one, vector, 1)) is None:
+                raise InternalError(f"the solver's counterexample for {name} does not replay")
+            return found
+        open_ += [name] * (answer.holds is None)
+    if open_:
+        return Comparison(
+            "undecided", f"no difference was found, and no proof, for {', '.join(open_)}"
+        )
+    return Comparison("proved")
+
+
+def _difference(miter: Miter, entity: Entity, vectors: Vectors, count: int) -> Comparison | None:
+    """Simulate the miter, and describe the first vector on which its two sides differ."""
+    values = evaluate_nodes(miter.b.nodes, vectors, count)
+    for name, (left, right) in miter.pairs.items():
+        for row in (row for row in range(count) if values[left][row] != values[right][row]):
+            inputs = dict.fromkeys((port.name for port in entity.ports("input")), 0)
+            for pin, column in vectors.items():
+                if pin.kind != Memory.kind:
+                    inputs[pin.name if pin.role in ("", "q") else str(pin)] = column[row]
+            for memory, address, data in miter.words:
+                inputs[f"{memory}[{values[address][row]}]"] = values[data][row]
+            ours, theirs = values[left][row], values[right][row]
+            detail = f"{name} is {ours} in the first design and {theirs} in the second"
+            return Comparison("different", detail, inputs, name)
+    return None

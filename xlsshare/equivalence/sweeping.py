@@ -1,0 +1,113 @@
+"""Decides whether two values are always equal, with no hint of how they came to differ."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
+from xlsshare.ir.excerpt import difference, sameness
+from xlsshare.ir.graph import Graph, Node, Pin, fan_in
+from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, Op
+from xlsshare.solvers.smt import Answer, prove
+
+LEFT, RIGHT = Pin("side", "left"), Pin("side", "right")
+_QUICK_BUDGET = 3000  # the solver's steps, for an attempt that has another behind it
+_MAX_SPLIT_BITS = 6  # an input that is no wider may be split on
+_MAX_CASES = 256  # in all, so that splitting ends in seconds
+_MAX_PRODUCTS = 48  # there is a lemma for each pair, so more would swamp the solver
+_WINDOW_SIZES = (12, 100)  # nodes that are opened to prove two inner values equal
+_SIGNATURE_VECTORS = 96  # enough that unequal values seldom simulate alike
+
+
+class Decider:
+    """Compares the two sinks of a graph, LEFT and RIGHT, by SAT sweeping and case splitting."""
+
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+        self._answers: dict[tuple[tuple[Node, ...], int], Answer] = {}
+
+    def decide(self, graph: Graph) -> Answer:
+        """Whether the two sinks are always equal, with a counterexample if they are not.
+
+        A multiplexer in front of a multiplier stalls a solver. So where a quick try fails, each
+        value of the input that steers most becomes a case of its own.
+        """
+        pending: list[tuple[Graph, dict[Pin, int]]] = [(graph, {})]
+        cases, holds = 1, True
+        while pending:
+            case, fixed = pending.pop()
+            answer = self._whole(case, _QUICK_BUDGET)
+            if answer.holds is None:
+                answer = self._whole(case := self._swept(case), _QUICK_BUDGET)
+            if answer.holds is None:
+                pin, width = _control(case)
+                if pin and (cases := cases + (1 << width)) <= _MAX_CASES:
+                    pending += [(_given(case, pin, v), fixed | {pin: v}) for v in range(1 << width)]
+                    continue
+                answer = self._whole(case, self._budget)
+            if answer.counterexample is not None:
+                return Answer(False, answer.counterexample | fixed)
+            holds &= bool(answer.holds)
+        return Answer(holds or None)
+
+    def _whole(self, graph: Graph, budget: int) -> Answer:
+        """Put the whole question to the solver."""
+        sides = graph.sinks[LEFT], graph.sinks[RIGHT]
+        hard = sum(node.op in PRODUCTS or node.op in DIVISIONS for node in graph.nodes)
+        if sides[0] == sides[1] or hard > _MAX_PRODUCTS:
+            return Answer(sides[0] == sides[1] or None)
+        return self._prove((*graph.nodes, Node(Op.EQ, 1, sides)), budget)
+
+    def _prove(self, nodes: tuple[Node, ...], budget: int) -> Answer:
+        if (nodes, budget) not in self._answers:
+            self._answers[nodes, budget] = prove(nodes, budget)
+        return self._answers[nodes, budget]
+
+    def _swept(self, graph: Graph) -> Graph:
+        """Merge the inner values that simulate alike and prove equal within a small window."""
+        widths = {pin: graph.nodes[at].width for pin, at in graph.sources.items()}
+        values = evaluate_nodes(
+            graph.nodes, random_vectors(widths, _SIGNATURE_VECTORS), _SIGNATURE_VECTORS
+        )
+        b, image, first = Builder(), dict[int, int](), dict[tuple[int, ...], int]()
+        left = fan_in(graph.nodes, [graph.sinks[LEFT]])
+        for at in sorted(range(len(graph.nodes)), key=lambda at: at not in left):
+            node = graph.nodes[at]
+            image[at] = made = b.copy(node, [image[arg] for arg in node.args])
+            alike = first.setdefault((node.width, *values[at]), made)
+            if alike != made and any(
+                self._equal_nearby(b.nodes, made, alike, most) for most in _WINDOW_SIZES
+            ):
+                image[at] = alike
+        return b.finish({pin: image[at] for pin, at in graph.sinks.items()})
+
+    def _equal_nearby(self, nodes: Sequence[Node], one: int, other: int, most: int) -> bool:
+        opened = difference(nodes, one, other, most)
+        return bool(self._prove(sameness(nodes, one, other, opened), _QUICK_BUDGET).holds)
+
+
+def _control(graph: Graph) -> tuple[Pin | None, int]:
+    """The narrow input that steers the most bits, and its width."""
+    nodes, weights = graph.nodes, Counter[int]()
+    for at in reversed(range(len(nodes))):
+        op, width, args, _, _ = nodes[at]
+        tests = nodes[at].tests if op in CHOICES else ()
+        weights.update(dict.fromkeys(tests, width))
+        for arg in args if weights[at] or op is Op.REPEAT else ():
+            weights[arg] = max(weights[arg], weights[at], width)
+    narrow = [
+        at for at in graph.sources.values() if nodes[at].width <= _MAX_SPLIT_BITS and weights[at]
+    ]
+    best = max(narrow, key=weights.__getitem__, default=None)
+    return (None, 0) if best is None else (nodes[best].pin, nodes[best].width)
+
+
+def _given(graph: Graph, pin: Pin, value: int) -> Graph:
+    """The graph with a constant in place of one source."""
+    b, image = Builder(), list[int]()
+    for node in graph.nodes:
+        is_fixed = node.pin == pin
+        image.append(
+            b.const(value, node.width) if is_fixed else b.copy(node, [image[a] for a in node.args])
+        )
+    return b.finish({side: image[at] for side, at in graph.sinks.items()})

@@ -1,0 +1,166 @@
+"""An exploration's fronts, for a terminal and as a page."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from xlsshare.cost.units import PICOSECONDS, figure_text
+from xlsshare.exploration.points import Exploration, Point, front
+from xlsshare.report.plots import Axis, Mark, Plot, axis_for
+from xlsshare.report.rendering import page
+from xlsshare.report.text import ratio
+from xlsshare.support.words import counted, listed
+
+_MEASURED_UNIT = "library units"  # a Liberty file does not say in what its areas are
+
+_ADDED_RESETS = {
+    "added": "rst is added",
+    "step_rst": "step_rst is added, and the design's own resets are held for whole steps",
+}
+
+
+class _Panel(NamedTuple):
+    """The points of one design for one target."""
+
+    design: str
+    target: str
+    unit: str  # of area
+    points: list[Point]
+    absent: list[str]  # the intervals that were tried and have no point
+
+    @property
+    def delay_unit(self) -> str:
+        return self.points[0].delay_unit
+
+
+def _panels(found: Exploration) -> Iterator[_Panel]:
+    for (design, target), group in groupby(found.points, lambda p: (p.design, p.target)):
+        points = list(group)
+        unit = _MEASURED_UNIT if found.is_measured else found.units[target]["area"]
+        absent = sorted(set(found.intervals) - {point.interval for point in points})
+        yield _Panel(design, target, unit, points, list(map(str, absent)))
+
+
+def _three_digits(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def _rate(point: Point) -> str:
+    """A point's throughput in millions of results a second. Wires alone set no limit."""
+    if point.delay_unit != PICOSECONDS:
+        return "unknown"
+    return "unlimited" if point.throughput is None else _three_digits(point.throughput)
+
+
+def _settings(point: Point) -> str:
+    """The options with which `opt` gives a point."""
+    options = [f"--interval {point.interval}"] if point.interval > 1 else []
+    options += ["--sequential"] if point.sequential else []
+    options += [f"--max-delay {point.max_delay}"] if point.max_delay else []
+    return " ".join(options)
+
+
+def front_summary(found: Exploration) -> Iterator[str]:
+    """The lines that `explore` prints: the points of each design, for each target."""
+    kind = "measured, as optimized" if found.is_measured else "estimated"
+    for design, target, unit, points, absent in _panels(found):
+        yield f"{design}, {kind} for {target}:"
+        for point in points:
+            (delay, area), (old_delay, old_area) = point.figures, point.original_figures
+            line = f"{figure_text(delay):>9} {point.delay_unit} ({ratio(delay, old_delay)})"
+            line += f" {figure_text(area):>11} {unit} ({ratio(area, old_area)})"
+            if len(found.intervals) > 1:
+                line += f" {_rate(point):>7} M results/s"
+            line += f"  {point.verilog}  {_settings(point)}".rstrip()
+            yield line if point.meets_bound else f"{line}, NOT met"
+        if absent:
+            yield f"  no point at an interval of {listed(absent)}"
+    yield from (f"bound NOT met: {missed}" for missed in found.missed_bounds)
+    yield from _limits(found)
+    yield f"{counted(len(found.points), 'proved point')}; {found.solved} solved in this run"
+
+
+def _limits(found: Exploration) -> Iterator[str]:
+    """Say which reset each design's points rest on, and what reading back only simulated."""
+    resets: dict[str, None] = {}
+    for point in (point for point in found.points if point.sequential or point.contract):
+        taken = f"the reset is {point.reset}" if point.reset else "no reset was taken"
+        added = _ADDED_RESETS.get(point.contract or "")
+        resets[f"{point.design}: {taken}{f'; with an interval, {added}' if added else ''}"] = None
+    yield from resets
+    for point in found.points:
+        netlists = {
+            point.verilog: point.simulated_in_verilog,
+            point.pyrtl: point.simulated_in_pyrtl,
+        }
+        for path, count in netlists.items():
+            if count:
+                yield f"{path}: on reading back, {counted(count, 'value')} could only be simulated"
+
+
+def front_page(found: Exploration) -> str:
+    """The HTML page of an exploration, with a plot and a table for each design and target."""
+    has_intervals = len(found.intervals) > 1
+    kind = "measured" if found.is_measured else "estimated"
+
+    def plot(panel: _Panel) -> Plot:
+        has_rates = has_intervals and panel.delay_unit == PICOSECONDS
+        return (_area_and_throughput if has_rates else _area_and_delay)(panel, kind)
+
+    return page(
+        "front.html",
+        found=found,
+        panels=[(panel, plot(panel)) for panel in _panels(found)],
+        has_intervals=has_intervals,
+        kind=kind,
+        limits=list(_limits(found)),
+        figure=figure_text,
+        rate=_rate,
+        settings=_settings,
+        listed=listed,
+    )
+
+
+def _area_and_delay(panel: _Panel, kind: str) -> Plot:
+    """A dot for each point, at the time that a result takes, and a cross for the original."""
+    dots = [_dot(p, p.interval * p.figures[0], panel.unit, kind, "") for p in panel.points]
+    what = "delay times interval" if any(p.interval > 1 for p in panel.points) else "delay"
+    delay, _ = panel.points[0].original_figures
+    marks = [_cross(delay, panel, kind), *dots]
+    x = axis_for(f"{kind} {what}, {panel.delay_unit}", [m.x for m in marks], from_zero=False)
+    return _plot(x, marks, front((dot.x, dot.y, dot) for dot in dots), panel.unit, kind)
+
+
+def _area_and_throughput(panel: _Panel, kind: str) -> Plot:
+    """As `_area_and_delay`, with the interval beside the smallest point of each."""
+    smallest = {point.interval: point for point in panel.points}
+    dots = []
+    for point in panel.points:
+        label = f"N={point.interval}" if point is smallest[point.interval] else ""
+        if point.throughput is not None:
+            dots.append(_dot(point, point.throughput, panel.unit, kind, label))
+    delay, _ = panel.points[0].original_figures
+    marks = [_cross(1e6 / delay, panel, kind), *dots] if delay else dots
+    title = f"{kind} throughput, million results/s"
+    x = axis_for(title, [0, *(mark.x for mark in marks)], from_zero=True)
+    return _plot(x, marks, front((-dot.x, dot.y, dot) for dot in dots), panel.unit, kind)
+
+
+def _plot(x: Axis, marks: Sequence[Mark], line: Sequence[Mark], unit: str, kind: str) -> Plot:
+    y = axis_for(f"{kind} area, {unit}", [0, *(mark.y for mark in marks)], from_zero=True)
+    return Plot(x, y, marks, line)
+
+
+def _dot(point: Point, x: float, unit: str, kind: str, label: str) -> Mark:
+    delay, area = point.figures
+    tip = f"{_settings(point) or 'no options'}: {figure_text(area)} {unit}"
+    tip += f", {figure_text(delay)} {point.delay_unit}"
+    tip += f", {_rate(point)} million results/s" * (point.delay_unit == PICOSECONDS) + f", {kind}"
+    tip += "" if point.meets_bound else "; the bound is NOT met"
+    return Mark(x, area, tip, point.verilog, label, is_fault=not point.meets_bound)
+
+
+def _cross(x: float, panel: _Panel, kind: str) -> Mark:
+    delay, area = panel.points[0].original_figures
+    figures = f"{figure_text(area)} {panel.unit}, {figure_text(delay)} {panel.delay_unit}"
+    return Mark(x, area, f"the original: {figures}, {kind}")

@@ -1,0 +1,80 @@
+"""Guesses, by simulation, in which register of a result each register of its source lives."""
+
+from xlsshare.analysis.liveness import Liveness
+from xlsshare.ir.boundary import Register
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Entity
+from xlsshare.ir.evaluate import evaluate_nodes
+from xlsshare.ir.facts import Facts
+from xlsshare.ir.graph import Node, Pin, logic_behind
+from xlsshare.ir.ops import mask
+from xlsshare.ir.state import main_clock_variables, state_variables
+from xlsshare.proof.kernel.edges import Residence
+from xlsshare.simulation.differences import LANES, Run, Stimulus
+from xlsshare.solvers.bdd import TRUE
+from xlsshare.transforms.canonicalize import canonicalize
+from xlsshare.transforms.canonicalize.rules import Level
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
+
+_CYCLES = 300
+
+
+def find_homes(context: PassContext, result: Entity) -> dict[Pin, Residence]:
+    """For each register of the original that the result seems to have, where and when."""
+    source, theirs = context.original, state_variables(result)
+    live = _when_live(context)
+    ours = {pin: v for pin, v in state_variables(source).items() if pin.kind == Register.kind}
+    homes = {
+        pin: Residence(pin, live[pin]) if pin in live else Residence(pin)
+        for pin, variable in ours.items()
+        if pin in theirs and theirs[pin].width >= variable.width and pin in source.graph.sources
+    }
+    missing = {pin: circuit for pin, circuit in live.items() if pin not in homes}
+    possible = {
+        pin: [home for home in homes if home in live and theirs[home].width >= ours[pin].width]
+        for pin in missing
+    }
+    if missing:
+        _rule_out(possible, missing, source, result, context.facts)
+    return homes | {pin: Residence(found[0], live[pin]) for pin, found in possible.items() if found}
+
+
+def _when_live(context: PassContext) -> dict[Pin, tuple[Node, ...]]:
+    """The liveness of each register that is sometimes dead, as a circuit."""
+    entity = canonicalize(TransformLog(context.original), context, Level.IDIOMS).entity
+    liveness, b = Liveness(entity, context.manager.bdd, context.facts, ()), Builder(entity.graph)
+    return {
+        liveness.variables[at].pin: logic_behind(
+            b.nodes, liveness.conditions.transcribe(b, when, {})
+        )
+        for at, when in liveness.live.items()
+        if when != TRUE
+    }
+
+
+def _rule_out(
+    possible: dict[Pin, list[Pin]],
+    live: dict[Pin, tuple[Node, ...]],
+    source: Entity,
+    result: Entity,
+    facts: Facts,
+) -> None:
+    """Drop each home that, in some cycle, does not have the value of a register that is live."""
+    ours, theirs = (Run(entity, main_clock_variables(entity)) for entity in (source, result))
+    stimulus, variables = Stimulus([source, result], facts), state_variables(source)
+    for run in (ours, theirs):
+        run.step(stimulus.in_reset(run.state), LANES, range(LANES))
+    for vectors, lanes in stimulus.cycles(_CYCLES, ours):
+        for run in (ours, theirs):
+            run.step(vectors, LANES, lanes)
+        for pin, homes in possible.items():
+            is_live, ones = (
+                evaluate_nodes(live[pin], ours.state, LANES)[-1],
+                mask(variables[pin].width),
+            )
+            for lane in (lane for lane in range(LANES) if is_live[lane]):
+                value = ours.state[pin][lane]
+                homes[:] = [
+                    h for h in homes if h in theirs.state and theirs.state[h][lane] & ones == value
+                ]

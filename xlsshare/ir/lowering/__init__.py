@@ -1,0 +1,1 @@
+"""The conversions between forms of an entity that the proof trusts."""

@@ -1,0 +1,130 @@
+"""Views of an entity on one implicit clock, as PyRTL has it, and back on an explicit one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import (
+    UNKNOWN,
+    Clock,
+    Effect,
+    Element,
+    Initial,
+    Instance,
+    Latch,
+    Memory,
+    Port,
+    Register,
+)
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.clocks import asynchronous_registers, clock_edges
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Pin
+from xlsshare.ir.lowering.asynchronous_resets import with_resets_as_logic
+from xlsshare.ir.lowering.kept_wires import without_kept_wires
+from xlsshare.ir.ops import mask
+from xlsshare.ir.substitution import substitute
+from xlsshare.ir.types import bits
+
+
+def is_pyrtl_name(name: str) -> bool:
+    """Whether PyRTL keeps a name for its clock, or may give it to a wire that has none."""
+    return bool(re.fullmatch(r"(?i:clk|clock)|(tmp|assertion)\d+|const_\d+_\d+", name))
+
+
+def _clocks(element: Element) -> Iterator[Clock]:
+    if isinstance(element, Register):
+        yield element.clock
+    elif isinstance(element, Memory):
+        yield from map(element.write_clock, range(len(element.writes)))
+
+
+def _clock_port(entity: Entity, *, cycle_accurate: bool) -> Pin | None:
+    """The input that clocks everything. Raises with the first thing that one clock cannot do."""
+
+    def name(element: Element) -> str:
+        return f"{element.kind} {element.name!r}"
+
+    def refusal(cause: str, element: Element) -> InputError:
+        return InputError(f"PyRTL cannot express this design: {cause}; write .v", element.place)
+
+    for element in (each for each in entity.elements if isinstance(each, Latch | Instance)):
+        raise refusal(f"it has no form for the {name(element)}", element)
+    edges = clock_edges(entity)
+    for number, (edge, clocked) in enumerate(edges.items()):
+        if edge.pin is None:
+            raise refusal(f"the clock of {name(clocked)} is not a plain input", clocked)
+        if not edge.rising and not cycle_accurate:
+            raise refusal(f"{name(clocked)} takes the falling edge", clocked)
+        if number:
+            first = next(iter(edges.values()))
+            raise refusal(f"{name(clocked)} and {name(first)} have different clocks", clocked)
+    for register in () if cycle_accurate else asynchronous_registers(entity):
+        raise refusal(f"{name(register)} has an asynchronous reset", register)
+    return next((edge.pin for edge in edges), None)
+
+
+def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity:
+    """No clock port, and every enable and reset as logic.
+
+    With `cycle_accurate`, only the values between edges must be right, so that a falling edge or
+    an asynchronous reset is no obstacle.
+    """
+    entity = without_kept_wires(entity)
+    clock = _clock_port(entity, cycle_accurate=cycle_accurate)
+    entity = with_resets_as_logic(entity, asynchronous_registers(entity))
+    b, sinks, elements = Builder(entity.graph), dict(entity.graph.sinks), list[Element]()
+    for element in entity.elements:
+        for edge in _clocks(element):
+            sinks.pop(edge.pin, None)
+        if isinstance(element, Register) and element.type.width:
+            q, d = b.source(element.pin("q"), element.type.width), sinks[element.pin("d")]
+            if element.has_enable:
+                d = b.mux(sinks.pop(element.pin("enable")), d, q)
+            if reset := element.reset:
+                signal, value = sinks.pop(element.pin("reset")), b.const(reset.value, b.width(q))
+                signal = b.not_(signal) if reset.active_low else signal
+                d = b.mux(signal, value, d)
+            sinks[element.pin("d")] = d
+            elements.append(replace(element, rising=True, has_enable=False, reset=None))
+        elif (
+            isinstance(element, Port) and element.pin() != clock and not element.is_clock
+        ) or isinstance(element, Memory):
+            elements.append(element)
+        elif isinstance(element, Effect):
+            for sink in element.sinks():
+                sinks.pop(sink.pin, None)
+    flat = substitute(b.nodes, b.origins, sinks, {})
+    if clock in flat.sources:
+        cause = f"PyRTL cannot express this design: the clock {clock} is also data; write .v"
+        raise InputError(cause, entity.place)
+    return replace(entity, graph=flat, elements=tuple(elements))
+
+
+def on_explicit_clock(entity: Entity) -> Entity:
+    """A PyRTL design with the ports of PyRTL's own Verilog: `clk`, and `rst` if it has registers.
+
+    A design with its own `rst` gets no other.
+    """
+    b, sinks = Builder(entity.graph), dict(entity.graph.sinks)
+    if not any(True for element in entity.elements for _ in _clocks(element)):
+        return entity
+    added = [Port("clk", "input", bits(1))]
+    if any(entity.each(Register)) and all(element.name != "rst" for element in entity.elements):
+        added.append(Port("rst", "input", bits(1)))
+    clock, *reset = (b.source(port.pin(), 1) for port in added)
+    elements: list[Element] = list(added)
+    for element in entity.elements:
+        sinks |= {edge.pin: clock for edge in _clocks(element)}
+        if isinstance(element, Register):
+            width, start = element.type.width, element.initial
+            for signal in reset:
+                d = sinks[element.pin("d")]
+                sinks[element.pin("d")] = b.mux(signal, b.const(start.value, width), d)
+            # Without a reset, only an initial value gives the start that PyRTL's simulator has.
+            element = replace(
+                element, initial=UNKNOWN if reset else Initial(start.value, mask(width))
+            )
+        elements.append(element)
+    return replace(entity, graph=b.finish(sinks), elements=tuple(elements))

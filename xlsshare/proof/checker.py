@@ -1,0 +1,284 @@
+"""Proves a chain of steps, from an entity as read to the entity as optimized."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import InitVar, dataclass, field, replace
+from functools import lru_cache, partial, reduce
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from xlsshare.errors import InternalError
+from xlsshare.ir.clocks import with_synchronous_resets
+from xlsshare.ir.design import Entity
+from xlsshare.ir.facts import NO_FACTS, Facts, ResetSignal
+from xlsshare.ir.graph import Node, Pin
+from xlsshare.proof.kernel import obligations_of
+from xlsshare.proof.kernel.clockings import check_clocking
+from xlsshare.proof.kernel.facts import invariant_obligations
+from xlsshare.proof.kernel.obligations import WHOLE, Kind, Obligation
+from xlsshare.proof.kernel.premises import under_premise
+from xlsshare.proof.kernel.resets import reset_obligations
+from xlsshare.proof.kernel.steppings import stepping_obligations
+from xlsshare.proof.kernel.structure import structural_fault
+from xlsshare.proof.stepping import Stepping, while_running
+from xlsshare.proof.transformations import Merge, Rewrite, StateChange, Step, entity_after
+from xlsshare.solvers.smt import LEMMAS, Answer, prove
+from xlsshare.solvers.truth_tables import TruthTables
+from xlsshare.support.deadline import OutOfTimeError, check_time
+from xlsshare.support.progress import tracked
+from xlsshare.support.workers import Background, Workers, can_fork
+
+BUDGET = 200_000  # the solver's steps, for each obligation that the kernel leaves open
+_MIN_REPLACEMENTS_FOR_A_CORE = 100  # a smaller step is proved in less time than a fork takes
+_ISSUER = object()
+
+Circuit = tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """That `result` behaves like `original`. Only a `Checker` can make one.
+
+    It holds for values of 0 and 1, and assumes nothing else but its lemmas and the assumptions in
+    `facts`. With invariants, it holds from the start that `facts` describes; with none, for every
+    state.
+    """
+
+    issuer: InitVar[object]
+    original: Entity = field(repr=False)
+    result: Entity = field(repr=False)
+    obligations: Mapping[Kind, int]  # how many of each kind were proved
+    lemmas: tuple[str, ...]
+    facts: Facts
+    added_reset: ResetSignal | None = (
+        None  # an input of the result only; it holds while this is off
+    )
+    stepping: Stepping | None = field(default=None, repr=False)  # if a step stands for a cycle
+
+    def __post_init__(self, issuer: object) -> None:
+        if issuer is not _ISSUER:
+            raise InternalError("only the checker makes certificates")
+
+
+class FailedObligation(NamedTuple):
+    """An obligation that did not prove, and the node to blame for it."""
+
+    step: int
+    node: int  # of the graph before that step
+    kind: Kind | None  # None for a fault of structure
+    cause: str
+
+
+class _Work(NamedTuple):
+    """One step to prove, with all that its proof depends on."""
+
+    entity: Entity
+    step: Step
+    facts: Facts
+
+
+class _Findings(NamedTuple):
+    """What came of checking some steps."""
+
+    failures: list[FailedObligation]
+    proved: Counter[Kind]
+    used_lemmas: bool
+
+
+class Checker:
+    """Proves steps, and certifies their result.
+
+    Equal obligations are proved once, however many steps or entities have them.
+    """
+
+    def __init__(self, jobs: int = 1, budget: int = BUDGET) -> None:
+        self._jobs, self._budget = jobs, budget
+        self._answers: dict[Circuit, Answer] = {}
+        self._done: list[tuple[_Work, _Findings]] = []
+        self._started: list[tuple[_Work, Background[_Findings]]] = []
+
+    def begin(self, entity: Entity, step: Step, facts: Facts) -> None:
+        """Start to prove a large step on a spare core, while the optimizer goes on."""
+        is_large = (
+            isinstance(step, Merge) and len(step.replacements) >= _MIN_REPLACEMENTS_FOR_A_CORE
+        )
+        busy = sum(child.is_running for _, child in self._started)
+        if is_large and self._jobs > 1 and busy < self._jobs and can_fork():
+            work = _Work(entity, step, facts)
+            self._started.append((work, Background(partial(self._check, {0: work}, Workers()))))
+
+    def close(self) -> None:
+        """Stop whatever `begin` started."""
+        self._done.clear()
+        while self._started:
+            self._started.pop()[1].close()
+
+    def steps_in_time(self, original: Entity, steps: Sequence[Step], facts: Facts) -> int:
+        """Check steps in order until the time is up, and count them. `certify` reuses the work."""
+        chain, checked = list(accumulate(steps, entity_after, initial=original)), 0
+        with suppress(OutOfTimeError):
+            for entity, step in zip(chain, steps, strict=False):
+                work = _Work(entity, step, facts)
+                self._done.append((work, self._check({0: work}, Workers(self._jobs))))
+                checked += 1
+        return checked
+
+    def certify(
+        self, original: Entity, steps: Sequence[Step], result: Entity, facts: Facts = NO_FACTS
+    ) -> Certificate | list[FailedObligation]:
+        """A certificate if the steps prove, and otherwise what did not."""
+        chain = list(accumulate(steps, entity_after, initial=original))
+        if chain[-1] != result:
+            raise InternalError("the optimizer's steps do not lead to its result")
+        work = {number: _Work(chain[number], step, facts) for number, step in enumerate(steps)}
+        findings = self._check_all(work)
+        start = [
+            *invariant_obligations(original, result, facts),
+            *reset_obligations(original, steps, result, facts),
+        ]
+        findings.append(self._prove(((WHOLE, each) for each in start), Workers()))
+        failures = [failure for each in findings for failure in each.failures]
+        if steps and structural_fault(original, result):
+            failures += _blame_for_structure(chain, steps)
+        if failures:
+            return sorted(failures, key=lambda failure: (failure.step, failure.node))
+        proved = sum((each.proved for each in findings), Counter[Kind]())
+        lemmas = LEMMAS if any(each.used_lemmas for each in findings) else ()
+        counts = {kind: proved[kind] for kind in Kind if proved[kind]}
+        return Certificate(_ISSUER, original, result, counts, lemmas, facts)
+
+    def certify_clocking(
+        self, original: Entity, result: Entity, clock: Pin, reset: ResetSignal
+    ) -> Certificate:
+        """Certify that `result` is `original` with a clock and a reset, or raise InternalError."""
+        added = reset if check_clocking(original, result, clock, reset) else None
+        return Certificate(_ISSUER, original, result, {}, (), NO_FACTS, added)
+
+    def certify_stepping(
+        self, original: Entity, steps: Sequence[Step], stepping: Stepping
+    ) -> Certificate | list[FailedObligation]:
+        """A certificate that a step of `stepping.entity` does what a cycle of `original` does.
+
+        `steps` lead from the original, with its reset off, to the logic that was scheduled.
+        """
+        if any(isinstance(step, StateChange) for step in steps):
+            raise InternalError("a schedule changes what the registers hold")
+        start = with_synchronous_resets(original)
+        running = reduce(entity_after, steps, start)
+        answer = self.certify(start, steps, running, while_running(original, stepping.reset))
+        if not isinstance(answer, Certificate):
+            return answer
+        obligations = stepping_obligations(original, running, stepping)
+        findings = self._prove(((WHOLE, each) for each in obligations), Workers())
+        if findings.failures:
+            return findings.failures
+        counts, facts = {**answer.obligations, **findings.proved}, Facts(original.assumptions)
+        lemmas = LEMMAS if findings.used_lemmas else answer.lemmas
+        return Certificate(
+            _ISSUER, original, stepping.entity, counts, lemmas, facts, None, stepping
+        )
+
+    def chain(self, first: Certificate, *rest: Certificate) -> Certificate:
+        """Join certificates into one. Raises InternalError unless each starts where the last ended.
+
+        Only the first may rest on invariants, and only the last may take steps for cycles.
+        """
+        links = first, *rest
+        for earlier, later in pairwise(links):
+            if earlier.result != later.original:
+                raise InternalError("a proof does not start where the one before it ended")
+            is_assumed = set(later.facts.assumptions) <= set(later.original.assumptions)
+            if later.facts.invariants or not is_assumed or earlier.stepping:
+                raise InternalError("a proof rests on what the one before it does not give")
+        stepping = links[-1].stepping
+        added = [each.added_reset for each in links if each.added_reset]
+        if added and (stepping is None or added != [stepping.reset]):
+            raise InternalError("the reset that was added is not the one that ends a step")
+        assumptions = dict.fromkeys((*first.facts.assumptions, *first.original.assumptions))
+        return Certificate(
+            _ISSUER,
+            first.original,
+            links[-1].result,
+            sum((Counter(each.obligations) for each in links), Counter[Kind]()),
+            tuple(dict.fromkeys(lemma for each in links for lemma in each.lemmas)),
+            replace(first.facts, assumptions=tuple(assumptions)),
+            added[0] if added else None,
+            stepping,
+        )
+
+    def _check_all(self, work: dict[int, _Work]) -> list[_Findings]:
+        """Check the steps that were not begun, and collect the findings on those that were."""
+        done = {
+            number: found
+            for number, wanted in work.items()
+            for checked, found in self._done
+            if checked.step is wanted.step and checked == wanted
+        }
+        begun = {
+            number: child
+            for number, wanted in work.items()
+            for started, child in self._started
+            if started.step is wanted.step and started == wanted
+        }
+        workers = Workers(self._jobs)
+        findings = [
+            self._check({k: work[k] for k in work if k not in begun and k not in done}, workers)
+        ]
+        for number, child in begun.items():
+            done[number] = child.result() or self._check({0: work[number]}, workers)
+        for number, found in done.items():
+            failures = [failure._replace(step=number) for failure in found.failures]
+            findings.append(found._replace(failures=failures))
+        self.close()
+        return findings
+
+    def _check(self, work: dict[int, _Work], workers: Workers) -> _Findings:
+        """Prove the obligations of some numbered steps."""
+        numbered = ((k, each) for k, step in work.items() for each in obligations_of(*step))
+        return self._prove(numbered, workers)
+
+    def _prove(self, obligations: Iterable[tuple[int, Obligation]], workers: Workers) -> _Findings:
+        """Prove those obligations that were not met before. Each comes with its step's number."""
+        uses: dict[Circuit, list[tuple[int, int, Kind]]] = {}
+        for number, (kind, circuit, node) in tracked(obligations, "listing what to prove"):
+            check_time()
+            uses.setdefault(circuit, []).append((number, node, kind))
+        unanswered = [circuit for circuit in uses if circuit not in self._answers]
+        answers = workers.map(partial(_decide, self._budget), unanswered, "proving")
+        self._answers.update(zip(unanswered, answers, strict=True))
+
+        failures, proved = list[FailedObligation](), Counter[Kind]()
+        for circuit, places in uses.items():
+            holds = self._answers[circuit].holds
+            if holds:
+                proved.update(kind for _, _, kind in places)
+            else:
+                cause = (
+                    "its proof ran out of budget" if holds is None else "the solver found it wrong"
+                )
+                failures += [FailedObligation(*place, cause) for place in places]
+        return _Findings(failures, proved, any(self._answers[each].used_lemmas for each in uses))
+
+
+def _blame_for_structure(chain: list[Entity], steps: Sequence[Step]) -> list[FailedObligation]:
+    """Blame all that was changed by the first step whose result has a fault."""
+    for number, step in enumerate(steps):
+        if cause := structural_fault(chain[0], chain[number + 1]):
+            changed = list(step.identities) if isinstance(step, Rewrite) else [WHOLE]
+            if isinstance(step, Merge):
+                changed = [replacement.node for replacement in step.replacements]
+            if failures := [FailedObligation(number, node, None, cause) for node in changed]:
+                return failures
+    raise InternalError("the result has a fault of structure that no step explains")
+
+
+def _decide(budget: int, circuit: Circuit) -> Answer:
+    if TruthTables(circuit, lambda _: True).prove(len(circuit) - 1):
+        return Answer(True)
+    return _solve(under_premise(circuit), budget)
+
+
+@lru_cache(maxsize=1024)
+def _solve(circuit: Circuit, budget: int) -> Answer:
+    return prove(circuit, budget)._replace(counterexample=None)

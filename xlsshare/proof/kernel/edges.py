@@ -1,0 +1,280 @@
+"""One clock edge of an original and of its result, from states that correspond."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from xlsshare.ir.boundary import Memory, Port, Register
+from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Node, Pin
+from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.paths import components, dependencies
+from xlsshare.ir.read_ports import address_pin
+from xlsshare.ir.state import state_variables, transitions
+from xlsshare.proof.kernel.premises import ConstantFolder
+from xlsshare.proof.kernel.reconvergence import Name
+
+ALWAYS = (Node(Op.CONST, 1, (), 1),)
+
+
+class Residence(NamedTuple):
+    """Says that, while `live` is 1, a register is the low bits of one of the other entity."""
+
+    home: Pin
+    live: tuple[Node, ...] = ALWAYS  # over the registers of the original
+
+
+class Agreement(NamedTuple):
+    """The claim that two values are equal while a bit is 1."""
+
+    when: int
+    ours: int
+    theirs: int
+
+
+class _FoldingCircuit(Circuit):
+    """A circuit that makes each distinct node once, and leaves out what constants decide."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._folder = ConstantFolder()
+        self.nodes = self._folder.nodes
+
+    def add(self, op: Op, width: int, *args: int, value: int = 0) -> int:
+        return self._folder.add(Node(op, width, args, value))
+
+
+class ClockEdge:
+    """The logic of both entities in one circuit, whose sources are those of the original.
+
+    `fixed` has the values of the sources that are known. A register in `arbitrary` may hold
+    anything in the original, so it is taken to hold what its home does.
+    """
+
+    def __init__(
+        self,
+        original: Entity,
+        result: Entity,
+        homes: Mapping[Pin, Residence],
+        fixed: Mapping[Pin, int],
+        arbitrary: frozenset[Pin],
+    ) -> None:
+        self.circuit = circuit = _FoldingCircuit()
+        self._original, self._result, self._homes = original, result, homes
+        self._variables, self._new_variables = state_variables(original), state_variables(result)
+        self._addresses: dict[int, int] = {}  # of each word that is read from a memory
+        self._true, self._false = circuit.const(1, 1), circuit.const(0, 1)
+        self._state = {pin: circuit.source(pin, v.width) for pin, v in self._variables.items()}
+        self._state |= {
+            pin: circuit.const(value, self._variables[pin].width if pin in self._variables else 1)
+            for pin, value in fixed.items()
+        }
+        self._new_state = self._state | self._fill_homes(arbitrary - fixed.keys())
+        self._sinks = self._add(original, self._state)
+        self._new_sinks = self._add(result, self._new_state)
+
+    # Building the circuit
+
+    def _fill_homes(self, arbitrary: frozenset[Pin]) -> dict[Pin, int]:
+        """Give each register of the result the value of a register that is live in it, if any."""
+        circuit = self.circuit
+        held = {pin: circuit.anything(each.width) for pin, each in self._new_variables.items()}
+        for pin, (home, live) in self._homes.items():
+            if pin not in arbitrary:
+                value, width = self._state[pin], self._new_variables[home].width
+                if spare := width - circuit.width(value):
+                    value = circuit.join([value, circuit.anything(spare)])
+                held[home] = circuit.mux(circuit.paste(live, self._state), value, held[home])
+        for pin, (home, _) in self._homes.items():
+            if pin in arbitrary:
+                self._state[pin] = circuit.slice(held[home], 0, self._variables[pin].width)
+        return held
+
+    def _add(self, entity: Entity, state: Mapping[Pin, int]) -> dict[Pin, int]:
+        """Copy an entity's logic in, and give the value of each of its sinks."""
+        circuit, graph, image = self.circuit, entity.graph, dict[int, int]()
+        only_memories = replace(entity, elements=tuple(entity.each(Memory)))
+        for (at,) in components(dependencies(only_memories)):
+            if at >= len(graph.nodes):
+                continue
+            op, width, args, value, pin = graph.nodes[at]
+            if pin is None:
+                image[at] = circuit.add(op, width, *(image[arg] for arg in args), value=value)
+            elif pin.kind == Memory.kind:
+                image[at] = self._read(pin, image[graph.sinks[address_pin(pin)]], width)
+            else:
+                image[at] = state[pin] if pin in state else circuit.source(pin, width)
+        return {pin: image[at] for pin, at in graph.sinks.items()}
+
+    def _read(self, memory: Pin, address: int, width: int) -> int:
+        word = self.circuit.source(memory._replace(role=f"at {address}"), width)
+        self._addresses[word] = address
+        return word
+
+    # What must agree
+
+    def next_value(self, pin: Pin, ignored: int, adopted: Mapping[Pin, int]) -> Agreement:
+        """Say that a register which is live after the edge is in its home, but for `ignored` bits.
+
+        In the bits of `adopted`, the original is taken to go where the result goes.
+        """
+        circuit, live, after = self.circuit, self._homes[pin].live, {}
+        for read in (node.pin for node in live if node.pin):
+            after[read] = self._next(read)
+            if bits := adopted.get(read):
+                parts = self._masked(after[read], ~bits), self._masked(self._new_next(read), bits)
+                after[read] = circuit.add(Op.OR, circuit.width(after[read]), *parts)
+        ours, theirs = (self._masked(at, ~ignored) for at in (self._next(pin), self._new_next(pin)))
+        return Agreement(circuit.paste(live, after), ours, theirs)
+
+    def stays_dead(self, pin: Pin) -> Iterator[Agreement]:
+        """Say that no asynchronous reset makes a register live, unless it sets that one too."""
+        circuit, live = self.circuit, self._homes[pin].live
+        read = [self._variables[node.pin] for node in live if node.pin]
+        own = self._variables[pin].asynchronous_reset(self._sinks)
+        for reset, state in transitions(circuit, read, self._sinks).items():
+            if reset not in (None, own):
+                yield Agreement(circuit.paste(live, state), circuit.paste(live), self._true)
+
+    def timing(self, pin: Pin) -> Iterator[Agreement]:
+        """Say that a register and its home have one clock, and one asynchronous reset."""
+        home, is_reset = self._homes[pin].home, self._variables[pin].asynchronous_reset(self._sinks)
+        for role in ("clock", "reset") if is_reset else ("clock",):
+            ours = self._sinks.get(pin._replace(role=role), self._false)
+            theirs = self._new_sinks.get(home._replace(role=role), self._false)
+            yield Agreement(self._true, ours, theirs)
+
+    def other_sinks(self, ignored: frozenset[str]) -> Iterator[tuple[Pin, Agreement]]:
+        """Say that memories, latches and instances are given the same.
+
+        Of the memories in `ignored`, only the clocks count.
+        """
+        others = {element.pin(): element for element in self._result.elements}
+        in_both = self._sinks.keys() & self._new_sinks.keys()
+        for element in self._original.elements:
+            other = others.get(element.pin())
+            if other is None or isinstance(element, Port | Register):
+                continue
+            sinks = [sink for sink in element.sinks() if sink.pin in in_both]
+            if isinstance(element, Memory) and isinstance(other, Memory):
+                sinks = [sink for sink in sinks if sink.frozen]
+                if element.writes and element.name not in ignored:
+                    yield element.write_pin(0, "data"), self._same_writes(element, other)
+            for pin, guard, _, _ in sinks:
+                is_idle = self._equal(self._sinks[guard], self._false) if guard else self._false
+                is_read = self.circuit.not_(is_idle)
+                yield pin, Agreement(is_read, self._sinks[pin], self._new_sinks[pin])
+
+    def _same_writes(self, ours: Memory, theirs: Memory) -> Agreement:
+        """Say that an edge of each clock leaves the same word at any one address."""
+        circuit = self.circuit
+        address = circuit.anything(max(1, (ours.offset + ours.size - 1).bit_length()))
+        old = self._read(ours.pin(), address, ours.width)
+        sides = (
+            self._words_after(ours, self._sinks, address, old),
+            self._words_after(theirs, self._new_sinks, address, old),
+        )
+        clocks = dict.fromkeys(clock for side in sides for clock in side)
+        one, other = (circuit.join([side.get(clock, old) for clock in clocks]) for side in sides)
+        return Agreement(self._true, one, other)
+
+    def _words_after(
+        self, memory: Memory, sinks: Mapping[Pin, int], address: int, old: int
+    ) -> dict[Hashable, int]:
+        """Give, for each clock, what its write ports make of the word at an address."""
+        circuit, words = self.circuit, dict[Hashable, int]()
+        for port, is_rising in enumerate(memory.writes):
+            clock = sinks.get(memory.write_pin(port, "clock")), is_rising
+            word, width = words.get(clock, old), memory.width
+            data = sinks[memory.write_pin(port, "data")]
+            taken = sinks[memory.write_pin(port, "mask")]
+            kept = circuit.add(Op.AND, width, word, circuit.add(Op.NOT, width, taken))
+            written = circuit.add(Op.OR, width, kept, circuit.add(Op.AND, width, data, taken))
+            is_hit = self._equal(address, sinks[memory.write_pin(port, "address")])
+            words[clock] = circuit.mux(is_hit, written, word)
+        return words
+
+    def _next(self, pin: Pin) -> int:
+        return self._variables[pin].next_value(self.circuit, self._sinks, self._state[pin])
+
+    def _new_next(self, pin: Pin) -> int:
+        """Give the bits of a register's home that stand for it after the edge."""
+        home = self._homes[pin].home
+        variable = self._new_variables[home]
+        value = variable.next_value(self.circuit, self._new_sinks, self._new_state[home])
+        return self.circuit.slice(value, 0, self._variables[pin].width)
+
+    def _masked(self, value: int, bits: int) -> int:
+        width = self.circuit.width(value)
+        return self.circuit.add(Op.AND, width, value, self.circuit.const(bits & mask(width), width))
+
+    # What the original reads
+
+    def reads(self) -> dict[Name, frozenset[Name]]:
+        """Find what each output reads, and each element that is live after the edge.
+
+        A latch or an instance may pass on at once what it is given.
+        """
+        found: dict[Name, set[Name]] = {}
+        for element in self._original.elements:
+            name, pin = element.pin()[:2], element.pin("q")
+            if pin in self._variables:
+                if pin not in self._homes or not self.is_void(self.next_value(pin, 0, {})):
+                    found[name] = {each[:2] for each in self.pins_behind(self._next(pin))}
+            elif values := [self._sinks[s.pin] for s in element.sinks() if s.pin in self._sinks]:
+                found[name] = {each[:2] for each in self.pins_behind(*values)} | {name}
+        passing = {name for name in found if name[0] not in (Register.kind, Memory.kind)}
+        for read in found.values():
+            while more := {each for name in read & passing for each in found[name]} - read:
+                read |= more
+        return {
+            name: frozenset(each for each in read if each[0] not in ("input", "output"))
+            for name, read in found.items()
+        }
+
+    # From agreements to claims
+
+    def is_void(self, agreement: Agreement) -> bool:
+        return agreement.when == self._false
+
+    def pins_behind(self, *values: int) -> set[Pin]:
+        """Find the sources that some values read, through the addresses of memories too."""
+        return {pin for at in self._behind(*values) if (pin := self.circuit.nodes[at].pin)}
+
+    def claim(self, agreement: Agreement) -> int:
+        """Add the bit that says an agreement holds, given that equal addresses hold equal words."""
+        circuit, (when, ours, theirs) = self.circuit, agreement
+        premises = [when]
+        words = sorted(self._behind(*agreement) & self._addresses.keys())
+        for number, one in enumerate(words):
+            for other in words[:number]:
+                if self._memory_of(one) == self._memory_of(other):
+                    is_same = self._equal(self._addresses[one], self._addresses[other])
+                    premises.append(circuit.implies(is_same, self._equal(one, other)))
+        return circuit.implies(circuit.all(premises), self._equal(ours, theirs))
+
+    def _behind(self, *values: int) -> set[int]:
+        found, pending = set(), list(values)
+        while pending:
+            if (at := pending.pop()) not in found:
+                found.add(at)
+                pending += self.circuit.nodes[at].args
+                if at in self._addresses:
+                    pending.append(self._addresses[at])
+        return found
+
+    def _memory_of(self, word: int) -> str | None:
+        pin = self.circuit.nodes[word].pin
+        return pin and pin.name
+
+    def _equal(self, *values: int) -> int:
+        """Compare two values as unsigned numbers."""
+        circuit, width = self.circuit, max(map(self.circuit.width, values))
+        one, other = (
+            circuit.join([at, circuit.const(0, width - circuit.width(at))])
+            if circuit.width(at) < width
+            else at
+            for at in values
+        )
+        return self._true if one == other else circuit.equal(one, other)

@@ -1,0 +1,263 @@
+"""The part of a proof that merges and state changes share: only hidden values change."""
+
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from xlsshare.ir.boundary import Sink
+from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Node, Pin, verify_nodes
+from xlsshare.ir.ops import CHOICES, GATES, WIRING, Op
+from xlsshare.proof.kernel.copies import CopyChecker, require_result
+from xlsshare.proof.kernel.obligations import (
+    PROVED,
+    Kind,
+    Obligation,
+    Weaken,
+    circuit_of,
+    require,
+)
+from xlsshare.proof.transformations import Merge, PortMerge, StateChange
+from xlsshare.solvers.smt import proves_quickly
+from xlsshare.solvers.truth_tables import TruthTables
+from xlsshare.support.deadline import check_time
+
+_MAX_OPENED_LIST = 32
+_LOST = -1  # in place of a node that was not rebuilt
+# The claims of a cone read much the same logic, so the solver gets a batch of them as one question.
+# Too few for a batch go alone, which lets the checker keep their answers for all that are alike.
+_BATCH_SIZE, _MIN_BATCH_SIZE = 48, 8
+_BATCH_BUDGET = 20_000  # the solver's steps
+
+
+class Claim(NamedTuple):
+    """That one bit of the circuit implies another."""
+
+    kind: Kind
+    premise: int
+    conclusion: int
+    blamed: int
+
+
+class HidingProof:
+    """A proof by induction along the graph after a step: a visible node has its old value.
+
+    The step says when each node is visible, and nothing checks that directly. If it is wrong, some
+    obligation fails. A node for which the step says nothing must always have its old value.
+    """
+
+    def __init__(
+        self, entity: Entity, step: Merge | PortMerge | StateChange, weaken: Weaken | None
+    ) -> None:
+        self.entity, self._step, self._weaken = entity, step, weaken
+        self.circuit = Circuit(step.workspace)
+        self.nodes = self.circuit.nodes
+        self.first_new = len(entity.graph.nodes)
+        self.visible = dict(step.visible)
+        self.values_after: dict[int, int] = {}
+        self.true = self.circuit.const(1, 1)
+        named = [*step.visible, *step.visible.values(), *step.rebuilt.image]
+        self.require_in_workspace(named)
+        require(all(entity.graph.nodes[at].is_operator for at in step.visible), "hides a wire")
+        require(all(self.nodes[bit].width == 1 for bit in step.visible.values()), "has a wide hint")
+        # The hints speak of these nodes' bits as they are, so it would not help to look inside.
+        control = step.control - self._behind(step.visible.values())
+        first_new = self.first_new  # the tables must not refer to `self`, or it is freed late
+        self._tables = TruthTables(self.nodes, lambda at: at >= first_new or at in control)
+        # Routing needs to look into no old operator, since all steering is new.
+        self._routing_tables = TruthTables(self.nodes, lambda at: at >= first_new)
+        sinks = {sink.pin: sink for sink in entity.sinks}
+        guards = [sinks.get(sink.guard) for sink in sinks.values() if sink.guard]
+        require(all(guard and not guard.guard for guard in guards), "meets a guarded guard")
+        require(sinks.keys() == entity.graph.sinks.keys(), "meets a sink of no element")
+
+    def require_in_workspace(self, named: Iterable[int]) -> None:
+        size = len(self._step.workspace)
+        require(all(0 <= at < size for at in named), "names a node that it lacks")
+
+    def operands(self) -> Iterator[Claim]:
+        """While a node is visible, its op gives its old value from what its operands are now."""
+        supplied: list[tuple[int, ...]] = []  # the visibility of what is behind each node's wiring
+        for at, node in enumerate(self.entity.graph.nodes):
+            if len(node.args) == 1:
+                conditions = supplied[node.args[0]]
+            else:
+                conditions = tuple({bit: 0 for arg in node.args for bit in supplied[arg]})
+            if node.op in WIRING:
+                supplied.append(conditions)
+                continue
+            supplied.append((self.visible[at],) if at in self.visible else ())
+            when = self.visible.get(at, self.true)
+            if conditions in ((), (when,)):
+                continue
+            if node.op in CHOICES or node.op in GATES:  # these can ignore an operand
+                now = self.circuit.add(node.op, node.width, *map(self.value_after, node.args))
+                before = self.circuit.add(node.op, node.width, *node.args)
+                conditions = (self.circuit.equal(now, before),)
+            yield self.implication(Kind.OPERANDS, when, conditions, at)
+
+    def sinks(self, sinks: Iterable[Sink]) -> Iterator[Claim]:
+        """While its guard is not 0, each of these sinks has its old value."""
+        circuit, nodes_of = self.circuit, self.entity.graph.sinks
+        for sink in sinks:
+            at, guard = nodes_of[sink.pin], nodes_of[sink.guard] if sink.guard else self.true
+            now = self.value_after(at)
+            if now != at:
+                is_idle = circuit.equal(guard, circuit.const(0, circuit.width(guard)))
+                is_same = circuit.equal(now, at)
+                yield self.implication(Kind.SINK, circuit.not_(is_idle), [is_same], at)
+
+    def substitution(
+        self, replaced: Mapping[int, int], sinks: Mapping[Pin, int], blamed: int
+    ) -> Iterator[Obligation]:
+        """The result is the workspace, where what read a replaced node reads its replacement."""
+        step = self._step
+        rebuilt, image = step.rebuilt
+        verify_nodes(rebuilt)
+        require(all(0 <= at < len(rebuilt) for at in image.values()), "names a node that it lacks")
+        copies = CopyChecker(rebuilt)
+        for at, copy in image.items():
+            if at in replaced:
+                require(replaced[at] in image, "loses a node")
+                require(copy == image[replaced[at]], "leaves a member in place")
+                continue
+            op, width, args, value, pin = step.workspace[at]
+            operands = tuple([image.get(arg, _LOST) for arg in args])
+            meant = op, width, operands, value, pin
+            if meant != rebuilt[copy]:
+                require(_LOST not in operands, "loses a node")
+                yield from copies.obligations(Node(*meant), copy, blamed if self.is_new(at) else at)
+        require(all(at in image for at in sinks.values()), "loses a sink")
+        require_result(rebuilt, {pin: image[at] for pin, at in sinks.items()}, step.after)
+
+    # Building circuits
+
+    def value_after(self, value: int) -> int:
+        """A value after the step: each old node is its old self if visible, and else anything."""
+
+        def old_node_after(at: int) -> int:
+            if at not in self.visible:
+                return at
+            anything = self.circuit.anything(self.nodes[at].width)
+            return self.circuit.mux(self.visible[at], at, anything)
+
+        return self.copy(value, self.values_after, old_node_after)
+
+    def copy(self, value: int, image: dict[int, int], in_place_of: Callable[[int], int]) -> int:
+        """Copy the wiring and new nodes behind a value, onto stand-ins for the other old nodes."""
+        pending = [value]
+        while pending:
+            if (at := pending.pop()) in image:
+                continue
+            op, width, args, own_value, pin = self.nodes[at]
+            if pin or (op not in WIRING and not self.is_new(at)):
+                image[at] = in_place_of(at)
+            elif missing := [arg for arg in args if arg not in image]:
+                pending += at, *missing
+            elif (copied := tuple([image[arg] for arg in args])) == args:
+                image[at] = at
+            else:
+                image[at] = self.circuit.add(op, width, *copied, value=own_value)
+        return image[value]
+
+    def is_new(self, at: int) -> bool:
+        return at >= self.first_new
+
+    def implication(self, kind: Kind, premise: int, conclusions: Sequence[int], at: int) -> Claim:
+        """The claim that the premise implies every one of the conclusions."""
+        conclusion = conclusions[0] if len(conclusions) == 1 else self.circuit.all(conclusions)
+        return Claim(kind, premise, conclusion, at)
+
+    # From claims to obligations
+
+    def obligations(self, claims: Iterable[Claim]) -> Iterator[Obligation]:
+        """One for each claim. Those that truth tables prove, or that prove in a batch, are done."""
+        left = []
+        for claim in claims:
+            check_time()
+            tables = self._routing_tables if claim.kind is Kind.ROUTING else self._tables
+            if tables.prove(self.circuit.implies(claim.premise, claim.conclusion)):
+                yield Obligation(claim.kind, PROVED, claim.blamed)
+            else:
+                left.append(claim)
+        # Facts are added claim by claim, so with facts there are no batches. After one batch that
+        # does not prove there are no more, since each could use up the whole budget.
+        in_batches = self._weaken is None
+        for start in range(0, len(left), _BATCH_SIZE):
+            batch = left[start : start + _BATCH_SIZE]
+            in_batches = in_batches and len(batch) >= _MIN_BATCH_SIZE and self._all_hold(batch)
+            for claim in batch:
+                circuit = PROVED if in_batches else self._circuit_for(claim)
+                yield Obligation(claim.kind, circuit, claim.blamed)
+
+    def _all_hold(self, claims: Iterable[Claim]) -> bool:
+        """True only if the solver proves every one of the claims."""
+        each = [self.circuit.implies(claim.premise, claim.conclusion) for claim in claims]
+        together = circuit_of(self.nodes, self.circuit.all(each), self.is_new, self._step.control)
+        return proves_quickly(together, _BATCH_BUDGET)
+
+    def _circuit_for(self, claim: Claim) -> tuple[Node, ...]:
+        """A claim on its own, with the facts that bear on it."""
+        circuit, (_, premise, conclusion, _) = self.circuit, claim
+        closed = (
+            self._long_lists.keys() - self._behind([premise], self._long_lists)
+            if self._long_lists
+            else set()
+        )
+        if closed:  # of these the proof learns only that the bits which it reads anyway set them
+            behind = self._behind([premise, conclusion], closed, self._step.control)
+            read = {_bit_of(self.nodes, bit): bit for bit in sorted(behind)}
+            for hint in sorted(closed & behind):
+                listed = (bit for key, bit in read.items() if key in self._long_lists[hint])
+                premise = circuit.all([premise, *(circuit.implies(bit, hint) for bit in listed)])
+
+        def is_open(node: int) -> bool:
+            return self.is_new(node) and node not in closed
+
+        holds = circuit.implies(premise, conclusion)
+        return circuit_of(self.nodes, holds, is_open, self._step.control, self._weaken)
+
+    @cached_property
+    def _long_lists(self) -> dict[int, set[Hashable]]:
+        """The ORs of many bits that are only hints of operators' visibility, each with its bits.
+
+        A unit that works in a thousand states has one. To open it for each of the unit's readers
+        would take quadratic time.
+        """
+        others = self._behind(bit for at, bit in self.visible.items() if self.nodes[at].pin)
+        new = self._step.workspace[self.first_new :]
+        others.update(test for node in new if node.op is Op.SELECT for test in node.tests)
+        return {
+            at: {_bit_of(self.nodes, arg) for arg in node.args}
+            for at, node in enumerate(self._step.workspace)
+            if node.op is Op.OR
+            and len(node.args) > _MAX_OPENED_LIST
+            and node.width == 1
+            and self.is_new(at)
+            and at not in others
+            and at not in self._step.rebuilt.image
+            and all(not self.nodes[arg].is_operator for arg in node.args)
+        }
+
+    def _behind(
+        self, roots: Iterable[int], closed: Container[int] = (), control: Container[int] = ()
+    ) -> set[int]:
+        """The roots, and what they read through wiring, `control`, and new nodes not `closed`."""
+        found, pending = set(), list(roots)
+        while pending:
+            if (at := pending.pop()) not in found:
+                found.add(at)
+                is_open = self.is_new(at) or at in control or not self.nodes[at].is_operator
+                pending += self.nodes[at].args if is_open and at not in closed else ()
+        return found
+
+
+def _bit_of(nodes: Sequence[Node], at: int) -> Hashable:
+    """A name for a value, which is the same for all copies of one slice or its inverse."""
+    node = nodes[at]
+    return (
+        (node.op, node.width, node.value, _bit_of(nodes, node.args[0]))
+        if node.op in (Op.SLICE, Op.NOT)
+        else at
+    )

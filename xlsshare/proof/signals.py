@@ -1,0 +1,112 @@
+"""Follows the values that the source named, from the graph as read to the graph as written."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from xlsshare.ir.graph import Graph, Node, Signal
+from xlsshare.ir.ops import WIRING, Op
+from xlsshare.ir.runs import CONSTANT, Run, run_from
+from xlsshare.ir.wiring import coalesce, follow, runs_of
+from xlsshare.proof.transformations import Merge, PortMerge, Rewrite, Step
+
+LOST = Signal((), is_exact=False)
+
+
+def with_signals(graph: Graph, nodes: Sequence[Node], named: Mapping[str, int | None]) -> Graph:
+    """The graph, with names for values among the `nodes` that it was finished from."""
+    positions = _positions(nodes, graph)
+    signals = {
+        name: LOST if at is None else _located(runs_of(nodes, at), True, positions)
+        for name, at in named.items()
+    }
+    return replace(graph, signals=signals)
+
+
+def without_values(graph: Graph, original: Graph) -> Graph:
+    """The graph, knowing the original's names only as ones that it must not use."""
+    return replace(graph, signals=dict.fromkeys(original.signals, LOST))
+
+
+def moved(
+    signals: Mapping[str, Signal],
+    image: Callable[[int], int | None],
+    nodes: Sequence[Node],
+    graph: Graph,
+) -> dict[str, Signal]:
+    """The signals in a new graph. `image` takes each old node to one of its workspace, `nodes`."""
+    positions, found = _positions(nodes, graph), dict.fromkeys(signals, LOST)
+    for name, signal in signals.items():
+        if not signal.runs:
+            continue
+        runs: list[Run] = []
+        for run in signal.runs:
+            base = CONSTANT if run.base == CONSTANT else image(run.base)
+            if base is None:
+                runs = []
+                break
+            if base == CONSTANT or nodes[base].op not in WIRING:
+                runs.append(run_from((base, *run[1:])))
+            else:
+                runs += follow(run, runs_of(nodes, base))
+        found[name] = _located(coalesce(runs) if runs[1:] else runs, signal.is_exact, positions)
+    return found
+
+
+def followed(original: Graph, steps: Sequence[Step]) -> Graph:
+    """The graph that these steps end with, with the original's signals."""
+    graph, signals = original, original.signals
+    for step in steps if signals else ():
+        if isinstance(step, Rewrite):
+            image = {**step.copies, **{at: each.new for at, each in step.identities.items()}}
+            unchanged = {at: at for at in range(len(graph.nodes))}
+            signals = moved(signals, (unchanged | image).get, step.workspace, step.after)
+        else:
+            inexact = _inexact_nodes(graph, step)
+            signals = dict(signals)
+            for name, (runs, is_exact) in signals.items():
+                if is_exact and any(run.base in inexact for run in runs):
+                    signals[name] = Signal(runs, is_exact=False)
+            signals = moved(signals, step.rebuilt.image.get, step.rebuilt.nodes, step.after)
+        graph = step.after
+    return replace(steps[-1].after, signals=signals) if steps else original
+
+
+def _inexact_nodes(graph: Graph, step: Step) -> set[int]:
+    """The nodes whose values a step may change while they are hidden."""
+    assert not isinstance(step, Rewrite)
+    if isinstance(step, Merge):
+        changed = {each.node for each in step.replacements}
+    elif isinstance(step, PortMerge):
+        changed = set(step.reads)
+    else:
+        changed = {at for pin, at in graph.sources.items() if pin.name in step.homes}
+    always = Node(Op.CONST, 1, value=1)
+    for at, node in enumerate(graph.nodes):
+        if not changed.isdisjoint(node.args):
+            is_visible = at not in step.visible or step.workspace[step.visible[at]] == always
+            # The checker proves that an operator which is always visible keeps its value.
+            if not (node.is_operator and is_visible):
+                changed.add(at)
+    return changed
+
+
+def _positions(nodes: Sequence[Node], graph: Graph) -> dict[int, int]:
+    """Where a graph has each of the nodes that it was finished from. Dead ones are left out."""
+    known = dict[tuple[object, ...], int](zip(graph.nodes, count()))
+    positions: dict[int, int] = {}
+    for at, (op, width, args, value, pin) in enumerate(nodes):
+        renumbered = tuple(map(positions.get, args))
+        if (position := known.get((op, width, renumbered, value, pin))) is not None:
+            positions[at] = position
+    return positions
+
+
+def _located(runs: list[Run], is_exact: bool, positions: Mapping[int, int]) -> Signal:
+    """A signal with its runs renumbered, which is lost if one of their nodes is dead."""
+    located = []
+    for run in runs:
+        if (base := CONSTANT if run.base == CONSTANT else positions.get(run.base)) is None:
+            return LOST
+        located.append(run_from((base, *run[1:])))
+    return Signal(tuple(located), is_exact) if located else LOST

@@ -1,0 +1,105 @@
+"""The ways in which an entity changes. A step carries what the checker needs to prove it.
+
+A step's *workspace* is the graph before it, followed by every node that the step made.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from xlsshare.ir.boundary import Element
+from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Graph, Node, Pin, Rebuilt
+
+
+class Identity(NamedTuple):
+    """A value that is always equal to some node, and the operators to look into to see why."""
+
+    new: int
+    opened: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """A step that replaces nodes by equal values. Keys are positions in the graph before."""
+
+    after: Graph
+    workspace: tuple[Node, ...]
+    copies: Mapping[int, int]  # for a node whose operands changed, its copy on the new ones
+    identities: Mapping[int, Identity]  # for a node or its copy, what replaces it
+    control: frozenset[int]  # the control logic that the identities look through
+
+
+class Replacement(NamedTuple):
+    """Says that, while `node` is visible, `unit` reads `operands` and `result` equals `node`.
+
+    An operand narrower than the unit's port says nothing of the port's upper bits.
+    """
+
+    node: int
+    unit: int
+    operands: tuple[int, ...]
+    result: int
+
+
+@dataclass(frozen=True)
+class Merge:
+    """A step that replaces nodes by shared units."""
+
+    after: Graph
+    workspace: tuple[Node, ...]
+    replacements: tuple[Replacement, ...]
+    visible: Mapping[int, int]  # for a node, a bit that is 1 whenever it matters; by default 1
+    control: frozenset[int]  # the control logic that those bits look through
+    rebuilt: Rebuilt
+
+
+class SharedRead(NamedTuple):
+    """Says that, while `visible` is 1, the port whose data is `home` reads this port's word."""
+
+    home: int
+    visible: int
+
+
+@dataclass(frozen=True)
+class PortMerge:
+    """A step that puts several reads of a memory on one of their ports. The others fall idle."""
+
+    after: Graph
+    workspace: tuple[Node, ...]
+    reads: Mapping[int, SharedRead]  # by the source of a port's data; a home is among them
+    addresses: Mapping[int, int]  # for each of those ports, its new address
+    visible: Mapping[int, int]  # as in a merge
+    control: frozenset[int]
+    rebuilt: Rebuilt
+
+
+class Home(NamedTuple):
+    """Says that, while `live` is 1, a register's value is in the low bits of `register`."""
+
+    register: str
+    live: int  # a bit that reads only registers which the step leaves alone
+
+
+@dataclass(frozen=True)
+class StateChange:
+    """A step that merges registers, or changes what they hold while nothing needs it."""
+
+    after: Graph
+    workspace: tuple[Node, ...]
+    elements: tuple[Element, ...]  # the new boundary
+    sinks: Mapping[Pin, int]  # of the new boundary, in the workspace
+    homes: Mapping[str, Home]  # by register; one that stays is its own home
+    replaced: Mapping[int, int]  # for the source of a register that goes, the bits of its home
+    visible: Mapping[int, int]  # as in a merge
+    control: frozenset[int]
+    rebuilt: Rebuilt
+
+
+Step = Rewrite | Merge | PortMerge | StateChange
+
+
+def entity_after(entity: Entity, step: Step) -> Entity:
+    if isinstance(step, StateChange):
+        return replace(entity, graph=step.after, elements=step.elements)
+    return entity.with_graph(step.after)

@@ -1,0 +1,1 @@
+"""Decides questions about circuits: by truth tables, algebra, SMT, BDDs and CP-SAT."""

@@ -1,0 +1,143 @@
+"""Finds invariants of the control registers: guessed by simulation, and kept if induction holds.
+
+This is the Houdini algorithm. It starts from all candidates that no sampled state refutes. While
+the solver finds a step that leaves them, the states after that step become samples too.
+"""
+
+import random
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+
+from xlsshare.analysis.manager import Analyses
+from xlsshare.ir.design import Entity
+from xlsshare.ir.evaluate import evaluate_nodes, random_value
+from xlsshare.ir.facts import Facts, Invariant, ResetSignal, StateTest
+from xlsshare.ir.graph import Node, Pin
+from xlsshare.proof.controller import Controller
+from xlsshare.solvers.smt import prove
+from xlsshare.transforms.sequential.invariant_candidates import Candidates, candidates, unrefuted
+
+_TEST_COUNTS = (128, 32, 0)  # all pairs of this many are tried; if that takes too long, the next
+_MAX_NODES_SOLVED = 600_000  # over all the questions of one try
+_MIN_QUESTIONS = 24  # are asked however large they are
+_BUDGET = 50_000  # the solver's steps, for one question
+_LANES, _MAX_CYCLES = 8, 48  # of the simulation from each new state
+_MAX_NODE_CYCLES = 8_000  # a large controller is simulated for fewer cycles
+_RESET_RATE = 0.02
+
+State = Mapping[Pin, int]
+
+
+class _OutOfBudgetError(Exception):
+    """A search took too many questions, or the solver gave no answer to one."""
+
+
+def with_invariants(entity: Entity, analyses: Analyses, facts: Facts) -> Facts | None:
+    """These assumptions and this reset, with the invariants that follow. None if it gave up.
+
+    `analyses` may be of a canonical form of the entity, in which it is plainer what steers.
+    """
+    for most in _TEST_COUNTS:
+        found = candidates(analyses, most)
+        controller = Controller(entity, found.variables, facts.assumptions)
+        try:
+            early, late = _Search(controller, found, facts.reset).run()
+        except _OutOfBudgetError:
+            continue
+        return replace(facts, from_power_up=tuple(early), after_reset=tuple(late))
+    return None
+
+
+class _Search:
+    """One run of the algorithm. `_seen_in` has, for each test, the samples in which it holds."""
+
+    def __init__(
+        self, controller: Controller, found: Candidates, reset: ResetSignal | None
+    ) -> None:
+        self._controller, self._found, self._reset = controller, found, reset
+        self._seen_in: dict[StateTest, int] = {}
+        self._samples = self._questions = self._nodes_solved = 0
+        self._random = random.Random(0)
+
+    def run(self) -> tuple[list[Invariant], list[Invariant]]:
+        """The invariants that follow from initial values, and those that need the first reset.
+
+        Tests that initial values decide are related only by the first kind. Otherwise a design
+        with a known start could go astray before its reset.
+        """
+        controller, found = self._controller, self._found
+        initial = {each.pin: each.initial for each in found.variables}
+        tests = dict.fromkeys([*found.tests, *(test for each in found.families for test in each)])
+        known = {test for test in tests if test.bits & ~initial[test.pin].known == 0}
+        early, late = list[Invariant](), list[Invariant]()
+        if known:
+            self._seen_in = {test: 0 for test in tests if test in known}
+            self._simulate([{pin: start.value for pin, start in initial.items()}])
+            early = self._refine(known, lambda guess: controller.keeps(guess, guess))
+        if unknown := tests.keys() - known:
+            self._seen_in = dict.fromkeys(tests, 0) | self._seen_in
+            late = self._refine(
+                unknown,
+                lambda guess: controller.starts(early, guess, self._reset),
+                lambda guess: controller.keeps([*early, *guess], guess),
+            )
+        return early, late
+
+    def _refine(
+        self, wanted: Collection[StateTest], *claims: Callable[[list[Invariant]], list[Node]]
+    ) -> list[Invariant]:
+        """Weaken the guess until each of these claims holds of it."""
+        while guess := unrefuted(self._found, self._seen_in, wanted):
+            # The last claim fails most often, but means little until the others have given samples.
+            in_order = claims[::-1] if self._questions else claims
+            refutations = (self._counterexample(claim(guess)) for claim in in_order)
+            inputs = next((each for each in refutations if each is not None), None)
+            if inputs is None:
+                break
+            nodes = self._controller.circuit.nodes
+            values = evaluate_nodes(nodes, {pin: [value] for pin, value in inputs.items()}, 1)
+            successors = self._controller.successors
+            if not self._passes(guess, inputs):  # then it refutes the start, which is a clock edge
+                successors = successors[:1]
+            self._simulate([{pin: values[at][0] for pin, at in s.items()} for s in successors])
+        return guess
+
+    def _passes(self, guess: Sequence[Invariant], state: State) -> bool:
+        return all(sum(test.holds(state[test.pin]) for test in each) <= 1 for each in guess)
+
+    def _counterexample(self, claim: list[Node]) -> State | None:
+        self._questions += 1
+        self._nodes_solved += len(claim)
+        if self._nodes_solved > _MAX_NODES_SOLVED and self._questions > _MIN_QUESTIONS:
+            raise _OutOfBudgetError
+        answer = prove(claim, _BUDGET)
+        if answer.holds is None:
+            raise _OutOfBudgetError
+        return answer.counterexample
+
+    def _simulate(self, starts: Sequence[State]) -> None:
+        """Sample these states, and some that follow them on random inputs."""
+        controller, nodes = self._controller, self._controller.circuit.nodes
+        states = {tuple(start.values()): start for start in starts}
+        lanes = [starts[k % len(starts)] for k in range(_LANES)]
+        for _ in range(max(2, min(_MAX_CYCLES, _MAX_NODE_CYCLES // len(nodes)))):
+            vectors = {
+                node.pin: [self._input(node.pin, node.width, lane) for lane in lanes]
+                for node in nodes
+                if node.pin
+            }
+            values = evaluate_nodes(nodes, vectors, _LANES)
+            for k in (k for k in range(_LANES) if values[controller.assumed][k]):
+                lanes[k] = {pin: values[at][k] for pin, at in controller.successors[0].items()}
+                states[tuple(lanes[k].values())] = lanes[k]
+        for test in self._seen_in:
+            held = sum(test.holds(s[test.pin]) << k for k, s in enumerate(states.values()))
+            self._seen_in[test] |= held << self._samples
+        self._samples += len(states)
+
+    def _input(self, pin: Pin, width: int, state: State) -> int:
+        if pin in state:
+            return state[pin]
+        if self._reset and pin == self._reset.pin:
+            return self._reset.level ^ (self._random.random() > _RESET_RATE)
+        return random_value(self._random, width)

@@ -1,1 +1,0 @@
-"""Simulation and proof. Nothing here imports an analysis or the optimizer."""
