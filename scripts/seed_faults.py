@@ -82,7 +82,7 @@ FAULTS = [
         "not _clock_logic(original,",
     ),
     in_checker(
-        "no check of a step's result",
+        "no check of a transformation's result",
         "proof/kernel/copies.py",
         "require(renumbered == result.nodes and same_sinks,",
         "require(True,",
@@ -175,22 +175,26 @@ FAULTS += faults_in(
     "state change",
     "proof/kernel/state_changes.py",
     "tests/test_state_changes.py",
-    ("a home may move", "require(all(are_at_home) and", "require(True and"),
-    ("any boundary", "list(step.elements) == expected", "True"),
+    ("a physical register may move", "all(are_unmoved) and", "True and"),
+    ("any boundary", "list(change.elements) == expected", "True"),
     ("any other sink", "sides[0] == sides[1]", "True"),
-    ("any source", "require(step.replaced.keys() ==", "require(step.replaced.keys() >="),
+    ("any source", "change.replaced.keys() ==", "change.replaced.keys() >="),
     ("any clock", " and ours.clock == theirs.clock", ""),
     ("any initial value", "(ours.initial.value ^ theirs.initial.value) |", "0 |"),
     ("no initial value", " | ~theirs.initial.known", ""),
     ("any reset value", "register.reset == reset and ", ""),
     ("any reset signal", " and same_signal", ""),
-    ("any bits of a home", "is_low_bits or is_whole", "True"),
+    ("any bits of a physical register", "is_low_bits or is_whole", "True"),
     ("liveness on any clock", "v.clock == ours.clock and ", ""),
-    ("liveness from a home", " and v.name not in self._change.homes", ""),
+    ("liveness from a moved register", " and v.name not in self._change.physical_registers", ""),
     ("liveness before the edge", "circuit.paste(cone, state)", "live"),
     ("no asynchronous reset", "elif reset != ours.asynchronous_reset(sinks):", "elif False:"),
     ("spare bits are 0", "circuit.anything(spare)", "circuit.const(0, spare)"),
-    ("a dead home holds", "*operands, circuit.anything(width)", "*operands, self._source(home)"),
+    (
+        "a dead register holds",
+        "*operands, circuit.anything(width)",
+        "*operands, self._source(physical)",
+    ),
     ("no operands", "self.obligations(self.operands())", "()"),
     ("no sinks", "self.obligations(self.sinks(others))", "()"),
     ("any result", "yield from self.substitution(", "self.substitution("),
@@ -227,7 +231,11 @@ FAULTS += faults_in(
     RESET_TESTS,
     ("all words are alike", 'role=f"at {address}"', 'role="at"'),
     ("a write goes anywhere", "circuit.mux(is_hit, written, word)", "written"),
-    ("a dead register is in its home", "circuit.paste(live, self._state)", "self._true"),
+    (
+        "a dead register is in its physical register",
+        "circuit.paste(live, self._state)",
+        "self._true",
+    ),
     ("liveness before the edge", "circuit.paste(live, after)", "circuit.paste(live)"),
 )
 FAULTS += faults_in(
@@ -361,7 +369,7 @@ def objection(root: Path, check: str) -> str | None:
     done = subprocess.run(
         [sys.executable, "-m", *command], cwd=root, env=environment, capture_output=True, text=True
     )
-    signs = ("FAILED ",) if is_test else ("note: dropped", "a step of the optimizer")
+    signs = ("FAILED ",) if is_test else ("note: dropped", "a transformation of the optimizer")
     lines = (done.stdout + done.stderr).splitlines()
     return next((line for line in lines if any(sign in line for sign in signs)), None)
 

@@ -37,22 +37,29 @@ SWAPS = [(Op.AND, Op.OR), (Op.UMUL, Op.SMUL), (Op.SHR, Op.SRA), (Op.ADD, Op.SUB)
 
 
 def merges(name):
-    """Each entity on the way, with the step of folding that starts from it."""
+    """Each entity on the way, with the transformation of folding that starts from it."""
     design = xlsshare.load(tools.NETLISTS / name)
     (outcome,) = run(design, options_for(design, verify="off", jobs=1)).entities
-    steps = outcome.log.steps
-    chain = [design.main, *(design.main.with_graph(step.after) for step in steps)]
-    return [pair for pair in zip(chain, steps, strict=False) if isinstance(pair[1], Merge)]
+    transformations = outcome.log.transformations
+    chain = [
+        design.main,
+        *(design.main.with_graph(transformation.after) for transformation in transformations),
+    ]
+    return [
+        pair for pair in zip(chain, transformations, strict=False) if isinstance(pair[1], Merge)
+    ]
 
 
-def failures(entity, step, checker=None):
-    """The obligations of one step that do not prove."""
-    answer = (checker or Checker()).certify(entity, [step], entity.with_graph(step.after))
+def failures(entity, transformation, checker=None):
+    """The obligations of one transformation that do not prove."""
+    answer = (checker or Checker()).certify(
+        entity, [transformation], entity.with_graph(transformation.after)
+    )
     return [] if isinstance(answer, Certificate) else answer
 
 
-def failed_kinds(entity, step):
-    return {failure.kind for failure in failures(entity, step)}
+def failed_kinds(entity, transformation):
+    return {failure.kind for failure in failures(entity, transformation)}
 
 
 def faults(node):
@@ -70,18 +77,20 @@ def faults(node):
         yield node._replace(value=value ^ 1)
 
 
-def redone(entity, step, **changes):
-    """The step as an optimizer with that fault would have made it."""
-    step = replace(step, **changes)
-    replaced = {r.node: r.result for r in step.replacements}
-    origins = [None] * len(step.workspace)
-    after, rebuilt = substitute_checkably(step.workspace, origins, entity.graph.sinks, replaced)
-    return replace(step, after=after, rebuilt=rebuilt), entity.with_graph(after)
+def redone(entity, transformation, **changes):
+    """The transformation as an optimizer with that fault would have made it."""
+    transformation = replace(transformation, **changes)
+    replaced = {r.node: r.result for r in transformation.replacements}
+    origins = [None] * len(transformation.workspace)
+    after, rebuilt = substitute_checkably(
+        transformation.workspace, origins, entity.graph.sinks, replaced
+    )
+    return replace(transformation, after=after, rebuilt=rebuilt), entity.with_graph(after)
 
 
-def mutants(entity, step):
-    nodes = step.workspace
-    for at in sorted(fan_in(nodes, (r.result for r in step.replacements))):
+def mutants(entity, transformation):
+    nodes = transformation.workspace
+    for at in sorted(fan_in(nodes, (r.result for r in transformation.replacements))):
         for wrong in faults(nodes[at]) if at >= len(entity.graph.nodes) else ():
             if is_well_formed(shape_of(nodes, wrong)):
                 yield (*nodes[:at], wrong, *nodes[at + 1 :])
@@ -90,12 +99,12 @@ def mutants(entity, step):
 @pytest.mark.parametrize("name", ["rv32m_mul.ir", "rv32i_alu.ir", "divrem16.ir", "diffeq_fsm.v"])
 def test_every_mutant_that_changes_behaviour_is_found(name):
     found, checker = 0, Checker(budget=2000)
-    for entity, step in merges(name):
-        assert failures(entity, step) == []
-        workspaces = list(mutants(entity, step))
+    for entity, transformation in merges(name):
+        assert failures(entity, transformation) == []
+        workspaces = list(mutants(entity, transformation))
         for workspace in random.Random(0).sample(workspaces, min(16, len(workspaces))):
             try:
-                wrong, result = redone(entity, step, workspace=workspace)
+                wrong, result = redone(entity, transformation, workspace=workspace)
             except LoopError:
                 continue
             if first_difference(entity, result):
@@ -112,57 +121,59 @@ def test_one_false_claim_in_a_batch_is_found_and_blamed(monkeypatch):
         return answers[-1]
 
     monkeypatch.setattr(hiding, "proves_quickly", recorded)
-    entity, step = merges("fpu32.x")[0]
-    assert failures(entity, step) == []
+    entity, transformation = merges("fpu32.x")[0]
+    assert failures(entity, transformation) == []
     assert answers and all(answers)
 
     # The operand of one member is said to be another, on one value in 2**32 of an input.
-    b, replacements = Builder.resume(step.workspace), list(step.replacements)
+    b, replacements = Builder.resume(transformation.workspace), list(transformation.replacements)
     victim = replacements[len(replacements) // 2]
     first, *others = victim.operands
     wide = next(at for at in entity.graph.sources.values() if b.width(at) >= 32)
     rare = b.equals(b.slice(wide, 0, 32), 0x1234_5678)
     operands = b.xor(first, b.repeat(rare, b.width(first))), *others
     replacements[len(replacements) // 2] = victim._replace(operands=operands)
-    wrong = replace(step, workspace=tuple(b.nodes), replacements=tuple(replacements))
+    wrong = replace(transformation, workspace=tuple(b.nodes), replacements=tuple(replacements))
     routing = [each.node for each in failures(entity, wrong) if each.kind is Kind.ROUTING]
     assert routing == [victim.node] and not all(answers)
 
 
 def test_a_fault_on_one_input_in_2_to_the_48():
-    ((entity, step),) = merges("rv32m_mul.ir")
-    b, first = Builder.resume(step.workspace), step.replacements[0]
+    ((entity, transformation),) = merges("rv32m_mul.ir")
+    b, first = Builder.resume(transformation.workspace), transformation.replacements[0]
     x, y = (entity.graph.sources[Pin("input", name)] for name in "ab")
     rare = b.equals(b.concat(x, b.slice(y, 0, 16)), 0x1234_9ABC_DEF1)
     broken = b.xor(first.result, b.repeat(rare, b.width(first.result)))
-    replacements = (first._replace(result=broken), *step.replacements[1:])
-    wrong, result = redone(entity, step, workspace=tuple(b.nodes), replacements=replacements)
+    replacements = (first._replace(result=broken), *transformation.replacements[1:])
+    wrong, result = redone(
+        entity, transformation, workspace=tuple(b.nodes), replacements=replacements
+    )
     assert first_difference(entity, result) is None
     assert [failure.node for failure in failures(entity, wrong)] == [first.node]
 
 
 @pytest.mark.parametrize("bit", [0, 1])
 def test_a_false_hint_proves_nothing(bit):
-    ((entity, step),) = merges("rv32m_mul.ir")
-    workspace = (*step.workspace, Node(Op.CONST, 1, (), bit))
-    visible = dict.fromkeys(step.visible, len(step.workspace))
-    wrong, _ = redone(entity, step, workspace=workspace, visible=visible)
+    ((entity, transformation),) = merges("rv32m_mul.ir")
+    workspace = (*transformation.workspace, Node(Op.CONST, 1, (), bit))
+    visible = dict.fromkeys(transformation.visible, len(transformation.workspace))
+    wrong, _ = redone(entity, transformation, workspace=workspace, visible=visible)
     assert failures(entity, wrong, Checker(budget=2000))
 
 
-def test_a_result_that_the_steps_do_not_give_is_refused():
-    ((entity, step),) = merges("rv32m_mul.ir")
+def test_a_result_that_the_transformations_do_not_give_is_refused():
+    ((entity, transformation),) = merges("rv32m_mul.ir")
     with pytest.raises(InternalError, match="do not lead to its result"):
-        Checker().certify(entity, [step], entity)
+        Checker().certify(entity, [transformation], entity)
     with pytest.raises(InternalError, match="ends elsewhere"):
-        Checker().certify(entity, [replace(step, after=entity.graph)], entity)
+        Checker().certify(entity, [replace(transformation, after=entity.graph)], entity)
 
 
 # Each kind of obligation has a fault that it alone catches.
 
 
 def rewritten(entity, op, rule):
-    """The step that replaces each node of one op by `rule(b, *operands)`."""
+    """The transformation that replaces each node of one op by `rule(b, *operands)`."""
     b = Builder.resume(entity.graph.nodes, entity.graph.origins)
 
     def offer(_, at):
@@ -172,7 +183,7 @@ def rewritten(entity, op, rule):
 
 
 def merged(entity, test, *, visible=None, carry=0):
-    """The step that puts an entity's two adders on one, which works for the first while `test`."""
+    """Merge an entity's two adders into one, which works for the first while `test`."""
     graph, b = entity.graph, Builder(entity.graph)
     members = [at for at, node in enumerate(graph.nodes) if node.op is Op.ADD]
     ours, theirs = (graph.nodes[at].args for at in members)
@@ -182,8 +193,8 @@ def merged(entity, test, *, visible=None, carry=0):
     result = b.add(unit, b.const(carry, b.width(unit)))
     replacements = tuple(Replacement(at, unit, graph.nodes[at].args, result) for at in members)
     hints = dict(zip(members, visible(b, s) if visible else (s, b.not_(s)), strict=True))
-    step = Merge(graph, tuple(b.nodes), replacements, hints, frozenset(), None)
-    return redone(entity, step)[0]
+    transformation = Merge(graph, tuple(b.nodes), replacements, hints, frozenset(), None)
+    return redone(entity, transformation)[0]
 
 
 def two_sums(body):
@@ -200,8 +211,10 @@ def as_is(b, s):
 
 def test_a_right_merge_is_certified_with_its_obligations():
     entity = two_sums(SELECTED)
-    step = merged(entity, as_is)
-    certificate = Checker().certify(entity, [step], entity.with_graph(step.after))
+    transformation = merged(entity, as_is)
+    certificate = Checker().certify(
+        entity, [transformation], entity.with_graph(transformation.after)
+    )
     assert {Kind.MAPPING: 2, Kind.ROUTING: 2}.items() <= certificate.obligations.items()
 
 
@@ -228,8 +241,10 @@ def test_a_member_that_is_stored_while_hidden_fails_the_sink():
 @pytest.mark.parametrize(("carry", "failed"), [(1, set()), (0, {Kind.IDENTITY})])
 def test_a_wrong_rewrite_fails_the_identity(carry, failed):
     entity = designs.function("a:16 b:16", "r: bits[16] = sub(a, b)").main
-    step = rewritten(entity, Op.SUB, lambda b, x, y: b.add(x, b.not_(y), b.const(carry, 1)))
-    assert failed_kinds(entity, step) == failed
+    transformation = rewritten(
+        entity, Op.SUB, lambda b, x, y: b.add(x, b.not_(y), b.const(carry, 1))
+    )
+    assert failed_kinds(entity, transformation) == failed
 
 
 def test_a_wrong_constant_fold_fails_the_simplification(monkeypatch):
@@ -237,15 +252,15 @@ def test_a_wrong_constant_fold_fails_the_simplification(monkeypatch):
     entity = designs.function("a:8", body).main
     assert failures(entity, rewritten(entity, Op.SUB, lambda b, x, y: b.const(0, 8))) == []
     monkeypatch.setattr(builder, "meaning", lambda shape: lambda x, y: x > y)
-    step = rewritten(entity, Op.SUB, lambda b, x, y: b.const(0, 8))
-    assert failed_kinds(entity, step) == {Kind.SIMPLIFICATION}
+    transformation = rewritten(entity, Op.SUB, lambda b, x, y: b.const(0, 8))
+    assert failed_kinds(entity, transformation) == {Kind.SIMPLIFICATION}
 
 
 def test_wrong_wiring_fails_the_simplification(monkeypatch):
     entity = designs.function("a:8 b:8", "d: bits[8] = sub(a, b)\nr: bits[8] = reverse(d)").main
     monkeypatch.setattr(Builder, "reverse", lambda b, value: value)
-    step = rewritten(entity, Op.SUB, lambda b, x, y: b.add(x, b.not_(y), b.const(1, 1)))
-    assert failed_kinds(entity, step) == {Kind.SIMPLIFICATION}
+    transformation = rewritten(entity, Op.SUB, lambda b, x, y: b.add(x, b.not_(y), b.const(1, 1)))
+    assert failed_kinds(entity, transformation) == {Kind.SIMPLIFICATION}
 
 
 # What equal values do not show
@@ -272,7 +287,7 @@ def test_a_merge_that_loops_through_a_memory_is_refused():
 
 
 def with_idle_operand(entity, op, pin):
-    """The step in which each node of an op also reads a source, to no effect on its value."""
+    """Rewrite each node of an op to read a source too, to no effect on its value."""
 
     def rule(b, *operands):
         bit = b.bit(entity.graph.sources[pin], 0)
@@ -353,10 +368,10 @@ def test_a_proof_that_fails_in_the_background_is_not_lost(child_dies, monkeypatc
     if child_dies:
         monkeypatch.setattr(checking, "Background", lambda _: Background(lambda: 1 / 0))
     entity, checker = two_sums(SELECTED), Checker(jobs=2)
-    step = merged(entity, Builder.not_)
-    checker.begin(entity, step, NO_FACTS)
+    transformation = merged(entity, Builder.not_)
+    checker.begin(entity, transformation, NO_FACTS)
     assert len(checker._started) == 1
-    assert {failure.kind for failure in failures(entity, step, checker)} == {Kind.ROUTING}
+    assert {failure.kind for failure in failures(entity, transformation, checker)} == {Kind.ROUTING}
 
 
 def test_a_fold_that_runs_out_of_budget_is_dropped_and_said(monkeypatch):
@@ -404,23 +419,34 @@ def test_a_false_invariant_fails():
     ((first, second, *_), *_) = facts.after_reset
     for wrong in ((first, first), (first, second._replace(is_negated=not second.is_negated))):
         claimed = replace(facts, after_reset=(*facts.after_reset, wrong))
-        failures = Checker().certify(entity, log.steps, log.entity, claimed)
+        failures = Checker().certify(entity, log.transformations, log.entity, claimed)
         assert {failure.kind for failure in failures} == {Kind.INVARIANT}
 
 
 def test_folds_that_need_an_invariant_fail_without_it():
     entity, log, _ = sequential_run()
-    assert Kind.ROUTING in {f.kind for f in Checker().certify(entity, log.steps, log.entity)}
+    assert Kind.ROUTING in {
+        f.kind for f in Checker().certify(entity, log.transformations, log.entity)
+    }
 
 
-def test_a_register_that_is_said_to_be_always_live_fails_its_home():
+def test_a_register_that_is_said_to_be_always_live_fails_its_physical_register():
     entity, log, facts = sequential_run()
-    number, step = next(each for each in enumerate(log.steps) if isinstance(each[1], StateChange))
-    workspace = (*step.workspace, Node(Op.CONST, 1, (), 1))
-    homes = {name: home._replace(live=len(step.workspace)) for name, home in step.homes.items()}
-    steps = log.steps
-    steps[number] = replace(step, workspace=workspace, homes=homes)
-    assert Kind.STATE in {f.kind for f in Checker().certify(entity, steps, log.entity, facts)}
+    number, transformation = next(
+        each for each in enumerate(log.transformations) if isinstance(each[1], StateChange)
+    )
+    workspace = (*transformation.workspace, Node(Op.CONST, 1, (), 1))
+    physical_registers = {
+        name: physical._replace(live=len(transformation.workspace))
+        for name, physical in transformation.physical_registers.items()
+    }
+    transformations = log.transformations
+    transformations[number] = replace(
+        transformation, workspace=workspace, physical_registers=physical_registers
+    )
+    assert Kind.STATE in {
+        f.kind for f in Checker().certify(entity, transformations, log.entity, facts)
+    }
 
 
 def test_a_result_that_loses_a_reset_value_fails():

@@ -86,21 +86,21 @@ def test_a_damaged_or_missing_entry_is_redone(tmp_path):
     assert xlsshare.explore(design, tmp_path / "two", **settings) == replace(first, solved=3)
 
 
-@pytest.mark.parametrize("forged", ["result", "result and steps", "no steps"])
+@pytest.mark.parametrize("forged", ["result", "result and transformations", "no transformations"])
 def test_a_wrong_entry_with_a_good_checksum_is_redone(forged, tmp_path):
     settings = {"max_delays": [2], "cache": tmp_path / "cache", "jobs": 1}
     first = xlsshare.explore(design := pair(tmp_path, "d"), tmp_path / "one", **settings)
     path = min((tmp_path / "cache").iterdir())
     cache = Cache(path.parent)
     entry = cache.get(path.stem)
-    (graph,), ((*earlier, last),) = entry.graphs, entry.steps
+    (graph,), ((*earlier, last),) = entry.graphs, entry.transformations
     wrong = replace(graph, sinks=dict.fromkeys(graph.sinks, graph.sources[Pin("input", "a")]))
-    steps = {
-        "result": entry.steps,
-        "result and steps": [[*earlier, replace(last, after=wrong)]],
-        "no steps": [[]],
+    transformations = {
+        "result": entry.transformations,
+        "result and transformations": [[*earlier, replace(last, after=wrong)]],
+        "no transformations": [[]],
     }
-    cache.put(path.stem, entry._replace(graphs=[wrong], steps=steps[forged]))
+    cache.put(path.stem, entry._replace(graphs=[wrong], transformations=transformations[forged]))
     assert xlsshare.explore(design, tmp_path / "two", **settings) == replace(first, solved=1)
     assert cache.get(path.stem) == entry
 

@@ -247,7 +247,7 @@ def fold(context):
 
 
 def certified(context, log):
-    return Checker().certify(context.original, log.steps, log.entity, context.facts)
+    return Checker().certify(context.original, log.transformations, log.entity, context.facts)
 
 
 def products(log):
@@ -283,18 +283,19 @@ def test_what_the_reset_loads_may_come_from_a_shared_unit():
     assert not differs_after_the_reset(source, text, result.design.main, 1)
 
 
-def holds_through_the_reset(source, result, **homes):
+def holds_through_the_reset(source, result, **physical_registers):
     """Whether the kernel's claims hold, given that at most one bit of `s` is set after the reset.
 
-    Each of `homes` is a register's home, and the register and bit that say when it is live.
+    Each of `physical_registers` is a register's physical register, and the register and bit that
+    say when it is live.
     """
     one, other = (designs.from_verilog(text).main for text in (source, result))
     s, variables = Pin("register", "s", "q"), state_variables(one)
     found = {pin: Residence(pin) for pin in variables}
-    for name, (home, register, bit) in homes.items():
+    for name, (physical, register, bit) in physical_registers.items():
         live, pin = Circuit(), s._replace(name=register)
         live.slice(live.source(pin, variables[pin].width), bit, 1)
-        found[s._replace(name=name)] = Residence(s._replace(name=home), tuple(live.nodes))
+        found[s._replace(name=name)] = Residence(s._replace(name=physical), tuple(live.nodes))
     one_hot = tuple(StateTest(s, 3, bit, 1, 1) for bit in range(3))
     facts = Facts(after_reset=(one_hot,), reset=ResetSignal(Pin("input", "rst"), 1))
     claims = FirstReset(one, other, found, facts).claims()

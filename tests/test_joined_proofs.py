@@ -144,7 +144,7 @@ def test_a_register_that_is_wrongly_taken_for_dead_is_not_held(monkeypatch):
     offered = []
     then(monkeypatch, contract, "with_dead_registers_held", lambda s: offered.append(s) or s)
     assert stepped(design_named("the reset sets the valid bit")).reset.contract == "step_rst"
-    assert [type(step) for step in offered] == [StateChange]
+    assert [type(each) for each in offered] == [StateChange]
 
 
 def test_state_that_is_written_early_and_outlives_step_rst(monkeypatch):

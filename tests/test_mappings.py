@@ -37,16 +37,18 @@ def claims(mapping, shapes):
         inputs = [b.source(Pin("input", str(k)), w) for k, w in enumerate(shape.operands)]
         args = tuple(wiring(b, x) if b.width(x) > 1 else x for x in inputs)
         original = b.verbatim(Node(shape.op, shape.width, args))
-        for way in xlsshare.NodeEquivalenceMapper(mapping).ways(b, original):
-            for variant in variants(way.needs):
+        for option in xlsshare.NodeEquivalenceMapper(mapping).options(b, original):
+            for variant in variants(option.needs):
                 own = Builder.resume(b.nodes)
-                wanted = zip(way.operands(own, original, variant), variant.operands, strict=True)
+                wanted = zip(option.operands(own, original, variant), variant.operands, strict=True)
                 ports = tuple(
                     own.concat(x, own.source(Pin("spare", str(k)), width - own.width(x)))
                     for k, (x, width) in enumerate(wanted)
                 )
                 unit = own.verbatim(Node(variant.op, variant.width, ports))
-                own.verbatim(Node(Op.EQ, 1, (original, way.result(own, original, variant, unit))))
+                own.verbatim(
+                    Node(Op.EQ, 1, (original, option.result(own, original, variant, unit)))
+                )
                 yield own.finish({Pin("output", "same"): len(own.nodes) - 1}).nodes
 
 

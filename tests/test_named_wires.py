@@ -126,8 +126,8 @@ def random_design(seed):
 def test_random_designs(seed, monkeypatch):
     prove, unproved = in_place.proved_signals, []
 
-    def recorded(original, steps, names, *rest):
-        found = prove(original, steps, names, *rest)
+    def recorded(original, transformations, names, *rest):
+        found = prove(original, transformations, names, *rest)
         unproved.extend(set(names) - found.keys())
         return found
 

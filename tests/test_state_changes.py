@@ -13,7 +13,7 @@ from xlsshare.ir.graph import Pin
 from xlsshare.ir.substitution import substitute_checkably
 from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.proof.kernel.obligations import Kind
-from xlsshare.proof.transformations import Home, StateChange, entity_after
+from xlsshare.proof.transformations import PhysicalRegister, StateChange, entity_after
 
 # `p` is live while `s` is 1, and `q` while it is 0.
 SOURCE = """module m(input clk, other, rst, input [7:0] a, b, output [7:0] y, z, output w);
@@ -27,7 +27,7 @@ P, Q, S = (Pin("register", name, "q") for name in "pqs")
 
 
 class Merging:
-    """The parts of a step that moves `q` into `p`. A test spoils one of them."""
+    """The parts of a transformation that moves `q` into `p`. A test spoils one of them."""
 
     def __init__(self, *edits):
         source = SOURCE
@@ -46,7 +46,10 @@ class Merging:
             for each in entity.elements
             if each.name != "q"
         ]
-        self.homes = {"p": Home("p", self.s), "q": Home("p", b.not_(self.s))}
+        self.physical_registers = {
+            "p": PhysicalRegister("p", self.s),
+            "q": PhysicalRegister("p", b.not_(self.s)),
+        }
         self.replaced = {self.q: b.slice(self.p, 0, min(b.width(self.p), b.width(self.q)))}
 
     def input(self, name):
@@ -55,17 +58,19 @@ class Merging:
     def write(self, value):
         self.sinks[P._replace(role="d")] = self.b.resize(value, self.b.width(self.p))
 
-    def step(self):
+    def transformation(self):
         b = self.b
         after, rebuilt = substitute_checkably(b.nodes, b.origins, self.sinks, self.replaced)
-        parts = tuple(self.elements), self.sinks, self.homes, self.replaced
+        parts = tuple(self.elements), self.sinks, self.physical_registers, self.replaced
         return StateChange(
             after, tuple(b.nodes), *parts, {}, frozenset(range(len(b.nodes))), rebuilt
         )
 
-    def failed(self, step=None, **more):
-        step = step or self.step()
-        answer = Checker().certify(self.entity, [step], entity_after(self.entity, step), **more)
+    def failed(self, transformation=None, **more):
+        transformation = transformation or self.transformation()
+        answer = Checker().certify(
+            self.entity, [transformation], entity_after(self.entity, transformation), **more
+        )
         return set() if isinstance(answer, Certificate) else {each.kind for each in answer}
 
     def assert_refused(self, fault, **more):
@@ -82,17 +87,17 @@ NARROW = "reg [7:0] q", "reg [3:0] q"
 
 
 @pytest.mark.parametrize("edits", [[], [NARROW], [reset("p", 3), reset("q", 3)]])
-def test_the_right_step_proves(edits):
+def test_the_right_transformation_proves(edits):
     assert Merging(*edits).failed() == set()
 
 
-def test_a_home_that_gets_the_other_value():
+def test_a_physical_register_that_gets_the_other_value():
     m = Merging()
     m.write(m.b.mux(m.s, m.a, m.b_))
     assert m.failed() == {Kind.STATE}
 
 
-def test_a_home_that_is_written_a_cycle_late():
+def test_a_physical_register_that_is_written_a_cycle_late():
     """It would have the value of the register that was live before the edge."""
     m = Merging()
     m.write(m.p)
@@ -108,11 +113,11 @@ def test_a_dead_register_has_lost_its_value():
     """`p` is said to be dead in a cycle in which it holds, and `q` to be never live."""
     m = Merging(("if (!s) p <= a", "if (rst) p <= a"), ("s ? p : q", "s ? p : q & {8{s}}"))
     m.write(m.b.mux(m.input("rst"), m.a, m.p))
-    m.homes["q"] = Home("p", m.b.const(0, 1))
+    m.physical_registers["q"] = PhysicalRegister("p", m.b.const(0, 1))
     assert Kind.STATE in m.failed()
 
 
-def test_the_spare_bits_of_a_home_may_hold_anything():
+def test_the_spare_bits_of_a_physical_register_may_hold_anything():
     m = Merging(NARROW)
     spare = m.b.slice(m.p, 4, 4)
     m.write(m.b.mux(m.s, m.b_, m.b.xor(m.a, m.b.resize(spare, 8))))
@@ -132,8 +137,8 @@ def test_an_asynchronous_reset_that_makes_a_register_live():
 @pytest.mark.parametrize(
     ("edits", "fault"),
     [
-        ([("clk) if (s) q", "other) if (s) q")], "unfit home"),
-        ([("posedge clk) if (s) q", "negedge clk) if (s) q")], "unfit home"),
+        ([("clk) if (s) q", "other) if (s) q")], "unfit physical register"),
+        ([("posedge clk) if (s) q", "negedge clk) if (s) q")], "unfit physical register"),
         ([("[7:0] q;", "[7:0] q = 0;")], "loses an initial value"),
         ([("[7:0] p;", "[7:0] p = 1;"), ("[7:0] q;", "[7:0] q = 2;")], "loses an initial value"),
         ([reset("p", 3), reset("q", 4)], "changes a reset"),
@@ -148,7 +153,7 @@ def test_registers_that_do_not_fit(edits, fault):
 def test_a_liveness_that_reads_an_input_or_a_register_that_moves():
     m = Merging()
     for live in (m.input("rst"), m.b.bit(m.p, 0)):
-        m.homes["q"] = Home("p", m.b.or_(live, m.b.not_(m.s)))
+        m.physical_registers["q"] = PhysicalRegister("p", m.b.or_(live, m.b.not_(m.s)))
         m.assert_refused("liveness that it may change")
 
 
@@ -158,7 +163,7 @@ def test_a_register_that_is_read_from_other_bits():
     m.assert_refused("reads other bits")
 
 
-def test_a_step_that_changes_more_than_its_registers():
+def test_a_transformation_that_changes_more_than_its_registers():
     m = Merging()
     m.sinks[Pin("output", "z")] = m.b_
     m.assert_refused("changes another sink")
@@ -169,15 +174,15 @@ def test_a_step_that_changes_more_than_its_registers():
     m.replaced[m.a] = m.b_
     m.assert_refused("keeps a source")
     m = Merging()
-    del m.homes["p"]
-    m.assert_refused("has a home that moves")
+    del m.physical_registers["p"]
+    m.assert_refused("has a physical register that moves")
 
 
-def test_a_step_that_ends_in_another_graph():
+def test_a_transformation_that_ends_in_another_graph():
     right, wrong = Merging(), Merging()
     wrong.write(wrong.a)
     with pytest.raises(InternalError, match="ends elsewhere"):
-        right.failed(replace(right.step(), after=wrong.step().after))
+        right.failed(replace(right.transformation(), after=wrong.transformation().after))
 
 
 def test_a_register_that_an_invariant_is_about_stays():

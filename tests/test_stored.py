@@ -63,7 +63,9 @@ def test_a_cache_entry(version):
     (path,) = (V1.with_name(f"v{version}") / "cache").iterdir()
     entry = Cache(path.parent).get(path.stem)
     (graph,), design = entry.graphs, xlsshare.load(CALLS)
-    assert [steps[-1].after for steps in entry.steps] == [graph] * (version - 1)
+    assert [transformations[-1].after for transformations in entry.transformations] == [graph] * (
+        version - 1
+    )
     assert xlsshare.verify(design, replace(design, entities=(design.main.with_graph(graph),)))
 
 

@@ -48,7 +48,7 @@ __all__ = [
     "to_pyrtl",
     "verify",
 ]
-_HOMES = {
+_MODULE_OF = {
     "Builder": "ir.builder",
     "Design": "ir.design",
     "EquivalenceMapping": "binding.mapper",
@@ -71,9 +71,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'xlsshare' has no attribute {name!r}")
-    return getattr(import_module(f"xlsshare.{_HOMES[name]}"), name)
+    return getattr(import_module(f"xlsshare.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

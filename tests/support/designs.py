@@ -74,7 +74,7 @@ def after_pass(one_pass, design):
     options, entity = options_for(design), design.main
     context = PassContext(entity, options.model, options.mapper, options.effort, frozenset(), 1)
     log = one_pass.run(TransformLog(entity), context)
-    answer = Checker().certify(entity, log.steps, log.entity)
+    answer = Checker().certify(entity, log.transformations, log.entity)
     assert isinstance(answer, Certificate), answer
     return replace(design, entities=(log.entity,))
 

@@ -17,7 +17,7 @@ from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Origin
 from xlsshare.solvers.bdd import Bdd, Diagrams, Variable
 
-# A pass that turns a step down goes back to the graph before it, so two graphs are in use at once.
+# A pass that rejects a change goes back to the graph before it, so two graphs are in use at once.
 _GRAPHS_KEPT = 2
 
 
@@ -95,7 +95,7 @@ class Analyses:
 class AnalysisManager:
     """Hands out the analyses of the graphs that one optimization passes through.
 
-    They all share one BDD package, so the conditions that a step leaves alone are built once.
+    They all share one BDD package, so a condition that no pass changes is built once.
     """
 
     def __init__(

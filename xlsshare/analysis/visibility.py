@@ -93,7 +93,7 @@ class Visibility:
         return self._steerable[visible]
 
     def hints(self, b: Builder, changed: Iterable[int], built: dict[Bdd, int]) -> dict[int, int]:
-        """For a proof, the visibility as a bit of each operator whose value a step may change.
+        """Build, for a proof, a visibility bit for each operator whose value may change.
 
         The nodes in `changed` do while they are hidden, and so does whatever reads them.
         """

@@ -106,12 +106,10 @@ class NodeEquivalenceMapper:
                         mapping, True, needs._replace(operands=_swap(needs.operands))
                     )
 
-    ways = options  # its name in release 0.1
-
     @staticmethod
-    def variant(ways: Iterable[MappingOption]) -> Shape | None:
+    def variant(options: Iterable[MappingOption]) -> Shape | None:
         """The least unit that serves a whole group. It may be wider than any one member needs."""
-        needs = list({way.needs: None for way in ways})
+        needs = list({option.needs: None for option in options})
         if len(needs) == 1:
             return needs[0]
         if len({(shape.op, len(shape.operands)) for shape in needs}) > 1:

@@ -1,6 +1,6 @@
 """Proves two entities equal from reset on, given how their states are related.
 
-The relation is a hint, like the visibility in a step. If it is wrong, the proof fails.
+The relation is a hint, like the visibility in a transformation. If it is wrong, the proof fails.
 """
 
 from collections.abc import Iterator, Mapping
@@ -24,24 +24,28 @@ from xlsshare.solvers.smt import prove
 
 
 def compare_by_induction(
-    one: Entity, other: Entity, facts: Facts, homes: Mapping[Pin, Residence], budget: int
+    one: Entity,
+    other: Entity,
+    facts: Facts,
+    physical_registers: Mapping[Pin, Residence],
+    budget: int,
 ) -> Comparison:
     """Prove two entities equal by induction over a correspondence of their registers.
 
-    A register of `one` that has no home must not matter. If the induction fails, the verdict is
-    `undecided`, since it may fail in a state that is never reached.
+    A register of `one` that has no physical register must not matter. If the induction fails, the
+    verdict is `undecided`, since it may fail in a state that is never reached.
     """
     elements = _without_registers(one), _without_registers(other)
     if name := different_start(*elements):
         return Comparison("undecided", f"{name} starts with different contents")
-    if fault := next(_faults_of_start(one, other, facts, homes, budget), None):
+    if fault := next(_faults_of_start(one, other, facts, physical_registers, budget), None):
         return Comparison("undecided", f"no difference was found, and no proof: {fault}")
-    found = decide(_RelationMiter(one, other, facts, homes), one, budget)
+    found = decide(_RelationMiter(one, other, facts, physical_registers), one, budget)
     if found.verdict == "different":
         return Comparison("undecided", f"no difference was found, and no proof, for {found.signal}")
     if not found or not facts.after_reset:
         return found
-    first_reset = FirstReset(one, other, homes, facts, either_is_source=True)
+    first_reset = FirstReset(one, other, physical_registers, facts, either_is_source=True)
     if sink := _unproved(first_reset, budget):
         fault = f"from some power-up state, {sink.name} may differ after {facts.start}"
         return Comparison("undecided", f"no difference was found, and no proof: {fault}")
@@ -66,7 +70,11 @@ def _without_registers(entity: Entity) -> Entity:
 
 
 def _faults_of_start(
-    one: Entity, other: Entity, facts: Facts, homes: Mapping[Pin, Residence], budget: int
+    one: Entity,
+    other: Entity,
+    facts: Facts,
+    physical_registers: Mapping[Pin, Residence],
+    budget: int,
 ) -> Iterator[str]:
     """What stands in the way of the invariants and of the relation, but for a clock edge."""
     ours, theirs = state_variables(one), state_variables(other)
@@ -80,14 +88,14 @@ def _faults_of_start(
         claims += [controller.keeps(early, early), controller.starts(early, late, facts.reset)]
     if not all(prove(claim, budget).holds for claim in claims):
         yield "the two do not start alike"
-    for pin, (home, live) in homes.items():
-        mine, its = ours[pin], theirs[home]
+    for pin, (physical, live) in physical_registers.items():
+        mine, its = ours[pin], theirs[physical]
         read = [ours[node.pin] for node in live if node.pin]
         if any(each.clock != mine.clock for each in read):
             yield f"when {mine.name} is live depends on another clock"
         differing = (mine.initial.value ^ its.initial.value) | ~its.initial.known
         differing &= mine.initial.known
-        if pin == home and other.kind != "pyrtl":  # PyRTL cannot leave a start open
+        if pin == physical and other.kind != "pyrtl":  # PyRTL cannot leave a start open
             differing |= its.initial.known & ~mine.initial.known & mask(mine.width)
         if differing or _asynchronous(mine, mine) != _asynchronous(its, mine):
             yield f"{mine.name} starts or is reset in another way"
@@ -113,18 +121,22 @@ class _RelationMiter(Miter):
     """A miter in which the registers of the second entity hold what the relation says."""
 
     def __init__(
-        self, one: Entity, other: Entity, facts: Facts, homes: Mapping[Pin, Residence]
+        self, one: Entity, other: Entity, facts: Facts, physical_registers: Mapping[Pin, Residence]
     ) -> None:
-        self._facts, self._homes = facts, homes
+        self._facts, self._physical_registers = facts, physical_registers
         super().__init__(one, other)
 
     def _pair_up(self, one: Entity, other: Entity) -> None:
         b, variables = self.b, state_variables(one)
-        ours = self._add(self._with_next_state(one, self._homes))
+        ours = self._add(self._with_next_state(one, self._physical_registers))
         for pin, variable in state_variables(other).items():
             if pin.kind == Register.kind:
                 arms = []
-                for held in (each for each, (home, _) in self._homes.items() if home == pin):
+                for held in (
+                    each
+                    for each, (physical, _) in self._physical_registers.items()
+                    if physical == pin
+                ):
                     width = variables[held].width
                     spare = b.source(held._replace(role="spare"), variable.width - width)
                     arms.append(
@@ -136,11 +148,11 @@ class _RelationMiter(Miter):
         theirs = self._add(self._with_next_state(other, {}))
         self._pair_elements(_without_registers(one), _without_registers(other), [ours, theirs])
         edges = [{each.name: each.rising for each in e.each(Register)} for e in (one, other)]
-        for pin, (home, _) in self._homes.items():
+        for pin, (physical, _) in self._physical_registers.items():
             name, width = pin.name, variables[pin].width
             values = (
                 ours[pin._replace(role="next")],
-                b.slice(theirs[home._replace(role="next")], 0, width),
+                b.slice(theirs[physical._replace(role="next")], 0, width),
             )
             live, zero = ours[pin._replace(role="live next")], b.const(0, width)
             self.pairs[f"the next value of {name}"] = (
@@ -153,13 +165,13 @@ class _RelationMiter(Miter):
             )
             self.pairs[f"the edge of {name}"] = (
                 b.const(edges[0][name], 1),
-                b.const(edges[1][home.name], 1),
+                b.const(edges[1][physical.name], 1),
             )
             is_asynchronous = variables[pin].asynchronous_reset(one.graph.sinks) is not None
             for role in ("clock", "reset") if is_asynchronous else ("clock",):
                 signals = (
                     sinks.get(p._replace(role=role), b.const(0, 1))
-                    for sinks, p in ((ours, pin), (theirs, home))
+                    for sinks, p in ((ours, pin), (theirs, physical))
                 )
                 self.pairs[f"the {role} of {name}"] = next(signals), next(signals)
         circuit = Circuit()
@@ -169,13 +181,15 @@ class _RelationMiter(Miter):
         )
         self._only_where(self.paste(circuit.nodes))
 
-    def _with_next_state(self, entity: Entity, homes: Mapping[Pin, Residence]) -> Entity:
+    def _with_next_state(
+        self, entity: Entity, physical_registers: Mapping[Pin, Residence]
+    ) -> Entity:
         """The entity, with a sink for each register's next value, and for when it is live."""
         circuit, sinks = Circuit(entity.graph.nodes), dict(entity.graph.sinks)
         variables = state_variables(entity)
         for pin, variable in variables.items():
             sinks[pin._replace(role="next")] = variable.next_value(circuit, sinks)
-        for pin, (_, live) in homes.items():
+        for pin, (_, live) in physical_registers.items():
             now = sinks[pin._replace(role="live")] = circuit.paste(live)
             changes = transitions(circuit, (variables[n.pin] for n in live if n.pin), sinks)
             sinks[pin._replace(role="live next")] = circuit.paste(live, changes.pop(None))

@@ -1,6 +1,6 @@
 """Solved points on disk. An entry appears whole, and one that is damaged counts as missing.
 
-An entry is not trusted. It holds the steps that led to its result, for the checker to prove again.
+An entry is not trusted. It holds its result's transformations, which the checker proves again.
 """
 
 import inspect
@@ -18,18 +18,18 @@ from xlsshare.binding.mapper import EquivalenceMapping
 from xlsshare.exploration.encoding import (
     graph_from_json,
     graph_to_json,
-    steps_from_json,
-    steps_to_json,
+    transformations_from_json,
+    transformations_to_json,
 )
 from xlsshare.flow.options import Options
 from xlsshare.flow.results import Verdict
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint
 from xlsshare.ir.graph import Graph
-from xlsshare.proof.transformations import Step
+from xlsshare.proof.transformations import Transformation
 from xlsshare.support.files import write_files
 
-FORMAT = 2  # version 1 has no steps
+FORMAT = 2  # version 1 has no transformations
 
 
 class Solution(NamedTuple):
@@ -40,7 +40,7 @@ class Solution(NamedTuple):
     delay: float
     original: tuple[float, float]  # its area and delay
     folds: int
-    steps: Sequence[Sequence[Step]] = ()  # for each entity, from its graph to the result's
+    transformations: Sequence[Sequence[Transformation]] = ()  # for each entity
     verdict: Verdict = "unchecked"  # is never stored
     is_cut_short: bool = False  # by the time limit; such a solution is not stored
 
@@ -79,17 +79,17 @@ class Cache:
             graphs, area, delay, (old_area, old_delay), folds, *rest = json.loads(body)
             if not all(map(_is_figure, (area, delay, old_area, old_delay))) or not _is_count(folds):
                 return None
-            steps = [steps_from_json(each) for each in rest[0]] if rest else []
+            transformations = [transformations_from_json(each) for each in rest[0]] if rest else []
             graphs = [graph_from_json(each) for each in graphs]
-            return Solution(graphs, area, delay, (old_area, old_delay), folds, steps)
+            return Solution(graphs, area, delay, (old_area, old_delay), folds, transformations)
         except (OSError, LookupError, TypeError, ValueError, RecursionError):
             return None
 
     def put(self, key: str, solution: Solution) -> None:
         graphs = [graph_to_json(graph) for graph in solution.graphs]
         figures = solution.area, solution.delay, solution.original, solution.folds
-        steps = [steps_to_json(each) for each in solution.steps]
-        body = json.dumps([graphs, *figures, steps]) + "\n"
+        transformations = [transformations_to_json(each) for each in solution.transformations]
+        body = json.dumps([graphs, *figures, transformations]) + "\n"
         _clear(path := self._folder / f"{key}.jsonl")
         write_files({path: f"{_head(key, body, FORMAT)}\n{body}"})
 

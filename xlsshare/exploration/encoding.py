@@ -1,4 +1,4 @@
-"""Graphs and steps as JSON values, for the cache."""
+"""Graphs and transformations as JSON values, for the cache."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from xlsshare.proof.transformations import (
     Rewrite,
     SharedRead,
     StateChange,
-    Step,
+    Transformation,
 )
 
 
@@ -46,38 +46,44 @@ def graph_from_json(value: Any) -> Graph:
     return Graph(_nodes_from_json(rows), {Pin(*pin): at for pin, at in sinks}, origins)
 
 
-def steps_to_json(steps: Sequence[Step]) -> object:
-    return [_step_to_json(step) for step in steps]
+def transformations_to_json(transformations: Sequence[Transformation]) -> object:
+    return [_transformation_to_json(transformation) for transformation in transformations]
 
 
-def steps_from_json(values: Any) -> list[Step]:
-    return [_step_from_json(value) for value in values]
+def transformations_from_json(values: Any) -> list[Transformation]:
+    return [_transformation_from_json(value) for value in values]
 
 
-def _step_to_json(step: Step) -> dict[str, Any]:
+def _transformation_to_json(transformation: Transformation) -> dict[str, Any]:
     """A rewrite has the key "identities", a merge "replacements", and a port merge "reads"."""
     common = {
-        "after": graph_to_json(step.after),
-        "workspace": [_node_to_json(node) for node in step.workspace],
-        "control": sorted(step.control),
+        "after": graph_to_json(transformation.after),
+        "workspace": [_node_to_json(node) for node in transformation.workspace],
+        "control": sorted(transformation.control),
     }
-    if isinstance(step, Rewrite):
-        identities = [(at, new, sorted(opened)) for at, (new, opened) in step.identities.items()]
-        return common | {"copies": list(step.copies.items()), "identities": identities}
-    assert not isinstance(step, StateChange), "an exploration that changes state is not cached"
-    if isinstance(step, PortMerge):
-        common["reads"] = [(at, *read, step.addresses[at]) for at, read in step.reads.items()]
+    if isinstance(transformation, Rewrite):
+        identities = [
+            (at, new, sorted(opened)) for at, (new, opened) in transformation.identities.items()
+        ]
+        return common | {"copies": list(transformation.copies.items()), "identities": identities}
+    assert not isinstance(transformation, StateChange), (
+        "an exploration that changes state is not cached"
+    )
+    if isinstance(transformation, PortMerge):
+        common["reads"] = [
+            (at, *read, transformation.addresses[at]) for at, read in transformation.reads.items()
+        ]
     else:
-        common["replacements"] = step.replacements
+        common["replacements"] = transformation.replacements
     return common | {
-        "visible": list(step.visible.items()),
-        "rebuilt": [_node_to_json(node) for node in step.rebuilt.nodes],
-        "image": list(step.rebuilt.image.items()),
+        "visible": list(transformation.visible.items()),
+        "rebuilt": [_node_to_json(node) for node in transformation.rebuilt.nodes],
+        "image": list(transformation.rebuilt.image.items()),
     }
 
 
-def _step_from_json(value: Any) -> Step:
-    """The inverse of `_step_to_json`."""
+def _transformation_from_json(value: Any) -> Transformation:
+    """The inverse of `_transformation_to_json`."""
     after, workspace = graph_from_json(value["after"]), _nodes_from_json(value["workspace"])
     control = frozenset(value["control"])
     if "identities" in value:
@@ -87,7 +93,9 @@ def _step_from_json(value: Any) -> Step:
         return Rewrite(after, workspace, dict(value["copies"]), identities, control)
     rebuilt = Rebuilt(_nodes_from_json(value["rebuilt"]), dict(value["image"]))
     if "reads" in value:
-        reads = {at: SharedRead(home, visible) for at, home, visible, _ in value["reads"]}
+        reads = {
+            at: SharedRead(shared_port, visible) for at, shared_port, visible, _ in value["reads"]
+        }
         addresses = {at: address for at, _, _, address in value["reads"]}
         return PortMerge(
             after, workspace, reads, addresses, dict(value["visible"]), control, rebuilt

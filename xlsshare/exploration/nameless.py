@@ -11,7 +11,7 @@ from dataclasses import replace
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Graph, Origin
 from xlsshare.proof.signals import followed
-from xlsshare.proof.transformations import Step
+from xlsshare.proof.transformations import Transformation
 
 _TAG = re.compile(r"@\d+@")
 
@@ -32,10 +32,10 @@ class Nameless:
         tags = tuple(origin and self._tags[origin] for origin in graph.origins)
         return entity.with_graph(Graph(graph.nodes, graph.sinks, tags))
 
-    def result_of(self, steps: Sequence[Sequence[Step]]) -> Design:
-        """The design that these steps, a list for each entity, lead to, under its own names."""
+    def result_of(self, transformations: Sequence[Sequence[Transformation]]) -> Design:
+        """Apply each entity's transformations, and give the design its own names back."""
         entities = []
-        for entity, own in zip(self._original.entities, steps, strict=True):
+        for entity, own in zip(self._original.entities, transformations, strict=True):
             graph = followed(entity.graph, own)
             if own:
                 graph = replace(graph, origins=tuple(o and self._own(o) for o in graph.origins))

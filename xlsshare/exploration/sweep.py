@@ -80,7 +80,7 @@ def solve(design: Design, cached: Solution | None, options: Options) -> tuple[So
         delay=result.after.delay,
         original=(result.before.area, result.before.delay),
         folds=len(result.folds),
-        steps=[each.log.steps for each in entities],
+        transformations=[each.log.transformations for each in entities],
         verdict=result.verdict,
         is_cut_short=result.reached_time_limit,
     )
@@ -108,12 +108,14 @@ def _proves(design: Design, solution: Solution) -> bool:
     checker = Checker()
     try:
         return all(
-            isinstance(checker.certify(entity, steps, entity.with_graph(graph)), Certificate)
-            for entity, steps, graph in zip(
-                design.entities, solution.steps, solution.graphs, strict=True
+            isinstance(
+                checker.certify(entity, transformations, entity.with_graph(graph)), Certificate
+            )
+            for entity, transformations, graph in zip(
+                design.entities, solution.transformations, solution.graphs, strict=True
             )
         )
-    except Exception:  # the steps are malformed, and the checker may trip over that in any way
+    except Exception:  # the entry is malformed, and the checker may trip over that in any way
         return False
 
 
@@ -138,7 +140,7 @@ def sweep(
                 future = by_key[key]
             askers.setdefault(future, []).append((series, bound))
     keys = {future: key for key, future in by_key.items()}
-    by_key.clear()  # so that a future, whose steps are large, is freed once it is done with
+    by_key.clear()  # so that a future, whose result is large, is freed once it is done with
     solved = len(askers)
     for future, answer in tracked(dispatcher.answers(), "points", len(askers)):
         waiting = askers.pop(future)
@@ -159,7 +161,7 @@ def sweep(
 
 def _named(nameless: Nameless, solution: Solution) -> Solved:
     """A solution of the nameless design, under the names of the design that it was made from."""
-    design = nameless.result_of(solution.steps)
+    design = nameless.result_of(solution.transformations)
     return Solved(
         design,
         solution.area,

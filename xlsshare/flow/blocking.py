@@ -12,25 +12,31 @@ def block_cause(
     blocklist: Blocklist, original: Entity, log: TransformLog, failure: FailedObligation
 ) -> str:
     """Add the cause to the blocklist, and give a note for the user."""
-    step, mappings, _ = log.entries[failure.step]
-    if isinstance(step, PortMerge):
+    transformation, mappings, _ = log.entries[failure.transformation]
+    if isinstance(transformation, PortMerge):
         blocklist.ports = True
         return f"left the read ports of {original.name} as they were: {failure.cause}"
-    if isinstance(step, StateChange):
+    if isinstance(transformation, StateChange):
         blocklist.registers = True
         return f"left the registers of {original.name} as they were: {failure.cause}"
-    graph = log.entries[failure.step - 1].step.after if failure.step else original.graph
+    graph = (
+        log.entries[failure.transformation - 1].transformation.after
+        if failure.transformation
+        else original.graph
+    )
     name = graph.name(failure.node)
-    if failure.node in mappings and not isinstance(step, Merge):  # the adapters of a schedule
+    if failure.node in mappings and not isinstance(transformation, Merge):  # a schedule's adapters
         blocklist.mappings.setdefault(graph.origins[failure.node], set()).add(
             mappings[failure.node]
         )
         return f"dropped a fold of {name} ({mappings[failure.node]}): {failure.cause}"
-    if not isinstance(step, Merge):
+    if not isinstance(transformation, Merge):
         blocklist.rewrites.add(graph.origins[failure.node])
         return f"dropped a rewrite of {name}: {failure.cause}"
     suspects = (
-        {failure.node} if failure.node in mappings else _changed_behind(graph, step, failure.node)
+        {failure.node}
+        if failure.node in mappings
+        else _changed_behind(graph, transformation, failure.node)
     )
     for at in suspects & mappings.keys():
         blocklist.mappings.setdefault(graph.origins[at], set()).add(mappings[at])
@@ -39,12 +45,12 @@ def block_cause(
     )
 
 
-def _changed_behind(graph: Graph, step: Merge, node: int) -> set[int]:
-    """The operators behind a node whose values the step may change."""
+def _changed_behind(graph: Graph, transformation: Merge, node: int) -> set[int]:
+    """The operators behind a node whose values the transformation may change."""
     found, pending = set(), [node]
     while pending:
         at = pending.pop()
         if at not in found:
             found.add(at)
-            pending += [driver for driver in graph.drivers[at] if driver in step.visible]
+            pending += [driver for driver in graph.drivers[at] if driver in transformation.visible]
     return found

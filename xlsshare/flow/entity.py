@@ -99,9 +99,9 @@ def optimize_entity(
         log = runner.lowered(selected)
         if must_prove and has_deadline():
             with timer("verify"), share_of_the_time(_SHARE_FOR_THE_PROOF):
-                count = checker.steps_in_time(entity, log.steps, context.facts)
+                count = checker.transformations_in_time(entity, log.transformations, context.facts)
             if count < len(log.entries):
-                log = log.first_steps(count)
+                log = log.first_transformations(count)
                 cut = Candidate(best.name, log, context.analyses(log).estimate.area, 0)
                 selected = log = select(entity, cleaned.estimate.area, cut)
         if log.entries and (note := block_first_reset_faults(context, log)):
@@ -112,7 +112,7 @@ def optimize_entity(
         if not must_prove or not log.entries:
             break
         with timer("verify"):
-            answer = checker.certify(entity, log.steps, log.entity, context.facts)
+            answer = checker.certify(entity, log.transformations, log.entity, context.facts)
         if isinstance(answer, Certificate):
             certificate = answer
             _logger.info("%s: proved %d obligations", entity.name, sum(answer.obligations.values()))
@@ -168,7 +168,7 @@ def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:
 def _block(context: PassContext, log: TransformLog, failures: list[FailedObligation]) -> list[str]:
     """Keep the next attempt from what failed, and give notes for the user."""
     entity, facts = context.original, context.facts
-    if causes := [failure.cause for failure in failures if failure.step == WHOLE]:
+    if causes := [failure.cause for failure in failures if failure.transformation == WHOLE]:
         early = facts.from_power_up if facts.after_reset else ()
         context.rely_on(replace(facts, from_power_up=early, after_reset=()))
         return [f"dropped invariants of {entity.name}: {causes[0]}"]
@@ -177,12 +177,20 @@ def _block(context: PassContext, log: TransformLog, failures: list[FailedObligat
 
 def _test(entity: Entity, log: TransformLog, facts: Facts) -> None:
     """Simulate the original beside the result. Raises InternalError if they differ."""
-    homes: dict[str, str] = {}
-    for step in (step for step in log.steps if isinstance(step, StateChange)):
-        moved = {name: home.register for name, home in step.homes.items()}
-        homes = moved | {name: moved.get(home, home) for name, home in homes.items()}
-    if homes or facts.invariants:
-        difference = first_difference_from_reset(entity, log.entity, facts, homes)
+    physical_registers: dict[str, str] = {}
+    for transformation in (
+        transformation
+        for transformation in log.transformations
+        if isinstance(transformation, StateChange)
+    ):
+        moved = {
+            name: physical.register for name, physical in transformation.physical_registers.items()
+        }
+        physical_registers = moved | {
+            name: moved.get(physical, physical) for name, physical in physical_registers.items()
+        }
+    if physical_registers or facts.invariants:
+        difference = first_difference_from_reset(entity, log.entity, facts, physical_registers)
     else:
         difference = first_difference(entity, log.entity, facts)
     if difference:

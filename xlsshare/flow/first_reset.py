@@ -20,7 +20,7 @@ def block_first_reset_faults(context: PassContext, log: TransformLog) -> str | N
     most of the design, more is gained by doing without the invariants that need the reset.
     """
     entity, facts = context.original, context.facts
-    obligations = reset_obligations(entity, log.steps, log.entity, facts)
+    obligations = reset_obligations(entity, log.transformations, log.entity, facts)
     failed = {
         node
         for _, circuit, node in obligations

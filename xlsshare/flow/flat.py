@@ -138,7 +138,11 @@ def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True
         assumptions=tuple(text for entity in design.entities for text, _ in entity.assumptions),
         invariants=tuple(spelled(i) for each in entities for i in each.facts.invariants),
         start=_start(entities) if options.sequential else None,
-        registers={name: home for each in entities for name, home in _homes(design, each)},
+        registers={
+            name: physical
+            for each in entities
+            for name, physical in _physical_registers(design, each)
+        },
         reset=_reset_of_the_top(design, options) if options.sequential and fold else None,
         suggests_sequential=any(each.suggests_sequential for each in entities),
         changes=tuple(change for each in entities for change in each.account.changes),
@@ -161,7 +165,7 @@ def _for_readers(design: Design, outcome: EntityOutcome) -> Entity:
     original, log = outcome.context.original, outcome.log
     if not log.entries:
         return original
-    return _with_comments(design, outcome).with_graph(followed(original.graph, log.steps))
+    return _with_comments(design, outcome).with_graph(followed(original.graph, log.transformations))
 
 
 def _with_comments(design: Design, outcome: EntityOutcome) -> Entity:
@@ -175,12 +179,12 @@ def _start(entities: Sequence[EntityOutcome]) -> str:
     return " and ".join(waiting) or NO_FACTS.start
 
 
-def _homes(design: Design, outcome: EntityOutcome) -> Iterator[tuple[str, str]]:
-    """Each register that shares, with its home. In a design of several entities, by both names."""
+def _physical_registers(design: Design, outcome: EntityOutcome) -> Iterator[tuple[str, str]]:
+    """Pair each shared register with its physical register. Several entities prefix their names."""
     prefix = f"{outcome.log.entity.name}." if len(design.entities) > 1 else ""
     for name, remark in sorted(outcome.log.registers.items()):
-        if remark.home:
-            yield prefix + name, prefix + remark.home
+        if remark.physical:
+            yield prefix + name, prefix + remark.physical
 
 
 def _verdict(original: Design, optimized: Design, entities: Sequence[EntityOutcome]) -> Verdict:

@@ -88,20 +88,22 @@ def step_entity(
             search = Search(original, reset, running, context, options.max_units, entity)
             interval, choice = _chosen(search, running.entity, options)
             built = search.built(choice, interval)
-        log = built.log.then(built.adapted.step, built.adapted.mappings)
+        log = built.log.then(built.adapted.transformation, built.adapted.mappings)
         stepping, certificate = built.hardware.stepping, None
         if options.check != "prove":
             break
         with timer("verify"):
-            answer = checker.certify_stepping(original.entity, log.steps, stepping)
+            answer = checker.certify_stepping(original.entity, log.transformations, stepping)
         if isinstance(answer, Certificate):
             assert folded.certificate
             certificate = checker.chain(folded.certificate, *ready.certificates, answer)
             break
         for failure in answer:
-            if failure.step == WHOLE:
+            if failure.transformation == WHOLE:
                 raise InternalError(f"the reset of a stepped design is wrong: {failure.cause}")
-            context.blocklist.forms |= len(running.entries) <= failure.step < len(built.log.entries)
+            context.blocklist.forms |= (
+                len(running.entries) <= failure.transformation < len(built.log.entries)
+            )
             notes.append(block_cause(context.blocklist, start, log, failure))
     else:
         raise InternalError(f"no schedule proved: {notes[-1]}")
@@ -130,8 +132,8 @@ def _reset_use(entity: Entity, found: FoundReset, ready: Prepared) -> ResetUse:
 def _running(original: Clocked, context: PassContext, delay_limit: float | None) -> TransformLog:
     """The logic to schedule: the entity's with its reset off. The limit is on the new period."""
     log = TransformLog(context.original)
-    if step := with_reset_off(log.entity.graph, original.reset):
-        log = log.then(step)
+    if transformation := with_reset_off(log.entity.graph, original.reset):
+        log = log.then(transformation)
     context.delay_limit = None
     log = canonicalize(log, context, Level.IDIOMS)
     context.delay_limit = delay_limit

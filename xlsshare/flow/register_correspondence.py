@@ -20,24 +20,30 @@ from xlsshare.transforms.log import TransformLog
 _CYCLES = 300
 
 
-def find_homes(context: PassContext, result: Entity) -> dict[Pin, Residence]:
+def find_correspondence(context: PassContext, result: Entity) -> dict[Pin, Residence]:
     """For each register of the original that the result seems to have, where and when."""
     source, theirs = context.original, state_variables(result)
     live = _when_live(context)
     ours = {pin: v for pin, v in state_variables(source).items() if pin.kind == Register.kind}
-    homes = {
+    physical_registers = {
         pin: Residence(pin, live[pin]) if pin in live else Residence(pin)
         for pin, variable in ours.items()
         if pin in theirs and theirs[pin].width >= variable.width and pin in source.graph.sources
     }
-    missing = {pin: circuit for pin, circuit in live.items() if pin not in homes}
+    missing = {pin: circuit for pin, circuit in live.items() if pin not in physical_registers}
     possible = {
-        pin: [home for home in homes if home in live and theirs[home].width >= ours[pin].width]
+        pin: [
+            physical
+            for physical in physical_registers
+            if physical in live and theirs[physical].width >= ours[pin].width
+        ]
         for pin in missing
     }
     if missing:
         _rule_out(possible, missing, source, result, context.facts)
-    return homes | {pin: Residence(found[0], live[pin]) for pin, found in possible.items() if found}
+    return physical_registers | {
+        pin: Residence(found[0], live[pin]) for pin, found in possible.items() if found
+    }
 
 
 def _when_live(context: PassContext) -> dict[Pin, tuple[Node, ...]]:
@@ -60,7 +66,7 @@ def _rule_out(
     result: Entity,
     facts: Facts,
 ) -> None:
-    """Drop each home that, in some cycle, does not have the value of a register that is live."""
+    """Drop each candidate that, in some cycle, lacks the value of a register that is live."""
     ours, theirs = (Run(entity, main_clock_variables(entity)) for entity in (source, result))
     stimulus, variables = Stimulus([source, result], facts), state_variables(source)
     for run in (ours, theirs):
@@ -68,13 +74,15 @@ def _rule_out(
     for vectors, lanes in stimulus.cycles(_CYCLES, ours):
         for run in (ours, theirs):
             run.step(vectors, LANES, lanes)
-        for pin, homes in possible.items():
+        for pin, physical_registers in possible.items():
             is_live, ones = (
                 evaluate_nodes(live[pin], ours.state, LANES)[-1],
                 mask(variables[pin].width),
             )
             for lane in (lane for lane in range(LANES) if is_live[lane]):
                 value = ours.state[pin][lane]
-                homes[:] = [
-                    h for h in homes if h in theirs.state and theirs.state[h][lane] & ones == value
+                physical_registers[:] = [
+                    h
+                    for h in physical_registers
+                    if h in theirs.state and theirs.state[h][lane] & ones == value
                 ]

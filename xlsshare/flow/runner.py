@@ -84,7 +84,7 @@ class PassRunner:
     def _run(self, passes: Iterable[Pass], log: TransformLog, stage: str) -> TransformLog:
         """Run some passes in order. `stage` names them in the log and the dumps."""
         for each in tracked(passes, f"passes: {stage}"):
-            steps_before = len(log.entries)
+            transformations_before = len(log.entries)
             with suppress(OutOfTimeError):  # the log so far is a result too
                 check_time()
                 log = each.run(log, self.context)
@@ -93,8 +93,8 @@ class PassRunner:
             if _logger.isEnabledFor(logging.INFO):
                 estimate, scale = self.context.analyses(log).estimate, self.context.model.scale
                 _logger.info(
-                    "%s: %s: %s: steps %d, nodes %d, area %.6g, delay %.6g",
-                    *(log.entity.name, stage, each.name, len(log.entries) - steps_before),
+                    "%s: %s: %s: transformations %d, nodes %d, area %.6g, delay %.6g",
+                    *(log.entity.name, stage, each.name, len(log.entries) - transformations_before),
                     len(log.entity.graph.nodes),
                     *(estimate.area * scale.area, estimate.delay * scale.delay),
                 )

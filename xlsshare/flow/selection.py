@@ -36,6 +36,6 @@ def select(original: Entity, original_area: float, chosen: Candidate) -> Transfo
         "does not pay", "its fold saves area alone, but the whole design does not shrink"
     )
     members = (member for fold in best.folds.values() for member in fold.members)
-    alone = {name: remark for name, remark in best.registers.items() if not remark.home}
+    alone = {name: remark for name, remark in best.registers.items() if not remark.physical}
     unchanged = replace(best, entity=original, entries=(), folds={}, registers=alone, rewrites={})
     return unchanged.refusing((Origin(member.name, member.place), refusal) for member in members)

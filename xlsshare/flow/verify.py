@@ -11,7 +11,7 @@ from xlsshare.errors import InputError
 from xlsshare.flow.entity import context_for
 from xlsshare.flow.facts import sequential_facts, with_assumptions
 from xlsshare.flow.options import options_for
-from xlsshare.flow.register_correspondence import find_homes
+from xlsshare.flow.register_correspondence import find_correspondence
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.state import state_variables
@@ -75,7 +75,7 @@ def _from_reset(
 
     def relying_on(facts: Facts) -> Comparison:
         context.rely_on(facts)
-        found = compare_by_induction(one, other, facts, find_homes(context, other), budget)
+        found = compare_by_induction(one, other, facts, find_correspondence(context, other), budget)
         detail = f"the outputs are the same from {facts.start} on"
         return replace(found, detail=detail) if found else found
 

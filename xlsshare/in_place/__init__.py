@@ -125,7 +125,7 @@ def _plan(
         taps = plan_wires(block, original, optimized, loose | exact).taps
         if wanted := sorted(name for name in taps if name in exact and name not in known):
             start = replace(original.entity, assumptions=facts.assumptions)
-            known |= proved_signals(start, outcome.log.steps, wanted, facts, options.jobs)
+            known |= proved_signals(start, outcome.log.transformations, wanted, facts, options.jobs)
     elif share or not optimized.assumptions:  # the wires are then checked as the outputs are
         known |= exact
     return plan_wires(block, original, optimized, loose | known)

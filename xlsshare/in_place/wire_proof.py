@@ -1,8 +1,9 @@
 """Has the checker prove that inner wires keep their values, as it proves that outputs do.
 
 The optimizer never sees those wires as outputs, so a name costs no fold. Afterwards each wire is
-made an output of the original, that output is carried through the optimizer's steps, and the
-checker proves those steps again. Like the steps themselves, the carrying is not trusted.
+made an output of the original, that output is carried through the optimizer's transformations, and
+the checker proves those transformations again. Like the transformations themselves, the carrying is
+not trusted.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,7 +28,7 @@ from xlsshare.proof.transformations import (
     Replacement,
     Rewrite,
     SharedRead,
-    Step,
+    Transformation,
     entity_after,
 )
 
@@ -54,9 +55,13 @@ def unchanged_signals(original: Graph, optimized: Graph) -> dict[str, Signal]:
 
 
 def proved_signals(
-    original: Entity, steps: Sequence[Step], names: Sequence[str], facts: Facts, jobs: int
+    original: Entity,
+    transformations: Sequence[Transformation],
+    names: Sequence[str],
+    facts: Facts,
+    jobs: int,
 ) -> dict[str, Signal]:
-    """Prove that these signals survive the steps, and give each one's place in the last graph.
+    """Prove that these signals keep their values, and give each one's place in the last graph.
 
     Gives none of them if the proof fails.
     """
@@ -69,12 +74,18 @@ def proved_signals(
     graph, positions = _live(b.nodes, sinks)
     start = replace(original, graph=graph, elements=(*original.elements, *ports))
 
-    before, carried = original.graph, list[Step]()
-    for step in steps:
-        assert isinstance(step, Rewrite | Merge | PortMerge), "in place, the state never changes"
-        carrier = _Carrier(before, graph, positions, step)
-        carried.append(carrier.step)
-        before, graph, positions = step.after, carrier.step.after, carrier.positions_after
+    before, carried = original.graph, list[Transformation]()
+    for transformation in transformations:
+        assert isinstance(transformation, Rewrite | Merge | PortMerge), (
+            "in place, the state never changes"
+        )
+        carrier = _Carrier(before, graph, positions, transformation)
+        carried.append(carrier.transformation)
+        before, graph, positions = (
+            transformation.after,
+            carrier.transformation.after,
+            carrier.positions_after,
+        )
     end = reduce(entity_after, carried, start)
     if not isinstance(Checker(jobs).certify(start, carried, end, facts), Certificate):
         return {}
@@ -100,10 +111,10 @@ def _renumbered(node: Node, positions: Mapping[int, int]) -> Node:
 
 
 class _Carrier:
-    """Makes a `step` of the graph with the added outputs, from a step of the plain graph.
+    """Carries a transformation of the plain graph over to the graph with the added outputs.
 
     `positions` says where the first has each node of the second. `positions_after` says the same
-    of the two graphs after the step.
+    of the two graphs after the transformation.
     """
 
     def __init__(
@@ -111,25 +122,29 @@ class _Carrier:
         plain: Graph,
         graph: Graph,
         positions: Mapping[int, int],
-        step: Rewrite | Merge | PortMerge,
+        transformation: Rewrite | Merge | PortMerge,
     ) -> None:
         self._plain, self._graph = plain, graph
-        made = range(len(plain.nodes), len(step.workspace))
+        made = range(len(plain.nodes), len(transformation.workspace))
         self._at = {at: positions[at] for at in range(len(plain.nodes))}
         self._at |= {at: len(graph.nodes) + number for number, at in enumerate(made)}
-        new = (_renumbered(step.workspace[at], self._at) for at in made)
+        new = (_renumbered(transformation.workspace[at], self._at) for at in made)
         self._workspace = (*graph.nodes, *new)
-        self._control = frozenset(self._at[at] for at in step.control)
+        self._control = frozenset(self._at[at] for at in transformation.control)
         self.positions_after: dict[int, int] = {}
-        self.step = self._rewrite(step) if isinstance(step, Rewrite) else self._merge(step)
+        self.transformation = (
+            self._rewrite(transformation)
+            if isinstance(transformation, Rewrite)
+            else self._merge(transformation)
+        )
 
-    def _rewrite(self, step: Rewrite) -> Step:
+    def _rewrite(self, transformation: Rewrite) -> Transformation:
         """Copy the added wiring onto whatever the rewrite puts in place of its operands."""
         at, b = self._at, Builder.resume(self._workspace)
-        copies = {at[old]: at[new] for old, new in step.copies.items()}
+        copies = {at[old]: at[new] for old, new in transformation.copies.items()}
         identities = {
             at[old]: Identity(at[new], frozenset(at[each] for each in opened))
-            for old, (new, opened) in step.identities.items()
+            for old, (new, opened) in transformation.identities.items()
         }
         image = copies | {old: identity.new for old, identity in identities.items()}
         for old, node in enumerate(self._graph.nodes):
@@ -139,49 +154,57 @@ class _Carrier:
         after = self._finish(b.nodes, sinks)
         return Rewrite(after, tuple(b.nodes), copies, identities, self._control)
 
-    def _merge(self, step: Merge | PortMerge) -> Step:
+    def _merge(self, transformation: Merge | PortMerge) -> Transformation:
         """Rebuild the added wiring too, and renumber the rest."""
-        at, b = self._at, Builder.resume(step.rebuilt.nodes)
-        image = {at[old]: new for old, new in step.rebuilt.image.items()}
+        at, b = self._at, Builder.resume(transformation.rebuilt.nodes)
+        image = {at[old]: new for old, new in transformation.rebuilt.image.items()}
         sinks = dict(self._graph.sinks)
-        if isinstance(step, PortMerge):
+        if isinstance(transformation, PortMerge):
             pins = {old: pin for pin, old in self._plain.sources.items()}
-            sinks |= {address_pin(pins[old]): at[new] for old, new in step.addresses.items()}
+            sinks |= {
+                address_pin(pins[old]): at[new] for old, new in transformation.addresses.items()
+            }
         for old, node in enumerate(self._graph.nodes):
             is_wiring = not node.is_operator and node.pin is None
             if old not in image and is_wiring and all(arg in image for arg in node.args):
                 image[old] = b.copy(node, [image[arg] for arg in node.args])
         after = self._finish(b.nodes, {pin: image[old] for pin, old in sinks.items()})
-        visible = {at[old]: at[bit] for old, bit in self._needed_hints(step).items()}
+        visible = {at[old]: at[bit] for old, bit in self._needed_hints(transformation).items()}
         common = visible, self._control, Rebuilt(tuple(b.nodes), image)
-        if isinstance(step, PortMerge):
-            reads = {at[old]: SharedRead(at[home], at[v]) for old, (home, v) in step.reads.items()}
-            addresses = {at[old]: at[new] for old, new in step.addresses.items()}
+        if isinstance(transformation, PortMerge):
+            reads = {
+                at[old]: SharedRead(at[shared_port], at[v])
+                for old, (shared_port, v) in transformation.reads.items()
+            }
+            addresses = {at[old]: at[new] for old, new in transformation.addresses.items()}
             return PortMerge(after, self._workspace, reads, addresses, *common)
         replacements = tuple(
             Replacement(at[node], at[unit], tuple(at[each] for each in operands), at[result])
-            for node, unit, operands, result in step.replacements
+            for node, unit, operands, result in transformation.replacements
         )
         return Merge(after, self._workspace, replacements, *common)
 
-    def _needed_hints(self, step: Merge | PortMerge) -> dict[int, int]:
+    def _needed_hints(self, transformation: Merge | PortMerge) -> dict[int, int]:
         """Leave out the hints for nodes that no shared unit can disturb.
 
         The checker lets a node with a hint have any value while it is hidden, so it would not
         prove a wire that carries one.
         """
-        if isinstance(step, Merge):
-            disturbed = {each.node for each in step.replacements}
+        if isinstance(transformation, Merge):
+            disturbed = {each.node for each in transformation.replacements}
         else:
-            disturbed = set(step.reads)
+            disturbed = set(transformation.reads)
         for at, node in enumerate(self._plain.nodes):
-            can_hide = at in step.visible and step.workspace[step.visible[at]] != _ALWAYS
+            can_hide = (
+                at in transformation.visible
+                and transformation.workspace[transformation.visible[at]] != _ALWAYS
+            )
             if (can_hide or not node.is_operator) and not disturbed.isdisjoint(node.args):
                 disturbed.add(at)
-        return {at: bit for at, bit in step.visible.items() if at in disturbed}
+        return {at: bit for at, bit in transformation.visible.items() if at in disturbed}
 
     def _finish(self, nodes: Sequence[Node], sinks: Mapping[Pin, int]) -> Graph:
-        """Make the graph after the step. Its plain part is in the plain graph's order."""
+        """Make the graph after the transformation. Its plain part is in the plain graph's order."""
         after, positions = _live(nodes, sinks)
         plain = fan_in(nodes, (sinks[pin] for pin in self._plain.sinks))
         self.positions_after = dict(enumerate(positions[at] for at in sorted(plain)))

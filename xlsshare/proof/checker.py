@@ -1,4 +1,4 @@
-"""Proves a chain of steps, from an entity as read to the entity as optimized."""
+"""Proves a chain of transformations, from an entity as read to the entity as optimized."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,7 +22,7 @@ from xlsshare.proof.kernel.resets import reset_obligations
 from xlsshare.proof.kernel.steppings import stepping_obligations
 from xlsshare.proof.kernel.structure import structural_fault
 from xlsshare.proof.stepping import Stepping, while_running
-from xlsshare.proof.transformations import Merge, Rewrite, StateChange, Step, entity_after
+from xlsshare.proof.transformations import Merge, Rewrite, StateChange, Transformation, entity_after
 from xlsshare.solvers.smt import LEMMAS, Answer, prove
 from xlsshare.solvers.truth_tables import TruthTables
 from xlsshare.support.deadline import OutOfTimeError, check_time
@@ -30,7 +30,9 @@ from xlsshare.support.progress import tracked
 from xlsshare.support.workers import Background, Workers, can_fork
 
 BUDGET = 200_000  # the solver's steps, for each obligation that the kernel leaves open
-_MIN_REPLACEMENTS_FOR_A_CORE = 100  # a smaller step is proved in less time than a fork takes
+_MIN_REPLACEMENTS_FOR_A_CORE = (
+    100  # a smaller transformation is proved in less time than a fork takes
+)
 _ISSUER = object()
 
 Circuit = tuple[Node, ...]
@@ -64,22 +66,22 @@ class Certificate:
 class FailedObligation(NamedTuple):
     """An obligation that did not prove, and the node to blame for it."""
 
-    step: int
-    node: int  # of the graph before that step
+    transformation: int
+    node: int  # of the graph before that transformation
     kind: Kind | None  # None for a fault of structure
     cause: str
 
 
 class _Work(NamedTuple):
-    """One step to prove, with all that its proof depends on."""
+    """One transformation to prove, with all that its proof depends on."""
 
     entity: Entity
-    step: Step
+    transformation: Transformation
     facts: Facts
 
 
 class _Findings(NamedTuple):
-    """What came of checking some steps."""
+    """What came of checking some transformations."""
 
     failures: list[FailedObligation]
     proved: Counter[Kind]
@@ -87,9 +89,9 @@ class _Findings(NamedTuple):
 
 
 class Checker:
-    """Proves steps, and certifies their result.
+    """Proves transformations, and certifies their result.
 
-    Equal obligations are proved once, however many steps or entities have them.
+    Equal obligations are proved once, however many transformations or entities have them.
     """
 
     def __init__(self, jobs: int = 1, budget: int = BUDGET) -> None:
@@ -98,14 +100,15 @@ class Checker:
         self._done: list[tuple[_Work, _Findings]] = []
         self._started: list[tuple[_Work, Background[_Findings]]] = []
 
-    def begin(self, entity: Entity, step: Step, facts: Facts) -> None:
-        """Start to prove a large step on a spare core, while the optimizer goes on."""
+    def begin(self, entity: Entity, transformation: Transformation, facts: Facts) -> None:
+        """Start to prove a large transformation on a spare core, while the optimizer goes on."""
         is_large = (
-            isinstance(step, Merge) and len(step.replacements) >= _MIN_REPLACEMENTS_FOR_A_CORE
+            isinstance(transformation, Merge)
+            and len(transformation.replacements) >= _MIN_REPLACEMENTS_FOR_A_CORE
         )
         busy = sum(child.is_running for _, child in self._started)
         if is_large and self._jobs > 1 and busy < self._jobs and can_fork():
-            work = _Work(entity, step, facts)
+            work = _Work(entity, transformation, facts)
             self._started.append((work, Background(partial(self._check, {0: work}, Workers()))))
 
     def close(self) -> None:
@@ -114,35 +117,44 @@ class Checker:
         while self._started:
             self._started.pop()[1].close()
 
-    def steps_in_time(self, original: Entity, steps: Sequence[Step], facts: Facts) -> int:
-        """Check steps in order until the time is up, and count them. `certify` reuses the work."""
-        chain, checked = list(accumulate(steps, entity_after, initial=original)), 0
+    def transformations_in_time(
+        self, original: Entity, transformations: Sequence[Transformation], facts: Facts
+    ) -> int:
+        """Check in order until the time is up, and give the count. `certify` reuses the work."""
+        chain, checked = list(accumulate(transformations, entity_after, initial=original)), 0
         with suppress(OutOfTimeError):
-            for entity, step in zip(chain, steps, strict=False):
-                work = _Work(entity, step, facts)
+            for entity, transformation in zip(chain, transformations, strict=False):
+                work = _Work(entity, transformation, facts)
                 self._done.append((work, self._check({0: work}, Workers(self._jobs))))
                 checked += 1
         return checked
 
     def certify(
-        self, original: Entity, steps: Sequence[Step], result: Entity, facts: Facts = NO_FACTS
+        self,
+        original: Entity,
+        transformations: Sequence[Transformation],
+        result: Entity,
+        facts: Facts = NO_FACTS,
     ) -> Certificate | list[FailedObligation]:
-        """A certificate if the steps prove, and otherwise what did not."""
-        chain = list(accumulate(steps, entity_after, initial=original))
+        """A certificate if the transformations prove, and otherwise what did not."""
+        chain = list(accumulate(transformations, entity_after, initial=original))
         if chain[-1] != result:
-            raise InternalError("the optimizer's steps do not lead to its result")
-        work = {number: _Work(chain[number], step, facts) for number, step in enumerate(steps)}
+            raise InternalError("the optimizer's transformations do not lead to its result")
+        work = {
+            number: _Work(chain[number], transformation, facts)
+            for number, transformation in enumerate(transformations)
+        }
         findings = self._check_all(work)
         start = [
             *invariant_obligations(original, result, facts),
-            *reset_obligations(original, steps, result, facts),
+            *reset_obligations(original, transformations, result, facts),
         ]
         findings.append(self._prove(((WHOLE, each) for each in start), Workers()))
         failures = [failure for each in findings for failure in each.failures]
-        if steps and structural_fault(original, result):
-            failures += _blame_for_structure(chain, steps)
+        if transformations and structural_fault(original, result):
+            failures += _blame_for_structure(chain, transformations)
         if failures:
-            return sorted(failures, key=lambda failure: (failure.step, failure.node))
+            return sorted(failures, key=lambda failure: (failure.transformation, failure.node))
         proved = sum((each.proved for each in findings), Counter[Kind]())
         lemmas = LEMMAS if any(each.used_lemmas for each in findings) else ()
         counts = {kind: proved[kind] for kind in Kind if proved[kind]}
@@ -156,17 +168,19 @@ class Checker:
         return Certificate(_ISSUER, original, result, {}, (), NO_FACTS, added)
 
     def certify_stepping(
-        self, original: Entity, steps: Sequence[Step], stepping: Stepping
+        self, original: Entity, transformations: Sequence[Transformation], stepping: Stepping
     ) -> Certificate | list[FailedObligation]:
         """A certificate that a step of `stepping.entity` does what a cycle of `original` does.
 
-        `steps` lead from the original, with its reset off, to the logic that was scheduled.
+        `transformations` lead from the original, with its reset off, to the scheduled logic.
         """
-        if any(isinstance(step, StateChange) for step in steps):
+        if any(isinstance(transformation, StateChange) for transformation in transformations):
             raise InternalError("a schedule changes what the registers hold")
         start = with_synchronous_resets(original)
-        running = reduce(entity_after, steps, start)
-        answer = self.certify(start, steps, running, while_running(original, stepping.reset))
+        running = reduce(entity_after, transformations, start)
+        answer = self.certify(
+            start, transformations, running, while_running(original, stepping.reset)
+        )
         if not isinstance(answer, Certificate):
             return answer
         obligations = stepping_obligations(original, running, stepping)
@@ -208,18 +222,18 @@ class Checker:
         )
 
     def _check_all(self, work: dict[int, _Work]) -> list[_Findings]:
-        """Check the steps that were not begun, and collect the findings on those that were."""
+        """Check the transformations that were not begun, and collect the findings on the rest."""
         done = {
             number: found
             for number, wanted in work.items()
             for checked, found in self._done
-            if checked.step is wanted.step and checked == wanted
+            if checked.transformation is wanted.transformation and checked == wanted
         }
         begun = {
             number: child
             for number, wanted in work.items()
             for started, child in self._started
-            if started.step is wanted.step and started == wanted
+            if started.transformation is wanted.transformation and started == wanted
         }
         workers = Workers(self._jobs)
         findings = [
@@ -228,18 +242,22 @@ class Checker:
         for number, child in begun.items():
             done[number] = child.result() or self._check({0: work[number]}, workers)
         for number, found in done.items():
-            failures = [failure._replace(step=number) for failure in found.failures]
+            failures = [failure._replace(transformation=number) for failure in found.failures]
             findings.append(found._replace(failures=failures))
         self.close()
         return findings
 
     def _check(self, work: dict[int, _Work], workers: Workers) -> _Findings:
-        """Prove the obligations of some numbered steps."""
-        numbered = ((k, each) for k, step in work.items() for each in obligations_of(*step))
+        """Prove the obligations of some numbered transformations."""
+        numbered = (
+            (k, each)
+            for k, transformation in work.items()
+            for each in obligations_of(*transformation)
+        )
         return self._prove(numbered, workers)
 
     def _prove(self, obligations: Iterable[tuple[int, Obligation]], workers: Workers) -> _Findings:
-        """Prove those obligations that were not met before. Each comes with its step's number."""
+        """Prove the obligations not met before. Each comes with its transformation's number."""
         uses: dict[Circuit, list[tuple[int, int, Kind]]] = {}
         for number, (kind, circuit, node) in tracked(obligations, "listing what to prove"):
             check_time()
@@ -261,16 +279,20 @@ class Checker:
         return _Findings(failures, proved, any(self._answers[each].used_lemmas for each in uses))
 
 
-def _blame_for_structure(chain: list[Entity], steps: Sequence[Step]) -> list[FailedObligation]:
-    """Blame all that was changed by the first step whose result has a fault."""
-    for number, step in enumerate(steps):
+def _blame_for_structure(
+    chain: list[Entity], transformations: Sequence[Transformation]
+) -> list[FailedObligation]:
+    """Blame all that was changed by the first transformation whose result has a fault."""
+    for number, transformation in enumerate(transformations):
         if cause := structural_fault(chain[0], chain[number + 1]):
-            changed = list(step.identities) if isinstance(step, Rewrite) else [WHOLE]
-            if isinstance(step, Merge):
-                changed = [replacement.node for replacement in step.replacements]
+            changed = (
+                list(transformation.identities) if isinstance(transformation, Rewrite) else [WHOLE]
+            )
+            if isinstance(transformation, Merge):
+                changed = [replacement.node for replacement in transformation.replacements]
             if failures := [FailedObligation(number, node, None, cause) for node in changed]:
                 return failures
-    raise InternalError("the result has a fault of structure that no step explains")
+    raise InternalError("the result has a fault of structure that no transformation explains")
 
 
 def _decide(budget: int, circuit: Circuit) -> Answer:

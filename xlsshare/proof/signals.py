@@ -8,7 +8,7 @@ from xlsshare.ir.graph import Graph, Node, Signal
 from xlsshare.ir.ops import WIRING, Op
 from xlsshare.ir.runs import CONSTANT, Run, run_from
 from xlsshare.ir.wiring import coalesce, follow, runs_of
-from xlsshare.proof.transformations import Merge, PortMerge, Rewrite, Step
+from xlsshare.proof.transformations import Merge, PortMerge, Rewrite, Transformation
 
 LOST = Signal((), is_exact=False)
 
@@ -53,38 +53,53 @@ def moved(
     return found
 
 
-def followed(original: Graph, steps: Sequence[Step]) -> Graph:
-    """The graph that these steps end with, with the original's signals."""
+def followed(original: Graph, transformations: Sequence[Transformation]) -> Graph:
+    """The graph that these transformations end with, with the original's signals."""
     graph, signals = original, original.signals
-    for step in steps if signals else ():
-        if isinstance(step, Rewrite):
-            image = {**step.copies, **{at: each.new for at, each in step.identities.items()}}
+    for transformation in transformations if signals else ():
+        if isinstance(transformation, Rewrite):
+            image = {
+                **transformation.copies,
+                **{at: each.new for at, each in transformation.identities.items()},
+            }
             unchanged = {at: at for at in range(len(graph.nodes))}
-            signals = moved(signals, (unchanged | image).get, step.workspace, step.after)
+            signals = moved(
+                signals, (unchanged | image).get, transformation.workspace, transformation.after
+            )
         else:
-            inexact = _inexact_nodes(graph, step)
+            inexact = _inexact_nodes(graph, transformation)
             signals = dict(signals)
             for name, (runs, is_exact) in signals.items():
                 if is_exact and any(run.base in inexact for run in runs):
                     signals[name] = Signal(runs, is_exact=False)
-            signals = moved(signals, step.rebuilt.image.get, step.rebuilt.nodes, step.after)
-        graph = step.after
-    return replace(steps[-1].after, signals=signals) if steps else original
+            signals = moved(
+                signals,
+                transformation.rebuilt.image.get,
+                transformation.rebuilt.nodes,
+                transformation.after,
+            )
+        graph = transformation.after
+    return replace(transformations[-1].after, signals=signals) if transformations else original
 
 
-def _inexact_nodes(graph: Graph, step: Step) -> set[int]:
-    """The nodes whose values a step may change while they are hidden."""
-    assert not isinstance(step, Rewrite)
-    if isinstance(step, Merge):
-        changed = {each.node for each in step.replacements}
-    elif isinstance(step, PortMerge):
-        changed = set(step.reads)
+def _inexact_nodes(graph: Graph, transformation: Transformation) -> set[int]:
+    """The nodes whose values a transformation may change while they are hidden."""
+    assert not isinstance(transformation, Rewrite)
+    if isinstance(transformation, Merge):
+        changed = {each.node for each in transformation.replacements}
+    elif isinstance(transformation, PortMerge):
+        changed = set(transformation.reads)
     else:
-        changed = {at for pin, at in graph.sources.items() if pin.name in step.homes}
+        changed = {
+            at for pin, at in graph.sources.items() if pin.name in transformation.physical_registers
+        }
     always = Node(Op.CONST, 1, value=1)
     for at, node in enumerate(graph.nodes):
         if not changed.isdisjoint(node.args):
-            is_visible = at not in step.visible or step.workspace[step.visible[at]] == always
+            is_visible = (
+                at not in transformation.visible
+                or transformation.workspace[transformation.visible[at]] == always
+            )
             # The checker proves that an operator which is always visible keeps its value.
             if not (node.is_operator and is_visible):
                 changed.add(at)

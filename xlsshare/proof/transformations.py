@@ -1,6 +1,6 @@
-"""The ways in which an entity changes. A step carries what the checker needs to prove it.
+"""The ways in which an entity changes. A transformation carries what the checker needs to prove it.
 
-A step's *workspace* is the graph before it, followed by every node that the step made.
+Its *workspace* is the graph before it, followed by every node that it made.
 """
 
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ class Identity(NamedTuple):
 
 @dataclass(frozen=True)
 class Rewrite:
-    """A step that replaces nodes by equal values. Keys are positions in the graph before."""
+    """Replaces nodes by equal values. Keys are positions in the graph before."""
 
     after: Graph
     workspace: tuple[Node, ...]
@@ -44,7 +44,7 @@ class Replacement(NamedTuple):
 
 @dataclass(frozen=True)
 class Merge:
-    """A step that replaces nodes by shared units."""
+    """A transformation that replaces nodes by shared units."""
 
     after: Graph
     workspace: tuple[Node, ...]
@@ -55,51 +55,51 @@ class Merge:
 
 
 class SharedRead(NamedTuple):
-    """Says that, while `visible` is 1, the port whose data is `home` reads this port's word."""
+    """Says that, while `visible` is 1, `shared_port` reads this port's word."""
 
-    home: int
+    shared_port: int  # the source of that port's data
     visible: int
 
 
 @dataclass(frozen=True)
 class PortMerge:
-    """A step that puts several reads of a memory on one of their ports. The others fall idle."""
+    """Puts several reads of a memory on one of their ports. The others fall idle."""
 
     after: Graph
     workspace: tuple[Node, ...]
-    reads: Mapping[int, SharedRead]  # by the source of a port's data; a home is among them
+    reads: Mapping[int, SharedRead]  # by the source of a port's data, shared ports included
     addresses: Mapping[int, int]  # for each of those ports, its new address
     visible: Mapping[int, int]  # as in a merge
     control: frozenset[int]
     rebuilt: Rebuilt
 
 
-class Home(NamedTuple):
+class PhysicalRegister(NamedTuple):
     """Says that, while `live` is 1, a register's value is in the low bits of `register`."""
 
     register: str
-    live: int  # a bit that reads only registers which the step leaves alone
+    live: int  # a bit that reads only registers which the transformation leaves alone
 
 
 @dataclass(frozen=True)
 class StateChange:
-    """A step that merges registers, or changes what they hold while nothing needs it."""
+    """A transformation that merges registers, or changes what they hold while nothing needs it."""
 
     after: Graph
     workspace: tuple[Node, ...]
     elements: tuple[Element, ...]  # the new boundary
     sinks: Mapping[Pin, int]  # of the new boundary, in the workspace
-    homes: Mapping[str, Home]  # by register; one that stays is its own home
-    replaced: Mapping[int, int]  # for the source of a register that goes, the bits of its home
+    physical_registers: Mapping[str, PhysicalRegister]  # by register; one that stays holds itself
+    replaced: Mapping[int, int]  # for the source of a register that goes, the bits that hold it
     visible: Mapping[int, int]  # as in a merge
     control: frozenset[int]
     rebuilt: Rebuilt
 
 
-Step = Rewrite | Merge | PortMerge | StateChange
+Transformation = Rewrite | Merge | PortMerge | StateChange
 
 
-def entity_after(entity: Entity, step: Step) -> Entity:
-    if isinstance(step, StateChange):
-        return replace(entity, graph=step.after, elements=step.elements)
-    return entity.with_graph(step.after)
+def entity_after(entity: Entity, transformation: Transformation) -> Entity:
+    if isinstance(transformation, StateChange):
+        return replace(entity, graph=transformation.after, elements=transformation.elements)
+    return entity.with_graph(transformation.after)

@@ -32,7 +32,7 @@ def own_modules(folder: Path) -> Iterator[None]:
         yield
     finally:
         new = {name for name in sys.modules.keys() - loaded - _SHARED if "." not in name}
-        _unload({name for name in new if _homes(name) - callers})
+        _unload({name for name in new if _import_folders(name) - callers})
         sys.path[:] = path
         sys.modules.update(hidden)
 
@@ -40,10 +40,10 @@ def own_modules(folder: Path) -> Iterator[None]:
 def _is_shadowed(name: str, folder: Path) -> bool:
     """Say whether a folder has another module than the loaded one of that name."""
     spec = PathFinder.find_spec(name, [str(folder)])
-    return bool(spec and spec.origin) and folder not in _homes(name)
+    return bool(spec and spec.origin) and folder not in _import_folders(name)
 
 
-def _homes(name: str) -> set[Path]:
+def _import_folders(name: str) -> set[Path]:
     """Find the folders in which a loaded top-level module or package stands."""
     spec = getattr(sys.modules.get(name), "__spec__", None)
     if spec is None:

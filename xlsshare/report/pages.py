@@ -12,8 +12,8 @@ from xlsshare.report.text import (
     how_checked,
     limits_of_verdict,
     meaning_of_verdict,
-    registers_by_home,
     reset_in_words,
+    shared_registers_of,
 )
 from xlsshare.scheduling.chart import Chart
 from xlsshare.transforms.remarks import Operator, operator_at, with_call
@@ -44,7 +44,7 @@ def result_page(
         conditions=list(limits_of_verdict(result)),
         outputs=[(each.path, how_checked(each)) for each in outputs],
         reset=list(reset_in_words(result.reset)),
-        homes=list(registers_by_home(result).items()),
+        physical_registers=list(shared_registers_of(result).items()),
         notes=notes,
         chart=_chart(result),
         charted=_MAX_CHARTED,

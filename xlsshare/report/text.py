@@ -12,7 +12,7 @@ from xlsshare.transforms.remarks import Change, Fold, when
 
 # A summary should fit on a screen. A report lists everything.
 _MAX_LINES_OF_FOLDS = 30
-_MAX_LISTED_HOMES = 20  # shared registers
+_MAX_LISTED_REGISTERS = 20  # shared registers
 _MAX_LISTED_MEMBERS = 8  # of one fold
 _VERDICTS = {
     "proved": "a solver proved the result equal to the original",
@@ -74,10 +74,10 @@ def reset_in_words(reset: ResetUse | None) -> Iterator[str]:
         yield f"the asynchronous reset of {names} is now logic, and acts only through steps"
 
 
-def registers_by_home(result: Result) -> dict[str, list[str]]:
+def shared_registers_of(result: Result) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for name, home in result.registers.items():
-        found.setdefault(home, []).append(name)
+    for name, physical in result.registers.items():
+        found.setdefault(physical, []).append(name)
     return found
 
 
@@ -141,11 +141,12 @@ def summary(result: Result) -> Iterator[str]:
     yield _headline(result)
     yield from _folds(result.folds)
     yield from _changes(result.changes)
-    shared_registers = list(registers_by_home(result).items())
-    for home, held in shared_registers[:_MAX_LISTED_HOMES]:
-        yield f"  {home} (register) <- {', '.join(held)}"
-    if len(shared_registers) > _MAX_LISTED_HOMES:
-        yield f"  and {len(shared_registers) - _MAX_LISTED_HOMES:,} more; --report lists them all"
+    shared_registers = list(shared_registers_of(result).items())
+    for physical, held in shared_registers[:_MAX_LISTED_REGISTERS]:
+        yield f"  {physical} (register) <- {', '.join(held)}"
+    if len(shared_registers) > _MAX_LISTED_REGISTERS:
+        more = len(shared_registers) - _MAX_LISTED_REGISTERS
+        yield f"  and {more:,} more; --report lists them all"
     if result.design.source_top:
         yield f"{result.design.source_top}: the top, which is written as {result.design.top}"
     if chart := result.schedule:

@@ -1,7 +1,7 @@
 """Rewrites each member of a shared unit as a copy of that unit, inside its adapters.
 
-After this step the members of a unit differ only in their operands. So the mappings are proved like
-any other rewrite, and the proof of the schedule needs no solver.
+After this transformation the members of a unit differ only in their operands. So the mappings are
+proved like any other rewrite, and the proof of the schedule needs no solver.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,10 +16,10 @@ from xlsshare.scheduling.datapath import Datapath
 
 
 class Adapted(NamedTuple):
-    """A graph whose operators have phases and units. Positions are in `step.after`."""
+    """A graph whose operators have phases and units. Positions are in `transformation.after`."""
 
-    step: Rewrite
-    mappings: Mapping[int, str]  # by position before the step
+    transformation: Rewrite
+    mappings: Mapping[int, str]  # by position before the transformation
     phases: Mapping[int, int]
     units: Mapping[int, Sequence[int]]  # the members of each shared unit, in order of phase
 
@@ -68,7 +68,7 @@ def adapted(graph: Graph, datapath: Datapath) -> Adapted:
     }
     return Adapted(
         Rewrite(b.finish(sinks), tuple(b.nodes), copies, identities, frozenset()),
-        {at: datapath.way(k).option.mapping.name for k, at in node_of.items() if at in plans},
+        {at: datapath.binding(k).option.mapping.name for k, at in node_of.items() if at in plans},
         {position[at]: phase for at, phase in phases.items() if at in position},
         units,
     )
@@ -76,7 +76,7 @@ def adapted(graph: Graph, datapath: Datapath) -> Adapted:
 
 def _plans(b: Builder, datapath: Datapath, members: Mapping[int, int]) -> dict[int, _Member]:
     """Run the mappings of one unit's members, unless these are all alike as they stand."""
-    options = {at: datapath.way(task).option for task, at in members.items()}
+    options = {at: datapath.binding(task).option for task, at in members.items()}
     is_gate = all(b.nodes[at].op in GATES for at in options)
     if len({(b.shape(at), option) for at, option in options.items()}) == 1 and not is_gate:
         return {}
@@ -102,7 +102,7 @@ def _align(
     """Reorder the operands of gates, so that what comes from one place enters at one port."""
     port_of: dict[object, int] = {}
     for task, at in members.items():
-        firsts = (piece for piece in datapath.way(task).pieces if piece.offset == 0)
+        firsts = (piece for piece in datapath.binding(task).pieces if piece.offset == 0)
         sources = [datapath.source(task, piece) for piece in firsts]
         # An operand with a new source takes the port of one that is wired alike.
         looks = [tuple(run[1:] for run in b.runs(operand)) for operand in operands[at]]

@@ -22,7 +22,7 @@ def bound(problem: Problem, phases: Sequence[int]) -> Datapath:
     datapath = Datapath(problem, [Slot(phase, task) for task, phase in enumerate(phases)])
     by_phase: dict[int, list[int]] = {}
     for number, task in enumerate(problem.tasks):
-        if task.ways:
+        if task.bindings:
             by_phase.setdefault(phases[number], []).append(number)
     fullest = sorted(
         by_phase.values(), key=lambda tasks: -sum(problem.tasks[k].area for k in tasks)
@@ -48,7 +48,7 @@ def _colours(problem: Problem, phases: Sequence[int]) -> list[list[int]]:
                     sorted(
                         old[k]
                         for k in side
-                        if phases[k] == phases[number] and problem.tasks[k].ways
+                        if phases[k] == phases[number] and problem.tasks[k].bindings
                     )
                 )
                 for side in (task.reads, problem.readers[number])
@@ -70,7 +70,7 @@ class _Matcher:
         self._queue: list[tuple[float, int, int]] = []
 
     def kind(self, task: int) -> str | None:
-        return kind_of(self._tasks[task].ways[0].unit_type[0])
+        return kind_of(self._tasks[task].bindings[0].unit_type[0])
 
     def match(self, tasks: Sequence[int]) -> None:
         """Bind some tasks of one phase."""
@@ -96,20 +96,20 @@ class _Matcher:
     def _edges(self, task: int) -> Iterator[tuple[int | None, Hashable, float]]:
         """Each edge of a task: its other end, what it looks like from here, and its weight."""
         slots = self._datapath.slots
-        for piece in self._tasks[task].ways[0].pieces:
+        for piece in self._tasks[task].bindings[0].pieces:
             if piece.run.base >= 0:
                 key = "from", self._port(task, piece), self._datapath.source(task, piece)
                 yield piece.producer, key, _weight(piece)
         for reader in self._datapath.problem.readers[task]:
             age = slots[reader].phase - slots[task].phase
-            for way in self._tasks[reader].ways[:1]:
-                for piece in (piece for piece in way.pieces if piece.producer == task):
+            for binding in self._tasks[reader].bindings[:1]:
+                for piece in (piece for piece in binding.pieces if piece.producer == task):
                     key = "to", self._port(reader, piece), (slots[reader].unit, age, piece.run)
                     yield reader, key, _weight(piece)
 
     def _port(self, task: int, piece: Piece) -> tuple[int, int]:
         """Where a piece enters. Ports that commute count as one."""
-        is_free = piece.port < commuting(*self._tasks[task].ways[0].unit_type)
+        is_free = piece.port < commuting(*self._tasks[task].bindings[0].unit_type)
         return 0 if is_free else piece.port, piece.offset
 
     def _vote(self, task: int, evidence: Hashable, weight: float) -> None:

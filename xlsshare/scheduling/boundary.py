@@ -65,7 +65,7 @@ class _Assembly:
     ) -> None:
         self._original, self._entity, self._reset = original, original.entity, reset
         self._interval, self._last = interval, datapath.problem.phases - 1
-        entity, graph, problem = original.entity, adapted.step.after, datapath.problem
+        entity, graph, problem = original.entity, adapted.transformation.after, datapath.problem
         self._b, self._variables = Builder(), state_variables(entity)
         self._elements = {element.pin(): element for element in entity.elements}
         self._taken = {element.name for element in entity.elements}
@@ -134,7 +134,7 @@ class _Assembly:
         return name
 
     def _names_of_units(self, adapted: Adapted) -> dict[int, str]:
-        nodes, names, numbers = adapted.step.after.nodes, {}, dict[str, Iterator[int]]()
+        nodes, names, numbers = adapted.transformation.after.nodes, {}, dict[str, Iterator[int]]()
         for unit, members in sorted(adapted.units.items(), key=lambda item: list(item[1])):
             stem = f"shared_{nodes[members[0]].op!r}" if members else "unused"
             names[unit] = self._fresh(f"{stem}{k}" for k in numbers.setdefault(stem, count()))

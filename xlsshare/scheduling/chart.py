@@ -54,7 +54,7 @@ class Chart:
 
 def chart_of(built: Built, *, is_exact: bool) -> Chart:
     datapath, interval = built.datapath, built.hardware.stepping.interval
-    waiting, graph = interval - datapath.problem.phases, built.adapted.step.after
+    waiting, graph = interval - datapath.problem.phases, built.adapted.transformation.after
     registers = []
     for carrier in built.hardware.carriers:
         loads = {first: bit for each in carrier.store.loads[::-1] for first, bit in each.items()}
@@ -105,6 +105,6 @@ def _units(built: Built, waiting: int) -> Iterator[tuple[Unit, float]]:
         name, own = next(iter(operators.values())).name, next(iter(operators.values()))
         if is_shared:
             name = built.hardware.unit_names[number]
-            own = operator_at(built.adapted.step.after, built.adapted.units[number][0])
+            own = operator_at(built.adapted.transformation.after, built.adapted.units[number][0])
         saving = sum(tasks[task].area for task in members) - datapath.area(number)
         yield Unit(name, own.op, own.width, is_arithmetic, operators), max(0.0, saving)

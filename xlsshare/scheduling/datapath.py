@@ -11,7 +11,7 @@ from typing import NamedTuple
 from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.ir.ops import Shape, mask
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.scheduling.problem import Piece, Problem, Schedule, Slot, Way, kind_of
+from xlsshare.scheduling.problem import Binding, Piece, Problem, Schedule, Slot, kind_of
 from xlsshare.scheduling.tasks import unit_cost
 
 _MIN_GAIN = 1e-3  # sums of floats differ in their last digits
@@ -59,8 +59,8 @@ class Datapath:
         self._next_unit += 1
         return self._next_unit
 
-    def way(self, task: int) -> Way:
-        return self.tasks[task].ways[self.slots[task].way]
+    def binding(self, task: int) -> Binding:
+        return self.tasks[task].bindings[self.slots[task].binding]
 
     def occupant(self, unit: int, phase: int) -> int | None:
         return next((k for k in self.members.get(unit, ()) if self.slots[k].phase == phase), None)
@@ -125,7 +125,7 @@ class Datapath:
 
     def kind(self, unit: int) -> str | None:
         first, *others = self.members[unit]
-        shape = self.way(first).option.needs if others else self.tasks[first].shape
+        shape = self.binding(first).option.needs if others else self.tasks[first].shape
         return kind_of(shape.op) if shape else None
 
     def _is_in_order(self, task: int) -> bool:
@@ -165,17 +165,19 @@ class Datapath:
                     del self._multiplexers[sources]
 
     def shape(self, members: Sequence[int]) -> Shape | None:
-        return NodeEquivalenceMapper.variant(self.way(task).option for task in members)
+        return NodeEquivalenceMapper.variant(self.binding(task).option for task in members)
 
     def _unit_area(self, members: Sequence[int]) -> float:
         """Constant operand bits make a unit smaller only if all its members have the same."""
-        ways = list(map(self.way, members))
-        if len({way.pattern for way in ways}) == 1:
+        bindings = list(map(self.binding, members))
+        if len({binding.pattern for binding in bindings}) == 1:
             return max(self.tasks[task].area for task in members)
         shape = self.shape(members)
         if shape is None:
             return _IMPOSSIBLE
-        return unit_cost(self.problem.model, shape)[0] + sum(way.adapter_area for way in ways)
+        return unit_cost(self.problem.model, shape)[0] + sum(
+            binding.adapter_area for binding in bindings
+        )
 
     def source(self, task: int, piece: Piece) -> tuple[int | None, int, Run]:
         """Where a piece physically comes from: a unit and how many cycles ago, or else a node."""
@@ -189,7 +191,7 @@ class Datapath:
         """Each distinct source is an arm, unless every member has it there."""
         ports: dict[tuple[int, int], dict[Hashable, list[tuple[int, Piece]]]] = {}
         for task in members:
-            for piece in self.way(task).pieces:
+            for piece in self.binding(task).pieces:
                 arms = ports.setdefault((piece.port, piece.offset), {})
                 arms.setdefault(self.source(task, piece), []).append((task, piece))
         for arms in ports.values():
@@ -303,11 +305,11 @@ class Datapath:
             members = self.members[unit]
             delay = max(self.tasks[task].delay for task in members)
             if len(members) > 1 and (shape := self.shape(members)):
-                ways = list(map(self.way, members))
-                if len({way.pattern for way in ways}) > 1:
+                bindings = list(map(self.binding, members))
+                if len({binding.pattern for binding in bindings}) > 1:
                     delay = unit_cost(self.problem.model, shape)[1]
-                    delay += max(way.adapter_delay for way in ways)
-                if any(piece.producer is None for way in ways for piece in way.pieces):
+                    delay += max(binding.adapter_delay for binding in bindings)
+                if any(piece.producer is None for binding in bindings for piece in binding.pieces):
                     delay += self.problem.multiplexer_delay(len(members))
             self._delays[unit] = delay
         return self._delays[unit]

@@ -16,10 +16,10 @@ Moves = dict[int, Slot]
 
 
 def improve(datapath: Datapath) -> None:
-    """Choose ways, part the units that do not pay, and move single tasks, until nothing helps."""
+    """Choose bindings, split units that do not pay, and move single tasks, until nothing helps."""
     tasks, last_attempt = range(len(datapath.tasks)), datapath.attempts + _MAX_ATTEMPTS
-    for task in tasks:  # in topological order, so that a member sees the ways of those before it
-        for moves in _other_ways(datapath, task):
+    for task in tasks:  # in topological order, so that a member sees how earlier ones are bound
+        for moves in _other_bindings(datapath, task):
             datapath.attempt(moves)
     order = list(reversed(tasks))
     if len(tasks) > _MAX_TASKS_IN_ORDER:
@@ -32,7 +32,7 @@ def improve(datapath: Datapath) -> None:
         for task in order:
             if datapath.attempts > last_attempt:
                 return
-            for moves in _other_ways(datapath, task):
+            for moves in _other_bindings(datapath, task):
                 has_changed |= datapath.attempt(moves)
             has_changed |= any(map(datapath.attempt, _other_slots(datapath, task, units)))
         if not has_changed:
@@ -45,16 +45,20 @@ def _parted(datapath: Datapath, unit: int) -> Moves:
     return {task: Slot(datapath.slots[task].phase, datapath.new_unit()) for task in members}
 
 
-def _other_ways(datapath: Datapath, task: int) -> Iterator[Moves]:
+def _other_bindings(datapath: Datapath, task: int) -> Iterator[Moves]:
     slot = datapath.slots[task]
     if len(datapath.members[slot.unit]) > 1:
-        for number in _ways_onto(datapath, task, datapath.way(task).unit_type):
-            if number != slot.way:
-                yield {task: slot._replace(way=number)}
+        for number in _bindings_onto(datapath, task, datapath.binding(task).unit_type):
+            if number != slot.binding:
+                yield {task: slot._replace(binding=number)}
 
 
-def _ways_onto(datapath: Datapath, task: int, unit_type: UnitType) -> list[int]:
-    return [k for k, way in enumerate(datapath.tasks[task].ways) if way.unit_type == unit_type]
+def _bindings_onto(datapath: Datapath, task: int, unit_type: UnitType) -> list[int]:
+    return [
+        k
+        for k, binding in enumerate(datapath.tasks[task].bindings)
+        if binding.unit_type == unit_type
+    ]
 
 
 def _units_by_type(datapath: Datapath) -> dict[UnitType, list[int]]:
@@ -62,8 +66,8 @@ def _units_by_type(datapath: Datapath) -> dict[UnitType, list[int]]:
     found: dict[UnitType, list[int]] = {}
     by_area = sorted(datapath.members.items(), key=lambda item: -datapath.tasks[item[1][0]].area)
     for unit, members in by_area:
-        if datapath.tasks[members[0]].ways and len(members) < datapath.problem.phases:
-            found.setdefault(datapath.way(members[0]).unit_type, []).append(unit)
+        if datapath.tasks[members[0]].bindings and len(members) < datapath.problem.phases:
+            found.setdefault(datapath.binding(members[0]).unit_type, []).append(unit)
     return found
 
 
@@ -71,22 +75,22 @@ def _other_slots(
     datapath: Datapath, task: int, units: dict[UnitType, list[int]]
 ) -> Iterator[Moves]:
     """A task alone in some phase, or on a unit that is free in one."""
-    (now, home, _), allowed = datapath.slots[task], datapath.phase_range(task)
-    is_alone = len(datapath.members[home]) == 1
+    (now, current_unit, _), allowed = datapath.slots[task], datapath.phase_range(task)
+    is_alone = len(datapath.members[current_unit]) == 1
     for phase in dict.fromkeys((allowed[-1], allowed[0], now)):
         if phase != now or not is_alone:
             yield {task: Slot(phase, datapath.new_unit())}
     phases = sorted(allowed, key=lambda phase: abs(phase - now))[:_MAX_PHASES_TRIED]
-    for unit_type in dict.fromkeys(way.unit_type for way in datapath.tasks[task].ways):
+    for unit_type in dict.fromkeys(binding.unit_type for binding in datapath.tasks[task].bindings):
         if kind_of(unit_type[0]) is None and not is_alone:
             continue
         free = (
             (unit, phase)
             for unit in units.get(unit_type, ())
-            if unit in datapath.members and (unit != home or not is_alone)
+            if unit in datapath.members and (unit != current_unit or not is_alone)
             for phase in phases
             if datapath.occupant(unit, phase) is None
         )
         for unit, phase in islice(free, _MAX_UNITS_TRIED):
-            for way in _ways_onto(datapath, task, unit_type)[:2]:
-                yield {task: Slot(phase, unit, way)}
+            for binding in _bindings_onto(datapath, task, unit_type)[:2]:
+                yield {task: Slot(phase, unit, binding)}

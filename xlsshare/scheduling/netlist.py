@@ -51,7 +51,7 @@ class Netlist:
     ) -> None:
         """`names` has the shared units. If it `is_timed`, nothing lengthens a path to save area."""
         self._b, self._controller = b, controller
-        self._graph = graph = adapted.step.after
+        self._graph = graph = adapted.transformation.after
         self._origins = {m[0]: Origin(names[unit]) for unit, m in adapted.units.items() if m}
         units = self._units(adapted, timing)
         producers = _producers(graph, adapted, units, timing, is_timed=is_timed)

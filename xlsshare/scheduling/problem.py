@@ -40,14 +40,14 @@ class Piece(NamedTuple):
         return self.run.width if self.run.step else 1
 
 
-class Way(NamedTuple):
+class Binding(NamedTuple):
     """One way to compute an operator on a shared unit."""
 
     option: MappingOption
     pieces: tuple[Piece, ...]
     adapter_area: float
     adapter_delay: float
-    pattern: int  # equal for ways that need the same unit, constant operand bits included
+    pattern: int  # equal for bindings that need the same unit, constant operand bits included
 
     @property
     def unit_type(self) -> UnitType:
@@ -70,14 +70,14 @@ class Task:
     shape: Shape | None = None  # of an operator
     area: float = 0  # on a unit of its own
     delay: float = 0
-    ways: tuple[Way, ...] = ()  # the preferred first; with none, it shares no unit
+    bindings: tuple[Binding, ...] = ()  # the preferred first; with none, it shares no unit
     after: tuple[int, ...] = ()  # tasks that must not be in a later phase
     follows: tuple[int, ...] = ()  # by token: in any phase, a path leads from those to this
     is_steady: bool = False  # on a unit of its own, its value is there in every phase
 
     @property
     def unit_type(self) -> UnitType | None:
-        return self.ways[0].unit_type if self.ways else None
+        return self.bindings[0].unit_type if self.bindings else None
 
     @property
     def predecessors(self) -> tuple[int, ...]:
@@ -157,11 +157,11 @@ class Problem:
 
 
 class Slot(NamedTuple):
-    """Where one task runs. A task that is alone on its unit needs no way."""
+    """Where one task runs. A task that is alone on its unit needs no binding."""
 
     phase: int
     unit: int
-    way: int = 0
+    binding: int = 0
 
 
 Schedule = Sequence[Slot]  # by task

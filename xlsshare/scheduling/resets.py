@@ -85,7 +85,7 @@ def with_dead_registers_held(
         if register.has_enable:
             enable = b.and_(enable, graph.sinks[register.pin("enable")])
         changes.connect(at, graph.sinks[register.pin("d")], enable)
-    return changes.step()
+    return changes.transformation()
 
 
 class _Cofactors:

@@ -1,4 +1,4 @@
-"""Has CP-SAT choose phases, units and ways together, for a window of tasks at a time.
+"""Has CP-SAT choose phases, units and bindings together, for a window of tasks at a time.
 
 The model minimizes the area of units, multiplexer inputs and register bits. Each unit has an
 arrival time, which forbids loops and enforces the delay limit. A small problem is one window.
@@ -15,7 +15,7 @@ from xlsshare.solvers import cp_sat
 
 WINDOW = 14  # tasks; with more, CP-SAT seldom improves on its hint within the budget
 _MAX_UNITS = 4  # that a task may choose among, besides a new one
-_MAX_WAYS = 2  # onto each
+_MAX_BINDINGS = 2  # onto each
 _REACH = 3  # phases by which a task may move
 _BUDGET = 0.25  # for each window, in CP-SAT's deterministic time
 _ARMS_PER_SOURCE = 1.4  # the first further source of a port costs two arms, and later ones one
@@ -65,8 +65,8 @@ class _Model:
         around = {task for unit in units for task in datapath.members.get(unit, ())}
         self._on: dict[int, list[tuple[int, int, Any]]] = defaultdict(list)  # by unit
         for task in sorted(around | {*window}):
-            for unit, way, chosen in self._choices_of(task):
-                self._on[unit].append((task, way, chosen))
+            for unit, binding, chosen in self._choices_of(task):
+                self._on[unit].append((task, binding, chosen))
         self._order_tasks()
         self._time_units()
         costs = [self._unit_costs(unit) for unit in self._on]
@@ -77,9 +77,9 @@ class _Model:
         if solved is None:
             return None
         moves = {
-            task: Slot(solved.solver.value(self._phases[task]), unit, way)
+            task: Slot(solved.solver.value(self._phases[task]), unit, binding)
             for task in self._window
-            for unit, way, chosen in self._choices[task]
+            for unit, binding, chosen in self._choices[task]
             if solved.solver.value(chosen)
         }
         return moves, solved.is_optimal
@@ -94,31 +94,31 @@ class _Model:
         return phase
 
     def _new_choices(self, task: int) -> list[tuple[int, int, Any]]:
-        """A literal for each unit and way that a task may take."""
-        datapath, ways = self._datapath, self._tasks[task].ways
-        _, home, way = datapath.slots[task]
-        options = {(home, way): None}
-        others = (k for k in self._window if self._tasks[k].ways)
-        types = {datapath.slots[k].unit: datapath.way(k).unit_type for k in others}
-        fitting = [unit for unit in types if any(w.unit_type == types[unit] for w in ways)]
-        fitting.sort(key=lambda unit: (unit != home, -len(datapath.members[unit])))
+        """A literal for each unit and binding that a task may take."""
+        datapath, bindings = self._datapath, self._tasks[task].bindings
+        _, current_unit, binding = datapath.slots[task]
+        options = {(current_unit, binding): None}
+        others = (k for k in self._window if self._tasks[k].bindings)
+        types = {datapath.slots[k].unit: datapath.binding(k).unit_type for k in others}
+        fitting = [unit for unit in types if any(w.unit_type == types[unit] for w in bindings)]
+        fitting.sort(key=lambda unit: (unit != current_unit, -len(datapath.members[unit])))
         for unit in fitting[:_MAX_UNITS]:
-            numbers = [k for k, each in enumerate(ways) if each.unit_type == types[unit]]
-            options |= dict.fromkeys((unit, k) for k in numbers[:_MAX_WAYS])
-        if ways:
+            numbers = [k for k, each in enumerate(bindings) if each.unit_type == types[unit]]
+            options |= dict.fromkeys((unit, k) for k in numbers[:_MAX_BINDINGS])
+        if bindings:
             options[datapath.new_unit(), 0] = None
         choices = [(unit, k, self._model.new_bool_var("")) for unit, k in options]
         self._model.add_exactly_one(chosen for _, _, chosen in choices)
         for unit, k, chosen in choices:
-            self._model.add_hint(chosen, (unit, k) == (home, way))
+            self._model.add_hint(chosen, (unit, k) == (current_unit, binding))
         return choices
 
     def _phase(self, task: int) -> Any:
         return self._phases.get(task, self._datapath.slots[task].phase)
 
     def _choices_of(self, task: int) -> list[tuple[int, int, Any]]:
-        _, unit, way = self._datapath.slots[task]
-        return self._choices.get(task) or [(unit, way, self._true)]
+        _, unit, binding = self._datapath.slots[task]
+        return self._choices.get(task) or [(unit, binding, self._true)]
 
     def _age(self, producer: int, reader: int) -> list[tuple[int, Any]]:
         """Literals for a value being read in its own phase, in the next, or later."""
@@ -186,18 +186,18 @@ class _Model:
             return sum(round(self._tasks[task].area) * chosen for task, _, chosen in users)
         is_shared = model.new_bool_var("")
         model.add(sum(chosen for _, _, chosen in users) <= 1).only_enforce_if(~is_shared)
-        pattern = datapath.way(datapath.members[unit][0]).pattern
+        pattern = datapath.binding(datapath.members[unit][0]).pattern
         area, adapters = model.new_int_var(0, round(datapath.penalty), ""), []
         for task, number, chosen in users:
-            way, own = self._tasks[task].ways[number], round(self._tasks[task].area)
+            binding, own = self._tasks[task].bindings[number], round(self._tasks[task].area)
             model.add(area >= own).only_enforce_if(chosen)
-            if way.pattern != pattern:
-                wider = round(unit_cost(self._problem.model, way.option.needs)[0])
+            if binding.pattern != pattern:
+                wider = round(unit_cost(self._problem.model, binding.option.needs)[0])
                 model.add(area >= wider).only_enforce_if(chosen, is_shared)
-                adapters.append(round(way.adapter_area) * chosen)
+                adapters.append(round(binding.adapter_area) * chosen)
         price = _ARMS_PER_SOURCE * self._problem.model.area["arm"]
         sources = sum(round(price * bits) * used for bits, used in self._sources(users))
-        first = min(sum(p.bits for p in self._tasks[k].ways[w].pieces) for k, w, _ in users)
+        first = min(sum(p.bits for p in self._tasks[k].bindings[w].pieces) for k, w, _ in users)
         multiplexers = model.new_int_var(0, round(datapath.penalty), "")
         model.add(multiplexers >= sources - round(price * first)).only_enforce_if(is_shared)
         return area + sum(adapters) + multiplexers
@@ -205,8 +205,10 @@ class _Model:
     def _sources(self, users: Sequence[tuple[int, int, Any]]) -> Iterator[tuple[float, Any]]:
         """For each source that a unit's ports may have, its bits and a literal."""
         found: dict[Hashable, tuple[float, Any]] = {}
-        for task, way, chosen in users:
-            for piece in (piece for piece in self._tasks[task].ways[way].pieces if piece.bits):
+        for task, binding, chosen in users:
+            for piece in (
+                piece for piece in self._tasks[task].bindings[binding].pieces if piece.bits
+            ):
                 origins: list[tuple[Hashable, list[Any]]] = [(None, [])]
                 if piece.producer is not None:
                     origins = [

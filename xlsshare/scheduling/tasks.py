@@ -16,7 +16,7 @@ from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.state import state_variables
 from xlsshare.ir.wiring import known_bits
 from xlsshare.proof.stepping import accesses, memory_writes
-from xlsshare.scheduling.problem import Piece, StateWrite, Task, UnitType, Way
+from xlsshare.scheduling.problem import Binding, Piece, StateWrite, Task, UnitType
 from xlsshare.transforms.context import PassContext
 
 # An operator prefers the commonest type of unit on which it costs at most this much more.
@@ -108,11 +108,11 @@ class _TaskMaker:
         b, context = self._b, self._context
         reads = self._reads(self._runs_of(b.nodes[at].args))
         area, delay = context.model.of_node(b.nodes, at)
-        ways = () if self._graph.origins[at] in context.kept else tuple(self._ways(at))
+        bindings = () if self._graph.origins[at] in context.kept else tuple(self._bindings(at))
         is_steady = not reads and context.delay_limit is None
-        return Task(at, reads, b.shape(at), area, delay, ways, is_steady=is_steady)
+        return Task(at, reads, b.shape(at), area, delay, bindings, is_steady=is_steady)
 
-    def _ways(self, at: int) -> Iterator[Way]:
+    def _bindings(self, at: int) -> Iterator[Binding]:
         """Run each mapping that takes an operator, on the least unit that it needs."""
         b, model, op = self._b, self._context.model, self._b.nodes[at].op
         blocked = self._context.blocklist.mappings.get(self._graph.origins[at], ())
@@ -133,7 +133,7 @@ class _TaskMaker:
             key = b.shape(at), needs, *(known_bits(b.runs(operand)) for operand in operands)
             pattern = self._patterns.setdefault(key, len(self._patterns))
             area, delay = sum(cost.area for cost in costs), sum(cost.delay for cost in costs)
-            yield Way(option, tuple(pieces), area, delay, pattern)
+            yield Binding(option, tuple(pieces), area, delay, pattern)
 
     def _made_for(self, values: Iterable[int]) -> list[int]:
         """The nodes behind some values that a mapping made."""
@@ -212,23 +212,27 @@ def _spans(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
 
 
 def _with_preferences(tasks: list[Task], model: CostModel) -> list[Task]:
-    """Put first the ways onto the type of unit that can take the most area at a fair price."""
-    prices: list[dict[Way, float]] = []
+    """Put first the bindings onto the type of unit that can take the most area at a fair price."""
+    prices: list[dict[Binding, float]] = []
     demand: dict[UnitType, float] = {}
     for task in tasks:
-        price = {w: unit_cost(model, w.option.needs)[0] + w.adapter_area for w in task.ways}
+        price = {w: unit_cost(model, w.option.needs)[0] + w.adapter_area for w in task.bindings}
         prices.append(price)
         fair = _MAX_GROWTH * min(price.values(), default=0)
-        for unit_type in dict.fromkeys(way.unit_type for way in price if price[way] <= fair):
+        for unit_type in dict.fromkeys(
+            binding.unit_type for binding in price if price[binding] <= fair
+        ):
             demand[unit_type] = demand.get(unit_type, 0) + task.area
 
-    def ordered(price: Mapping[Way, float]) -> tuple[Way, ...]:
+    def ordered(price: Mapping[Binding, float]) -> tuple[Binding, ...]:
         fair = _MAX_GROWTH * min(price.values(), default=0)
         return tuple(
             sorted(price, key=lambda w: (price[w] > fair, -demand.get(w.unit_type, 0), price[w]))
         )
 
-    return [replace(task, ways=ordered(price)) for task, price in zip(tasks, prices, strict=True)]
+    return [
+        replace(task, bindings=ordered(price)) for task, price in zip(tasks, prices, strict=True)
+    ]
 
 
 def _in_order(tasks: list[Task]) -> list[Task]:
@@ -239,17 +243,18 @@ def _in_order(tasks: list[Task]) -> list[Task]:
     order = list(TopologicalSorter(waits).static_order())
     new = {old: number for number, old in enumerate(order)}
 
-    def moved(way: Way) -> Way:
+    def moved(binding: Binding) -> Binding:
         pieces = (
-            p if p.producer is None else p._replace(producer=new[p.producer]) for p in way.pieces
+            p if p.producer is None else p._replace(producer=new[p.producer])
+            for p in binding.pieces
         )
-        return way._replace(pieces=tuple(pieces))
+        return binding._replace(pieces=tuple(pieces))
 
     return [
         replace(
             task,
             reads={new[producer]: bits for producer, bits in task.reads.items()},
-            ways=tuple(map(moved, task.ways)),
+            bindings=tuple(map(moved, task.bindings)),
             after=tuple(new[each] for each in task.after),
             follows=tuple(new[each] for each in task.follows),
         )

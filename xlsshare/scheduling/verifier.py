@@ -26,9 +26,11 @@ def _fault(problem: Problem, schedule: Schedule) -> str | None:
         if task.subject is None and slot.phase != last:
             return "gives a result before the last phase"
     for shared in (each for each in members.values() if len(each) > 1):
-        if not all(schedule[k].way < len(tasks[k].ways) for k in shared):
+        if not all(schedule[k].binding < len(tasks[k].bindings) for k in shared):
             return "shares a task that cannot share"
-        if not NodeEquivalenceMapper.variant(tasks[k].ways[schedule[k].way].option for k in shared):
+        if not NodeEquivalenceMapper.variant(
+            tasks[k].bindings[schedule[k].binding].option for k in shared
+        ):
             return "puts tasks together that no one unit computes"
     index = {unit: number for number, unit in enumerate(members)}
     drivers: list[list[int]] = [[] for _ in members]

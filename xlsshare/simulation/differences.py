@@ -51,11 +51,11 @@ def first_difference(one: Entity, other: Entity, facts: Facts = NO_FACTS) -> Dif
 
 
 def first_difference_from_reset(
-    one: Entity, other: Entity, facts: Facts, homes: Mapping[str, str]
+    one: Entity, other: Entity, facts: Facts, physical_registers: Mapping[str, str]
 ) -> Difference | None:
     """Simulate an entity and its result, from a state that the first reaches by its reset.
 
-    `homes` has the registers whose values may differ, each with the one that stands for it.
+    `physical_registers` maps each register whose value may differ to the one that holds it.
     """
     ours = Run(one, main_clock_variables(one))
     variables = state_variables(other)
@@ -67,14 +67,14 @@ def first_difference_from_reset(
             return None
         ours.step(vectors, LANES, range(LANES))
     for pin, variable in state_variables(one).items():
-        if pin.name in homes:
-            home = variables[pin._replace(name=homes[pin.name])]
-            ours.state[pin] = [home.initial.value & mask(variable.width)] * LANES
+        if pin.name in physical_registers:
+            physical = variables[pin._replace(name=physical_registers[pin.name])]
+            ours.state[pin] = [physical.initial.value & mask(variable.width)] * LANES
     theirs.state = {pin: ours.state[pin] for pin in theirs.state}
     cycles = vector_count(len(one.graph.nodes) + len(other.graph.nodes)) // LANES
     for vectors, lanes in stimulus.cycles(cycles, ours):
         seen = [run.step(vectors, LANES, lanes) for run in (ours, theirs)]
-        if found := difference_in(one, seen, vectors | ours.previous, lanes, homes):
+        if found := difference_in(one, seen, vectors | ours.previous, lanes, physical_registers):
             return found
     return None
 

@@ -10,13 +10,13 @@ from xlsshare.transforms.rewriting import rewrite
 
 
 class Pass(ABC):
-    """Changes the graph of an entity, by steps that the checker will prove."""
+    """Changes the graph of an entity, by transformations that the checker will prove."""
 
     name: str  # for `-v` and `--dump`
 
     @abstractmethod
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        """Change `log.entity`, and give the log with this pass's steps and remarks added."""
+        """Change `log.entity`, and give the log with the transformations and remarks added."""
 
 
 class RewritePass(Pass):
@@ -42,6 +42,6 @@ class RewritePass(Pass):
                 )
             return offer
 
-        step = rewrite(graph, b, offer_for)
-        changed = log.then(step) if step else log
+        transformation = rewrite(graph, b, offer_for)
+        changed = log.then(transformation) if transformation else log
         return changed if context.meets_delay_limit(changed) else log

@@ -14,7 +14,7 @@ from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.state import state_variables
 from xlsshare.proof.controller import control_logic
-from xlsshare.proof.transformations import Step
+from xlsshare.proof.transformations import Transformation
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.log import TransformLog
 
@@ -57,7 +57,7 @@ class PassContext:
     kept: frozenset[Origin]
     jobs: int
     timer: Timer = field(default_factory=Timer)
-    on_merge: Callable[[Entity, Step, Facts], None] = lambda *_: None  # to start its proof
+    on_merge: Callable[[Entity, Transformation, Facts], None] = lambda *_: None  # starts its proof
     delay_limit: float | None = None  # picoseconds
     blocklist: Blocklist = field(default_factory=Blocklist)
     memo: dict[Any, Any] = field(default_factory=dict)  # for a pass's answers, by its questions

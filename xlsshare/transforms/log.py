@@ -1,4 +1,4 @@
-"""The record of an optimization so far. It is immutable, so a pass can try a step and drop it."""
+"""The record of an optimization so far. It is immutable, so a pass can try a change and drop it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Origin
-from xlsshare.proof.transformations import Step, entity_after
+from xlsshare.proof.transformations import Transformation, entity_after
 from xlsshare.transforms.remarks import Fold, Refusal, RegisterRemark
 
 
 class Entry(NamedTuple):
-    """One step of the log."""
+    """One transformation of the log."""
 
-    step: Step
-    mappings: Mapping[int, str]  # for each node that the step folds, the name of its mapping
+    transformation: Transformation
+    mappings: Mapping[int, str]  # for each node that it folds, the name of its mapping
     before: "TransformLog"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TransformLog:
-    """An entity as it now is, the steps that led to it, and the remarks on the way."""
+    """An entity as it now is, the transformations that led to it, and the remarks on the way."""
 
     entity: Entity
     entries: tuple[Entry, ...] = ()
@@ -31,16 +31,18 @@ class TransformLog:
     rewrites: Mapping[Origin | None, str] = field(default_factory=dict)  # how each was changed
 
     @property
-    def steps(self) -> list[Step]:
-        return [entry.step for entry in self.entries]
+    def transformations(self) -> list[Transformation]:
+        return [entry.transformation for entry in self.entries]
 
-    def then(self, step: Step, mappings: Mapping[int, str] | None = None) -> "TransformLog":
-        """This log, with one more step applied."""
-        entries = (*self.entries, Entry(step, mappings or {}, self))
-        return replace(self, entity=entity_after(self.entity, step), entries=entries)
+    def then(
+        self, transformation: Transformation, mappings: Mapping[int, str] | None = None
+    ) -> "TransformLog":
+        """This log, with one more transformation applied."""
+        entries = (*self.entries, Entry(transformation, mappings or {}, self))
+        return replace(self, entity=entity_after(self.entity, transformation), entries=entries)
 
-    def first_steps(self, count: int) -> "TransformLog":
-        """The log as it was after this many steps."""
+    def first_transformations(self, count: int) -> "TransformLog":
+        """The log as it was after this many transformations."""
         return self.entries[count].before if count < len(self.entries) else self
 
     def rewriting(self, origins: Iterable[Origin | None], remark: str) -> "TransformLog":

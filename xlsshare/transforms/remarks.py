@@ -121,7 +121,7 @@ class RegisterRemark(NamedTuple):
     """Where the value of a register now lives, or why it has the register to itself."""
 
     register: Operator
-    home: str | None  # the register in whose low bits it is, while it is live
+    physical: str | None  # the register in whose low bits it is, while it is live
     reason: RegisterReason
     detail: str
 
@@ -154,12 +154,12 @@ def when(condition: str) -> str:
     return condition if condition in ("always", "never") else f"when {condition}"
 
 
-def comment_on(fold: Fold, home: str) -> tuple[str, ...]:
+def comment_on(fold: Fold, own_file: str) -> tuple[str, ...]:
     """The lines that tell a netlist's reader what a shared unit does, and when.
 
-    The design's own file, `home`, is not named, so that renaming it changes no netlist.
+    The design's own file is not named, so that renaming it changes no netlist.
     """
-    own = f"{PurePath(home).name}:"
+    own = f"{PurePath(own_file).name}:"
     return tuple(re.sub(rf"(?<=[ (]){re.escape(own)}", "line ", line) for line in _comment(fold))
 
 

@@ -39,8 +39,8 @@ class Missing:
             if origin not in self._nodes and first in self._nodes
         }
         self._nodes |= {origin: self._nodes[first] for origin, first in self._repeats.items()}
-        for step in log.steps:
-            for origin, first in step.after.repeats.items():
+        for transformation in log.transformations:
+            for origin, first in transformation.after.repeats.items():
                 if self._have_one_op(origin, first):
                     self._repeats[origin] = first
         self._survivors = {

@@ -1,9 +1,9 @@
-"""The checker's kernel: turns each step of an optimization into proof obligations.
+"""The checker's kernel: turns each transformation of an optimization into proof obligations.
 
-If the obligations of a step all hold, the graph after it behaves like the graph before it. The
-kernel trusts nothing in a step: hints only choose which obligations are made, and a wrong hint
-makes one false. It does not use `Builder`, so a fault in the optimizer's simplifications cannot
-cancel out. What truth tables or a batch prove at once comes out as `PROVED`.
+If the obligations of a transformation all hold, the graph after it behaves like the graph before
+it. The kernel trusts nothing in a transformation: hints only choose which obligations are made, and
+a wrong hint makes one false. It does not use `Builder`, so a fault in the optimizer's
+simplifications cannot cancel out. What truth tables or a batch prove at once comes out as `PROVED`.
 """
 
 from collections.abc import Iterator
@@ -17,20 +17,25 @@ from xlsshare.proof.kernel.obligations import Obligation, require
 from xlsshare.proof.kernel.port_merges import PortObligations
 from xlsshare.proof.kernel.rewrites import rewrite_obligations
 from xlsshare.proof.kernel.state_changes import StateObligations
-from xlsshare.proof.transformations import Merge, PortMerge, Rewrite, Step
+from xlsshare.proof.transformations import Merge, PortMerge, Rewrite, Transformation
 
 
-def obligations_of(entity: Entity, step: Step, facts: Facts = NO_FACTS) -> Iterator[Obligation]:
-    """What must be proved of one step. Raises InternalError if the step is malformed."""
+def obligations_of(
+    entity: Entity, transformation: Transformation, facts: Facts = NO_FACTS
+) -> Iterator[Obligation]:
+    """List what must be proved of a transformation. Raises InternalError if it is malformed."""
     before, weaken = entity.graph.nodes, Premises(facts) if facts else None
-    require(step.workspace[: len(before)] == before, "starts from another graph")
-    verify_nodes(step.workspace, len(before))
-    if isinstance(step, Rewrite):
-        return rewrite_obligations(entity.graph, step, weaken)
-    if isinstance(step, Merge):
-        return MergeObligations(entity, step, weaken).all()
-    if isinstance(step, PortMerge):
-        return PortObligations(entity, step, weaken).all()
+    require(transformation.workspace[: len(before)] == before, "starts from another graph")
+    verify_nodes(transformation.workspace, len(before))
+    if isinstance(transformation, Rewrite):
+        return rewrite_obligations(entity.graph, transformation, weaken)
+    if isinstance(transformation, Merge):
+        return MergeObligations(entity, transformation, weaken).all()
+    if isinstance(transformation, PortMerge):
+        return PortObligations(entity, transformation, weaken).all()
     known = {pin.name for pin in facts.pins if pin.kind == "register"}
-    require(known.isdisjoint(step.homes), "changes a register that a fact is about")
-    return StateObligations(entity, step, weaken).all()
+    require(
+        known.isdisjoint(transformation.physical_registers),
+        "changes a register that a fact is about",
+    )
+    return StateObligations(entity, transformation, weaken).all()

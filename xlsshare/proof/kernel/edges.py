@@ -21,7 +21,7 @@ ALWAYS = (Node(Op.CONST, 1, (), 1),)
 class Residence(NamedTuple):
     """Says that, while `live` is 1, a register is the low bits of one of the other entity."""
 
-    home: Pin
+    physical: Pin
     live: tuple[Node, ...] = ALWAYS  # over the registers of the original
 
 
@@ -49,19 +49,23 @@ class ClockEdge:
     """The logic of both entities in one circuit, whose sources are those of the original.
 
     `fixed` has the values of the sources that are known. A register in `arbitrary` may hold
-    anything in the original, so it is taken to hold what its home does.
+    anything in the original, so it is taken to hold what its physical register does.
     """
 
     def __init__(
         self,
         original: Entity,
         result: Entity,
-        homes: Mapping[Pin, Residence],
+        physical_registers: Mapping[Pin, Residence],
         fixed: Mapping[Pin, int],
         arbitrary: frozenset[Pin],
     ) -> None:
         self.circuit = circuit = _FoldingCircuit()
-        self._original, self._result, self._homes = original, result, homes
+        self._original, self._result, self._physical_registers = (
+            original,
+            result,
+            physical_registers,
+        )
         self._variables, self._new_variables = state_variables(original), state_variables(result)
         self._addresses: dict[int, int] = {}  # of each word that is read from a memory
         self._true, self._false = circuit.const(1, 1), circuit.const(0, 1)
@@ -70,25 +74,27 @@ class ClockEdge:
             pin: circuit.const(value, self._variables[pin].width if pin in self._variables else 1)
             for pin, value in fixed.items()
         }
-        self._new_state = self._state | self._fill_homes(arbitrary - fixed.keys())
+        self._new_state = self._state | self._fill_physical_registers(arbitrary - fixed.keys())
         self._sinks = self._add(original, self._state)
         self._new_sinks = self._add(result, self._new_state)
 
     # Building the circuit
 
-    def _fill_homes(self, arbitrary: frozenset[Pin]) -> dict[Pin, int]:
+    def _fill_physical_registers(self, arbitrary: frozenset[Pin]) -> dict[Pin, int]:
         """Give each register of the result the value of a register that is live in it, if any."""
         circuit = self.circuit
         held = {pin: circuit.anything(each.width) for pin, each in self._new_variables.items()}
-        for pin, (home, live) in self._homes.items():
+        for pin, (physical, live) in self._physical_registers.items():
             if pin not in arbitrary:
-                value, width = self._state[pin], self._new_variables[home].width
+                value, width = self._state[pin], self._new_variables[physical].width
                 if spare := width - circuit.width(value):
                     value = circuit.join([value, circuit.anything(spare)])
-                held[home] = circuit.mux(circuit.paste(live, self._state), value, held[home])
-        for pin, (home, _) in self._homes.items():
+                held[physical] = circuit.mux(
+                    circuit.paste(live, self._state), value, held[physical]
+                )
+        for pin, (physical, _) in self._physical_registers.items():
             if pin in arbitrary:
-                self._state[pin] = circuit.slice(held[home], 0, self._variables[pin].width)
+                self._state[pin] = circuit.slice(held[physical], 0, self._variables[pin].width)
         return held
 
     def _add(self, entity: Entity, state: Mapping[Pin, int]) -> dict[Pin, int]:
@@ -115,11 +121,11 @@ class ClockEdge:
     # What must agree
 
     def next_value(self, pin: Pin, ignored: int, adopted: Mapping[Pin, int]) -> Agreement:
-        """Say that a register which is live after the edge is in its home, but for `ignored` bits.
+        """Say that a register live after the edge is in its physical register, but for `ignored`.
 
         In the bits of `adopted`, the original is taken to go where the result goes.
         """
-        circuit, live, after = self.circuit, self._homes[pin].live, {}
+        circuit, live, after = self.circuit, self._physical_registers[pin].live, {}
         for read in (node.pin for node in live if node.pin):
             after[read] = self._next(read)
             if bits := adopted.get(read):
@@ -130,7 +136,7 @@ class ClockEdge:
 
     def stays_dead(self, pin: Pin) -> Iterator[Agreement]:
         """Say that no asynchronous reset makes a register live, unless it sets that one too."""
-        circuit, live = self.circuit, self._homes[pin].live
+        circuit, live = self.circuit, self._physical_registers[pin].live
         read = [self._variables[node.pin] for node in live if node.pin]
         own = self._variables[pin].asynchronous_reset(self._sinks)
         for reset, state in transitions(circuit, read, self._sinks).items():
@@ -138,11 +144,14 @@ class ClockEdge:
                 yield Agreement(circuit.paste(live, state), circuit.paste(live), self._true)
 
     def timing(self, pin: Pin) -> Iterator[Agreement]:
-        """Say that a register and its home have one clock, and one asynchronous reset."""
-        home, is_reset = self._homes[pin].home, self._variables[pin].asynchronous_reset(self._sinks)
+        """Say that a register and its physical register share a clock and an asynchronous reset."""
+        physical, is_reset = (
+            self._physical_registers[pin].physical,
+            self._variables[pin].asynchronous_reset(self._sinks),
+        )
         for role in ("clock", "reset") if is_reset else ("clock",):
             ours = self._sinks.get(pin._replace(role=role), self._false)
-            theirs = self._new_sinks.get(home._replace(role=role), self._false)
+            theirs = self._new_sinks.get(physical._replace(role=role), self._false)
             yield Agreement(self._true, ours, theirs)
 
     def other_sinks(self, ignored: frozenset[str]) -> Iterator[tuple[Pin, Agreement]]:
@@ -199,10 +208,10 @@ class ClockEdge:
         return self._variables[pin].next_value(self.circuit, self._sinks, self._state[pin])
 
     def _new_next(self, pin: Pin) -> int:
-        """Give the bits of a register's home that stand for it after the edge."""
-        home = self._homes[pin].home
-        variable = self._new_variables[home]
-        value = variable.next_value(self.circuit, self._new_sinks, self._new_state[home])
+        """Give the bits of a register's physical register that stand for it after the edge."""
+        physical = self._physical_registers[pin].physical
+        variable = self._new_variables[physical]
+        value = variable.next_value(self.circuit, self._new_sinks, self._new_state[physical])
         return self.circuit.slice(value, 0, self._variables[pin].width)
 
     def _masked(self, value: int, bits: int) -> int:
@@ -220,7 +229,9 @@ class ClockEdge:
         for element in self._original.elements:
             name, pin = element.pin()[:2], element.pin("q")
             if pin in self._variables:
-                if pin not in self._homes or not self.is_void(self.next_value(pin, 0, {})):
+                if pin not in self._physical_registers or not self.is_void(
+                    self.next_value(pin, 0, {})
+                ):
                     found[name] = {each[:2] for each in self.pins_behind(self._next(pin))}
             elif values := [self._sinks[s.pin] for s in element.sinks() if s.pin in self._sinks]:
                 found[name] = {each[:2] for each in self.pins_behind(*values)} | {name}

@@ -16,8 +16,8 @@ from xlsshare.proof.kernel.obligations import WHOLE, Kind, Obligation, require
 def invariant_obligations(original: Entity, result: Entity, facts: Facts) -> Iterator[Obligation]:
     """What must hold for the invariants to be true of every cycle, by induction.
 
-    The steps show that the result follows the original once all invariants hold. Until the first
-    reset some do not, so the result has to reach them by itself.
+    The transformations show that the result follows the original once all invariants hold. Until
+    the first reset some do not, so the result has to reach them by itself.
     """
     early, late = facts.from_power_up, facts.after_reset
     claims = []

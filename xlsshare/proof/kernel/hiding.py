@@ -41,28 +41,38 @@ class Claim(NamedTuple):
 
 
 class HidingProof:
-    """A proof by induction along the graph after a step: a visible node has its old value.
+    """A proof by induction along the transformed graph: a visible node has its old value.
 
-    The step says when each node is visible, and nothing checks that directly. If it is wrong, some
-    obligation fails. A node for which the step says nothing must always have its old value.
+    The transformation says when each node is visible, and nothing checks that directly. If it is
+    wrong, some obligation fails. A node for which the transformation says nothing must always have
+    its old value.
     """
 
     def __init__(
-        self, entity: Entity, step: Merge | PortMerge | StateChange, weaken: Weaken | None
+        self, entity: Entity, transformation: Merge | PortMerge | StateChange, weaken: Weaken | None
     ) -> None:
-        self.entity, self._step, self._weaken = entity, step, weaken
-        self.circuit = Circuit(step.workspace)
+        self.entity, self._transformation, self._weaken = entity, transformation, weaken
+        self.circuit = Circuit(transformation.workspace)
         self.nodes = self.circuit.nodes
         self.first_new = len(entity.graph.nodes)
-        self.visible = dict(step.visible)
+        self.visible = dict(transformation.visible)
         self.values_after: dict[int, int] = {}
         self.true = self.circuit.const(1, 1)
-        named = [*step.visible, *step.visible.values(), *step.rebuilt.image]
+        named = [
+            *transformation.visible,
+            *transformation.visible.values(),
+            *transformation.rebuilt.image,
+        ]
         self.require_in_workspace(named)
-        require(all(entity.graph.nodes[at].is_operator for at in step.visible), "hides a wire")
-        require(all(self.nodes[bit].width == 1 for bit in step.visible.values()), "has a wide hint")
+        require(
+            all(entity.graph.nodes[at].is_operator for at in transformation.visible), "hides a wire"
+        )
+        require(
+            all(self.nodes[bit].width == 1 for bit in transformation.visible.values()),
+            "has a wide hint",
+        )
         # The hints speak of these nodes' bits as they are, so it would not help to look inside.
-        control = step.control - self._behind(step.visible.values())
+        control = transformation.control - self._behind(transformation.visible.values())
         first_new = self.first_new  # the tables must not refer to `self`, or it is freed late
         self._tables = TruthTables(self.nodes, lambda at: at >= first_new or at in control)
         # Routing needs to look into no old operator, since all steering is new.
@@ -73,7 +83,7 @@ class HidingProof:
         require(sinks.keys() == entity.graph.sinks.keys(), "meets a sink of no element")
 
     def require_in_workspace(self, named: Iterable[int]) -> None:
-        size = len(self._step.workspace)
+        size = len(self._transformation.workspace)
         require(all(0 <= at < size for at in named), "names a node that it lacks")
 
     def operands(self) -> Iterator[Claim]:
@@ -112,8 +122,8 @@ class HidingProof:
         self, replaced: Mapping[int, int], sinks: Mapping[Pin, int], blamed: int
     ) -> Iterator[Obligation]:
         """The result is the workspace, where what read a replaced node reads its replacement."""
-        step = self._step
-        rebuilt, image = step.rebuilt
+        transformation = self._transformation
+        rebuilt, image = transformation.rebuilt
         verify_nodes(rebuilt)
         require(all(0 <= at < len(rebuilt) for at in image.values()), "names a node that it lacks")
         copies = CopyChecker(rebuilt)
@@ -122,19 +132,19 @@ class HidingProof:
                 require(replaced[at] in image, "loses a node")
                 require(copy == image[replaced[at]], "leaves a member in place")
                 continue
-            op, width, args, value, pin = step.workspace[at]
+            op, width, args, value, pin = transformation.workspace[at]
             operands = tuple([image.get(arg, _LOST) for arg in args])
             meant = op, width, operands, value, pin
             if meant != rebuilt[copy]:
                 require(_LOST not in operands, "loses a node")
                 yield from copies.obligations(Node(*meant), copy, blamed if self.is_new(at) else at)
         require(all(at in image for at in sinks.values()), "loses a sink")
-        require_result(rebuilt, {pin: image[at] for pin, at in sinks.items()}, step.after)
+        require_result(rebuilt, {pin: image[at] for pin, at in sinks.items()}, transformation.after)
 
     # Building circuits
 
     def value_after(self, value: int) -> int:
-        """A value after the step: each old node is its old self if visible, and else anything."""
+        """Give a value afterwards: each old node is its old self if visible, and else anything."""
 
         def old_node_after(at: int) -> int:
             if at not in self.visible:
@@ -194,7 +204,9 @@ class HidingProof:
     def _all_hold(self, claims: Iterable[Claim]) -> bool:
         """True only if the solver proves every one of the claims."""
         each = [self.circuit.implies(claim.premise, claim.conclusion) for claim in claims]
-        together = circuit_of(self.nodes, self.circuit.all(each), self.is_new, self._step.control)
+        together = circuit_of(
+            self.nodes, self.circuit.all(each), self.is_new, self._transformation.control
+        )
         return proves_quickly(together, _BATCH_BUDGET)
 
     def _circuit_for(self, claim: Claim) -> tuple[Node, ...]:
@@ -206,7 +218,7 @@ class HidingProof:
             else set()
         )
         if closed:  # of these the proof learns only that the bits which it reads anyway set them
-            behind = self._behind([premise, conclusion], closed, self._step.control)
+            behind = self._behind([premise, conclusion], closed, self._transformation.control)
             read = {_bit_of(self.nodes, bit): bit for bit in sorted(behind)}
             for hint in sorted(closed & behind):
                 listed = (bit for key, bit in read.items() if key in self._long_lists[hint])
@@ -216,7 +228,7 @@ class HidingProof:
             return self.is_new(node) and node not in closed
 
         holds = circuit.implies(premise, conclusion)
-        return circuit_of(self.nodes, holds, is_open, self._step.control, self._weaken)
+        return circuit_of(self.nodes, holds, is_open, self._transformation.control, self._weaken)
 
     @cached_property
     def _long_lists(self) -> dict[int, set[Hashable]]:
@@ -226,17 +238,17 @@ class HidingProof:
         would take quadratic time.
         """
         others = self._behind(bit for at, bit in self.visible.items() if self.nodes[at].pin)
-        new = self._step.workspace[self.first_new :]
+        new = self._transformation.workspace[self.first_new :]
         others.update(test for node in new if node.op is Op.SELECT for test in node.tests)
         return {
             at: {_bit_of(self.nodes, arg) for arg in node.args}
-            for at, node in enumerate(self._step.workspace)
+            for at, node in enumerate(self._transformation.workspace)
             if node.op is Op.OR
             and len(node.args) > _MAX_OPENED_LIST
             and node.width == 1
             and self.is_new(at)
             and at not in others
-            and at not in self._step.rebuilt.image
+            and at not in self._transformation.rebuilt.image
             and all(not self.nodes[arg].is_operator for arg in node.args)
         }
 

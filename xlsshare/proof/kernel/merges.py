@@ -1,4 +1,4 @@
-"""The obligations of a merge step, in which several operators come to share one unit."""
+"""The obligations of a merge transformation, in which several operators come to share one unit."""
 
 from collections.abc import Iterator
 
@@ -13,14 +13,14 @@ from xlsshare.proof.transformations import Merge, Replacement
 
 
 class MergeObligations(HidingProof):
-    """Lists what must hold of a merge step."""
+    """Lists what must hold of a merge transformation."""
 
-    def __init__(self, entity: Entity, step: Merge, weaken: Weaken | None) -> None:
-        super().__init__(entity, step, weaken)
-        self._merge = step
+    def __init__(self, entity: Entity, merge: Merge, weaken: Weaken | None) -> None:
+        super().__init__(entity, merge, weaken)
+        self._merge = merge
 
     def all(self) -> Iterator[Obligation]:
-        """Check the step's structure, and then give every obligation."""
+        """Check the transformation's structure, and then give every obligation."""
         replacements = self._merge.replacements
         replaced = {replacement.node: replacement.result for replacement in replacements}
         self._require_well_formed(replaced)
@@ -35,7 +35,7 @@ class MergeObligations(HidingProof):
     # What the induction rests on
 
     def _require_well_formed(self, replaced: dict[int, int]) -> None:
-        """Require that the step names only nodes that it has, in roles that fit them."""
+        """Require that the transformation names only nodes that it has, in roles that fit them."""
         graph, nodes, replacements = self.entity.graph, self.nodes, self._merge.replacements
         for node, unit, operands, result in replacements:
             self.require_in_workspace((node, unit, *operands, result))

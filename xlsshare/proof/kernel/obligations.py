@@ -12,7 +12,7 @@ from xlsshare.ir.ops import WIRING, Op
 # Control logic is opened to this many nodes in series, wiring included. That is enough for the
 # deepest decoder that the analysis of conditions looks through.
 _MAX_CONTROL_DEPTH = 40
-WHOLE = -1  # in place of a step or a node, where the optimization as a whole is to blame
+WHOLE = -1  # in place of a transformation or a node, where the optimization as a whole is to blame
 
 Weaken = Callable[[tuple[Node, ...], Mapping[int, Pin]], tuple[Node, ...]]
 """Adds known facts to a circuit as premises, given the pins that its leaves stand for."""
@@ -27,7 +27,7 @@ class Kind(Enum):
     ROUTING = "while a member is visible, its unit reads that member's operands"
     OPERANDS = "a visible node does not depend on a hidden one"
     SINK = "a sink has its old value while its guard holds"
-    STATE = "a register's home has its value whenever it is live"
+    STATE = "a register's physical register has its value whenever it is live"
     INVARIANT = "the invariants hold at the start, and every cycle keeps them"
     FIRST_RESET = "from any power-up state, the first reset leaves what it leaves in the original"
     RESET = "a reset ends a step at once, and does what the original's does"
@@ -38,16 +38,16 @@ class Obligation(NamedTuple):
 
     kind: Kind
     circuit: tuple[Node, ...]  # numbered on its own; the last node is the output
-    node: int  # of the graph before the step: the one to blame if this does not hold
+    node: int  # of the graph before the transformation: the one to blame if this does not hold
 
 
 PROVED = (Node(Op.CONST, 1, (), 1),)  # the circuit of a claim that the kernel has decided
 
 
 def require(holds: bool, fault: str) -> None:
-    """Raise unless a step has some property that it needs to have obligations at all."""
+    """Raise unless a transformation has some property that it needs to have obligations at all."""
     if not holds:
-        raise InternalError(f"a step of the optimizer {fault}")
+        raise InternalError(f"a transformation of the optimizer {fault}")
 
 
 def circuit_of(

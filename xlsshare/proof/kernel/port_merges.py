@@ -1,4 +1,4 @@
-"""The obligations of a step in which several reads of a memory come to share one port."""
+"""The obligations of a transformation in which several reads of a memory come to share one port."""
 
 from collections.abc import Iterator
 
@@ -17,31 +17,33 @@ from xlsshare.proof.transformations import PortMerge
 class PortObligations(HidingProof):
     """Lists what must hold of a port merge. Ports at one address read one word."""
 
-    def __init__(self, entity: Entity, step: PortMerge, weaken: Weaken | None) -> None:
-        super().__init__(entity, step, weaken)
-        self._merge = step
+    def __init__(self, entity: Entity, merge: PortMerge, weaken: Weaken | None) -> None:
+        super().__init__(entity, merge, weaken)
+        self._merge = merge
         self.require_in_workspace(
-            [*step.addresses.values(), *(r.visible for r in step.reads.values())]
+            [*merge.addresses.values(), *(r.visible for r in merge.reads.values())]
         )
 
     def all(self) -> Iterator[Obligation]:
-        """Check the step's structure, and then give every obligation."""
-        step, graph = self._merge, self.entity.graph
+        """Check the transformation's structure, and then give every obligation."""
+        merge, graph = self._merge, self.entity.graph
         pins = self._address_pins()
-        sinks = {**graph.sinks, **{pins[at]: step.addresses[at] for at in step.reads}}
-        replaced = {at: home for at, (home, _) in step.reads.items() if at != home}
+        sinks = {**graph.sinks, **{pins[at]: merge.addresses[at] for at in merge.reads}}
+        replaced = {
+            at: shared_port for at, (shared_port, _) in merge.reads.items() if at != shared_port
+        }
         self._require_no_loop(sinks, replaced)
-        self.visible |= {at: visible for at, (_, visible) in step.reads.items()}
+        self.visible |= {at: visible for at, (_, visible) in merge.reads.items()}
         yield from self.obligations(self.operands())
         others = (sink for sink in self.entity.sinks if sink.pin not in pins.values())
         yield from self.obligations(self.sinks(others))
         yield from self.obligations(self._routing(at, pin) for at, pin in pins.items())
-        yield from self.substitution(replaced, sinks, min(step.reads))
+        yield from self.substitution(replaced, sinks, min(merge.reads))
 
     def _routing(self, read: int, address: Pin) -> Claim:
-        """While a read is visible, its home has that read's address."""
-        home, visible = self._merge.reads[read]
-        now = self.value_after(self._merge.addresses[home])
+        """While a read is visible, its shared port has that read's address."""
+        shared_port, visible = self._merge.reads[read]
+        now = self.value_after(self._merge.addresses[shared_port])
         is_same = self._are_equal(now, self.entity.graph.sinks[address])
         return self.implication(Kind.ROUTING, visible, [is_same], read)
 
@@ -51,18 +53,21 @@ class PortObligations(HidingProof):
         sources = self.entity.graph.sources
         pins = {at: pin for pin, at in sources.items() if pin.kind == Memory.kind and at in reads}
         require(bool(reads) and pins.keys() == reads.keys(), "shares what is no read port")
-        for at, (home, visible) in reads.items():
-            require(home in reads and reads[home].home == home, "has a port that moves twice")
-            require(pins[at].name == pins[home].name, "reads another memory")
-            require(clocks[at] == clocks[home], "folds across clocks")
+        for at, (shared_port, visible) in reads.items():
+            require(
+                shared_port in reads and reads[shared_port].shared_port == shared_port,
+                "has a port that moves twice",
+            )
+            require(pins[at].name == pins[shared_port].name, "reads another memory")
+            require(clocks[at] == clocks[shared_port], "folds across clocks")
             require(self.circuit.width(visible) == 1, "has a wide hint")
         return {at: address_pin(pin) for at, pin in pins.items()}
 
     def _require_no_loop(self, sinks: dict[Pin, int], replaced: dict[int, int]) -> None:
         """An induction needs an order, in which each word comes after the address that reads it."""
         waits_for = dependencies(self.entity.with_graph(Graph(self._merge.workspace, sinks, ())))
-        for at, home in replaced.items():
-            waits_for[at] = (home,)
+        for at, shared_port in replaced.items():
+            waits_for[at] = (shared_port,)
         shared = self._merge.reads.keys()
         require(all(shared.isdisjoint(loop) for loop in loops(waits_for)), "closes a loop")
 

@@ -1,7 +1,7 @@
 """The obligations of the first reset, and of any cycles before it.
 
-No step covers those cycles, since the invariants do not hold yet. So they are proved of the whole
-result, in every state of the controller:
+No transformation covers those cycles, since the invariants do not hold yet. So they are proved of
+the whole result, in every state of the controller:
 
 - The edge that meets the reset gives each live register the value that it gives in the original,
   from the same state. Memories, latches and instances are given the same too.
@@ -29,47 +29,57 @@ from xlsshare.proof.kernel.facts import Premises
 from xlsshare.proof.kernel.obligations import PROVED, WHOLE, Kind, Obligation, circuit_of
 from xlsshare.proof.kernel.reconvergence import Name, Phase, Reads, reconverging
 from xlsshare.proof.kernel.unwritten import Unwritten, unwritten_state
-from xlsshare.proof.transformations import StateChange, Step
+from xlsshare.proof.transformations import StateChange, Transformation
 
 _STORAGE = (Register.kind, Memory.kind)
 _FALSE = (Node(Op.CONST, 1, (), 0),)
 
 
 def reset_obligations(
-    original: Entity, steps: Sequence[Step], result: Entity, facts: Facts
+    original: Entity, transformations: Sequence[Transformation], result: Entity, facts: Facts
 ) -> Iterator[Obligation]:
-    """List what must hold of the first reset, given that the steps prove.
+    """List what must hold of the first reset, given that the transformations prove.
 
     Each obligation blames the node of the original whose value is in question.
     """
     if not facts.after_reset:
         return
-    homes = _homes_after(original, steps)
-    if homes is None:
+    physical_registers = _correspondence_after(original, transformations)
+    if physical_registers is None:
         yield Obligation(Kind.FIRST_RESET, _FALSE, WHOLE)
         return
-    for sink, claim in FirstReset(original, result, homes, facts).claims():
+    for sink, claim in FirstReset(original, result, physical_registers, facts).claims():
         yield Obligation(Kind.FIRST_RESET, claim, original.graph.sinks.get(sink, WHOLE))
 
 
-def _homes_after(original: Entity, steps: Sequence[Step]) -> dict[Pin, Residence] | None:
-    """Follow each register to its home in the result.
+def _correspondence_after(
+    original: Entity, transformations: Sequence[Transformation]
+) -> dict[Pin, Residence] | None:
+    """Follow each register to its physical register in the result.
 
-    Give None if a step's liveness reads a register that no longer is what it was in the original.
+    Give None if a liveness bit reads a register that no longer is what it was in the original.
     """
-    homes = {pin: Residence(pin) for pin in state_variables(original) if pin.kind == Register.kind}
+    physical_registers = {
+        pin: Residence(pin) for pin in state_variables(original) if pin.kind == Register.kind
+    }
     changed: set[str] = set()
-    for step in (step for step in steps if isinstance(step, StateChange)):
-        for pin, (home, live) in homes.items():
-            if moved := step.homes.get(home.name):
-                also = logic_behind(step.workspace, moved.live)
+    for transformation in (
+        transformation
+        for transformation in transformations
+        if isinstance(transformation, StateChange)
+    ):
+        for pin, (physical, live) in physical_registers.items():
+            if moved := transformation.physical_registers.get(physical.name):
+                also = logic_behind(transformation.workspace, moved.live)
                 if any(node.pin and node.pin.name in changed for node in also):
                     return None
                 both = Circuit()
                 both.all([both.paste(live), both.paste(also)])
-                homes[pin] = Residence(home._replace(name=moved.register), tuple(both.nodes))
-        changed.update(step.homes)
-    return homes
+                physical_registers[pin] = Residence(
+                    physical._replace(name=moved.register), tuple(both.nodes)
+                )
+        changed.update(transformation.physical_registers)
+    return physical_registers
 
 
 class FirstReset:
@@ -82,13 +92,18 @@ class FirstReset:
         self,
         original: Entity,
         result: Entity,
-        homes: Mapping[Pin, Residence],
+        physical_registers: Mapping[Pin, Residence],
         facts: Facts,
         *,
         either_is_source: bool = False,
     ) -> None:
         """If `either_is_source`, state is exempt only if it is arbitrary in both entities."""
-        self._original, self._result, self._homes, self._facts = original, result, homes, facts
+        self._original, self._result, self._physical_registers, self._facts = (
+            original,
+            result,
+            physical_registers,
+            facts,
+        )
         self._either_is_source = either_is_source
         self._variables = state_variables(original)
         self._controller = {test.pin for invariant in facts.after_reset for test in invariant}
@@ -105,14 +120,16 @@ class FirstReset:
         before = {reset.pin: reset.level ^ 1} if reset else {}
         earlier, exempt = self._exempt(before, during)
         arbitrary = self._wholly(earlier)
-        edge = ClockEdge(self._original, self._result, self._homes, during, arbitrary)
+        edge = ClockEdge(self._original, self._result, self._physical_registers, during, arbitrary)
         agreements = list(self._always(edge, exempt))
-        for pin in self._homes:
+        for pin in self._physical_registers:
             agreements += self._of_register(edge, pin, exempt.bits.get(pin, 0), {})
         yield from self._as_claims(edge, agreements)
         if reset:
             needed = _read_by(edge, agreements) | {reset.pin}
-            edge = ClockEdge(self._original, self._result, self._homes, before, arbitrary)
+            edge = ClockEdge(
+                self._original, self._result, self._physical_registers, before, arbitrary
+            )
             yield from self._as_claims(edge, self._before_the_reset(edge, needed, earlier))
 
     def _exempt(
@@ -122,7 +139,9 @@ class FirstReset:
         earlier = self._unwritten(before)
         exempt = earlier & self._unwritten(during) if during else earlier
         reads_before, reads_during, later = (
-            ClockEdge(self._original, self._result, self._homes, fixed, frozenset()).reads()
+            ClockEdge(
+                self._original, self._result, self._physical_registers, fixed, frozenset()
+            ).reads()
             for fixed in (before, during, {})
         )
         outputs = [read for (kind, _), read in later.items() if kind not in _STORAGE]
@@ -151,11 +170,15 @@ class FirstReset:
     def _unwritten(self, fixed: Mapping[Pin, int]) -> Unwritten:
         """Find what may stay arbitrary. A register that a fact or a liveness reads never does."""
         controller = [self._variables[pin] for pin in sorted(self._controller)]
-        read = {node.pin for _, live in self._homes.values() for node in live} | self._facts.pins
+        read = {
+            node.pin for _, live in self._physical_registers.values() for node in live
+        } | self._facts.pins
         data = [
             variable
             for pin, variable in self._variables.items()
-            if pin in self._homes and pin not in read and variable.clock == controller[0].clock
+            if pin in self._physical_registers
+            and pin not in read
+            and variable.clock == controller[0].clock
         ]
         found = unwritten_state(self._original, controller, data, fixed)
         return found & self._unwritten_in_result(fixed) if self._either_is_source else found
@@ -166,8 +189,10 @@ class FirstReset:
         controller = [each for pin, each in variables.items() if pin in self._controller]
         data = [each for pin, each in variables.items() if pin not in self._controller]
         bits, memories = unwritten_state(self._result, controller, data, fixed)
-        at_home = {pin: bits.get(home, 0) for pin, (home, _) in self._homes.items()}
-        return Unwritten(at_home, memories)
+        at_physical = {
+            pin: bits.get(physical, 0) for pin, (physical, _) in self._physical_registers.items()
+        }
+        return Unwritten(at_physical, memories)
 
     def _before_the_reset(
         self, edge: ClockEdge, needed: set[Pin], exempt: Unwritten
@@ -176,7 +201,7 @@ class FirstReset:
         control = {
             pin: mask(self._variables[pin].width) & ~self._variables[pin].initial.known
             for pin in self._controller
-            if self._homes.get(pin) == Residence(pin)
+            if self._physical_registers.get(pin) == Residence(pin)
         }
         ignored = {**exempt.bits, **control}
         agreements = list(self._always(edge, exempt))
@@ -190,7 +215,9 @@ class FirstReset:
             done |= pending
             found: list[tuple[Pin, Agreement]] = []
             for pin in sorted(pending):
-                if pin in self._homes and ignored.get(pin) != mask(self._variables[pin].width):
+                if pin in self._physical_registers and ignored.get(pin) != mask(
+                    self._variables[pin].width
+                ):
                     found += self._of_register(edge, pin, ignored.get(pin, 0), control)
                     found += ((pin._replace(role="d"), each) for each in edge.stays_dead(pin))
             agreements += found
@@ -199,7 +226,7 @@ class FirstReset:
 
     def _always(self, edge: ClockEdge, exempt: Unwritten) -> Iterator[tuple[Pin, Agreement]]:
         """List what must agree in every cycle: clocks, and what all but registers are given."""
-        for pin in self._homes:
+        for pin in self._physical_registers:
             yield from ((pin._replace(role="clock"), each) for each in edge.timing(pin))
         yield from edge.other_sinks(exempt.memories)
 

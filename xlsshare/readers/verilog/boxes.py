@@ -195,13 +195,15 @@ def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration
     Definitions in other files stay the user's to compile, and each gets a note.
     """
     sources, top = draft.design.sources, draft.design.top.definition
-    home = sources.file_of(top.location)
+    top_file = sources.file_of(top.location)
     unit = [member for member in top.syntax.parent.members if member is not top.syntax]
-    at_home = [member for member in unit if sources.file_of(member.sourceRange.start) == home]
+    in_top_file = [
+        member for member in unit if sources.file_of(member.sourceRange.start) == top_file
+    ]
     needed, carried = set(modules), dict[int, Syntax]()
     while found := {
         position: member
-        for position, member in enumerate(at_home)
+        for position, member in enumerate(in_top_file)
         if position not in carried and _is_needed(member, needed, has_company=bool(carried))
     }:
         carried |= found
@@ -212,14 +214,14 @@ def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration
         if role == "stub" and top.timeScale and find_all(member, *_DELAYS):
             text = f"`timescale {top.timeScale}\n{text}"  # for its delays
         yield Declaration(role, min(declared_names(member), default=""), text)
-    for position, member in enumerate(at_home):
+    for position, member in enumerate(in_top_file):
         if member.kind == SyntaxKind.PackageDeclaration and position not in carried:
             name = member.header.name
             text = f"the package {name.valueText} is not in the netlist; if other files use it"
             draft.note(sources.place(name.location), f"{text}, give it a file of its own")
     for member in unit:
         names = declared_names(member) & modules if member.kind in _MODULES else set()
-        if names and not any(member is each for each in at_home) and not _is_empty(member):
+        if names and not any(member is each for each in in_top_file) and not _is_empty(member):
             place = sources.place(member.header.name.location)
             draft.note(place, f"{min(names)} is kept whole; compile this file with the netlist")
 

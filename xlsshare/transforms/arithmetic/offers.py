@@ -35,12 +35,14 @@ class Sweep:
             return None if old in self.protected else rule(node)
 
         with self._context.timer("normalize"):
-            step = rewrite(self.graph, self.b, offer_for)
-        if step is None:
+            transformation = rewrite(self.graph, self.b, offer_for)
+        if transformation is None:
             return self._log
-        opened = {self.old.get(at) for each in step.identities.values() for at in each.opened}
+        opened = {
+            self.old.get(at) for each in transformation.identities.values() for at in each.opened
+        }
         origins = (self.graph.origins[at] for at in sorted(filter(None, opened)))
-        log = self._log.then(step).rewriting(origins, remark)
+        log = self._log.then(transformation).rewriting(origins, remark)
         return canonicalize_within_limit(log, self._context, Level.IDIOMS) or self._log
 
     def is_read_once(self, node: int) -> bool:

@@ -43,10 +43,12 @@ class SplitSums(Pass):
             if not cuts:
                 return log
             b = Builder.resume(graph.nodes, graph.origins)
-            step = rewrite(graph, b, lambda old, node: _split(b, node, cuts.get(old, set())))
-        if step is None:
+            transformation = rewrite(
+                graph, b, lambda old, node: _split(b, node, cuts.get(old, set()))
+            )
+        if transformation is None:
             return log
-        return canonicalize_within_limit(log.then(step), context, Level.IDIOMS) or log
+        return canonicalize_within_limit(log.then(transformation), context, Level.IDIOMS) or log
 
 
 def _split(b: Builder, node: int, cuts: set[int]) -> int | None:

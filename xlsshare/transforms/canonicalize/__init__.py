@@ -62,13 +62,15 @@ def canonicalize(
 ) -> TransformLog:
     """Sweep the graph with the rules of a level until it no longer changes."""
     # A fold makes no dead arms, so right after one the costly search for them is left out.
-    follows_a_fold = bool(log.entries) and isinstance(log.entries[-1].step, Merge)
+    follows_a_fold = bool(log.entries) and isinstance(log.entries[-1].transformation, Merge)
     with context.timer("normalize"), suppress(OutOfTimeError):
         for _ in range(_MAX_SWEEPS):
-            step = _sweep(log.entity, context, level, rules, find_dead_arms=not follows_a_fold)
-            if step is None:
+            transformation = _sweep(
+                log.entity, context, level, rules, find_dead_arms=not follows_a_fold
+            )
+            if transformation is None:
                 break
-            log = log.then(step)
+            log = log.then(transformation)
     return log
 
 

@@ -25,8 +25,8 @@ class PageLadders(Pass):
     name = "page-ladders"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        while step := _paged(log.entity, context):  # the pages may be a long chain in their turn
-            log = log.then(step)
+        while transformation := _paged(log.entity, context):  # the pages may be a long chain too
+            log = log.then(transformation)
         return log
 
 

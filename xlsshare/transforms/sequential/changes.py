@@ -1,4 +1,4 @@
-"""What each data register must be given, and the step that gives registers new logic."""
+"""What each data register must be given, and the transformation that gives registers new logic."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from xlsshare.ir.ops import Op
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.substitution import substitute_checkably
 from xlsshare.ir.wiring import follow, runs_of
-from xlsshare.proof.transformations import Home, StateChange
+from xlsshare.proof.transformations import PhysicalRegister, StateChange
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
@@ -33,13 +33,15 @@ class RegisterChanges:
         self.b = Builder(self.graph)
         self._registers = {register.name: register for register in self.entity.each(Register)}
         self._sinks = dict(self.graph.sinks)
-        self._homes = {at: at for at, live in self.liveness.live.items() if live != TRUE}
+        self._physical_registers = {
+            at: at for at, live in self.liveness.live.items() if live != TRUE
+        }
         self._opened: set[int] = set()
         self.is_changed = False
 
     @property
     def sometimes_dead(self) -> list[int]:
-        return list(self._homes)
+        return list(self._physical_registers)
 
     def register(self, at: int) -> Register:
         return self._registers[self.liveness.variables[at].name]
@@ -81,24 +83,26 @@ class RegisterChanges:
             self._sinks[register.pin("enable")] = enable
         self.is_changed = True
 
-    def move(self, at: int, home: int) -> None:
-        self._homes[at] = home
+    def move(self, at: int, physical: int) -> None:
+        self._physical_registers[at] = physical
 
     def name_new_logic(self, at: int) -> None:
         register = self.register(at)
         self.b.origin = Origin(f"{register.name}_next", register.place)
 
-    def step(self) -> StateChange:
-        """The step that makes the changes, with the liveness and visibility for its proof."""
+    def transformation(self) -> StateChange:
+        """Make the transformation, with the liveness and visibility that its proof needs."""
         b, liveness, built = self.b, self.liveness, dict[Bdd, int]()
         b.origin = None
-        homes, replaced = {}, {}
-        for at, home in self._homes.items():
+        physical_registers, replaced = {}, {}
+        for at, physical in self._physical_registers.items():
             live = self.conditions.transcribe(b, liveness.live[at], built)
-            homes[self.register(at).name] = Home(self.register(home).name, live)
-            if at != home:
-                replaced[at] = b.slice(home, 0, b.width(at))
-        visible = liveness.hints(b, self._homes, built)
+            physical_registers[self.register(at).name] = PhysicalRegister(
+                self.register(physical).name, live
+            )
+            if at != physical:
+                replaced[at] = b.slice(physical, 0, b.width(at))
+        visible = liveness.hints(b, self._physical_registers, built)
         gone = {self.register(at).pin()[:2] for at in replaced}
         sinks = {pin: at for pin, at in self._sinks.items() if pin[:2] not in gone}
         elements = tuple(
@@ -110,5 +114,13 @@ class RegisterChanges:
         control = frozenset(self.conditions.decoded | self._opened)
         workspace = tuple(b.nodes)
         return StateChange(
-            after, workspace, elements, sinks, homes, replaced, visible, control, rebuilt
+            after,
+            workspace,
+            elements,
+            sinks,
+            physical_registers,
+            replaced,
+            visible,
+            control,
+            rebuilt,
         )

@@ -31,7 +31,7 @@ class GuardRegisters(Pass):
                 if register.has_enable:
                     enable = b.and_(enable, sinks[register.pin("enable")])
                 changes.connect(at, sinks[register.pin("d")], enable)
-        return log.then(changes.step()) if changes.is_changed else log
+        return log.then(changes.transformation()) if changes.is_changed else log
 
 
 def _is_written_in_vain(changes: RegisterChanges, at: int, context: PassContext) -> bool:

@@ -44,5 +44,5 @@ class LowerParallelSelects(Pass):
             arms = zip([*tests, b.not_(b.or_(*tests))], node.choices, strict=True)
             return b.or_(*(b.and_(b.repeat(test, node.width), value) for test, value in arms))
 
-        step = rewrite(graph, b, lowered, informed.decoded)
-        return log.then(step) if step else log
+        transformation = rewrite(graph, b, lowered, informed.decoded)
+        return log.then(transformation) if transformation else log

@@ -18,12 +18,12 @@ from xlsshare.transforms.remarks import Operator, RegisterReason, RegisterRemark
 from xlsshare.transforms.sequential.changes import HOLD, RegisterChanges, Value
 
 _MAX_MEMBERS = 16  # of one register, since the proof for each looks at all the others
-_MAX_ROUNDS = 4  # each merges the homes of the last
-_MAX_TRIED = 64  # homes, for one register
+_MAX_ROUNDS = 4  # each merges the physical registers of the last
+_MAX_TRIED = 64  # physical registers, for one register
 _GATES_PER_ARM = 2  # for its test
 
 
-class _Home(NamedTuple):
+class _PhysicalRegister(NamedTuple):
     """Registers that can be one. The first is the widest, and gives its name."""
 
     members: tuple[int, ...]
@@ -43,8 +43,8 @@ class ShareRegisters(Pass):
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
         for _ in range(0 if context.blocklist.registers else _MAX_ROUNDS):
-            log, has_full_home = _share(log, context)
-            if not has_full_home:
+            log, has_full_register = _share(log, context)
+            if not has_full_register:
                 break
         return log
 
@@ -53,19 +53,26 @@ def _share(log: TransformLog, context: PassContext) -> tuple[TransformLog, bool]
     """Run one round, and say whether a further one could merge more."""
     changes = RegisterChanges(log, context)
     binder = _Binder(changes, context.model)
-    homes = binder.bind()
-    for home in homes:
-        if home.members[1:] or home.writes.keys() != changes.writes(home.members[0]).keys():
-            _connect(changes, home)
-    remarked = replace(log, registers=_remarks(log, changes, binder, homes))
+    physical_registers = binder.bind()
+    for physical in physical_registers:
+        if (
+            physical.members[1:]
+            or physical.writes.keys() != changes.writes(physical.members[0]).keys()
+        ):
+            _connect(changes, physical)
+    remarked = replace(log, registers=_remarks(log, changes, binder, physical_registers))
     if not changes.is_changed:
         return remarked, False
-    changed = canonicalize_within_limit(remarked.then(changes.step()), context, Level.NESTS)
-    return changed or log, bool(changed) and any(len(h.members) == _MAX_MEMBERS for h in homes)
+    changed = canonicalize_within_limit(
+        remarked.then(changes.transformation()), context, Level.NESTS
+    )
+    return changed or log, bool(changed) and any(
+        len(h.members) == _MAX_MEMBERS for h in physical_registers
+    )
 
 
 class _Binder:
-    """Gives each register, the widest first, the home in which it saves the most."""
+    """Gives each register, the widest first, the physical register in which it saves the most."""
 
     def __init__(self, changes: RegisterChanges, model: CostModel) -> None:
         self._changes, self._model, self._bdd = changes, model, changes.bdd
@@ -77,22 +84,28 @@ class _Binder:
                 for base in bases_of(nodes, arm):
                     self._selects.setdefault(base, set()).add(at)
 
-    def bind(self) -> list[_Home]:
-        homes: list[_Home] = []
+    def bind(self) -> list[_PhysicalRegister]:
+        physical_registers: list[_PhysicalRegister] = []
         for at in sorted(self._changes.sometimes_dead, key=lambda at: -self._changes.b.width(at)):
             own = self._alone(at)
-            near = sorted(range(len(homes)), key=lambda k: -_affinity(homes[k], own))[:_MAX_TRIED]
-            savings = {k: self._saving(homes[k], own) for k in near if self._fits(homes[k], own)}
+            near = sorted(
+                range(len(physical_registers)), key=lambda k: -_affinity(physical_registers[k], own)
+            )[:_MAX_TRIED]
+            savings = {
+                k: self._saving(physical_registers[k], own)
+                for k in near
+                if self._fits(physical_registers[k], own)
+            }
             for k in savings:
-                self.could_share.update((at, *homes[k].members))
+                self.could_share.update((at, *physical_registers[k].members))
             best = max(savings, key=savings.__getitem__, default=None)
             if best is not None and savings[best] > 0:
-                homes[best] = self._joined(homes[best], own)
+                physical_registers[best] = self._joined(physical_registers[best], own)
             else:
-                homes.append(own)
-        return homes
+                physical_registers.append(own)
+        return physical_registers
 
-    def _alone(self, at: int) -> _Home:
+    def _alone(self, at: int) -> _PhysicalRegister:
         liveness, care = self._changes.liveness, self._changes.conditions.care
         writes = {
             value: care.applied(self._bdd.and_(when, liveness.live_next[at]))
@@ -100,84 +113,89 @@ class _Binder:
         }
         needed = {value: when for value, when in writes.items() if when != FALSE}
         selects = frozenset(self._selects.get(at, ()))
-        return _Home((at,), care.applied(liveness.live[at]), needed, selects)
+        return _PhysicalRegister((at,), care.applied(liveness.live[at]), needed, selects)
 
-    def _fits(self, home: _Home, other: _Home) -> bool:
+    def _fits(self, physical: _PhysicalRegister, other: _PhysicalRegister) -> bool:
         """Whether two never need the register at once, and start and reset alike."""
         bdd, changes = self._bdd, self._changes
-        ours, theirs = (changes.liveness.variables[each.members[0]] for each in (home, other))
+        ours, theirs = (changes.liveness.variables[each.members[0]] for each in (physical, other))
         reset = ours.reset and ours.reset._replace(value=ours.reset.value & mask(theirs.width))
         signals = [changes.graph.sinks.get(each.reset_pin) for each in (ours, theirs)]
         differing = (ours.initial.value ^ theirs.initial.value) | ~ours.initial.known
         return (
-            len(home.members) < _MAX_MEMBERS
-            and bdd.disjoint(home.live, other.live)
-            and bdd.disjoint(bdd.any(home.writes.values()), bdd.any(other.writes.values()))
+            len(physical.members) < _MAX_MEMBERS
+            and bdd.disjoint(physical.live, other.live)
+            and bdd.disjoint(bdd.any(physical.writes.values()), bdd.any(other.writes.values()))
             and (reset, signals[0]) == (theirs.reset, signals[1])
             and not differing & theirs.initial.known
         )
 
-    def _joined(self, home: _Home, other: _Home) -> _Home:
-        writes = dict(home.writes)
+    def _joined(self, physical: _PhysicalRegister, other: _PhysicalRegister) -> _PhysicalRegister:
+        writes = dict(physical.writes)
         for value, when in other.writes.items():
             writes[value] = self._bdd.or_(writes.get(value, FALSE), when)
-        live = self._bdd.or_(home.live, other.live)
-        return _Home(home.members + other.members, live, writes, home.selects | other.selects)
+        live = self._bdd.or_(physical.live, other.live)
+        return _PhysicalRegister(
+            physical.members + other.members, live, writes, physical.selects | other.selects
+        )
 
-    def _saving(self, home: _Home, other: _Home) -> float:
+    def _saving(self, physical: _PhysicalRegister, other: _PhysicalRegister) -> float:
         """What one register saves over two, in the selects that read both too."""
-        arms = len(home.selects & other.selects) * self._changes.b.width(other.members[0])
-        saved = self._area(home) + self._area(other) + arms * self._model.area["arm"]
-        return saved - self._area(self._joined(home, other))
+        arms = len(physical.selects & other.selects) * self._changes.b.width(other.members[0])
+        saved = self._area(physical) + self._area(other) + arms * self._model.area["arm"]
+        return saved - self._area(self._joined(physical, other))
 
-    def _area(self, home: _Home) -> float:
-        model, values = self._model, [value for value in home.writes if value != HOLD]
-        each_bit = model.register_bit + (HOLD in home.writes) * model.area["mux"]
-        tests = _GATES_PER_ARM * model.area["gate"] * max(0, len(home.writes) - 1)
+    def _area(self, physical: _PhysicalRegister) -> float:
+        model, values = self._model, [value for value in physical.writes if value != HOLD]
+        each_bit = model.register_bit + (HOLD in physical.writes) * model.area["mux"]
+        tests = _GATES_PER_ARM * model.area["gate"] * max(0, len(physical.writes) - 1)
         selects = model.of_choice(values).area if values else 0
-        return self._changes.b.width(home.members[0]) * each_bit + tests + selects
+        return self._changes.b.width(physical.members[0]) * each_bit + tests + selects
 
 
-def _affinity(one: _Home, other: _Home) -> int:
+def _affinity(one: _PhysicalRegister, other: _PhysicalRegister) -> int:
     """How many sources and selects two registers have in common."""
     sources = [{run.base for value in each.writes for run in value} for each in (one, other)]
     return len(sources[0] & sources[1]) + len(one.selects & other.selects)
 
 
-def _connect(changes: RegisterChanges, home: _Home) -> None:
-    """Build the multiplexer and the enable of a home, and move its members in."""
-    b, bdd, conditions, first = changes.b, changes.bdd, changes.conditions, home.members[0]
+def _connect(changes: RegisterChanges, physical: _PhysicalRegister) -> None:
+    """Build the multiplexer and the enable of a physical register, and move its members in."""
+    b, bdd, conditions, first = changes.b, changes.bdd, changes.conditions, physical.members[0]
     changes.name_new_logic(first)
-    arms = [(when, value) for value, when in home.writes.items() if value != HOLD]
+    arms = [(when, value) for value, when in physical.writes.items() if value != HOLD]
     d = multiplex(b, conditions, columns_of(bdd, arms)) if arms else first
     enable = None
-    if arms and HOLD in home.writes:
+    if arms and HOLD in physical.writes:
         is_written = bdd.any(when for when, _ in arms)
-        enable = conditions.build(b, conditions.separate(is_written, home.writes[HOLD]))
+        enable = conditions.build(b, conditions.separate(is_written, physical.writes[HOLD]))
     changes.connect(first, b.resize(d, b.width(first)), enable)
-    for member in home.members:
+    for member in physical.members:
         changes.move(member, first)
 
 
 def _remarks(
-    log: TransformLog, changes: RegisterChanges, binder: _Binder, homes: list[_Home]
+    log: TransformLog,
+    changes: RegisterChanges,
+    binder: _Binder,
+    physical_registers: list[_PhysicalRegister],
 ) -> dict[str, RegisterRemark]:
     """The remarks so far, brought up to date for each register that the analysis looked at."""
     remarks = dict(log.registers)
-    for at, home, reason, detail in _outcomes(changes, binder, homes):
+    for at, physical, reason, detail in _outcomes(changes, binder, physical_registers):
         register = changes.register(at)
-        if home is None and register.name in remarks and remarks[register.name].home:
+        if physical is None and register.name in remarks and remarks[register.name].physical:
             continue
         described = Operator(register.name, "register", register.type.width, register.place)
-        remarks[register.name] = RegisterRemark(described, home, reason, detail)
-    for name, remark in remarks.items():  # a home may itself have moved
-        if remark.home and (home := remarks[remark.home].home):
-            remarks[name] = remark._replace(home=home, detail=f"it lives in {home}")
+        remarks[register.name] = RegisterRemark(described, physical, reason, detail)
+    for name, remark in remarks.items():  # a physical register may itself have moved
+        if remark.physical and (physical := remarks[remark.physical].physical):
+            remarks[name] = remark._replace(physical=physical, detail=f"it lives in {physical}")
     return remarks
 
 
 def _outcomes(
-    changes: RegisterChanges, binder: _Binder, homes: list[_Home]
+    changes: RegisterChanges, binder: _Binder, physical_registers: list[_PhysicalRegister]
 ) -> Iterator[tuple[int, str | None, RegisterReason, str]]:
     liveness = changes.liveness
     for at, why in liveness.pinned.items():
@@ -185,10 +203,10 @@ def _outcomes(
             yield at, None, "pinned", why
     for at in (at for at, live in liveness.live.items() if live == TRUE):
         yield at, None, "always live", "for all that the control registers tell, it may be read"
-    for home in homes:
-        name = changes.register(home.members[0]).name
-        for at in home.members:
-            if home.members[1:]:
+    for physical in physical_registers:
+        name = changes.register(physical.members[0]).name
+        for at in physical.members:
+            if physical.members[1:]:
                 yield at, name, "shared", f"it lives in {name}"
             elif at in binder.could_share:
                 yield at, None, "does not pay", "a multiplexer would cost more than its flip-flops"

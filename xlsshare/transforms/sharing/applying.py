@@ -40,8 +40,8 @@ def apply_proposals(
     while kept:
         with context.timer("apply"):
             wording = Wording(log.entity, context.original, merger.analyses.conditions)
-            merged = _with_folds(log, merger.step_for(kept), kept, wording)
-        context.on_merge(log.entity, merged.entries[-1].step, context.facts)
+            merged = _with_folds(log, merger.transformation_for(kept), kept, wording)
+        context.on_merge(log.entity, merged.entries[-1].transformation, context.facts)
         if canonical := canonicalize_within_limit(merged, context, level):
             area = context.analyses(canonical).estimate.gross_area
             if area < merger.analyses.estimate.gross_area:
@@ -115,9 +115,9 @@ def _refusing(
 
 
 def _with_folds(
-    log: TransformLog, step: Merge, proposals: Sequence[Proposal], wording: Wording
+    log: TransformLog, transformation: Merge, proposals: Sequence[Proposal], wording: Wording
 ) -> TransformLog:
-    """The log after a merge step, with a remark for each of its folds."""
+    """The log after a merge transformation, with a remark for each of its folds."""
     folds, mappings = dict(log.folds), dict[int, str]()
     for proposal in proposals:
         own = {
@@ -125,7 +125,7 @@ def _with_folds(
         }
         conditions = dict(zip(own, map(wording.of, proposal.conditions), strict=True))
         members, earlier_saving = _members_in_source(log, own, conditions, folds)
-        unit = step.workspace[proposal.replacements[0].unit]
+        unit = transformation.workspace[proposal.replacements[0].unit]
         folds[proposal.origin] = Fold(
             name=proposal.origin.name,
             unit=CONE if CONE in proposal.mappings else repr(unit.op),
@@ -136,7 +136,7 @@ def _with_folds(
             copies=sum(r.unit == proposal.replacements[0].unit for r in proposal.replacements),
         )
         mappings |= own
-    return replace(log.then(step, mappings), folds=folds)
+    return replace(log.then(transformation, mappings), folds=folds)
 
 
 def _members_in_source(

@@ -1,4 +1,4 @@
-"""Builds shared units with their multiplexers, and makes the step that puts them in the graph."""
+"""Builds shared units with their multiplexers, and the transformation that puts them in place."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -40,7 +40,7 @@ class Request(NamedTuple):
 
 
 class Merger:
-    """Builds proposals beside the graph, in one workspace. Any subset of them can be a step."""
+    """Builds proposals beside the graph, in one workspace. Any subset of them can be applied."""
 
     def __init__(self, analyses: Analyses) -> None:
         self.analyses, self.b = analyses, Builder(analyses.graph)
@@ -125,8 +125,8 @@ class Merger:
         conditions = tuple(request.when for request in members.values())
         return Proposal(origin, replacements, choice.mappings, conditions, choice.group.saving)
 
-    def step_for(self, proposals: Sequence[Proposal]) -> Merge:
-        """The step that applies these proposals, with the visibility that its proof needs."""
+    def transformation_for(self, proposals: Sequence[Proposal]) -> Merge:
+        """Make the merge that applies these proposals, with the visibility that its proof needs."""
         analyses, b, graph = self.analyses, self.b, self.analyses.graph
         replacements = tuple(each for proposal in proposals for each in proposal.replacements)
         replaced = {each.node: each.result for each in replacements}

@@ -53,8 +53,12 @@ def _fold_one_group(log: TransformLog, context: PassContext, memory: Memory) -> 
     visibility = Visibility(log.entity, analyses.conditions, ports)
     conditions = {at: visibility.steerable(at) for at in ports if at not in analyses.pinned}
     for group in exclusive_groups(analyses.bdd, conditions, analyses.domains):
-        step = _step(analyses, visibility, memory, {at: ports[at] for at in group})
-        folded = step and canonicalize_within_limit(log.then(step), context, Level.IDIOMS)
+        transformation = _transformation(
+            analyses, visibility, memory, {at: ports[at] for at in group}
+        )
+        folded = transformation and canonicalize_within_limit(
+            log.then(transformation), context, Level.IDIOMS
+        )
         if (
             folded
             and (saving := analyses.estimate.area - context.analyses(folded).estimate.area) > 0
@@ -75,30 +79,31 @@ def _fold_one_group(log: TransformLog, context: PassContext, memory: Memory) -> 
     return None
 
 
-def _step(
+def _transformation(
     analyses: Analyses, visibility: Visibility, memory: Memory, ports: dict[int, int]
 ) -> PortMerge | None:
-    """The step that moves these ports, by their sources, onto the first. None for a loop."""
+    """Move these ports, by their sources, onto the first. Give None if that closes a loop."""
     graph, conditions, b = analyses.graph, analyses.conditions, Builder(analyses.graph)
     pins = {at: memory.read_pin(port, "address") for at, port in ports.items()}
-    width, home = max(b.width(graph.sinks[pin]) for pin in pins.values()), next(iter(ports))
+    width, shared_port = max(b.width(graph.sinks[pin]) for pin in pins.values()), next(iter(ports))
     b.origin = Origin(f"{memory.name}_address", memory.place)
     arms = [
         (visibility.steerable(at), b.runs(b.resize(graph.sinks[pin], width)))
         for at, pin in pins.items()
     ]
     addresses = {at: b.const(0, b.width(graph.sinks[pin])) for at, pin in pins.items()}
-    addresses[home] = multiplex(b, conditions, columns_of(analyses.bdd, arms))
+    addresses[shared_port] = multiplex(b, conditions, columns_of(analyses.bdd, arms))
     sinks = {**graph.sinks, **{pins[at]: address for at, address in addresses.items()}}
-    replaced = {at: home for at in ports if at != home}
+    replaced = {at: shared_port for at in ports if at != shared_port}
     waits_for = dependencies(analyses.entity.with_graph(Graph(tuple(b.nodes), sinks, ())))
     for at in replaced:
-        waits_for[at] = (home,)
-    if any(home in loop for loop in loops(waits_for)):
+        waits_for[at] = (shared_port,)
+    if any(shared_port in loop for loop in loops(waits_for)):
         return None
     b.origin, built = None, dict[Bdd, int]()
     reads = {
-        at: SharedRead(home, conditions.transcribe(b, visibility.of[at], built)) for at in ports
+        at: SharedRead(shared_port, conditions.transcribe(b, visibility.of[at], built))
+        for at in ports
     }
     visible = visibility.hints(b, ports, built)
     after, rebuilt = substitute_checkably(b.nodes, b.origins, sinks, replaced)

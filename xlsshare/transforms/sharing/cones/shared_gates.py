@@ -57,10 +57,10 @@ class DuplicateSharedGates(Pass):
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
         analyses = context.analyses(log)
         with context.timer("cones"):
-            step = _duplicate_gates(analyses, context)
-        if step is None:
+            transformation = _duplicate_gates(analyses, context)
+        if transformation is None:
             return log
-        return canonicalize_within_limit(log.then(step), context, Level.IDIOMS) or log
+        return canonicalize_within_limit(log.then(transformation), context, Level.IDIOMS) or log
 
 
 def _duplicate_gates(analyses: Analyses, context: PassContext) -> Rewrite | None:
