@@ -75,3 +75,37 @@ def test_a_bad_list(text, message):
     Path("rtl/all.f").write_text(text)
     with pytest.raises(xlsshare.InputError, match=message):
         xlsshare.load("rtl/all.f")
+
+
+def _value(command, *arguments):
+    Path("one.csv").write_text("a\n0\n")
+    return int(command("simulate", *arguments, "--vectors", "one.csv").out.split(",")[-1])
+
+
+def test_a_list_of_any_name_on_each_command(command):
+    Path("rtl/Flist.top").write_text("top.v -v cells.v")
+    assert _value(command, "-F", "rtl/Flist.top") == _value(command, "-frtl/Flist.top") == 7
+    command("opt", "-F", "rtl/Flist.top", "-o", "out.v", "--jobs", 1)
+    command("explain", "-f", "rtl/Flist.top", "--jobs", 1)
+    command("verify", "-F", "rtl/Flist.top", "out.v")
+    command("explore", "-F", "rtl/Flist.top", "-o", "front", "--jobs", 1)
+    of_the_list = xlsshare.fingerprint(xlsshare.load(xlsshare.FileList("rtl/Flist.top")))
+    assert command("fingerprint", "-F", "rtl/Flist.top").out == f"{of_the_list}  rtl/Flist.top\n"
+    assert "for a file list, use -F" in command("opt", "rtl/Flist.top", status=2).err
+    assert "requires an argument" in command("opt", "rtl/top.v", "-F", status=2).err
+    assert "apart" in command("opt", "rtl/top.v", "-vF", "rtl/Flist.top", status=2).err
+
+
+def test_lists_and_files_keep_their_order(command):
+    for amount in (2, 3):
+        Path(f"set{amount}.v").write_text(f"`undef AMOUNT\n`define AMOUNT {amount}\n")
+    Path("-two").write_text("set2.v")
+    rest = ["-F", "rtl/own.f", "rtl/top.v", "-I", "rtl/my inc"]
+    assert _value(command, "-f", "-two", "set3.v", *rest) == 3
+    assert _value(command, "set3.v", "-f", "-two", *rest) == 2
+
+
+def test_the_flag_says_where_paths_start(command):
+    Path("cells.v").write_text(FILES["rtl/cells.v"].replace("7", "9"))
+    Path("rtl/list").write_text("top.v -v cells.v")
+    assert (_value(command, "-F", "rtl/list"), _value(command, "-f", "rtl/list")) == (7, 9)

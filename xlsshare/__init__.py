@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from xlsshare.ir.ops import Op, Shape
     from xlsshare.readers import load
     from xlsshare.simulation.simulator import assert_behaves_alike
+    from xlsshare.support.files import FileList
     from xlsshare.writers import to_pyrtl
 
 __version__ = "0.3.0"
@@ -32,6 +33,7 @@ __all__ = [
     "Builder",
     "Design",
     "EquivalenceMapping",
+    "FileList",
     "InputError",
     "NodeEquivalenceMapper",
     "Op",
@@ -52,6 +54,7 @@ _MODULE_OF = {
     "Builder": "ir.builder",
     "Design": "ir.design",
     "EquivalenceMapping": "binding.mapper",
+    "FileList": "support.files",
     "InputError": "errors",
     "NodeEquivalenceMapper": "binding.mapper",
     "Op": "ir.ops",

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from xlsshare.cli.design_arguments import DESIGN_PATH, DesignCommand
 from xlsshare.cli.shared import (
     PATH,
     Reader,
@@ -18,14 +19,14 @@ from xlsshare.cli.shared import (
     time_limit_option,
 )
 from xlsshare.errors import InputError, Place
-from xlsshare.support.files import check_outputs, write_files
+from xlsshare.support.files import AnyPath, check_outputs, write_files
 from xlsshare.support.tables import csv_text
 
 _STATUS = {"proved": 0, "different": 1, "undecided": 3}
 
 
-@click.command()
-@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.command(cls=DesignCommand)
+@click.argument("files", nargs=-1, required=True, type=DESIGN_PATH, metavar="FILE...")
 @click.option(
     "--vectors",
     type=PATH,
@@ -45,7 +46,7 @@ _STATUS = {"proved": 0, "different": 1, "undecided": 3}
 @from_reset
 @reading
 def simulate(
-    files: Sequence[Path],
+    files: Sequence[AnyPath],
     vectors: Path | None,
     cycles: int,
     seed: int,
@@ -93,8 +94,8 @@ def simulate(
     return int(bool(wrong))
 
 
-@click.command()
-@click.argument("designs", nargs=2, type=PATH, metavar="DESIGN DESIGN")
+@click.command(cls=DesignCommand)
+@click.argument("designs", nargs=2, type=DESIGN_PATH, metavar="DESIGN DESIGN")
 @click.option(
     "--counterexample",
     type=PATH,
@@ -106,7 +107,7 @@ def simulate(
 @time_limit_option
 @reading
 def verify(
-    designs: Sequence[Path], counterexample: Path | None, read: Reader, **settings: Any
+    designs: Sequence[AnyPath], counterexample: Path | None, read: Reader, **settings: Any
 ) -> int:
     """Prove two designs equivalent. Exits 0 if proved, 1 if different, 3 if undecided."""
     from xlsshare.flow.verify import verify as compare
@@ -128,11 +129,11 @@ def verify(
     return _STATUS[found.verdict]
 
 
-@click.command()
-@click.argument("designs", nargs=-1, required=True, type=PATH, metavar="DESIGN...")
+@click.command(cls=DesignCommand)
+@click.argument("designs", nargs=-1, required=True, type=DESIGN_PATH, metavar="DESIGN...")
 @reading
-def fingerprint(designs: Sequence[Path], read: Reader) -> None:
+def fingerprint(designs: Sequence[AnyPath], read: Reader) -> None:
     """Print a hash of each design's structure. Internal names and order do not count."""
     from xlsshare.ir.fingerprint import fingerprint as of
 
-    say([f"{of(read(path))}  {path}" for path in designs])
+    say([f"{of(read(path))}  {Path(path)}" for path in designs])

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import click
 
+from xlsshare.cli.design_arguments import DESIGN_PATH, DesignCommand
 from xlsshare.cli.shared import PATH, Reader, complain, reading, say, searching
 from xlsshare.errors import InputError
+from xlsshare.support.files import AnyPath
 from xlsshare.support.words import counted
 
 
@@ -42,8 +43,8 @@ def _note(text: str) -> None:
     complain(f"note: {text}")
 
 
-@click.command()
-@click.argument("designs", nargs=-1, required=True, type=PATH, metavar="DESIGN...")
+@click.command(cls=DesignCommand)
+@click.argument("designs", nargs=-1, required=True, type=DESIGN_PATH, metavar="DESIGN...")
 @click.option(
     "-o",
     "out",
@@ -102,7 +103,9 @@ def _note(text: str) -> None:
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @searching
 @reading
-def explore(designs: Sequence[Path], scheduler: str | None, read: Reader, **settings: Any) -> int:
+def explore(
+    designs: Sequence[AnyPath], scheduler: str | None, read: Reader, **settings: Any
+) -> int:
     """Find the front of area against speed for each DESIGN, a file or a folder of them."""
     from xlsshare import exploration
     from xlsshare.exploration.executors import on_dask

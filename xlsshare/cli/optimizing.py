@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from xlsshare.cli.design_arguments import DESIGN_PATH, DesignCommand
 from xlsshare.cli.shared import (
     PATH,
     Reader,
@@ -19,12 +20,12 @@ from xlsshare.cli.shared import (
 )
 from xlsshare.errors import InputError, Place
 from xlsshare.support.deadline import deadline_after
-from xlsshare.support.files import check_outputs, names_a_folder, write_files
+from xlsshare.support.files import AnyPath, check_outputs, names_a_folder, write_files
 from xlsshare.support.inputs import add_inputs
 
 
-@click.command()
-@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.command(cls=DesignCommand)
+@click.argument("files", nargs=-1, required=True, type=DESIGN_PATH, metavar="FILE...")
 @click.option(
     "-o",
     "targets",
@@ -51,7 +52,7 @@ from xlsshare.support.inputs import add_inputs
 @optimizing
 @reading
 def opt(
-    files: Sequence[Path],
+    files: Sequence[AnyPath],
     targets: Sequence[str],
     reports: Sequence[Path],
     no_fold: bool,
@@ -69,7 +70,7 @@ def opt(
 
     folders = [Path(target) for target in targets if names_a_folder(target)]
     outputs = [Path(target) for target in targets if not names_a_folder(target)]
-    add_inputs(files)
+    add_inputs(map(Path, files))
     check_outputs([*outputs, *reports])
     for path in (path for path in reports if path.suffix.lower() not in (".json", ".html")):
         raise InputError("a report's suffix must be .json or .html", Place(str(path)))
@@ -121,8 +122,8 @@ def opt(
     say(f"{'wrote':9}{path}" for path in reports)
 
 
-@click.command()
-@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
+@click.command(cls=DesignCommand)
+@click.argument("files", nargs=-1, required=True, type=DESIGN_PATH, metavar="FILE...")
 @click.option(
     "--node",
     "nodes",
@@ -132,7 +133,7 @@ def opt(
 )
 @optimizing
 @reading
-def explain(files: Sequence[Path], nodes: Sequence[str], read: Reader, **settings: Any) -> None:
+def explain(files: Sequence[AnyPath], nodes: Sequence[str], read: Reader, **settings: Any) -> None:
     """Say what each sizeable operator shares with, or why it does not."""
     from xlsshare.flow import explain as reasons
     from xlsshare.flow.optimize import run

@@ -13,7 +13,7 @@ from xlsshare.exploration.points import Parameter
 from xlsshare.ir.design import Design
 from xlsshare.readers import SUFFIXES, load
 from xlsshare.readers.python_inputs import noting_inputs_of
-from xlsshare.support.files import several
+from xlsshare.support.files import FileList, as_source, several
 
 Reader = Callable[..., Design]
 _WITH_PARAMETERS = (".v", ".sv", ".f", ".py")
@@ -65,14 +65,14 @@ def _named(designs: Any) -> Iterator[tuple[str, str, Any]]:
     """The name, stem and source of each design. A path that is given twice comes once."""
     if isinstance(designs, Mapping):
         for name, source in designs.items():
-            yield str(name), str(name), Path(source) if _is_path(source) else source
+            yield str(name), str(name), as_source(source) if _is_path(source) else source
         return
     paths = set()
     for source in _with_folders_opened([designs] if _is_block(designs) else several(designs)):
-        if isinstance(source, Path):
+        if isinstance(source, Path | FileList):
             if source not in paths:
                 paths.add(source)
-                yield str(source), source.stem, source
+                yield os.fspath(source), Path(source).stem, source
         elif isinstance(source, Design):
             name = source.path or source.name
             yield name, Path(name).stem, source
@@ -84,7 +84,7 @@ def _named(designs: Any) -> Iterator[tuple[str, str, Any]]:
 def _with_folders_opened(sources: Iterable[Any]) -> Iterator[Any]:
     """The sources, with each path as a `Path`, and each folder replaced by the designs in it."""
     for source in sources:
-        if not _is_path(source):
+        if not _is_path(source) or isinstance(source, FileList):
             yield source
         elif not (path := Path(source)).is_dir():
             yield path
@@ -106,7 +106,7 @@ def _is_block(source: object) -> bool:
 def _takes_parameters(source: object) -> bool:
     if isinstance(source, Path):
         return source.suffix.lower() in _WITH_PARAMETERS
-    return callable(source)
+    return isinstance(source, FileList) or callable(source)
 
 
 def _storable(value: object) -> Parameter:
@@ -127,9 +127,9 @@ def _made(source: Any, parameters: Mapping[str, Any], read: Reader) -> Design:
     if not _is_path(source):
         return load(source)
     if not parameters:
-        return read(Path(source))
+        return read(source)
     fixed = read.keywords.get("parameters") if isinstance(read, partial) else None
-    return read(Path(source), parameters={**(fixed or {}), **parameters})
+    return read(source, parameters={**(fixed or {}), **parameters})
 
 
 def _generated(generator: Callable[..., Any], parameters: Mapping[str, Any]) -> Any:

@@ -14,7 +14,7 @@ from xlsshare.readers.file_lists import expand_file_lists
 from xlsshare.readers.named_files import with_named_files
 from xlsshare.readers.parameters import refuse_parameters
 from xlsshare.readers.xls import read_xls
-from xlsshare.support.files import AnyPath, read_text, refuse_link_loop, several
+from xlsshare.support.files import AnyPath, as_source, read_text, refuse_link_loop, several
 from xlsshare.support.inputs import BLOCK_INPUTS, guarding_inputs
 
 _VERILOG = (".v", ".sv", ".vh", ".svh")
@@ -30,7 +30,8 @@ def load(
 ) -> Design:
     """Read one design from its files, or from a `pyrtl.Block`.
 
-    `parameters` are those of a Verilog top, or the keywords for a Python file's `build()`.
+    A `FileList` stands for the files and options in it. `parameters` are those of a Verilog top,
+    or the keywords for a Python file's `build()`.
     """
     parameters = parameters or {}
     if len(sources) == 1 and not _is_paths(sources[0]):
@@ -39,7 +40,7 @@ def load(
         refuse_parameters(parameters, "a pyrtl.Block", None)
         design = read_block(sources[0], top or "toplevel")
         return replace(design, inputs=getattr(sources[0], BLOCK_INPUTS, frozenset()))
-    paths = [Path(path) for source in sources for path in several(source)]
+    paths = [as_source(path) for source in sources for path in several(source)]
     folders = tuple(map(Path, several(includes)))
     options = ReadOptions(top, folders, _spelled(defines), _spelled(parameters))
     with guarding_inputs() as inputs:
@@ -61,7 +62,8 @@ def read_files(paths: list[Path], options: ReadOptions, parameters: Mapping[str,
         return replace(design, source=design.source and with_named_files(design.source))
     path, suffix = others[0], others[0].suffix.lower()
     if suffix not in SUFFIXES:
-        raise InputError(f"the suffix must be one of {' '.join(SUFFIXES)}", Place(str(path)))
+        cause = f"the suffix must be one of {' '.join(SUFFIXES)}; for a file list, use -F"
+        raise InputError(cause, Place(str(path)))
     if len(paths) > 1:
         raise InputError("only a Verilog design can span several files", Place(str(path)))
     if suffix == ".ir":

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from xlsshare import limits
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.source import ReadOptions
-from xlsshare.support.files import read_text, refuse_link_loop
+from xlsshare.support.files import FileList, read_text, refuse_link_loop
 
 # A comment starts only where a word could, so that `rtl//alu.v` stays a path.
 _TOKEN = re.compile(
@@ -34,7 +34,9 @@ class _Word(NamedTuple):
     place: Place
 
 
-def expand_file_lists(paths: list[Path], options: ReadOptions) -> tuple[list[Path], ReadOptions]:
+def expand_file_lists(
+    paths: Iterable[Path | FileList], options: ReadOptions
+) -> tuple[list[Path], ReadOptions]:
     """Replace each list by the files that it names, and add its settings to `options`."""
     expansion = _Expansion(options)
     for path in paths:
@@ -50,14 +52,18 @@ class _Expansion:
         self.options = options
         self._given_defines = options.defines
 
-    def add_file(self, path: Path, depth: int) -> None:
-        if path.suffix.lower() == ".f":
-            self._add_list(path, (path.parent, Path()), depth)
+    def add_file(self, path: Path | FileList, depth: int) -> None:
+        if isinstance(path, FileList):
+            self._add_list(path, depth)
+        elif path.suffix.lower() == ".f":
+            self._add_list(FileList(path), depth)
         else:
             self.paths.append(path)
 
-    def _add_list(self, path: Path, bases: tuple[Path, Path], depth: int) -> None:
+    def _add_list(self, file_list: FileList, depth: int) -> None:
         """Read a file list. A relative path in it is looked for under each of `bases` in turn."""
+        path = Path(file_list)
+        bases = (Path(), path.parent) if file_list.from_current_folder else (path.parent, Path())
         words = _words(path)
         for text, place in words:
             try:
@@ -91,12 +97,9 @@ class _Expansion:
         """Apply one option with its value. The caller's macros and top override a list's."""
         old = self.options
         match option:
-            case "-f":
-                path = _find(value, bases)
-                self._add_list(path, (Path(), path.parent), depth + 1)
-            case "-F":
-                path = _find(value, bases)
-                self._add_list(path, (path.parent, Path()), depth + 1)
+            case "-f" | "-F":
+                inner = FileList(_find(value, bases), from_current_folder=option == "-f")
+                self._add_list(inner, depth + 1)
             case "-v":
                 files = (*old.library_files, _find(value, bases))
                 self.options = replace(old, library_files=files)

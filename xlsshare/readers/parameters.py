@@ -5,10 +5,10 @@ import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 from xlsshare.errors import InputError, Place, UnknownParameterError
 from xlsshare.ir.design import Design
+from xlsshare.support.files import AnyPath
 
 _Parameter = inspect.Parameter
 
@@ -53,7 +53,7 @@ def _as_python(value: object) -> object:
         return value
 
 
-def read_each(read: Callable[..., Design], paths: Sequence[Path]) -> list[Design]:
+def read_each(read: Callable[..., Design], paths: Sequence[AnyPath]) -> list[Design]:
     """Read several designs, and give each those of the parameters that it has.
 
     A generator can then be compared with its netlist, which has none. A parameter that no design

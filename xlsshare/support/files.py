@@ -6,6 +6,7 @@ import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,25 @@ from xlsshare.support.inputs import add_inputs, add_text, inputs_among, real_pat
 
 AnyPath = str | os.PathLike[str]
 _ACL = "system.posix_acl_access"  # where Linux keeps the rights of further users and groups
+
+
+@dataclass(frozen=True)
+class FileList(os.PathLike[str]):
+    """Marks a file of any name as a list of Verilog files and options, as `-F` and `-f` do.
+
+    The paths in it are tried in its own folder first, or with `from_current_folder` last.
+    """
+
+    path: AnyPath
+    from_current_folder: bool = False
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+
+def as_source(path: AnyPath) -> Path | FileList:
+    """Make a `Path` of any path but a file list, which keeps its mark."""
+    return path if isinstance(path, FileList) else Path(path)
 
 
 def several(given: object) -> list[Any]:

@@ -11,6 +11,7 @@ from pyslang import ast
 from xlsshare import limits
 from xlsshare.errors import InputError, Place, UnknownParameterError
 from xlsshare.ir.source import ReadOptions
+from xlsshare.readers.named_files import code_of
 from xlsshare.readers.verilog.doubts import Doubt, find_doubts
 from xlsshare.readers.verilog.literals import string_literal
 from xlsshare.readers.verilog.slang import (
@@ -23,6 +24,7 @@ from xlsshare.readers.verilog.slang import (
     pragmas_before,
 )
 from xlsshare.readers.verilog.sources import Sources
+from xlsshare.readers.verilog.unused import errors_outside_definitions, without_unused
 from xlsshare.support.files import refuse_link_loop
 
 BLACK_BOX_ATTRIBUTES = ("blackbox", "black_box", "syn_black_box")
@@ -74,7 +76,11 @@ def elaborate(
     """
     libraries = [path for path in options.library_files if path not in paths]
     tree = _parse(sources, paths, libraries)
-    top = _top_name(sources, tree, paths, options)
+    try:
+        top = _top_name(sources, tree, paths, options)
+    except InputError:
+        sources.raise_first_error(tree.diagnostics)  # it may have hidden an instance
+        raise
     flags = _LENIENT | _Flags.DisableInstanceCaching | _Flags.AllowTopLevelIfacePorts
     if allow_unknown:
         flags |= _Flags.IgnoreUnknownModules
@@ -88,13 +94,16 @@ def elaborate(
             break
         libraries += found
         tree = _parse(sources, paths, libraries)
+    tops = compilation.getRoot().topInstances
+    sources.raise_first_error(without_unused(sources, tree, tops, list(tree.diagnostics)))
+    diagnostics = without_unused(sources, tree, tops, diagnostics)
     if allow_unknown:
         diagnostics = _outside_parameter_lists(diagnostics, tree)
     try:
         sources.raise_first_error(diagnostics)
     except InputError as error:
         raise error.at(Place(str(paths[0]))) from None
-    (instance,) = compilation.getRoot().topInstances
+    (instance,) = tops
     doubts = tuple(find_doubts(sources, tree.root, diagnostics, checks_names=not allow_unknown))
     # They are mostly in text that only a simulator reads.
     switches_off = any(re.search(r"\$assert(off|kill|control)", text) for text in sources.texts())
@@ -134,6 +143,7 @@ def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax
     Libraries come last, to see the design's macros, unless they define one of its modules.
     """
     tree = sources.parse([*paths, *libraries])
+    sources.raise_first_error(errors_outside_definitions(sources, tree))
     defined: set[tuple[object, str]] = set()
     has_duplicates = False
     for definition in (member for member in tree.root.members if member.kind in _DEFINITIONS):
@@ -143,7 +153,10 @@ def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax
         has_duplicates |= key in defined
         defined.add(key)
     # Of two definitions, slang takes the last. A simulator takes the design's, or the first.
-    return sources.parse([*reversed(libraries), *paths]) if has_duplicates else tree
+    if has_duplicates:
+        tree = sources.parse([*reversed(libraries), *paths])
+        sources.raise_first_error(errors_outside_definitions(sources, tree))
+    return tree
 
 
 def _compile(tree: Syntax, top: str, flags: Any, overrides: Mapping[str, str]) -> Any:
@@ -152,6 +165,7 @@ def _compile(tree: Syntax, top: str, flags: Any, overrides: Mapping[str, str]) -
     options.flags = flags
     options.topModules = {top}
     options.paramOverrides = [f"{name}={value}" for name, value in overrides.items()]
+    options.errorLimit = 0  # or errors in unused modules would end the search for others
     options.maxConstantSize = limits.VALUE_BITS
     compilation = ast.Compilation(pyslang.Bag([options]))
     compilation.addSyntaxTree(tree)
@@ -197,10 +211,28 @@ def _top_name(sources: Sources, tree: Syntax, paths: list[Path], options: ReadOp
     roots = list(dict.fromkeys([name for name in candidates if name not in used] or candidates))
     if not roots:
         raise InputError("there is no module", first)
+    if len(roots) > 1 and not options.top:
+        roots = _named_nowhere(sources, modules, roots) or roots
     if options.top or len(roots) > 1:
         cause = f"there is no module {options.top!r}" if options.top else "no top is set"
         raise InputError(f"{cause}; choose one with --top, from: {', '.join(roots[:12])}", first)
     return roots[0]
+
+
+def _named_nowhere(sources: Sources, modules: list[Syntax], roots: list[str]) -> list[str]:
+    """List the roots that have no instance even in text which synthesis skips.
+
+    If one has no ports, it is a test bench, which says nothing of what the top is.
+    """
+    code = "\n".join(code_of(text.encode(errors="surrogateescape")) for text in sources.texts())
+    left = []
+    for root in roots:
+        instance = rf"(?<![\w$.`]){re.escape(root)}\s+(?:#|\w+\s*[(\[])"
+        declaration = rf"module\s+(?:automatic\s+)?{instance}"
+        if len(re.findall(instance, code)) == len(re.findall(declaration, code)):
+            left.append(root)
+    ports = (module.header.ports for module in modules if name_of(module) in left)
+    return left if all(each and len(each.ports) for each in ports) else []
 
 
 def name_of(definition: Syntax) -> str:

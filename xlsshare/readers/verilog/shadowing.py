@@ -77,7 +77,8 @@ def _imported(unit: Syntax, declared: defaultdict[Syntax, set[str]]) -> dict[Syn
     imported: defaultdict[Syntax, set[str]] = defaultdict(set)
     for item in find_all(unit, SyntaxKind.PackageImportItem):
         name, package = item.item.valueText, packages.get(item.package.valueText)
-        imported[next(_scopes_around(item))] |= declared[package] if name == "*" else {name}
+        if package is not None:  # an unused module may name one that is missing
+            imported[next(_scopes_around(item))] |= declared[package] if name == "*" else {name}
     return imported
 
 

@@ -43,7 +43,7 @@ class Sources:
                 raise InputError("there is no such folder to include from", Place(str(folder)))
 
     def parse(self, paths: list[Path]) -> Syntax:
-        """The syntax tree of these files, in place of any earlier one. Raises its first error."""
+        """The syntax tree of these files, in place of any earlier one. It may have errors."""
         lexer, parser = parsing.LexerOptions(), parsing.ParserOptions()
         lexer.commentHandlers = {"pragma": _translate_off()}
         parser.maxRecursionDepth = limits.VERILOG_NESTING
@@ -52,7 +52,6 @@ class Sources:
             buffers = self._load([_DEFINES, *paths])
             tree = syntax.SyntaxTree.fromBuffers(buffers, self.manager, settings)
             if not self._replace_includes() and not self._size_long_decimals(tree):
-                self.raise_first_error(tree.diagnostics)
                 return tree
 
     def _size_long_decimals(self, tree: Syntax) -> bool:
@@ -215,8 +214,7 @@ class Sources:
 
     def raise_first_error(self, diagnostics: Iterable[Any]) -> None:
         for diagnostic in diagnostics:
-            is_error = diagnostic.isError() or diagnostic.code in _AMBIGUOUS
-            if is_error and treatment(diagnostic) == "refuse":
+            if is_error(diagnostic):
                 if diagnostic.code == pyslang.Diags.CouldNotOpenIncludeFile:
                     for folder in (
                         *self.include_folders,
@@ -249,6 +247,12 @@ class Sources:
         return (
             f"syntax error: {message}" if is_syntax or message.startswith("expected") else message
         )
+
+
+def is_error(diagnostic: Any) -> bool:
+    """Say whether a diagnostic of slang's stops the reader, wherever in the design it is."""
+    is_severe = diagnostic.isError() or diagnostic.code in _AMBIGUOUS
+    return is_severe and treatment(diagnostic) == "refuse"
 
 
 def _definitions(defines: Mapping[str, str]) -> str:
