@@ -304,8 +304,8 @@ FAULTS += faults_in(
     ("any edge of a write", "{clock}, {rising}", "{clock}"),
     ("any clock of a write", "{clock}, {rising}", "{rising}"),
     ("any asynchronous reset", 'seen["reset"] if reset.asynchronous else seen.pop', "seen.pop"),
-    ("no vectors", "None if all(evaluate_nodes(", "None if any(evaluate_nodes("),
-    ("simulated counts as proved", "self.simulated += holds is None", "pass"),
+    ("no vectors", "return all(evaluate_nodes(", "return any(evaluate_nodes("),
+    ("simulated counts as proved", "self.simulated += 1", "self.proved += 1"),
     ("only the quotient", "for low in (0, half) if", "for low in (0,) if"),
     (
         "any tests exclude",

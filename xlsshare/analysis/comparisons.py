@@ -8,8 +8,8 @@ from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Graph, Node
 from xlsshare.ir.ops import COMPARISONS, Op
 from xlsshare.ir.wiring import bases_of
+from xlsshare.solvers import decide
 from xlsshare.solvers.bdd import TRUE, Bdd
-from xlsshare.solvers.smt import prove
 
 # These keep the number of solver calls linear in the size of the graph.
 _MAX_PER_CONDITION = 3  # comparisons of one condition that are looked at
@@ -70,6 +70,6 @@ def _impossible(piece: tuple[Node, ...], left: int, right: int) -> list[int]:
     for values in range(4):
         both = [Node(Op.CONCAT, 2, (left, right)), Node(Op.CONST, 2, (), values)]
         never = [Node(Op.EQ, 1, (end, end + 1)), Node(Op.NOT, 1, (end + 2,))]
-        if prove([*piece, *both, *never], _BUDGET).holds:
+        if decide([*piece, *both, *never], _BUDGET).holds:
             found.append(values)
     return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from xlsshare.equivalence.miter import Miter, different_start
-from xlsshare.equivalence.sweeping import LEFT, RIGHT, Decider
+from xlsshare.equivalence.sweeping import LEFT, RIGHT, decide_equality
 from xlsshare.errors import InternalError
 from xlsshare.ir.boundary import Memory
 from xlsshare.ir.design import Entity
@@ -40,12 +40,11 @@ def compare(one: Entity, other: Entity, budget: int) -> Comparison:
     """Compare the outputs, next states and effects of two entities, for every input and state."""
     if name := different_start(one, other):
         return Comparison("different", f"{name} starts with different contents", {}, name)
-    return decide(Miter(one, other), one, budget)
+    return compare_sides(Miter(one, other), one, budget)
 
 
-def decide(miter: Miter, one: Entity, budget: int) -> Comparison:
+def compare_sides(miter: Miter, one: Entity, budget: int) -> Comparison:
     """Compare the two sides of a miter: on random vectors, and then by the solver."""
-    decider = Decider(budget)
     nodes = miter.b.nodes
     widths = {node.pin: node.width for node in nodes if node.pin}
     count = vector_count(len(nodes))
@@ -57,7 +56,7 @@ def decide(miter: Miter, one: Entity, budget: int) -> Comparison:
             continue
         piece, image = excerpt(nodes, (left, right), lambda _: True)
         sides = {LEFT: image[left], RIGHT: image[right]}
-        answer = decider.decide(Graph(piece, sides, (None,) * len(piece)))
+        answer = decide_equality(Graph(piece, sides, (None,) * len(piece)), budget)
         if (inputs := answer.counterexample) is not None:
             leaves = {nodes[old].pin: piece[new].pin for old, new in image.items()}
             vector = {pin: [inputs.get(leaves.get(pin) or pin, 0)] for pin in widths}

@@ -7,6 +7,7 @@ then by induction the two graphs agree.
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from xlsshare.analysis.conditions import Conditions
@@ -21,8 +22,7 @@ from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import WIRE, Graph, Node, Pin
 from xlsshare.ir.ops import CHOICES, DIVISIONS, Op, mask
 from xlsshare.ir.paths import components, dependencies
-from xlsshare.solvers.smt import prove
-from xlsshare.solvers.truth_tables import TruthTables
+from xlsshare.solvers import decide
 
 _MAX_SOLVER_STEPS = 5_000  # for one operator; past them, it is simulated instead
 _FALLBACK_VECTORS = 256  # random vectors, for an operator that the solver cannot finish
@@ -176,11 +176,10 @@ class _Side:
 
 
 class _Prover:
-    """Decides small claims. Claims of one shape are decided once."""
+    """Decides small claims, and counts those that were proved and those only simulated."""
 
     def __init__(self, b: Builder, *, is_gate_level: bool) -> None:
         self._b, self._is_gate_level = b, is_gate_level
-        self._answers: dict[tuple[Node, ...], bool | None] = {}
         self.proved = self.simulated = 0
 
     def require_equal(self, what: str, ours: int, theirs: int, premise: int | None = None) -> None:
@@ -191,31 +190,29 @@ class _Prover:
         self.require_true(f"{what} has another value", b, claim)
 
     def require_true(self, fault: str, b: Builder, bit: int) -> None:
-        holds: bool | None = True
-        if b.constant(bit) != 1 and not TruthTables(b.nodes, lambda _: True).prove(bit):
-            holds = self._decide(excerpt(b.nodes, [bit], lambda _: True)[0])
-        require(holds is not False, fault)
-        self.proved += holds is True
-        self.simulated += holds is None
-
-    def _decide(self, claim: tuple[Node, ...]) -> bool | None:
-        """Whether the last node is always 1. None if it is so on random vectors, but not proved."""
-        if claim not in self._answers:
-            answer = None if self._is_hopeless(claim) else prove(claim, _MAX_SOLVER_STEPS).holds
-            if answer is None:
-                vectors = random_vectors(
-                    {n.pin: n.width for n in claim if n.pin}, _FALLBACK_VECTORS
-                )
-                answer = (
-                    None if all(evaluate_nodes(claim, vectors, _FALLBACK_VECTORS)[-1]) else False
-                )
-            self._answers[claim] = answer
-        return self._answers[claim]
+        if b.constant(bit) == 1:
+            self.proved += 1
+            return
+        claim, _ = excerpt(b.nodes, [bit], lambda _: True)
+        holds = None if self._is_hopeless(claim) else decide(claim, _MAX_SOLVER_STEPS).holds
+        if holds is None:
+            require(_holds_on_random_vectors(claim), fault)
+            self.simulated += 1
+        else:
+            require(holds, fault)
+            self.proved += 1
 
     def _is_hopeless(self, claim: tuple[Node, ...]) -> bool:
         """Whether a claim has a gate-level divider that is too wide for the solver."""
         dividers = (node.width // 2 for node in claim if node.op in DIVISIONS)
         return self._is_gate_level and max(dividers, default=0) > _MAX_PROVED_DIVIDER_BITS
+
+
+@lru_cache(maxsize=16)  # a design often has many dividers of one width
+def _holds_on_random_vectors(claim: tuple[Node, ...]) -> bool:
+    widths = {node.pin: node.width for node in claim if node.pin}
+    vectors = random_vectors(widths, _FALLBACK_VECTORS)
+    return all(evaluate_nodes(claim, vectors, _FALLBACK_VECTORS)[-1])
 
 
 def _halves_read(b: Builder, division: int, demand: int) -> int:

@@ -6,9 +6,9 @@ The relation is a hint, like the visibility in a transformation. If it is wrong,
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from xlsshare.equivalence.combinational import Comparison, decide
+from xlsshare.equivalence.combinational import Comparison, compare_sides
 from xlsshare.equivalence.miter import Miter, different_start
-from xlsshare.equivalence.sweeping import LEFT, RIGHT, Decider
+from xlsshare.equivalence.sweeping import LEFT, RIGHT, decide_equality
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
@@ -20,7 +20,7 @@ from xlsshare.proof.controller import Controller, all_hold
 from xlsshare.proof.kernel.edges import ALWAYS, Residence
 from xlsshare.proof.kernel.facts import invariant_obligations
 from xlsshare.proof.kernel.resets import FirstReset
-from xlsshare.solvers.smt import prove
+from xlsshare.solvers import decide
 
 
 def compare_by_induction(
@@ -40,7 +40,7 @@ def compare_by_induction(
         return Comparison("undecided", f"{name} starts with different contents")
     if fault := next(_faults_of_start(one, other, facts, physical_registers, budget), None):
         return Comparison("undecided", f"no difference was found, and no proof: {fault}")
-    found = decide(_RelationMiter(one, other, facts, physical_registers), one, budget)
+    found = compare_sides(_RelationMiter(one, other, facts, physical_registers), one, budget)
     if found.verdict == "different":
         return Comparison("undecided", f"no difference was found, and no proof, for {found.signal}")
     if not found or not facts.after_reset:
@@ -54,11 +54,10 @@ def compare_by_induction(
 
 def _unproved(first_reset: FirstReset, budget: int) -> Pin | None:
     """Find a sink that is not proved for the cycles in which the invariants do not hold yet."""
-    decider = Decider(budget)
     for sink, claim in first_reset.claims():
         nodes = (*claim, *ALWAYS)
         sides = {LEFT: len(claim) - 1, RIGHT: len(claim)}
-        if not decider.decide(Graph(nodes, sides, (None,) * len(nodes))).holds:
+        if not decide_equality(Graph(nodes, sides, (None,) * len(nodes)), budget).holds:
             return sink
     return None
 
@@ -86,7 +85,7 @@ def _faults_of_start(
         pins = {test.pin for invariant in early + late for test in invariant}
         controller = Controller(other, [theirs[pin] for pin in sorted(pins)], facts.assumptions)
         claims += [controller.keeps(early, early), controller.starts(early, late, facts.reset)]
-    if not all(prove(claim, budget).holds for claim in claims):
+    if not all(decide(claim, budget).holds for claim in claims):
         yield "the two do not start alike"
     for pin, (physical, live) in physical_registers.items():
         mine, its = ours[pin], theirs[physical]

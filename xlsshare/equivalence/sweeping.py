@@ -8,7 +8,8 @@ from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import difference, sameness
 from xlsshare.ir.graph import Graph, Node, Pin, fan_in
 from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, Op
-from xlsshare.solvers.smt import Answer, prove
+from xlsshare.solvers import decide
+from xlsshare.solvers.smt import Answer
 
 LEFT, RIGHT = Pin("side", "left"), Pin("side", "right")
 _QUICK_BUDGET = 3000  # the solver's steps, for an attempt that has another behind it
@@ -19,71 +20,62 @@ _WINDOW_SIZES = (12, 100)  # nodes that are opened to prove two inner values equ
 _SIGNATURE_VECTORS = 96  # enough that unequal values seldom simulate alike
 
 
-class Decider:
-    """Compares the two sinks of a graph, LEFT and RIGHT, by SAT sweeping and case splitting."""
+def decide_equality(graph: Graph, budget: int) -> Answer:
+    """Whether the two sinks are always equal, with a counterexample if they are not.
 
-    def __init__(self, budget: int) -> None:
-        self._budget = budget
-        self._answers: dict[tuple[tuple[Node, ...], int], Answer] = {}
+    A multiplexer in front of a multiplier stalls a solver. So where a quick try fails, each
+    value of the input that steers most becomes a case of its own.
+    """
+    pending: list[tuple[Graph, dict[Pin, int]]] = [(graph, {})]
+    cases, holds = 1, True
+    while pending:
+        case, fixed = pending.pop()
+        answer = _whole(case, _QUICK_BUDGET)
+        if answer.holds is None:
+            answer = _whole(case := _swept(case), _QUICK_BUDGET)
+        if answer.holds is None:
+            pin, width = _control(case)
+            if pin and (cases := cases + (1 << width)) <= _MAX_CASES:
+                pending += [(_given(case, pin, v), fixed | {pin: v}) for v in range(1 << width)]
+                continue
+            answer = _whole(case, budget)
+        if answer.counterexample is not None:
+            return Answer(False, {**answer.counterexample, **fixed})
+        holds &= bool(answer.holds)
+    return Answer(holds or None)
 
-    def decide(self, graph: Graph) -> Answer:
-        """Whether the two sinks are always equal, with a counterexample if they are not.
 
-        A multiplexer in front of a multiplier stalls a solver. So where a quick try fails, each
-        value of the input that steers most becomes a case of its own.
-        """
-        pending: list[tuple[Graph, dict[Pin, int]]] = [(graph, {})]
-        cases, holds = 1, True
-        while pending:
-            case, fixed = pending.pop()
-            answer = self._whole(case, _QUICK_BUDGET)
-            if answer.holds is None:
-                answer = self._whole(case := self._swept(case), _QUICK_BUDGET)
-            if answer.holds is None:
-                pin, width = _control(case)
-                if pin and (cases := cases + (1 << width)) <= _MAX_CASES:
-                    pending += [(_given(case, pin, v), fixed | {pin: v}) for v in range(1 << width)]
-                    continue
-                answer = self._whole(case, self._budget)
-            if answer.counterexample is not None:
-                return Answer(False, answer.counterexample | fixed)
-            holds &= bool(answer.holds)
-        return Answer(holds or None)
+def _whole(graph: Graph, budget: int) -> Answer:
+    """Put the whole question to the solver."""
+    sides = graph.sinks[LEFT], graph.sinks[RIGHT]
+    hard = sum(node.op in PRODUCTS or node.op in DIVISIONS for node in graph.nodes)
+    if sides[0] == sides[1] or hard > _MAX_PRODUCTS:
+        return Answer(sides[0] == sides[1] or None)
+    return decide((*graph.nodes, Node(Op.EQ, 1, sides)), budget)
 
-    def _whole(self, graph: Graph, budget: int) -> Answer:
-        """Put the whole question to the solver."""
-        sides = graph.sinks[LEFT], graph.sinks[RIGHT]
-        hard = sum(node.op in PRODUCTS or node.op in DIVISIONS for node in graph.nodes)
-        if sides[0] == sides[1] or hard > _MAX_PRODUCTS:
-            return Answer(sides[0] == sides[1] or None)
-        return self._prove((*graph.nodes, Node(Op.EQ, 1, sides)), budget)
 
-    def _prove(self, nodes: tuple[Node, ...], budget: int) -> Answer:
-        if (nodes, budget) not in self._answers:
-            self._answers[nodes, budget] = prove(nodes, budget)
-        return self._answers[nodes, budget]
+def _swept(graph: Graph) -> Graph:
+    """Merge the inner values that simulate alike and prove equal within a small window."""
+    widths = {pin: graph.nodes[at].width for pin, at in graph.sources.items()}
+    values = evaluate_nodes(
+        graph.nodes, random_vectors(widths, _SIGNATURE_VECTORS), _SIGNATURE_VECTORS
+    )
+    b, image, first = Builder(), dict[int, int](), dict[tuple[int, ...], int]()
+    left = fan_in(graph.nodes, [graph.sinks[LEFT]])
+    for at in sorted(range(len(graph.nodes)), key=lambda at: at not in left):
+        node = graph.nodes[at]
+        image[at] = made = b.copy(node, [image[arg] for arg in node.args])
+        alike = first.setdefault((node.width, *values[at]), made)
+        if alike != made and any(
+            _equal_nearby(b.nodes, made, alike, most) for most in _WINDOW_SIZES
+        ):
+            image[at] = alike
+    return b.finish({pin: image[at] for pin, at in graph.sinks.items()})
 
-    def _swept(self, graph: Graph) -> Graph:
-        """Merge the inner values that simulate alike and prove equal within a small window."""
-        widths = {pin: graph.nodes[at].width for pin, at in graph.sources.items()}
-        values = evaluate_nodes(
-            graph.nodes, random_vectors(widths, _SIGNATURE_VECTORS), _SIGNATURE_VECTORS
-        )
-        b, image, first = Builder(), dict[int, int](), dict[tuple[int, ...], int]()
-        left = fan_in(graph.nodes, [graph.sinks[LEFT]])
-        for at in sorted(range(len(graph.nodes)), key=lambda at: at not in left):
-            node = graph.nodes[at]
-            image[at] = made = b.copy(node, [image[arg] for arg in node.args])
-            alike = first.setdefault((node.width, *values[at]), made)
-            if alike != made and any(
-                self._equal_nearby(b.nodes, made, alike, most) for most in _WINDOW_SIZES
-            ):
-                image[at] = alike
-        return b.finish({pin: image[at] for pin, at in graph.sinks.items()})
 
-    def _equal_nearby(self, nodes: Sequence[Node], one: int, other: int, most: int) -> bool:
-        opened = difference(nodes, one, other, most)
-        return bool(self._prove(sameness(nodes, one, other, opened), _QUICK_BUDGET).holds)
+def _equal_nearby(nodes: Sequence[Node], one: int, other: int, most: int) -> bool:
+    opened = difference(nodes, one, other, most)
+    return bool(decide(sameness(nodes, one, other, opened), _QUICK_BUDGET).holds)
 
 
 def _control(graph: Graph) -> tuple[Pin | None, int]:

@@ -1,7 +1,7 @@
 """Lists the remarks of an optimization: what each operator shares with, or why it does not."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from xlsshare.analysis.manager import Analyses
@@ -17,7 +17,7 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
-from xlsshare.solvers.smt import prove
+from xlsshare.solvers import decide
 from xlsshare.support.words import listed
 from xlsshare.transforms.remarks import (
     Change,
@@ -228,11 +228,11 @@ def _example_of_both_visible(analyses: Analyses, one: int, other: int) -> str:
         {node.pin: node.width for node in circuit if node.pin}, _EXAMPLE_VECTORS
     )
     outputs = list(evaluate_nodes(circuit, vectors, _EXAMPLE_VECTORS)[-1])
-    inputs: dict[Pin, int] | None
+    inputs: Mapping[Pin, int] | None
     if 0 in outputs:
         inputs = {pin: column[outputs.index(0)] for pin, column in vectors.items()}
     else:
-        inputs = prove(circuit, _EXAMPLE_BUDGET).counterexample
+        inputs = decide(circuit, _EXAMPLE_BUDGET).counterexample
     if inputs is None:
         return ", for all that the analysis can tell"
     values = sorted(f"{pins[pin]}={value}" for pin, value in inputs.items())

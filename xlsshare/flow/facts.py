@@ -16,7 +16,7 @@ from xlsshare.ir.state import state_variables
 from xlsshare.ir.ternary import Certain, state_after_reset
 from xlsshare.proof.controller import control_logic
 from xlsshare.readers.assumptions import read_assumption
-from xlsshare.solvers.smt import prove
+from xlsshare.solvers import decide
 from xlsshare.transforms.canonicalize import canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
@@ -64,7 +64,7 @@ def _require_satisfiable(assumptions: Sequence[Assumption]) -> None:
     """Under assumptions that cannot hold, anything at all could be proved."""
     circuit = Circuit()
     circuit.not_(circuit.all([circuit.paste(each.circuit) for each in assumptions]))
-    if assumptions and (answer := prove(circuit.nodes, _BUDGET)).holds is not False:
+    if assumptions and (answer := decide(circuit.nodes, _BUDGET)).holds is not False:
         cause = "cannot hold" if answer.holds else "were not shown to be possible"
         listed = "; ".join(each.text for each in assumptions)
         raise InputError(f"the assumptions {cause}{' together' * (len(assumptions) > 1)}: {listed}")
@@ -108,7 +108,7 @@ def _require_a_start(entity: Entity, reset: ResetSignal | None) -> None:
             masked = circuit.add(Op.AND, width, at, circuit.const(certain.bits, width))
             bits.append(circuit.equal(masked, circuit.const(certain.ones, width)))
         circuit.not_(circuit.all(bits))
-        if prove(circuit.nodes, _BUDGET).holds:
+        if decide(circuit.nodes, _BUDGET).holds:
             listed = "; ".join(each.text for each in entity.assumptions)
             raise InputError(f"the assumptions cannot hold {when}: {listed}")
 

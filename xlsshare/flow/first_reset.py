@@ -6,7 +6,7 @@ from xlsshare.ir.graph import fan_in
 from xlsshare.proof.checker import BUDGET
 from xlsshare.proof.kernel.obligations import PROVED, WHOLE
 from xlsshare.proof.kernel.resets import reset_obligations
-from xlsshare.solvers.smt import prove
+from xlsshare.solvers import decide
 from xlsshare.support.words import listed
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
@@ -24,7 +24,7 @@ def block_first_reset_faults(context: PassContext, log: TransformLog) -> str | N
     failed = {
         node
         for _, circuit, node in obligations
-        if circuit != PROVED and not prove(circuit, BUDGET).holds
+        if circuit != PROVED and not decide(circuit, BUDGET).holds
     }
     if not failed:
         return None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import InitVar, dataclass, field, replace
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -23,8 +23,8 @@ from xlsshare.proof.kernel.steppings import stepping_obligations
 from xlsshare.proof.kernel.structure import structural_fault
 from xlsshare.proof.stepping import Stepping, while_running
 from xlsshare.proof.transformations import Merge, Rewrite, StateChange, Transformation, entity_after
-from xlsshare.solvers.smt import LEMMAS, Answer, prove
-from xlsshare.solvers.truth_tables import TruthTables
+from xlsshare.solvers import decide_all
+from xlsshare.solvers.smt import LEMMAS
 from xlsshare.support.deadline import OutOfTimeError, check_time
 from xlsshare.support.progress import tracked
 from xlsshare.support.workers import Background, Workers, can_fork
@@ -96,7 +96,6 @@ class Checker:
 
     def __init__(self, jobs: int = 1, budget: int = BUDGET) -> None:
         self._jobs, self._budget = jobs, budget
-        self._answers: dict[Circuit, Answer] = {}
         self._done: list[tuple[_Work, _Findings]] = []
         self._started: list[tuple[_Work, Background[_Findings]]] = []
 
@@ -262,13 +261,11 @@ class Checker:
         for number, (kind, circuit, node) in tracked(obligations, "listing what to prove"):
             check_time()
             uses.setdefault(circuit, []).append((number, node, kind))
-        unanswered = [circuit for circuit in uses if circuit not in self._answers]
-        answers = workers.map(partial(_decide, self._budget), unanswered, "proving")
-        self._answers.update(zip(unanswered, answers, strict=True))
+        simplified = workers.map(under_premise, list(uses), "simplifying")
+        answers = decide_all(simplified, self._budget, workers)
 
         failures, proved = list[FailedObligation](), Counter[Kind]()
-        for circuit, places in uses.items():
-            holds = self._answers[circuit].holds
+        for places, (holds, _, _) in zip(uses.values(), answers, strict=True):
             if holds:
                 proved.update(kind for _, _, kind in places)
             else:
@@ -276,7 +273,7 @@ class Checker:
                     "its proof ran out of budget" if holds is None else "the solver found it wrong"
                 )
                 failures += [FailedObligation(*place, cause) for place in places]
-        return _Findings(failures, proved, any(self._answers[each].used_lemmas for each in uses))
+        return _Findings(failures, proved, any(answer.used_lemmas for answer in answers))
 
 
 def _blame_for_structure(
@@ -293,14 +290,3 @@ def _blame_for_structure(
             if failures := [FailedObligation(number, node, None, cause) for node in changed]:
                 return failures
     raise InternalError("the result has a fault of structure that no transformation explains")
-
-
-def _decide(budget: int, circuit: Circuit) -> Answer:
-    if TruthTables(circuit, lambda _: True).prove(len(circuit) - 1):
-        return Answer(True)
-    return _solve(under_premise(circuit), budget)
-
-
-@lru_cache(maxsize=1024)
-def _solve(circuit: Circuit, budget: int) -> Answer:
-    return prove(circuit, budget)._replace(counterexample=None)

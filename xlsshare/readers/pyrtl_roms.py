@@ -16,7 +16,7 @@ from xlsshare.errors import InputError
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
-from xlsshare.solvers.smt import prove
+from xlsshare.solvers import decide
 
 _BUDGET = 50_000  # the solver's steps, for the address of one port
 
@@ -63,7 +63,7 @@ def require_no_gap_read(rom: Any, filled: Sequence[int], b: Builder, reads: Iter
         ]
         has_a_word = b.or_(b.const(0, 1), *ranges)
         claim, image = excerpt(b.nodes, [address, has_a_word], lambda _: True)
-        answer = prove(claim[: image[has_a_word] + 1], _BUDGET)
+        answer = decide(claim[: image[has_a_word] + 1], _BUDGET)
         if answer.holds:
             continue
         gap = next((at for at, address in enumerate(filled) if at != address), len(filled))

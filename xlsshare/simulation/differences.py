@@ -13,7 +13,7 @@ from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import mask
 from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.state import StateVariable, main_clock_variables, state_variables
-from xlsshare.solvers.smt import prove
+from xlsshare.solvers import decide
 
 _MIN_VECTORS, _MAX_VECTORS = 16, 512
 _MAX_EVALUATIONS = 200_000  # of nodes; this takes a fraction of a second
@@ -149,7 +149,7 @@ class Stimulus:
         if facts.assumptions:
             never = Circuit(self._assumed.nodes)
             never.not_(holds)
-            self._examples += filter(None, [prove(never.nodes, _EXAMPLE_BUDGET).counterexample])
+            self._examples += filter(None, [decide(never.nodes, _EXAMPLE_BUDGET).counterexample])
 
     def allowed(self, vectors: Vectors, count: int) -> list[int]:
         """The rows in which the assumptions hold."""

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import combinations, count
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
     """What the solver found out about a circuit."""
 
     holds: bool | None  # None if the budget ran out
-    counterexample: dict[Pin, int] | None = None
+    counterexample: Mapping[Pin, int] | None = None
     used_lemmas: bool = False
 
 

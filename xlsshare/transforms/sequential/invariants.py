@@ -14,7 +14,7 @@ from xlsshare.ir.evaluate import evaluate_nodes, random_value
 from xlsshare.ir.facts import Facts, Invariant, ResetSignal, StateTest
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.proof.controller import Controller
-from xlsshare.solvers.smt import prove
+from xlsshare.solvers import decide
 from xlsshare.transforms.sequential.invariant_candidates import Candidates, candidates, unrefuted
 
 _TEST_COUNTS = (128, 32, 0)  # all pairs of this many are tried; if that takes too long, the next
@@ -110,7 +110,7 @@ class _Search:
         self._nodes_solved += len(claim)
         if self._nodes_solved > _MAX_NODES_SOLVED and self._questions > _MIN_QUESTIONS:
             raise _OutOfBudgetError
-        answer = prove(claim, _BUDGET)
+        answer = decide(claim, _BUDGET)
         if answer.holds is None:
             raise _OutOfBudgetError
         return answer.counterexample

@@ -11,7 +11,7 @@ from xlsshare.ir.ops import Shape
 from xlsshare.ir.runs import Run
 from xlsshare.ir.wiring import follow
 from xlsshare.proof.transformations import Rewrite
-from xlsshare.solvers.smt import prove
+from xlsshare.solvers import decide
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.rules import Level
@@ -78,7 +78,7 @@ def _duplicate_gates(analyses: Analyses, context: PassContext) -> Rewrite | None
             b.origin = graph.origins[gate]
             copy = _with_operand_replaced(b, gate, wide, lookalike)
             opened = difference(b.nodes, gate, copy, _MAX_OPENED_NODES)
-            if prove(sameness(b.nodes, gate, copy, opened), _PROOF_BUDGET).holds:
+            if decide(sameness(b.nodes, gate, copy, opened), _PROOF_BUDGET).holds:
                 for reader in readers:
                     duplicates.setdefault(reader, {})[gate] = _Duplicate(copy, opened)
 
