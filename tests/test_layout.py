@@ -4,7 +4,6 @@ import ast
 import importlib.util
 
 import networkx
-import pytest
 
 from tests.support import tools
 
@@ -32,11 +31,47 @@ IMPORTS = networkx.DiGraph(
 )
 
 
-@pytest.mark.parametrize("depth", [2, 9], ids=["packages", "modules"])
-def test_no_import_cycle(depth):
-    edges = ([".".join(name.split(".")[:depth]) for name in edge] for edge in IMPORTS.edges)
-    graph = networkx.DiGraph((one, other) for one, other in edges if one != other)
-    assert next(networkx.simple_cycles(graph), None) is None
+# From the bottom up. Each imports only from those before it.
+LAYERS = [
+    "errors",
+    "limits",
+    "support",
+    "ir",
+    "solvers",
+    "proof",
+    "cost",
+    "analysis",
+    "binding",
+    "transforms",
+    "scheduling",
+    "readers",
+    "writers",
+    "tools",
+    "simulation",
+    "equivalence",
+    "report",
+    "flow",
+    "in_place",
+    "exploration",
+    "cli",
+    "__main__",
+]
+
+
+def test_every_package_is_a_layer():
+    modules = {module_of(path) for path in SOURCE.rglob("*.py")} - {"xlsshare"}
+    assert sorted(LAYERS) == sorted({name.split(".")[1] for name in modules})
+
+
+def test_imports_run_down_the_layers():
+    def height(module):
+        return LAYERS.index(module.split(".")[1])
+
+    assert [(one, other) for one, other in IMPORTS.edges if height(one) < height(other)] == []
+
+
+def test_no_import_cycle_among_modules():
+    assert next(networkx.simple_cycles(IMPORTS), None) is None
 
 
 def test_the_kernel_uses_nothing_of_the_optimizer():

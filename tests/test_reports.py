@@ -84,7 +84,7 @@ def test_nodes_with_one_position_keep_their_own_ops(tmp_path):
 
 
 def test_every_built_in_mapping_has_words():
-    from xlsshare.flow.account.adapters import how_adapted
+    from xlsshare.report.account.adapters import how_adapted
     from xlsshare.transforms.remarks import Fold, Operator
 
     fold = Fold("shared", "other", 8, (), 0, "m")

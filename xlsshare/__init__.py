@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from xlsshare.exploration import explore
     from xlsshare.flow.optimize import optimize
     from xlsshare.flow.output import save
-    from xlsshare.flow.results import Result
     from xlsshare.flow.verify import verify
     from xlsshare.in_place import optimize_in_place
     from xlsshare.ir.builder import Builder
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from xlsshare.ir.fingerprint import fingerprint
     from xlsshare.ir.ops import Op, Shape
     from xlsshare.readers import load
+    from xlsshare.report.results import Result
     from xlsshare.simulation.simulator import assert_behaves_alike
     from xlsshare.support.files import FileList
     from xlsshare.writers import to_pyrtl
@@ -58,7 +58,7 @@ _MODULE_OF = {
     "InputError": "errors",
     "NodeEquivalenceMapper": "binding.mapper",
     "Op": "ir.ops",
-    "Result": "flow.results",
+    "Result": "report.results",
     "Shape": "ir.ops",
     "assert_behaves_alike": "simulation.simulator",
     "default_mapper": "binding.mappings",

@@ -62,8 +62,9 @@ def opt(
     """Optimize the design in FILE... With no -o, only report."""
     from xlsshare.flow.optimize import run
     from xlsshare.flow.options import options_for
-    from xlsshare.flow.output import Written, output_for, tree_under
+    from xlsshare.flow.output import output_for, tree_under
     from xlsshare.report.data import json_report
+    from xlsshare.report.results import Written
     from xlsshare.report.text import summary, written
     from xlsshare.support.timer import Timer
     from xlsshare.writers import left_out, require_writable, source_original
@@ -109,7 +110,7 @@ def opt(
         if path.suffix.lower() == ".json":
             texts[path] = json_report(result, notes, checks)
         else:
-            from xlsshare.flow.explain import without_the_bound
+            from xlsshare.flow.optimize import without_the_bound
             from xlsshare.report.pages import result_page
 
             unbounded = None if no_fold else without_the_bound(design, options)
@@ -135,16 +136,16 @@ def opt(
 @reading
 def explain(files: Sequence[AnyPath], nodes: Sequence[str], read: Reader, **settings: Any) -> None:
     """Say what each sizeable operator shares with, or why it does not."""
-    from xlsshare.flow import explain as reasons
-    from xlsshare.flow.optimize import run
+    from xlsshare.flow.optimize import run, without_the_bound
     from xlsshare.flow.options import named_operators, options_for
+    from xlsshare.report import explain as reasons
     from xlsshare.report.text import explained
 
     design = read(*files)
     named = named_operators(design, nodes, with_registers=settings["sequential"])
     options = options_for(design, **settings)
     outcome = run(design, options)
-    say(explained(reasons.explain(outcome, named, reasons.without_the_bound(design, options))))
+    say(explained(reasons.explain(outcome, named, without_the_bound(design, options))))
     say(f"invariant: {text}" for text in outcome.result.invariants if not named)
 
 

@@ -22,11 +22,11 @@ from xlsshare.exploration.encoding import (
     transformations_to_json,
 )
 from xlsshare.flow.options import Options
-from xlsshare.flow.results import Verdict
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint
 from xlsshare.ir.graph import Graph
 from xlsshare.proof.transformations import Transformation
+from xlsshare.report.results import Verdict
 from xlsshare.support.files import write_files
 
 FORMAT = 2  # version 1 has no transformations

@@ -13,9 +13,9 @@ from xlsshare.exploration.nameless import Nameless
 from xlsshare.exploration.variants import Variant
 from xlsshare.flow.optimize import run
 from xlsshare.flow.options import Bound, Options
-from xlsshare.flow.results import ResetUse, Verdict
 from xlsshare.ir.design import Design
 from xlsshare.proof.checker import Certificate, Checker
+from xlsshare.report.results import ResetUse, Verdict
 from xlsshare.support.progress import tracked
 
 _SPREAD_SIZE = 10  # bounds, from the original's delay to that of the smallest result

@@ -2,17 +2,13 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
-from xlsshare.analysis.manager import Analyses
 from xlsshare.errors import InternalError
-from xlsshare.flow.account import Account, account_of
 from xlsshare.flow.blocking import block_cause
 from xlsshare.flow.delay_limits import best_unbounded, best_within, smallest, under_limit
 from xlsshare.flow.facts import sequential_facts
 from xlsshare.flow.first_reset import block_first_reset_faults
-from xlsshare.flow.hints import may_gain_from_sequential
 from xlsshare.flow.options import Options
 from xlsshare.flow.runner import PassRunner
 from xlsshare.flow.selection import Candidate, select
@@ -22,6 +18,8 @@ from xlsshare.ir.state import state_variables
 from xlsshare.proof.checker import Certificate, Checker, FailedObligation
 from xlsshare.proof.kernel.obligations import WHOLE
 from xlsshare.proof.transformations import StateChange
+from xlsshare.report.hints import may_gain_from_sequential
+from xlsshare.report.results import EntityOutcome
 from xlsshare.simulation.differences import first_difference, first_difference_from_reset
 from xlsshare.support.deadline import OutOfTimeError, has_deadline, share_of_the_time
 from xlsshare.support.timer import Timer
@@ -34,33 +32,6 @@ _MAX_ATTEMPTS = 8
 # Under a time limit, each stage may use this share of what is left. The rest is for writing.
 _SHARE_FOR_ANALYSIS, _SHARE_FOR_PASSES, _SHARE_FOR_THE_PROOF = 0.3, 0.55, 0.8
 _logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class EntityOutcome:
-    """How the optimization of one entity went."""
-
-    log: TransformLog
-    context: PassContext
-    before: Analyses  # of the original, after the baseline passes
-    cleaned: Analyses  # of the original, as synthesis would clean it up: this gives its area
-    after: Analyses  # of the selected candidate
-    facts: Facts  # that the result relies on
-    certificate: Certificate | None
-    is_tested: bool  # whether the result matched the original on random vectors
-    notes: list[str]
-    was_folded: bool  # False under --no-fold
-    suggests_sequential: bool
-
-    @cached_property
-    def account(self) -> Account:
-        """What was done, in the source's terms."""
-        return account_of(self.context.original, self.log, self.context.model)
-
-    @property
-    def for_area(self) -> Analyses:
-        """The analyses that give the result's area."""
-        return self.after if self.log.entries else self.cleaned
 
 
 def optimize_entity(

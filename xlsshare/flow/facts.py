@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from xlsshare.analysis.reset import FoundReset, find_reset, named_reset
 from xlsshare.errors import InputError
-from xlsshare.flow.results import ResetUse
 from xlsshare.ir.boundary import Effect
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Design, Entity
@@ -16,6 +15,7 @@ from xlsshare.ir.state import state_variables
 from xlsshare.ir.ternary import Certain, state_after_reset
 from xlsshare.proof.controller import control_logic
 from xlsshare.readers.assumptions import read_assumption
+from xlsshare.report.results import ResetUse
 from xlsshare.solvers import decide
 from xlsshare.transforms.canonicalize import canonicalize
 from xlsshare.transforms.canonicalize.rules import Level

@@ -4,32 +4,24 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.reset import analyze_reset, possible_resets
 from xlsshare.errors import InputError, InternalError
-from xlsshare.flow.entity import EntityOutcome, optimize_entity
+from xlsshare.flow.entity import optimize_entity
 from xlsshare.flow.facts import reset_use, spelled, with_assumptions
 from xlsshare.flow.interval import as_one_entity, least_interval, step_entity
 from xlsshare.flow.options import Options
-from xlsshare.flow.results import Figures, ResetUse, Result, Verdict
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.proof.checker import Checker
 from xlsshare.proof.signals import followed, without_values
+from xlsshare.report.results import EntityOutcome, Figures, Outcome, ResetUse, Result, Verdict
 from xlsshare.scheduling.obstacles import require_steppable
 from xlsshare.support.deadline import OutOfTimeError, share_of_the_time
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.remarks import Fold, comment_on
-
-
-class Outcome(NamedTuple):
-    """A result, with what `explain` and the report pages need besides."""
-
-    result: Result
-    entities: list[EntityOutcome]
 
 
 def run_flat(

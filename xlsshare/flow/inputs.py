@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from xlsshare.flow.results import Result
 from xlsshare.ir.design import Design
+from xlsshare.report.results import Result
 from xlsshare.support.inputs import guarding_inputs
 
 P = ParamSpec("P")

@@ -10,16 +10,16 @@ from xlsshare import limits
 from xlsshare.analysis.reset import FoundReset
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.blocking import block_cause
-from xlsshare.flow.entity import EntityOutcome, context_for
+from xlsshare.flow.entity import context_for
 from xlsshare.flow.facts import reset_use
 from xlsshare.flow.options import Options
-from xlsshare.flow.results import ResetUse
 from xlsshare.ir.clocks import asynchronous_registers, with_synchronous_resets
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.proof.kernel.obligations import WHOLE
 from xlsshare.proof.stepping import Stepping
+from xlsshare.report.results import EntityOutcome, ResetUse
 from xlsshare.scheduling.chart import Chart, chart_of, folds_of
 from xlsshare.scheduling.clocking import Clocked
 from xlsshare.scheduling.contract import Prepared, prepared

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from xlsshare.cost.model import Cost
 from xlsshare.errors import InputError
-from xlsshare.flow.flat import Outcome
 from xlsshare.flow.options import Bound, Evaluator, Options
-from xlsshare.flow.results import Measurement
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design
+from xlsshare.report.results import Measurement, Outcome
 from xlsshare.support.timer import Timer
 from xlsshare.tools.synthesis import CachedSynthesis, measure_all
 from xlsshare.writers import netlist_of, render

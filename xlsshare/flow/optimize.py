@@ -6,13 +6,13 @@ from functools import partial
 
 from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError
-from xlsshare.flow.flat import Outcome, run_flat
+from xlsshare.flow.flat import run_flat
 from xlsshare.flow.inputs import keeping_inputs
 from xlsshare.flow.measured import run_measured
 from xlsshare.flow.options import Options, Synthesis, options_for
-from xlsshare.flow.results import Result
 from xlsshare.flow.units import run_scaled
 from xlsshare.ir.design import Design
+from xlsshare.report.results import Outcome, Result
 from xlsshare.support.deadline import ending_by
 from xlsshare.support.files import AnyPath
 from xlsshare.support.memory import seldom_collecting
@@ -90,3 +90,14 @@ def run(
         else:
             outcome = scaled(options, fold=fold)
     return outcome._replace(result=replace(outcome.result, reached_time_limit=limit.was_reached))
+
+
+def without_the_bound(design: Design, options: Options) -> Result | None:
+    """The result with no delay bound, which shows what the bound prevented. None if there is none.
+
+    The passes cannot tell: a fold that the bound rules out may leave its operators to other folds,
+    which are refused for other reasons.
+    """
+    if options.bound is None:
+        return None
+    return run(design, replace(options, bound=None, check="off", dump=None, evaluator=None)).result

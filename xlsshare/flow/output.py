@@ -16,14 +16,6 @@ from xlsshare.writers.tree import tree_originals
 from xlsshare.writers.verilog.header import element_selects
 
 
-class Written(NamedTuple):
-    """A file or a tree that a run writes, and how much of it was checked."""
-
-    path: str
-    coverage: Coverage | None  # None if it was not read back
-    is_source: bool  # it is the source's own text
-
-
 class Output(NamedTuple):
     """The text of a file, and how much of it was checked."""
 

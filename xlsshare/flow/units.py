@@ -11,9 +11,8 @@ from xlsshare.cost.model import Cost, CostModel
 from xlsshare.cost.scaling import at_working_scale
 from xlsshare.cost.units import PICOSECONDS
 from xlsshare.errors import InputError
-from xlsshare.flow.flat import Outcome
 from xlsshare.flow.options import Bound, Options
-from xlsshare.flow.results import Figures
+from xlsshare.report.results import Figures, Outcome
 
 _LONGEST_BOUND = 1e12  # at the working scale; no path is as long, and the solver's sums still fit
 

@@ -8,11 +8,9 @@ import pyrtl
 
 from xlsshare.equivalence.read_back import Coverage
 from xlsshare.errors import InputError, InternalError
-from xlsshare.flow.entity import EntityOutcome
 from xlsshare.flow.inputs import keeping_inputs
 from xlsshare.flow.optimize import run
 from xlsshare.flow.options import Options, options_for
-from xlsshare.flow.results import Result
 from xlsshare.in_place.checking import check_block
 from xlsshare.in_place.grafting import graft, undone_on_error
 from xlsshare.in_place.named_wires import WirePlan, is_named, plan_wires, surviving_signals
@@ -23,6 +21,7 @@ from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.graph import Origin
 from xlsshare.readers.pyrtl import Reading, read_with_objects
 from xlsshare.readers.pyrtl_roms import has_gaps
+from xlsshare.report.results import EntityOutcome, Result
 from xlsshare.support.inputs import BLOCK_INPUTS, add_inputs
 
 _NAME = "toplevel"  # as `load` names a block

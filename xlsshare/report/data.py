@@ -6,8 +6,7 @@ from dataclasses import asdict
 
 from xlsshare.cost.units import rounded_figure
 from xlsshare.errors import Place
-from xlsshare.flow.output import Written
-from xlsshare.flow.results import Figures, Measurement, Result
+from xlsshare.report.results import Figures, Measurement, Result, Written
 from xlsshare.report.text import what_it_is
 from xlsshare.scheduling.chart import Chart
 from xlsshare.transforms.remarks import Change, Fold, Operator

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xlsshare.flow.explain import changes_of, left_alone
-from xlsshare.flow.flat import Outcome
-from xlsshare.flow.output import Written
-from xlsshare.flow.results import Result
+from xlsshare.report.explain import changes_of, left_alone
 from xlsshare.report.rendering import page
+from xlsshare.report.results import Outcome, Result, Written
 from xlsshare.report.text import (
     how_checked,
     limits_of_verdict,
@@ -31,7 +29,7 @@ def result_page(
 ) -> str:
     """The HTML report: the folds, the areas, the longest path, and what did not share.
 
-    `unbounded` is what `explain.without_the_bound` gives.
+    `unbounded` is the result without the delay bound.
     """
     result = outcome.result
     alone = left_alone(outcome, unbounded=unbounded, examples=_MAX_EXAMPLES)

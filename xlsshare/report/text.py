@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from xlsshare.cost.units import figure_text
-from xlsshare.flow.explain import Explanation
-from xlsshare.flow.output import Written
-from xlsshare.flow.results import ResetUse, Result
+from xlsshare.report.explain import Explanation
+from xlsshare.report.results import ResetUse, Result, Written
 from xlsshare.support.words import counted, listed
 from xlsshare.transforms.remarks import Change, Fold, when
 

@@ -33,7 +33,7 @@ class Operator:
     place: Place | None = None
     mapping: str = ""  # how its unit computes it
     condition: str = ""  # when its unit works for it, in the source's terms
-    # `flow.account` fills in the rest.
+    # `report.account` fills in the rest.
     adapted: str = ""  # how it gets its value from its unit, in words
     call: InlinedCall | None = None  # the outermost that it is in
     merged_into: str | None = None  # the name of an equal operator, which does its work too
@@ -95,7 +95,7 @@ class Fold:
     saving: float
     entity: str
     copies: int = 1  # how many a cone merged. As a pass lists the members, they take turns.
-    # For a cone, `flow.account` fills in the rest.
+    # For a cone, `report.account` fills in the rest.
     headline: str = ""  # such as "two calls of float32::add, at lines 8 and 9, became one"
     parts: tuple[Part, ...] = ()
 

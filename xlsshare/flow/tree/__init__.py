@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from xlsshare.errors import InputError
-from xlsshare.flow.flat import Outcome, run_flat
+from xlsshare.flow.flat import run_flat
 from xlsshare.flow.options import Bound, Options
 from xlsshare.flow.tree.planning import Change, Planner
 from xlsshare.flow.tree.rewriting import NewModule, files_with, new_module, read_back
@@ -20,6 +20,7 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.source import SourceFiles
 from xlsshare.proof.kernel.structure import count_crossings
 from xlsshare.readers.verilog.modules import InstanceTree
+from xlsshare.report.results import Outcome
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.remarks import Fold
 

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from xlsshare.analysis.domains import domains, frozen_nodes
 from xlsshare.errors import InputError
-from xlsshare.flow.flat import Outcome, run_flat
+from xlsshare.flow.flat import run_flat
 from xlsshare.flow.options import Options
 from xlsshare.ir.boundary import Instance, Memory, Register
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.paths import inputs_behind
 from xlsshare.readers.verilog.modules import InstanceTree, ModuleInstance
+from xlsshare.report.results import Outcome
 from xlsshare.support.timer import Timer
 
 # A module is written anew only for this share of its logic, and an instance is inlined only for

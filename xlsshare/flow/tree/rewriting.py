@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from xlsshare.equivalence.read_back import Coverage, check_read_back
 from xlsshare.errors import InputError, InternalError
-from xlsshare.flow.flat import Outcome
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design
 from xlsshare.ir.read_ports import without_idle_ports
 from xlsshare.ir.source import SourceFiles
 from xlsshare.readers import load
 from xlsshare.readers.verilog.modules import InstanceTree, ModuleInstance, ModuleText
+from xlsshare.report.results import Outcome
 from xlsshare.support.files import read_text, write_files
 from xlsshare.support.programs import scratch_folder
 from xlsshare.writers.labels import labelled

@@ -6,17 +6,13 @@ from dataclasses import dataclass, replace
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.cost.units import figure_text
-from xlsshare.flow.account.missing import Missing, is_sizeable
-from xlsshare.flow.entity import EntityOutcome
-from xlsshare.flow.flat import Outcome
-from xlsshare.flow.optimize import run
-from xlsshare.flow.options import Options
-from xlsshare.flow.results import Result
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.design import Entity
 from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
+from xlsshare.report.account.missing import Missing, is_sizeable
+from xlsshare.report.results import EntityOutcome, Outcome, Result
 from xlsshare.solvers import decide
 from xlsshare.support.words import listed
 from xlsshare.transforms.remarks import (
@@ -47,24 +43,13 @@ class Explanation:
     missed: float = 0  # the area that a refused fold would have saved
 
 
-def without_the_bound(design: Design, options: Options) -> Result | None:
-    """The result with no delay bound, which shows what the bound prevented. None if there is none.
-
-    The passes cannot tell: a fold that the bound rules out may leave its operators to other folds,
-    which are refused for other reasons.
-    """
-    if options.bound is None:
-        return None
-    return run(design, replace(options, bound=None, check="off", dump=None, evaluator=None)).result
-
-
 def explain(
     outcome: Outcome, named: Collection[Origin] = (), unbounded: Result | None = None
 ) -> list[Explanation]:
     """Explain the `named` operators, or else all sizeable ones.
 
-    Those that share come first, and then the rest, each by size. `unbounded` is what
-    `without_the_bound` gives.
+    Those that share come first, and then the rest, each by size. `unbounded` is the
+    result without the delay bound.
     """
     found = sorted(_shared(outcome.result, named), key=lambda each: -each.area)
     found += left_alone(outcome, named, unbounded)

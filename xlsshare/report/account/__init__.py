@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.cost.model import CostModel
-from xlsshare.flow.account.adapters import how_adapted
-from xlsshare.flow.account.cones import with_cones_told
-from xlsshare.flow.account.missing import Missing
 from xlsshare.ir.design import Entity
+from xlsshare.report.account.adapters import how_adapted
+from xlsshare.report.account.cones import with_cones_told
+from xlsshare.report.account.missing import Missing
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Change, Fold, Operator, with_call
 

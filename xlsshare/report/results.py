@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
+from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.reset import Basis
 from xlsshare.cost.model import Cost
 from xlsshare.equivalence.read_back import Coverage
 from xlsshare.ir.design import Design
+from xlsshare.ir.facts import Facts
+from xlsshare.proof.checker import Certificate
+from xlsshare.report.account import Account, account_of
 from xlsshare.scheduling.chart import Chart
 from xlsshare.scheduling.contract import Contract
+from xlsshare.transforms.context import PassContext
+from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Change, Fold
 
 Verdict = Literal["proved", "tested", "unchecked"]
@@ -90,3 +97,45 @@ class Result:
     def meets_bound(self) -> bool:
         after = self.measured.after if self.measured else self.after
         return self.bound is None or after.delay <= self.bound
+
+
+@dataclass(frozen=True)
+class EntityOutcome:
+    """How the optimization of one entity went."""
+
+    log: TransformLog
+    context: PassContext
+    before: Analyses  # of the original, after the baseline passes
+    cleaned: Analyses  # of the original, as synthesis would clean it up: this gives its area
+    after: Analyses  # of the selected candidate
+    facts: Facts  # that the result relies on
+    certificate: Certificate | None
+    is_tested: bool  # whether the result matched the original on random vectors
+    notes: list[str]
+    was_folded: bool  # False under --no-fold
+    suggests_sequential: bool
+
+    @cached_property
+    def account(self) -> Account:
+        """What was done, in the source's terms."""
+        return account_of(self.context.original, self.log, self.context.model)
+
+    @property
+    def for_area(self) -> Analyses:
+        """The analyses that give the result's area."""
+        return self.after if self.log.entries else self.cleaned
+
+
+class Outcome(NamedTuple):
+    """A result, with what `explain` and the report pages need besides."""
+
+    result: Result
+    entities: list[EntityOutcome]
+
+
+class Written(NamedTuple):
+    """A file or a tree that a run writes, and how much of it was checked."""
+
+    path: str
+    coverage: Coverage | None  # None if it was not read back
+    is_source: bool  # it is the source's own text
