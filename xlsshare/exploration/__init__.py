@@ -138,8 +138,8 @@ def _settings(
     for interval in intervals:
         options_for(nothing, interval=interval)  # refuses what is not an interval
     longer = sorted({interval for interval in intervals if interval and interval > 1})
-    if reset is not None and not (sequential or longer):
-        raise InputError("a reset is named only for --sequential or --interval")
+    if not (sequential or longer):
+        options_for(nothing, reset=reset)  # refuses a reset that nothing would use
     for target in targets:
         for cycles in (None, *longer):
             for is_sequential in (False, True) if sequential else (False,):

@@ -1,5 +1,6 @@
-"""Carries the files that a design was made from to its result, so that `save` spares them."""
+"""Wraps the public optimizers: checks their keywords, and guards the files that they read."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
@@ -11,6 +12,25 @@ from xlsshare.support.inputs import guarding_inputs
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=Result)
+
+
+def with_keywords_of(declared: Callable[P, object]) -> Callable[[Callable[..., R]], Callable[P, R]]:
+    """Give an optimizer the parameters of `declared`, for callers, type checkers and `help`."""
+    signature = inspect.signature(declared).replace(return_annotation=Result)
+
+    def decorate(optimizer: Callable[..., R]) -> Callable[P, R]:
+        @wraps(optimizer)
+        def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+            try:
+                signature.bind(*arguments, **keywords)
+            except TypeError as error:
+                raise TypeError(f"{optimizer.__name__}() {error}") from None
+            return optimizer(*arguments, **keywords)
+
+        checked.__signature__ = signature  # type: ignore[attr-defined]
+        return checked
+
+    return decorate
 
 
 def keeping_inputs(optimizer: Callable[P, R]) -> Callable[P, R]:

@@ -1,46 +1,25 @@
 """The entry to the optimizer, which picks the flow that the options ask for."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError
 from xlsshare.flow.flat import run_flat
-from xlsshare.flow.inputs import keeping_inputs
+from xlsshare.flow.inputs import keeping_inputs, with_keywords_of
 from xlsshare.flow.measured import run_measured
-from xlsshare.flow.options import Options, Synthesis, options_for
+from xlsshare.flow.options import Options, options_for
 from xlsshare.flow.units import run_scaled
 from xlsshare.ir.design import Design
 from xlsshare.report.results import Outcome, Result
 from xlsshare.support.deadline import ending_by
-from xlsshare.support.files import AnyPath
 from xlsshare.support.memory import seldom_collecting
 from xlsshare.support.timer import Timer
 
 
 @keeping_inputs
-def optimize(
-    design: Design,
-    *,
-    max_delay: float | str | None = None,
-    target: AnyPath = "sky130",
-    keep: Iterable[str] = (),
-    effort: str = "normal",
-    verify: str = "prove",
-    jobs: int | None = None,
-    mapper: NodeEquivalenceMapper | None = None,
-    dump: AnyPath | None = None,
-    sequential: bool = False,
-    reset: str | None = None,
-    assume: Iterable[str] = (),
-    trust_assertions: bool = False,
-    interval: int | None = None,
-    max_units: Mapping[str, int] | None = None,
-    keep_hierarchy: bool = False,
-    synthesize: Synthesis | None = None,
-    time_limit: float | None = None,
-) -> Result:
+@with_keywords_of(options_for)
+def optimize(design: Design, **keywords: Any) -> Result:
     """Fold operators onto shared units. The keywords are those of `xlsshare opt`.
 
     `max_delay` is a ratio to the original's longest path, or a time such as "2500ps".
@@ -50,27 +29,7 @@ def optimize(
     """
     if not isinstance(design, Design):
         raise InputError(f"optimize takes a Design, not a {type(design).__name__}; call load first")
-    options = options_for(
-        design,
-        max_delay=max_delay,
-        target=target,
-        keep=keep,
-        effort=effort,
-        verify=verify,
-        jobs=jobs,
-        mapper=mapper,
-        dump=dump,
-        sequential=sequential,
-        reset=reset,
-        assume=assume,
-        trust_assertions=trust_assertions,
-        interval=interval,
-        max_units=max_units,
-        keep_hierarchy=keep_hierarchy,
-        synthesize=synthesize,
-        time_limit=time_limit,
-    )
-    return run(design, options).result
+    return run(design, options_for(design, **keywords)).result
 
 
 def run(

@@ -122,7 +122,7 @@ def options_for(
     synthesize: Synthesis | None = None,
     time_limit: float | None = None,
 ) -> Options:
-    """Check the keywords of `optimize`, and fill in their defaults."""
+    """Check the keywords of `optimize`, which only this declares, and return them as options."""
     for name, value, allowed in (("effort", effort, EFFORTS), ("verify", verify, CHECKS)):
         if value not in allowed:
             raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
