@@ -14,10 +14,12 @@ from xlsshare import cli
 PAGES = [tools.ROOT / "README.md", tools.ROOT / "CHANGELOG.md"]
 PAGES += sorted((tools.ROOT / "docs").glob("*.md"))
 SET_UP = re.compile(r"(python3 -m venv .*? && )?\.venv/bin/(?=xlsshare|pytest)")
+EXAMPLE = re.compile(r"(?ms)^```(sh|python)\n(.*?)^```(?:\n\n```text\n(.*?)^```)?")
 
 
 def examples(page):
-    return re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", page.read_text())
+    """Give each example's language and text, and the output that is shown right after it."""
+    return EXAMPLE.findall(page.read_text())
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.stem)
@@ -26,19 +28,16 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     Path("netlists").symlink_to(tools.NETLISTS)
     names = {"__name__": __name__}
-    for language, text in examples(page):
+    for language, text, shown in examples(page):
         if language == "python":
             exec(text, names)
         elif "pytest" in text:
             assert text in (tools.ROOT / ".ci" / "run").read_text()
         else:
-            subprocess.run(["sh", "-ec", SET_UP.sub("", text)], check=True)
-
-
-def test_the_readme_shows_what_opt_prints(command):
-    out = command("opt", tools.NETLISTS / "rv32m_mul.ir").out
-    shown = re.search(r"(?ms)^```text\n(rv32m_mul:.*?)^```", PAGES[0].read_text())[1]
-    assert all(line.removesuffix("...") in out for line in shown.splitlines())
+            command = ["sh", "-ec", SET_UP.sub("", text)]
+            out = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+            parts = [line.removesuffix("...") for line in shown.splitlines()]
+            assert [part for part in parts if part not in out] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
