@@ -8,7 +8,7 @@ import pytest
 
 import xlsshare
 from tests.support import designs, random_resets, steps, tools
-from xlsshare.simulation.simulator import Simulator
+from xlsshare.simulation.pyrtl_simulator import Simulator
 
 SUM = "acc + a * b + c * d"
 PLAIN = f"always @(posedge clk) if (rst) acc <= 0; else acc <= {SUM};"

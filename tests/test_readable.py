@@ -8,9 +8,10 @@ import pytest
 
 import xlsshare
 from tests.support import designs, random_verilog, shareable, tools
-from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
+from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.ops import mask
 from xlsshare.ir.runs import CONSTANT
+from xlsshare.simulation.stimulus import random_vectors
 from xlsshare.tools.yosys import quoted, run_yosys
 
 MACHINE = """

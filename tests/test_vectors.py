@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from xlsshare.errors import InputError
-from xlsshare.simulation.vectors import read_vectors
+from xlsshare.simulation.vector_files import read_vectors
 
 
 def rows(folder, text, names=("op", "a", "b", "store")):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from xlsshare.ir.ops import Op, Shape
     from xlsshare.readers import load
     from xlsshare.report.results import Result
-    from xlsshare.simulation.simulator import assert_behaves_alike
+    from xlsshare.simulation.side_by_side import assert_behaves_alike
     from xlsshare.support.files import FileList
     from xlsshare.writers import to_pyrtl
 
@@ -60,7 +60,7 @@ _MODULE_OF = {
     "Op": "ir.ops",
     "Result": "report.results",
     "Shape": "ir.ops",
-    "assert_behaves_alike": "simulation.simulator",
+    "assert_behaves_alike": "simulation.side_by_side",
     "default_mapper": "binding.mappings",
     "explore": "exploration",
     "fingerprint": "ir.fingerprint",

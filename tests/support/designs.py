@@ -17,7 +17,7 @@ from xlsshare.ir.ops import PRODUCTS
 from xlsshare.ir.types import bits
 from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.readers.xls import read_xls
-from xlsshare.simulation.simulator import Simulator
+from xlsshare.simulation.pyrtl_simulator import Simulator
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 

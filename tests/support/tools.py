@@ -12,7 +12,7 @@ import pytest
 
 from xlsshare.flow.output import output_for
 from xlsshare.ir.boundary import Port
-from xlsshare.ir.evaluate import random_vectors
+from xlsshare.simulation.stimulus import random_vectors
 from xlsshare.tools.yosys import run_yosys
 
 ROOT = Path(__file__).parents[2]

@@ -59,8 +59,8 @@ def simulate(
     A design with an interval takes a step for each row.
     Exits 1 if an output is not what the vectors say.
     """
-    from xlsshare.simulation.simulator import Simulator, fitted
-    from xlsshare.simulation.vectors import read_vectors
+    from xlsshare.simulation.pyrtl_simulator import Simulator, fitted
+    from xlsshare.simulation.vector_files import read_vectors
 
     simulator = Simulator(design := read(*files), **start)
     rows: Sequence[tuple[Place | None, Mapping[str, int]]]

@@ -9,10 +9,10 @@ from xlsshare.equivalence.sweeping import LEFT, RIGHT, decide_equality
 from xlsshare.errors import InternalError
 from xlsshare.ir.boundary import Memory
 from xlsshare.ir.design import Entity
-from xlsshare.ir.evaluate import Vectors, evaluate_nodes, random_vectors
+from xlsshare.ir.evaluate import Vectors, evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Graph
-from xlsshare.simulation.differences import vector_count
+from xlsshare.simulation.stimulus import random_vectors, vector_count
 from xlsshare.support.progress import tracked
 
 

@@ -17,11 +17,12 @@ from xlsshare.ir.boundary import Element, Latch, Memory, Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Entity
-from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
+from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import WIRE, Graph, Node, Pin
 from xlsshare.ir.ops import CHOICES, DIVISIONS, Op, mask
 from xlsshare.ir.paths import components, dependencies
+from xlsshare.simulation.stimulus import random_vectors
 from xlsshare.solvers import decide
 
 _MAX_SOLVER_STEPS = 5_000  # for one operator; past them, it is simulated instead

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
+from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.excerpt import difference, sameness
 from xlsshare.ir.graph import Graph, Node, Pin, fan_in
 from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, Op
+from xlsshare.simulation.stimulus import random_vectors
 from xlsshare.solvers import decide
 from xlsshare.solvers.smt import Answer
 

@@ -10,7 +10,8 @@ from xlsshare.ir.graph import Node, Pin, logic_behind
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import main_clock_variables, state_variables
 from xlsshare.proof.kernel.edges import Residence
-from xlsshare.simulation.differences import LANES, Run, Stimulus
+from xlsshare.simulation.cycles import LANES, CycleSimulator
+from xlsshare.simulation.stimulus import Stimulus
 from xlsshare.solvers.bdd import TRUE
 from xlsshare.transforms.canonicalize import canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
@@ -21,7 +22,7 @@ _CYCLES = 300
 
 
 def find_correspondence(context: PassContext, result: Entity) -> dict[Pin, Residence]:
-    """For each register of the original that the result seems to have, where and when."""
+    """Guess which register of the result holds each register of the original, and when."""
     source, theirs = context.original, state_variables(result)
     live = _when_live(context)
     ours = {pin: v for pin, v in state_variables(source).items() if pin.kind == Register.kind}
@@ -47,7 +48,7 @@ def find_correspondence(context: PassContext, result: Entity) -> dict[Pin, Resid
 
 
 def _when_live(context: PassContext) -> dict[Pin, tuple[Node, ...]]:
-    """The liveness of each register that is sometimes dead, as a circuit."""
+    """Build a circuit for the liveness of each register that is sometimes dead."""
     entity = canonicalize(TransformLog(context.original), context, Level.IDIOMS).entity
     liveness, b = Liveness(entity, context.manager.bdd, context.facts, ()), Builder(entity.graph)
     return {
@@ -67,22 +68,22 @@ def _rule_out(
     facts: Facts,
 ) -> None:
     """Drop each candidate that, in some cycle, lacks the value of a register that is live."""
-    ours, theirs = (Run(entity, main_clock_variables(entity)) for entity in (source, result))
-    stimulus, variables = Stimulus([source, result], facts), state_variables(source)
-    for run in (ours, theirs):
-        run.step(stimulus.in_reset(run.state), LANES, range(LANES))
-    for vectors, lanes in stimulus.cycles(_CYCLES, ours):
-        for run in (ours, theirs):
-            run.step(vectors, LANES, lanes)
-        for pin, physical_registers in possible.items():
-            is_live, ones = (
-                evaluate_nodes(live[pin], ours.state, LANES)[-1],
-                mask(variables[pin].width),
-            )
+    ours, theirs = (CycleSimulator.of(e, main_clock_variables(e), LANES) for e in (source, result))
+    stimulus = Stimulus(source.graph.nodes + result.graph.nodes, facts, LANES)
+    masks = {pin: mask(each.width) for pin, each in state_variables(source).items()}
+    in_reset = stimulus.reset_cycle(ours.state).vectors
+    for simulator in (ours, theirs):
+        simulator.step(in_reset, range(LANES))
+    for _ in range(_CYCLES):
+        draw = stimulus.next_cycle(ours.state)
+        for simulator in (ours, theirs):
+            simulator.step(*draw)
+        for pin, circuit in live.items():
+            is_live = evaluate_nodes(circuit, ours.state, LANES)[-1]
             for lane in (lane for lane in range(LANES) if is_live[lane]):
-                value = ours.state[pin][lane]
-                physical_registers[:] = [
-                    h
-                    for h in physical_registers
-                    if h in theirs.state and theirs.state[h][lane] & ones == value
+                possible[pin] = [
+                    physical
+                    for physical in possible[pin]
+                    if physical in theirs.state
+                    and theirs.state[physical][lane] & masks[pin] == ours.state[pin][lane]
                 ]

@@ -16,7 +16,7 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.state import state_variables
 from xlsshare.proof.checker import BUDGET
-from xlsshare.simulation.simulator import first_mismatch
+from xlsshare.simulation.side_by_side import first_mismatch
 from xlsshare.support.deadline import OutOfTimeError, ending_by, share_of_the_time
 from xlsshare.support.timer import Timer
 

@@ -8,11 +8,12 @@ from xlsshare.analysis.manager import Analyses
 from xlsshare.cost.units import figure_text
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
-from xlsshare.ir.evaluate import evaluate_nodes, random_vectors
+from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.report.account.missing import Missing, is_sizeable
 from xlsshare.report.results import EntityOutcome, Outcome, Result
+from xlsshare.simulation.stimulus import random_vectors
 from xlsshare.solvers import decide
 from xlsshare.support.words import listed
 from xlsshare.transforms.remarks import (

@@ -1,1 +1,1 @@
-"""All simulation, and the random stimulus for it."""
+"""Simulates designs: on random stimulus for the run's own checks, and on PyRTL for users."""

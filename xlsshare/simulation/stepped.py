@@ -3,29 +3,33 @@
 from xlsshare.ir.design import Entity
 from xlsshare.ir.state import state_variables
 from xlsshare.proof.stepping import READY, VALID, Stepping, accesses, while_running
-from xlsshare.simulation.differences import LANES, Run, Stimulus, vector_count
+from xlsshare.simulation.cycles import LANES, CycleSimulator
+from xlsshare.simulation.differences import Difference
+from xlsshare.simulation.stimulus import Stimulus, vector_count
 
 _MAX_STEPS = 8
 
 
-def first_difference_in_steps(original: Entity, stepping: Stepping) -> str | None:
-    """Each step starts from a random state, in the registers that were added too."""
-    result, lanes = stepping.entity, range(LANES)
+def first_difference_in_steps(original: Entity, stepping: Stepping) -> Difference | None:
+    """Find a difference in some steps. Each starts from a random state, in added registers too."""
+    result, all_lanes = stepping.entity, range(LANES)
     old, new = state_variables(original), state_variables(result)
-    stimulus = Stimulus([original, result], while_running(original, stepping.reset))
+    facts = while_running(original, stepping.reset)
+    stimulus = Stimulus(original.graph.nodes + result.graph.nodes, facts, LANES)
     phases = {pin: stepping.phases[each.name] for each in accesses(original) for pin in each.sinks}
-    ours, theirs = Run(original, list(old.values())), Run(result, list(new.values()))
-    nodes = len(result.graph.nodes) * stepping.interval
-    for seed in range(min(_MAX_STEPS, vector_count(nodes) // LANES)):
-        fixed = {VALID: [1] * LANES, stepping.counter: [stepping.start] * LANES}
-        vectors = stimulus.vectors(LANES, seed, dict(fixed))
-        rows = stimulus.allowed(vectors, LANES)
-        for run in (ours, theirs):
-            run.state = {pin: vectors.get(pin, [0] * LANES) for pin in run.state}
-        wanted = ours.step(vectors, LANES, lanes) | ours.state | {READY: [1] * LANES}
-        cycles = [theirs.step(vectors, LANES, lanes) for _ in range(stepping.interval)]
+    ours = CycleSimulator.of(original, old.values(), LANES)
+    theirs = CycleSimulator.of(result, new.values(), LANES)
+    step_count = vector_count(len(result.graph.nodes) * stepping.interval) // LANES
+    for _ in range(min(_MAX_STEPS, step_count)):
+        draw = stimulus.draw({VALID: [1] * LANES, stepping.counter: [stepping.start] * LANES})
+        for simulator in (ours, theirs):
+            simulator.state = {pin: draw.vectors.get(pin, [0] * LANES) for pin in simulator.state}
+        wanted = ours.step(draw.vectors, all_lanes) | ours.state | {READY: [1] * LANES}
+        cycles = [theirs.step(draw.vectors, all_lanes) for _ in range(stepping.interval)]
         for pin in (*result.visible_pins(), *phases, *old):
+            # An access shows in its own phase, and an output in the last.
             found = theirs.state[pin] if pin in old else cycles[phases.get(pin, -1)][pin]
-            for row in (row for row in rows if found[row] != wanted[pin][row]):
-                return f"{pin} is {found[row]}, and not {wanted[pin][row]}"
+            for lane in draw.allowed:
+                if found[lane] != wanted[pin][lane]:
+                    return Difference(draw.lane(lane), pin, (wanted[pin][lane], found[lane]))
     return None

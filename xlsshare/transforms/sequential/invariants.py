@@ -4,16 +4,17 @@ This is the Houdini algorithm. It starts from all candidates that no sampled sta
 the solver finds a step that leaves them, the states after that step become samples too.
 """
 
-import random
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.design import Entity
-from xlsshare.ir.evaluate import evaluate_nodes, random_value
-from xlsshare.ir.facts import Facts, Invariant, ResetSignal, StateTest
+from xlsshare.ir.evaluate import evaluate_nodes
+from xlsshare.ir.facts import Facts, Invariant, StateTest
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.proof.controller import Controller
+from xlsshare.simulation.cycles import CycleSimulator
+from xlsshare.simulation.stimulus import Stimulus
 from xlsshare.solvers import decide
 from xlsshare.transforms.sequential.invariant_candidates import Candidates, candidates, unrefuted
 
@@ -23,7 +24,6 @@ _MIN_QUESTIONS = 24  # are asked however large they are
 _BUDGET = 50_000  # the solver's steps, for one question
 _LANES, _MAX_CYCLES = 8, 48  # of the simulation from each new state
 _MAX_NODE_CYCLES = 8_000  # a large controller is simulated for fewer cycles
-_RESET_RATE = 0.02
 
 State = Mapping[Pin, int]
 
@@ -41,7 +41,7 @@ def with_invariants(entity: Entity, analyses: Analyses, facts: Facts) -> Facts |
         found = candidates(analyses, most)
         controller = Controller(entity, found.variables, facts.assumptions)
         try:
-            early, late = _Search(controller, found, facts.reset).run()
+            early, late = _Search(controller, found, facts).run()
         except _OutOfBudgetError:
             continue
         return replace(facts, from_power_up=tuple(early), after_reset=tuple(late))
@@ -51,13 +51,11 @@ def with_invariants(entity: Entity, analyses: Analyses, facts: Facts) -> Facts |
 class _Search:
     """One run of the algorithm. `_seen_in` has, for each test, the samples in which it holds."""
 
-    def __init__(
-        self, controller: Controller, found: Candidates, reset: ResetSignal | None
-    ) -> None:
-        self._controller, self._found, self._reset = controller, found, reset
+    def __init__(self, controller: Controller, found: Candidates, facts: Facts) -> None:
+        self._controller, self._found, self._reset = controller, found, facts.reset
         self._seen_in: dict[StateTest, int] = {}
         self._samples = self._questions = self._nodes_solved = 0
-        self._random = random.Random(0)
+        self._stimulus = Stimulus(controller.circuit.nodes, facts, _LANES)
 
     def run(self) -> tuple[list[Invariant], list[Invariant]]:
         """The invariants that follow from initial values, and those that need the first reset.
@@ -117,27 +115,18 @@ class _Search:
 
     def _simulate(self, starts: Sequence[State]) -> None:
         """Sample these states, and some that follow them on random inputs."""
-        controller, nodes = self._controller, self._controller.circuit.nodes
+        nodes, next_state = self._controller.circuit.nodes, self._controller.successors[0]
         states = {tuple(start.values()): start for start in starts}
-        lanes = [starts[k % len(starts)] for k in range(_LANES)]
+        simulator = CycleSimulator(nodes, {}, next_state, _LANES)
+        for pin in next_state:
+            simulator.state[pin] = [starts[lane % len(starts)][pin] for lane in range(_LANES)]
         for _ in range(max(2, min(_MAX_CYCLES, _MAX_NODE_CYCLES // len(nodes)))):
-            vectors = {
-                node.pin: [self._input(node.pin, node.width, lane) for lane in lanes]
-                for node in nodes
-                if node.pin
-            }
-            values = evaluate_nodes(nodes, vectors, _LANES)
-            for k in (k for k in range(_LANES) if values[controller.assumed][k]):
-                lanes[k] = {pin: values[at][k] for pin, at in controller.successors[0].items()}
-                states[tuple(lanes[k].values())] = lanes[k]
+            vectors, allowed = self._stimulus.next_cycle(simulator.state)
+            simulator.step(vectors, allowed)
+            for lane in allowed:
+                state = {pin: column[lane] for pin, column in simulator.state.items()}
+                states[tuple(state.values())] = state
         for test in self._seen_in:
             held = sum(test.holds(s[test.pin]) << k for k, s in enumerate(states.values()))
             self._seen_in[test] |= held << self._samples
         self._samples += len(states)
-
-    def _input(self, pin: Pin, width: int, state: State) -> int:
-        if pin in state:
-            return state[pin]
-        if self._reset and pin == self._reset.pin:
-            return self._reset.level ^ (self._random.random() > _RESET_RATE)
-        return random_value(self._random, width)

@@ -1,4 +1,4 @@
-"""Rows of port values, from CSV or JSON Lines, as people, spreadsheets and pandas save them."""
+"""Reads rows of port values from CSV or JSON Lines, as people and their tools save them."""
 
 import csv
 import io

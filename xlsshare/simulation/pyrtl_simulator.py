@@ -1,4 +1,4 @@
-"""Running a design on PyRTL's simulator, one row of inputs for each clock cycle."""
+"""Runs a design on PyRTL's simulator, one row of inputs for each clock cycle."""
 
 import io
 import random
@@ -9,24 +9,21 @@ from typing import Any
 
 from xlsshare import limits
 from xlsshare.analysis.port_names import is_clock_name
-from xlsshare.analysis.reset import find_reset, named_reset, possible_resets
+from xlsshare.analysis.reset import find_reset, named_reset
 from xlsshare.errors import InputError
-from xlsshare.ir.boundary import Memory, Register
+from xlsshare.ir.boundary import UNKNOWN, Memory, Register
 from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.evaluate import random_vectors
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.lowering.clocking import is_pyrtl_name, on_implicit_clock
 from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import state_variables
-from xlsshare.proof.stepping import READY, STEP_RESET, VALID
-from xlsshare.readers import load
+from xlsshare.proof.stepping import READY, VALID
 from xlsshare.simulation.handshake import find_handshake
-from xlsshare.simulation.memories import first_words, without_first_words
+from xlsshare.simulation.stimulus import random_reset_levels, random_vectors
 from xlsshare.writers import block_of
 
 Row = Mapping[str, int]
-_RESET_RATE = 0.02  # of random rows
 
 
 class Simulator:
@@ -40,7 +37,7 @@ class Simulator:
     def __init__(
         self, design: Design, *, sequential: bool = False, reset: str | None = None
     ) -> None:
-        """With `sequential`, one cycle of reset comes before the first row."""
+        """Prepare a design. With `sequential`, one cycle of reset comes before the first row."""
         if reset is not None and not sequential:
             raise InputError("a reset is named only for --sequential")
         self._hardware = hardware_of(design)
@@ -50,7 +47,7 @@ class Simulator:
         self.clocks = {port.name for port in design.main.ports("input")} - self.inputs.keys()
         self._registers = {r.name: r.type.width for r in self.entity.each(Register)}
         self._memories = {memory.name: memory for memory in self.entity.each(Memory)}
-        self._block, self._state = block_of(without_first_words(self.entity))
+        self._block, self._state = block_of(_without_initial_words(self.entity))
         self._simulation: Any = None
         self.handshake = find_handshake(self.entity)
         self.reset: ResetSignal | None = None
@@ -80,7 +77,7 @@ class Simulator:
 
     @property
     def data_inputs(self) -> dict[str, int]:
-        """The inputs that every row must give, with their widths."""
+        """Return the inputs that every row must give, with their widths."""
         return {name: width for name, width in self.inputs.items() if name not in self.defaults}
 
     def random_rows(
@@ -92,16 +89,15 @@ class Simulator:
         rng = random.Random(seed)
         for reset in dict.fromkeys((self.reset, *resets)):
             if reset and reset.pin.name in self.inputs:
-                levels = (reset.level ^ (rng.random() > _RESET_RATE) for _ in range(cycles))
-                vectors[reset.pin] = list(levels)
+                vectors[reset.pin] = random_reset_levels(rng, reset, cycles)
         return [{pin.name: column[k] for pin, column in vectors.items()} for k in range(cycles)]
 
     def completed(self, row: Row) -> dict[str, int]:
-        """A row with the inputs that the simulator drives for a stepped design."""
+        """Return the row with the inputs that the simulator itself drives in a stepped design."""
         return {**self.defaults, **row}
 
     def gives_outputs(self, row: Row) -> bool:
-        """False for the reset that ends a step. That takes one cycle, and so computes nothing."""
+        """Say whether a row's outputs count. They do not during the reset that ends a step."""
         if self.handshake is None or VALID.name in row:
             return True
         reset = self.handshake.reset
@@ -139,11 +135,12 @@ class Simulator:
         raise InputError(f"{READY.name} did not come within {limits.INTERVAL} cycles")
 
     def _needs_an_edge(self) -> bool:
-        """A design with no reset starts as it is, if all its registers have initial values."""
+        """Say whether a cycle must come first: for the reset, or for registers with no start."""
         variables = state_variables(self.entity).values()
         return bool(self.reset) or any(v.initial.known != mask(v.width) for v in variables)
 
     def vcd(self) -> str:
+        """Return the waveforms of the cycles so far, as the text of a VCD file."""
         if self._simulation is None:
             raise InputError("there is no cycle to write as a VCD")
         self._simulation.tracer.print_vcd(text := io.StringIO(), include_clock=True)
@@ -155,7 +152,7 @@ class Simulator:
 
         registers = {}
         words = {
-            self._state[Memory.kind, name]: first_words(memory)
+            self._state[Memory.kind, name]: _initial_words(memory)
             for name, memory in self._memories.items()
             if memory.writes
         }
@@ -186,7 +183,7 @@ def _without_idle_clock(entity: Entity) -> Entity:
 
 
 def fitted(name: str, value: int, width: int) -> int:
-    """A value as an unsigned number of `width` bits. Raises InputError if it does not fit.
+    """Convert a value to an unsigned one of `width` bits. Raises InputError if it does not fit.
 
     A negative value is taken in two's complement.
     """
@@ -195,86 +192,18 @@ def fitted(name: str, value: int, width: int) -> int:
     return value % (1 << width)
 
 
-def assert_behaves_alike(
-    one: Any,
-    other: Any,
-    vectors: Iterable[Row] | None = None,
-    *,
-    cycles: int = 200,
-    seed: int = 0,
-    sequential: bool = False,
-    reset: str | None = None,
-) -> None:
-    """Simulate two designs side by side, and raise AssertionError at the first difference.
-
-    Each is a `Design`, a path or a `pyrtl.Block`. With no `vectors`, they are seeded random ones.
-    With `sequential`, both are first reset. A design with an interval takes a step for each row.
-    """
-    __tracebackhide__ = True  # pytest then shows the caller's line
-    one, other = (each if isinstance(each, Design) else load(each) for each in (one, other))
-    mismatch = first_mismatch(one, other, vectors, cycles, seed, sequential=sequential, reset=reset)
-    if mismatch:
-        raise AssertionError(mismatch)
-
-
-def first_mismatch(
-    one: Design,
-    other: Design,
-    vectors: Iterable[Row] | None,
-    cycles: int,
-    seed: int,
-    *,
-    sequential: bool,
-    reset: str | None,
-) -> str | None:
-    """How two designs first differ in simulation, if they do."""
-    if reset is not None and not sequential:
-        raise InputError("a reset is named only for --sequential")
-    first, second = Simulator(one), Simulator(other)
-    # Where only one design is stepped, the other is its original, and says which the reset is.
-    original, stepped = (
-        (second, first) if first.handshake and not second.handshake else (first, second)
+def _without_initial_words(entity: Entity) -> Entity:
+    """Drop the initial contents of writable memories. PyRTL takes those from a simulation."""
+    elements = (
+        replace(each, initial=UNKNOWN) if isinstance(each, Memory) and each.writes else each
+        for each in entity.elements
     )
-    ports = [{*side.inputs.items(), *side.outputs.items()} for side in (first, second)]
-    odd = ports[0] ^ ports[1]
-    if stepped.handshake:
-        added = VALID.name, READY.name, stepped.handshake.reset.pin.name, *stepped.clocks
-        odd -= {(name, 1) for name in added}
-    if odd:
-        return f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in sorted(odd))}"
-    own = original.own_reset(reset) if sequential or stepped.handshake else None
-    for side in (original, stepped):
-        side.take_reset(own, is_applied=sequential)
-    resets = [own]
-    if stepped.handshake:
-        original.defaults |= {n: v for n, v in stepped.defaults.items() if n in original.inputs}
-        if stepped.handshake.reset.pin.name in original.inputs:
-            resets.append(stepped.handshake.reset)
-    if original.opening_row is not None:
-        level = {own.pin.name: own.level} if own else {}
-        original.opening_row = dict.fromkeys(original.data_inputs, 0) | level
-    stepped.opening_row = original.opening_row
-    rows = original.random_rows(cycles, seed, resets) if vectors is None else list(vectors)
-    if not rows:
-        raise InputError("there are no vectors, so nothing would be compared")
-    for cycle, row in enumerate(rows):
-        if stepped.handshake and not original.handshake and STEP_RESET.name in row:
-            if not stepped.gives_outputs(row):  # the original has no such cycle
-                stepped.step(row)
-                continue
-            row = {name: value for name, value in row.items() if name != STEP_RESET.name}
-        ours, theirs = first.step(row), second.step(row)
-        common = [name for name in ours if name in theirs] if stepped.gives_outputs(row) else []
-        for name in (name for name in common if ours[name] != theirs[name]):
-            advice = _advice(one if original is first else other) if sequential and not own else ""
-            return (
-                f"cycle {cycle}: {name} is {ours[name]} in the first design and {theirs[name]} "
-                f"in the second, for {dict(row)}{advice}"
-            )
-    return None
+    return replace(entity, elements=tuple(elements))
 
 
-def _advice(design: Design) -> str:
-    """Ask for the reset of a design in which none was found, if some input may be it."""
-    names = " or ".join(possible_resets(hardware_of(design)))
-    return names and f"; no reset was applied: if it is {names}, name it with --reset"
+def _initial_words(memory: Memory) -> dict[int, int]:
+    """Return the initial contents by address, up to the last word that is not 0."""
+    digits = f"{memory.initial.value:b}"
+    ends = range(len(digits), 0, -memory.width)
+    words = (int(digits[max(0, end - memory.width) : end], 2) for end in ends)
+    return dict(enumerate(words, memory.offset))
