@@ -54,7 +54,7 @@ def test_wires_that_cancel_and_wires_that_nothing_reads():
 
 
 def test_one_that_has_no_value_is_left_out_with_a_note():
-    design = designs.from_verilog(module("wire [15:0] p = b, open; (* keep *) wire w = &open;"))
+    design = designs.from_verilog(module("wire [15:0] p = b; (* keep *) wire w = $random;"))
     assert "the wire w is not kept" in design.notes[0]
 
 

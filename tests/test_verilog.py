@@ -198,15 +198,13 @@ def test_several_files_includes_defines_and_parameters(project):
         ("assign y = a + 1; assign y = a - 1;", "y has more than one driver"),
         ("assign y = a +;", "syntax error"),
         ("assign y = a + misspelt;", "undeclared identifier 'misspelt'"),
-        ("wire [3:0] loose; assign y = a | loose;", "nothing drives loose"),
-        ("reg [3:0] r; always @* r[1:0] = a; assign y = r;", "nothing drives some bits of r"),
         ("logic [3:0] once = a; assign y = once;", "initial value of once is not constant"),
         ("assign y = $random;", r"\$random has no form in hardware"),
         ("reg [3:0] r; always @* begin r = 0; while (r != a * a) r++; end assign y = r;", "loop"),
         ("reg r; always @(posedge c) begin @(posedge c) r <= s; end assign y = r;", "waits"),
         ("reg r; always @(posedge c, posedge s) r <= a[0]; assign y = r;", "every event but one"),
         ("reg [3:0] r; always @* force r = a; assign y = r;", "`force` statement"),
-        ("bufif1 g(y[0], c, s);", "the primitive bufif1"),
+        ("nmos g(y[0], c, s);", "the primitive nmos"),
         (
             "reg r; always @(posedge c, posedge s, posedge a[0]) "
             "if (s) r <= 0; else if (a[0]) r <= 1; else r <= a[1]; assign y = r;",

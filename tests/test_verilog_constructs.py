@@ -245,7 +245,6 @@ def test_by_cycle(text, values):
          "tri0 w; c u(w); assign y = w;",
          "nets of different types"),
         ("assign y = a[0:3];", "is reversed"),
-        ("wire t; assign y = t === 1'bz ? a : b;", "nothing drives t"),
     ],
 )  # fmt: skip
 def test_refused_at_its_line(text, cause):

@@ -67,7 +67,8 @@ def _as_verilog(element: Element) -> object:
     match element:
         case Port(verilog_type=exact):
             array = exact._replace(enum="") if exact and exact.dimensions else None
-            return element.type.width, element.signed, element.bounds, array, element.default
+            declared = element.type.width, element.signed, element.bounds, array, element.default
+            return declared, element.floating
         case Register(reset=reset):
             asynchronous = reset if reset and reset.asynchronous else None
             return element.type.width, element.rising, asynchronous, element.initial
@@ -78,7 +79,7 @@ def _as_verilog(element: Element) -> object:
         case Memory():
             return element.width, element.size, element.offset, element.initial
     assert isinstance(element, Instance)
-    return element.module, element.ports, element.parameters
+    return element.module, element.ports, element.parameters, element.floating
 
 
 def _as_pyrtl(element: Element) -> object:

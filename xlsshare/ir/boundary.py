@@ -101,6 +101,7 @@ class Port(Element):
     failure: Exception | None = field(default=None, compare=False)  # of a PyRTL assertion
     verilog_type: VerilogType | None = None  # with dimensions, `bounds` are those of an element
     default: str = ""  # the value of a Verilog input that is left unconnected
+    floating: int = 0  # a mask of the bits of a Verilog output that nothing drives; the graph has 0
 
     def pin(self, role: str = "") -> Pin:
         return Pin(self.direction, self.name, role)
@@ -236,6 +237,7 @@ class Instance(Element):
     clock_ports: frozenset[str] | None = field(default=None, compare=False)
     through: tuple[tuple[str, str], ...] | None = field(default=None, compare=False)
     is_combinational: bool = False  # the user declares that it holds no state
+    floating: tuple[tuple[str, int], ...] = ()  # by input, as a port's
 
     def sinks(self) -> Iterator[Sink]:
         for name, direction, type_ in self.ports:

@@ -27,6 +27,7 @@ from xlsshare.readers.verilog.constants import constant_names
 from xlsshare.readers.verilog.draft import KEEP_STATE, KEEP_WIRE, Draft
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.elaboration import elaborate
+from xlsshare.readers.verilog.floating import FloatingPins, note_undriven
 from xlsshare.readers.verilog.header import top_parameters
 from xlsshare.readers.verilog.hierarchy import Hierarchy
 from xlsshare.readers.verilog.linking import ADDRESS, Linker
@@ -108,7 +109,11 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
             linker.b.source(port.pin(), port.type.width)
 
     state = LiveState(draft, drivers, linker, (write for p in processes for write in p.writes))
-    sinks = {pin: state.need(value, place) for pin, (value, place) in hierarchy.sinks.items()}
+    floating = FloatingPins(draft, linker)
+    sinks = {
+        pin: state.need_linked(floating.link(pin, value, place), place)
+        for pin, (value, place) in hierarchy.sinks.items()
+    }
     ports = {port.internalSymbol for port in top.body.portList}
     kept_wires: list[KeptWire] = []
     for signal in list(draft.signals.values()):
@@ -122,6 +127,8 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
                 linker.driver_of(signal), signal.place
             )
     state.settle()
+    floating.check_sources(state)
+    note_undriven(draft, linker.undriven)
     for index in sorted(draft.write_indices):
         linker.note_guess(index, ADDRESS)
     draft.entangled |= linker.carriers_of_tested_x()
@@ -130,8 +137,9 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
         _signal_notes(draft, linker, state, [*hierarchy.ports, *kept_wires])
     )
 
-    elements: list[Element] = [*hierarchy.ports, *state.registers()]
-    named = [*map(state.memory, state.memories), *hierarchy.boxes, *kept_wires]
+    elements: list[Element] = [*map(floating.marked, hierarchy.ports), *state.registers()]
+    kept_boxes = map(floating.marked, hierarchy.boxes)
+    named = [*map(state.memory, state.memories), *kept_boxes, *kept_wires]
     elements += sorted(named, key=lambda element: element.name)
     parameters = list(top_parameters(draft))
     graph = _graph(draft, linker, sinks | state.sinks, state.replaced)

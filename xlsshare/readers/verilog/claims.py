@@ -10,7 +10,7 @@ from xlsshare.ir.graph import Node, Pin, fan_in
 from xlsshare.ir.ops import Op
 from xlsshare.ir.substitution import substitute
 from xlsshare.readers.verilog import operators
-from xlsshare.readers.verilog.draft import UNKNOWN, Claim, Draft, Edge, Signal
+from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Claim, Draft, Edge, Signal
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.linking import Linker
 from xlsshare.readers.verilog.processes import Process
@@ -37,13 +37,15 @@ def _is_exact(draft: Draft, drivers: DriverMap, value: int, stale: set[Signal]) 
             continue
         seen.add(at)
         pending += nodes[at].args
-        if nodes[at].pin == UNKNOWN or nodes[at].pin in draft.x_tests:
+        if nodes[at].pin in (UNKNOWN, FLOATING) or nodes[at].pin in draft.x_tests:
             return False
         if signal := draft.placeholders.get(at):
             if signal.notes or signal in stale:
                 return False
-            found = (piece.driver for piece in drivers.pieces(signal, Span(0, signal.width)))
-            pending += (each.value for each in found if each and not drivers.is_storage(each))
+            for piece in drivers.pieces(signal, Span(0, signal.width)):
+                if not piece.drivers and piece.constant is None and piece.pull is None:
+                    return False
+                pending += (each.value for each in piece.drivers if not drivers.is_storage(each))
     return not pending
 
 

@@ -1,6 +1,7 @@
 """Logic that is always in force: continuous assignments, gates, and the connections of ports."""
 
 from collections.abc import Callable
+from functools import partial
 
 from pyslang.ast import ArgumentDirection
 
@@ -11,7 +12,7 @@ from xlsshare.readers.verilog.literals import digits_of
 from xlsshare.readers.verilog.processes import Process, combinational_process
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.sensitivity import read_only_in_calls
-from xlsshare.readers.verilog.slang import Expression, ExpressionKind, Symbol
+from xlsshare.readers.verilog.slang import Expression, ExpressionKind, Symbol, width_of
 from xlsshare.readers.verilog.statements import Interpreter
 
 # These operators work at the width of their context. The first can set bits above their operands'.
@@ -30,6 +31,14 @@ _GATES = {
     "buf": (Op.AND, False),
     "not": (Op.AND, True),
 }
+# For each three-state gate: the level that turns it on, and whether it inverts.
+_THREE_STATE = {
+    "bufif0": (0, False),
+    "bufif1": (1, False),
+    "notif0": (0, True),
+    "notif1": (1, True),
+}
+_PULLS = {"pulldown": 0, "pullup": 1}
 
 
 def continuously(draft: Draft, action: Action, place: Place | None) -> Process:
@@ -82,9 +91,28 @@ def connect(draft: Draft, port: Symbol, outside: Expression, interpreter: Interp
         interpreter.assigner.give_out(outside, read_port(draft, port, interpreter))
 
 
-def gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
+def gate_process(draft: Draft, instance: Symbol) -> Process:
+    """Make the process of a built-in gate, or of a pull."""
+    process = continuously(draft, partial(_gate, draft, instance), draft.place_of(instance))
+    is_pull = instance.primitiveType.name in _PULLS
+    return process._replace(drivers=[each._replace(is_pull=is_pull) for each in process.drivers])
+
+
+def _gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
     """Drive the outputs of a built-in gate, such as `nand g(y, a, b)`."""
     b, kind, terminals = draft.b, instance.primitiveType.name, list(instance.portConnections)
+    if kind in _PULLS:
+        for net in (terminal.left for terminal in terminals):
+            interpreter.assigner.assign(net, b.const(-_PULLS[kind], width_of(net.type)))
+        return
+    if kind in _THREE_STATE:
+        level, is_inverted = _THREE_STATE[kind]
+        data, control = (b.bit(interpreter.evaluator.value(each), 0) for each in terminals[1:])
+        draft.set_origin(kind, draft.place_of(instance))
+        is_on = control if level else b.not_(control)
+        value = b.mux(is_on, b.not_(data) if is_inverted else data, draft.constant("z"))
+        interpreter.assigner.give_out(terminals[0], value)
+        return
     if kind not in _GATES:
         raise InputError(f"the primitive {kind} cannot be carried")
     outputs = len(terminals) - 1 if kind in ("buf", "not") else 1

@@ -1,5 +1,6 @@
 """Sorts the members of scopes by what they add to a design, and checks how nets are driven."""
 
+import re
 from collections.abc import Iterator
 
 from pyslang.ast import ArgumentDirection, NetType, UnconnectedDrive
@@ -69,10 +70,11 @@ def strength_refusal(draft: Draft, driver: Symbol) -> InputError | None:
     Another driver or a pull can win over it, even one outside the design.
     """
     strength = getattr(driver.syntax and driver.syntax.parent, "strength", None)
-    if strength is None or strength.kind != SyntaxKind.DriveStrength:
+    if strength is None or strength.kind == SyntaxKind.ChargeStrength:
         return None
-    words = [strength.strength0.valueText, strength.strength1.valueText]
-    if sorted(words) == ["strong0", "strong1"]:
+    words = re.findall(r"[a-z]+[01]", str(strength))
+    is_pull = driver.kind == SymbolKind.PrimitiveInstance and len(driver.portConnections) == 1
+    if {word[:-1] for word in words} <= ({"pull", "weak"} if is_pull else {"strong"}):
         return None
     cause = f"a driver of the strength ({', '.join(words)}) cannot be carried"
     return InputError(cause, draft.place_of(driver))

@@ -5,7 +5,7 @@ node that stands for a whole signal. Linking later puts each signal's drivers in
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Attributes, Memory
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.excerpt import excerpt
-from xlsshare.ir.graph import Origin, Pin
+from xlsshare.ir.graph import Node, Origin, Pin
 from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, Op
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.readers.verilog.effects import changed_by, names_assigned
@@ -63,6 +63,12 @@ class Signal:
     word_width: int = 0  # of one element; with no dimensions, of the whole
     notes: list[str] = field(default_factory=list)  # told if the design needs this signal
 
+    @property
+    def net_kind(self) -> object:
+        """Give slang's kind of net, such as wire or tri1. None for a variable."""
+        is_net = self.symbol is not None and self.symbol.kind == SymbolKind.Net
+        return self.symbol.netType.netKind if is_net else None
+
 
 class Edge(NamedTuple):
     """The rising or the falling edge of a one-bit node."""
@@ -77,6 +83,7 @@ class FlipFlop(NamedTuple):
     clock: Edge
     resets: tuple[tuple[Edge, int], ...] = ()  # asynchronous, each with the value that it loads
     refusal: str = ""  # why no flip-flop behaves like this, should the design need it
+    on_clock: int | None = None  # what it takes on a clock edge, whatever level the resets have
 
 
 class Driver(NamedTuple):
@@ -90,6 +97,7 @@ class Driver(NamedTuple):
     assigned: int | None = None  # while this bit is 0, a combinational process holds the value
     flip_flop: FlipFlop | None = None
     is_blocking: bool = True  # assigned with `=`, and not with `<=`
+    is_pull: bool = False  # a `pullup` or a `pulldown`, which yields to any other driver
 
     @property
     def span(self) -> Span:
@@ -121,6 +129,19 @@ class XTest(NamedTuple):
     left: int
     right: int | None
     place: Place | None
+    wildcards: str = ""  # of a `casez`
+
+
+class Match(NamedTuple):
+    """An equality that gives x and z a meaning: a `case` item, `===`, `==?` or `inside`."""
+
+    left: int
+    right: int
+    wildcards: tuple[str, str]  # for each side, the digits that match anything
+    gives_x: bool  # any other x or z makes the result x; otherwise it equals only itself
+    plain: int  # the test as it is while every bit is 0 or 1
+    place: Place | None
+    earlier: Sequence[int] = ()  # tests that win over this one, and that only wildcards overlap
 
 
 class Arm(NamedTuple):
@@ -149,6 +170,12 @@ class NotAMemoryError(Exception):
         self.array = array
 
 
+def always_holds(b: Builder, bit: int) -> bool:
+    """Say whether the gates, selects and comparisons behind a bit make it 1 whatever they read."""
+    claim, _ = excerpt(b.nodes, [bit], lambda at: b.nodes[at].op in _CONTROL_OPS)
+    return bool(prove(claim, _MAX_SOLVER_STEPS).holds)
+
+
 class Draft:
     """The signals of a design, and one builder that holds the logic of all its processes."""
 
@@ -166,13 +193,16 @@ class Draft:
         self.memory_reads: dict[Pin, MemoryRead] = {}
         self.aliases: dict[Symbol, Expression] = {}  # inout ports, and what they are joined to
         self.branch_places: set[Place] = set()
-        # The equalities in which an x matches anything, each with the width that it compares.
-        self.wildcard_tests: dict[int, int] = {}
-        self.dead_statements: dict[int, Statement] = {}  # that a constant condition switched off
+        self.matches: dict[int, Match] = {}
         self.errors: dict[Pin, InputError] = {}
         self.write_indices: set[int] = set()
         # Variables whose meaning may depend on what their module's ports are tied to.
         self.entangled: set[Symbol] = set()
+        # The outputs, and inputs of boxes, at which the entity gives 0 or 1 for some x or z that
+        # came from an undriven signal or a bus.
+        self.lossy_sinks: set[Pin] = set()
+        # The inputs, and outputs of boxes, that are taken to be 0 or 1 where a z would matter.
+        self.z_sensitive: set[Pin] = set()
         self.x_tests: dict[Pin, XTest] = {}
         # Variables whose values cannot be known, with the error to raise if the design needs one.
         self.unreadable: dict[Symbol, InputError] = {}
@@ -300,7 +330,7 @@ class Draft:
         self.errors[pin] = error
         return self.b.source(pin, width)
 
-    def x_test(self, left: int, right: int | None, place: Place | None) -> int:
+    def x_test(self, left: int, right: int | None, place: Place | None, wildcards: str = "") -> int:
         """Make the bit for a test that looks for x or z. Linking sees what wires bring to it."""
         ours = self.known_digits(left)
         if ours is not None and right is None:
@@ -308,8 +338,16 @@ class Draft:
         if ours is not None and right is not None and (theirs := self.known_digits(right)):
             return self.b.const(ours == theirs, 1)
         pin = Pin("x test", str(len(self.x_tests)))
-        self.x_tests[pin] = XTest(left, right, place)
+        self.x_tests[pin] = XTest(left, right, place, wildcards)
         return self.b.source(pin, 1)
+
+    def match(self, match: Match) -> int:
+        """Make the bit for a match. It has a node of its own, by which linking knows it."""
+        if self.b.constant(match.plain) is not None:
+            return match.plain
+        node = self.b.verbatim(Node(Op.AND, 1, (match.plain, match.plain)))
+        self.matches[node] = match
+        return node
 
     def default_value(self, width: int, *, is_two_state: bool) -> int:
         """What a variable holds until it is assigned, and what a read past its end gives."""
@@ -374,9 +412,7 @@ class Draft:
     def is_always_true(self, bit: int) -> bool:
         """Whether the conditions behind a bit cover every case, as `if (a) .. else if (!a)` do."""
         if bit not in self._is_always:
-            nodes = self.b.nodes
-            claim, _ = excerpt(nodes, [bit], lambda at: nodes[at].op in _CONTROL_OPS)
-            self._is_always[bit] = bool(prove(claim, _MAX_SOLVER_STEPS).holds)
+            self._is_always[bit] = always_holds(self.b, bit)
         return self._is_always[bit]
 
     # Places

@@ -12,7 +12,7 @@ from xlsshare.readers.verilog.draft import Draft, NotAMemoryError, Signal
 from xlsshare.readers.verilog.effects import STEPS, indices_of
 from xlsshare.readers.verilog.known_values import CONSTANT_SYMBOLS, known_value, text_of
 from xlsshare.readers.verilog.literals import digits_of
-from xlsshare.readers.verilog.matching import case_equal, wildcard_equal
+from xlsshare.readers.verilog.matching import case_equal, identical, wildcard_equal
 from xlsshare.readers.verilog.memories import MemoryPorts, address_of
 from xlsshare.readers.verilog.operators import Operand
 from xlsshare.readers.verilog.segments import Span
@@ -338,16 +338,15 @@ class Evaluator:
         else:
             x, y = self.operand(left), self.operand(right)
         width = width_of(expression.type)
-        if operator in _CASE_EQUALITIES and self.draft.digits(b.concat(x.value, y.value)).strip(
-            "-"
-        ):
-            is_same = self.draft.x_test(x.value, y.value, self.draft.start_of(expression))
+        place = self.draft.design.sources.place(left.sourceRange.end)
+        if operator in _CASE_EQUALITIES:
+            self.draft.set_origin("eq", place)
+            is_same = identical(self.draft, x.value, y.value)
             return is_same if operator == BinaryOperator.CaseEquality else b.not_(is_same)
         if (known := self._four_state(expression, x.value, y.value)) is not None:
             return known
         if operator in (BinaryOperator.Divide, BinaryOperator.Mod) and b.constant(y.value) == 0:
             return self.draft.unknown(width)
-        place = self.draft.design.sources.place(left.sourceRange.end)
         self.draft.set_origin(operators.KINDS.get(operator, "eq"), place)
         return operators.binary(b, operator, x, y, width)
 

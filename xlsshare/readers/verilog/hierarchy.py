@@ -90,7 +90,9 @@ class Hierarchy:
             elif kind == SymbolKind.Instance:
                 self._add_instance(member)
             elif kind == SymbolKind.PrimitiveInstance:
-                self._add_action(partial(connections.gate, draft, member), member, member.delay)
+                if member.delay:
+                    draft.note_delay(draft.place_of(member))
+                self._jobs.append(partial(connections.gate_process, draft, member))
                 self._check_strength(member, list(member.portConnections))
             elif kind == SymbolKind.UninstantiatedDef:
                 self._add_box(box_like(draft, member, self._unknown_boxes.get(member.name)))

@@ -10,11 +10,13 @@ from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Initial
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import WIRE, Node, Pin, fan_in
-from xlsshare.ir.ops import CHOICES, GATES, SHIFTS, Op
+from xlsshare.ir.ops import CHOICES, GATES, Op
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import cut_runs, follow
-from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Draft, Driver, Signal, XTest
-from xlsshare.readers.verilog.drivers import DriverMap
+from xlsshare.readers.verilog.draft import FLOATING, Draft, Driver, Match, Signal, XTest
+from xlsshare.readers.verilog.drivers import DriverMap, Piece
+from xlsshare.readers.verilog.four_state import FourState, FourStateLogic, WrittenZ
+from xlsshare.readers.verilog.nets import Nets
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import Symbol
 
@@ -65,7 +67,10 @@ class Linker:
         self._parts: dict[Signal, dict[Span, list[Run]]] = {}
         self._split: set[int] = set()  # bitwise operators that are linked one bit at a time
         self._storage_nodes: dict[Driver, int] = {}
-        self._x = self.b.source(UNKNOWN, 1)
+        self.logic = FourStateLogic(self.b)
+        self.nets = Nets(self.logic)
+        self.undriven: dict[Signal, list[Span]] = {}
+        self._x = self.logic.x
         self._carrying_x: set[Symbol] = set()
         self._is_x_tested = False  # whether an x that came through a wire decided some test
         # For a draft node behind which some x was given a value, the place where that was.
@@ -73,12 +78,26 @@ class Linker:
 
     def value(self, at: int) -> int:
         """A value of the draft, linked. An x reads as 0."""
-        return self._without_x(self._runs(at))
+        return self.logic.node(self._runs(at))
+
+    def four_state(self, at: int) -> FourState:
+        """Link a value of the draft, with the logic that says when its bits are x or z."""
+        return self.logic.unpack(self._runs(at))
+
+    def is_undriven(self, bit: int) -> bool:
+        """Say whether a bit of the draft is x or z at all times, because nothing drives it."""
+        return self.four_state(bit).unknown == [self.logic.one]
+
+    def condition(self, at: int) -> int:
+        """Link bits that enable something. An undriven one does not."""
+        value = self.logic.known_ones(self.four_state(at))
+        self.note_guess(at, CONDITION)
+        return value
 
     def constant(self, at: int) -> Initial | None:
         """The 0s and 1s of a value of the draft, or None if it is not made of 0, 1 and x."""
         value = known = low = 0
-        for run in self._runs(at):
+        for run in self.logic.plain(self._runs(at)):
             if run.base == CONSTANT:
                 value |= run.start << low
                 known |= (1 << run.width) - 1 << low
@@ -95,7 +114,7 @@ class Linker:
 
     def driver_of(self, signal: Signal) -> int:
         """What drives a whole signal, even one that is cut."""
-        return self._without_x(self._finish(self._signal(signal, Span(0, signal.width))))
+        return self.logic.node(self._finish(self._signal(signal, Span(0, signal.width))))
 
     def known_value(self, signal: Signal) -> int | None:
         """The linked value of a signal, if all of it has been linked. Links nothing more."""
@@ -104,7 +123,7 @@ class Linker:
             if span.low <= done < span.high:
                 runs += cut_runs(parts[span], done - span.low, span.high - done)
                 done = span.high
-        return self._without_x(runs) if done == signal.width else None
+        return self.logic.node(runs) if done == signal.width else None
 
     def storage_node(self, driver: Driver) -> int:
         """The source that stands for the output of a flip-flop or a latch."""
@@ -202,6 +221,10 @@ class Linker:
             return (yield from self._signal(signal, Span(low, low + width)))
         if node.pin in self._draft.x_tests:
             return (yield from self._x_test(self._draft.x_tests[node.pin]))
+        if base in self._draft.matches:
+            return (yield from self._match(base, self._draft.matches[base]))
+        if node.pin == FLOATING:
+            return self.logic.undriven(1, floats=True, written=WrittenZ())
         if node.pin:
             return [Run(self.b.source(node.pin, node.width), low, width)]
         if base in self._split and width > 1:
@@ -221,44 +244,42 @@ class Linker:
         """
         self.signals[signal] = None
         runs: list[Run] = []
-        for part, driver, constant, error in self._drivers.pieces(signal, span):
-            if driver and self._drivers.is_storage(driver):
-                runs.append(Run(self.storage_node(driver), part.low - driver.low, part.width))
-            elif driver:
-                linked = yield from self._value(self._drivers.bits(driver, part))
-                runs += self._with_floating_refused(linked, signal, driver.place)
-            elif constant is not None:
-                linked = yield from self._value(constant)
-                if any(run.base not in (CONSTANT, self._x) for run in linked):
-                    cause = f"the initial value of {signal.name} is not constant; use `assign`"
-                    error = self.fault_behind(linked) or InputError(cause, signal.place)
-                    linked = [self._error(error, part.width)]
-                runs += linked
-            elif error:
-                runs.append(self._error(error, part.width))
+        for piece in self._drivers.pieces(signal, span):
+            runs += yield from self._piece(signal, piece)
         self._parts.setdefault(signal, {})[span] = runs
         if signal.symbol is not None:
             rank = signal.name.count("."), signal.width, signal.name
-            for run in runs:
+            for run in self.logic.plain(runs):
                 self.names[run.base] = min(rank, self.names.get(run.base, rank))
-                if run.base == self._x:
-                    self._carrying_x.add(signal.symbol)
+            if self.logic.has_x(runs) or self.logic.is_packed(runs):
+                self._carrying_x.add(signal.symbol)
         return runs
 
-    def _with_floating_refused(
-        self, runs: list[Run], signal: Signal, place: Place | None
-    ) -> list[Run]:
-        return [
-            self._floating(run, f"{signal.name}: ", place) if self._is_floating(run) else run
-            for run in runs
-        ]
-
-    def _is_floating(self, run: Run) -> bool:
-        return run.base != CONSTANT and self.b.nodes[run.base].pin == FLOATING
-
-    def _floating(self, run: Run, prefix: str, place: Place | None) -> Run:
-        error = InputError(f"{prefix}a three-state value (z) cannot be carried", place)
-        return self._error(error, run.width)
+    def _piece(self, signal: Signal, piece: Piece) -> _Task:
+        """The task that links some bits of a signal which are driven alike."""
+        part, logic = piece.span, self.logic
+        if piece.error:
+            return [self._error(piece.error, part.width)]
+        if piece.constant is not None:
+            linked = yield from self._value(piece.constant)
+            if all(run.base in (CONSTANT, self._x) for run in logic.plain(linked)):
+                return logic.located(linked, signal.place)
+            cause = f"the initial value of {signal.name} is not constant; use `assign`"
+            error = self.fault_behind(logic.plain(linked)) or InputError(cause, signal.place)
+            return [self._error(error, part.width)]
+        values = []
+        for driver in piece.drivers:
+            if self._drivers.is_storage(driver):
+                values.append([Run(self.storage_node(driver), part.low - driver.low, part.width)])
+            else:
+                linked = yield from self._value(self._drivers.bits(driver, part))
+                values.append(logic.located(linked, driver.place, is_net=bool(signal.net_kind)))
+        if not values and piece.pull is None:
+            self.undriven.setdefault(signal, []).append(part)
+        try:
+            return self.nets.resolve(signal, piece, values)
+        except InputError as error:
+            return [self._error(error, part.width)]
 
     def _error(self, error: InputError, width: int) -> Run:
         pin = Pin("error", str(len(self.errors)))
@@ -282,25 +303,21 @@ class Linker:
                 runs = [Run(CONSTANT, 0, draft.width(arg))]
             else:
                 runs = yield from self._value(arg)
-            operands.append(
-                [self._floating(r, "", place) if self._is_floating(r) else r for r in runs]
-            )
+            operands.append(self.logic.located(runs, place))
             if node.op is Op.SELECT:
                 is_skipped = is_decided or (is_test and runs == [Run(CONSTANT, 0, 1)])
                 is_decided = is_decided or (is_test and runs == [Run(CONSTANT, 1, 1)])
         self.b.origin = origin
-        if width := self._draft.wildcard_tests.get(bits.base):
-            self._note_lost_wildcards(node, operands, place)
-            operands = self._without_wildcards(*(cut_runs(runs, 0, width) for runs in operands))
         if node.op is Op.TWO_STATE:
             self.note_guess(node.args[0], "a two-state value, which a simulator makes 0")
             self._guessed.pop(bits.base, None)
-        elif any(run.base == self._x for runs in operands for run in runs):
+        elif any(map(self.logic.has_x, operands)):
             self._guessed.setdefault(bits.base, place)
-        if self._guessed and node.op is Op.SELECT and place in self._draft.branch_places:
+        is_branch = place in self._draft.branch_places
+        if self._guessed and node.op is Op.SELECT and is_branch:
             for test in node.tests:
                 self.note_guess(test, CONDITION)
-        return self._made(node.op, bits.width, operands)
+        return self.logic.make(node.op, bits.width, operands, is_branch=is_branch)
 
     # x
 
@@ -315,105 +332,67 @@ class Linker:
 
     def carriers_of_tested_x(self) -> set[Symbol]:
         """Give the signals that are partly x, if any such x may have decided a test."""
-        return self._carrying_x if self._is_x_tested else set()
+        is_tested = self._is_x_tested or self.nets.has_resolved_z
+        return self._carrying_x if is_tested else set()
 
     def _x_test(self, test: XTest) -> _Task:
-        """The task that decides a test for x or z, from the x bits that wires bring to it.
+        """The task that decides a test for x or z, from the x and z bits that wires bring to it.
 
         Any other bit is taken to be 0 or 1, as it is in hardware.
         """
-        b, sides = self.b, []
+        b, logic, sides = self.b, self.logic, []
         for value in (test.left, *([] if test.right is None else [test.right])):
             runs = yield from self._value(value)
             self.note_guess(value, "a test for x, which a simulator finds")
-            from_wires = sum(run.width for run in runs if run.base == self._x)
-            self._is_x_tested |= from_wires > self._draft.digits(value).count("x")
-            sides.append([run.cut(k, 1) for run in runs for k in range(run.width)])
-        bits = [bit for side in sides for bit in side]
-        for bit in (bit for bit in bits if bit.base != CONSTANT):
-            if b.nodes[bit.base].pin in self.errors:  # it may be z
-                return [bit]
-        letters = [[self._letter(bit) for bit in side] for side in sides]
-        if any(bit.base != CONSTANT and not self._letter(bit) for bit in bits):
+            is_wired = self._draft.known_digits(value) is None
+            self._is_x_tested |= is_wired and (logic.has_x(runs) or logic.is_packed(runs))
+            sides.append(runs)
+        signals = [run for side in sides for run in logic.plain(side) if run.base != CONSTANT]
+        for run in signals:
+            if b.nodes[run.base].pin in self.errors:  # it may be z
+                return [run.cut(0, 1)]
+        if any(run.base != self._x for run in signals):
+            self.nets.take_as_driven(signals, is_certain_to_matter=True)
             text = "in hardware no signal is x or z, so this test never finds one"
             self._draft.note(test.place, f"{text}; in a simulation of the source it may")
         if test.right is None:
-            return b.runs(b.const(any(letters[0]), 1))
-        if letters[0] != letters[1]:
-            return b.runs(b.const(0, 1))
-        known = [[bit for bit in side if not self._letter(bit)] for side in sides]
-        return b.runs(b.two_state(b.eq(*map(b.wire, known))) if known[0] else b.const(1, 1))
+            return b.runs(b.or_(*dict.fromkeys(logic.with_written_x(sides[0]).unknown)))
+        is_equal, differs = logic.compare(sides[0], sides[1], (test.wildcards, test.wildcards))
+        return b.runs(b.and_(b.two_state(is_equal), b.not_(differs)))
 
-    def _letter(self, bit: Run) -> str:
-        """Give "x" or "z" for a linked bit that is one, and otherwise ""."""
-        return "x" if bit.base == self._x else "z" if self._is_floating(bit) else ""
+    def _match(self, node: int, match: Match) -> _Task:
+        """The task that links an equality in which a wire may bring an x or a z to either side."""
+        b, logic, linked = self.b, self.logic, {}
+        for side in sorted((match.left, match.right)):
+            linked[side] = yield from self._value(side)
+        left, right = linked[match.left], linked[match.right]
+        self.nets.take_as_driven(logic.plain(left + right), is_certain_to_matter=False)
+        if "x" in match.wildcards[1]:
+            self._note_lost_wildcards(match, left + right)
+        if not logic.has_x(left + right) and not logic.is_packed(left + right):
+            return (yield from self._value(match.plain))
+        self._is_x_tested = True
+        overriding = [logic.zero]
+        for test in match.earlier:
+            overriding.append(logic.node((yield from self._value(test))))
+        b.origin = self._draft.b.origins[node]
+        is_equal, differs = logic.compare(left, right, match.wildcards)
+        holds = b.and_(is_equal, b.not_(differs), b.not_(b.or_(*overriding)))
+        is_x = b.and_(is_equal, differs) if match.gives_x else logic.zero
+        return logic.pack(FourState(b.runs(holds), [is_x], [logic.zero]))
 
-    def _note_lost_wildcards(self, test: Node, operands: list[list[Run]], at: Place | None) -> None:
+    def _note_lost_wildcards(self, match: Match, sides: list[Run]) -> None:
         """Note each x that is a wildcard in a simulator, but comes through logic or a table."""
-        for arg in test.args:
-            self.note_guess(arg, "a pattern, where a simulator takes it as a wildcard")
-        pins = (
-            self.b.nodes[run.base].pin for runs in operands for run in runs if run.base != CONSTANT
-        )
+        for side in (match.right,) if match.gives_x else (match.left, match.right):
+            self.note_guess(side, "a pattern, where a simulator takes it as a wildcard")
+        pins = (self.b.nodes[run.base].pin for run in sides if run.base != CONSTANT)
         for table in (
             self._draft.memory_reads[p].memory for p in pins if p in self._draft.memory_reads
         ):
             words = self._drivers.initial_values(table, Span(0, table.width))
             if any("x" in self._draft.digits(word) for _, word in words if word is not None):
                 text = f"a simulator takes an x in {table.name} as a wildcard here"
-                self._draft.note(at, f"{text}; the netlist, like synthesis, does not")
-
-    def _without_wildcards(self, left: list[Run], right: list[Run]) -> list[list[Run]]:
-        """The sides of an equality, with 0 in both wherever a wire brought an x to either."""
-        if all(run.base != self._x for run in (*left, *right)):
-            return [left, right]
-        self._is_x_tested = True
-        width, zero = sum(run.width for run in left), Run(CONSTANT, 0, 1)
-        pairs = [(*cut_runs(left, bit, 1), *cut_runs(right, bit, 1)) for bit in range(width)]
-        cared = [(zero, zero) if self._x in (p.base, q.base) else (p, q) for p, q in pairs]
-        return [list(side) for side in zip(*cared, strict=True)]
-
-    def _made(self, op: Op, width: int, operands: list[list[Run]]) -> list[Run]:
-        """Make an operator on linked operands, some bits of which may be x.
-
-        An x is a value that the author does not care about. A select drops the arms that are all x,
-        gates and shifted values take an x bit as 0, and arithmetic on one is all x.
-        """
-        b, all_x = self.b, [Run(self._x, 0, width, 0 if width > 1 else 1)]
-        has_x = [any(run.base == self._x for run in runs) for runs in operands]
-        values = [self._without_x(runs) for runs in operands]
-        if not any(has_x) or op is Op.TWO_STATE:
-            return b.runs(b.make(op, width, values))
-        is_x = [all(run.base == self._x for run in runs) for runs in operands]
-        if op is Op.SELECT:
-            tests = [*values[:-1:2], b.const(1, 1)]
-            positions = [*range(1, len(values), 2), len(values) - 1]
-            reachable = []
-            for test, position in zip(tests, positions, strict=True):
-                if b.constant(test) != 0:
-                    reachable.append((test, position))
-                if b.constant(test) == 1:
-                    break
-            arms = [(test, position) for test, position in reachable if not is_x[position]]
-            if len(arms) <= 1:
-                return operands[arms[0][1]] if arms else all_x
-            return b.runs(b.select([(t, values[at]) for t, at in arms[:-1]], values[arms[-1][1]]))
-        if op is Op.INDEX:
-            if (index := b.constant(values[0])) is not None and not has_x[0]:
-                return operands[1:][min(index, len(values) - 2)]
-            while values[1:] and is_x[len(values) - 1]:
-                values.pop()
-            return b.runs(b.index(values[0], values[1:])) if values[1:] and not has_x[0] else all_x
-        if op in GATES or (op in SHIFTS and not has_x[1]):
-            return all_x if all(is_x) else b.runs(b.make(op, width, values))
-        if op is Op.EQ and not any(is_x):
-            return [Run(CONSTANT, 0, 1)]  # it is 0 or x, and never 1
-        return all_x
-
-    def _without_x(self, runs: list[Run]) -> int:
-        return self.b.wire(
-            Run(CONSTANT, 0, run.width) if run.base == self._x else run for run in runs
-        )
+                self._draft.note(match.place, f"{text}; the netlist, like synthesis, does not")
 
 
 def _is_test(node: Node, position: int) -> bool:

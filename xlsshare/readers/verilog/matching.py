@@ -1,13 +1,17 @@
-"""Makes the equalities in which an x or a z may be a wildcard: `case`, `==?` and `inside`."""
+"""Makes the equalities that give x and z a meaning: `case`, `===`, `==?` and `inside`.
 
-from xlsshare.ir.ops import Op
+The x and z digits that are written in a test are dealt with here. Linking sees to those that come
+through wires.
+"""
+
+from xlsshare.errors import Place
 from xlsshare.readers.verilog import operators
-from xlsshare.readers.verilog.draft import Draft
+from xlsshare.readers.verilog.draft import Draft, Match
 
 
 def wildcard_equal(draft: Draft, value: int, wanted: int) -> int:
     """Make `value ==? wanted`. An x on the right is a wildcard, and one on the left gives x."""
-    is_match = case_equal(draft, value, wanted, "xz")
+    is_match = _equal(draft, value, wanted, "xz", is_case=False)
     pairs = zip(draft.digits(value), draft.digits(wanted), strict=True)
     if any(ours != "-" and theirs == "-" for ours, theirs in pairs):
         return draft.b.and_(is_match, draft.unknown(1))
@@ -16,6 +20,22 @@ def wildcard_equal(draft: Draft, value: int, wanted: int) -> int:
 
 def case_equal(draft: Draft, value: int, wanted: int, wildcards: str) -> int:
     """Make the test of a `case` item. On either side, the digits `wildcards` match anything."""
+    return _equal(draft, value, wanted, wildcards, is_case=True)
+
+
+def identical(draft: Draft, left: int, right: int) -> int:
+    """Make `left === right`."""
+    b = draft.b
+    if draft.digits(b.concat(left, right)).strip("-"):
+        return draft.x_test(left, right, _place(draft))
+    plain = b.two_state(b.eq(left, right))
+    if b.constant(left) is not None or b.constant(right) is not None:
+        return plain
+    return draft.match(Match(left, right, ("", ""), False, plain, _place(draft)))
+
+
+def _equal(draft: Draft, value: int, wanted: int, wildcards: str, *, is_case: bool) -> int:
+    """Compare the bits at which neither side has one of the digits `wildcards`."""
     b = draft.b
     pairs = list(zip(draft.digits(value), draft.digits(wanted), strict=True))
     cared = {
@@ -23,22 +43,24 @@ def case_equal(draft: Draft, value: int, wanted: int, wildcards: str) -> int:
         for bit, (ours, theirs) in enumerate(reversed(pairs))
         if ours not in wildcards and theirs not in wildcards
     }
-    if any(digits[0] != digits[1] for digits in cared.values()):
-        return draft.zero  # an x or a z equals no value of a signal
-    compared = [bit for bit, digits in cared.items() if digits == "--"]
+    compared = [bit for bit, digits in cared.items() if digits[0] != digits[1] or digits == "--"]
     if not compared:
         return draft.one
     if len(compared) < len(pairs):
         value, wanted = (b.concat(*[b.bit(side, k) for k in compared]) for side in (value, wanted))
-    if len(compared) == 1 and "x" in wildcards:
-        # An equality of single bits would become a gate, which linking could not tell apart.
-        test = b.eq(b.resize(value, 2), b.resize(wanted, 2))
+    if any(cared[bit] != "--" for bit in compared):
+        return draft.x_test(value, wanted, _place(draft), wildcards)
+    if len(compared) == 1 and "x" in wildcards:  # stored fingerprints have it in this form
+        plain = b.eq(b.resize(value, 2), b.resize(wanted, 2))
+    elif len(compared) == len(pairs):
+        plain = operators.equal(b, value, wanted)
     else:
-        test = (
-            operators.equal(b, value, wanted)
-            if len(compared) == len(pairs)
-            else b.eq(value, wanted)
-        )
-    if "x" in wildcards and b.nodes[test].op is Op.EQ:
-        draft.wildcard_tests[test] = min(len(compared), b.width(b.nodes[test].args[0]))
-    return test
+        plain = b.eq(value, wanted)
+    if not wildcards and (b.constant(value) is not None or b.constant(wanted) is not None):
+        return plain
+    sides = wildcards if is_case else "", wildcards
+    return draft.match(Match(value, wanted, sides, not is_case, plain, _place(draft)))
+
+
+def _place(draft: Draft) -> Place | None:
+    return draft.b.origin.place if draft.b.origin else None

@@ -279,9 +279,12 @@ class _ClockedBlock:
                     k for k, run in enumerate(alone) if self._next(run, signal, span) != present
                 ]
                 loads = ((resets[k], self._next(overriding[k], signal, span)) for k in acting)
-                flip_flop = plain._replace(resets=tuple(loads))
+                on_clock = self._next(state, signal, span)
+                flip_flop = plain._replace(resets=tuple(loads), on_clock=on_clock)
                 # A register that ignores a reset still holds its value while that reset is active.
-                value = self._next(running if len(acting) == len(resets) else state, signal, span)
+                value = (
+                    self._next(running, signal, span) if len(acting) == len(resets) else on_clock
+                )
                 last = pieces.get(span)[0][1]
                 driver = Driver(signal, span.low, span.width, value, self._place, None, flip_flop)
                 yield driver._replace(is_blocking=bool(last and last.is_blocking))

@@ -9,7 +9,7 @@ from xlsshare.ir.boundary import Element, Initial, KeptWire, Latch, Memory, Regi
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.types import bits
-from xlsshare.readers.verilog.draft import FLOATING, Draft, Driver, Edge, MemoryWrite, Signal
+from xlsshare.readers.verilog.draft import Draft, Driver, Edge, MemoryWrite, Signal
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.linking import ADDRESS, CONDITION, Linker
 from xlsshare.readers.verilog.memories import first_address, word_spans
@@ -61,6 +61,7 @@ class LiveState:
         self._writes: dict[Signal, list[MemoryWrite]] = {}
         for write in writes:
             self._writes.setdefault(write.memory, []).append(write)
+        self.storing_z: dict[Signal, Place | None] = {}
         self._pending: list[tuple[int, Place | None]] = []
         self._seen: set[int] = set()
         self._own_clocks = OwnClocks(linker.b)
@@ -75,9 +76,28 @@ class LiveState:
         self._pending.append((value, place))
         return value
 
-    def _sampled(self, value: int, edge: Edge, into: Signal, place: Place | None) -> int:
-        """Link and need a value of the draft that is sampled on an edge, which is linked."""
-        linked = self._linker.value(value)
+    def _stored(self, value: int, into: Signal, place: Place | None) -> int:
+        """Link a value of the draft that is stored. What is stored from a floating net is x."""
+        logic, linked = self._linker.logic, self._linker.four_state(value)
+        if not all(map(logic.is_never, set(linked.floating))):
+            if linked.written and not linked.written.is_on_net:
+                cause = f"{into.name} stores a three-state value (z), which no flip-flop can"
+                raise InputError(f"{cause}; store its enable apart", linked.written.place or place)
+            self.storing_z[into] = place
+        return logic.node(linked.runs)
+
+    def _event(self, value: int, into: Signal, place: Place | None) -> int | None:
+        """Link and need a clock or a reset. None if it is always x or z, and so has no edges."""
+        logic, linked = self._linker.logic, self._linker.four_state(value)
+        if linked.unknown == [logic.one]:
+            return None
+        if not logic.is_never(linked.unknown[0]):
+            cause = f"a clock or a reset of {into.name} is x or z at times, as an undriven net is"
+            raise InputError(f"{cause}, and a simulator takes that for an edge", place)
+        return self.need_linked(logic.node(linked.runs), place)
+
+    def _sampled(self, linked: int, edge: Edge, into: Signal, place: Place | None) -> int:
+        """Need a linked value that is sampled on an edge, which is linked too."""
         sampled = self._own_clocks.after_edge(linked, edge)
         if sampled != linked:
             self._draft.entangled.add(into.symbol)
@@ -101,10 +121,9 @@ class LiveState:
     def keep_wire(self, signal: Signal) -> KeptWire | None:
         """Keep a signal that logic drives, even if nothing reads it. None for any other signal."""
         whole = Span(0, signal.width)
-        drivers = (
-            [] if signal.is_memory else [e.driver for e in self._drivers.pieces(signal, whole)]
-        )
-        if not drivers or any(each is None or self._drivers.is_storage(each) for each in drivers):
+        pieces = [] if signal.is_memory else self._drivers.pieces(signal, whole)
+        drivers = [driver for piece in pieces for driver in piece.drivers]
+        if not drivers or any(map(self._drivers.is_storage, drivers)):
             return None
         value = self._linker.value(self._draft.placeholder(signal))
         if self._linker.fault_behind(self._b.runs(value)):  # an error only if an output needs it
@@ -127,8 +146,6 @@ class LiveState:
             self._pending += [(arg, place) for arg in node.args]
             if node.pin is None:
                 continue
-            if node.pin == FLOATING:
-                raise InputError("a three-state value (z) cannot be carried", place)
             if node.pin in linker.errors:
                 raise linker.errors[node.pin]
             if node.pin in linker.storage:
@@ -156,11 +173,11 @@ class LiveState:
 
     def _latch(self, driver: Driver) -> Storage:
         assert driver.assigned is not None
-        enable = self.need(driver.assigned, driver.place)
-        self._linker.note_guess(driver.assigned, CONDITION)
+        enable = self.need_linked(self._linker.condition(driver.assigned), driver.place)
         is_inverted = self._b.nodes[enable].op is Op.NOT
         control = Control(True, self._b.not_(enable) if is_inverted else enable, not is_inverted)
-        return Storage(driver, control, self.need(driver.value, driver.place), 0)
+        d = self._stored(driver.value, driver.signal, driver.place)
+        return Storage(driver, control, self.need_linked(d, driver.place), 0)
 
     def _flip_flop(self, driver: Driver) -> Storage:
         """Link a flip-flop's clock, data and asynchronous resets.
@@ -171,14 +188,23 @@ class LiveState:
         assert flip_flop
         if flip_flop.refusal:
             raise InputError(f"{driver.signal.name}: {flip_flop.refusal}", place)
-        control = Control(False, self.need(flip_flop.clock.signal, place), flip_flop.clock.rising)
-        d = self._sampled(driver.value, Edge(control.clock, control.rising), driver.signal, place)
+        clock = self._event(flip_flop.clock.signal, driver.signal, place)
+        edge = flip_flop.clock._replace(signal=b.const(0, 1) if clock is None else clock)
+        control, data = Control(False, *edge), driver.value
+        if any(self._linker.is_undriven(reset.signal) for reset, _ in flip_flop.resets):
+            assert flip_flop.on_clock is not None
+            data = flip_flop.on_clock
+        if clock is None:
+            d = self._linker.storage_node(driver)
+        else:
+            d = self._sampled(self._stored(data, driver.signal, place), edge, driver.signal, place)
         resets, loaded = [], set[Initial | None]()
         for edge, load in flip_flop.resets:
-            signal = self.need(edge.signal, place)
+            signal = self._event(edge.signal, driver.signal, place)
             self._linker.note_guess(edge.signal, CONDITION)
-            if b.constant(signal) != 1 - edge.rising:
+            if signal is not None and b.constant(signal) != 1 - edge.rising:
                 resets.append((signal, edge.rising))
+                self._stored(load, driver.signal, place)
                 loaded.add(self._linker.constant(load))
         if not resets:
             return Storage(driver, control, d, 0)
@@ -198,16 +224,25 @@ class LiveState:
         if array not in self.memories:
             if error := self._draft.unreadable.get(array.symbol):
                 raise error
-            writes = []
-            for write in self._writes.get(array, ()):
-                edge = write.clock._replace(signal=self.need(write.clock.signal, array.place))
-                values = (write.address, write.data, write.mask)
-                address, data, lanes = (self._sampled(v, edge, array, write.place) for v in values)
-                self._linker.note_guess(write.address, ADDRESS)
-                self._linker.note_guess(write.mask, CONDITION)
-                writes.append(write._replace(clock=edge, address=address, data=data, mask=lanes))
-            self.memories[array] = LinkedMemory({}, writes)
+            writes = (self._write(write) for write in self._writes.get(array, ()))
+            self.memories[array] = LinkedMemory({}, list(filter(None, writes)))
         return self.memories[array]
+
+    def _write(self, write: MemoryWrite) -> MemoryWrite | None:
+        """Link a write port. None if nothing drives its clock."""
+        b, linker, array = self._b, self._linker, write.memory
+        clock = self._event(write.clock.signal, array, write.place)
+        if clock is None:
+            return None
+        edge, address = write.clock._replace(signal=clock), linker.four_state(write.address)
+        linker.note_guess(write.address, ADDRESS)
+        data = self._stored(write.data, array, write.place)
+        lanes = linker.condition(write.mask)
+        if linker.logic.zero != (is_lost := b.or_(*dict.fromkeys(address.unknown))):
+            lanes = b.and_(lanes, b.repeat(b.not_(is_lost), array.word_width))
+        values = linker.logic.node(address.runs), data, lanes
+        at, data, lanes = (self._sampled(value, edge, array, write.place) for value in values)
+        return write._replace(clock=edge, address=at, data=data, mask=lanes)
 
     # Elements
 
@@ -225,7 +260,7 @@ class LiveState:
                 first, last = stretch[0].driver.low - low, stretch[-1].driver.span.high - low - 1
                 name = names[signal][low]
                 if last - first + 1 < signal.word_width:
-                    name += _part_select(signal, first, last)
+                    name += part_select(signal, first, last)
                 named.append((name if name == signal.name else self._draft.new_name(name), stretch))
         for name, stretch in sorted(named, key=lambda pair: pair[0]):
             yield self._register(name, stretch)
@@ -335,7 +370,7 @@ def _stretches(pieces: list[Storage]) -> Iterator[list[Storage]]:
         yield stretch
 
 
-def _part_select(signal: Signal, first: int, last: int) -> str:
+def part_select(signal: Signal, first: int, last: int) -> str:
     """Bits of a word, counted from its least significant, as the source would select them."""
     type_ = signal.symbol.type
     if type_.isPackedArray and type_.fixedRange.width == signal.width:

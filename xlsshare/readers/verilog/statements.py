@@ -287,7 +287,13 @@ class Interpreter:
                 is_hit = any(evaluator.known_value(item) == chosen for item in expressions)
                 arms.append((b.const(is_hit, 1), body))
         may_match_several = statement.condition == CaseStatementCondition.WildcardXOrZ
-        are_exclusive = not may_match_several and self._are_exclusive(item_tests)
+        matches = self._draft.matches
+        plain = [matches[test].plain if test in matches else test for test in item_tests]
+        are_exclusive = not may_match_several and self._are_exclusive(plain)
+        if are_exclusive:
+            for number, test in enumerate(item_tests):
+                if test in matches:
+                    matches[test] = matches[test]._replace(earlier=item_tests[:number])
         if len(arms) > 1 and not are_exclusive:
             if statement.check in _PROMISES_NO_OVERLAP:
                 self._claim(Claim("unique case", place, tuple(test for test, _ in arms)))
@@ -345,10 +351,6 @@ class Interpreter:
             if test != self._draft.zero:
                 live.append((test, body))
         bodies = [*(body for _, body in live), taken]
-        if len(live) < len(arms):
-            for body in (default, *(body for _, body in arms)):
-                if body and not any(body is each for each in bodies):
-                    self._draft.dead_statements[id(body)] = body
         if not live:
             if taken:
                 self.run(taken)

@@ -1,6 +1,7 @@
 """One Verilog module: its declarations, its logic, its state and its instances."""
 
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import (
@@ -104,10 +105,12 @@ class Module:
         for port in (port for port in self.ports if port.direction == "output"):
             name, exact = self._name(port), port.verilog_type
             if exact:
-                flat, width = self._named(port.pin()), port.type.width
+                flat, width = self._partly_driven(port.pin(), port.floating), port.type.width
                 plain = _spread(name, exact._replace(enum=""), flat, width)
                 typed = _spread(name, exact, flat, width)
                 lines += typed if has_enums or not exact.enum else by_enum_macro(typed, plain)
+            elif port.floating:
+                lines.append(f"assign {name} = {self._partly_driven(port.pin(), port.floating)};")
             elif port.name not in self.shown:
                 lines.append(f"assign {name} = {self._sink(port.pin())};")
         return lines
@@ -186,6 +189,22 @@ class Module:
             return self.logic.name(self.graph.sinks[pin])
         name = self.names.fresh(str(pin))
         self.logic.lines.append(f"wire {span(node.width)}{name} = {self._sink(pin)};")
+        return name
+
+    def _partly_driven(self, pin: Pin, floating: int) -> str:
+        """Name a wire that has the value of a sink, but no driver for the bits in `floating`."""
+        if not floating:
+            return self._named(pin)
+        width, low = self.graph.nodes[self.graph.sinks[pin]].width, 0
+        value = self._named(pin) if floating != mask(width) else ""
+        name = self.names.fresh(f"{pin}_driven" if value else f"{pin}_undriven")
+        self.logic.lines.append(f"wire {span(width)}{name};")
+        for floats, bits in groupby(floating >> k & 1 for k in range(width)):
+            high = low + len(list(bits))
+            if not floats:
+                part = f"[{high - 1}:{low}]"
+                self.logic.lines.append(f"assign {name}{part} = {value}{part};")
+            low = high
         return name
 
     def _close(self, element: Element) -> Iterator[str]:
@@ -298,14 +317,16 @@ class Module:
             raise InputError(cause, box.place)
         exact_types, connections = dict(box.verilog_types), []
         for port, direction, type_ in box.ports:
-            pin, width = box.pin(port), type_.width
+            pin, width, floating = box.pin(port), type_.width, dict(box.floating).get(port, 0)
             if exact := exact_types.get(port):
                 wire = self.names.fresh(f"{pin}_typed")
                 yield f"{_element_type(exact, width)} {wire}{dimensions(exact)};"
                 if direction == "input":
-                    yield from _spread(wire, exact, self._named(pin), width)
+                    yield from _spread(wire, exact, self._partly_driven(pin, floating), width)
                 else:
                     yield f"assign {self.sources[pin]} = {_flattened(wire, exact)};"
+            elif floating:
+                wire = self._partly_driven(pin, floating)
             else:
                 is_input = direction == "input"
                 wire = (
