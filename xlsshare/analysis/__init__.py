@@ -1,1 +1,1 @@
-"""ComparisonFacts about a graph: conditions, visibility, demanded bits and order."""
+"""Analyses of an entity, which change nothing: conditions, visibility, liveness and the reset."""

@@ -1,4 +1,4 @@
-"""Cuts out of a condition the values that the facts rule out, so that more conditions exclude."""
+"""Narrows conditions to the care set: the values that the assumptions and invariants allow."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -25,7 +25,7 @@ class CareSet:
         self._applied: dict[Bdd, Bdd] = {}
 
     def applied(self, function: Bdd) -> Bdd:
-        """A function that is the same wherever the facts hold, and false in more of the rest."""
+        """AND a condition with the facts about its atoms, as far as its BDD stays small."""
         if not self._decoder.facts:
             return function
         if function not in self._applied:
@@ -52,7 +52,7 @@ class CareSet:
         return found
 
     def _at_most_one(self, invariant: Invariant) -> Bdd:
-        """An invariant, as far as it is about sources of this graph and its diagram stays small."""
+        """Build an invariant as a BDD, without tests of other graphs or past the size limit."""
         decoder, bdd = self._decoder, self._bdd
         seen, holds = FALSE, TRUE
         for pin, _, low, width, value, is_negated in invariant[:_MAX_TESTS]:
@@ -64,7 +64,7 @@ class CareSet:
         return holds
 
     def _assumed(self) -> Iterator[Bdd]:
-        """What the assumptions say of the sources of this graph."""
+        """Build the assumptions as BDDs over the sources of this graph."""
         decoder, bdd = self._decoder, self._bdd
         if not decoder.facts.assumptions:
             return
@@ -91,7 +91,7 @@ class CareSet:
 
 @lru_cache(maxsize=256)
 def _truth_table(nodes: tuple[Node, ...]) -> list[Bdd]:
-    """The last node, for each value of the sources. The first source changes fastest."""
+    """Evaluate the last node for each value of the sources. The first source changes fastest."""
     rows = 1 << sum(node.width for node in nodes if node.pin)
     vectors, low = dict[Pin, list[int]](), 0
     for node in nodes:

@@ -25,7 +25,7 @@ class ComparisonFacts:
         self._about: dict[int, Bdd] = {}
 
     def applied(self, function: Bdd) -> Bdd:
-        """The same function, less the values that its atoms can never have."""
+        """AND a condition with what is known of its comparisons, such as `!(a < b && b < a)`."""
         bdd = self._conditions.bdd
         compared = [node_of(atom) for atom in sorted(bdd.support(function))]
         comparisons = [at for at in compared if self._graph.nodes[at].op in COMPARISONS]
@@ -35,8 +35,8 @@ class ComparisonFacts:
             function = bdd.and_(function, self._about[at])
         return function
 
-    def _subject(self, at: int) -> frozenset[int]:
-        """The values that a comparison reads."""
+    def _values_read(self, at: int) -> frozenset[int]:
+        """Give the values that a comparison reads."""
         nodes = self._graph.nodes
         return frozenset(base for arg in nodes[at].args for base in bases_of(nodes, arg))
 
@@ -45,13 +45,13 @@ class ComparisonFacts:
         found: dict[frozenset[int], list[int]] = {}
         for at, node in enumerate(self._graph.nodes):
             if node.op in COMPARISONS and self._conditions.is_atom(at):
-                found.setdefault(self._subject(at), []).append(at)
+                found.setdefault(self._values_read(at), []).append(at)
         return found
 
     def _relate(self, at: int) -> Bdd:
-        """What always holds between a comparison and the others of the same values."""
+        """Build a BDD of what always holds between a comparison and others of the same values."""
         conditions, bdd, facts = self._conditions, self._conditions.bdd, TRUE
-        for other in self._by_subject.get(self._subject(at), ())[:_MAX_RELATED]:
+        for other in self._by_subject.get(self._values_read(at), ())[:_MAX_RELATED]:
             if other == at:
                 continue
             pair = (at, other)
@@ -65,7 +65,7 @@ class ComparisonFacts:
 
 @lru_cache(maxsize=4096)
 def _impossible(piece: tuple[Node, ...], left: int, right: int) -> list[int]:
-    """The values of the two bits `{right, left}` that the solver proves impossible."""
+    """List the values of the two bits `{right, left}` that the solver proves impossible."""
     found, end = [], len(piece)
     for values in range(4):
         both = [Node(Op.CONCAT, 2, (left, right)), Node(Op.CONST, 2, (), values)]

@@ -51,11 +51,11 @@ class Conditions(Decoder):
         self._known_cases: dict[tuple[int, ...], _Cases] = {}
 
     def arms(self, node: Node) -> list[tuple[Bdd, int]]:
-        """Each value of a select or an index, after the condition under which it may be taken."""
+        """Give (condition, value) for each choice of a select or an index: when it may be taken."""
         return list(zip(self._cases(node).conditions, node.choices, strict=True))
 
     def is_exact(self, node: Node) -> bool:
-        """Whether `arms` says when each value is taken, and no more."""
+        """Say whether each condition of `arms` holds only when its value is taken."""
         return self._cases(node).is_exact
 
     def _cases(self, node: Node) -> _Cases:
@@ -84,7 +84,7 @@ class Conditions(Decoder):
         return self._known_cases[key]
 
     def _each_value(self, bits: Sequence[Bdd], count: int) -> list[Bdd]:
-        """When these bits spell 0, when 1, and so on. The numbers share their low bits' tests."""
+        """Build the conditions `bits == 0`, `bits == 1` and so on, for `count` numbers."""
         tests = [TRUE] if count else []
         for bit in bits:
             ones = [self.bdd.and_(test, bit) for test in tests[: count - len(tests)]]
@@ -92,7 +92,7 @@ class Conditions(Decoder):
         return tests + [FALSE] * (count - len(tests))
 
     def are_exclusive(self, bits: Sequence[int]) -> bool:
-        """Whether at most one of these one-bit values is ever 1."""
+        """Say whether at most one of these one-bit values is ever 1."""
         seen = FALSE
         for function in map(self.care.applied, map(self.of, bits)):
             if not self.bdd.disjoint(seen, function) or self.bdd.size(seen) > MAX_PARTIAL_SIZE:
@@ -103,7 +103,7 @@ class Conditions(Decoder):
     # From functions back to nodes
 
     def separate(self, on: Bdd, off: Bdd) -> Bdd:
-        """A function of few gates that holds wherever `on` does, and nowhere that `off` does."""
+        """Find a function of few gates that is 1 wherever `on` is, and 0 wherever `off` is."""
         if (on, off) not in self._separators:
             form = self._shortest_form(on, off)
             self._forms.setdefault(form.function, form)
@@ -127,7 +127,7 @@ class Conditions(Decoder):
         return b.not_(total) if form.is_inverted else total
 
     def cubes(self, function: Bdd) -> tuple[Cube, ...] | None:
-        """A function as a sum of products, or None if that is too long."""
+        """Write a function as a sum of products. Give None if that is too long."""
         found = self._cover(function, self.bdd.not_(function))
         return found and found[0]
 
@@ -144,7 +144,11 @@ class Conditions(Decoder):
     def _cover(
         self, on: Bdd, off: Bdd, most: int = _MAX_CUBES
     ) -> tuple[tuple[Cube, ...], Bdd] | None:
-        """A sum of products that holds on `on` and not on `off`, with no code in it."""
+        """Find a sum of products that is 1 on `on` and 0 on `off`, and give it with its function.
+
+        It tests state bits, never the atoms of a one-hot code. Give None if it needs too many
+        cubes.
+        """
         bdd, codes = self.bdd, self.codes
         group = codes.top_group(on, off)
         if group is None or on == FALSE:
@@ -217,7 +221,7 @@ def _choice_of_bits(b: Builder, arms: list[tuple[int, int]], default: int) -> in
 
 
 def _hazards(cubes: Sequence[Cube]) -> list[Variable]:
-    """The atoms whose x can make a sum of products x, although the function is 1 either way.
+    """List the atoms whose x can make a sum of products x, although it is 1 for both values.
 
     `s & p | ~s & q` is x for s = x and p = q = 1, because the consensus term `p & q` is missing.
     A sum that has every such term has no hazard.

@@ -64,11 +64,11 @@ class Decoder:
         self._nodes_counted = 0
 
     def of(self, value: int, index: int = 0) -> Bdd:
-        """The function of one bit of any value."""
+        """Give one bit of any value as a BDD over atoms."""
         return self.of_run(bit_of(self.nodes, value, index))
 
     def of_run(self, run: Run) -> Bdd:
-        """The function of a run's first bit."""
+        """Give a run's first bit as a BDD over atoms."""
         if run.base == CONSTANT:
             return constant(run.start & 1)
         bit = run.base, run.start
@@ -81,12 +81,12 @@ class Decoder:
         return self.bdd.not_(function) if run.inverted else function
 
     def is_atom(self, at: int) -> bool:
-        """Whether some condition so far reads this one-bit node without looking into it."""
+        """Say whether some condition so far reads this one-bit node without looking into it."""
         known = self._known.get((at, 0))
         return known is not None and known.depth == 0
 
     def equals(self, bits: Sequence[Bdd], number: int) -> Bdd:
-        """When these bits, the least significant first, spell a number."""
+        """Build the condition that these bits, the least significant first, equal `number`."""
         literals = (f if number >> k & 1 else self.bdd.not_(f) for k, f in enumerate(bits))
         return reduce(self.bdd.and_, literals, FALSE if number >> len(bits) else TRUE)
 
@@ -121,7 +121,7 @@ class Decoder:
                 self.decoded.add(bit[0])
 
     def _combined(self, recipe: _Recipe, depth: int) -> Bdd | None:
-        """Follow a recipe whose inputs are known. None if they are too deep or too large."""
+        """Combine the BDDs of a recipe's inputs. Give None if they are too deep or too large."""
         if depth > _MAX_DECODER_DEPTH:
             return None
         functions = [self.of_run(run) for run in recipe.inputs]
@@ -145,11 +145,11 @@ class Decoder:
         return (run.cut(k, 1) for run in runs_of(self.nodes, value) for k in range(run.width))
 
     def _recipe(self, at: int, index: int) -> _Recipe | None:
-        """How to decode one bit of an operator, or None if it is to be an atom."""
+        """Say how to decode one bit of an operator, or None if it is to be an atom."""
         node, nodes = self.nodes[at], self.nodes
 
         def same_bit(value: int) -> Run:
-            """A select's tests have one bit, which serves every bit of the result."""
+            """Take the operand's bit for this result bit. A select's test has only one."""
             return bit_of(nodes, value, index % nodes[value].width)
 
         if node.op in GATES:
@@ -170,7 +170,7 @@ class Decoder:
         return None
 
     def _is_decodable(self, comparison: Node) -> bool:
-        """Whether a comparison is of a constant with a value that looks like control, not data."""
+        """Say whether a node compares a constant with a value that looks like control, not data."""
         nodes = self.nodes
         for node in nodes[self._nodes_counted :]:
             if node.op in COMPARISONS and any(nodes[arg].op is Op.CONST for arg in node.args):

@@ -1,4 +1,4 @@
-"""Where a node may not go: across clock domains, or anywhere if a glitch on it would matter."""
+"""Clock domains, which no fold may cross, and the logic that must not change lest it glitch."""
 
 from collections.abc import Hashable
 
@@ -10,13 +10,16 @@ Domain = frozenset[Hashable]
 
 
 def frozen_nodes(entity: Entity) -> set[int]:
-    """The logic that drives a clock, an asynchronous reset or a latch's enable."""
+    """Collect the logic that drives a clock, an asynchronous reset or a latch's enable."""
     graph = entity.graph
     return fan_in(graph.nodes, (graph.sinks[sink.pin] for sink in entity.sinks if sink.frozen))
 
 
 def domains(entity: Entity) -> list[Domain]:
-    """For each node, the clocks of the state that it reads or feeds. A black box has its own."""
+    """Give, for each node, the clocks of the state that it reads or feeds.
+
+    A black box counts as a clock of its own.
+    """
     graph = entity.graph
 
     def edge(clock: Clock) -> Domain:

@@ -57,6 +57,7 @@ class Liveness(Visibility):
     # Which registers are data
 
     def _pinned(self, entity: Entity, facts: Facts, kept: Collection[str]) -> dict[int, str]:
+        """Find the registers that must stay as they are, each with the reason."""
         graph, clocks, known = entity.graph, domains(entity), facts.pins
         marked = {each.name for each in entity.each(Register) if each.attributes}
         pinned = {}
@@ -75,7 +76,7 @@ class Liveness(Visibility):
         return pinned
 
     def _control_registers(self) -> set[int]:
-        """The narrow registers, those that a condition reads, and those that feed such bits."""
+        """Find the control registers: narrow ones, those that conditions read, and their fan-in."""
         graph, conditions = self._graph, self.conditions
         tests = {test for node in graph.nodes if node.op in CHOICES for test in node.tests}
         tests |= {
@@ -98,7 +99,7 @@ class Liveness(Visibility):
     # The fixed point
 
     def _find(self, sinks: Iterable[Sink]) -> None:
-        """Start from all sinks but the data of data registers, and go on while anything grows."""
+        """Propagate visibility back from the sinks and through data registers, to a fixed point."""
         data = {write.value for at in self.live for write in self.variables[at].writes}
         super()._find(sink for sink in sinks if sink.pin not in data)
         self._queue, self._changed = [], set(self.live)
@@ -126,9 +127,9 @@ class Liveness(Visibility):
                 heapq.heappush(self._queue, -at)
 
     def _need_conditional_writes(self) -> None:
-        """Take it that a register which can hold is only written with what will be read.
+        """Assume that every value written to a register with an enable will be read.
 
-        That ends a long chain of registers in one round, where each link would take its own.
+        This is safe, and settles a long chain of registers in one round, not one round for each.
         """
         nodes, sinks = self._graph.nodes, self._graph.sinks
         for at in self.live:
@@ -141,13 +142,13 @@ class Liveness(Visibility):
                         self._add(arm, FALSE if arm == at else taken)
 
     def _feeds(self, select: Node, d: int) -> bool:
-        """Whether a select is the next value `d` of a register, or that but for a reset."""
+        """Say whether a select is the next value `d`, or is an arm of it, as under a reset."""
         nodes = self._graph.nodes
         arms = nodes[d].choices if nodes[d].op in CHOICES else ()
         return any(nodes[at] == select for at in (d, *arms))
 
     def _update(self, at: int) -> None:
-        """Make a register live wherever it is visible, and pass that on to what it is given."""
+        """Make a register live wherever it is visible, and propagate that to its next value."""
         bdd, variable, sinks = self.bdd, self.variables[at], self._graph.sinks
         others = {atom for atom in bdd.support(self.of[at]) if node_of(atom) not in self._control}
         live = bdd.or_(self.live[at], bdd.exists(self.of[at], others))
@@ -178,7 +179,10 @@ class Liveness(Visibility):
     # Conditions, one change of state later
 
     def _after(self, function: Bdd, reset: AsynchronousReset | None) -> Bdd:
-        """When a condition may hold after the clock edge, or after an asynchronous reset."""
+        """Give a condition on this cycle under which `function` may hold after the next event.
+
+        The event is the asynchronous `reset`, or the clock edge if that is None.
+        """
         bdd, codes, done = self.bdd, self.conditions.codes, {TRUE: TRUE, FALSE: FALSE}
 
         def visit(f: Bdd) -> Bdd:
@@ -205,7 +209,7 @@ class Liveness(Visibility):
         return visit(function)
 
     def _next_bit(self, atom: Variable, reset: AsynchronousReset | None) -> Bdd:
-        """The value of a state bit after the clock edge, or after an asynchronous reset."""
+        """Give the value of a state bit after the clock edge, or after an asynchronous reset."""
         at, number = run_of(atom)[:2]
         conditions, variable, sinks = self.conditions, self.variables[at], self._graph.sinks
         value = conditions.of(at, number)

@@ -67,13 +67,13 @@ class Analyses:
         return [at for at, node in enumerate(nodes) if node.is_operator and at not in self.pinned]
 
     def late_atoms(self, function: Bdd) -> list[Variable]:
-        """The atoms of a condition that come out of logic, the latest to arrive first."""
+        """List the atoms of a condition that come out of logic, the latest to arrive first."""
         estimate = self.estimate
         late = [atom for atom in self.bdd.support(function) if estimate.before[node_of(atom)]]
         return sorted(late, key=lambda atom: (-estimate.arrival[node_of(atom)], atom))
 
     def steering(self, members: Sequence[int]) -> list[Bdd]:
-        """For each member of a unit, the condition under which the unit works for it.
+        """Give, for each member of a unit, the condition under which the unit works for it.
 
         It starts as the member's visibility. Late atoms are then dropped, the latest first, as
         long as the members that excluded each other still do.

@@ -10,7 +10,7 @@ from xlsshare.ir.ops import Op, mask
 
 
 def may_be_x_nodes(entity: Entity) -> list[bool]:
-    """For each node, whether it depends on state with no initial value, or on a black box.
+    """Say, for each node, whether it depends on state with no initial value, or on a black box.
 
     A register that has an initial value may still be given an x later.
     """
@@ -35,7 +35,7 @@ def may_be_x_nodes(entity: Entity) -> list[bool]:
 
 
 def fallback_nodes(entity: Entity, may_be_x: list[bool]) -> set[int]:
-    """What the outputs show while each condition that may be x is: an `if` takes its `else`."""
+    """Collect the nodes that outputs show while conditions are x, and `if` takes its `else`."""
     graph = entity.graph
     found = {node for pin, node in graph.sinks.items() if pin.kind == "output"}
     for at in reversed(range(len(graph.nodes)) if any(may_be_x) else ()):

@@ -22,7 +22,7 @@ class MuxUse(NamedTuple):
 
 
 def find_mux_uses(graph: Graph) -> dict[int, list[MuxUse]]:
-    """The uses of each operator. A select with one reader counts as part of that reader's tree."""
+    """Find the select arms that each operator feeds. Nested selects count as one multiplexer."""
     nodes = graph.nodes
     trees: dict[int, tuple[int, int]] = {}  # for an inner select: its root, and its offset there
     arm_counts: dict[int, int] = {}

@@ -52,7 +52,7 @@ class OneHotCodes:
         self._codes |= {atom: (group, k) for k, (atom, _) in enumerate(literals, 1)}
 
     def function_of(self, atom: Variable) -> Bdd:
-        """A bit in terms of its code, or else as an atom of its own."""
+        """Give a state bit as a test of its group's code, or as a plain variable if it has none."""
         if atom not in self._codes:
             return self._bdd.variable(atom)
         group, number = self._codes[atom]
@@ -67,12 +67,12 @@ class OneHotCodes:
         return holds if group.literals[number - 1][1] else self._bdd.not_(holds)
 
     def top_group(self, *functions: Bdd) -> Group | None:
-        """The group whose code is nearest the root of these functions, if any is in them."""
+        """Give the group whose code is nearest the root of these functions, if any is in them."""
         top = max(self._bdd.nodes[function][0] for function in functions)
         return self._groups[top] if is_code(top) else None
 
     def given(self, function: Bdd, group: Group, number: int) -> Bdd:
-        """What is left of a function for one code of its top group."""
+        """Give the cofactor of a function for `code == number`. The group must be its top group."""
         for position, variable in enumerate(group.code, 1):
             function = self._bdd.cofactors(function, variable)[
                 number >> len(group.code) - position & 1
@@ -80,7 +80,7 @@ class OneHotCodes:
         return function
 
     def cases(self, function: Bdd, group: Group, usual: Bdd) -> Iterator[tuple[Literal, int, Bdd]]:
-        """Each literal of the top group, its code and what it leaves, unless that is `usual`."""
+        """Give (literal, code, cofactor) for each literal whose cofactor is not `usual`."""
         pending = [(function, 0, 0)]
         while pending:
             rest, depth, number = pending.pop()

@@ -163,14 +163,20 @@ class _Evidence:
         return FoundReset(candidates=tuple(each.signal.pin.name for each in likely))
 
     def _may_be_reset(self, found: _Candidate) -> bool:
-        """An input that forces nothing may load a seed, guard a memory, or be there for later."""
+        """Say whether an input is a candidate: by its wiring, or by its name and what it forces.
+
+        A plainly named one need force nothing: it may load a seed, guard a memory, or be unused.
+        """
         name, is_read = reset_name(found.signal.pin.name), found.signal.pin in self._graph.sources
         if found.is_wired or name is None:
             return found.is_wired
         return bool(found.forced) or name.is_plain or (name.is_subject and not is_read)
 
     def _unnamed_rivals(self, best: _Candidate) -> list[str]:
-        """List the inputs that reset more than one whose name is not plainly that of the reset."""
+        """List other inputs that force bits which `best` does not, and so put it in doubt.
+
+        An input with a plain name, such as `rst`, has no rivals.
+        """
         if best.name_rank == 2:
             return []
         rivals = (each for each in self.busiest_inputs() if not best.covers(each))
@@ -201,7 +207,7 @@ class _Evidence:
         return _Candidate(named, self._forced(named), is_clear, False)
 
     def _by_forced_bits(self, pin: Pin) -> _Candidate:
-        """Take the level that forces more bits. An input that a register copies has none."""
+        """Make a candidate of an input, at the level that forces more bits to constants."""
         low, high = (self._forced(ResetSignal(pin, level)) for level in (0, 1))
         level = int(high.bit_count() >= low.bit_count())
         is_clear = high.bit_count() != low.bit_count()

@@ -9,7 +9,7 @@ from xlsshare.ir.wiring import bases_of
 
 
 def asynchronous_ports(entity: Entity, memory: Memory) -> list[int]:
-    """The ports in use that have no register of their own, for their address or for their data."""
+    """List the used read ports that have no register at their address, nor one at their data."""
     graph, registers = entity.graph, list(entity.each(Register))
     outputs = {graph.sources.get(register.pin("q")) for register in registers}
     inputs = (graph.sinks.get(register.pin("d")) for register in registers)
@@ -21,7 +21,7 @@ def asynchronous_ports(entity: Entity, memory: Memory) -> list[int]:
                 readers.setdefault(base, []).append(at)
 
     def only_goes_to_a_register(at: int) -> bool:
-        """Through selects that hold the register or reset it, if any."""
+        """Say whether a value feeds one register alone, perhaps through its enable or reset."""
         while at not in stored:
             if len(readers.get(at, ())) != 1 or SINK in graph.readers[at]:
                 return False

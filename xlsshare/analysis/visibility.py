@@ -72,7 +72,7 @@ class Visibility:
             self.of[at] = self._widened(self.bdd.or_(self.of[at], when))
 
     def steerable(self, at: int) -> Bdd:
-        """A node's condition, in a form that the steering of a shared unit can rely on.
+        """Give a node's visibility in a form that can drive the multiplexers of a shared unit.
 
         After folding, an atom that is itself hidden may carry any value. So the condition is
         widened, until it holds whatever its hidden atoms carry.
@@ -109,12 +109,12 @@ class Visibility:
         return bits
 
     def computed_atoms(self, function: Bdd) -> list[Variable]:
-        """The atoms of a condition that are results of operators, not inputs or state."""
+        """Give the atoms of a condition that are results of operators, not inputs or state."""
         atoms = sorted(self.bdd.support(function))
         return [atom for atom in atoms if self._is_computed[node_of(atom)]]
 
     def _nonzero(self, guard: int) -> Bdd:
-        """When any bit of a guard is set."""
+        """Give the condition that some bit of a guard is set."""
         runs = runs_of(self._graph.nodes, guard)
         if sum(run.width if run.step else 1 for run in runs) > _MAX_GUARD_BITS:
             return TRUE
@@ -124,7 +124,7 @@ class Visibility:
         return total
 
     def _of_operands(self, node: Node, visible: Bdd) -> Iterator[tuple[int, Bdd]]:
-        """Each operand of a node, with the condition under which it is visible through the node."""
+        """Pair each operand of a node with the condition under which it is visible through it."""
         if node.op in CHOICES:
             return self._through_select(node, visible)
         if node.op in (Op.AND, Op.OR) and node.width == 1:
@@ -132,7 +132,7 @@ class Visibility:
         return ((arg, visible) for arg in node.args)
 
     def _through_select(self, node: Node, visible: Bdd) -> Iterator[tuple[int, Bdd]]:
-        """A test is visible until an earlier one holds, and a value while it is taken."""
+        """Pair each test with "no earlier test holds", and each value with "it is taken"."""
         if node.op is Op.INDEX and not any(map(self._is_computed.__getitem__, node.choices)):
             yield node.args[0], visible  # a table, whose many conditions would serve nothing
             return
@@ -147,7 +147,10 @@ class Visibility:
                 yield value, self.bdd.and_(visible, taken)
 
     def _through_gate(self, node: Node, visible: Bdd) -> Iterator[tuple[int, Bdd]]:
-        """Control bits hide data bits, but not the other way: two cannot hide each other."""
+        """Pair each operand of a one-bit AND or OR with the condition that it is not masked.
+
+        Only control bits mask data bits, because two operands must not hide each other.
+        """
         lets_through = self.bdd.and_ if node.op is Op.AND else self.bdd.without
         unmasked, data = visible, []
         for arg in node.args:
@@ -159,7 +162,7 @@ class Visibility:
         yield from ((arg, unmasked) for arg in data)
 
     def _widened(self, function: Bdd) -> Bdd:
-        """A function within the size limits that holds wherever this one does."""
+        """Over-approximate a condition, by dropping atoms until it is within the size limits."""
         bdd = self.bdd
         if bdd.size(function) <= _MAX_NODES_WITH_COMPUTED_ATOMS:
             return function
@@ -179,7 +182,7 @@ class Visibility:
 
 
 def _decoders(nodes: Sequence[Node], tracked: Container[int]) -> dict[int, int]:
-    """The nodes that are made of one source by wiring and one-bit gates, each with that source."""
+    """Find the nodes made from one source by wiring and one-bit gates, each with that source."""
     found: dict[int, int] = {}
     for at, (op, width, args, _, pin) in enumerate(nodes):
         if pin and at not in tracked:

@@ -80,7 +80,7 @@ def _described(error: Exception) -> str:
 
 
 def main() -> NoReturn:
-    """The entry point of the `xlsshare` program."""
+    """Run the `xlsshare` program, and exit with its status."""
     sys.set_int_max_str_digits(0)  # the limits on widths bound every number
     # NumPy would reserve memory for a thread on each core, which nothing here needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -15,7 +15,7 @@ from xlsshare.support.words import counted
 
 
 def _intervals(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[int]:
-    """The intervals in lists such as `2,4` and ranges such as `2-8`."""
+    """Parse `--interval`: lists such as `2,4` and ranges such as `2-8`."""
     found: list[int] = []
     for item in (each.strip() for listed in given for each in listed.split(",")):
         ends = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", item)
@@ -27,7 +27,7 @@ def _intervals(_: click.Context, __: click.Parameter, given: Sequence[str]) -> l
 
 
 def _grid(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, list[Any]]:
-    """The values of each parameter. Whole numbers become numbers, as they are in `points.json`."""
+    """Parse `--grid` into each parameter's values. Whole numbers become `int`."""
     found: dict[str, list[Any]] = {}
     for setting in given:
         name, _equals, listed = (part.strip() for part in setting.partition("="))

@@ -52,11 +52,11 @@ def features(op: Op, width: int, operands: Operands) -> Features:
         case Op.ADD | Op.SUB:
             return _sum(operands)
         case Op.ULT | Op.SLT:
-            both, one = _pairs(operands)
+            both, one = _count_columns(operands)
             depth = {"compare": 1, "compare_level": log2(max(1, both + one / 2))}
             return Features({"compare": both, "half_compare": one}, depth)
         case Op.EQ:
-            both, one = _pairs(operands)
+            both, one = _count_columns(operands)
             depth = {"xor_level": min(both, 1), "gate_level": log2(max(1, both + one))}
             return Features({"equal": both, "gate": max(0, one - 1) / 2}, depth)
         case Op.TWO_STATE:
@@ -101,8 +101,8 @@ def _variable_bits(runs: Iterable[Run]) -> int:
     return sum(run.width for run in runs if run.base != CONSTANT)
 
 
-def _pairs(operands: Operands) -> tuple[int, int]:
-    """How many columns hold two signals, and how many hold one."""
+def _count_columns(operands: Operands) -> tuple[int, int]:
+    """Count the bit positions in which both operands are signals, and those in which one is."""
     counts: Counter[int] = Counter()
     for _, span, column in columns(operands[:2]):
         live = {run for run in column if run and run.base != CONSTANT}
@@ -112,7 +112,7 @@ def _pairs(operands: Operands) -> tuple[int, int]:
 
 def _sum(operands: Operands) -> Features:
     """Count an adder's full and half adders, and the depth of its carry logic."""
-    both, one = _pairs(operands)
+    both, one = _count_columns(operands)
     carried = _variable_bits(operands[2]) if operands[2:] else 0
     length = max(1, both + one)
     area = {"add": max(0, both + carried - 1), "half_add": one + 0.5}

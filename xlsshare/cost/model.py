@@ -65,7 +65,7 @@ class CostModel:
         return Cost(area, sum(self.delay[kind] * amount for kind, amount in parts.delay.items()))
 
     def of(self, op: Op, width: int, operands: Operands) -> Cost:
-        """The cost of an operator on these operands. The answer is kept for all that are alike."""
+        """Estimate the cost of an operator on these operands. Operators that are alike share it."""
         numbers = {CONSTANT: CONSTANT}
         renamed = [
             tuple([(numbers.setdefault(run[0], len(numbers)), *run[1:]) for run in runs])
@@ -78,7 +78,7 @@ class CostModel:
         return self._known[key]
 
     def of_choice(self, values: Operands) -> Cost:
-        """The cost of a multiplexer of these values."""
+        """Estimate the cost of a multiplexer of these values."""
         if len(values) > _MAX_ARMS_KEPT:
             return self.price(choice(values))
         test = [Run(CONSTANT, 0, 1)]  # a placeholder: neither tests nor the width affect the price
@@ -86,7 +86,7 @@ class CostModel:
         return self.of(Op.SELECT, 0, [*arms, values[-1]])
 
     def of_node(self, nodes: Sequence[Node], at: int) -> Cost:
-        """The cost of one node. Wiring, inversions included, is free."""
+        """Estimate the cost of one node. Wiring, inversions included, is free."""
         node = nodes[at]
         op, width, args, _, pin = node
         if op in WIRING or pin:

@@ -33,9 +33,9 @@ def at_working_scale(model: CostModel) -> CostModel:
 
 
 def _factor(prices: Amounts, references: list[Amounts]) -> float:
-    """Find how much larger some prices are than the reference that they are a multiple of.
+    """Find the factor between some prices and the reference that they are a multiple of.
 
-    If they are a multiple of none, it is how much larger their median is than the last one's.
+    If they are a multiple of none, give the ratio of their median to that of the last reference.
     """
     factor = 1.0
     for reference in references if any(prices.values()) else ():

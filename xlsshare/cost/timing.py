@@ -21,7 +21,7 @@ def _register_area(entity: Entity, model: CostModel) -> float:
 
 
 def memory_area(entity: Entity, model: CostModel) -> float:
-    """The area of the latches, and of the small memories with their writes and their first read."""
+    """Estimate the area of the latches, and of small memories with their writes and first read."""
     area = sum(latch.width for latch in entity.each(Latch)) * model.register_bit
     for memory in entity.each(Memory):
         if memory.writes and (bits := memory.size * memory.width) <= _MAX_FLIP_FLOP_MEMORY_BITS:
@@ -86,7 +86,7 @@ class Estimate:
 
     @cached_property
     def remaining(self) -> list[float]:
-        """The longest way from each value to a sink."""
+        """The longest delay from each vertex to a sink."""
         remaining = [0.0] * len(self.before)
         for at in reversed(self.order):
             through = remaining[at] + self.costs[at].delay
@@ -116,7 +116,7 @@ class Estimate:
         return sorted(found, key=self.rank.__getitem__)
 
     def longest_path(self) -> list[int]:
-        """The vertices of the critical path, from its start to its end."""
+        """List the vertices of the critical path, from its start to its end."""
         path = [max(self.order, key=self.arrival.__getitem__)] if self.order else []
         while path and (
             earlier := [a for a in self.before[path[-1]] if self.rank[a] < self.rank[path[-1]]]

@@ -90,7 +90,7 @@ def _refuse_new_boundary(keywords: Mapping[str, Any]) -> None:
 
 
 def _fixed_reads(original: Reading, with_gaps: Collection[Any]) -> Iterator[Origin]:
-    """The memories whose read ports must not fold.
+    """List the memories whose read ports must not fold.
 
     PyRTL lets no multiplexer choose the address of a synchronous memory. And a shared port may
     read any address while it is idle, which is an error in a ROM with gaps in its data.
@@ -142,6 +142,6 @@ def _install(block: Any, original: Reading, optimized: Entity, plan: WirePlan) -
 
 
 def _without_unnamed_signals(entity: Entity) -> Entity:
-    """PyRTL numbers unnamed wires from a global count, so their names must reach no netlist."""
+    """Drop the signals with names that PyRTL made up, which differ from run to run."""
     signals = {name: signal for name, signal in entity.graph.signals.items() if is_named(name)}
     return entity.with_graph(replace(entity.graph, signals=signals))

@@ -35,13 +35,13 @@ def check_block(block: Any, graft: Graft, before: Reading, plan: WirePlan) -> Co
 
 
 def _with_plain_outputs(entity: Entity) -> Entity:
-    """Assertions are paired by their objects here, like any other output, and not by order."""
+    """Turn assertions into plain outputs, so that they are paired by object, not by order."""
     elements = (replace(e, failure=None) if isinstance(e, Port) else e for e in entity.elements)
     return replace(entity, elements=tuple(elements))
 
 
 def _renamed_as(reading: Reading, model: Reading) -> Entity:
-    """An entity with each element named as the same object is in another reading.
+    """Give each element the name that the same PyRTL object has in the reading `model`.
 
     The reader numbers what is unnamed, so a memory that is no longer read shifts the others' names.
     """

@@ -83,7 +83,7 @@ def graft(block: Any, original: Reading, optimized: Entity, plan: WirePlan) -> G
 
 
 def _with_taps(entity: Entity, plan: WirePlan) -> Entity:
-    """The entity with an output for each wire that taps it. Assertions become plain outputs."""
+    """Add an output for each wire that reads the new logic. Assertions become plain outputs."""
     b, sinks = Builder.resume(entity.graph.nodes, entity.graph.origins), dict(entity.graph.sinks)
     elements = [replace(e, failure=None) if isinstance(e, Port) else e for e in entity.elements]
     for name, signal in plan.taps.items():
@@ -143,6 +143,6 @@ def _set_nets(
 
 
 def _memories(block: Any) -> list[Any]:
-    """The memories that have a port. Their names need not differ, so no table has them all."""
+    """List the memories that have a port. Names may repeat, so no table of PyRTL has them all."""
     found = {net.op_param[1] for net in block.logic_subset("m@")}
     return sorted(found, key=lambda memory: memory.id)

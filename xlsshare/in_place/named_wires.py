@@ -35,7 +35,7 @@ class WirePlan:
 
 
 def is_named(name: str) -> bool:
-    """False for a name that PyRTL made up, also in debug mode, in a name scope or in synthesis."""
+    """Say whether the user chose a wire's name, and PyRTL did not make it up."""
     return not _MADE_UP.search(name)
 
 
@@ -90,7 +90,7 @@ def _probes(block: Any, original: Reading, optimized: Entity) -> Iterator[tuple[
 def _nets_behind(
     wires: list[Wire], drivers: Mapping[str, Net], signals: Mapping[str, Signal]
 ) -> tuple[list[Net], dict[str, Signal]]:
-    """The original nets that compute some wires, and the surviving values that those nets read.
+    """Collect the original nets that compute some wires, and the optimized values they read.
 
     A value that is right only while it is used does not count as surviving. The wires are then
     right in every cycle.

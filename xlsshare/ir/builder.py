@@ -56,14 +56,14 @@ class Builder:
 
     @classmethod
     def resume(cls, nodes: Sequence[Node], origins: Sequence[Origin | None] = ()) -> "Builder":
-        """A builder in the state in which another left these nodes."""
+        """Make a builder that continues from another's nodes, and reuses them."""
         builder = cls()
         builder.nodes, builder.origins = list(nodes), list(origins) or [None] * len(nodes)
         builder._positions = dict(zip(nodes, range(len(nodes)), strict=True))
         return builder
 
     def finish(self, sinks: Mapping[Pin, int]) -> Graph:
-        """The graph of what `sinks` depend on."""
+        """Make the graph of the nodes that `sinks` depend on. Dead nodes are dropped."""
         live = sorted(fan_in(self.nodes, sinks.values()))
         moved = dict(zip(live, range(len(live)), strict=True))
         position = moved.__getitem__
@@ -96,11 +96,11 @@ class Builder:
         return found.copy()
 
     def significant(self, value: int, *, signed: bool = False) -> int:
-        """How many low bits are left once extension is taken off."""
+        """Count the low bits that are left once zero or sign extension is taken off."""
         return significant_bits(self.runs(value), signed=signed)
 
     def look(self, value: int) -> Node:
-        """The node, for a rewrite that relies on what it computes: the proof will open it."""
+        """Give a node, and record that the rewrite relies on its logic, so the proof sees it."""
         if self.touched is not None:
             self.touched.add(value)
         return self.nodes[value]
@@ -136,11 +136,11 @@ class Builder:
         return self.wire(cut_runs(islice(runs, first, None), low - starts[first], width))
 
     def bit(self, value: int, index: int) -> int:
-        """A negative index counts from the top."""
+        """Take one bit of a value. A negative index counts from the top."""
         return self.slice(value, index % self.width(value), 1)
 
     def concat(self, *parts: int) -> int:
-        """The first part is the least significant."""
+        """Concatenate values, the least significant first."""
         return self.wire([run for part in parts for run in self.runs(part)])
 
     def repeat(self, bit: int, width: int) -> int:
@@ -197,7 +197,7 @@ class Builder:
         return self.make(Op.SUB, self.width(a), (a, b))
 
     def negate_if(self, condition: int, value: int) -> int:
-        """`-value` if `condition`, and otherwise `value`."""
+        """Build `condition ? -value : value`."""
         width = self.width(value)
         return self.add(
             self.xor(value, self.repeat(condition, width)), self.const(0, width), condition
@@ -207,13 +207,13 @@ class Builder:
         return self.make(op, self.width(value), (value, amount))
 
     def divide(self, a: int, b: int, *, signed: bool = False) -> tuple[int, int]:
-        """The quotient and the remainder."""
+        """Build a division, and give its quotient and its remainder."""
         width = self.width(a)
         both = self.make(Op.SDIVMOD if signed else Op.UDIVMOD, 2 * width, (a, b))
         return self.slice(both, 0, width), self.slice(both, width, width)
 
     def two_state(self, value: int) -> int:
-        """The value with each x made 0. Constants and extension stay wiring, for later passes."""
+        """Build the value with each x made 0. Constants and extension stay plain wiring."""
         runs: list[Run] = []
         for run in self.runs(value):
             if run.base == CONSTANT or self.nodes[run.base].op is Op.TWO_STATE:
@@ -228,7 +228,7 @@ class Builder:
         return self.select([(condition, if_true)], if_false)
 
     def select(self, arms: Iterable[tuple[int, int]], default: int) -> int:
-        """The value of the first (condition, value) arm whose condition holds."""
+        """Build a priority multiplexer: the first (condition, value) arm that holds wins."""
         kept: dict[int, int] = {}
         for condition, value in arms:
             known = self.constant(condition)
@@ -250,7 +250,7 @@ class Builder:
         return self._intern(node_from((Op.SELECT, self.width(default), args, 0, None)))
 
     def index(self, index: int, cases: Sequence[int]) -> int:
-        """Case number `index`, or the last case if there are not that many."""
+        """Build `cases[index]`. An index past the end gives the last case."""
         bits = self.width(index)
         if (known := self.constant(index)) is not None:
             return cases[min(known, len(cases) - 1)]
@@ -271,7 +271,7 @@ class Builder:
         return self.index(high, [*pages, cases[-1]])
 
     def copy(self, node: Node, args: Sequence[int]) -> int:
-        """A node like `node`, reading `args`."""
+        """Make a simplified copy of `node` that reads `args` in place of its own operands."""
         op, width, _, value, _ = node
         if not args:
             return self._intern(node)
@@ -282,17 +282,17 @@ class Builder:
         return self.make(op, width, args, value)
 
     def verbatim(self, node: Node) -> int:
-        """A new node exactly as given, in no canonical form."""
+        """Append a node exactly as given, even if an equal one exists."""
         self.nodes.append(node)
         self.origins.append(self.origin)
         return len(self.nodes) - 1
 
     def unsimplified(self, node: Node) -> int:
-        """A node exactly as given, which is made only once."""
+        """Add a node exactly as given, or reuse an equal one."""
         return self._intern(node)
 
     def make(self, op: Op, width: int, args: Sequence[int], value: int = 0) -> int:
-        """Any op that has operands."""
+        """Make a simplified node of any op that has operands."""
         if width == 0:
             return self.const(0, 0)
         if op in GATES:
@@ -391,7 +391,7 @@ class Builder:
         return self._intern(Node(Op.REVERSE if run.step else Op.REPEAT, run.width, (value,)))
 
     def _intern(self, node: Node) -> int:
-        """The position of a node, which is added if it is new."""
+        """Give the position of a node, and add it if it is new."""
         count = len(self.nodes)
         at = self._positions.setdefault(node, count)
         if at == count:

@@ -21,14 +21,14 @@ class Circuit:
         return self.nodes[value].width
 
     def source(self, pin: Pin, width: int) -> int:
-        """The one node of a source, which is added if it is new."""
+        """Give the node of a source, and add it if it is new."""
         if pin not in self.sources:
             self.sources[pin] = len(self.nodes)
             self.nodes.append(Node(Op.SOURCE, width, pin=pin))
         return self.sources[pin]
 
     def anything(self, width: int) -> int:
-        """A new value about which nothing is known."""
+        """Add a free variable, which may take any value."""
         return self.source(Pin("free", str(len(self.nodes))), width)
 
     def const(self, value: int, width: int) -> int:
@@ -58,7 +58,7 @@ class Circuit:
         return self.add(Op.OR, 1, self.not_(premise), conclusion)
 
     def at_most_one(self, bits: Sequence[int]) -> int:
-        """Whether at most one of these bits is 1. It takes three gates for each."""
+        """Build a bit that is 1 if at most one of these bits is. It takes three gates for each."""
         seen, apart = bits[0], []
         for bit in bits[1:]:
             apart.append(self.not_(self.add(Op.AND, 1, seen, bit)))
@@ -70,7 +70,7 @@ class Circuit:
         return self.paste_all(nodes, onto)[-1]
 
     def paste_all(self, nodes: Sequence[Node], onto: Mapping[Pin, int] | None = None) -> list[int]:
-        """As `paste`, but give where each node went."""
+        """Copy nodes in as `paste` does, and give the new position of each."""
         image: list[int] = []
         for op, width, args, value, pin in nodes:
             if pin:

@@ -57,7 +57,7 @@ def _plain_input(node: Node) -> Pin | None:
 
 
 def with_synchronous_resets(entity: Entity) -> Entity:
-    """The same entity as far as clock edges can tell, in which the logic of resets may change."""
+    """Make every asynchronous reset synchronous, which lets passes change the logic behind it."""
     elements = tuple(
         replace(each, reset=each.reset._replace(asynchronous=False))
         if isinstance(each, Register) and each.reset

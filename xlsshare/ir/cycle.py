@@ -37,9 +37,9 @@ class _Group(NamedTuple):
 def cycle_of(entity: Entity) -> Cycle:
     """Build the logic of one cycle, in which each register is read as its reset leaves it."""
     graph, variables, circuit = entity.graph, state_variables(entity), Circuit()
-    groups = _groups(entity, variables)
+    groups = _reset_groups(entity, variables)
     stored = {pin: circuit.source(pin, each.width) for pin, each in variables.items()}
-    present = _settled(circuit, groups, stored)
+    present = _after_asynchronous_resets(circuit, groups, stored)
     own = Circuit(graph.nodes)
     loaded = {pin: each.next_value(own, graph.sinks) for pin, each in variables.items()}
     image = circuit.paste_all(own.nodes, present)
@@ -48,7 +48,7 @@ def cycle_of(entity: Entity) -> Cycle:
     # also reads inputs may be gone by then. What a memory or a box gives then is not known.
     read = [{node.pin.kind for node in each.signal if node.pin} for each in groups]
     if _INPUTS_AND_STATE in read and all(each <= _INPUTS_AND_STATE for each in read):
-        next_state = _settled(circuit, groups, next_state)
+        next_state = _after_asynchronous_resets(circuit, groups, next_state)
     return Cycle(
         circuit,
         image[: len(graph.nodes)],
@@ -58,7 +58,7 @@ def cycle_of(entity: Entity) -> Cycle:
     )
 
 
-def _groups(entity: Entity, variables: Mapping[Pin, StateVariable]) -> list[_Group]:
+def _reset_groups(entity: Entity, variables: Mapping[Pin, StateVariable]) -> list[_Group]:
     graph, groups = entity.graph, dict[tuple[int, bool], _Group]()
     for pin, variable in variables.items():
         if variable.reset and (key := variable.asynchronous_reset(graph.sinks)):
@@ -68,7 +68,9 @@ def _groups(entity: Entity, variables: Mapping[Pin, StateVariable]) -> list[_Gro
     return list(groups.values())
 
 
-def _settled(circuit: Circuit, groups: list[_Group], state: Mapping[Pin, int]) -> dict[Pin, int]:
+def _after_asynchronous_resets(
+    circuit: Circuit, groups: list[_Group], state: Mapping[Pin, int]
+) -> dict[Pin, int]:
     """Give the state that is left once the asynchronous resets have acted on it.
 
     A reset may read registers that are reset themselves, as in a counter that clears itself at 5.

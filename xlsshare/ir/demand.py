@@ -11,9 +11,10 @@ _READS_ALL = frozenset(Op) - PRODUCTS - {Op.SLICE}  # if all of the result is de
 
 
 def demanded_bits(graph: Graph, whole: Collection[int] = ()) -> list[int]:
-    """An operator is taken to be built from its lowest demanded bit to its highest.
+    """Give, for each node, a mask of the bits that some sink can depend on.
 
-    The operators in `whole` are taken to be built whole.
+    An operator counts as built from its lowest demanded bit to its highest, or in full if it is in
+    `whole`.
     """
     nodes, demand = graph.nodes, [0] * len(graph.nodes)
     every_bit = [mask(node.width) for node in nodes]
@@ -25,13 +26,15 @@ def demanded_bits(graph: Graph, whole: Collection[int] = ()) -> list[int]:
             for arg in node.args:
                 demand[arg] = every_bit[arg]
         elif wanted and node.args:
-            for arg, passed in zip(node.args, _passed(nodes, node, wanted), strict=True):
+            for arg, passed in zip(
+                node.args, _demand_on_operands(nodes, node, wanted), strict=True
+            ):
                 demand[arg] |= passed & every_bit[arg]
     return demand
 
 
-def _passed(nodes: Sequence[Node], node: Node, wanted: int) -> list[int]:
-    """What each operand must supply; -1 is all of it."""
+def _demand_on_operands(nodes: Sequence[Node], node: Node, wanted: int) -> list[int]:
+    """Give the mask of bits that each operand must supply for the `wanted` bits. -1 is all."""
     op, count = node.op, len(node.args)
     if op is Op.SLICE:
         return [wanted << node.value]

@@ -55,8 +55,8 @@ class SourceName(NamedTuple):
     value: str = ""  # of a constant
 
 
-def _label() -> Any:
-    """A field of a dataclass that holds a mapping, and does not count when two are compared."""
+def _ignored_mapping() -> Any:
+    """Declare a dataclass field that holds a mapping, and is ignored by `==` and `repr`."""
     return field(default_factory=dict, compare=False, repr=False)
 
 
@@ -77,19 +77,21 @@ class Entity:
     # What the source asserts in every cycle. Nothing relies on it unless the user says so.
     assertions: tuple[Assumption, ...] = field(default=(), repr=False)
     assumptions: tuple[Assumption, ...] = ()  # what the graph relies on; a netlist checks these
-    source_names: Mapping[str, SourceName] = _label()  # those that an assumption may use
+    source_names: Mapping[str, SourceName] = _ignored_mapping()  # those that an assumption may use
     # The rest is only for people to read.
     # For a signal, the names of the constants that the source compares it with.
-    constant_names: Mapping[str, Mapping[int, str]] = _label()
-    comments: Mapping[str, tuple[str, ...]] = _label()  # on the shared unit of each name
-    xls_nodes: Mapping[Place, XlsNode] = _label()  # by the place of a node's origin
-    calls: Mapping[str, InlinedCall] = _label()  # by how its nodes' names start, as in `invoke.7/`
+    constant_names: Mapping[str, Mapping[int, str]] = _ignored_mapping()
+    comments: Mapping[str, tuple[str, ...]] = _ignored_mapping()  # on the shared unit of each name
+    xls_nodes: Mapping[Place, XlsNode] = _ignored_mapping()  # by the place of a node's origin
+    calls: Mapping[str, InlinedCall] = (
+        _ignored_mapping()
+    )  # by how its nodes' names start, as in `invoke.7/`
 
     def each(self, kind: type[E]) -> Iterator[E]:
         return (element for element in self.elements if isinstance(element, kind))
 
     def ports(self, direction: str) -> list[Port]:
-        """The ports that carry data one way."""
+        """List the inputs or the outputs that carry data, which leaves out clocks and tokens."""
         ports = (port for port in self.each(Port) if port.direction == direction)
         return [port for port in ports if port.type.width and not port.is_clock]
 

@@ -9,14 +9,17 @@ from xlsshare.ir.ops import GATES, WIRING, Op
 
 @cache
 def leaf(number: int, width: int) -> Node:
-    """An unknown value."""
+    """Make a source that stands for a value from outside the excerpt."""
     return Node(Op.SOURCE, width, pin=Pin("leaf", str(number)))
 
 
 def excerpt(
     nodes: Sequence[Node], roots: Iterable[int], is_open: Callable[[int], bool]
 ) -> tuple[tuple[Node, ...], dict[int, int]]:
-    """The roots' fan-in, in which sources and closed operators are leaves; and where each went."""
+    """Copy the logic behind `roots` into a small circuit, and give each copied node's new position.
+
+    The copy stops at sources, and at operators for which `is_open` is false: those become leaves.
+    """
     piece: list[Node] = []
     image: dict[int, int] = {}
     pending = [~root for root in roots][::-1]  # negative until its operands are pending too
@@ -38,9 +41,9 @@ def excerpt(
 
 
 def difference(nodes: Sequence[Node], one: int, other: int, most: int) -> set[int]:
-    """Up to `most` of the nodes behind two values, the latest first.
+    """Collect up to `most` nodes in which the logic of two values differs, nearest first.
 
-    Of those that both values read, only wiring and gates are taken.
+    Of the nodes that both values read, only wiring and gates are taken.
     """
     readers, opened = {one: 1, other: 2}, set[int]()
 
@@ -59,6 +62,6 @@ def difference(nodes: Sequence[Node], one: int, other: int, most: int) -> set[in
 def sameness(
     nodes: Sequence[Node], one: int, other: int, opened: Container[int]
 ) -> tuple[Node, ...]:
-    """An excerpt whose last node says whether two values are equal."""
+    """Build a small circuit whose last node is 1 if two values are equal. It sees into `opened`."""
     piece, image = excerpt(nodes, (one, other), opened.__contains__)
     return *piece, Node(Op.EQ, 1, (image[one], image[other]))

@@ -69,7 +69,7 @@ class ResetSignal(NamedTuple):
 
 @dataclass(frozen=True)
 class Facts:
-    """What every step of an optimization may rely on. The checker proves the invariants."""
+    """What every transformation may rely on. The checker proves the invariants."""
 
     assumptions: tuple[Assumption, ...] = ()
     from_power_up: tuple[Invariant, ...] = ()  # these follow from initial values

@@ -62,14 +62,14 @@ class _Stream:
 
 
 def digest_of(*items: object) -> bytes:
-    """The 16-byte hash of some items: text, bytes, integers, types, None, and tuples of those."""
+    """Hash some items to 16 bytes: text, bytes, integers, types, None, and tuples of those."""
     stream = _Stream()
     stream.feed(items)
     return stream.digest()
 
 
 def node_digests(graph: Graph) -> list[bytes]:
-    """The hash of each node with all that feeds it. Operands that commute count in any order."""
+    """Hash each node with all that feeds it. Operands that commute count in any order."""
     digests: list[bytes] = []
     for op, width, args, value, pin in graph.nodes:
         parts = [digests[arg] for arg in args]
@@ -85,7 +85,7 @@ def node_digests(graph: Graph) -> list[bytes]:
 
 
 def _element_form(element: Element, graph: Graph, digests: list[bytes]) -> tuple[object, ...]:
-    """What is hashed of an element: its kind, its fields, and the digests of what it reads."""
+    """Give what is hashed of an element: its kind, its fields, and the digests of what it reads."""
     # A field at its default is left out, so that adding one changes no stored fingerprint.
     form = {
         field.name: getattr(element, field.name)
@@ -99,12 +99,12 @@ def _element_form(element: Element, graph: Graph, digests: list[bytes]) -> tuple
     return element.kind, sorted(form.items()), reads
 
 
-def _carried(declarations: Iterable[Declaration], roles: tuple[str, ...]) -> list[str]:
+def _declaration_texts(declarations: Iterable[Declaration], roles: tuple[str, ...]) -> list[str]:
     return sorted(text for role, _, text in declarations if role in roles)
 
 
 def _entity_digest(entity: Entity) -> bytes:
-    """The hash of an entity's boundary and logic, without its name."""
+    """Hash an entity's boundary and logic, without its name."""
     if entity.kind != "module":  # only Verilog can tell a two-state value from another
         entity = entity.with_graph(without_two_state(entity.graph))
     digests = node_digests(entity.graph)
@@ -115,14 +115,14 @@ def _entity_digest(entity: Entity) -> bytes:
             stream.feed(form)
         else:
             unordered.append(digest_of(form))
-    carried = _carried(entity.declarations, ("attribute", "interface", "body", "init"))
+    carried = _declaration_texts(entity.declarations, ("attribute", "interface", "body", "init"))
     parameters = sorted(entity.parameters)
     stream.feed((entity.kind, sorted(unordered), carried, parameters, entity.attributes))
     return stream.digest()
 
 
 def fingerprint(design: Design) -> str:
-    """A design's hash as the scheme's version and 32 hex digits, as in "v1-5f0c…"."""
+    """Hash a design, and give the scheme's version and 32 hex digits, as in "v1-5f0c…"."""
     if SCHEME not in design.fingerprints:
         design.fingerprints[SCHEME] = f"v{SCHEME}-{_design_digest(design).hex()}"
     return design.fingerprints[SCHEME]
@@ -141,4 +141,4 @@ def _design_digest(design: Design) -> bytes:
         for effect in entity.each(Effect)
     }
     foreign = [d for d in design.declarations if d.role != "entity" or d.name in referenced]
-    return digest_of(entities, _carried(foreign, ("channel", "entity")))
+    return digest_of(entities, _declaration_texts(foreign, ("channel", "entity")))

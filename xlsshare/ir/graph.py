@@ -152,7 +152,7 @@ def shape_of(nodes: Sequence[Node], node: Node) -> Shape:
 
 
 def fan_in(nodes: Sequence[Node], roots: Iterable[int]) -> set[int]:
-    """The roots and everything they depend on."""
+    """Collect the roots and every node that they depend on."""
     found = set(roots)
     pending = list(found)
     while pending:
@@ -164,7 +164,7 @@ def fan_in(nodes: Sequence[Node], roots: Iterable[int]) -> set[int]:
 
 
 def logic_behind(nodes: Sequence[Node], root: int) -> tuple[Node, ...]:
-    """A node with all that it depends on, numbered on their own. It comes last."""
+    """Copy a node and all that it depends on into a circuit of their own. The node comes last."""
     behind = sorted(fan_in(nodes, [root]))
     moved = {old: new for new, old in enumerate(behind)}
     return tuple(nodes[at]._replace(args=tuple(moved[x] for x in nodes[at].args)) for at in behind)

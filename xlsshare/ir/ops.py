@@ -66,7 +66,7 @@ COMMUTATIVE = GATES | PRODUCTS | {Op.ADD, Op.EQ}
 
 
 def commuting(op: Op, count: int) -> int:
-    """How many of `count` operands, from the first, may come in any order."""
+    """Count the leading operands, of `count`, that may come in any order."""
     return count if op in GATES else 2 if op in COMMUTATIVE else 0
 
 
@@ -83,7 +83,7 @@ def reverse_bits(value: int, width: int) -> int:
 
 
 def _concat(shape: Shape) -> Meaning:
-    """The function that joins operands of these widths."""
+    """Give the function that joins operands of these widths."""
 
     def join(*parts: int) -> int:
         value = 0
@@ -98,7 +98,7 @@ def _gate(combine: Callable[[int, int], int]) -> Callable[[Shape], Meaning]:
     return lambda s: combine if len(s.operands) == 2 else lambda *xs: reduce(combine, xs)
 
 
-def _wrapped(meaning: Meaning) -> Callable[[Shape], Meaning]:
+def _truncated(meaning: Meaning) -> Callable[[Shape], Meaning]:
     def at_width(shape: Shape) -> Meaning:
         ones = mask(shape.width)
         return lambda *operands: meaning(*operands) & ones
@@ -120,7 +120,7 @@ def _udivmod(shape: Shape) -> Meaning:
 
 
 def _sdivmod(shape: Shape) -> Meaning:
-    """The function that gives a signed quotient, rounded towards 0, and its remainder."""
+    """Give the function that gives a signed quotient, rounded towards 0, and its remainder."""
     half = shape.width // 2
 
     def divide(a: int, b: int) -> int:
@@ -177,40 +177,40 @@ _TABLE = {
     ),
     Op.SLICE: _Definition(
         lambda s: len(s.operands) == 1 and 0 <= s.value <= s.operands[0] - s.width,
-        lambda s: _wrapped(lambda x: x >> s.value)(s),
+        lambda s: _truncated(lambda x: x >> s.value)(s),
     ),
     Op.CONCAT: _Definition(lambda s: sum(s.operands) == s.width, _concat),
-    Op.REPEAT: _Definition(lambda s: s.operands == (1,), _wrapped(operator.neg)),
+    Op.REPEAT: _Definition(lambda s: s.operands == (1,), _truncated(operator.neg)),
     Op.REVERSE: _Definition(
         lambda s: s.operands == (s.width,), lambda s: lambda x: reverse_bits(x, s.width)
     ),
-    Op.NOT: _Definition(lambda s: s.operands == (s.width,), _wrapped(operator.invert)),
-    Op.TWO_STATE: _Definition(lambda s: s.operands == (s.width,), _wrapped(operator.pos)),
+    Op.NOT: _Definition(lambda s: s.operands == (s.width,), _truncated(operator.invert)),
+    Op.TWO_STATE: _Definition(lambda s: s.operands == (s.width,), _truncated(operator.pos)),
     Op.AND: _Definition(_is_gate, _gate(operator.and_)),
     Op.OR: _Definition(_is_gate, _gate(operator.or_)),
     Op.XOR: _Definition(_is_gate, _gate(operator.xor)),
     Op.PARITY: _Definition(
-        lambda s: s.width == len(s.operands) == 1, _wrapped(lambda x: x.bit_count())
+        lambda s: s.width == len(s.operands) == 1, _truncated(lambda x: x.bit_count())
     ),
-    Op.EQ: _Definition(_is_comparison, _wrapped(operator.eq)),
-    Op.ULT: _Definition(_is_comparison, _wrapped(operator.lt)),
+    Op.EQ: _Definition(_is_comparison, _truncated(operator.eq)),
+    Op.ULT: _Definition(_is_comparison, _truncated(operator.lt)),
     Op.SLT: _Definition(_is_comparison, _signed(operator.lt)),
     Op.ADD: _Definition(
         lambda s: s.operands in ((s.width, s.width), (s.width, s.width, 1)),
-        _wrapped(lambda a, b, carry=0: a + b + carry),
+        _truncated(lambda a, b, carry=0: a + b + carry),
     ),
-    Op.SUB: _Definition(lambda s: s.operands == (s.width, s.width), _wrapped(operator.sub)),
-    Op.UMUL: _Definition(lambda s: len(s.operands) == 2, _wrapped(operator.mul)),
+    Op.SUB: _Definition(lambda s: s.operands == (s.width, s.width), _truncated(operator.sub)),
+    Op.UMUL: _Definition(lambda s: len(s.operands) == 2, _truncated(operator.mul)),
     Op.SMUL: _Definition(lambda s: len(s.operands) == 2, _signed(operator.mul)),
     Op.UDIVMOD: _Definition(_is_division, _udivmod),
     Op.SDIVMOD: _Definition(_is_division, _sdivmod),
-    Op.SHL: _Definition(_is_shift, lambda s: _wrapped(lambda x, n: x << min(n, s.width))(s)),
+    Op.SHL: _Definition(_is_shift, lambda s: _truncated(lambda x, n: x << min(n, s.width))(s)),
     Op.SHR: _Definition(
         lambda s: len(s.operands) == 2 and s.operands[0] >= s.width,
-        lambda s: _wrapped(lambda x, n: x >> min(n, s.operands[0]))(s),
+        lambda s: _truncated(lambda x, n: x >> min(n, s.operands[0]))(s),
     ),
     Op.SRA: _Definition(
-        _is_shift, lambda s: _wrapped(lambda x, n: to_signed(x, s.width) >> min(n, s.width))(s)
+        _is_shift, lambda s: _truncated(lambda x, n: to_signed(x, s.width) >> min(n, s.width))(s)
     ),
     Op.SELECT: _Definition(_is_select, lambda s: _select),
     Op.INDEX: _Definition(
@@ -221,12 +221,12 @@ _TABLE = {
 
 
 def is_well_formed(shape: Shape) -> bool:
-    """Only the empty constant has no bits, and nothing reads it."""
+    """Say whether a shape keeps its op's width rule. Only the empty constant may have no bits."""
     if 0 in shape.operands or (shape.width <= 0 and shape != (Op.CONST, 0, (), 0)):
         return False
     return not shape.operands if shape.op is Op.SOURCE else _TABLE[shape.op].fits(shape)
 
 
 def meaning(shape: Shape) -> Meaning:
-    """The function from operand values to the result, all as unsigned integers."""
+    """Give the function from operand values to the result, all as unsigned integers."""
     return _TABLE[shape.op].meaning(shape)

@@ -17,7 +17,7 @@ def address_pin(data: Pin) -> Pin:
 
 
 def without_idle_ports(entity: Entity) -> Entity:
-    """The entity without the read ports that a fold left behind: unread, at a constant address."""
+    """Remove the read ports that a fold left behind: unread, and at a constant address."""
     graph, elements = entity.graph, list(entity.elements)
     renamed: dict[Pin, Pin | None] = {}
     for number, memory in enumerate(elements):

@@ -57,14 +57,14 @@ class StateVariable(NamedTuple):
 
 
 def state_variables(entity: Entity) -> dict[Pin, StateVariable]:
-    """The variables of an entity, by their sources. Latches and memories are not among them."""
+    """Describe the registers and the proc state, by source. Latches and memories are left out."""
     registers = (each for each in entity.each(Register) if each.type.width)
     variables = [variable_of(register, entity) for register in registers]
     return {variable.pin: variable for variable in (*variables, *_proc_state(entity))}
 
 
 def main_clock_variables(entity: Entity) -> list[StateVariable]:
-    """The variables that are read, of the clock that has the most bits."""
+    """List the variables that are read and are on the main clock: the one with the most bits."""
     variables = [v for v in state_variables(entity).values() if v.pin in entity.graph.sources]
     bits = Counter[object]()
     for variable in variables:
@@ -85,7 +85,7 @@ def variable_of(register: Register, entity: Entity) -> StateVariable:
 
 
 def _proc_state(entity: Entity) -> Iterator[StateVariable]:
-    """The state elements that are read once in each activation. Others may show any value."""
+    """List a proc's state elements that are read once in each activation, with no predicate."""
     accesses: dict[tuple[str, str], list[Effect]] = {}
     for effect in entity.each(Effect):
         if name := dict(effect.attributes).get("state_element"):
@@ -106,9 +106,10 @@ def _write_of(update: Effect) -> Write:
 def transitions(
     circuit: Circuit, variables: Iterable[StateVariable], sinks: Mapping[Pin, int]
 ) -> dict[AsynchronousReset | None, dict[Pin, int]]:
-    """The ways in which variables of one clock can change, each with the values that it leaves.
+    """Build the values of the variables after each event that can change them.
 
-    The first, under the key None, is the clock edge. An asynchronous reset may act at any time.
+    The key None is the clock edge. Each other key is an asynchronous reset, which may act at any
+    time.
     """
     variables = list(variables)
     found: dict[AsynchronousReset | None, dict[Pin, int]] = {}

@@ -18,7 +18,7 @@ class LoopError(Exception):
 
 
 def without_two_state(graph: Graph) -> Graph:
-    """The graph as a format that has no x sees it."""
+    """Remove the TWO_STATE nodes, which mean nothing in a format that has no x."""
     plain = {at: node.args[0] for at, node in enumerate(graph.nodes) if node.op is Op.TWO_STATE}
     return substitute(graph.nodes, graph.origins, graph.sinks, plain) if plain else graph
 
@@ -29,7 +29,7 @@ def substitute(
     sinks: Mapping[Pin, int],
     replaced: Mapping[int, int],
 ) -> Graph:
-    """The graph in which whatever read a replaced node reads its replacement."""
+    """Build the graph in which whatever read a replaced node reads its replacement."""
     return substitute_checkably(nodes, origins, sinks, replaced)[0]
 
 
@@ -40,7 +40,7 @@ def substitute_checkably(
     replaced: Mapping[int, int],
     kept: Collection[int] = (),
 ) -> tuple[Graph, Rebuilt]:
-    """As `substitute`, with a record of where each node went. Raises LoopError.
+    """Substitute as `substitute` does, and also record where each node went. Raises LoopError.
 
     Nodes that turn out equal become one. If one of them is in `kept`, its name stays.
     """

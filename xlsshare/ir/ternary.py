@@ -27,7 +27,7 @@ class Certain(NamedTuple):
         return self.zeros | self.ones
 
     def either(self, other: "Certain") -> "Certain":
-        """What is certain of a value that may be this one or the other."""
+        """Keep the bits that are certain, and equal, in both values."""
         return Certain(self.zeros & other.zeros, self.ones & other.ones)
 
 
@@ -35,7 +35,7 @@ _UNKNOWN = Certain()
 
 
 def certain_bits(nodes: Sequence[Node], given: Mapping[Pin, Certain]) -> list[Certain]:
-    """What is certain of each node."""
+    """Propagate the known bits of some sources, and give the known bits of every node."""
     values: list[Certain] = []
     for node in nodes:
         operands = [values[arg] for arg in node.args]
@@ -44,14 +44,14 @@ def certain_bits(nodes: Sequence[Node], given: Mapping[Pin, Certain]) -> list[Ce
         elif node.op is Op.CONST:
             values.append(Certain.of(node.value, node.width))
         elif any(operand != _UNKNOWN for operand in operands):
-            values.append(_through(nodes, node, operands))
+            values.append(_propagate(nodes, node, operands))
         else:
             values.append(_UNKNOWN)
     return values
 
 
-def _through(nodes: Sequence[Node], node: Node, operands: list[Certain]) -> Certain:
-    """What is certain of a node, given what is certain of its operands."""
+def _propagate(nodes: Sequence[Node], node: Node, operands: list[Certain]) -> Certain:
+    """Work out the known bits of a node from those of its operands."""
     zeros, ones = zip(*operands, strict=True)
     shape = shape_of(nodes, node)
     if node.op is Op.NOT:
@@ -78,7 +78,7 @@ def _through(nodes: Sequence[Node], node: Node, operands: list[Certain]) -> Cert
 
 
 def state_after_reset(entity: Entity, reset: ResetSignal) -> dict[Pin, Certain]:
-    """What is certain of each state variable after a clock edge that meets the reset."""
+    """Find the known bits of each state variable after a clock edge with the reset active."""
     circuit, variables = Circuit(entity.graph.nodes), state_variables(entity)
     after = {pin: each.next_value(circuit, entity.graph.sinks) for pin, each in variables.items()}
     values = certain_bits(circuit.nodes, {reset.pin: Certain.of(reset.level, 1)})

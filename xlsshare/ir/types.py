@@ -35,7 +35,7 @@ class Type:
         return self.text
 
     def element(self, index: int) -> tuple["Type", int, int]:
-        """An element's type, its lowest bit, and the number of its first token."""
+        """Give an element's type, its lowest bit, and the number of its first token."""
         if self.kind == "array":
             (element,) = self.elements
             return element, index * element.width, index * element.tokens

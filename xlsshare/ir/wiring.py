@@ -16,7 +16,10 @@ _CONST, _SLICE, _CONCAT, _NOT = Op.CONST, Op.SLICE, Op.CONCAT, Op.NOT
 
 
 def runs_of(nodes: Sequence[Node], at: int) -> list[Run]:
-    """Wiring that a Builder made nests at most four deep, so this recursion is bounded."""
+    """Split a value into runs of bits, the least significant first, by looking through its wiring.
+
+    Wiring that a Builder made nests at most four deep, so the recursion is bounded.
+    """
     op, width, args, value, _ = nodes[at]
     if op not in WIRING:
         return [run_from((at, 0, width, 1, False))]
@@ -35,7 +38,7 @@ def runs_of(nodes: Sequence[Node], at: int) -> list[Run]:
 
 
 def bit_of(nodes: Sequence[Node], at: int, index: int) -> Run:
-    """One bit of a value."""
+    """Trace one bit of a value through its wiring, and give it as a run."""
     if nodes[at].op not in WIRING:
         return run_from((at, index, 1, 1, False))
     runs = runs_of(nodes, at)
@@ -45,14 +48,14 @@ def bit_of(nodes: Sequence[Node], at: int, index: int) -> Run:
 
 
 def bases_of(nodes: Sequence[Node], at: int) -> list[int]:
-    """The nodes that drive a value, seen through its wiring."""
+    """Give the nodes that drive a value, seen through its wiring."""
     if nodes[at].op not in WIRING:
         return [at]
     return list(dict.fromkeys(run.base for run in runs_of(nodes, at) if run.base != CONSTANT))
 
 
 def coalesce(runs: Iterable[Run]) -> list[Run]:
-    """The same bits, with each run from the bottom up as long as it can be."""
+    """Join adjacent runs, from the bottom up, wherever one continues the other."""
     joined: list[Run] = []
     for run in runs:
         last = joined[-1] if joined else None
@@ -71,7 +74,7 @@ def coalesce(runs: Iterable[Run]) -> list[Run]:
 
 
 def cut_runs(runs: Iterable[Run], low: int, width: int) -> list[Run]:
-    """Bits `low` to `low + width`, or as many of them as there are."""
+    """Take `width` bits from bit `low` up, or as many of them as there are."""
     pieces = []
     for run in runs:
         if width <= 0:
@@ -84,7 +87,7 @@ def cut_runs(runs: Iterable[Run], low: int, width: int) -> list[Run]:
 
 
 def follow(run: Run, base: Sequence[Run]) -> list[Run]:
-    """The run, if its base were wired as `base`."""
+    """Replace a run's base by the runs `base`, and give the bits that the run then reads."""
     pieces = cut_runs(base, min(run.start, run.last), run.width if run.step else 1)
     if run.step < 0:
         pieces = [piece.mirror() for piece in reversed(pieces)]
@@ -120,7 +123,7 @@ def columns(values: Sequence[Sequence[Run]]) -> Iterator[tuple[int, int, list[Ru
 
 
 def known_bits(runs: Iterable[Run]) -> tuple[int, int]:
-    """Which bits are constant, and their values."""
+    """Give a mask of the bits that are constant, and their values."""
     known = value = low = 0
     for run in runs:
         if run.base == CONSTANT:
@@ -138,7 +141,7 @@ def low_zeros(runs: Sequence[Run]) -> int:
 
 
 def significant_bits(runs: Sequence[Run], *, signed: bool) -> int:
-    """How many low bits are left once zero extension, or sign extension, is taken off."""
+    """Count the low bits that are left once zero extension, or sign extension, is taken off."""
     width = sum(run.width for run in runs)
     if not runs:
         return 0

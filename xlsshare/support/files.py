@@ -39,7 +39,7 @@ def as_source(path: AnyPath) -> Path | FileList:
 
 
 def several(given: object) -> list[Any]:
-    """The items of an iterable, or else a list of the one item. A string is one item."""
+    """Make a list of an iterable's items, or of a single item. A string is one item."""
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
@@ -89,7 +89,7 @@ def refuse_link_loop(path: Path) -> None:
 
 
 def names_a_folder(path: AnyPath) -> bool:
-    """Whether an output is a folder: it ends with a slash, or is one and has no suffix."""
+    """Say whether an output is a folder: it ends with a slash, or is one and has no suffix."""
     with _reporting("write", Path(path)):
         return os.fspath(path).endswith(("/", os.sep)) or (
             not Path(path).suffix and Path(path).is_dir()

@@ -81,7 +81,7 @@ def real_path(path: Path) -> Path:
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    """Tell a regular file from all others. None for anything else, which no write can destroy."""
+    """Give a regular file's device and inode. None for anything else, which no write destroys."""
     with suppress(OSError, ValueError):
         if path.is_file():
             status = path.stat()

@@ -40,7 +40,7 @@ def is_out_of_memory(error: BaseException | None) -> bool:
 
 @contextmanager
 def seldom_collecting() -> Iterator[None]:
-    """Collect seldom for a while. The caller's own settings come back afterwards."""
+    """Run the garbage collector less often inside the block."""
     usual = gc.get_threshold()
     gc.set_threshold(*_THRESHOLDS)
     try:

@@ -10,7 +10,7 @@ _NEEDS_ESCAPE = r"'*[=+\-@\t\r#]"
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """Rows as CSV, with a `'` before any text that could be taken for a formula or a comment."""
+    """Write rows as CSV, with a `'` before text that could pass for a formula or a comment."""
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     for row in rows:
         writer.writerow(
@@ -20,5 +20,5 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 
 
 def plain_cell(cell: str) -> str:
-    """A cell without the `'` that `csv_text` may have put before it."""
+    """Remove the `'` that `csv_text` may have put before a cell."""
     return cell[1:] if re.match(f"'{_NEEDS_ESCAPE}", cell) else cell

@@ -44,7 +44,7 @@ class _Probe(NamedTuple):
 def _probe(
     op: Op, width: int, *operands: int | tuple[int, int], beside: Op | None = None
 ) -> _Probe:
-    """A module of one op, or with `beside` of a multiplexer between two on the same operands.
+    """Make a module of one op or, with `beside`, of two ops on the same operands and a mux.
 
     An operand is an input's width, or a constant and its width.
     """
@@ -65,7 +65,7 @@ def _probe(
 
 
 def _probes() -> Iterator[_Probe]:
-    """The probes that prices are fitted to: each kind of operator, at several widths."""
+    """List the probes that prices are fitted to: each kind of operator, at several widths."""
     for w in (8, 16, 32, 48):
         constant, amount = (_PROBE_CONSTANT | 1, w), (w - 1).bit_length()
         yield from (_probe(op, w, w, w) for op in (Op.AND, Op.XOR, Op.ADD, Op.SUB))
@@ -110,7 +110,7 @@ def calibrate(name: str, area_unit: str, measure: Callable[[str], Cost], jobs: i
 
 
 def _fit(kinds: Sequence[str], rows: list[Amounts], measured: list[float]) -> tuple[Amounts, float]:
-    """The price of each kind, by least squares on relative error; and the median of that error.
+    """Fit each kind's price by least squares on relative error. Give the median error too.
 
     A price that comes out negative is fixed at zero.
     """

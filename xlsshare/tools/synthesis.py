@@ -36,7 +36,7 @@ _LUT_PS, _CARRY_PS = 1200, 130  # an iCE40 HX logic cell with its routing, and o
 
 
 def read_liberty(path: Path) -> bytes:
-    """The text of a cell library, which is gzipped if its name ends in `.gz`."""
+    """Read a cell library, and unzip it if its name ends in `.gz`."""
     data = read_bytes(path)
     try:
         data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
@@ -66,7 +66,10 @@ def synthesize(
     cells = "".join(f" -liberty {_HERE}{name}" for name in copies)
     passes = [*first, *(command.format(cells=cells) for command in _MAPPING)]
     log = _run({_DESIGN: verilog, **copies}, passes, Place(str(libraries[0])), timeout)
-    return Cost(_last(r"Chip area for .*: ([\d.]+)", log), _last(r"Delay *= *([\d.]+) ps", log))
+    return Cost(
+        _last_number(r"Chip area for .*: ([\d.]+)", log),
+        _last_number(r"Delay *= *([\d.]+) ps", log),
+    )
 
 
 class CachedSynthesis:
@@ -104,7 +107,7 @@ def synthesize_luts(verilog: str) -> Cost:
     path = log.rpartition("Longest topological path")[2]
     steps = re.findall(r"\(via (.*)\)", path)
     carries = sum(step.rpartition("_SB_")[2].startswith("CARRY") for step in steps)
-    luts = _last(r"(\d+) +SB_LUT4", log)
+    luts = _last_number(r"(\d+) +SB_LUT4", log)
     return Cost(luts, _CARRY_PS * carries + _LUT_PS * (len(steps) - carries))
 
 
@@ -141,6 +144,6 @@ def _run(
     raise InputError(f"synthesis failed: {failures[0]}", place)
 
 
-def _last(pattern: str, log: str) -> float:
-    """The last number that `pattern` captures in a log, or 0: a design of only wires has none."""
+def _last_number(pattern: str, log: str) -> float:
+    """Find the last number that `pattern` captures, or 0: a design of only wires has none."""
     return float(["0", *re.findall(pattern, log)][-1])

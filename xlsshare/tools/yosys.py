@@ -29,7 +29,7 @@ class YosysError(Exception):
 
 
 def quoted(path: Path) -> str:
-    """A path as one word of a script."""
+    """Quote a path as one word of a Yosys script."""
     if any(c in str(path) for c in '"\r\n'):
         raise InputError(f"Yosys cannot take the path {str(path)!r}")
     return f'"{path.as_posix()}"'
@@ -43,7 +43,7 @@ class _Yosys(NamedTuple):
 
 
 def yosys_version() -> str:
-    """The version of the Yosys that synthesizes."""
+    """Give the version of the Yosys that synthesizes."""
     return _choose(prefer_installed=True).version
 
 

@@ -24,7 +24,7 @@ class RewritePass(Pass):
 
     @abstractmethod
     def rewrite(self, b: Builder, node: int) -> int | None:
-        """A value in `b` that always equals `node` and has its width, or None to leave it alone.
+        """Give a value that always equals `node` and has its width, or None to leave it.
 
         Read any other operator through `b.look`, so that the proof looks into it too.
         """

@@ -42,7 +42,7 @@ class Blocklist:
     forms: bool = False  # no sum, product or division may be cut up for a schedule
 
     def blocked_from(self, mapping: str) -> set[Origin | None]:
-        """The operators for which a mapping is blocked."""
+        """Give the operators for which a mapping is blocked."""
         return {origin for origin, names in self.mappings.items() if mapping in names}
 
 
@@ -82,7 +82,7 @@ class PassContext:
         return self.analyses(log).estimate.delay <= self.delay_limit + _DELAY_TOLERANCE
 
     def protected_nodes(self, entity: Entity) -> set[int]:
-        """The nodes that no rewrite may touch: clock logic, `--keep`, and what failed to prove."""
+        """Collect the nodes that no rewrite may touch: clock logic, `--keep`, failed proofs."""
         protected, blocked = frozen_nodes(entity), self.blocklist.rewrites | self.kept
         if blocked:
             origins = enumerate(entity.graph.origins)
@@ -90,7 +90,7 @@ class PassContext:
         return protected
 
     def logic_behind_facts(self, entity: Entity) -> set[int]:
-        """The logic that makes the facts true, or checks them. It must not rely on them."""
+        """Collect the logic that makes the facts true or checks them. It must not use them."""
         if not self.facts:
             return set()
         pins = {test.pin for invariant in self.facts.invariants for test in invariant}

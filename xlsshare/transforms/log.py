@@ -37,18 +37,18 @@ class TransformLog:
     def then(
         self, transformation: Transformation, mappings: Mapping[int, str] | None = None
     ) -> "TransformLog":
-        """This log, with one more transformation applied."""
+        """Give this log with one more transformation applied."""
         entries = (*self.entries, Entry(transformation, mappings or {}, self))
         return replace(self, entity=entity_after(self.entity, transformation), entries=entries)
 
     def first_transformations(self, count: int) -> "TransformLog":
-        """The log as it was after this many transformations."""
+        """Give the log as it was after this many transformations."""
         return self.entries[count].before if count < len(self.entries) else self
 
     def rewriting(self, origins: Iterable[Origin | None], remark: str) -> "TransformLog":
-        """This log, with a remark on how these operators were given another form."""
+        """Give this log with a remark on how these operators were rewritten."""
         return replace(self, rewrites={**self.rewrites, **dict.fromkeys(origins, remark)})
 
     def refusing(self, refusals: Iterable[tuple[Origin | None, Refusal]]) -> "TransformLog":
-        """This log, with new reasons why these operators were not folded."""
+        """Give this log with new reasons why these operators were not folded."""
         return replace(self, refusals={**self.refusals, **dict(refusals)})

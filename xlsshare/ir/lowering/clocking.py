@@ -29,7 +29,7 @@ from xlsshare.ir.types import bits
 
 
 def is_pyrtl_name(name: str) -> bool:
-    """Whether PyRTL keeps a name for its clock, or may give it to a wire that has none."""
+    """Say whether PyRTL keeps a name for its clock, or may give it to a wire that has none."""
     return bool(re.fullmatch(r"(?i:clk|clock)|(tmp|assertion)\d+|const_\d+_\d+", name))
 
 
@@ -41,7 +41,7 @@ def _clocks(element: Element) -> Iterator[Clock]:
 
 
 def _clock_port(entity: Entity, *, cycle_accurate: bool) -> Pin | None:
-    """The input that clocks everything. Raises with the first thing that one clock cannot do."""
+    """Find the input that clocks all state. Raises InputError if one clock is not enough."""
 
     def name(element: Element) -> str:
         return f"{element.kind} {element.name!r}"
@@ -66,7 +66,7 @@ def _clock_port(entity: Entity, *, cycle_accurate: bool) -> Pin | None:
 
 
 def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity:
-    """No clock port, and every enable and reset as logic.
+    """Convert an entity to PyRTL's form: no clock port, and every enable and reset as logic.
 
     With `cycle_accurate`, only the values between edges must be right, so that a falling edge or
     an asynchronous reset is no obstacle.
@@ -103,7 +103,7 @@ def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity
 
 
 def on_explicit_clock(entity: Entity) -> Entity:
-    """A PyRTL design with the ports of PyRTL's own Verilog: `clk`, and `rst` if it has registers.
+    """Give a PyRTL design the ports of PyRTL's own Verilog: `clk`, and `rst` if it has registers.
 
     A design with its own `rst` gets no other.
     """

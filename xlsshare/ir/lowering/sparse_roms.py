@@ -13,7 +13,7 @@ from xlsshare.ir.substitution import substitute
 
 
 def with_dense_roms(entity: Entity) -> Entity:
-    """The entity with each sparse ROM packed, since no netlist can declare 2^32 words.
+    """Pack each sparse ROM of an entity, since no netlist can declare 2^32 words.
 
     The address space is cut into pages, and only those that hold a word are stored. The high bits
     of an address choose among them. Any other page reads as 0.
@@ -40,7 +40,7 @@ def with_dense_roms(entity: Entity) -> Entity:
 
 
 def _page_bits(rom: Memory, words: Sequence[tuple[int, int]]) -> int:
-    """The size of page, as a number of address bits, that needs the least ROM and decoder."""
+    """Choose the page size, in address bits, that needs the least ROM and decoder."""
     address_bits = (rom.size - 1).bit_length()
 
     def cost(page_bits: int) -> int:
@@ -52,7 +52,7 @@ def _page_bits(rom: Memory, words: Sequence[tuple[int, int]]) -> int:
 
 
 def _packed(rom: Memory, words: dict[int, int], pages: Sequence[int], page_bits: int) -> Memory:
-    """A ROM that holds these pages, one after the other."""
+    """Make a ROM that holds these pages, one after the other."""
     size = len(pages) << page_bits
     limits.require(size * rom.width, limits.VALUE_BITS, f"the size of {rom.name} in bits")
     addresses = [page << page_bits | low for page in pages for low in range(1 << page_bits)]
@@ -62,7 +62,7 @@ def _packed(rom: Memory, words: dict[int, int], pages: Sequence[int], page_bits:
 
 
 def _decode(b: Builder, address: int, pages: Sequence[int], page_bits: int) -> tuple[int, int]:
-    """The address in the packed ROM, and a bit that says whether the page is stored at all."""
+    """Build the address in the packed ROM, and a bit that says whether the page is stored."""
     low = b.slice(address, 0, page_bits)
     high = b.slice(address, page_bits, b.width(address) - page_bits)
     matches = [b.equals(high, page) for page in pages]

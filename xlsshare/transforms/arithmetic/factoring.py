@@ -37,7 +37,7 @@ class FactorProducts(Pass):
 
 
 def _factored(sweep: Sweep, root: int) -> int | None:
-    """The whole sum, with the products that have the commonest factor joined first."""
+    """Rebuild a sum with common factors taken out, the commonest first, if that pays."""
     b, width = sweep.b, sweep.b.width(root)
     if b.nodes[root].op not in SUMS or _is_inner_sum(sweep, root):
         return None
@@ -66,7 +66,7 @@ def _factored(sweep: Sweep, root: int) -> int | None:
 
 
 def _factors(b: Builder, product: int) -> tuple[Term, Term]:
-    """The factors as integers. One that has a 0 for its sign is the same as an unsigned one."""
+    """Give a product's factors as terms. A signed one whose sign is 0 counts as unsigned."""
     op, _, args, _, _ = b.nodes[product]
     sizes = (max(1, b.significant(arg)) for arg in args)
     x, y = (
@@ -77,7 +77,7 @@ def _factors(b: Builder, product: int) -> tuple[Term, Term]:
 
 
 def _is_inner_sum(sweep: Sweep, node: int) -> bool:
-    """Whether a sum is read only by another, which will then take it apart."""
+    """Say whether a sum is read only by another, which will then take it apart."""
     reader, *others = sweep.graph.readers[sweep.old[node]]
     if others or reader == SINK or sweep.graph.nodes[reader].op not in SUMS:
         return False

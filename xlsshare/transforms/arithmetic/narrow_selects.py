@@ -15,7 +15,7 @@ from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 
 
-class _Step(NamedTuple):
+class _Operation(NamedTuple):
     """An arm of a select as `base op operand`. An operand of 0 gives the base itself."""
 
     op: Op
@@ -40,21 +40,21 @@ class SelectOperands(Pass):
 
 
 def _with_operand_selected(sweep: Sweep, may_be_x: list[bool], at: int) -> int | None:
-    """The select, with its largest group of arms that have one base as one operator."""
+    """Replace the largest group of arms `base op x` by one `base op (selected x)`, if it pays."""
     b, node = sweep.b, sweep.b.nodes[at]
     if node.op not in CHOICES:
         return None
-    groups: dict[tuple[Op, int], dict[int, _Step]] = {}
+    groups: dict[tuple[Op, int], dict[int, _Operation]] = {}
     for arm in node.choices:
-        for step in _steps(sweep, arm):
-            groups.setdefault((step.op, step.base), {})[arm] = step
+        for each in _as_operations(sweep, arm):
+            groups.setdefault((each.op, each.base), {})[arm] = each
     if not groups:
         return None
-    (op, base), steps = max(
+    (op, base), group = max(
         groups.items(), key=lambda item: len(item[1]) + (item[0][1] in node.choices)
     )
-    width = max(b.width(step.operand) for step in steps.values())
-    operands = {arm: b.resize(step.operand, width) for arm, step in steps.items()}
+    width = max(b.width(each.operand) for each in group.values())
+    operands = {arm: b.resize(each.operand, width) for arm, each in group.items()}
     # A register that holds keeps its enable, and one x bit in a value must not spoil the rest.
     pins = (b.nodes[source].pin for source in bases_of(b.nodes, base))
     is_state = any(pin and pin.kind == Register.kind for pin in pins)
@@ -69,19 +69,19 @@ def _with_operand_selected(sweep: Sweep, may_be_x: list[bool], at: int) -> int |
     selected = _with_choices(b, at, [b.slice(value, 0, size) for value in values])
     shared = b.make(op, node.width, (base, b.resize(selected, width)))
     offer = _with_choices(b, at, [shared if arm in operands else arm for arm in node.choices])
-    return offer if sweep.pays(offer, [at, *(step.operator for step in steps.values())]) else None
+    return offer if sweep.pays(offer, [at, *(each.operator for each in group.values())]) else None
 
 
 def _with_choices(b: Builder, at: int, values: list[int]) -> int:
-    """A select or an index like `at`, among other values."""
+    """Build a select or an index with the tests of `at`, and these values."""
     node = b.nodes[at]
     if node.op is Op.INDEX:
         return b.index(node.args[0], values)
     return b.select(zip(node.tests, values[:-1], strict=True), values[-1])
 
 
-def _steps(sweep: Sweep, arm: int) -> Iterator[_Step]:
-    """The ways in which an arm is a step from a base. Below a sum, the base may pass through."""
+def _as_operations(sweep: Sweep, arm: int) -> Iterator[_Operation]:
+    """List the ways to read an arm as `base + operand`, or as a shift of `base`."""
     b = sweep.b
     top = b.runs(arm)[-1]
     if not top.is_plain or top.width != b.width(top.base) or not sweep.is_read_once(top.base):
@@ -89,7 +89,7 @@ def _steps(sweep: Sweep, arm: int) -> Iterator[_Step]:
     op, _, args, _, _ = b.nodes[top.base]
     below = b.slice(arm, 0, b.width(arm) - top.width)
     if op in SHIFTS and arm == top.base and b.width(args[0]) == top.width:
-        yield _Step(op, args[0], args[1], top.base)
+        yield _Operation(op, args[0], args[1], top.base)
     elif op in SUMS and len(args) == 2:
         for base, operand in (args, args[::-1]) if op is Op.ADD else (args,):
             if op is Op.SUB and (constant := b.constant(operand)) is not None:
@@ -97,4 +97,4 @@ def _steps(sweep: Sweep, arm: int) -> Iterator[_Step]:
             elif op is Op.SUB or b.constant(base) is not None:
                 continue
             moved = b.concat(b.const(0, b.width(below)), operand)
-            yield _Step(Op.ADD, b.concat(below, base), moved, top.base)
+            yield _Operation(Op.ADD, b.concat(below, base), moved, top.base)

@@ -1,4 +1,4 @@
-"""What the passes in this package share: one sweep of offers, each priced where it stands."""
+"""What the passes in this package share: a sweep that offers each operator to a rule."""
 
 from collections.abc import Callable, Iterable
 
@@ -28,7 +28,7 @@ class Sweep:
         self._remarks: dict[int, str] = {}
 
     def run(self, rule: Callable[[int], int | None], remark: str) -> TransformLog:
-        """The log with the offers taken, and canonicalized. Each leaves `remark` for `explain`."""
+        """Apply `rule` to each operator, and canonicalize. `remark` is what `explain` says."""
 
         def offer_for(old: int, node: int) -> int | None:
             self.old[node], self._first_new = old, len(self.b.nodes)
@@ -46,12 +46,15 @@ class Sweep:
         return canonicalize_within_limit(log, self._context, Level.IDIOMS) or self._log
 
     def is_read_once(self, node: int) -> bool:
-        """Whether an operator has one reader, so that it goes if that does, and may change."""
+        """Say whether an operator may change and has one reader, so that it goes with it."""
         old = self.old.get(node)
         return old is not None and len(self.graph.readers[old]) == 1 and old not in self.protected
 
     def pays(self, offer: int, removed: Iterable[int]) -> bool:
-        """Whether the nodes made for an offer are smaller than these, which its proof opens."""
+        """Say whether the new nodes behind `offer` are smaller than the `removed` ones.
+
+        It also marks those as nodes that the proof must see into.
+        """
         b, made, pending = self.b, set(), [offer]
         while pending:
             if (at := pending.pop()) >= self._first_new and at not in made:

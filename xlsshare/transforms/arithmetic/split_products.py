@@ -33,9 +33,9 @@ class SplitProducts(Pass):
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
         analyses, digits = context.analyses(log), {}
         for wide, narrow in _wide_with_narrow(analyses):
-            sizes = Counter(max(_sizes(analyses, at)) for at in narrow)
+            sizes = Counter(max(_factor_widths(analyses, at)) for at in narrow)
             size = max(sizes, key=lambda size: sizes[size] * size * size)
-            if max(_sizes(analyses, wide)) <= _MAX_DIGITS * size + 1:
+            if max(_factor_widths(analyses, wide)) <= _MAX_DIGITS * size + 1:
                 digits[wide] = size
         if not digits:
             return log
@@ -79,13 +79,13 @@ class PackProducts(Pass):
         return sweep.run(packed, "it was packed with another product into a wider one")
 
 
-def _sizes(analyses: Analyses, product: int) -> list[int]:
+def _factor_widths(analyses: Analyses, product: int) -> list[int]:
     nodes = analyses.graph.nodes
     return sorted(nodes[arg].width for arg in nodes[product].args)
 
 
 def _wide_with_narrow(analyses: Analyses) -> Iterator[tuple[int, list[int]]]:
-    """Each product that excludes several much narrower ones, which are visible together."""
+    """Pair each wide product with the narrower ones that exclude it, if some overlap in time."""
     nodes, bdd = analyses.graph.nodes, analyses.bdd
     products = [
         at
@@ -96,20 +96,20 @@ def _wide_with_narrow(analyses: Analyses) -> Iterator[tuple[int, list[int]]]:
             for x in nodes[at].args
         )
     ]
-    if len({max(_sizes(analyses, at)) for at in products}) < 2:
+    if len({max(_factor_widths(analyses, at)) for at in products}) < 2:
         return
     when = {at: analyses.visibility.steerable(at) for at in products}
     for cluster in clusters(analyses, [at for at in products if when[at] != TRUE]):
         for wide in cluster if len(cluster) <= _MAX_CLUSTER else ():
-            size = max(_sizes(analyses, wide))
-            narrow = [at for at in cluster if 3 * max(_sizes(analyses, at)) <= 2 * size]
+            size = max(_factor_widths(analyses, wide))
+            narrow = [at for at in cluster if 3 * max(_factor_widths(analyses, at)) <= 2 * size]
             narrow = [at for at in narrow if bdd.disjoint(when[at], when[wide])]
             if any(not bdd.disjoint(when[p], when[q]) for p, q in combinations(narrow, 2)):
                 yield wide, narrow
 
 
 def digits_of(b: Builder, value: int, size: int, *, signed: bool) -> list[Term]:
-    """A factor in digits. The top one has the sign, and takes a last single bit along."""
+    """Cut a factor into digits of `size` bits. The top one has the sign, and may be a bit wider."""
     edges = [*range(0, max(1, b.width(value) - 1), size), b.width(value)]
     return [
         Term(b.slice(value, low, high - low), signed and high == edges[-1], low)
@@ -118,7 +118,7 @@ def digits_of(b: Builder, value: int, size: int, *, signed: bool) -> list[Term]:
 
 
 def in_digits(b: Builder, product: int, x_size: int, y_size: int) -> int:
-    """A product, as the sum of the products of its factors' digits."""
+    """Build a product as the sum of the partial products of its factors' digits."""
     op, width, (x, y), _, _ = b.nodes[product]
     parts = [
         multiplied(b, left, right, width)
@@ -144,17 +144,17 @@ def _side_by_side(b: Builder, terms: Sequence[Term]) -> list[Term]:
 
 
 def _can_pack(analyses: Analyses, pair: tuple[int, int], wide: int) -> bool:
-    """Whether two products are needed together, and as one would fit on a wide one."""
+    """Say whether two products are needed together, and packed as one would fit on `wide`."""
     visible, b = analyses.visibility.of, Builder(analyses.graph)
     if visible[pair[0]] != visible[pair[1]]:
         return False
     factors, _ = _packed_factors(b, pair)
-    room = (size - (b.nodes[wide].op is Op.SMUL) for size in _sizes(analyses, wide))
+    room = (size - (b.nodes[wide].op is Op.SMUL) for size in _factor_widths(analyses, wide))
     return all(map(int.__le__, sorted(map(b.width, factors)), room))
 
 
 def _packed_factors(b: Builder, pair: tuple[int, int]) -> tuple[list[int], int]:
-    """Two factors whose product starts with the first of a pair; and the bit of the second."""
+    """Build two factors whose product holds both products; give the second's lowest bit too."""
     (p, q), (r, s) = (b.nodes[at].args for at in pair)
     for common, own in ((p, q), (q, p)):
         if common in (r, s):
@@ -166,7 +166,7 @@ def _packed_factors(b: Builder, pair: tuple[int, int]) -> tuple[list[int], int]:
 
 
 def _packed(b: Builder, pair: tuple[int, int]) -> list[int]:
-    """Both products, from one multiplier. An x in one must not spread to the other."""
+    """Compute both products on one multiplier. An x in one must not spread to the other."""
     factors, low = _packed_factors(b, pair)
     whole = b.make(Op.UMUL, sum(map(b.width, factors)), [b.two_state(each) for each in factors])
     return [b.slice(whole, start, b.width(at)) for start, at in zip((0, low), pair, strict=True)]

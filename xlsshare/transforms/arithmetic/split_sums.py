@@ -52,7 +52,7 @@ class SplitSums(Pass):
 
 
 def _split(b: Builder, node: int, cuts: set[int]) -> int | None:
-    """The sum as a chain of narrower sums, one from each cut to the next."""
+    """Build a sum as a chain of narrower sums, one from each cut to the next."""
     if not cuts:
         return None
     op, width, (x, y, *carry), _, _ = b.nodes[node]
@@ -70,7 +70,7 @@ def _split(b: Builder, node: int, cuts: set[int]) -> int | None:
 
 
 def _cuts_by_operands(graph: Graph) -> Iterator[Cut]:
-    """Cut a sum where, within its operand, one sum's operand ends and another's begins."""
+    """Find where to cut sums that read one value: where one's bits end and another's begin."""
     readers: dict[int, list[tuple[int, Run]]] = {}  # of each value: sums, and the bits they read
     for at, node in enumerate(graph.nodes):
         if node.op not in SUMS:
@@ -105,7 +105,7 @@ def _cuts_by_results(graph: Graph) -> Iterator[Cut]:
 def _flat_arms(
     nodes: Sequence[Node], select: Node, arms_of: dict[int, list[list[Run]]]
 ) -> list[list[Run]]:
-    """The arms of a select, with each inner select replaced by its own arms in turn."""
+    """List the arms of a select, with each inner select replaced by its own arms in turn."""
     arms = []
     for value in select.choices:
         options = [

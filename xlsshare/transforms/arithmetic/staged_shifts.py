@@ -48,7 +48,7 @@ class RecognizeShifts(Pass):
 
 
 def _as_shift(sweep: Sweep, last: int) -> int | None:
-    """The chain that ends at a select, if no further stage follows."""
+    """Replace a chain of shifter stages by one shift, if the select `last` ends the chain."""
     b, old = sweep.b, sweep.old[last]
     reader = sweep.graph.readers[old][0]
     for stage in _stages(b, last):
@@ -66,7 +66,7 @@ def _as_shift(sweep: Sweep, last: int) -> int | None:
 
 
 def _chain(sweep: Sweep, last: _Stage) -> list[_Stage]:
-    """A stage and those like it before it, each by another distance. The first comes last."""
+    """Collect a stage and the like stages that feed it, each of another distance, last first."""
     chain = [last]
     while sweep.is_read_once(chain[-1].value):
         powers = {stage.power for stage in chain}
@@ -79,7 +79,7 @@ def _chain(sweep: Sweep, last: _Stage) -> list[_Stage]:
 
 
 def _stages(b: Builder, at: int) -> Iterator[_Stage]:
-    """The ways in which a node is a stage of a shifter."""
+    """List the ways to read a node as a shifter stage: `test ? value << 2**power : value`."""
     op, width, args, _, _ = b.nodes[at]
     if op is not Op.SELECT or len(args) != 3:
         return
@@ -100,7 +100,7 @@ def _stages(b: Builder, at: int) -> Iterator[_Stage]:
 
 
 def _shift(b: Builder, chain: list[_Stage]) -> int:
-    """One operator that does what the stages do. An x in a test counts as 0, as in an `if`."""
+    """Build one shift that does what the stages do. An x in a test counts as 0, as in `if`."""
     value, _, _, is_left, fill = chain[-1]
     tests, width = {stage.power: stage.test for stage in chain}, b.width(value)
     amount = b.concat(*(tests.get(power, b.const(0, 1)) for power in range(max(tests) + 1)))

@@ -10,7 +10,7 @@ from xlsshare.ir.wiring import low_zeros
 
 
 class Term(NamedTuple):
-    """The integer that a value spells, times 2 to the `shift`; or the negative of that."""
+    """A term of a sum: a value, signed or not, times 2 to the `shift`, and perhaps negated."""
 
     value: int
     signed: bool = False
@@ -18,12 +18,12 @@ class Term(NamedTuple):
     is_negated: bool = False
 
     def at_width(self, b: Builder, width: int) -> int:
-        """The term without its sign, cut or extended."""
+        """Build the shifted value at `width` bits. `is_negated` is not applied."""
         return b.resize(b.concat(b.const(0, self.shift), self.value), width, signed=self.signed)
 
 
 def term_of(b: Builder, value: int) -> Term:
-    """A value without its low zeros and its extension."""
+    """Make a term of a value, by taking off its low zeros and its extension."""
     runs = b.runs(value)
     shift = min(low_zeros(runs), b.width(value) - 1)
     value = b.slice(value, shift, b.width(value) - shift)
@@ -32,7 +32,7 @@ def term_of(b: Builder, value: int) -> Term:
 
 
 def is_exact(b: Builder, term: Term, width: int) -> bool:
-    """Whether a term that is a sum or a product never overflows in a way that `width` bits show."""
+    """Say whether a term's sum or product cannot overflow within the low `width` bits."""
     op, size, args, _, _ = b.nodes[term.value]
     if term.shift + size >= width:
         return True
@@ -47,7 +47,7 @@ def is_exact(b: Builder, term: Term, width: int) -> bool:
 def terms_of(
     b: Builder, root: int, may_open: Callable[[int], bool]
 ) -> tuple[list[Term], list[int]]:
-    """The terms of a sum in order, modulo 2 to its width; and the adders that were opened."""
+    """Flatten a tree of adders into its terms, and give those with the adders that it opened."""
     width, terms, adders = b.width(root), [], []
     pending = [Term(root)]
     while pending:
@@ -80,7 +80,7 @@ def terms_of(
 
 
 def added(b: Builder, x: Term, y: Term, width: int) -> Term:
-    """The sum of two terms, on an adder that is just wide enough, and at most `width` bits."""
+    """Add two terms, on an adder that is just wide enough, and at most `width` bits."""
     if x.is_negated and not y.is_negated:
         x, y = y, x
     shift, is_difference = min(x.shift, y.shift), x.is_negated != y.is_negated
@@ -93,7 +93,7 @@ def added(b: Builder, x: Term, y: Term, width: int) -> Term:
 
 
 def total_of(b: Builder, terms: Sequence[Term], width: int) -> Term:
-    """The sum of some terms, as a balanced tree."""
+    """Add some terms, as a balanced tree."""
     level = list(terms)
     while len(level) > 1:
         sums = [added(b, x, y, width) for x, y in zip(level[::2], level[1::2], strict=False)]
@@ -107,7 +107,7 @@ def value_of(b: Builder, term: Term, width: int) -> int:
 
 
 def multiplied(b: Builder, x: Term, y: Term, width: int) -> Term:
-    """The product of two terms, on a multiplier that is just wide enough."""
+    """Multiply two terms, on a multiplier that is just wide enough."""
     signed, shift = x.signed or y.signed, x.shift + y.shift
     factors = [
         b.resize(t.value, b.width(t.value) + (signed and not t.signed), signed=t.signed)

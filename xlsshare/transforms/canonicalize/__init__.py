@@ -41,7 +41,7 @@ class Canonicalize(Pass):
 
 
 def cleaned_up(log: TransformLog, context: PassContext) -> TransformLog:
-    """A design as synthesis would clean it up, which is what a saving is measured against."""
+    """Clean a design up as synthesis would. Savings are measured against the result."""
     cleaned = canonicalize(log, context, Level.NESTS, [rule for rule in RULES if rule.is_cleanup])
     return min(log, cleaned, key=lambda each: context.analyses(each).estimate.area)
 
@@ -100,7 +100,7 @@ def _sweep(
     behind_facts = context.logic_behind_facts(entity)
 
     def first_offer(old: int, node: int) -> int | None:
-        if old in protected or _is_plain_gate(b, node):
+        if old in protected or _is_one_bit_and(b, node):
             return None
         site.old, site.node = old, node
         for rule in by_op[b.nodes[node].op]:
@@ -113,7 +113,7 @@ def _sweep(
     return rewrite(graph, b, first_offer, conditions.decoded)
 
 
-def _is_plain_gate(b: Builder, at: int) -> bool:
-    """Whether a node is a one-bit AND, as most operators are. No rule changes one."""
+def _is_one_bit_and(b: Builder, at: int) -> bool:
+    """Say whether a node is a one-bit AND, as most operators are. No rule changes one."""
     op, width, _, _, _ = b.nodes[at]
     return width == 1 and op is Op.AND  # the builder leaves no constant among its operands

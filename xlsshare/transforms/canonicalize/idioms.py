@@ -78,9 +78,9 @@ def shifts_to_rotate(b: Builder, at: int) -> int | None:
 
 
 def _amount_pairs(b: Builder, given: int, derived: int) -> set[tuple[int, int]]:
-    """Every pair of values that two shift amounts take. Empty unless `derived` is `K - given`.
+    """List every pair of values that two shift amounts take, if `derived` is `K - given`.
 
-    The difference may be cut or extended on its way, as in `(32 - n) & 31`.
+    Otherwise give none. The difference may be cut or extended on its way, as in `(32 - n) & 31`.
     """
     size, runs = b.significant(given), b.runs(derived)
     bases = bases_of(b.nodes, derived)

@@ -1,4 +1,4 @@
-"""The pass that cuts a long if-else ladder into pages."""
+"""The pass that cuts a long if-else ladder into pages: groups of at most 64 arms."""
 
 from collections.abc import Iterator
 
@@ -25,12 +25,14 @@ class PageLadders(Pass):
     name = "page-ladders"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        while transformation := _paged(log.entity, context):  # the pages may be a long chain too
+        while transformation := _split_into_pages(
+            log.entity, context
+        ):  # the pages may be a long chain too
             log = log.then(transformation)
         return log
 
 
-def _paged(entity: Entity, context: PassContext) -> Rewrite | None:
+def _split_into_pages(entity: Entity, context: PassContext) -> Rewrite | None:
     graph, pages = entity.graph, dict[int, int]()  # by its first select, how many a page has
     for chain in _chains(graph):
         if sum(len(graph.nodes[at].tests) for at in chain) > WIDEST_CHOICE:
@@ -58,7 +60,7 @@ def _paged(entity: Entity, context: PassContext) -> Rewrite | None:
 
 
 def _chains(graph: Graph) -> Iterator[list[int]]:
-    """Each list of selects in which one is the default of the one before, and nothing else."""
+    """List the if-else ladders: chains of selects, each read only as the last one's default."""
     below, sinks = {}, set(graph.sinks.values())
     for at, node in enumerate(graph.nodes):
         if node.op is Op.SELECT and graph.nodes[rest := node.args[-1]].op is Op.SELECT:

@@ -15,7 +15,7 @@ Column = dict[Run, Bdd]
 
 
 def columns_of(bdd: Diagrams, arms: Sequence[tuple[Bdd, Sequence[Run]]]) -> list[Column]:
-    """Cut (when, value) arms into columns. Above its own width, an arm does not care."""
+    """Split (condition, value) arms into columns of bits, and merge equal sources in each."""
     found = []
     for _, _, runs in columns([value for _, value in arms]):
         column: Column = {}
@@ -28,7 +28,7 @@ def columns_of(bdd: Diagrams, arms: Sequence[tuple[Bdd, Sequence[Run]]]) -> list
 
 
 def repeats_one_bit(column: Iterable[Run]) -> bool:
-    """Whether every source is one bit, repeated, so that a one-bit multiplexer will do."""
+    """Say whether every source is one bit, repeated, so that a one-bit multiplexer will do."""
     for run in column:
         is_uniform = run.start in (0, mask(run.width)) if run.base == CONSTANT else run.step == 0
         if run.width == 1 or not is_uniform:
@@ -50,7 +50,7 @@ def lanes(found: Iterable[Column]) -> list[list[Column]]:
 def multiplex(
     b: Builder, conditions: Conditions, found: Iterable[Column], *, first_is_default: bool = False
 ) -> int:
-    """Build the value that some columns describe. No two tests of a select hold at once."""
+    """Build multiplexers that give, in each column, the source whose condition holds."""
     parts = []
     for lane in lanes(found):
         values = [b.wire(runs) for runs in zip(*lane, strict=True)]

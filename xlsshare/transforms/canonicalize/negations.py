@@ -10,7 +10,7 @@ _ALL_OR_NONE_X = PRODUCTS | DIVISIONS | SUMS | {Op.SOURCE}
 
 
 def _as_negation(b: Builder, graph: Graph, at: int) -> tuple[int, int] | None:
-    """If a node with one reader is `c ? -x : x`, its `c` and `x`. A plain `-x` has c = 1."""
+    """Match a node with one reader as `c ? -x : x`, and give (c, x). A plain `-x` has c = 1."""
     op, width, args, _, _ = b.nodes[at]
     if op not in SUMS or at >= len(graph.nodes) or len(graph.readers[at]) != 1:
         return None
@@ -27,7 +27,7 @@ def _as_negation(b: Builder, graph: Graph, at: int) -> tuple[int, int] | None:
 
 
 def _may_be_partly_x(b: Builder, value: int) -> bool:
-    """Whether a value can have x and known bits, given that each input and register has not."""
+    """Say whether a value can mix x and known bits, if no input or register does."""
     bases = bases_of(b.nodes, value)
     return len(bases) > 1 or any(b.nodes[base].op not in _ALL_OR_NONE_X for base in bases)
 

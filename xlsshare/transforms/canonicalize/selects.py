@@ -49,9 +49,9 @@ class SelectSimplifier:
         self._nested: dict[int, list[int]] = {}  # for a node, the selects that only it reads
 
     def simplify(self, old: int, at: int) -> int | None:
-        """A smaller value that equals the select `at`, which is the builder's copy of `old`."""
+        """Offer a smaller value equal to the select `at`, the builder's copy of `old`."""
         node = self._b.nodes[at]
-        if self._entries(at) >= _MIN_TABLE_ENTRIES:
+        if self._count_table_entries(at) >= _MIN_TABLE_ENTRIES:
             return None
         tests = self._graph.nodes[old].tests
         if old in self._resets or any(self._may_be_x[test] for test in tests):
@@ -66,8 +66,8 @@ class SelectSimplifier:
                 self._nested.setdefault(reader, []).append(at)
         return None
 
-    def _entries(self, at: int) -> int:
-        """How many constants a select and its pages choose among. 0 if an arm is anything else.
+    def _count_table_entries(self, at: int) -> int:
+        """Count the constants that a table of selects chooses among. Give 0 if it is no table.
 
         The default may be any value, such as a register's own.
         """
@@ -80,14 +80,14 @@ class SelectSimplifier:
         return total
 
     def _has_repeats(self, node: Node) -> bool:
-        """Whether some bits are the same in two arms, or within each. This needs no BDD."""
+        """Say whether two arms share some bits, or every arm repeats one bit. It needs no BDD."""
         for _, _, column in columns([self._b.runs(arm) for arm in node.choices]):
             if len(set(column)) < len(column) or repeats_one_bit(filter(None, column)):
                 return True
         return False
 
     def _with_new_tests(self, node: Node, nested: list[int]) -> int | None:
-        """Rebuild a select from when each source is wanted. Take in `nested` ones that pay."""
+        """Rebuild a select with minimized tests, and flatten `nested` selects where it pays."""
         if not self._has_small_conditions(node):
             return self._with_its_own_tests(node)
         arms = self._conditions.arms(node)
@@ -99,7 +99,7 @@ class SelectSimplifier:
             if not self._has_small_conditions(self._b.nodes[inner]):
                 continue
             flat = self._flattened(found, inner)
-            if flat and self._area(flat) < self._area([*found, *self._read_of(inner, found)]):
+            if flat and self._area(flat) < self._area([*found, *self._columns_read(inner, found)]):
                 self._b.look(inner)
                 found, is_minimal = flat, False
         if is_minimal or len(found) > _MAX_COLUMNS:
@@ -107,7 +107,7 @@ class SelectSimplifier:
         return multiplex(self._b, self._conditions, found)
 
     def _is_read_once(self, old: int) -> bool:
-        """Whether each bit has one reader. XLS cuts a select into several, by bit."""
+        """Say whether each bit of a select has one reader. XLS splits selects by bit."""
         nodes, readers, taken = self._graph.nodes, self._graph.readers[old], 0
         if len(readers) > _MAX_READERS or SINK in readers:
             return False
@@ -122,8 +122,8 @@ class SelectSimplifier:
             taken |= read
         return True
 
-    def _read_of(self, inner: int, outer: list[Column]) -> list[Column]:
-        """The columns of a nested select that the outer one reads."""
+    def _columns_read(self, inner: int, outer: list[Column]) -> list[Column]:
+        """Give the columns of a nested select that the outer one reads."""
         bits = 0
         for column in outer:
             for run in column:
@@ -139,7 +139,7 @@ class SelectSimplifier:
         return self._conditions.is_exact(node) and all(n <= _MAX_CONDITION_SIZE for n in sizes)
 
     def _flattened(self, outer: list[Column], inner: int) -> list[Column] | None:
-        """The outer columns, with the arms of `inner` in its place. None if that cannot pay."""
+        """Put the arms of `inner` in its place in the outer columns. None if that cannot pay."""
         b, bdd, flat = self._b, self._bdd, []
         if all(run.base != inner for column in outer for run in column):
             return None
@@ -191,7 +191,7 @@ class SelectSimplifier:
 
 
 def _synchronous_resets(entity: Entity) -> set[int]:
-    """The selects that load a register with a constant when one plain signal says so.
+    """Find the selects that load a register with a constant under one plain signal.
 
     Tools know a flip-flop's reset by that form, so these keep their tests.
     """

@@ -43,7 +43,7 @@ def _lowest_set_bit(number: int) -> int:
 
 
 def _is_needed_whole(node: Node, position: int) -> bool:
-    """Whether every bit of an operand can reach every bit of the result."""
+    """Say whether every bit of an operand can reach every bit of the result."""
     if node.op is Op.SELECT:
         return position % 2 == 0 and position < len(node.args) - 1
     if node.op is Op.INDEX:
@@ -77,7 +77,7 @@ def _common_size(b: Builder, values: tuple[int, ...], *, signed: bool) -> int:
 
 
 def _narrowest(b: Builder, values: tuple[int, ...]) -> _Extension:
-    """The shortest form of some values. Of two that are as short, the unsigned one."""
+    """Find the fewest bits from which all these values are extended. Unsigned wins a tie."""
     return min(_Extension(_common_size(b, values, signed=s), s) for s in (False, True))
 
 
@@ -104,7 +104,7 @@ def _narrow_gate(b: Builder, node: Node) -> int | None:
 
 
 def _gate_pieces(b: Builder, node: Node) -> list[_Piece] | None:
-    """The pieces of a gate from the bottom up, or None if there are too many."""
+    """Cut a gate's bits wherever an operand turns constant. None if there are too many pieces."""
     pieces: list[_Piece] = []
     for low, width, column in columns([b.runs(arg) for arg in node.args]):
         runs = [run for run in column if run]
@@ -130,7 +130,7 @@ def _gate_pieces(b: Builder, node: Node) -> list[_Piece] | None:
 
 
 def _narrow_sum(b: Builder, node: Node) -> int | None:
-    """Low zeros need no adder, and a sum is at most one bit wider than its operands."""
+    """Narrow an adder: low zeros need none, and a sum is one bit wider than its operands."""
     op, width, (x, y, *carry), _, _ = node
     if not carry:  # below one operand's lowest 1, the other passes through: x + {y, 00}
         x_zeros = low_zeros(b.runs(x)) if op is Op.ADD else 0

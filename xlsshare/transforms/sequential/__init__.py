@@ -1,1 +1,1 @@
-"""The passes of `--sequential`, which change registers, and the one that its facts call for."""
+"""The passes of `--sequential`, and the search for the invariants that they rely on."""

@@ -1,4 +1,4 @@
-"""What each data register must be given, and the transformation that gives registers new logic."""
+"""Collects new next-state logic for registers, and makes the transformation that installs it."""
 
 from dataclasses import replace
 
@@ -47,7 +47,7 @@ class RegisterChanges:
         return self._registers[self.liveness.variables[at].name]
 
     def writes(self, at: int) -> dict[Value, Bdd]:
-        """Each value that a register takes, and when. It looks into the selects before it."""
+        """Map each value that a register may take to its condition, by looking into selects."""
         register, bdd = self.register(at), self.bdd
         enable = self.graph.sinks.get(register.pin("enable"))
         is_enabled = TRUE if enable is None else self.conditions.of(enable)
@@ -65,7 +65,7 @@ class RegisterChanges:
         return {value: when for value, when in found.items() if when != FALSE}
 
     def _is_worth_opening(self, runs: list[Run], at: int) -> bool:
-        """Whether a value is a select that only this register reads, or that holds it."""
+        """Say whether a value is a select that only this register reads, or that holds it."""
         base = runs[0].base
         if len(runs) > 1 or base == CONSTANT or self.graph.nodes[base].op is not Op.SELECT:
             return False

@@ -35,7 +35,7 @@ class GuardRegisters(Pass):
 
 
 def _is_written_in_vain(changes: RegisterChanges, at: int, context: PassContext) -> bool:
-    """Whether a register may be given a result that is never read. A reset does not count."""
+    """Say whether a register may be given a result that is never read, outside a reset."""
     bdd, graph, reset = changes.bdd, changes.graph, context.facts.reset
     is_in_vain = bdd.not_(changes.liveness.live_next[at])
     if reset and reset.pin in graph.sources:

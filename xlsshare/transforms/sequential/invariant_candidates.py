@@ -51,7 +51,7 @@ def candidates(analyses: Analyses, most: int) -> Candidates:
 
 
 def _control_registers(analyses: Analyses) -> Iterator[StateVariable]:
-    """The registers that steer, those over the most area first; each with those that feed it."""
+    """List the registers that steer, with those that feed them. The most area steered is first."""
     graph, visible = analyses.graph, analyses.visibility.of
     variables = {graph.sources[v.pin]: v for v in main_clock_variables(analyses.entity)}
     variables = {at: v for at, v in variables.items() if _may_be_control(graph, at)}
@@ -75,7 +75,7 @@ def _control_registers(analyses: Analyses) -> Iterator[StateVariable]:
 
 
 def _may_be_control(graph: Graph, source: int) -> bool:
-    """Whether a register is narrow, or is read bit by bit or compared with one-hot values."""
+    """Say whether a register is narrow, or is read bit by bit or compared with one-hot values."""
     nodes, width = graph.nodes, graph.nodes[source].width
     tests = 0
     for node in (nodes[user] for user in graph.users[source]):
@@ -86,7 +86,7 @@ def _may_be_control(graph: Graph, source: int) -> bool:
 
 
 def _comparisons(graph: Graph, variable: StateVariable) -> Iterator[StateTest]:
-    """The comparisons of a register, or of a field of it, with constants."""
+    """List the design's comparisons of a register, or of a field of it, with constants."""
     source = graph.sources[variable.pin]
     readers = [*graph.users[source], *(u for at in graph.users[source] for u in graph.users[at])]
     for node in (graph.nodes[at] for at in dict.fromkeys(readers)):
@@ -100,7 +100,7 @@ def _comparisons(graph: Graph, variable: StateVariable) -> Iterator[StateTest]:
 def unrefuted(
     found: Candidates, seen_in: Mapping[StateTest, int], wanted: Collection[StateTest]
 ) -> list[Invariant]:
-    """Invariants that say all that the sampled states allow, each with a test of `wanted`.
+    """Guess the invariants that no sampled state refutes, each with a test of `wanted`.
 
     `seen_in` has, for each test that may be used, a bit for each sample in which it holds.
     """
@@ -114,14 +114,16 @@ def unrefuted(
     for family in found.families:
         if all(test in seen_in for test in family) and any(test in wanted for test in family):
             members = set(family)
-            whole = _apart([*family, *(t for t in varying if t not in members)], seen_in)
+            whole = _greedy_exclusive([*family, *(t for t in varying if t not in members)], seen_in)
             if whole[: len(family)] == family:
                 invariants.append(tuple(whole))
     return invariants
 
 
-def _apart(tests: Sequence[StateTest], seen_in: Mapping[StateTest, int]) -> list[StateTest]:
-    """Those tests that never held together with an earlier one that was taken."""
+def _greedy_exclusive(
+    tests: Sequence[StateTest], seen_in: Mapping[StateTest, int]
+) -> list[StateTest]:
+    """Take the tests in order, skipping each that ever held together with one already taken."""
     taken, any_held = [], 0
     for test in tests:
         if not any_held & seen_in[test]:
@@ -140,15 +142,15 @@ def _cliques(
     for one in (test for test in tests if test in wanted):
         partners = [test for test in tests if not seen_in[one] & seen_in[test]]
         for other in partners:
-            if other not in covered[one] and not _exclude_anyway(one, other):
-                group = _apart([one, other, *partners], seen_in)
+            if other not in covered[one] and not _always_exclusive(one, other):
+                group = _greedy_exclusive([one, other, *partners], seen_in)
                 for test in group:
                     covered[test].update(group)
                 yield tuple(group)
 
 
-def _exclude_anyway(one: StateTest, other: StateTest) -> bool:
-    """Whether no value at all, reachable or not, passes both tests."""
+def _always_exclusive(one: StateTest, other: StateTest) -> bool:
+    """Say whether no value at all, reachable or not, passes both tests."""
     if one.pin != other.pin or not one.bits & other.bits:
         return False
     # Any value that passes both is near one of these, which put each test's own value in place.

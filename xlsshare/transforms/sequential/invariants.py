@@ -1,7 +1,7 @@
 """Finds invariants of the control registers: guessed by simulation, and kept if induction holds.
 
 This is the Houdini algorithm. It starts from all candidates that no sampled state refutes. While
-the solver finds a step that leaves them, the states after that step become samples too.
+the solver finds a transition that breaks one, the states after it become samples too.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -33,7 +33,7 @@ class _OutOfBudgetError(Exception):
 
 
 def with_invariants(entity: Entity, analyses: Analyses, facts: Facts) -> Facts | None:
-    """These assumptions and this reset, with the invariants that follow. None if it gave up.
+    """Add to `facts` the invariants that can be proved. Give None if the search gave up.
 
     `analyses` may be of a canonical form of the entity, in which it is plainer what steers.
     """
@@ -58,7 +58,7 @@ class _Search:
         self._stimulus = Stimulus(controller.circuit.nodes, facts, _LANES)
 
     def run(self) -> tuple[list[Invariant], list[Invariant]]:
-        """The invariants that follow from initial values, and those that need the first reset.
+        """Find the invariants that follow from initial values, and those that need a reset.
 
         Tests that initial values decide are related only by the first kind. Otherwise a design
         with a known start could go astray before its reset.

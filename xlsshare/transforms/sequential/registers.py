@@ -53,22 +53,20 @@ def _share(log: TransformLog, context: PassContext) -> tuple[TransformLog, bool]
     """Run one round, and say whether a further one could merge more."""
     changes = RegisterChanges(log, context)
     binder = _Binder(changes, context.model)
-    physical_registers = binder.bind()
-    for physical in physical_registers:
+    allocated = binder.bind()
+    for physical in allocated:
         if (
             physical.members[1:]
             or physical.writes.keys() != changes.writes(physical.members[0]).keys()
         ):
             _connect(changes, physical)
-    remarked = replace(log, registers=_remarks(log, changes, binder, physical_registers))
+    remarked = replace(log, registers=_remarks(log, changes, binder, allocated))
     if not changes.is_changed:
         return remarked, False
     changed = canonicalize_within_limit(
         remarked.then(changes.transformation()), context, Level.NESTS
     )
-    return changed or log, bool(changed) and any(
-        len(h.members) == _MAX_MEMBERS for h in physical_registers
-    )
+    return changed or log, bool(changed) and any(len(h.members) == _MAX_MEMBERS for h in allocated)
 
 
 class _Binder:
@@ -85,25 +83,25 @@ class _Binder:
                     self._selects.setdefault(base, set()).add(at)
 
     def bind(self) -> list[_PhysicalRegister]:
-        physical_registers: list[_PhysicalRegister] = []
+        allocated: list[_PhysicalRegister] = []
         for at in sorted(self._changes.sometimes_dead, key=lambda at: -self._changes.b.width(at)):
             own = self._alone(at)
-            near = sorted(
-                range(len(physical_registers)), key=lambda k: -_affinity(physical_registers[k], own)
-            )[:_MAX_TRIED]
+            near = sorted(range(len(allocated)), key=lambda k: -_affinity(allocated[k], own))[
+                :_MAX_TRIED
+            ]
             savings = {
-                k: self._saving(physical_registers[k], own)
+                k: self._saving(allocated[k], own)
                 for k in near
-                if self._fits(physical_registers[k], own)
+                if self._can_share(allocated[k], own)
             }
             for k in savings:
-                self.could_share.update((at, *physical_registers[k].members))
+                self.could_share.update((at, *allocated[k].members))
             best = max(savings, key=savings.__getitem__, default=None)
             if best is not None and savings[best] > 0:
-                physical_registers[best] = self._joined(physical_registers[best], own)
+                allocated[best] = self._joined(allocated[best], own)
             else:
-                physical_registers.append(own)
-        return physical_registers
+                allocated.append(own)
+        return allocated
 
     def _alone(self, at: int) -> _PhysicalRegister:
         liveness, care = self._changes.liveness, self._changes.conditions.care
@@ -115,8 +113,8 @@ class _Binder:
         selects = frozenset(self._selects.get(at, ()))
         return _PhysicalRegister((at,), care.applied(liveness.live[at]), needed, selects)
 
-    def _fits(self, physical: _PhysicalRegister, other: _PhysicalRegister) -> bool:
-        """Whether two never need the register at once, and start and reset alike."""
+    def _can_share(self, physical: _PhysicalRegister, other: _PhysicalRegister) -> bool:
+        """Say whether two are never live or written at once, and start and reset alike."""
         bdd, changes = self._bdd, self._changes
         ours, theirs = (changes.liveness.variables[each.members[0]] for each in (physical, other))
         reset = ours.reset and ours.reset._replace(value=ours.reset.value & mask(theirs.width))
@@ -140,7 +138,7 @@ class _Binder:
         )
 
     def _saving(self, physical: _PhysicalRegister, other: _PhysicalRegister) -> float:
-        """What one register saves over two, in the selects that read both too."""
+        """Estimate the area saved by merging two registers, in the selects that read both too."""
         arms = len(physical.selects & other.selects) * self._changes.b.width(other.members[0])
         saved = self._area(physical) + self._area(other) + arms * self._model.area["arm"]
         return saved - self._area(self._joined(physical, other))
@@ -154,7 +152,7 @@ class _Binder:
 
 
 def _affinity(one: _PhysicalRegister, other: _PhysicalRegister) -> int:
-    """How many sources and selects two registers have in common."""
+    """Count the sources and selects that two registers have in common."""
     sources = [{run.base for value in each.writes for run in value} for each in (one, other)]
     return len(sources[0] & sources[1]) + len(one.selects & other.selects)
 
@@ -178,11 +176,11 @@ def _remarks(
     log: TransformLog,
     changes: RegisterChanges,
     binder: _Binder,
-    physical_registers: list[_PhysicalRegister],
+    allocated: list[_PhysicalRegister],
 ) -> dict[str, RegisterRemark]:
-    """The remarks so far, brought up to date for each register that the analysis looked at."""
+    """Update the log's remarks for each register that the analysis looked at."""
     remarks = dict(log.registers)
-    for at, physical, reason, detail in _outcomes(changes, binder, physical_registers):
+    for at, physical, reason, detail in _outcomes(changes, binder, allocated):
         register = changes.register(at)
         if physical is None and register.name in remarks and remarks[register.name].physical:
             continue
@@ -195,7 +193,7 @@ def _remarks(
 
 
 def _outcomes(
-    changes: RegisterChanges, binder: _Binder, physical_registers: list[_PhysicalRegister]
+    changes: RegisterChanges, binder: _Binder, allocated: list[_PhysicalRegister]
 ) -> Iterator[tuple[int, str | None, RegisterReason, str]]:
     liveness = changes.liveness
     for at, why in liveness.pinned.items():
@@ -203,7 +201,7 @@ def _outcomes(
             yield at, None, "pinned", why
     for at in (at for at, live in liveness.live.items() if live == TRUE):
         yield at, None, "always live", "for all that the control registers tell, it may be read"
-    for physical in physical_registers:
+    for physical in allocated:
         name = changes.register(physical.members[0]).name
         for at in physical.members:
             if physical.members[1:]:
