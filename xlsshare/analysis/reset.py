@@ -4,22 +4,23 @@ A reset is given by the user, declared by an XLS block, or guessed. A guess need
 the input's name, or its wiring to asynchronous resets; and no other input may be as likely.
 """
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from xlsshare.analysis.port_names import reset_name
 from xlsshare.errors import InputError
-from xlsshare.ir.boundary import Register, Reset
+from xlsshare.ir.boundary import Register
 from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.clocks import declared_reset
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
-from xlsshare.ir.graph import Pin, fan_in
+from xlsshare.ir.graph import Node, Pin, fan_in
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.state import main_clock_variables, state_variables
-from xlsshare.ir.ternary import Certain, certain_bits, state_after_reset
+from xlsshare.ir.ternary import Certain, certain_bits
 
 _MAX_TRIED = 16  # inputs; each takes a few passes over the graph
+_NO_INPUT = ResetSignal(Pin("input", ""), 1)  # stands for no reset: shows what every edge forces
 
 Basis = Literal["given", "declared", "name", "wiring"]
 StateAfter = Callable[[Entity, ResetSignal], Mapping[Pin, Certain]]
@@ -38,22 +39,34 @@ class _Candidate(NamedTuple):
     """An input at the level at which it would reset, with the evidence for it."""
 
     signal: ResetSignal
-    forced: int  # a mask over all bits of the state
+    forced: int  # a mask of the bits of the state that it sets to constants
     is_level_clear: bool
-    is_wired: bool
+    is_wired: bool  # it drives the reset pin of some register
 
     @property
     def name_rank(self) -> int:
+        """Rank its name: 2 for a plain `rst`, 1 for one such as `acc_rst`, and otherwise 0."""
         name = reset_name(self.signal.pin.name)
-        return 0 if name is None else 1 + name.is_plain
+        if name is None:
+            return 0
+        return 2 if name.is_plain else 1
 
     def covers(self, other: "_Candidate") -> bool:
+        """Say whether it forces every bit that the other does."""
         return not other.forced & ~self.forced
 
     def is_likelier_than(self, other: "_Candidate") -> bool:
         """Say whether it is better in its name or in what it resets, and worse in neither."""
         is_no_worse = self.covers(other) and self.name_rank >= other.name_rank
         return is_no_worse and (self.name_rank > other.name_rank or not other.covers(self))
+
+
+def state_after_reset(entity: Entity, reset: ResetSignal) -> dict[Pin, Certain]:
+    """Find the known bits of each state variable after a clock edge with the reset active."""
+    circuit, variables = Circuit(entity.graph.nodes), state_variables(entity)
+    after = {pin: each.next_value(circuit, entity.graph.sinks) for pin, each in variables.items()}
+    values = certain_bits(circuit.nodes, {reset.pin: Certain.of(reset.level, 1)})
+    return {pin: values[at] for pin, at in after.items()}
 
 
 def analyze_reset(
@@ -104,21 +117,8 @@ def possible_resets(entity: Entity) -> tuple[str, ...]:
     return tuple(each.signal.pin.name for each in found if _forces_feedback(entity, each.signal))
 
 
-def declared_reset(entity: Entity) -> tuple[ResetSignal, Reset] | None:
-    """Read the reset that an XLS block declares: its port, and the style of its registers."""
-    for role, name, text in entity.declarations:
-        is_reset = role == "body" and name == "reset" and text.startswith("#")
-        if is_reset and (port := re.search(r'port\s*=\s*"([^"]*)"', text)):
-            flags = re.findall(r"(\w+)\s*=\s*true", text)
-            style = Reset(0, "asynchronous" in flags, "active_low" in flags)
-            return ResetSignal(Pin("input", port[1]), int(not style.active_low)), style
-    return None
-
-
-_NO_INPUT = ResetSignal(Pin("input", ""), 1)  # shows what every clock edge forces
-
-
 def _parsed(entity: Entity, given: str) -> tuple[Pin, int | None]:
+    """Split `NAME[=LEVEL]` into a one-bit input or register, and the level if it is given."""
     name, equals, level = (part.strip() for part in given.partition("="))
     if equals and level not in ("0", "1"):
         raise InputError(f"the level of a reset must be 0 or 1, not {level!r}")
@@ -225,6 +225,7 @@ class _Evidence:
         return self._certain[signal] & ~self._certain[_NO_INPUT]
 
     def _activates_a_reset_pin(self, signal: ResetSignal) -> bool:
+        """Say whether a signal on its own turns on the reset pin of some register."""
         if self._graph.sources.get(signal.pin) not in self._behind_resets:
             return False
         values = certain_bits(self._graph.nodes, {signal.pin: Certain.of(signal.level, 1)})
@@ -246,20 +247,25 @@ class _Evidence:
         values = certain_bits(circuit.nodes, {signal.pin: Certain.of(signal.level, 1)})
         reads_state: list[bool] = []
         for node, value in zip(circuit.nodes, values, strict=True):
-            args = list(node.args)
-            if node.op is Op.SELECT:
-                args = []
-                for test, arm in node.arms:
-                    args += [] if values[test].zeros else [test, arm]
-                    if values[test].ones:
-                        break
-                else:
-                    args.append(node.args[-1])
+            args = _operands_that_matter(node, values)
             reads = node.pin.kind != "input" if node.pin else any(reads_state[x] for x in args)
             reads_state.append(reads and value.bits != mask(node.width))
         others = (at for pin, at in self._graph.sinks.items() if pin.kind != Register.kind)
         forced = sum(values[at].bits.bit_count() for at in others)
         return forced + sum(circuit.width(at) for at in after if not reads_state[at])
+
+
+def _operands_that_matter(node: Node, values: Sequence[Certain]) -> Sequence[int]:
+    """List a node's operands, but for the arms of a select that certain tests rule out."""
+    if node.op is not Op.SELECT:
+        return node.args
+    found: list[int] = []
+    for test, arm in node.arms:
+        if not values[test].zeros:
+            found += test, arm
+        if values[test].ones:
+            return found
+    return [*found, node.args[-1]]
 
 
 def _forces_feedback(entity: Entity, reset: ResetSignal) -> bool:

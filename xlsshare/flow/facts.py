@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from xlsshare.analysis.reset import FoundReset, find_reset, named_reset
+from xlsshare.analysis.reset import FoundReset, find_reset, named_reset, state_after_reset
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Effect
 from xlsshare.ir.circuit import Circuit
@@ -12,7 +12,7 @@ from xlsshare.ir.facts import Assumption, Facts, Invariant, ResetSignal
 from xlsshare.ir.graph import Pin, fan_in, logic_behind
 from xlsshare.ir.ops import Op
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.ternary import Certain, state_after_reset
+from xlsshare.ir.ternary import Certain
 from xlsshare.proof.controller import control_logic
 from xlsshare.readers.assumptions import read_assumption
 from xlsshare.report.results import ResetUse

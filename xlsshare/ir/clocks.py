@@ -1,10 +1,14 @@
-"""What the wiring of an entity says of its clocks and resets. Nothing here is a guess."""
+"""Reads an entity's clocks and resets off its wiring and its declarations.
 
+Nothing here is a guess, so the proof may use it. The guesses are in `analysis/`.
+"""
+
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from xlsshare.ir.boundary import Element, Register
-from xlsshare.ir.design import Entity
+from xlsshare.ir.boundary import Element, Register, Reset
+from xlsshare.ir.design import Declaration, Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Graph, Node, Pin, fan_in
 from xlsshare.ir.ops import Op
@@ -28,6 +32,12 @@ def clock_edges(entity: Entity) -> dict[Edge, Element]:
     return found
 
 
+def clock_pins(entity: Entity) -> list[Pin]:
+    """List the sinks through which the state takes its clocks, connected or not."""
+    sinks = (sink for element in entity.elements for sink in element.sinks())
+    return list(dict.fromkeys(sink.clock.pin for sink in sinks if sink.clock))
+
+
 def is_also_data(entity: Entity, clock: Pin) -> bool:
     """Say whether anything but the clock pins of the state reads an input."""
     graph = entity.graph
@@ -44,6 +54,23 @@ def wired_reset(register: Register, graph: Graph) -> ResetSignal | None:
     is_inverted = node.op is Op.NOT
     pin = _plain_input(graph.nodes[node.args[0]] if is_inverted else node)
     return ResetSignal(pin, int(register.reset.active_low == is_inverted)) if pin else None
+
+
+def declared_reset(entity: Entity) -> tuple[ResetSignal, Reset] | None:
+    """Read the reset that an XLS block declares: its port, and the style of its registers."""
+    for role, name, text in entity.declarations:
+        is_reset = role == "body" and name == "reset" and text.startswith("#")
+        if is_reset and (port := re.search(r'port\s*=\s*"([^"]*)"', text)):
+            flags = re.findall(r"(\w+)\s*=\s*true", text)
+            style = Reset(0, "asynchronous" in flags, "active_low" in flags)
+            return ResetSignal(Pin("input", port[1]), int(not style.active_low)), style
+    return None
+
+
+def reset_declaration(signal: ResetSignal, *, asynchronous: bool) -> Declaration:
+    """Write the attribute by which an XLS block declares its reset."""
+    style = f"asynchronous={asynchronous}, active_low={not signal.level}".lower()
+    return Declaration("body", "reset", f'#![reset(port="{signal.pin.name}", {style})]')
 
 
 def asynchronous_registers(entity: Entity) -> list[Register]:

@@ -4,12 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from xlsshare.ir.circuit import Circuit
-from xlsshare.ir.design import Entity
-from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Node, Pin, shape_of
 from xlsshare.ir.ops import WIRING, Op, mask, meaning
-from xlsshare.ir.state import state_variables
 
 
 class Certain(NamedTuple):
@@ -75,11 +71,3 @@ def _propagate(nodes: Sequence[Node], node: Node, operands: list[Certain]) -> Ce
     if all(x.bits == mask(width) for x, width in zip(operands, shape.operands, strict=True)):
         return Certain.of(meaning(shape)(*ones), node.width)
     return _UNKNOWN
-
-
-def state_after_reset(entity: Entity, reset: ResetSignal) -> dict[Pin, Certain]:
-    """Find the known bits of each state variable after a clock edge with the reset active."""
-    circuit, variables = Circuit(entity.graph.nodes), state_variables(entity)
-    after = {pin: each.next_value(circuit, entity.graph.sinks) for pin, each in variables.items()}
-    values = certain_bits(circuit.nodes, {reset.pin: Certain.of(reset.level, 1)})
-    return {pin: values[at] for pin, at in after.items()}

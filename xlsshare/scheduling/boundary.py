@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import count, groupby
 from typing import NamedTuple
 
-from xlsshare.analysis.reset import declared_reset
 from xlsshare.ir.boundary import (
     Effect,
     Element,
@@ -20,6 +19,7 @@ from xlsshare.ir.boundary import (
 )
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.clocks import declared_reset
 from xlsshare.ir.facts import Assumption
 from xlsshare.ir.graph import Graph, Origin, Pin, fan_in
 from xlsshare.ir.ops import mask

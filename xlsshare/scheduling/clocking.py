@@ -3,16 +3,22 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from xlsshare.analysis.port_names import is_clock_name
-from xlsshare.analysis.reset import declared_reset
-from xlsshare.ir.boundary import Element, Instance, Port, Register, Reset
+from xlsshare.analysis.clock import find_clock
+from xlsshare.ir.boundary import Element, Instance, Port, Register
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.clocks import asynchronous_registers, clock_edges, is_also_data, wired_reset
+from xlsshare.ir.clocks import (
+    asynchronous_registers,
+    declared_reset,
+    is_also_data,
+    reset_declaration,
+    wired_reset,
+)
 from xlsshare.ir.design import Declaration, Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Node, Origin, Pin
 from xlsshare.ir.lowering.asynchronous_resets import with_resets_as_logic
-from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.lowering.clocking import with_state_connected
+from xlsshare.ir.ops import Op
 from xlsshare.ir.types import bits
 from xlsshare.proof.stepping import STEP_RESET, memory_writes
 from xlsshare.scheduling.obstacles import refusal
@@ -61,11 +67,12 @@ def clocked(entity: Entity, reset: ResetSignal) -> Clocked:
     if clock == reset.pin or is_also_data(entity, clock):
         raise refusal(f"its clock {clock} is also data", entity)
     result = with_resets_as_logic(entity, with_other_resets(entity, reset))
+    is_added = not has_input(entity, reset.pin)
+    restarts = is_added and entity.kind == "pyrtl" and reset.pin != STEP_RESET
     if entity.kind == "pyrtl":
-        result = _on_clock(result, clock)
-    if not has_input(entity, reset.pin):
-        restarts = entity.kind == "pyrtl" and reset.pin != STEP_RESET
-        result = _under_added_reset(result, reset.pin, restarts=restarts)
+        result = with_state_connected(result, clock, reset.pin if restarts else None)
+    if is_added:
+        result = _held_during(result, reset.pin, holds_registers=not restarts)
     # The boxes hold no state and clock nothing, so a glitch on their inputs does not matter.
     elements = [
         replace(each, may_take_clocks=False) if isinstance(each, Instance) else each
@@ -89,56 +96,30 @@ def clocked(entity: Entity, reset: ResetSignal) -> Clocked:
     return Clocked(result, clock, rising, reset, is_asynchronous)
 
 
-def _on_clock(entity: Entity, clock: Pin) -> Entity:
-    """Connect the state of a PyRTL design to a clock, and spell out that it starts at 0."""
+def _held_during(entity: Entity, reset: Pin, *, holds_registers: bool) -> Entity:
+    """Stop all writes to memories while an input is on, and to registers if `holds_registers`."""
     b = Builder.resume(entity.graph.nodes, entity.graph.origins)
-    sinks, elements = dict(entity.graph.sinks), list[Element]()
-    for element in entity.elements:
-        edges = (sink.clock.pin for sink in element.sinks() if sink.clock)
-        sinks |= dict.fromkeys(edges, b.source(clock, 1))
-        if isinstance(element, Register):
-            initial = element.initial._replace(known=mask(element.type.width))
-            element = replace(element, initial=initial)
-        elements.append(element)
-    return replace(entity, graph=b.finish(sinks), elements=tuple(elements))
-
-
-def _under_added_reset(entity: Entity, reset: Pin, *, restarts: bool) -> Entity:
-    """Keep all state as it is while an input is on; or, if it `restarts`, reset the registers."""
-    b = Builder.resume(entity.graph.nodes, entity.graph.origins)
-    sinks, elements, signal = dict(entity.graph.sinks), list[Element](), b.source(reset, 1)
-    for element in entity.elements:
-        if isinstance(element, Register) and restarts:
-            element = replace(element, reset=Reset(element.initial.value))
-            sinks[element.pin("reset")] = signal
-        elif isinstance(element, Register) and (width := element.type.width):
-            b.origin, d = Origin(f"{element.name}_next", element.place), element.pin("d")
-            present = b.source(element.pin("q"), width)
+    sinks, signal = dict(entity.graph.sinks), b.source(reset, 1)
+    for register in entity.each(Register):
+        if holds_registers and (width := register.type.width):
+            b.origin, d = Origin(f"{register.name}_next", register.place), register.pin("d")
+            present = b.source(register.pin("q"), width)
             sinks[d] = b.unsimplified(Node(Op.SELECT, width, (signal, present, sinks[d])))
-        elements.append(element)
     for write in memory_writes(entity):
         width = b.width(sinks[write.mask])
         is_off = b.repeat(b.not_(signal), width)
         sinks[write.mask] = b.unsimplified(Node(Op.AND, width, (sinks[write.mask], is_off)))
-    return replace(entity, graph=b.finish(sinks), elements=tuple(elements))
+    return replace(entity, graph=b.finish(sinks))
 
 
 def _clock(entity: Entity) -> tuple[Pin, bool]:
-    """Find the input that clocks everything, and whether on its rising edge.
-
-    A module with no state may have an input that is named like a clock, and that nothing reads.
-    """
-    for pin, rising in clock_edges(entity):
-        assert pin
-        return pin, rising
-    for port in (port for port in entity.each(Port) if port.is_clock):
-        return port.pin(), True
-    ports = [port for port in entity.ports("input") if port.type.width == 1]
-    unread = [port.name for port in ports if port.pin() not in entity.graph.sources]
-    named = list(filter(is_clock_name, unread)) if entity.kind == "module" else []
-    if len(named) != 1 and "clk" not in named and (taken := element_named(entity, "clk")):
+    """Return the entity's clock, or else a new `clk`; and whether its rising edge counts."""
+    if edge := find_clock(entity):
+        assert edge.pin
+        return edge.pin, edge.rising
+    if taken := element_named(entity, "clk"):
         raise refusal("the name 'clk' is taken", taken)
-    return Pin("input", named[0] if len(named) == 1 else "clk"), True
+    return Pin("input", "clk"), True
 
 
 def _block_declarations(entity: Entity, reset: ResetSignal) -> tuple[Declaration, ...]:
@@ -146,6 +127,4 @@ def _block_declarations(entity: Entity, reset: ResetSignal) -> tuple[Declaration
     if declared_reset(entity):
         own = (each for each in entity.declarations if each[:2] == ("body", "reset"))
         return tuple(each for each in own if each.text.startswith("#"))
-    level = "false" if reset.level else "true"
-    text = f'#![reset(port="{reset.pin.name}", asynchronous=false, active_low={level})]'
-    return (Declaration("body", "reset", text),)
+    return (reset_declaration(reset, asynchronous=False),)

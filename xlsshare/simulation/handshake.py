@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare import limits
-from xlsshare.analysis.reset import analyze_reset, declared_reset
+from xlsshare.analysis.reset import analyze_reset, state_after_reset
 from xlsshare.ir.circuit import Circuit
+from xlsshare.ir.clocks import declared_reset
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.ternary import Certain, certain_bits, state_after_reset
+from xlsshare.ir.ternary import Certain, certain_bits
 from xlsshare.proof.stepping import READY, STEP_RESET, VALID
 
 
@@ -48,7 +49,7 @@ class Handshake(NamedTuple):
 
 
 def find_handshake(entity: Entity) -> Handshake | None:
-    """Give None unless `step_ready` is made of `step_valid`, a reset and a counter of phases."""
+    """Recognize a `step_ready` that reads just `step_valid`, a reset and a counter of phases."""
     graph = entity.graph
     if READY not in graph.sinks:
         return None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from xlsshare import limits
-from xlsshare.analysis.port_names import is_clock_name
+from xlsshare.analysis.clock import unused_clocks
 from xlsshare.analysis.reset import find_reset, named_reset
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import UNKNOWN, Memory, Register
@@ -177,8 +177,7 @@ class Simulator:
 
 def _without_idle_clock(entity: Entity) -> Entity:
     """Drop an input that is named like PyRTL's own clock, if nothing reads it."""
-    unread = (port for port in entity.ports("input") if port.pin() not in entity.graph.sources)
-    idle = [port for port in unread if is_clock_name(port.name) and is_pyrtl_name(port.name)]
+    idle = [port for port in unused_clocks(entity) if is_pyrtl_name(port.name)]
     return replace(entity, elements=tuple(each for each in entity.elements if each not in idle))
 
 

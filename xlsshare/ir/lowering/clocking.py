@@ -1,13 +1,11 @@
 """Views of an entity on one implicit clock, as PyRTL has it, and back on an explicit one."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import (
     UNKNOWN,
-    Clock,
     Effect,
     Element,
     Initial,
@@ -16,9 +14,10 @@ from xlsshare.ir.boundary import (
     Memory,
     Port,
     Register,
+    Reset,
 )
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.clocks import asynchronous_registers, clock_edges
+from xlsshare.ir.clocks import asynchronous_registers, clock_edges, clock_pins
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.lowering.asynchronous_resets import with_resets_as_logic
@@ -31,13 +30,6 @@ from xlsshare.ir.types import bits
 def is_pyrtl_name(name: str) -> bool:
     """Say whether PyRTL keeps a name for its clock, or may give it to a wire that has none."""
     return bool(re.fullmatch(r"(?i:clk|clock)|(tmp|assertion)\d+|const_\d+_\d+", name))
-
-
-def _clocks(element: Element) -> Iterator[Clock]:
-    if isinstance(element, Register):
-        yield element.clock
-    elif isinstance(element, Memory):
-        yield from map(element.write_clock, range(len(element.writes)))
 
 
 def _clock_port(entity: Entity, *, cycle_accurate: bool) -> Pin | None:
@@ -75,9 +67,9 @@ def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity
     clock = _clock_port(entity, cycle_accurate=cycle_accurate)
     entity = with_resets_as_logic(entity, asynchronous_registers(entity))
     b, sinks, elements = Builder(entity.graph), dict(entity.graph.sinks), list[Element]()
+    for pin in clock_pins(entity):
+        sinks.pop(pin, None)
     for element in entity.elements:
-        for edge in _clocks(element):
-            sinks.pop(edge.pin, None)
         if isinstance(element, Register) and element.type.width:
             q, d = b.source(element.pin("q"), element.type.width), sinks[element.pin("d")]
             if element.has_enable:
@@ -102,21 +94,40 @@ def on_implicit_clock(entity: Entity, *, cycle_accurate: bool = False) -> Entity
     return replace(entity, graph=flat, elements=tuple(elements))
 
 
+def with_state_connected(entity: Entity, clock: Pin, reset: Pin | None) -> Entity:
+    """Connect the state of a PyRTL design to a clock, and its registers to a reset, if given.
+
+    The reset loads the values with which PyRTL's simulator starts. The caller adds the ports.
+    """
+    b = Builder.resume(entity.graph.nodes, entity.graph.origins)
+    sinks = {**entity.graph.sinks, **dict.fromkeys(clock_pins(entity), b.source(clock, 1))}
+    elements: list[Element] = []
+    for element in entity.elements:
+        if isinstance(element, Register):
+            start = element.initial.value
+            element = replace(element, initial=Initial(start, mask(element.type.width)))
+            if reset:
+                sinks[element.pin("reset")] = b.source(reset, 1)
+                element = replace(element, reset=Reset(start))
+        elements.append(element)
+    return replace(entity, graph=b.finish(sinks), elements=tuple(elements))
+
+
 def on_explicit_clock(entity: Entity) -> Entity:
     """Give a PyRTL design the ports of PyRTL's own Verilog: `clk`, and `rst` if it has registers.
 
     A design with its own `rst` gets no other.
     """
     b, sinks = Builder(entity.graph), dict(entity.graph.sinks)
-    if not any(True for element in entity.elements for _ in _clocks(element)):
+    if not clock_pins(entity):
         return entity
     added = [Port("clk", "input", bits(1))]
     if any(entity.each(Register)) and all(element.name != "rst" for element in entity.elements):
         added.append(Port("rst", "input", bits(1)))
     clock, *reset = (b.source(port.pin(), 1) for port in added)
     elements: list[Element] = list(added)
+    sinks |= dict.fromkeys(clock_pins(entity), clock)
     for element in entity.elements:
-        sinks |= {edge.pin: clock for edge in _clocks(element)}
         if isinstance(element, Register):
             width, start = element.type.width, element.initial
             for signal in reset:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from xlsshare.ir.boundary import Element, Port, Register
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.clocks import reset_declaration, wired_reset
 from xlsshare.ir.design import Declaration, Design, Entity
 from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.lowering.hierarchy import hardware_of
@@ -84,12 +85,10 @@ def _plain(element: Element, name: str) -> Element:
 
 
 def _reset_of(block: Entity) -> Iterator[Declaration]:
-    """The attribute that names a block's reset port, if any register has a reset."""
+    """Declare a block's reset port, if any register has a reset."""
     for register in block.each(Register):
-        if reset := register.reset:
-            port = block.graph.nodes[block.graph.sinks[register.pin("reset")]].pin
-            style = f"asynchronous={reset.asynchronous}, active_low={reset.active_low}".lower()
-            yield Declaration("body", "reset", f'#![reset(port="{port}", {style})]')
+        if register.reset and (signal := wired_reset(register, block.graph)):
+            yield reset_declaration(signal, asynchronous=register.reset.asynchronous)
             return
 
 

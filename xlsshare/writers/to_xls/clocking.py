@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.boundary import Instance, Latch, Port, Register, Reset
+from xlsshare.ir.boundary import Instance, Latch, Port, Register
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.clocks import clock_edges, wired_reset
+from xlsshare.ir.clocks import clock_edges, clock_pins, wired_reset
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph, Pin
+from xlsshare.ir.lowering.clocking import with_state_connected
 from xlsshare.ir.substitution import substitute
 from xlsshare.ir.types import bits
 from xlsshare.writers.names import Names
@@ -40,7 +41,7 @@ def require_expressible(entity: Entity) -> None:
 
 
 def on_one_clock(entity: Entity) -> Entity:
-    """The entity with its clock port marked, and with only one kind of reset on its registers."""
+    """Mark the clock port, and leave only one kind of reset on the registers."""
     clock = _clock_port(entity)
     graph, elements = entity.graph, list(entity.elements)
     b, sinks = Builder(graph), dict(graph.sinks)
@@ -58,28 +59,18 @@ def on_one_clock(entity: Entity) -> Entity:
 
 
 def with_clock_and_reset(entity: Entity) -> Entity:
-    """A PyRTL design with the ports of PyRTL's own Verilog: `clk`, and `rst` if it has registers.
-
-    The reset gives each register the value with which PyRTL's simulator starts it.
-    """
-    b, sinks = Builder(entity.graph), dict(entity.graph.sinks)
-    clocks = [sink.clock.pin for each in entity.elements for sink in each.sinks() if sink.clock]
-    if not clocks:
+    """Give a PyRTL design the ports of PyRTL's Verilog: `clk`, and `rst` if it has registers."""
+    if not clock_pins(entity):
         return entity
     names = Names(port.name for port in entity.each(Port))
     clock, reset = (Port(names.fresh(name), "input", bits(1)) for name in ("clk", "rst"))
-    sinks |= dict.fromkeys(clocks, b.source(clock.pin(), 1))
-    elements = [clock, reset] if any(entity.each(Register)) else [clock]
-    rest = list(entity.elements)
-    for number, register in enumerate(rest):
-        if isinstance(register, Register):
-            sinks[register.pin("reset")] = b.source(reset.pin(), 1)
-            rest[number] = replace(register, reset=Reset(register.initial.value))
-    return replace(entity, graph=b.finish(sinks), elements=(*elements, *rest))
+    added = [clock, reset] if any(entity.each(Register)) else [clock]
+    entity = with_state_connected(entity, clock.pin(), reset.pin())
+    return replace(entity, elements=(*added, *entity.elements))
 
 
 def _clock_port(entity: Entity) -> Pin:
-    """The input whose rising edge clocks every register."""
+    """Find the input whose rising edge clocks every register, or raise InputError."""
     found = dict[Pin, str]()
     for (pin, rising), register in clock_edges(entity).items():
         name = repr(register.name)
@@ -94,7 +85,7 @@ def _clock_port(entity: Entity) -> Pin:
 
 
 def _port_of(register: Register, graph: Graph) -> _ResetPort | None:
-    """The one-bit input that resets a register, directly or inverted, if there is one."""
+    """Find the one-bit input that resets a register, directly or inverted, if there is one."""
     signal = wired_reset(register, graph)
     if signal is None or register.reset is None:
         return None
@@ -102,7 +93,7 @@ def _port_of(register: Register, graph: Graph) -> _ResetPort | None:
 
 
 def _reset_port(entity: Entity) -> _ResetPort | None:
-    """The block's one reset. An asynchronous one comes first, since logic cannot replace it."""
+    """Choose the block's one reset. An asynchronous one wins, since logic cannot replace it."""
     registers, found = list(entity.each(Register)), dict[_ResetPort, str]()
     for register in (each for each in registers if each.reset and each.reset.asynchronous):
         port, name = _port_of(register, entity.graph), repr(register.name)
