@@ -80,10 +80,14 @@ class Element:
         return iter(())
 
     def paths(self) -> Iterator[tuple[Pin, Pin]]:
-        """(from, to) pairs. A pin that the graph lacks is a junction inside the boundary."""
+        """List the combinational paths through the element, as (from, to) pairs of pins.
+
+        A pin that the graph lacks is a junction inside the element.
+        """
         return iter(())
 
     def clocked_sources(self) -> Iterator[tuple[Pin, Clock]]:
+        """List the values that the element supplies from clocked state, each with its clock."""
         return iter(())
 
 
@@ -143,7 +147,7 @@ class Register(Element):
         return Clock(self.pin("clock"), self.rising)
 
     def sinks(self) -> Iterator[Sink]:
-        """A register reads its next value only while it is enabled."""
+        """List the register's inputs. Its next value matters only while it is enabled."""
         yield Sink(self.pin("clock"), frozen=True)
         yield Sink(self.pin("d"), self.pin("enable") if self.has_enable else None, self.clock)
         if self.has_enable:
@@ -290,14 +294,14 @@ class Effect(Element):
     has_handshake: bool = field(default=True, compare=False)
 
     def sinks(self) -> Iterator[Sink]:
-        """A channel with no handshake shows its data whatever the predicate is."""
+        """List the operands. The predicate guards the others, unless there is no handshake."""
         roles = [operand.role for operand in self.operands]
         for role in roles:
             guarded = "predicate" in roles and role != "predicate" and self.has_handshake
             yield Sink(self.pin(role), self.pin("predicate") if guarded else None)
 
     def paths(self) -> Iterator[tuple[Pin, Pin]]:
-        """The result waits for every operand, and for each effect whose token it follows."""
+        """List the paths to the result: from each operand, and each effect that it follows."""
         inside = self.pin()
         yield inside, self.pin("result")
         for role, _, tokens in self.operands:
@@ -307,5 +311,5 @@ class Effect(Element):
 
 
 def token_pin(owner: Pin, leaf: int) -> Pin:
-    """The name of one token in the value that an input port or an effect supplies."""
+    """Name one token in the value that an input port or an effect supplies."""
     return owner._replace(role=f"token{leaf}")

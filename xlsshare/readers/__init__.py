@@ -1,4 +1,4 @@
-"""Designs in. The suffix picks the reader."""
+"""Reads designs. The suffix of the input picks the reader."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -78,11 +78,11 @@ def read_files(paths: list[Path], options: ReadOptions, parameters: Mapping[str,
 
 
 def _is_paths(source: object) -> bool:
-    """Whether a source is a path or several, and not a `pyrtl.Block`, which is iterable too."""
+    """Say whether a source is a path or several, and not a `pyrtl.Block`, which is iterable too."""
     return isinstance(source, os.PathLike | Iterable) and not hasattr(source, "wirevector_set")
 
 
 def _spelled(settings: Mapping[str, object] | None) -> dict[str, str]:
-    """Macro or parameter values as text. None and True become 1, and False 0."""
+    """Turn macro or parameter values into text. None and True become 1, and False 0."""
     values = {name: 1 if value is None else value for name, value in (settings or {}).items()}
     return {name: str(int(v) if isinstance(v, bool) else v) for name, v in values.items()}

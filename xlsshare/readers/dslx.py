@@ -1,4 +1,4 @@
-"""DSLX in, through XLS's own compiler."""
+"""Reads DSLX, through XLS's own compiler."""
 
 import importlib.util
 import os

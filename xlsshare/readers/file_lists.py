@@ -127,7 +127,7 @@ def _find(name: str, bases: tuple[Path, Path]) -> Path:
 
 
 def _words(path: Path) -> Iterator[_Word]:
-    """The words of a list, without comments and quotes, and with variables filled in."""
+    """Split a list into words, without comments and quotes, and with variables filled in."""
     line = 1
     for token in _TOKEN.finditer(read_text(path)):
         place = Place(str(path), line)

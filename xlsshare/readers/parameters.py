@@ -22,7 +22,7 @@ def refuse_parameters(given: Mapping[str, object], what: str, place: Place | Non
 def arguments_for(
     build: Callable[..., object], given: Mapping[str, object], place: Place
 ) -> dict[str, object]:
-    """The keywords with which to call `build`. Raises if one is unknown, or one is missing."""
+    """Make the keywords with which to call `build`. Raises if one is unknown or missing."""
     declared = inspect.signature(build).parameters.values()
     by_keyword = (_Parameter.POSITIONAL_OR_KEYWORD, _Parameter.KEYWORD_ONLY)
     settable = {each.name: each for each in declared if each.kind in by_keyword}
@@ -40,7 +40,7 @@ def arguments_for(
 
 
 def _as_python(value: object) -> object:
-    """Text that spells a Python literal, as its value. Anything else stays as it is."""
+    """Parse text that spells a Python literal. Anything else stays as it is."""
     if not isinstance(value, str):
         return value
     # As text, "false" would count as true.

@@ -1,4 +1,4 @@
-"""PyRTL in: a block, or a Python file whose `build()` makes one."""
+"""Reads PyRTL: a block, or a Python file whose `build()` makes one."""
 
 import runpy
 import traceback
@@ -101,7 +101,7 @@ def read_with_objects(
 
 
 def _checked(block: object) -> Any:
-    """The block itself. Raises InputError unless it is a `pyrtl.Block` that PyRTL finds sane."""
+    """Give the block back. Raises InputError unless it is a `pyrtl.Block` that is sane."""
     if not isinstance(block, pyrtl.Block):
         raise InputError(f"expected a pyrtl.Block, found {type(block).__name__}")
     try:
@@ -142,7 +142,7 @@ class _Lowering:
         self.objects: dict[tuple[str, str], Any] = {}
 
     def entity(self, name: str, shown: Collection[str] = (), *, in_place: bool = False) -> Entity:
-        """The block as an entity: its ports, registers and memories, and the logic they read."""
+        """Convert the block: its ports, registers and memories, and the logic that they read."""
         block, elements = self.block, list[Element]()
         kinds: dict[Direction, Any] = {"input": pyrtl.Input, "output": pyrtl.Output}
         for direction, kind in kinds.items():
@@ -201,7 +201,7 @@ class _Lowering:
         self.values[wire.name] = self.b.source(pin, len(wire))
 
     def _memory_name(self, block: Any, memories: list[Any]) -> str:
-        """A unique name for a memory.
+        """Choose a unique name for a memory.
 
         PyRTL lets memories share a name, and gives the copies of a ROM the original's.
         """
@@ -214,7 +214,7 @@ class _Lowering:
         return name
 
     def _memory(self, block: Any, nets: list[Net], memories: list[Any]) -> Memory:
-        """The element for a `MemBlock` or a `RomBlock`, with a port for each of `nets`."""
+        """Convert a `MemBlock` or a `RomBlock`, with a port for each of `nets`."""
         made = [*block.readport_nets, *block.writeport_nets]
         order = {id(net): index for index, net in enumerate(made)}
         nets.sort(key=lambda n: (order.get(id(n), -1), [w.name for w in (*n.dests, *n.args)]))
@@ -241,7 +241,7 @@ class _Lowering:
         return memory
 
     def _value(self, root: Wire) -> int:
-        """The node for a wire. Lowers the logic that drives it first, without recursion."""
+        """Give the node for a wire. Convert the logic that drives it first, without recursion."""
         pending, entered = [root], set()
         while pending:
             wire = pending[-1]
@@ -264,7 +264,7 @@ class _Lowering:
         return self.values[root.name]
 
     def _net(self, net: Net, width: int) -> int:
-        """The node for one PyRTL net, whose arguments are already lowered."""
+        """Convert one PyRTL net, whose arguments are already converted."""
         b, args = self.b, [self.values[wire.name] for wire in net.args]
         match net.op:
             case "w":

@@ -1,4 +1,4 @@
-"""Designs out. The suffix picks the writer."""
+"""Writes designs. The suffix of the output picks the writer."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -37,14 +37,14 @@ def require_writable(design: Design, path: Path) -> None:
 
 
 def render(design: Design, path: Path) -> str:
-    """The text of a design, in the format that the suffix names."""
+    """Write a design as text, in the format that the suffix names."""
     if path.suffix.lower() == ".ir":
         return write_xls(design, _banner(design))
     return source_text(design, path) or netlist_of(design, path).text
 
 
 def source_text(design: Design, path: Path) -> str | None:
-    """The source itself, if it is one Verilog module in which nothing was gained."""
+    """Give the source's own text, if it is one Verilog module in which nothing was gained."""
     source = design.source
     if not (design.keeps_text and source and source.text and design.is_as_read(design.main)):
         return None
@@ -53,12 +53,12 @@ def source_text(design: Design, path: Path) -> str | None:
 
 
 def source_original(design: Design, path: Path) -> dict[Path, Path]:
-    """Map an output to the source, if it is a copy of that, for `write_files`."""
+    """Map an output to its source file if it is a copy of that, so that it gets its permissions."""
     return {path: design.source.paths[0]} if design.source and source_text(design, path) else {}
 
 
 def netlist_of(design: Design, path: Path) -> Netlist:
-    """A design as PyRTL or as Verilog, by the suffix."""
+    """Write a design as PyRTL or as Verilog, by the suffix."""
     require_writable(design, path)
     named = replace(design, entities=tuple(map(labelled, design.entities)))
     entity, signals = without_idle_ports(hardware_of(named)), named.main.graph.signals
@@ -73,7 +73,7 @@ def _banner(design: Design) -> str:
 
 
 def left_out(design: Design, path: Path) -> Iterator[str]:
-    """A note for each thing that the design holds and this format does not."""
+    """List a note for each thing that the design holds and the output's format does not."""
     if path.suffix.lower() in (".ir", ".py") and any(e.assumptions for e in design.entities):
         yield f"{path.name} does not check what was assumed; a .v netlist does, in simulation"
     for entity in design.entities if path.suffix.lower() in (".ir", ".py") else ():
@@ -92,7 +92,7 @@ def left_out(design: Design, path: Path) -> Iterator[str]:
 
 
 def to_pyrtl(design: Design) -> Any:
-    """A new `pyrtl.Block`. PyRTL's working block is left alone."""
+    """Make a new `pyrtl.Block` of a design. PyRTL's working block is left alone."""
     named = replace(design, entities=tuple(map(labelled, design.entities)))
     block, _ = block_of(on_implicit_clock(hardware_of(named)), named.main.graph.signals)
     setattr(block, BLOCK_INPUTS, design.inputs)
@@ -102,7 +102,7 @@ def to_pyrtl(design: Design) -> Any:
 def block_of(
     entity: Entity, signals: Mapping[str, Signal] | None = None
 ) -> tuple[Any, dict[tuple[str, str], Any]]:
-    """An entity as a new `pyrtl.Block`, and the block's registers and memories by kind and name.
+    """Make a `pyrtl.Block` of an entity. Give its registers and memories too, by kind and name.
 
     Runs the `.py` netlist, so that the file and the block cannot differ.
     """

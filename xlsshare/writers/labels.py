@@ -37,7 +37,7 @@ _WORDS = (  # for the symbols of a condition, in the order in which they are rep
 
 
 def labelled(entity: Entity, *, words_conditions: bool = True) -> Entity:
-    """The entity with an origin for each node that names it as a netlist should.
+    """Give each node of an entity the name that its wire should have in a netlist.
 
     In the result, a signal that has runs is one whose name a node keeps. Naming tests for their
     conditions takes time, which is worth it only in a format that people review.
@@ -55,7 +55,7 @@ def labelled(entity: Entity, *, words_conditions: bool = True) -> Entity:
     for at, name in holders.items():
         names[at], stems[at] = name if graph.signals[name].is_exact else f"{name}_if_used", name
     if words_conditions:
-        names |= dict(_conditions(entity, names))
+        names |= dict(_condition_names(entity, names))
     for pin, at in graph.sinks.items():
         stems.setdefault(at, _stem_of_sink(pin))
         names.setdefault(at, f"{pin.name}_{_SINK_ROLES.get(pin.role, pin.role)}")
@@ -74,7 +74,7 @@ def labelled(entity: Entity, *, words_conditions: bool = True) -> Entity:
             stems.setdefault(arg, stem)
     for at, node in enumerate(graph.nodes):
         if at not in names:
-            names[at] = _part_of(names[node.args[0]], node)
+            names[at] = _derived_name(names[node.args[0]], node)
     origins = tuple(Origin(names[at], graph.place(at)) for at in range(len(graph.nodes)))
     kept = {name for name in holders.values() if graph.signals[name].is_exact}
     signals = {name: each if name in kept else LOST for name, each in graph.signals.items()}
@@ -82,17 +82,17 @@ def labelled(entity: Entity, *, words_conditions: bool = True) -> Entity:
 
 
 def kept_names(signals: Mapping[str, Signal]) -> frozenset[str]:
-    """Of the signals of a labelled entity, those whose name a node keeps."""
+    """Collect the source's signal names that some node of a labelled entity still has."""
     return frozenset(name for name, signal in signals.items() if signal.runs)
 
 
 def is_steering(name: str) -> bool:
-    """Whether a name is that of a multiplexer in front of a shared unit."""
+    """Say whether a name is that of a multiplexer in front of a shared unit."""
     return bool(_STEERING.search(name))
 
 
 def _signal_nodes(entity: Entity) -> Iterator[tuple[str, int]]:
-    """Each signal that is one whole operator, the best names first. Ports have their own wires."""
+    """List each signal that is one whole operator, best names first. Ports are left out."""
     graph, taken = entity.graph, {element.name for element in entity.elements}
     found = []
     for name, (runs, is_exact) in graph.signals.items():
@@ -103,8 +103,8 @@ def _signal_nodes(entity: Entity) -> Iterator[tuple[str, int]]:
     return (each[-2:] for each in sorted(found))
 
 
-def _conditions(entity: Entity, names: Mapping[int, str]) -> Iterator[tuple[int, str]]:
-    """A name such as `state_is_IDLE` for each test that is a short condition on named values."""
+def _condition_names(entity: Entity, names: Mapping[int, str]) -> Iterator[tuple[int, str]]:
+    """Make a name such as `state_is_IDLE` for each short condition on named values."""
     graph, conditions = entity.graph, Conditions(entity.graph.nodes)
     wording = Wording(entity, entity, conditions)
     tests = {test for node in graph.nodes if node.op is Op.SELECT for test in node.tests}
@@ -122,8 +122,8 @@ def _conditions(entity: Entity, names: Mapping[int, str]) -> Iterator[tuple[int,
                 yield at, re.sub(r"\W+", "_", text).strip("_")
 
 
-def _part_of(whole: str, node: Node) -> str:
-    """The name for a slice, an inversion or a mirror of a named value."""
+def _derived_name(whole: str, node: Node) -> str:
+    """Name a slice, an inversion or a mirror after the value that it is taken from."""
     if node.op is Op.SLICE:
         high = node.value + node.width - 1
         return f"{whole}_{high}to{node.value}" if node.width > 1 else f"{whole}_bit{high}"
@@ -135,6 +135,6 @@ def _stem_of_sink(pin: Pin) -> str:
 
 
 def _is_part_of_a_unit(graph: Graph, origin: Origin) -> bool:
-    """Whether xlsshare made a node and named it, rather than reading it."""
+    """Say whether xlsshare made a node and named it, rather than reading it."""
     is_made = origin.place is None or is_steering(origin.name)
     return is_made and origin.name not in graph.signals

@@ -15,7 +15,7 @@ class Names:
     """Hands out plain identifiers, each once."""
 
     def __init__(self, taken: Iterable[str], signals: Iterable[str] = ()) -> None:
-        """`signals` are the source's names, which only `own` hands out."""
+        """Reserve the `taken` names, and the source's `signals`, which only `own` hands out."""
         self._taken, self._signals = set(taken), set(signals)
         self._counts: Counter[str] = Counter()
 
@@ -23,14 +23,14 @@ class Names:
         self._taken.update(names)
 
     def own(self, signal: str) -> str:
-        """The identifier for the value that the source gave this name."""
+        """Give the source's name itself as an identifier, or a fresh one if it cannot be used."""
         if _stem(signal) == signal and signal not in self._taken:
             self._taken.add(signal)
             return signal
         return self.fresh(signal)
 
     def fresh(self, hint: str) -> str:
-        """A new identifier made of the letters and digits of `hint`, numbered if that is taken."""
+        """Make an identifier of the letters and digits of `hint`, numbered if that is taken."""
         name = stem = _stem(hint)
         while name in self._taken or name in self._signals:
             self._counts[stem] += 1
@@ -51,7 +51,7 @@ class Comments:
         self._waiting, self._graph, self._mark = dict(comments), graph, mark
 
     def unplaced(self) -> Iterator[str]:
-        """The comments on folds that have no one operator, such as a cone or a read port."""
+        """Write the comments on folds that have no one operator, such as a cone or a read port."""
         names = {origin.name for origin in self._graph.origins if origin}
         for unit in [unit for unit in self._waiting if unit not in names]:
             yield from self._lines(unit)

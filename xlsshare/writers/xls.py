@@ -1,4 +1,4 @@
-"""XLS IR out, with the names, signatures, channels and attributes that came in."""
+"""Writes XLS IR, with the names, signatures, channels and attributes that came in."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -77,13 +77,13 @@ class _Definition:
         self.closed: set[Pin] = set()
 
     def text(self, *, is_top: bool) -> str:
-        """The whole definition: its attributes, signature and body."""
+        """Write the whole definition: its attributes, signature and body."""
         entity = self.entity
         for port in entity.each(Port):
             if port.direction == "input" and not port.is_clock:
                 self._input(port)
         for element in entity.elements:
-            self._reach(element.pin())
+            self._write_in_order(element.pin())
         carried = {role: self._carried(role) for role in ("attribute", "interface", "init", "body")}
         ports, states = list(entity.each(Port)), list(entity.each(State))
         if entity.kind == "fn":
@@ -109,7 +109,9 @@ class _Definition:
         self.lines.append(f"{name}: {type_} = {op}({', '.join(items)})")
         return name
 
-    def _pure(self, type_: Type, op: str, *items: str, hint: str = "", pos: str = "") -> str:
+    def _reusable_node(
+        self, type_: Type, op: str, *items: str, hint: str = "", pos: str = ""
+    ) -> str:
         key = type_, f"{op}{items}"
         if key not in self.made:
             name = self.names.own(hint) if hint in self._signals else self.names.fresh(hint or op)
@@ -119,7 +121,7 @@ class _Definition:
     # Order: each element in turn, after whatever it waits for
 
     def _waits_for(self, item: int | Pin) -> Iterator[int | Pin]:
-        """The nodes and the elements that must be written before a node or an element."""
+        """Give the nodes and the elements that must be written before a node or an element."""
         if isinstance(item, int):
             node = self.graph.nodes[item]
             yield from node.args
@@ -135,7 +137,7 @@ class _Definition:
         pins = (sink.pin for sink in element.sinks() if sink.pin.role != "clock")
         yield from (self.graph.sinks[pin] for pin in pins if pin in self.graph.sinks)
 
-    def _reach(self, root: Pin) -> None:
+    def _write_in_order(self, root: Pin) -> None:
         """Write an element, after all that it waits for, without recursion."""
         path: list[tuple[int | Pin, Iterator[int | Pin]]] = [(root, self._waits_for(root))]
         while path:
@@ -156,19 +158,21 @@ class _Definition:
     def _part(self, name: str, whole: Type, index: int) -> str:
         element = whole.element(index)[0]
         if whole.kind == "tuple":
-            return self._pure(element, "tuple_index", name, f"index={index}")
-        position = self._pure(bits(32), "literal", f"value={index}")
-        return self._pure(element, "array_index", name, f"indices=[{position}]")
+            return self._reusable_node(element, "tuple_index", name, f"index={index}")
+        position = self._reusable_node(bits(32), "literal", f"value={index}")
+        return self._reusable_node(element, "array_index", name, f"indices=[{position}]")
 
     def _flatten(self, name: str, type_: Type) -> str:
         if type_.kind == "bits":
             return name
         parts = sorted((*type_.element(k)[1::-1], k) for k in _with_bits(type_))
         flat = [self._flatten(self._part(name, type_, k), part) for _, part, k in reversed(parts)]
-        return flat[0] if len(flat) == 1 else self._pure(bits(type_.width), "concat", *flat)
+        return (
+            flat[0] if len(flat) == 1 else self._reusable_node(bits(type_.width), "concat", *flat)
+        )
 
     def _token(self, pin: Pin) -> str:
-        """The name of the node for a token, taken out of the value that supplies it."""
+        """Give the name of the node for a token, taken out of the value that supplies it."""
         name, type_ = self.supplied[pin._replace(role="result" * (pin.kind == Effect.kind))]
         leaf = int(pin.role.removeprefix("token"))
         while type_ != TOKEN:
@@ -181,22 +185,26 @@ class _Definition:
         return name
 
     def _typed(self, pin: Pin, type_: Type, tokens: Tokens = (), low: int = 0) -> str:
-        """The bits of a sink from `low` up, as a value of this type."""
+        """Write the bits of a sink, from `low` up, as an XLS value of this type."""
         if type_ == TOKEN:
             earlier = [self._token(token) for token in tokens[0]]
-            return earlier[0] if len(earlier) == 1 else self._pure(TOKEN, "after_all", *earlier)
+            return (
+                earlier[0]
+                if len(earlier) == 1
+                else self._reusable_node(TOKEN, "after_all", *earlier)
+            )
         if not type_.width and not type_.tokens:
-            return self._pure(type_, "literal", f"value={_literal(0, type_)}")
+            return self._reusable_node(type_, "literal", f"value={_literal(0, type_)}")
         if type_.kind == "bits":
             node = self.graph.sinks[pin]
             if type_.width == self.graph.nodes[node].width:
                 return self.values[node]
-            return self._pure(
+            return self._reusable_node(
                 type_, "bit_slice", self.values[node], f"start={low}", f"width={type_.width}"
             )
         fields = (type_.element(index) for index in range(type_.count))
         parts = [self._typed(pin, part, tokens[first:], low + at) for part, at, first in fields]
-        return self._pure(type_, type_.kind, *parts)
+        return self._reusable_node(type_, type_.kind, *parts)
 
     # The boundary
 
@@ -206,7 +214,7 @@ class _Definition:
             self._line(port.name, port.type, "input_port", f"name={port.name}", *_keywords(port))
 
     def _source(self, pin: Pin) -> str:
-        """The name of the node that holds a source as flat bits. Writes the read that it needs."""
+        """Write the read of a source, and give the name of the node that has it as flat bits."""
         owner = self.owners[pin[:2]]
         if isinstance(owner, Register):
             self._read(owner)
@@ -216,12 +224,12 @@ class _Definition:
 
     def _read(self, register: Register) -> None:
         hint, type_ = f"{register.name}_q", register.type
-        name = self._pure(type_, "register_read", f"register={register.name}", hint=hint)
+        name = self._reusable_node(type_, "register_read", f"register={register.name}", hint=hint)
         self.supplied[register.pin("q")] = name, type_
 
     def _connect(self, box: Instance, port: str, type_: Type) -> None:
         items = f"instantiation={box.name}", f"port_name={port}"
-        name = self._pure(type_, "instantiation_output", *items, hint=f"{box.name}_{port}")
+        name = self._reusable_node(type_, "instantiation_output", *items, hint=f"{box.name}_{port}")
         self.supplied[box.pin(port)] = name, type_
 
     def _element(self, element: Element) -> None:
@@ -240,7 +248,7 @@ class _Definition:
                 for key, role in (("load_enable", "enable"), ("reset", "reset")):
                     if element.pin(role) in self.graph.sinks:
                         operands.append(f"{key}={self._typed(element.pin(role), bits(1))}")
-                self._pure(_NOTHING, "register_write", *operands, hint=f"{name}_write")
+                self._reusable_node(_NOTHING, "register_write", *operands, hint=f"{name}_write")
             case Instance(name=name):
                 for port, direction, type_ in element.ports:
                     if direction == "output":
@@ -248,7 +256,9 @@ class _Definition:
                         continue
                     value = self._typed(element.pin(port), type_)
                     items = value, f"instantiation={name}", f"port_name={port}"
-                    self._pure(_NOTHING, "instantiation_input", *items, hint=f"{name}_{port}")
+                    self._reusable_node(
+                        _NOTHING, "instantiation_input", *items, hint=f"{name}_{port}"
+                    )
             case Effect():
                 self._effect(element)
 
@@ -268,7 +278,7 @@ class _Definition:
             self.reads.setdefault(state, []).append(name)
         elif effect.op == "next_value" and not self._needs_new_spelling(keywords["state_element"]):
             state = keywords.pop("state_element")
-            self._reach(Pin(Effect.kind, f"state_read {state} #0"))
+            self._write_in_order(Pin(Effect.kind, f"state_read {state} #0"))
             keywords = {"param": self.reads[state][-1], **keywords}
         items = (*given.values(), *(f"{key}={value}" for key, value in keywords.items()))
         self._line(name, effect.result, effect.op, *items)
@@ -303,7 +313,9 @@ class _Definition:
             case Op.ADD if len(operands) == 3:
                 # Lines of its own: the reader takes exactly this form for an adder with carry in.
                 inner = self._line(self.names.fresh(f"{hint}_sum"), type_, "add", *operands[:2])
-                carry = self._pure(type_, "zero_ext", operands[2], f"new_bit_count={node.width}")
+                carry = self._reusable_node(
+                    type_, "zero_ext", operands[2], f"new_bit_count={node.width}"
+                )
                 items = [inner, carry]
             case Op.SHR if node.width < self.graph.nodes[node.args[0]].width:
                 op, items = "dynamic_bit_slice", [*operands, f"width={node.width}"]
@@ -313,7 +325,7 @@ class _Definition:
                 for part, low in (("mod", half.width), ("div", 0)):
                     is_read = self.demand[at] >> low & mask(half.width)
                     call = (sign + part, *operands) if is_read else ("literal", "value=0")
-                    items.append(self._pure(half, *call))
+                    items.append(self._reusable_node(half, *call))
             case Op.SELECT:
                 op, items = self._select(operands)
             case Op.INDEX if source and source.op in ("array_index", "array_slice"):
@@ -322,22 +334,22 @@ class _Definition:
                 index, *cases = operands
                 full = len(cases) == 1 << min(self.graph.nodes[node.args[0]].width, 32)
                 op, items = "sel", [index, *_cases(cases, has_default=not full)]
-        return self._pure(type_, op, *items, hint=hint, pos=source.pos if source else "")
+        return self._reusable_node(type_, op, *items, hint=hint, pos=source.pos if source else "")
 
     def _array(self, index: Node) -> str:
-        """The cases of an index as an array. If they are one that came in, that very array."""
+        """Write the cases of an index as an array, or reuse the input array that they come from."""
         type_ = array_of(bits(index.width), len(index.choices))
         runs = coalesce(run for case in index.choices for run in runs_of(self.graph.nodes, case))
         pin = self.graph.nodes[runs[0].base].pin if runs[0].is_plain else None
         if pin and len(runs) == 1 and self.supplied[pin][1] == type_:
             return self.supplied[pin][0]
-        return self._pure(type_, "array", *(self.values[case] for case in index.choices))
+        return self._reusable_node(type_, "array", *(self.values[case] for case in index.choices))
 
     def _select(self, operands: list[str]) -> tuple[str, list[str]]:
         tests, values = operands[:-1:2], [*operands[1::2], operands[-1]]
         if len(tests) == 1:
             return "sel", [*tests, *_cases(values[::-1], has_default=False)]
-        selector = self._pure(bits(len(tests)), "concat", *reversed(tests))
+        selector = self._reusable_node(bits(len(tests)), "concat", *reversed(tests))
         return "priority_sel", [selector, *_cases(values, has_default=True)]
 
 

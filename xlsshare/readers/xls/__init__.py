@@ -1,4 +1,4 @@
-"""XLS IR in: functions, procs and blocks."""
+"""Reads XLS IR: functions, procs and blocks."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ def read_xls(
 
 
 def _under(package: Package, top: str) -> list[Definition]:
-    """The top and the procs or blocks under it, in the order of the file."""
+    """List the top and the procs or blocks under it, in the order of the file."""
     named: dict[str, list[Definition]] = defaultdict(list)
     for definition in package.definitions:
         named[definition.name].append(definition)

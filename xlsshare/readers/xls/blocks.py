@@ -86,7 +86,7 @@ class BlockLowering:
         return self._nothing()
 
     def _register(self, call: Call) -> Register:
-        """The register that a node names, with the type and the reset of its `reg` declaration."""
+        """Make the register that a node names, with the type and the reset of its `reg` line."""
         header = self._header(call, "reg", "register")
         type_ = Cursor(self.source, (header.arguments.plain or [header.at])[0]).type()
         call.require(self.clock and not type_.tokens, "needs a clock, and a type with no tokens")

@@ -73,11 +73,11 @@ class Call:
         return value.node
 
     def words(self, count: int | None = None) -> list[int]:
-        """The operands, all of which are plain bits."""
+        """Give the operands as nodes. Raises InputError unless all are plain bits."""
         return [self.bits(value) for value in self.operands(count)]
 
     def alike(self, count: int | None = None) -> list[int]:
-        """The operands, which are plain bits of one width."""
+        """Give the operands as nodes. Raises InputError unless all are bits of one width."""
         values = self.operands(count)
         self.require(values, "needs an operand")
         self.same_type(*values)
@@ -106,7 +106,7 @@ class Call:
         return self.parse(key, lambda c: [self._lookup(c) for _ in c.items("[", "]")])
 
     def carry(self, *keys: str) -> Attributes:
-        """Those of the keywords that are there, as text to be written back."""
+        """Give those of these keywords that are present, as text to be written back unchanged."""
         self._unread -= set(keys)
         spans = self.statement.arguments.keywords
         return tuple((key, self.source.respell(*spans[key])) for key in keys if key in spans)

@@ -26,9 +26,7 @@ from xlsshare.readers.xls.tokens import Cursor
 
 Handler = Callable[[Call], Value]
 NOTHING = tuple_of()
-_MADE_UP_NAME = re.compile(
-    r"[a-z_]+[._]\d+"
-)  # as XLS names a node: `add.12`, or `add_12` in a block
+_MADE_UP_NAME = re.compile(r"[a-z_]+[._]\d+")  # such as `add.12`, or `add_12` in a block
 
 
 class _Frame(NamedTuple):
@@ -68,7 +66,7 @@ class Lowering:
         self._work = 0
 
     def supplied(self, pin: Pin, type_: Type) -> Value:
-        """A value that comes in from the boundary."""
+        """Make the value that a boundary pin supplies."""
         tokens = tuple((token_pin(pin, leaf),) for leaf in range(type_.tokens))
         return Value(type_, self.builder.source(pin, type_.width), tokens)
 
@@ -98,7 +96,7 @@ class Lowering:
                 self.xls_nodes[place] = XlsNode(statement.op, self._places.pos(statement))
 
     def _lower(self, call: Call) -> Value:
-        """The value of one statement: a parameter, a pure op, or an op that has a handler."""
+        """Lower one statement: a parameter, a pure op, or an op that has a handler."""
         op, definition = call.statement.op, self._frames[-1].definition
         if op == "param":
             name = call.name("name")
@@ -117,7 +115,7 @@ class Lowering:
         return self.handlers[op](call)
 
     def _add_with_carry(self, call: Call) -> int | None:
-        """One adder with a carry in for `add(add(a, b), zero_ext(bit))`, or else None.
+        """Lower `add(add(a, b), zero_ext(bit))` to one adder. Give None for any other sum.
 
         Nothing else may read the inner sum.
         """
@@ -174,7 +172,7 @@ class Lowering:
         return "condition", Value(value.type, node)
 
     def _label(self, call: Call) -> Attributes:
-        """A statement's `label=` as an attribute, if it has one.
+        """Give a statement's `label=` as an attribute, if it has one.
 
         Labels name things in XLS's Verilog, so each inlined copy gets one of its own.
         """
@@ -219,7 +217,7 @@ class Lowering:
     # Calls and loops
 
     def _callee(self, call: Call, key: str, times: int) -> Definition:
-        """The function that a keyword names. Raises if `times` copies would be too large."""
+        """Find the function that a keyword names. Raises if `times` copies would be too large."""
         name = call.name(key)
         callee = self._functions.get(name)
         if callee is None or callee.at >= self._frames[-1].definition.at:
@@ -229,14 +227,14 @@ class Lowering:
         return callee
 
     def _size(self, callee: Definition) -> int:
-        """The statements in one call with its fixed loops unrolled, found without unrolling."""
+        """Count the statements of one call with its fixed loops unrolled, without unrolling."""
         if not self._sizes:
             for function in self._functions.values():
                 self._sizes[function.name] = 1 + len(function.body) + sum(self._calls(function))
         return self._sizes[callee.name]
 
     def _calls(self, function: Definition) -> Iterator[int]:
-        """For each call or loop in a function, the number of statements that it unrolls to."""
+        """Count, for each call or loop in a function, the statements that it unrolls to."""
         for statement in function.body:
             spans = statement.arguments.keywords
             if span := spans.get("to_apply") or spans.get("body"):
@@ -280,7 +278,7 @@ class Lowering:
         return result
 
     def _inlined(self, statement: Statement, caller: Definition, callee: Definition) -> InlinedCall:
-        """What reports say of a call. The body of a loop has no name in the source."""
+        """Describe a call for reports. The body of a loop has no name in the source."""
         is_loop = statement.op.endswith("counted_for")
         name = "a loop's body" if is_loop else self._places.function_name(callee)
         only_forwards = len(callee.body) == 1 and callee.body[0].op == "invoke"

@@ -15,7 +15,7 @@ Lower = Callable[[Call, Builder], Value | int]
 
 
 def _joined(values: Sequence[Value]) -> Tokens:
-    """The tokens of a choice among values: each follows whatever it follows in any of them."""
+    """Merge the tokens of alternative values: each follows all that it follows in any of them."""
     leaves = zip(*(value.tokens for value in values), strict=True)
     return tuple(tuple(sorted({pin for pins in leaf for pin in pins})) for leaf in leaves)
 
@@ -220,8 +220,8 @@ def _array_concat(call: Call, b: Builder) -> Value:
     return Value(type_, b.concat(*(array.node for array in arrays)))
 
 
-def _reach(b: Builder, array: Value, index: int) -> range:
-    """The elements that an index can select."""
+def _selectable(b: Builder, array: Value, index: int) -> range:
+    """Give the elements that an index can select."""
     count = array.type.count
     if (known := b.constant(index)) is not None:
         return range(min(known, count), min(known + 1, count))
@@ -231,15 +231,15 @@ def _reach(b: Builder, array: Value, index: int) -> range:
 
 
 def _lookup(b: Builder, array: Value, index: int, offset: int = 0) -> Value:
-    """The element at `index + offset`. Past the end, XLS reads the last element."""
+    """Build a read of the element at `index + offset`. Past the end, XLS reads the last one."""
     last = array.type.count - 1
-    reach = _reach(b, array, index) or [last]
+    reach = _selectable(b, array, index) or [last]
     cases = [element_of(b, array, min(k + offset, last)).node for k in reach]
     return Value(array.type.elements[0], b.index(index, cases))
 
 
 def _indices(call: Call, array: Value) -> tuple[list[int], Type]:
-    """The indices, and the type that they lead to. An `assumed_in_bounds` index still clamps."""
+    """Read the indices, and the type that they lead to. `assumed_in_bounds` still clamps."""
     call.flag("assumed_in_bounds", default=False)
     indices, type_ = [call.bits(index) for index in call.values("indices")], array.type
     for _ in indices:
@@ -259,16 +259,16 @@ def _array_slice(call: Call, b: Builder) -> Value:
     (array, start), width = call.operands(2), call.count("width")
     call.require(width, "needs a width above 0")
     call.require(array_of(element_type(call, array.type), width) == call.type, "has the wrong type")
-    work = width * len(_reach(b, array, call.bits(start)))
+    work = width * len(_selectable(b, array, call.bits(start)))
     limits.require(work, limits.GRAPH_EDGES, "the number of elements that a slice selects")
     return make_array(b, [_lookup(b, array, start.node, offset) for offset in range(width)])
 
 
 def _updated(b: Builder, array: Value, indices: Sequence[int], new: int, enable: int) -> int:
-    """The bits of an array, with `new` at `indices` if `enable` holds and they are in range."""
+    """Build an array with `new` at `indices`, if `enable` holds and they are in range."""
     if not indices:
         return b.mux(enable, new, array.node)
-    reach, width = _reach(b, array, indices[0]), array.type.elements[0].width
+    reach, width = _selectable(b, array, indices[0]), array.type.elements[0].width
     changed = [
         _updated(
             b, element_of(b, array, k), indices[1:], new, b.and_(enable, b.equals(indices[0], k))

@@ -23,12 +23,12 @@ class Places:
         self._next_column: dict[Place, int] = {}
 
     def pos(self, statement: Statement) -> str:
-        """A statement's `pos=` as it was written, or nothing."""
+        """Give a statement's `pos=` as it was written, or "" if it has none."""
         span = statement.arguments.keywords.get("pos")
         return "".join(self._source.tokens[slice(*span)]) if span else ""
 
     def of(self, statement: Statement, definition: Definition) -> Place:
-        """The place of a statement. Ask for those of a definition in their order."""
+        """Give the place of a statement. Ask for those of a definition in their order."""
         if statement.at not in self._known:
             place = self._stated(statement)
             if place is None and self._compiled_from:
@@ -38,7 +38,7 @@ class Places:
         return self._known[statement.at]
 
     def function_name(self, definition: Definition) -> str:
-        """A function's name as DSLX spells it: `__apfloat__add__8_23` is `apfloat::add`."""
+        """Spell a function's name as DSLX does: `__apfloat__add__8_23` is `apfloat::add`."""
         mangled = re.fullmatch(r"(?:__itok)?__(\w+?)__(\w+?)(?:__\w*)?", definition.name)
         if not mangled:
             return definition.name
@@ -52,7 +52,7 @@ class Places:
         return Place(self._files[int(found[1])], int(found[2]) + 1, int(found[3]) + 1)
 
     def _borrowed(self, statement: Statement, definition: Definition) -> Place | None:
-        """A place for a node to which XLS gave none, such as a select.
+        """Find a place for a node to which XLS gave none, such as a select.
 
         It is that of an operand, or else the first that the definition has.
         """
@@ -63,7 +63,7 @@ class Places:
         return next(filter(None, map(self._stated, definition.body)), None)
 
     def _unique(self, place: Place) -> Place:
-        """The place, or the next free column after it.
+        """Give the place, or the next free column after it if it is taken.
 
         XLS gives both sums of `a + b + c` one position, but a place must identify its node.
         """

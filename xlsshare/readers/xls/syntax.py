@@ -255,7 +255,7 @@ def _arguments(cursor: Cursor) -> Arguments:
 
 
 def keyword(source: Source, statement: Statement, key: str) -> Cursor:
-    """A cursor at the value of a keyword that must be there."""
+    """Make a cursor at the value of a keyword. Raises InputError if the keyword is missing."""
     if key not in statement.arguments.keywords:
         raise InputError(f"{statement.op} needs {key}=", source.place(statement.at))
     return Cursor(source, statement.arguments.keywords[key][0])

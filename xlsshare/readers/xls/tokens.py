@@ -49,11 +49,11 @@ class Source:
         return InputError(cause, self.place(at))
 
     def excerpt(self, start: int, end: int) -> str:
-        """The text of tokens `start` to `end`, as it was written."""
+        """Give the text of tokens `start` to `end`, as it was written."""
         return self.text[self.offsets[start] : self.offsets[end - 1] + len(self.tokens[end - 1])]
 
     def respell(self, start: int, end: int) -> str:
-        """The same tokens with standard spacing and no comments."""
+        """Write tokens `start` to `end` with standard spacing and no comments."""
         pieces, previous = [], "("
         for token in self.tokens[start:end]:
             tight = (

@@ -1,4 +1,4 @@
-"""PyRTL out: a Python file that imports only PyRTL and offers `build()`."""
+"""Writes PyRTL: a Python file that imports only PyRTL and offers `build()`."""
 
 import builtins
 import keyword
@@ -58,7 +58,7 @@ class _Netlist:
         )
         self.own = {element.pin()[:2]: self.names.own(element.name) for element in elements}
         self.names.reserve(element.name for element in elements)
-        self.lines += filter(None, map(self._open, elements))
+        self.lines += filter(None, map(self._declare, elements))
         self.logic = Logic(self.graph, self.names, self.lines, kept_names(signals))
         comments = Comments(entity.comments, self.graph, "#")
         self.lines += comments.unplaced()
@@ -75,7 +75,7 @@ class _Netlist:
                 self.logic.text[at] = self._read(memories[pin.name], pin)
             else:
                 self.logic.text[at] = self.own[pin[:2]]
-        self.lines += (line for element in elements for line in self._close(element))
+        self.lines += (line for element in elements for line in self._connect(element))
         for port in entity.each(Port):
             if port.type.width and not port.failure and is_pyrtl_name(port.name):
                 self.logic.helpers.add("rename")
@@ -96,8 +96,8 @@ class _Netlist:
         # A port takes such a name only at the end, when PyRTL has made all its temporaries.
         return ascii(self.names.fresh(f"port_{name}") if is_pyrtl_name(name) else name)
 
-    def _open(self, element: Element) -> str | None:
-        """The line that declares an element, or None for an assertion, which needs none."""
+    def _declare(self, element: Element) -> str | None:
+        """Write the line that declares an element, or None for an assertion, which needs none."""
         variable, title = self.own[element.pin()[:2]], self._title(element)
         match element:
             case Port(failure=None):
@@ -128,8 +128,8 @@ class _Netlist:
         word = f"pyrtl.as_wires({self.own[data[:2]]}[{address}])"
         return self.logic.wire(f"{memory.name}_read", memory.width, word)
 
-    def _close(self, element: Element) -> Iterator[str]:
-        """The lines that connect an element to the values that it reads."""
+    def _connect(self, element: Element) -> Iterator[str]:
+        """Write the lines that connect an element to the values that it reads."""
         variable = self.own[element.pin()[:2]]
         match element:
             case Port(failure=Exception() as failure):

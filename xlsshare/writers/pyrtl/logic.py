@@ -118,7 +118,7 @@ class Logic:
     def __init__(
         self, graph: Graph, names: Names, lines: list[str], signals: frozenset[str]
     ) -> None:
-        """`signals` are the source's names that nodes keep."""
+        """Prepare to append to `lines`. `signals` are the source's names that nodes keep."""
         self._signals = signals
         self.text: dict[int, str] = {}
         self.helpers = {"named"}
@@ -158,7 +158,7 @@ class Logic:
         return f" {symbol} ".join(terms)
 
     def _expression(self, hint: str, node: Node, x: list[str]) -> str:
-        """The PyRTL expression for a node, given `x`, the text of its operands."""
+        """Write the PyRTL expression for a node, given `x`, the text of its operands."""
         width = node.width
         match node.op:
             case Op.CONST:
@@ -197,7 +197,7 @@ class Logic:
         return self._chain(hint, width, _INFIX[node.op], x)
 
     def _select(self, hint: str, node: Node, x: list[str]) -> str:
-        """A select as AND-OR logic if its tests are exclusive, or else as chained multiplexers."""
+        """Write a select as AND-OR logic if its tests are exclusive, or else as a mux chain."""
         if x[1:] == [constant(1, 1), constant(0, 1)]:
             return x[0]
         if len(node.tests) == 1:
@@ -210,6 +210,6 @@ class Logic:
 
 
 def _arms(tests: list[str], values: list[str]) -> str:
-    """A list of (test, value) pairs, one to a line."""
+    """Write a list of (test, value) pairs, one to a line."""
     lines = (f"    ({test}, {value}),\n" for test, value in zip(tests, values, strict=True))
     return f"[\n{''.join(lines)}]"

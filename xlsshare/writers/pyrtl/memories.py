@@ -14,7 +14,7 @@ def address_bits(memory: Memory) -> int:
 
 
 def with_plain_ports(entity: Entity) -> Entity:
-    """The entity with memory ports that PyRTL can express: each write's mask is a single bit."""
+    """Rewrite the memory ports so that PyRTL can express them: each write's mask is one bit."""
     if not any(entity.each(Memory)):
         return entity
     b, sinks, elements = Builder(entity.graph), dict(entity.graph.sinks), list[Element]()

@@ -22,7 +22,7 @@ _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def as_xls_design(design: Design, keywords: Collection[str]) -> Design:
-    """The design as a function, or as a block if it has state. No name is one of `keywords`.
+    """Convert a design to a function, or to a block if it has state. `keywords` are avoided.
 
     Raises InputError for what XLS cannot express.
     """
@@ -49,7 +49,7 @@ def as_xls_design(design: Design, keywords: Collection[str]) -> Design:
 
 
 def _with_xls_names(entity: Entity, keywords: Collection[str]) -> tuple[Entity, list[str]]:
-    """The entity with names that XLS takes, and a comment on each port that had to be renamed."""
+    """Rename what XLS would refuse. Give the entity, and a comment for each renamed port."""
     elements = [*entity.each(Port), *entity.each(Register)]
     fresh, titles = Names([*keywords, *(each.name for each in elements)]), dict[Pin, str]()
     taken, comments = set(keywords), []
@@ -77,7 +77,7 @@ def _with_xls_names(entity: Entity, keywords: Collection[str]) -> tuple[Entity, 
 
 
 def _plain(element: Element, name: str) -> Element:
-    """A port or a register under a new name, with only what XLS can say of it."""
+    """Copy a port or a register under a new name, with only the fields that XLS has."""
     if isinstance(element, Port):
         return Port(name, element.direction, bits(element.type.width), is_clock=element.is_clock)
     assert isinstance(element, Register)
@@ -93,7 +93,7 @@ def _reset_of(block: Entity) -> Iterator[Declaration]:
 
 
 def _as_function(entity: Entity) -> Entity:
-    """A function whose result is the one output, or else a tuple of the outputs in order."""
+    """Make a function whose result is the one output, or a tuple of the outputs in order."""
     b, outputs = Builder(entity.graph), entity.ports("output")
     types = [port.type for port in outputs]
     result = Port("out", "output", types[0] if len(types) == 1 else tuple_of(*types))

@@ -15,7 +15,7 @@ from xlsshare.writers.to_xls.clocking import refusal
 
 
 def without_memories(entity: Entity) -> Entity:
-    """The entity with logic and registers in place of each memory."""
+    """Replace each memory by logic and registers."""
     graph, names = entity.graph, Names(element.name for element in entity.elements)
     b, sinks, replaced = Builder(graph), dict(graph.sinks), dict[int, int]()
     elements: list[Element] = [each for each in entity.elements if not isinstance(each, Memory)]
@@ -71,7 +71,7 @@ def _register(memory: Memory, word: int, names: Names) -> Register:
 def _write(
     b: Builder, entity: Entity, memory: Memory, address: int, register: Register
 ) -> dict[Pin, int]:
-    """The sinks of the register for one word. Of two writes to a bit, the later wins."""
+    """Build the clock, enable and next value of one word's register. The later write wins."""
     sinks, word, enables = (
         entity.graph.sinks,
         b.source(register.pin("q"), memory.width),
@@ -97,6 +97,6 @@ def _write(
 
 
 def _from_first_word(b: Builder, address: int, memory: Memory) -> int:
-    """An address as a position among the words. Outside them, Verilog reads x, so any will do."""
+    """Subtract the first word's address. Out of range, Verilog reads x, so any value will do."""
     width = max(b.width(address), memory.offset.bit_length())
     return b.sub(b.resize(address, width), b.const(memory.offset, width))

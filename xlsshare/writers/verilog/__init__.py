@@ -1,4 +1,4 @@
-"""Verilog out: a module that drops in for the original."""
+"""Writes Verilog: a module that drops in for the original."""
 
 from collections.abc import Mapping
 

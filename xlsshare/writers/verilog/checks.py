@@ -35,7 +35,7 @@ def assumption_checks(
 
 
 def _string(text: str) -> str:
-    """A string literal. Whatever could end it, or mean more than itself, is spelled in octal."""
+    """Write a string literal. Quotes, backticks and unprintable bytes are spelled in octal."""
     data = text.encode(errors="surrogateescape")
     plain = range(ord(" "), ord("~") + 1)
     return (

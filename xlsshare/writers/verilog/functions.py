@@ -17,7 +17,7 @@ class Functions:
         self._given: dict[str, str] = {}
 
     def _name(self, hint: str) -> str:
-        """The same name for the same hint, and one that hides none of the user's."""
+        """Give the identifier for a hint. It is the same each time, and hides no user's name."""
         if hint not in self._given:
             self._given[hint] = self._names.fresh(hint)
         return self._given[hint]
@@ -33,7 +33,7 @@ class Functions:
         self.lines += [*(f"  {line}" for line in body), "endfunction"]
 
     def two_state(self, operand: str, width: int) -> str:
-        """A call that gives the operand with each x bit made 0."""
+        """Write a call that gives the operand with each x bit made 0."""
         hint = "is_true" if width == 1 else f"two_state_{width}"
         if hint not in self._given:
             name, value, bit = self._name(hint), self._name("value"), self._name("position")
@@ -48,7 +48,7 @@ class Functions:
         return f"{self._name(hint)}({operand})"
 
     def mirror(self, operand: str, width: int) -> str:
-        """A call that gives the operand's bits in the opposite order."""
+        """Write a call that gives the operand's bits in the opposite order."""
         hint = f"reversed_{width}"
         if hint not in self._given:
             name, value, bit = self._name(hint), self._name("value"), self._name("position")
@@ -58,7 +58,7 @@ class Functions:
         return f"{self._name(hint)}({operand})"
 
     def same(self, operand: str, width: int) -> str:
-        """A call that gives the operand as it is."""
+        """Write a call that gives the operand as it is."""
         hint = f"same_{width}"
         if hint not in self._given:
             self._declare(hint, width, [f"{self._name(hint)} = {self._name('value')};"])

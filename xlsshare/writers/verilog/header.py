@@ -18,7 +18,7 @@ ENUM_MACRO = "XLSSHARE_ENUM_PORTS"
 def header(
     entity: Entity, ports: list[Port], variables: set[str], *, has_enums: bool
 ) -> Iterator[str]:
-    """The lines of a module's header. `variables` names the outputs that are declared as `reg`."""
+    """Write a module's header. `variables` names the outputs that are declared as `reg`."""
     keeps_attributes = entity.kind == "module"
     marks = words.attributes(entity.attributes) if keeps_attributes else ""
     opening = f"{marks}module {identifier(entity.name, entity.place)}"
@@ -50,7 +50,7 @@ def by_enum_macro(typed: list[str], plain: list[str]) -> list[str]:
 
 
 def _vector_type(port: Port, variables: set[str]) -> str:
-    """What stands between a port's direction and its name, such as `wire signed [7:0] `."""
+    """Write what stands between a port's direction and its name, such as `wire signed [7:0] `."""
     kind, width = "reg" if port.name in variables else "wire", port.type.width
     if exact := port.verilog_type:
         width //= len(element_selects(exact))
@@ -70,7 +70,7 @@ def dimensions(exact: VerilogType) -> str:
 
 
 def element_selects(exact: VerilogType) -> list[str]:
-    """The select of each element of an array, such as "[2][0]", from left to right."""
+    """Write the select of each element of an array, such as "[2][0]", from left to right."""
     ranges = []
     for left, right in exact.dimensions:
         step = 1 if left <= right else -1
@@ -79,7 +79,7 @@ def element_selects(exact: VerilogType) -> list[str]:
 
 
 def _declarator(entity: Entity, parameter: str, name: str) -> str:
-    """`name`, with the type and the dimensions of a parameter."""
+    """Write `name` with the type and the dimensions of a parameter."""
     parts = {d.role: d.text for d in entity.declarations if d.name == parameter}
     around = parts.get("parameter type"), name, parts.get("parameter dimensions")
     return " ".join(filter(None, around))
@@ -113,9 +113,10 @@ def without_width_warnings(lines: list[str]) -> list[str]:
 def parameter_tests(
     entity: Entity, names: Names, role: Literal["other type", "wrong type"]
 ) -> tuple[list[str], dict[str, str]]:
-    """Give some declarations, and for each parameter a test that it is not as it was built.
+    """Write, for each parameter, a test that it differs from the value that was optimized for.
 
-    `role` chooses the tests of its type: for any other, or only for one that changes the logic.
+    The declarations that the tests need come first. `role` chooses the test of the type: for any
+    other type, or only for one that changes the logic.
     """
     declarations, tests = [], {}
     for parameter, value in entity.parameters:

@@ -25,7 +25,7 @@ class Layout:
     """Sorts the nodes of an entity. Those in none of its sets are wires with an expression."""
 
     def __init__(self, entity: Entity, signals: frozenset[str]) -> None:
-        """`signals` are the source's names that nodes keep. Those nodes stay wires."""
+        """Sort the nodes. Those that keep a name from `signals`, the source's, stay wires."""
         self._graph, self._nodes = entity.graph, entity.graph.nodes
         graph, frozen = entity.graph, frozen_nodes(entity)
         self._uses = Counter(arg for node in self._nodes for arg in node.args)
@@ -68,7 +68,7 @@ class Layout:
         return self._uses[at] == 1 and at not in self._named
 
     def may_be_inlined(self, at: int) -> bool:
-        """Whether a node may be written where it is read, if its text is short."""
+        """Say whether a node may be written where it is read, if its text is short."""
         node, users = self._nodes[at], self._graph.users[at]
         if node.op in (Op.CONST, Op.SLICE, Op.NOT, Op.REPEAT):
             return True
@@ -80,7 +80,7 @@ class Layout:
         return is_read_once and node.op in GATES | COMPARISONS | {Op.CONCAT, Op.TWO_STATE}
 
     def table(self, at: int) -> Table | None:
-        """A select or an index as a table, with the nested ones that have the same subject."""
+        """Read a select or an index, with nested ones on the same subject, as a `case` table."""
         node = self._nodes[at]
         if node.op is Op.INDEX:
             return Table(node.args[0], dict(enumerate(node.choices[:-1])), node.choices[-1])
@@ -102,12 +102,12 @@ class Layout:
         return Table(table.subject, rest.entries | table.entries, rest.default)
 
     def _page(self, arm: int, subject: int) -> Table:
-        """An arm as a table on the subject. It has no entries unless it is a nested one."""
+        """Read an arm as a table on `subject`. It has no entries unless it is a nested table."""
         inner = self.table(arm) if arm in self.nested else None
         return inner if inner and inner.subject == subject else Table(subject, {}, arm)
 
     def _matches(self, test: Node) -> list[tuple[int, int]]:
-        """The (subject, constant) equalities of which a test is the OR. Empty if it is not."""
+        """Read a test as an OR of `subject == constant`, and list the pairs. Empty if it is not."""
         found, pending, seen = [], [test], set[int]()
         while pending:
             node = pending.pop()
@@ -124,7 +124,7 @@ class Layout:
         return found
 
     def written_nodes(self) -> set[int]:
-        """The nodes that the text reads. A table needs its subject, but not its tests."""
+        """Collect the nodes that the text reads. A table needs its subject, but not its tests."""
         found = set(self._graph.sinks.values())
         for at in reversed(range(len(self._nodes))):
             if at in found:

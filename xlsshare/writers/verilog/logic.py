@@ -40,7 +40,7 @@ class Logic:
         signals: frozenset[str] = frozenset(),
         bounds: Mapping[Pin, tuple[int, int]] | None = None,
     ) -> None:
-        """`signals` are the source's names that nodes keep. `bounds` are declared ranges."""
+        """Write the graph. `signals` are source names that nodes keep; `bounds` are ranges."""
         self.functions = Functions(names)
         self.wires: dict[str, int] = {}  # at which the netlist is cut when it is read back
         self._entity, self._graph, self._nodes = entity, entity.graph, entity.graph.nodes
@@ -58,29 +58,29 @@ class Logic:
                 self._write(at)
 
     def expression(self, at: int) -> str:
-        """The text of a node, to stand alone."""
+        """Write the text of a node, to stand alone."""
         return self._declared.get(at) or self._inlined[at]
 
     def operand(self, at: int) -> str:
-        """The text of a node, to stand beside an operator."""
+        """Write the text of a node, to stand beside an operator."""
         is_primary = self._nodes[at].op in _PRIMARIES and not self._is_negated_comparison(at)
         return (
             self.expression(at) if at in self._declared or is_primary else f"({self._inlined[at]})"
         )
 
     def name(self, at: int) -> str:
-        """The name of a wire that has a node's value. One is declared if there is none."""
+        """Give the name of a wire that has a node's value, and declare one if there is none."""
         if at not in self._declared:
             self._declared[at] = self._wire(self._graph.name(at), at, self._inlined[at])
         return self._declared[at]
 
     def unextended(self, at: int) -> str:
-        """The text of a node, for a place where Verilog extends an operand before computing it."""
+        """Write a node so that a wider context cannot change its value: as a wire, if need be."""
         is_safe = self._nodes[at].op in _PRIMARIES and self._nodes[at].op is not Op.NOT
         return self.operand(at) if is_safe else self.name(at)
 
     def update(self, register: str, present: int | None, at: int) -> list[str]:
-        """The statement that gives a register its next value."""
+        """Write the statement that gives a register its next value."""
         form = self._layout, self._conditions, f"{register} <="
         return Statements(*form, self.expression, self.expression, present, self._inverse).assign(
             at
@@ -114,7 +114,7 @@ class Logic:
         self.lines += [f"reg {span(node.width)}{name};", *under("always @*", statement)]
 
     def _trigger(self, at: int) -> str:
-        """A wire for a block to branch on. It changes at time 0, and so wakes the block."""
+        """Declare a wire for a block to branch on. It changes at time 0, and so wakes the block."""
         if at not in self._triggers:
             node, text, hint = self._nodes[at], self.expression(at), self._graph.name(at)
             if node.width == 1:
@@ -145,7 +145,7 @@ class Logic:
     # Expressions
 
     def _expression(self, at: int, node: Node) -> str:
-        """The expression that computes a node from its operands."""
+        """Write the expression that computes a node from its operands."""
         first = node.args[0] if node.args else at
         match node.op:
             case Op.CONST:
@@ -194,12 +194,12 @@ class Logic:
         return is_inlined_not and self._nodes[node.args[0]].op in _NEGATED
 
     def _sides(self, node: Node) -> list[int]:
-        """The operands, with a constant last where their order is free."""
+        """List the operands, with a constant last where their order is free."""
         is_free = node.op in (Op.EQ, Op.AND, Op.OR, Op.XOR)
         return sorted(node.args, key=lambda arg: is_free and self._nodes[arg].op is Op.CONST)
 
     def _bits(self, at: int, low: int, width: int) -> str:
-        """Some bits of a node, numbered as its declaration numbers them."""
+        """Write a part select of a node, with the indices of its declared range."""
         node = self._nodes[at]
         left, right = (node.pin and self._bounds.get(node.pin)) or (node.width - 1, 0)
         step = 1 if left >= right else -1
@@ -215,7 +215,7 @@ class Logic:
         return " + ".join(texts)
 
     def _divide(self, at: int, node: Node) -> str:
-        """The expression for `{remainder, quotient}`, with 0 for a half that nothing reads.
+        """Write the expression for `{remainder, quotient}`, with 0 for a half that nothing reads.
 
         Verilog gives x for a divisor of 0, so that case is spelled out, unless Verilog came in.
         """
@@ -237,7 +237,7 @@ class Logic:
         return f"{divisor} == {zero} ? {{{zero}, {saturated}}} : {both}"
 
     def _select(self, at: int, node: Node) -> str:
-        """The expression for a select: a chain of `?:`, or a gate if it chooses a constant bit.
+        """Write a select as a chain of `?:`, or as a gate if it chooses a constant bit.
 
         `if` and `case` take an x condition as false, where `?:` would spread it. So the test of
         such a statement, and any test that may be x, goes through a function.
@@ -257,7 +257,7 @@ class Logic:
         return "".join(f"{t} ? {v} : " for t, v in zip(tests, values, strict=True)) + default
 
     def _index(self, node: Node) -> str:
-        """The expression for an index in the logic of a clock, as a chain of `?:`."""
+        """Write the expression for an index in the logic of a clock, as a chain of `?:`."""
         index, width = self.operand(node.args[0]), self._nodes[node.args[0]].width
         *cases, default = map(self.operand, node.choices)
         arms = (f"{index} == {number(k, width)} ? {case} : " for k, case in enumerate(cases))
@@ -265,7 +265,7 @@ class Logic:
 
 
 def _as_a_gate(test: str, negated: str, if_true: str, if_false: str) -> str | None:
-    """A choice between two bits without `?:`, if one of them is a constant."""
+    """Write a choice between two bits without `?:`. Give None unless one of them is constant."""
     zero, one = number(0, 1), number(1, 1)
     if {if_true, if_false} == {zero, one}:
         return test if if_true == one else negated

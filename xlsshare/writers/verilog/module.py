@@ -42,8 +42,9 @@ class Module:
     def __init__(
         self, entity: Entity, signals: Mapping[str, Signal], reserved: frozenset[str] | None = None
     ) -> None:
-        """With `reserved`, the module goes under a header of the user's, which has those names.
+        """Name and declare all that the entity has.
 
+        With `reserved`, the module goes under the user's own header, which declares those names.
         Its logic then meets each port through a wire, in the lines of `connections`.
         """
         self._is_framed = reserved is not None
@@ -59,7 +60,7 @@ class Module:
         )
         # An output that shows a register or a latch of its own name is that variable.
         plain = {port.name for port in self.ports if not port.verilog_type and not self._is_framed}
-        self.shown = {e.name for e in self.state if e.name in plain and self._is_shown(e)}
+        self.shown = {e.name for e in self.state if e.name in plain and self._is_output_variable(e)}
         self.given = {port.pin()[:2]: port.name for port in self.ports}
         for element in self.state:
             free = element.name not in taken or element.name in self.shown
@@ -68,16 +69,18 @@ class Module:
             taken.add(element.name)
         self.sources: dict[Pin, str] = {}
         self._bounds: dict[Pin, tuple[int, int]] = {}
-        self.head = [line for element in (*self.ports, *self.state) for line in self._open(element)]
+        self.head = [
+            line for element in (*self.ports, *self.state) for line in self._declare(element)
+        ]
         self.logic = Logic(entity, self.names, self.sources, kept_names(signals), self._bounds)
 
-    def _is_shown(self, element: Element) -> bool:
+    def _is_output_variable(self, element: Element) -> bool:
         output = self.graph.sinks.get(Pin("output", element.name))
         is_held = isinstance(element, Register | Latch) and output is not None
         return is_held and self.graph.sources.get(element.pin("q")) == output
 
     def lines(self, *, has_enums: bool = False) -> Iterator[str]:
-        """The lines from `module` to `endmodule`. `has_enums` says that the user's types exist."""
+        """Write the module. `has_enums` says that the user's enum types can be named."""
         yield from self.lint_waivers("off")
         yield from header(self.entity, self.ports, self.shown, has_enums=has_enums)
         outputs = self.outputs(has_enums=has_enums)
@@ -90,8 +93,8 @@ class Module:
         return [f"/* verilator lint_{state} {warning} */" for warning in warnings]
 
     def body(self, opening: list[str], closing: list[str]) -> Iterator[str]:
-        """The lines after the header, with these before and after the logic."""
-        state = [line for element in self.state for line in self._close(element)]
+        """Write the lines after the header, with these before and after the logic."""
+        state = [line for element in self.state for line in self._connect(element)]
         checks = list(assumption_checks(self.entity, self.names, self.sources, self._clock_edge()))
         functions, logic = self.logic.functions.lines, self.logic.lines
         for section in (opening, functions, self.head, logic, state, closing, checks):
@@ -100,7 +103,7 @@ class Module:
         yield "endmodule"
 
     def outputs(self, *, has_enums: bool) -> list[str]:
-        """The assignments to the output ports."""
+        """Write the assignments to the output ports."""
         lines = []
         for port in (port for port in self.ports if port.direction == "output"):
             name, exact = self._name(port), port.verilog_type
@@ -116,7 +119,7 @@ class Module:
         return lines
 
     def _clock_edge(self) -> str | None:
-        """The event at which assumptions are checked: the edge of the first register."""
+        """Give the event at which assumptions are checked: the edge of the first register."""
         registers = (each for each in self.state if isinstance(each, Register))
         first = next(registers, None) if self.entity.assumptions else None
         return _edge(first.rising, self._named(first.pin("clock"))) if first else None
@@ -133,7 +136,7 @@ class Module:
         self.sources[pin] = self.names.fresh(str(pin) if pin.role else f"{pin}_bits")
         return f"wire {span(width)}{self.sources[pin]}{f' = {expression}' if expression else ''};"
 
-    def _open(self, element: Element) -> Iterator[str]:
+    def _declare(self, element: Element) -> Iterator[str]:
         """Declare an element, and name what it supplies."""
         name = self._name(element)
         match element:
@@ -183,7 +186,7 @@ class Module:
         return self.logic.expression(self.graph.sinks[pin])
 
     def _named(self, pin: Pin) -> str:
-        """A sink as a plain name, for an event list or a part select."""
+        """Give a plain name for a sink's value, as an event list or a part select needs."""
         node = self.graph.nodes[self.graph.sinks[pin]]
         if node.op is not Op.CONST and node.pin not in self._bounds:
             return self.logic.name(self.graph.sinks[pin])
@@ -207,7 +210,7 @@ class Module:
             low = high
         return name
 
-    def _close(self, element: Element) -> Iterator[str]:
+    def _connect(self, element: Element) -> Iterator[str]:
         """Connect what an element reads."""
         name = self._name(element)
         match element:
@@ -227,7 +230,7 @@ class Module:
                 yield from self._instance(name, element)
 
     def _register(self, name: str, register: Register) -> Iterator[str]:
-        """The `always` block of a register, with its enable and its reset."""
+        """Write the `always` block of a register, with its enable and its reset."""
         events = [_edge(register.rising, self._named(register.pin("clock")))]
         present = self.graph.sources.get(register.pin("q"))
         update = self.logic.update(name, present, self.graph.sinks[register.pin("d")])
@@ -244,7 +247,7 @@ class Module:
         yield from under(f"always @({' or '.join(events)})", update)
 
     def _latch(self, name: str, latch: Latch) -> str:
-        """The `always` block of a latch.
+        """Write the `always` block of a latch.
 
         The enable and the data settle one after the other, and may glitch on the way. With the
         `else`, the last assignment of an instant overrides any that a glitch made. The function's
@@ -258,7 +261,7 @@ class Module:
         return f"always @* if ({is_open}) {name} <= {data}; else {name} <= {name};"
 
     def _memory(self, name: str, memory: Memory) -> Iterator[str]:
-        """The initial contents, the read ports and the write ports of a memory."""
+        """Write the initial contents, the read ports and the write ports of a memory."""
         if memory.initial.known:
             digits = [f"{part:0{memory.size * memory.width}b}" for part in memory.initial]
             for word in range(memory.size):
@@ -281,7 +284,7 @@ class Module:
             yield "end"
 
     def _word(self, memory: str, address: Pin) -> str:
-        """The select of one word, `memory[address]`.
+        """Write the select of one word, `memory[address]`.
 
         A constant address goes through a wire, since tools make registers of an array that is
         indexed only by literals.
@@ -291,7 +294,7 @@ class Module:
         return f"{memory}[{self._named(address) if is_literal else self.logic.unextended(at)}]"
 
     def _write(self, name: str, memory: Memory, port: int) -> Iterator[str]:
-        """The assignments of one write port: one for each range of bits that shares an enable."""
+        """Write one write port: an assignment for each range of bits that shares an enable."""
         word = self._word(name, memory.write_pin(port, "address"))
         enables = memory.write_pin(port, "mask")
         whole, data = self.graph.nodes[self.graph.sinks[enables]], memory.write_pin(port, "data")
@@ -311,7 +314,7 @@ class Module:
             yield f"if ({enable}{bit}) {word}{part} <= {value}{part};"
 
     def _instance(self, name: str, box: Instance) -> Iterator[str]:
-        """The instantiation of a box, with a typed wire for each port that needs an exact type."""
+        """Write an instance, with a typed wire for each port that needs an exact type."""
         if self.entity.kind != "module":
             cause = f"{box.name!r} instantiates {box.module}, which XLS must generate: write .ir"
             raise InputError(cause, box.place)

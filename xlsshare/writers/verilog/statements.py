@@ -22,13 +22,13 @@ class Statements:
     inverse: Callable[[int], str | None] = lambda _: None  # of a test that is never x
 
     def assign(self, at: int) -> list[str]:
-        """One statement, which branches if the node is a nested select."""
+        """Write one statement that assigns a node. It branches if the node is a nested select."""
         if at in self.layout.nested:
             return self.branch(at)
         return [f"{self.target} {self.value(at)};"]
 
     def branch(self, at: int) -> list[str]:
-        """The `case` or the `if` for a select or an index."""
+        """Write the `case` or the `if` for a select or an index."""
         node = self.conditions.nodes[at]
         if table := self.layout.table(at):
             return list(self._case(table))
@@ -56,7 +56,7 @@ class Statements:
         return lines if default == self.held else lines + otherwise(self.assign(default))
 
     def _case(self, table: Table) -> Iterator[str]:
-        """A `case` on the subject. Constants keep an item each, which is how tools know a ROM."""
+        """Write a `case` on the subject. Constants keep an item each, so that tools see a ROM."""
         nodes = self.conditions.nodes
         is_rom = all(nodes[arm].op is Op.CONST for arm in table.entries.values())
         labels: dict[tuple[int, int], list[str]] = {}
@@ -75,14 +75,14 @@ class Statements:
 
 
 def under(opening: str, statement: list[str]) -> list[str]:
-    """A statement after `if (...)`, a label or the like. No later `else` can bind to its inside."""
+    """Put a statement under `if (...)` or a label, in `begin`/`end` unless it is a simple one."""
     if len(statement) == 1 and not statement[0].startswith("if "):
         return [f"{opening} {statement[0]}"]
     return [f"{opening} begin", *(f"  {line}" for line in statement), "end"]
 
 
 def otherwise(statement: list[str]) -> list[str]:
-    """A statement after `else`, which goes on as `else if` where it can."""
+    """Put a statement under `else`, as `else if` where it starts with `if`."""
     if statement[0].startswith("if "):
         return [f"else {statement[0]}", *statement[1:]]
     return under("else", statement)

@@ -34,7 +34,7 @@ _MAX_LITERAL_BITS = 4096  # lexers have a limit on a token's length
 
 
 def is_spellable(name: str) -> bool:
-    """Whether a name can be a Verilog identifier, escaped if need be.
+    """Say whether a name can be a Verilog identifier, escaped if need be.
 
     A backtick or a comment's opening would be seen by the preprocessor, even when escaped.
     """
@@ -42,7 +42,7 @@ def is_spellable(name: str) -> bool:
 
 
 def identifier(name: str, place: Place | None = None) -> str:
-    """The same name, escaped if it must be."""
+    """Write a name as a Verilog identifier, escaped if it must be."""
     if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*", name) and name not in KEYWORDS:
         return name
     if not is_spellable(name):
