@@ -29,7 +29,7 @@ class InputError(Exception):
         return f"{self.place}: {self.cause}" if self.place else self.cause
 
     def at(self, place: Place | None) -> "InputError":
-        """This error, located at `place` unless it knows better."""
+        """Give this error with `place` as its place, unless it already has one."""
         return InputError(self.cause, self.place or place)
 
 

@@ -37,7 +37,7 @@ class _UnreadableError(Exception):
 def asserted(
     statement: Statement, evaluator: Evaluator, place: Place | None, reads: dict[Signal, set[Span]]
 ) -> Claim | None:
-    """What an assertion claims, or None. What it reads goes to `reads`, apart from the logic's."""
+    """Read an assertion as a claim, or give None. The signals that it reads go to `reads`."""
     if statement.assertionKind not in (AssertionKind.Assert, AssertionKind.Assume):
         return None
     store = evaluator.store
@@ -61,7 +61,7 @@ def asserted(
 
 
 def _has_default_disable(statement: Statement) -> bool:
-    """Whether a `default disable iff` may apply, which the assertion itself does not show."""
+    """Say whether the module has a `default disable iff`, which the assertion does not show."""
     module = statement.syntax
     while module.parent.parent is not None:
         module = module.parent

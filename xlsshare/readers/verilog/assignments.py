@@ -119,21 +119,21 @@ class Assigner:
         return window
 
     def _may_latch(self, whole: _Target, is_blocking: bool) -> bool:
-        """Whether the bits that a write leaves alone are not yet assigned."""
+        """Say whether a partial write leaves bits that are not yet assigned on every path."""
         contents = self._store.contents(self._destination(whole.signal, is_blocking), whole.span)
         if not self._store.tracks_assignment(whole.signal):
             return False
         return not all(each and self._draft.is_always_true(each.assigned) for _, each in contents)
 
     def _slides(self, window: Window) -> bool:
-        """Whether the positions of a part select overlap, so that a shifter beats a decoder."""
+        """Say whether a part select's positions overlap, so that a shifter beats a decoder."""
         if window.selector is None or abs(window.step) != 1:
             return False
         indices = list(islice(possible_indices(self._b, window), 2))
         return len(indices) == 2 and indices[1] - indices[0] < window.width
 
     def _targets(self, left: Expression) -> list[_Target]:
-        """Every place that a variable or a select may name, each with the test that picks it."""
+        """List every place that a left-hand side may name, each with the test that picks it."""
         evaluator, one = self._evaluator, self._draft.one
         if left.kind in NAMES:
             named = evaluator.resolve(left)
@@ -153,7 +153,7 @@ class Assigner:
         return [target for whole in wholes for target in self._narrowed(whole, window)]
 
     def _narrowed(self, whole: _Target, window: Window) -> list[_Target]:
-        """A target for each position of a window. What falls out of range is not written."""
+        """Make a target for each position of a window. Bits out of range are not written."""
         b, targets = self._b, []
         positions = [(window.offset, self._draft.one)]
         if window.selector:
@@ -189,7 +189,7 @@ class Assigner:
         store.write_if(test, self._destination(signal, is_blocking), span.low, value, place)
 
     def _destination(self, signal: Signal, is_blocking: bool) -> Signal:
-        """The signal that an assignment writes: the variable for `=`, and its shadow for `<=`."""
+        """Give the signal to write: the variable for `=`, and its shadow for `<=`."""
         if is_blocking:
             return signal
         if signal.is_local:

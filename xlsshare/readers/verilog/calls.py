@@ -178,7 +178,7 @@ class Calls:
         return value
 
     def _references(self, routine: Symbol, arguments: _Arguments) -> dict[Symbol, Expression]:
-        """Find what each `ref` argument in sight stands for during a call."""
+        """Find what each `ref` argument in scope stands for during a call."""
         passed = {formal: actual for formal, actual in arguments if is_reference(formal)}
         if not passed:
             return {}
@@ -191,7 +191,7 @@ class Calls:
         return self._evaluator.references
 
     def _argument_value(self, formal: Symbol, actual: Expression) -> int | None:
-        """The value that a call passes in for an argument, or None for an output or a reference."""
+        """Evaluate what a call passes in for an argument. Give None for an output or a `ref`."""
         if formal.direction in (ArgumentDirection.Out, ArgumentDirection.Ref):
             return None
         if formal.direction != ArgumentDirection.InOut:

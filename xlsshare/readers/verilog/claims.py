@@ -30,7 +30,7 @@ def checked_claims(draft: Draft, drivers: DriverMap, processes: Sequence[Process
 
 
 def _is_exact(draft: Draft, drivers: DriverMap, value: int, stale: set[Signal]) -> bool:
-    """Say whether no x, and no signal on which tools differ, is in the logic behind a value."""
+    """Say whether a value's logic is free of x, and of signals on which tools differ."""
     nodes, seen, pending = draft.b.nodes, set[int](), [value]
     while pending and len(seen) <= 10 * _MAX_NODES:
         if (at := pending.pop()) in seen:
@@ -52,7 +52,7 @@ def _is_exact(draft: Draft, drivers: DriverMap, value: int, stale: set[Signal]) 
 def linked_claims(
     draft: Draft, claims: Iterable[Claim], linker: Linker, state: LiveState, entity: Entity
 ) -> Iterator[Assumption]:
-    """The claims that are about an entity's sources alone, and are checked in all its cycles."""
+    """Link the claims that read only the entity's sources, and are checked in every cycle."""
     sources, clock = entity.graph.sources, _only_clock(state, entity)
     for claim in claims:
         try:
@@ -71,9 +71,9 @@ def linked_claims(
 
 
 def _only_clock(state: LiveState, entity: Entity) -> Edge | None:
-    """Find the one edge at which an entity takes in all its values, if there is one.
+    """Find the one clock edge on which an entity samples all its values, if there is one.
 
-    Logic with no state, a latch and a black box take them in at other times too.
+    Logic with no state, a latch and a black box sample values at other times too.
     """
     if any(entity.each(Latch)) or any(entity.each(Instance)):
         return None
@@ -84,7 +84,7 @@ def _only_clock(state: LiveState, entity: Entity) -> Edge | None:
 
 
 def _condition(draft: Draft, claim: Claim) -> int:
-    """The bit that is 1 if a claim holds, or if its statement does not run."""
+    """Build the bit that is 1 if a claim holds, or if its statement does not run."""
     b = draft.b
     holds = (
         claim.bits[0]
@@ -95,7 +95,7 @@ def _condition(draft: Draft, claim: Claim) -> int:
 
 
 def _behind(linker: Linker, value: int, replaced: dict[int, int]) -> tuple[Node, ...] | None:
-    """The logic behind a value, on the sources of the design's elements. None if it is large."""
+    """Copy the logic behind a value into a circuit of its own. Give None if it is large."""
     nodes, found, pending = linker.b.nodes, set[int](), [value]
     while pending and len(found) <= _MAX_NODES:
         if (at := pending.pop()) not in found:

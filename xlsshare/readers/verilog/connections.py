@@ -42,7 +42,7 @@ _PULLS = {"pulldown": 0, "pullup": 1}
 
 
 def continuously(draft: Draft, action: Action, place: Place | None) -> Process:
-    """The process that keeps up the assignments which `action` makes."""
+    """Make a combinational process of the assignments that `action` carries out."""
     interpreter = Interpreter(draft, "combinational")
     try:
         action(interpreter)
@@ -76,7 +76,7 @@ def drive_port(draft: Draft, port: Symbol, value: int, interpreter: Interpreter)
 
 
 def read_port(draft: Draft, port: Symbol, interpreter: Interpreter) -> int:
-    """The value that a module gives to an output port."""
+    """Give the value that a module gives to an output port."""
     if port.internalExpr is not None:
         return interpreter.evaluator.value(port.internalExpr)
     signal = draft.signal(port.internalSymbol)

@@ -21,7 +21,7 @@ _CONSTANTS = (SymbolKind.Parameter, SymbolKind.EnumValue)
 
 
 def constant_names(draft: Draft) -> dict[str, dict[int, str]]:
-    """For each signal, the members of its enum, or the parameters that it is compared with."""
+    """Map each signal to its named values: its enum's members, or parameters compared with it."""
     pairs: list[tuple[Symbol, Symbol]] = []
     for symbol in draft.signals:
         if symbol.type.isEnum:
@@ -41,7 +41,7 @@ def constant_names(draft: Draft) -> dict[str, dict[int, str]]:
 
 
 def _compared(top: Symbol) -> Iterator[tuple[Expression, Expression]]:
-    """The two sides of each equality, and each label of a `case` with its subject."""
+    """Give the two sides of each equality, and each label of a `case` with its subject."""
     for each in find_all(top, ExpressionKind.BinaryOp):
         if each.op in _EQUALITIES:
             yield each.left, each.right

@@ -41,17 +41,17 @@ class DriverMap:
             self._initial.setdefault(driver.signal, Segments()).put(driver.span, driver)
 
     def bits(self, driver: Driver, span: Span) -> int:
-        """The part of a driver's value that goes to these bits of its signal."""
+        """Give the part of a driver's value that goes to these bits of its signal."""
         return self._b.slice(driver.value, span.low - driver.low, span.width)
 
     def is_storage(self, driver: Driver) -> bool:
-        """Whether a driver is a flip-flop or a latch."""
+        """Say whether a driver is a flip-flop or a latch."""
         if driver.flip_flop:
             return True
         return driver.assigned is not None and not self._draft.is_always_true(driver.assigned)
 
     def drivers_of(self, signal: Signal, span: Span) -> list[Driver]:
-        """The drivers that have these bits to themselves, from the bottom up."""
+        """List the drivers that are the only ones of their bits in a span, from the bottom up."""
         found = self._drivers[signal].get(span) if signal in self._drivers else []
         return [each[0] for part, each in found if each and not each[1:] and each[0].span == part]
 
@@ -73,7 +73,7 @@ class DriverMap:
         return signal in self._initial
 
     def initial_values(self, signal: Signal, span: Span) -> list[tuple[Span, int | None]]:
-        """The span in pieces, each with its value at time 0, or None if that is x."""
+        """Split a span into pieces, each with its value at time 0, or None if that is x."""
         values: list[tuple[Span, int | None]] = []
         for part, driver in self._initial.get(signal, Segments()).get(span):
             if driver:

@@ -1,4 +1,4 @@
-"""Executes the processes of a design until each fits the others, and then its `initial` blocks."""
+"""Executes a design's processes until they agree on its memories, and then its `initial` blocks."""
 
 from collections.abc import Callable, Sequence
 

@@ -66,7 +66,7 @@ class Evaluator:
         *,
         has_memories: bool = True,
     ) -> None:
-        """Without `has_memories`, every array is a flat vector, as an `initial` block needs."""
+        """Set up. Without `has_memories`, every array is a flat vector, as `initial` needs."""
         self.draft, self.b, self.store = draft, draft.b, store
         self.memories = MemoryPorts(draft, store)
         self.locals: dict[Symbol, Signal] = {}
@@ -124,7 +124,7 @@ class Evaluator:
         self.fixed_indices = outer
 
     def truth(self, expression: Expression) -> int:
-        """One bit: whether an expression is not zero."""
+        """Evaluate an expression as a condition: one bit that is 1 if it is not zero."""
         if not expression.type.isIntegral:
             return self.b.const(self.known_value(expression).isTrue(), 1)
         value = self.value(expression)
@@ -178,7 +178,7 @@ class Evaluator:
     # Variables
 
     def resolve(self, name: Expression) -> Signal | Expression:
-        """The signal that a name stands for, or the expression that a port is joined to."""
+        """Find the signal that a name stands for, or the expression that its port is joined to."""
         symbol = name.symbol
         if symbol.kind == SymbolKind.ModportPort:
             if symbol.internalSymbol is None:
@@ -218,7 +218,7 @@ class Evaluator:
         return signal
 
     def memory_word(self, select: Expression) -> tuple[Signal, int] | None:
-        """The memory and the address, if a select picks one word of a memory."""
+        """Give the memory and the address if a select picks one word of a memory, or else None."""
         selectors, array = list[Expression](), select
         while array.kind == ExpressionKind.ElementSelect and array.value.type.isUnpackedArray:
             selectors.insert(0, array.selector)
@@ -351,7 +351,7 @@ class Evaluator:
         return operators.binary(b, operator, x, y, width)
 
     def _factor(self, factor: Expression) -> Operand:
-        """A factor without the extension that its context adds: our products take any widths."""
+        """Evaluate a factor without the extension that its context adds. Products need none."""
         is_signed = factor.type.isSigned
         is_converted = factor.kind == ExpressionKind.Conversion
         if is_converted and factor.conversionKind == ConversionKind.Propagated:
@@ -371,7 +371,7 @@ class Evaluator:
         return self.b.mux(test, if_true, if_false)
 
     def condition(self, owner: Expression) -> int:
-        """The test of an `if` or a `?:`."""
+        """Evaluate the test of an `if` or a `?:`."""
         if any(condition.pattern for condition in owner.conditions):
             raise InputError("pattern matching cannot be carried")
         return self.b.and_(*[self.truth(condition.expr) for condition in owner.conditions])
@@ -386,7 +386,7 @@ class Evaluator:
         return self.b.or_(*tests)
 
     def is_inside(self, value: Operand, item: Expression) -> int:
-        """Whether a value matches one item of a set: a value, a range, or an array of values."""
+        """Build the test that a value matches one item of a set: a value, a range or an array."""
         b, width = self.b, self.b.width(value.value)
         if item.kind == ExpressionKind.ValueRange:
             if item.syntax.op.valueText != ":":
@@ -415,7 +415,7 @@ class Evaluator:
         return wildcard_equal(self.draft, value, wanted)
 
     def matches(self, value: int, item: Expression, *, wildcards: str) -> int:
-        """Whether a value equals an item. In either, the digits `wildcards` match anything."""
+        """Build the test that a value equals an item. The digits `wildcards` match anything."""
         wanted = self.value(item)
         self.draft.set_origin("eq", self.draft.start_of(item))
         return case_equal(self.draft, value, wanted, wildcards)

@@ -50,7 +50,7 @@ class Jumps:
         self._store.write(flags[-1], 0, self._draft.one)
 
     def enter(self, test: int, guards: list[int]) -> bool:
-        """Go on where `test` holds and no jump was taken. False if that is nowhere.
+        """Restrict what follows to where `test` holds and no jump was taken. False if nowhere.
 
         The caller must `leave` the guards. Until then loop variables stay constant, which they
         would not if each statement were merged on its own.

@@ -14,7 +14,7 @@ _MAX_LITERAL_BITS = 4096  # lexers have a limit on a token's length
 
 
 def python_value(constant: Any) -> Any:
-    """What a constant holds: a number, a list of constants, or for a string its bytes."""
+    """Unwrap a slang constant: a number, a list of constants, or for a string its bytes."""
     try:
         value = constant.value
     except RuntimeError:  # pyslang has no form for a union or an associative array
@@ -26,7 +26,7 @@ def python_value(constant: Any) -> Any:
 
 
 def digits_of(constant: Any) -> str:
-    """The bits of a constant as 0, 1, x and z, the most significant first."""
+    """Spell the bits of a constant as 0, 1, x and z, the most significant first."""
     value = python_value(constant) if isinstance(constant, pyslang.ConstantValue) else constant
     if isinstance(value, list):
         return "".join([digits_of(element) for element in value])
@@ -48,7 +48,7 @@ def string_literal(text: bytes) -> str:
 
 
 def spell(constant: Any, *, is_text: bool = False) -> str:
-    """A constant as Verilog. `is_text` says that its bits came from a string literal."""
+    """Write a constant as Verilog. `is_text` says that its bits came from a string literal."""
     value = python_value(constant)
     if isinstance(value, list):
         return "'{" + ", ".join([spell(element) for element in value]) + "}"
@@ -77,7 +77,7 @@ def _sized(digits: str, *, signed: bool) -> str:
 
 
 def parameter_value(parameter: Symbol) -> str:
-    """The value of a parameter, or the type that a type parameter stands for, as Verilog."""
+    """Write a parameter's value, or the type that a type parameter stands for, as Verilog."""
     if parameter.kind == SymbolKind.TypeParameter:
         type_ = parameter.targetType.type
         if not type_.isIntegral:
@@ -88,13 +88,13 @@ def parameter_value(parameter: Symbol) -> str:
 
 
 def vector_type(type_: DataType) -> str:
-    """The plain vector that has the bits of a packed type."""
+    """Write the plain vector type that has the bits of a packed type."""
     kind = "logic" if type_.isFourState else "bit"
     return f"{kind}{' signed' if type_.isSigned else ''} [{width_of(type_) - 1}:0]"
 
 
 def type_name(type_: DataType) -> str:
-    """The name by which any module can refer to a type, such as `pkg::mode_e`; or else ""."""
+    """Give the name by which any module can refer to a type, such as `pkg::mode_e`, or ""."""
     while type_.isAlias:
         if type_.declaringDefinition is None:
             name = str(type_.lexicalPath).removeprefix("$unit::")
@@ -104,7 +104,7 @@ def type_name(type_: DataType) -> str:
 
 
 def attributes_of(compilation: Any, *symbols: Symbol) -> Attributes:
-    """The attributes on these symbols, by name, with their values as Verilog."""
+    """Give the attributes on these symbols, by name, with their values as Verilog."""
     found = {}
     for symbol in symbols:
         for attribute in compilation.getAttributes(symbol):
@@ -118,6 +118,6 @@ def attributes_of(compilation: Any, *symbols: Symbol) -> Attributes:
 
 
 def has_flag(attributes: Attributes, *names: str) -> bool:
-    """Whether one of these attributes is there, in either case, and is not switched off."""
+    """Say whether one of these attributes is there, in any case, and is not switched off."""
     off = ("0", "1'h0", '"0"', '"false"', '"no"', '"off"', '"soft"')
     return any(name.lower() in names and value.lower() not in off for name, value in attributes)

@@ -14,7 +14,7 @@ from xlsshare.readers.verilog.windows import distance, fixed_bits
 
 
 def first_address(memory: Signal) -> int:
-    """The address of a memory's first word.
+    """Give the address of a memory's first word.
 
     A plain array keeps its own addresses. Any other is numbered from 0, row by row.
     """
@@ -22,7 +22,7 @@ def first_address(memory: Signal) -> int:
 
 
 def address_of(b: Builder, memory: Signal, indices: Sequence[Operand]) -> int:
-    """The address of a word. It is past the end if any index is out of range."""
+    """Build the address of a word. It is past the end if any index is out of range."""
     if len(indices) == 1:
         (bounds,) = memory.dimensions
         return distance(b, indices[0], min(0, *bounds), max(bounds) + 1)
@@ -43,7 +43,7 @@ def address_of(b: Builder, memory: Signal, indices: Sequence[Operand]) -> int:
 
 
 def word_spans(array: Signal) -> list[tuple[tuple[int, ...], Span]]:
-    """The indices of each word, in the order of addresses, and its bits in the flat array."""
+    """List each word's indices and its bits in the flat array, in the order of addresses."""
     words: list[tuple[tuple[int, ...], int]] = [((), 0)]
     for left, right in array.dimensions:
         count = abs(left - right) + 1
@@ -94,7 +94,7 @@ class MemoryPorts:
         self._ports.append(_Port(memory, address, low, data, enable, is_blocking))
 
     def read(self, memory: Signal, address: int) -> int:
-        """The word at an address, after the blocking writes so far."""
+        """Build a read of one word, which sees the blocking writes so far."""
         b = self._b
         self.used[memory] = None
         self.addresses_read.setdefault(memory, set()).add(address)
@@ -110,7 +110,7 @@ class MemoryPorts:
         return word
 
     def writes(self, clock: Edge, place: Place | None) -> list[MemoryWrite]:
-        """One write port for each assignment. Of two that collide, the later in the list wins."""
+        """Make a write port for each assignment. Of two that collide, the later one wins."""
         b, zero, writes = self._b, self._draft.zero, []
         for port in sorted(self._ports, key=lambda port: not port.is_blocking):
             if (enable := self._enable(port)) != zero:

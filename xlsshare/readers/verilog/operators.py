@@ -49,7 +49,7 @@ class Operand(NamedTuple):
 
 
 def unary(b: Builder, operator: UnaryOperator, x: int) -> int:
-    """The node for a unary operator other than `++` and `--`."""
+    """Build a unary operator other than `++` and `--`."""
     match operator:
         case UnaryOperator.Plus:
             return x
@@ -72,7 +72,7 @@ def unary(b: Builder, operator: UnaryOperator, x: int) -> int:
 
 
 def binary(b: Builder, operator: BinaryOperator, left: Operand, right: Operand, width: int) -> int:
-    """The node for a binary operator other than `==?` and `!=?`.
+    """Build a binary operator other than `==?` and `!=?`.
 
     Only a product takes operands that are narrower than the width at which it works.
     """
@@ -131,7 +131,7 @@ def binary(b: Builder, operator: BinaryOperator, left: Operand, right: Operand, 
 
 
 def equal(b: Builder, x: int, y: int) -> int:
-    """`x == y`, without the zeros that extend a narrow value to the 32 bits of a bare number."""
+    """Build `x == y`, without the zeros that extend a narrow value to a bare number's 32 bits."""
     for constant, other in ((x, y), (y, x)):
         if (number := b.constant(constant)) is not None:
             return b.equals(b.slice(other, 0, max(1, b.significant(other))), number)
@@ -139,7 +139,7 @@ def equal(b: Builder, x: int, y: int) -> int:
 
 
 def less(b: Builder, x: int, y: int, *, signed: bool) -> int:
-    """`x < y`. A constant beyond the other's range decides it, which ends `for (..; i < n; ..)`."""
+    """Build `x < y`. A constant out of the other's range decides it, which lets a loop end."""
     width, low, high = b.width(x), b.constant(x), b.constant(y)
     is_unsigned = not signed or max(b.significant(x), b.significant(y)) < width
     if is_unsigned and low is not None and low >= mask(b.significant(y)):
@@ -150,7 +150,7 @@ def less(b: Builder, x: int, y: int, *, signed: bool) -> int:
 
 
 def _add(b: Builder, x: int, y: int) -> int:
-    """`x + y`. A constant that fits in the other's low zeros is wiring, as in `8 * i + 7`."""
+    """Build `x + y`. A constant that fits in the other's low zeros is wiring, as in `8 * i + 7`."""
     for small, other in ((x, y), (y, x)):
         value = b.constant(small)
         if value and (size := value.bit_length()) <= low_zeros(b.runs(other)):
@@ -159,7 +159,7 @@ def _add(b: Builder, x: int, y: int) -> int:
 
 
 def _multiply(b: Builder, x: int, y: int, width: int, *, signed: bool) -> int:
-    """`x * y`. A product by a power of two is wiring, so the low bits of an index are known."""
+    """Build `x * y`. A power of two makes it wiring, so that an index's low bits are known."""
     for factor, other in ((x, y), (y, x)):
         value = b.constant(b.resize(factor, width, signed=signed))
         if value and value.bit_count() == 1:
@@ -169,7 +169,7 @@ def _multiply(b: Builder, x: int, y: int, width: int, *, signed: bool) -> int:
 
 
 def _power(b: Builder, base: Operand, exponent: Operand) -> int:
-    """`base ** exponent`, as a constant, as shifts, or as a chain of multipliers.
+    """Build `base ** exponent`, as a constant, as shifts, or as a chain of multipliers.
 
     Unless both are constant, the base must be a power of two, or the exponent a small constant.
     """
@@ -196,7 +196,7 @@ def _power(b: Builder, base: Operand, exponent: Operand) -> int:
 
 
 def integer(b: Builder, operand: Operand) -> int | None:
-    """The number that an operand stands for, if it is constant."""
+    """Give the number that an operand stands for, if it is constant."""
     value = b.constant(operand.value)
     if value is not None and operand.is_signed:
         return to_signed(value, b.width(operand.value))
@@ -204,7 +204,7 @@ def integer(b: Builder, operand: Operand) -> int | None:
 
 
 def count_ones(b: Builder, value: int) -> int:
-    """The number of 1 bits in a value, by a tree of adders that are as narrow as they can be."""
+    """Count the 1 bits of a value, by a tree of adders that are as narrow as they can be."""
     sums = [b.bit(value, k) for k in range(b.width(value))]
     while len(sums) > 1:
         width = b.width(sums[0]) + 1
@@ -215,7 +215,7 @@ def count_ones(b: Builder, value: int) -> int:
 
 
 def count_to_two(b: Builder, value: int) -> tuple[int, int]:
-    """Whether at least one bit of a value is 1, and whether at least two are. It is a tree."""
+    """Build two bits: that at least one bit of a value is 1, and that at least two are."""
     counts = [(b.bit(value, k), b.const(0, 1)) for k in range(b.width(value))]
     while len(counts) > 1:
         pairs = zip(counts[::2], counts[1::2], strict=False)
@@ -225,7 +225,7 @@ def count_to_two(b: Builder, value: int) -> tuple[int, int]:
 
 
 def ceiling_log2(b: Builder, value: int, width: int) -> int:
-    """`$clog2`: the number of bits in `value - 1`, and 0 for 0."""
+    """Build `$clog2`: the number of bits in `value - 1`, and 0 for 0."""
     size = b.width(value)
     if (number := b.constant(value)) is not None:
         return b.const(max(0, number - 1).bit_length(), width)
@@ -236,7 +236,7 @@ def ceiling_log2(b: Builder, value: int, width: int) -> int:
 
 
 def reverse_slices(b: Builder, value: int, size: int, *, undo: bool = False) -> int:
-    """`{<< size {value}}`. The short slice comes from the top; with `undo`, it goes back there."""
+    """Build `{<< size {value}}`, or with `undo` its inverse. The short slice is the top one."""
     width = b.width(value)
     sizes = [size] * (width // size) + [width % size]
     slices, low = [], 0

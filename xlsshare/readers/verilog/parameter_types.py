@@ -32,7 +32,7 @@ _RECORDS = {SymbolKind.PackedStructType: "struct", SymbolKind.PackedUnionType: "
 
 
 def value_tests(parameter: Symbol, dependence: Dependence) -> list[str]:
-    """Test a parameter that takes its type from its value, as far as the logic depends on that.
+    """Write tests that an untyped parameter has another width or sign, if the logic cares.
 
     `1'b1 ? x : P` is `x` in the width and with the sign of `P`, or as a real if `P` is one.
     """
@@ -61,7 +61,7 @@ class TypeTests(NamedTuple):
 
 
 def type_tests(parameter: Symbol, unit: Syntax) -> TypeTests:
-    """Test all that the code in a compilation unit could tell of a type parameter.
+    """Write tests that a type parameter is another type, in any way that the code could tell.
 
     Raises InputError if it could tell more than can be tested.
     """
@@ -88,7 +88,7 @@ def type_tests(parameter: Symbol, unit: Syntax) -> TypeTests:
 
 
 def _shape_tests(subject: str, ones: str, type_: DataType) -> list[str]:
-    """Test the width, the sign and the range of a variable or a constant. `ones` is all ones."""
+    """Write tests that `subject` has another width, sign or range. `ones` is all ones in it."""
     tests = [f"$bits({subject}) != {type_.bitWidth}", _has_another_sign(ones, type_)]
     if type_.bitWidth > 1 or type_.isPackedArray:
         bounds = type_.fixedRange
@@ -149,14 +149,14 @@ def spelled_out(type_: DataType) -> str:
 
 
 def _compares_types(unit: Syntax) -> bool:
-    """Whether some code asks which type it has, beyond its shape."""
+    """Say whether some code asks which type it has, beyond its shape."""
     calls = {token.valueText for token in find_all(unit, parsing.TokenKind.SystemIdentifier)}
     references = find_all(unit, SyntaxKind.TypeReference)
     return "$typename" in calls or any(each.parent.kind in _COMPARE_TYPES for each in references)
 
 
 def _lists_enums(unit: Syntax) -> bool:
-    """Whether some code may ask which values an enum has."""
+    """Say whether some code may ask which values an enum has."""
     calls = {token.valueText for token in find_all(unit, parsing.TokenKind.SystemIdentifier)}
     members = {
         each.right.getFirstToken().valueText for each in find_all(unit, SyntaxKind.ScopedName)

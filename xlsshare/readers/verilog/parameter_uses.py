@@ -99,7 +99,7 @@ class ParameterUses:
     def __init__(
         self, signals: Container[Symbol], instance: Symbol, top: "ParameterUses | None" = None
     ) -> None:
-        """`signals` are those that were read. A black box has none, and may use anything."""
+        """Set up. `signals` are those that were read; a black box has none, and may use all."""
         self._signals, self._top = signals, top or self
         self._instance, self._module = instance, instance.definition.syntax
         self._found: dict[str, Dependence] = {}
@@ -164,8 +164,8 @@ class ParameterUses:
         value = symbol.value.value
         return int(value) if not value.hasUnknown and 0 <= int(value) < _LIMIT else None
 
-    def _is_plain(self, expression: Syntax) -> bool:
-        """Whether an expression is one number, whatever the widths and signs of its parameters.
+    def _is_width_independent(self, expression: Syntax) -> bool:
+        """Say whether an expression has one value for all widths and signs of its parameters.
 
         It is if nothing in it can overflow or go below 0.
         """
@@ -189,7 +189,7 @@ class ParameterUses:
                 )
         elif expression.kind == K.InvocationExpression and _called(expression) == "$clog2":
             argument = find_all(expression, K.SimpleSequenceExpr)[0].expr
-            if self._is_plain(argument) and (found := self._evaluate(argument)):
+            if self._is_width_independent(argument) and (found := self._evaluate(argument)):
                 value = max(0, found[0] - 1).bit_length()
         return (value, is_wide) if value is not None and 0 <= value < _LIMIT else None
 
@@ -199,14 +199,14 @@ class ParameterUses:
         whole = use
         while whole.parent.kind in (*_ARITHMETIC, K.ParenthesizedExpression):
             whole = whole.parent
-        if self._is_plain(whole) and (found := self._of_plain(whole)) is not None:
+        if self._is_width_independent(whole) and (found := self._of_plain(whole)) is not None:
             return found
         while use.parent.kind in (*_MODULAR, K.ParenthesizedExpression):
             use = use.parent
         return Dependence.SIGN if _is_assigned(use) and _is_modular(use) else Dependence.WIDTH
 
     def _of_plain(self, number: Syntax) -> Dependence | None:
-        """Judge what reads a number whose value is certain, though its width and sign are not."""
+        """Find what the reader of such a number takes from it. Give None if that is not known."""
         reader = number.parent
         if reader.kind in _READ_A_NUMBER or _is_assigned(number):
             return Dependence.VALUE
@@ -222,8 +222,8 @@ class ParameterUses:
         return None if targets is None else _most(targets)
 
     def _of_comparison(self, other: Syntax) -> Dependence | None:
-        """A wider number only extends a plain name further. Its sign matters to a signed one."""
-        if self._is_plain(other):
+        """Find what a comparison with `other` takes from a number: its sign, if `other` has one."""
+        if self._is_width_independent(other):
             return Dependence.VALUE
         if other.kind != K.IdentifierName:
             return None
@@ -282,7 +282,7 @@ def _most(targets: list[tuple[ParameterUses, Symbol]]) -> Dependence:
 
 
 def _keeps_a_number(parameter: Symbol) -> bool:
-    """Whether equal numbers give a parameter equal values. `signed` alone makes 4'd8 negative."""
+    """Say whether equal numbers give a parameter equal values. `signed` makes 4'd8 negative."""
     if parameter.kind != SymbolKind.Parameter:
         return False
     written = parameter.declaredType.typeSyntax
@@ -301,7 +301,7 @@ def _set_by(setting: Syntax, instance: Symbol) -> Symbol | None:
 
 
 def _is_assigned(value: Syntax) -> bool:
-    """Whether a value is all that a signal is given."""
+    """Say whether a value is all that a signal is given."""
     reader = value.parent
     if reader.kind == K.EqualsValueClause:
         return bool(reader.parent.parent.kind in _SIGNAL_DECLARATIONS)
@@ -309,7 +309,7 @@ def _is_assigned(value: Syntax) -> bool:
 
 
 def _is_modular(expression: Syntax) -> bool:
-    """Whether an expression has the same low bits, however wide it is computed."""
+    """Say whether an expression has the same low bits, however wide it is computed."""
     expression = _without_parentheses(expression)
     if expression.kind in _MODULAR:
         return _is_modular(expression.left) and _is_modular(expression.right)

@@ -96,7 +96,7 @@ def _assertion_alone(draft: Draft, body: Statement, place: Place | None) -> Proc
 
 
 def combinational_process(draft: Draft, interpreter: Interpreter, place: Place | None) -> Process:
-    """The drivers of all that an interpreter has assigned."""
+    """Make a process whose drivers are all that an interpreter has assigned."""
     b, store, drivers = draft.b, interpreter.store, []
     for signal, span, now, later in _assigned(interpreter):
         content = later or now
@@ -134,7 +134,7 @@ def _combinational_block(
 
 
 def initial_drivers(interpreter: Interpreter) -> list[Driver]:
-    """The values that the `initial` blocks of an interpreter leave."""
+    """Make a driver of each value that the `initial` blocks of an interpreter leave."""
     drivers = []
     for signal, span, now, later in _assigned(interpreter):
         content = later or now
@@ -147,7 +147,7 @@ def initial_drivers(interpreter: Interpreter) -> list[Driver]:
 def _assigned(
     interpreter: Interpreter,
 ) -> Iterator[tuple[Signal, Span, Content | None, Content | None]]:
-    """Each piece of a variable that was assigned, with what `=` and what `<=` gave it."""
+    """List each piece of a variable that was assigned, with what `=` and what `<=` gave it."""
     layer, shadows = interpreter.store.top, interpreter.assigner.shadows
     hidden = set(shadows.values())
     for signal in dict.fromkeys([*layer, *shadows]):
@@ -219,7 +219,7 @@ class _ClockedBlock:
         return Process(drivers, writes, memories, self._place, claims, is_clocked=True)
 
     def _bit_of(self, edge: Edge) -> tuple[Signal | None, int, bool]:
-        """The signal and the bit that an event watches, and whether it is inverted."""
+        """Give the signal and the bit that an event watches, and whether it is inverted."""
         (run,) = self._b.runs(edge.signal)
         return self._draft.placeholders.get(run.base), run.start, run.inverted
 
@@ -229,7 +229,7 @@ class _ClockedBlock:
         return any(span.low <= bit < span.high for span in reads)
 
     def _is_tested_last(self, edge: Edge, edges: list[Edge]) -> bool:
-        """Whether every other event overrides this one, as in `if (reset) .. else if (clock)`."""
+        """Say whether all other events override this one, as in `if (rst) .. else if (clk)`."""
         others = (other for other in edges if other != edge)
         return not any(self._is_read(edge, self._run({other: True})[0]) for other in others)
 
@@ -264,7 +264,7 @@ class _ClockedBlock:
         return interpreter, state
 
     def _drivers(self, state: _NextState, plain: FlipFlop, resets: list[Edge]) -> Iterator[Driver]:
-        """A flip-flop for each piece of a variable in `state`, with the resets that act on it."""
+        """Make a flip-flop for each piece of a variable in `state`, with its resets."""
         idle = dict.fromkeys(resets, False)
         running = self._run(idle)[1] if resets else state
         alone = [self._run(idle | {reset: True})[1] for reset in resets]

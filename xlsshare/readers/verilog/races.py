@@ -29,7 +29,7 @@ class _Sampler(NamedTuple):
 
 
 def find_races(draft: Draft, drivers: DriverMap, linker: Linker, state: LiveState) -> list[str]:
-    """One note for each process that takes part in a race."""
+    """Write one note for each process that takes part in a race."""
     return [*_sampling_races(draft, drivers, linker, state), *_colliding_writes(state)]
 
 
@@ -105,7 +105,7 @@ def _sampling_races(
 
 
 def _samplers(linker: Linker, state: LiveState) -> Iterator[_Sampler]:
-    """Every flip-flop and every memory write port that the design needs."""
+    """List every flip-flop and every memory write port that the design needs."""
     for pieces in state.words.values():
         for driver, control, d, _ in pieces:
             if driver.flip_flop:
@@ -126,7 +126,7 @@ def _samplers(linker: Linker, state: LiveState) -> Iterator[_Sampler]:
 
 
 def _passes_a_nonblocking_assignment(draft: Draft, drivers: DriverMap, clock: int) -> bool:
-    """Whether a clock comes through logic such as `always @* gated <= clk & enable`."""
+    """Say whether a clock comes through logic such as `always @* gated <= clk & enable`."""
     pending, seen = [clock], set[int]()
     while pending:
         for at in fan_in(draft.b.nodes, [pending.pop()]) - seen:

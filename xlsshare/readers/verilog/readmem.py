@@ -65,7 +65,7 @@ def _find(draft: Draft, name: str, place: Place | None) -> Path:
 def _read_words(
     path: Path, addresses: range, width: int, *, is_binary: bool
 ) -> Iterator[tuple[int, str]]:
-    """Each address that the file sets, with `width` digits. `addresses` is the order of loading."""
+    """Parse a file into (address, digits) pairs. `addresses` is the order of loading."""
     address, line = addresses.start, 1
     for token in _TOKEN.finditer(read_text(path)):
         place, word = Place(str(path), line), (token["word"] or "").lower().replace("_", "")

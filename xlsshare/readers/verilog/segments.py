@@ -43,7 +43,7 @@ class Segments(Generic[T]):
         self._lows[first:last] = [part.low for part, _ in entries]
 
     def get(self, span: Span) -> list[tuple[Span, T | None]]:
-        """The span in pieces, from the bottom up. A piece that has no item gives None."""
+        """Split a span into pieces with their items, from the bottom up. A gap has None."""
         first, last = self._overlapping(span)
         pieces: list[tuple[Span, T | None]] = []
         reached = span.low
@@ -64,7 +64,7 @@ class Segments(Generic[T]):
 
 
 def common_refinement(spans: Iterable[Span]) -> list[Span]:
-    """The bits of all these spans, cut wherever one of them starts or ends."""
+    """Cut the union of some spans wherever one of them starts or ends."""
     depth_change: dict[int, int] = {}
     for low, high in spans:
         depth_change[low] = depth_change.get(low, 0) + 1

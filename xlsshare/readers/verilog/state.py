@@ -69,7 +69,7 @@ class LiveState:
     # Liveness
 
     def need(self, value: int, place: Place | None) -> int:
-        """Link a value of the draft. `settle` then finds what it depends on."""
+        """Link a value of the draft, and mark it as needed. `settle` follows it further."""
         return self.need_linked(self._linker.value(value), place)
 
     def need_linked(self, value: int, place: Place | None) -> int:
@@ -87,7 +87,7 @@ class LiveState:
         return logic.node(linked.runs)
 
     def _event(self, value: int, into: Signal, place: Place | None) -> int | None:
-        """Link and need a clock or a reset. None if it is always x or z, and so has no edges."""
+        """Link a clock or a reset, and mark it as needed. Give None if it is always x or z."""
         logic, linked = self._linker.logic, self._linker.four_state(value)
         if linked.unknown == [logic.one]:
             return None
@@ -97,7 +97,7 @@ class LiveState:
         return self.need_linked(logic.node(linked.runs), place)
 
     def _sampled(self, linked: int, edge: Edge, into: Signal, place: Place | None) -> int:
-        """Need a linked value that is sampled on an edge, which is linked too."""
+        """Mark a linked value as needed, as a flip-flop on the linked `edge` would sample it."""
         sampled = self._own_clocks.after_edge(linked, edge)
         if sampled != linked:
             self._draft.entangled.add(into.symbol)
@@ -220,7 +220,7 @@ class LiveState:
         return Storage(driver, control._replace(reset=reset, active_low=not rising), d, value.value)
 
     def _add_memory(self, array: Signal) -> LinkedMemory:
-        """The linked form of a memory. Its write ports are linked on the first call."""
+        """Give the linked form of a memory. Its write ports are linked on the first call."""
         if array not in self.memories:
             if error := self._draft.unreadable.get(array.symbol):
                 raise error
@@ -247,7 +247,7 @@ class LiveState:
     # Elements
 
     def registers(self) -> Iterator[Element]:
-        """One register or latch for each stretch of a word whose bits are controlled alike."""
+        """Make a register or a latch of each stretch of a word whose bits are controlled alike."""
         names: dict[Signal, dict[int, str]] = {}
         named = []
         for (signal, low), pieces in self.words.items():
@@ -348,7 +348,7 @@ class LiveState:
         return made
 
     def _contents(self, array: Signal) -> Initial:
-        """The contents of a memory at time 0, with the first word least significant."""
+        """Give the contents of a memory at time 0, with the first word least significant."""
         if not self._drivers.has_initial_value(array):
             return Initial(0, mask(array.width) if array.is_two_state else 0)
         words = [self._initial(array, span) for _, span in reversed(word_spans(array))]
@@ -359,7 +359,7 @@ class LiveState:
 
 
 def _stretches(pieces: list[Storage]) -> Iterator[list[Storage]]:
-    """Runs of adjacent pieces that have the same control."""
+    """Group adjacent pieces that have the same control."""
     for _, alike in groupby(pieces, lambda piece: piece.control):
         stretch: list[Storage] = []
         for piece in alike:
@@ -371,7 +371,7 @@ def _stretches(pieces: list[Storage]) -> Iterator[list[Storage]]:
 
 
 def part_select(signal: Signal, first: int, last: int) -> str:
-    """Bits of a word, counted from its least significant, as the source would select them."""
+    """Write a select of a word's bits, counted from the lowest, with the source's indices."""
     type_ = signal.symbol.type
     if type_.isPackedArray and type_.fixedRange.width == signal.width:
         step = 1 if type_.fixedRange.isDescending else -1

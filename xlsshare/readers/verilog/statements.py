@@ -313,7 +313,7 @@ class Interpreter:
         return self.evaluator.matches(selector.value, item, wildcards=_WILDCARDS[case.condition])
 
     def _are_exclusive(self, tests: list[int]) -> bool:
-        """Whether the tests compare one value with constants that all differ."""
+        """Say whether the tests compare one value with constants that all differ."""
         b, subjects = self._b, set[tuple[int, ...]]()
         for test in tests:
             node = b.nodes[test]
@@ -328,7 +328,7 @@ class Interpreter:
         return case.check in _PROMISES_A_MATCH or self._is_marked(case, "full_case")
 
     def _is_marked(self, case: Statement, word: str) -> bool:
-        """Whether a `case` has an attribute, or a comment such as `// synopsys full_case`."""
+        """Say whether a `case` has an attribute, or a comment such as `// synopsys full_case`."""
         if has_flag(self._draft.attributes(case), word):
             return True
         return word in pragmas_before(case.syntax.items[0].getFirstToken())

@@ -136,7 +136,7 @@ class Store:
                 self.write(signal, low, value)
 
     def contents(self, signal: Signal, span: Span) -> list[tuple[Span, Content | None]]:
-        """The span in pieces, each with its latest content. None means never assigned."""
+        """Give the span in pieces, each with its latest content. None means never assigned."""
         pieces: list[tuple[Span, Content | None]] = [(span, None)]
         for layer in reversed(self._layers):
             if signal in layer:
@@ -195,7 +195,7 @@ class Store:
         return self._with_single_bits_joined(signal, columns)
 
     def tracks_assignment(self, signal: Signal) -> bool:
-        """Whether it matters on which paths a variable is left as it was."""
+        """Say whether it matters on which paths a variable is left as it was."""
         return signal.is_static if signal.is_local else self.is_combinational
 
     def _with_single_bits_joined(

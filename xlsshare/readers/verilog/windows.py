@@ -39,7 +39,7 @@ class Window(NamedTuple):
 def window_of(
     draft: Draft, select: Expression, evaluate: Callable[[Expression], int], *, as_read: bool
 ) -> Window:
-    """The window of an element select, a range select or a member access.
+    """Find the window of an element select, a range select or a member access.
 
     A read through an index that wraps below 0 gives x by the standard, so `as_read` may show the
     bits that Icarus and Yosys show. A write through one does nothing.
@@ -103,7 +103,7 @@ def _member_offset(select: Expression) -> int:
 
 
 def indices_in_reach(b: Builder, window: Window) -> range:
-    """The values that the index can have, and for which the window meets the value."""
+    """Give the values that the index can have, and for which the window meets the value."""
     assert window.selector
     index, is_signed = window.selector
     size = b.significant(index, signed=is_signed)
@@ -118,14 +118,14 @@ def indices_in_reach(b: Builder, window: Window) -> range:
 
 
 def possible_indices(b: Builder, window: Window) -> Iterator[int]:
-    """The indices in reach that agree with the constant bits of the index."""
+    """Give the indices in reach that agree with the constant bits of the index."""
     assert window.selector
     known, value = known_bits(b.runs(window.selector.value))
     return (index for index in indices_in_reach(b, window) if index & known == value)
 
 
 def fixed_bits(b: Builder, value: int, low: int, width: int, fill: int) -> int:
-    """Bits of a value, with the bit `fill` where they lie outside it."""
+    """Take bits of a value, with the bit `fill` where they lie outside it."""
     start = min(max(low, 0), b.width(value))
     end = max(min(low + width, b.width(value)), start)
     if end - start == width:
@@ -137,7 +137,7 @@ def fixed_bits(b: Builder, value: int, low: int, width: int, fill: int) -> int:
 
 
 def read_window(b: Builder, value: int, window: Window, fill: int) -> int:
-    """What a window shows of a value: a shift for single bits, and an index for wider elements."""
+    """Build a read through a window: a shift for single bits, and an index for wider elements."""
     if window.selector is None:
         return fixed_bits(b, value, window.offset, window.width, fill)
     reach = indices_in_reach(b, window)
@@ -158,7 +158,7 @@ def read_window(b: Builder, value: int, window: Window, fill: int) -> int:
 
 
 def write_window(b: Builder, old: int, window: Window, bits: int) -> int:
-    """`old` with `bits` in a window that moves bit by bit."""
+    """Build `old` with `bits` written through a window that moves bit by bit."""
     assert window.selector and abs(window.step) == 1
     reach = indices_in_reach(b, window)
     first = 0 if 0 <= reach.start <= _MAX_PADDING else reach.start
@@ -176,7 +176,7 @@ def write_window(b: Builder, old: int, window: Window, bits: int) -> int:
 
 
 def distance(b: Builder, index: Operand, first: int, stop: int) -> int:
-    """`index - first`, unsigned, and so wide that an index below `first` lands past `stop`."""
+    """Build `index - first`, unsigned, and so wide that an index below `first` is past `stop`."""
     may_be_negative = index.is_signed and b.constant(b.bit(index.value, -1)) != 0
     if first == 0 and not may_be_negative:
         return index.value
