@@ -16,7 +16,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Node, Pin, fan_in
 from xlsshare.ir.ops import Op, mask
-from xlsshare.ir.state import main_clock_variables, state_variables
+from xlsshare.ir.state import main_clock_variables, next_state_logic, state_variables
 from xlsshare.ir.ternary import Certain, certain_bits
 
 _MAX_TRIED = 16  # inputs; each takes a few passes over the graph
@@ -63,9 +63,8 @@ class _Candidate(NamedTuple):
 
 def state_after_reset(entity: Entity, reset: ResetSignal) -> dict[Pin, Certain]:
     """Find the known bits of each state variable after a clock edge with the reset active."""
-    circuit, variables = Circuit(entity.graph.nodes), state_variables(entity)
-    after = {pin: each.next_value(circuit, entity.graph.sinks) for pin, each in variables.items()}
-    values = certain_bits(circuit.nodes, {reset.pin: Certain.of(reset.level, 1)})
+    nodes, after = next_state_logic(entity)
+    values = certain_bits(nodes, {reset.pin: Certain.of(reset.level, 1)})
     return {pin: values[at] for pin, at in after.items()}
 
 

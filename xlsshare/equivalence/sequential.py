@@ -17,7 +17,7 @@ from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import StateVariable, state_variables, transitions
 from xlsshare.proof.controller import Controller, all_hold
-from xlsshare.proof.kernel.edges import ALWAYS, Residence
+from xlsshare.proof.kernel.edges import ALWAYS, RegisterLocation
 from xlsshare.proof.kernel.facts import invariant_obligations
 from xlsshare.proof.kernel.resets import FirstReset
 from xlsshare.solvers import decide
@@ -27,7 +27,7 @@ def compare_by_induction(
     one: Entity,
     other: Entity,
     facts: Facts,
-    physical_registers: Mapping[Pin, Residence],
+    locations: Mapping[Pin, RegisterLocation],
     budget: int,
 ) -> Comparison:
     """Prove two entities equal by induction over a correspondence of their registers.
@@ -38,14 +38,14 @@ def compare_by_induction(
     elements = _without_registers(one), _without_registers(other)
     if name := different_start(*elements):
         return Comparison("undecided", f"{name} starts with different contents")
-    if fault := next(_faults_of_start(one, other, facts, physical_registers, budget), None):
+    if fault := next(_faults_of_start(one, other, facts, locations, budget), None):
         return Comparison("undecided", f"no difference was found, and no proof: {fault}")
-    found = compare_sides(_RelationMiter(one, other, facts, physical_registers), one, budget)
+    found = compare_sides(_RelationMiter(one, other, facts, locations), one, budget)
     if found.verdict == "different":
         return Comparison("undecided", f"no difference was found, and no proof, for {found.signal}")
     if not found or not facts.after_reset:
         return found
-    first_reset = FirstReset(one, other, physical_registers, facts, either_is_source=True)
+    first_reset = FirstReset(one, other, locations, facts, either_is_source=True)
     if sink := _unproved(first_reset, budget):
         fault = f"from some power-up state, {sink.name} may differ after {facts.start}"
         return Comparison("undecided", f"no difference was found, and no proof: {fault}")
@@ -72,14 +72,15 @@ def _faults_of_start(
     one: Entity,
     other: Entity,
     facts: Facts,
-    physical_registers: Mapping[Pin, Residence],
+    locations: Mapping[Pin, RegisterLocation],
     budget: int,
 ) -> Iterator[str]:
-    """What stands in the way of the invariants and of the relation, but for a clock edge."""
+    """List the reasons why the invariants or the correspondence may not hold at the start."""
     ours, theirs = state_variables(one), state_variables(other)
     claims = [list(each.circuit) for each in invariant_obligations(one, one, facts)]
     early, late = (
-        _about(invariants, theirs) for invariants in (facts.from_power_up, facts.after_reset)
+        _restricted_to(invariants, theirs)
+        for invariants in (facts.from_power_up, facts.after_reset)
     )
     if late:
         pins = {test.pin for invariant in early + late for test in invariant}
@@ -87,7 +88,7 @@ def _faults_of_start(
         claims += [controller.keeps(early, early), controller.starts(early, late, facts.reset)]
     if not all(decide(claim, budget).holds for claim in claims):
         yield "the two do not start alike"
-    for pin, (physical, live) in physical_registers.items():
+    for pin, (physical, live) in locations.items():
         mine, its = ours[pin], theirs[physical]
         read = [ours[node.pin] for node in live if node.pin]
         if any(each.clock != mine.clock for each in read):
@@ -96,99 +97,89 @@ def _faults_of_start(
         differing &= mine.initial.known
         if pin == physical and other.kind != "pyrtl":  # PyRTL cannot leave a start open
             differing |= its.initial.known & ~mine.initial.known & mask(mine.width)
-        if differing or _asynchronous(mine, mine) != _asynchronous(its, mine):
+        if differing or _asynchronous_reset(mine, mine) != _asynchronous_reset(its, mine):
             yield f"{mine.name} starts or is reset in another way"
 
 
-def _about(
+def _restricted_to(
     invariants: tuple[Invariant, ...], variables: Mapping[Pin, StateVariable]
 ) -> list[Invariant]:
-    """What the invariants say of these variables."""
+    """Cut each invariant down to its tests of these variables."""
     kept = (tuple(test for test in each if test.pin in variables) for each in invariants)
     return [each for each in kept if len(each) > 1]
 
 
-def _asynchronous(variable: StateVariable, part: StateVariable) -> object:
-    """How the bits that `part` has are reset without a clock, if they are."""
+def _asynchronous_reset(variable: StateVariable, part: StateVariable) -> object:
+    """Return the polarity of an asynchronous reset, and its value in the bits that `part` has."""
     reset = variable.reset
-    return (
-        (reset.active_low, reset.value & mask(part.width)) if reset and reset.asynchronous else None
-    )
+    if reset is None or not reset.asynchronous:
+        return None
+    return reset.active_low, reset.value & mask(part.width)
 
 
 class _RelationMiter(Miter):
     """A miter in which the registers of the second entity hold what the relation says."""
 
     def __init__(
-        self, one: Entity, other: Entity, facts: Facts, physical_registers: Mapping[Pin, Residence]
+        self, one: Entity, other: Entity, facts: Facts, locations: Mapping[Pin, RegisterLocation]
     ) -> None:
-        self._facts, self._physical_registers = facts, physical_registers
+        self._facts, self._locations = facts, locations
+        self._variables = state_variables(one)
         super().__init__(one, other)
 
     def _pair_up(self, one: Entity, other: Entity) -> None:
-        b, variables = self.b, state_variables(one)
-        ours = self._add(self._with_next_state(one, self._physical_registers))
+        ours = self._add(self._with_next_state(one, self._locations))
         for pin, variable in state_variables(other).items():
             if pin.kind == Register.kind:
-                arms = []
-                for held in (
-                    each
-                    for each, (physical, _) in self._physical_registers.items()
-                    if physical == pin
-                ):
-                    width = variables[held].width
-                    spare = b.source(held._replace(role="spare"), variable.width - width)
-                    arms.append(
-                        (ours[held._replace(role="live")], b.concat(b.source(held, width), spare))
-                    )
-                self.given[pin] = b.select(
-                    arms, b.source(pin._replace(role="dead"), variable.width)
-                )
+                self.given[pin] = self._contents(variable, ours)
         theirs = self._add(self._with_next_state(other, {}))
         self._pair_elements(_without_registers(one), _without_registers(other), [ours, theirs])
-        edges = [{each.name: each.rising for each in e.each(Register)} for e in (one, other)]
-        for pin, (physical, _) in self._physical_registers.items():
-            name, width = pin.name, variables[pin].width
-            values = (
-                ours[pin._replace(role="next")],
-                b.slice(theirs[physical._replace(role="next")], 0, width),
-            )
-            live, zero = ours[pin._replace(role="live next")], b.const(0, width)
-            self.pairs[f"the next value of {name}"] = (
-                b.mux(live, values[0], zero),
-                b.mux(live, values[1], zero),
-            )
-            self.pairs[f"the liveness of {name}"] = (
-                ours[pin._replace(role="revived")],
-                b.const(0, 1),
-            )
-            self.pairs[f"the edge of {name}"] = (
-                b.const(edges[0][name], 1),
-                b.const(edges[1][physical.name], 1),
-            )
-            is_asynchronous = variables[pin].asynchronous_reset(one.graph.sinks) is not None
-            for role in ("clock", "reset") if is_asynchronous else ("clock",):
-                signals = (
-                    sinks.get(p._replace(role=role), b.const(0, 1))
-                    for sinks, p in ((ours, pin), (theirs, physical))
-                )
-                self.pairs[f"the {role} of {name}"] = next(signals), next(signals)
-        circuit = Circuit()
-        tests = (test for invariant in self._facts.invariants for test in invariant)
-        all_hold(
-            circuit, self._facts.invariants, {t.pin: circuit.source(t.pin, t.size) for t in tests}
-        )
+        self._pair_registers(one, other, ours, theirs)
+        circuit, invariants = Circuit(), self._facts.invariants
+        state = {t.pin: circuit.source(t.pin, t.size) for each in invariants for t in each}
+        all_hold(circuit, invariants, state)
         self._only_where(self.paste(circuit.nodes))
 
-    def _with_next_state(
-        self, entity: Entity, physical_registers: Mapping[Pin, Residence]
-    ) -> Entity:
-        """The entity, with a sink for each register's next value, and for when it is live."""
+    def _contents(self, physical: StateVariable, ours: Mapping[Pin, int]) -> int:
+        """Build the value of a physical register: that of the register live in it, or anything."""
+        b, arms = self.b, []
+        for pin, location in self._locations.items():
+            if location.physical == physical.pin:
+                width = self._variables[pin].width
+                spare = b.source(pin._replace(role="spare"), physical.width - width)
+                value = b.concat(b.source(pin, width), spare)
+                arms.append((ours[pin._replace(role="live")], value))
+        return b.select(arms, b.source(physical.pin._replace(role="dead"), physical.width))
+
+    def _pair_registers(
+        self, one: Entity, other: Entity, ours: Mapping[Pin, int], theirs: Mapping[Pin, int]
+    ) -> None:
+        """Pair the next value, clock and reset of each register with its physical register's."""
+        b, pairs = self.b, self.pairs
+        edges = [{each.name: each.rising for each in e.each(Register)} for e in (one, other)]
+        for pin, (physical, _) in self._locations.items():
+            name, width = pin.name, self._variables[pin].width
+            old = ours[pin._replace(role="next")]
+            new = b.slice(theirs[physical._replace(role="next")], 0, width)
+            live, zero = ours[pin._replace(role="live next")], b.const(0, width)
+            pairs[f"the next value of {name}"] = b.mux(live, old, zero), b.mux(live, new, zero)
+            low = b.const(0, 1)
+            pairs[f"the liveness of {name}"] = ours[pin._replace(role="revived")], low
+            our_edge, their_edge = edges[0][name], edges[1][physical.name]
+            pairs[f"the edge of {name}"] = b.const(our_edge, 1), b.const(their_edge, 1)
+            is_asynchronous = self._variables[pin].asynchronous_reset(one.graph.sinks) is not None
+            for role in ("clock", "reset") if is_asynchronous else ("clock",):
+                our_signal = ours.get(pin._replace(role=role), low)
+                their_signal = theirs.get(physical._replace(role=role), low)
+                pairs[f"the {role} of {name}"] = our_signal, their_signal
+
+    def _with_next_state(self, entity: Entity, locations: Mapping[Pin, RegisterLocation]) -> Entity:
+        """Add sinks to an entity for each register's next value, and for when it is live."""
         circuit, sinks = Circuit(entity.graph.nodes), dict(entity.graph.sinks)
         variables = state_variables(entity)
         for pin, variable in variables.items():
             sinks[pin._replace(role="next")] = variable.next_value(circuit, sinks)
-        for pin, (_, live) in physical_registers.items():
+        for pin, (_, live) in locations.items():
             now = sinks[pin._replace(role="live")] = circuit.paste(live)
             changes = transitions(circuit, (variables[n.pin] for n in live if n.pin), sinks)
             sinks[pin._replace(role="live next")] = circuit.paste(live, changes.pop(None))

@@ -9,7 +9,7 @@ from xlsshare.ir.facts import Facts
 from xlsshare.ir.graph import Node, Pin, logic_behind
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import main_clock_variables, state_variables
-from xlsshare.proof.kernel.edges import Residence
+from xlsshare.proof.kernel.edges import RegisterLocation
 from xlsshare.simulation.cycles import LANES, CycleSimulator
 from xlsshare.simulation.stimulus import Stimulus
 from xlsshare.solvers.bdd import TRUE
@@ -21,29 +21,29 @@ from xlsshare.transforms.log import TransformLog
 _CYCLES = 300
 
 
-def find_correspondence(context: PassContext, result: Entity) -> dict[Pin, Residence]:
+def find_correspondence(context: PassContext, result: Entity) -> dict[Pin, RegisterLocation]:
     """Guess which register of the result holds each register of the original, and when."""
     source, theirs = context.original, state_variables(result)
     live = _when_live(context)
     ours = {pin: v for pin, v in state_variables(source).items() if pin.kind == Register.kind}
-    physical_registers = {
-        pin: Residence(pin, live[pin]) if pin in live else Residence(pin)
+    locations = {
+        pin: RegisterLocation(pin, live[pin]) if pin in live else RegisterLocation(pin)
         for pin, variable in ours.items()
         if pin in theirs and theirs[pin].width >= variable.width and pin in source.graph.sources
     }
-    missing = {pin: circuit for pin, circuit in live.items() if pin not in physical_registers}
+    missing = {pin: circuit for pin, circuit in live.items() if pin not in locations}
     possible = {
         pin: [
             physical
-            for physical in physical_registers
+            for physical in locations
             if physical in live and theirs[physical].width >= ours[pin].width
         ]
         for pin in missing
     }
     if missing:
         _rule_out(possible, missing, source, result, context.facts)
-    return physical_registers | {
-        pin: Residence(found[0], live[pin]) for pin, found in possible.items() if found
+    return locations | {
+        pin: RegisterLocation(found[0], live[pin]) for pin, found in possible.items() if found
     }
 
 

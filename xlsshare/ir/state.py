@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xlsshare.ir.boundary import Effect, Initial, Register, Reset, State
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Pin
+from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import mask
 
 AsynchronousReset = tuple[int, bool]  # the node of its signal, and whether that is active low
@@ -61,6 +61,13 @@ def state_variables(entity: Entity) -> dict[Pin, StateVariable]:
     registers = (each for each in entity.each(Register) if each.type.width)
     variables = [variable_of(register, entity) for register in registers]
     return {variable.pin: variable for variable in (*variables, *_proc_state(entity))}
+
+
+def next_state_logic(entity: Entity) -> tuple[list[Node], dict[Pin, int]]:
+    """Extend an entity's nodes by each variable's next value. Return them, and where those are."""
+    circuit, variables = Circuit(entity.graph.nodes), state_variables(entity)
+    after = {pin: each.next_value(circuit, entity.graph.sinks) for pin, each in variables.items()}
+    return circuit.nodes, after
 
 
 def main_clock_variables(entity: Entity) -> list[StateVariable]:

@@ -30,9 +30,7 @@ from xlsshare.support.progress import tracked
 from xlsshare.support.workers import Background, Workers, can_fork
 
 BUDGET = 200_000  # the solver's steps, for each obligation that the kernel leaves open
-_MIN_REPLACEMENTS_FOR_A_CORE = (
-    100  # a smaller transformation is proved in less time than a fork takes
-)
+_MIN_REPLACEMENTS_FOR_A_CORE = 100  # fewer are proved in less time than a fork takes
 _ISSUER = object()
 
 Circuit = tuple[Node, ...]
@@ -40,7 +38,7 @@ Circuit = tuple[Node, ...]
 
 @dataclass(frozen=True)
 class Certificate:
-    """That `result` behaves like `original`. Only a `Checker` can make one.
+    """The proof that `result` behaves like `original`. Only a `Checker` can make one.
 
     It holds for values of 0 and 1, and assumes nothing else but its lemmas and the assumptions in
     `facts`. With invariants, it holds from the start that `facts` describes; with none, for every
@@ -53,9 +51,7 @@ class Certificate:
     obligations: Mapping[Kind, int]  # how many of each kind were proved
     lemmas: tuple[str, ...]
     facts: Facts
-    added_reset: ResetSignal | None = (
-        None  # an input of the result only; it holds while this is off
-    )
+    added_reset: ResetSignal | None = None  # an input of the result only, which must be off
     stepping: Stepping | None = field(default=None, repr=False)  # if a step stands for a cycle
 
     def __post_init__(self, issuer: object) -> None:
@@ -135,7 +131,7 @@ class Checker:
         result: Entity,
         facts: Facts = NO_FACTS,
     ) -> Certificate | list[FailedObligation]:
-        """A certificate if the transformations prove, and otherwise what did not."""
+        """Prove the transformations. Return a certificate, or else the obligations that failed."""
         chain = list(accumulate(transformations, entity_after, initial=original))
         if chain[-1] != result:
             raise InternalError("the optimizer's transformations do not lead to its result")
@@ -169,9 +165,10 @@ class Checker:
     def certify_stepping(
         self, original: Entity, transformations: Sequence[Transformation], stepping: Stepping
     ) -> Certificate | list[FailedObligation]:
-        """A certificate that a step of `stepping.entity` does what a cycle of `original` does.
+        """Prove that a step of `stepping.entity` does what a cycle of `original` does.
 
-        `transformations` lead from the original, with its reset off, to the scheduled logic.
+        `transformations` lead from the original, with its reset off, to the scheduled logic. Return
+        a certificate, or else the obligations that failed.
         """
         if any(isinstance(transformation, StateChange) for transformation in transformations):
             raise InternalError("a schedule changes what the registers hold")
@@ -248,15 +245,11 @@ class Checker:
 
     def _check(self, work: dict[int, _Work], workers: Workers) -> _Findings:
         """Prove the obligations of some numbered transformations."""
-        numbered = (
-            (k, each)
-            for k, transformation in work.items()
-            for each in obligations_of(*transformation)
-        )
+        numbered = ((k, each) for k in work for each in obligations_of(*work[k]))
         return self._prove(numbered, workers)
 
     def _prove(self, obligations: Iterable[tuple[int, Obligation]], workers: Workers) -> _Findings:
-        """Prove the obligations not met before. Each comes with its transformation's number."""
+        """Decide obligations, each of which comes with the number of its transformation."""
         uses: dict[Circuit, list[tuple[int, int, Kind]]] = {}
         for number, (kind, circuit, node) in tracked(obligations, "listing what to prove"):
             check_time()
@@ -268,11 +261,9 @@ class Checker:
         for places, (holds, _, _) in zip(uses.values(), answers, strict=True):
             if holds:
                 proved.update(kind for _, _, kind in places)
-            else:
-                cause = (
-                    "its proof ran out of budget" if holds is None else "the solver found it wrong"
-                )
-                failures += [FailedObligation(*place, cause) for place in places]
+                continue
+            cause = "its proof ran out of budget" if holds is None else "the solver found it wrong"
+            failures += [FailedObligation(*place, cause) for place in places]
         return _Findings(failures, proved, any(answer.used_lemmas for answer in answers))
 
 
@@ -282,10 +273,10 @@ def _blame_for_structure(
     """Blame all that was changed by the first transformation whose result has a fault."""
     for number, transformation in enumerate(transformations):
         if cause := structural_fault(chain[0], chain[number + 1]):
-            changed = (
-                list(transformation.identities) if isinstance(transformation, Rewrite) else [WHOLE]
-            )
-            if isinstance(transformation, Merge):
+            changed = [WHOLE]
+            if isinstance(transformation, Rewrite):
+                changed = list(transformation.identities)
+            elif isinstance(transformation, Merge):
                 changed = [replacement.node for replacement in transformation.replacements]
             if failures := [FailedObligation(number, node, None, cause) for node in changed]:
                 return failures

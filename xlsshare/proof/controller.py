@@ -15,9 +15,9 @@ _MAX_CONTROL_BITS = 8  # arithmetic on two wider values is data
 def control_logic(
     nodes: Sequence[Node], roots: Iterable[int], done: Container[int] = ()
 ) -> set[int]:
-    """The nodes behind `roots` up to the datapath: gates, selects, counters, and their sources.
+    """Collect the control logic behind `roots`: gates, selects, counters, and their sources.
 
-    It stops at the nodes in `done` too.
+    It stops at the datapath, and at the nodes in `done`.
     """
     found, pending = set(), list(roots)
     while pending:
@@ -29,6 +29,7 @@ def control_logic(
 
 
 def _is_control(nodes: Sequence[Node], node: Node) -> bool:
+    """Say whether a node is wiring, a gate, a select, or small arithmetic."""
     if node.op in WIRING or node.op in GATES or node.op in CHOICES:
         return True
     widths = [nodes[arg].width for arg in node.args if nodes[arg].op is not Op.CONST]
@@ -56,9 +57,7 @@ class Controller:
         self.assumed = self.circuit.all(assumed.values())
         # Before the first reset, the registers need not keep what was assumed of them.
         self.assumed_of_inputs = self.circuit.all(
-            bit
-            for each, bit in assumed.items()
-            if all(n.pin.kind == "input" for n in each.circuit if n.pin)
+            bit for each, bit in assumed.items() if each.is_about_inputs
         )
 
     def _copy(self, nodes: Sequence[Node], roots: list[int]) -> dict[int, int]:
@@ -82,13 +81,13 @@ class Controller:
         return image
 
     def keeps(self, given: Sequence[Invariant], wanted: Sequence[Invariant]) -> list[Node]:
-        """The claim that any change from a state with `given` leads to one with `wanted`."""
+        """Build the claim that any change from a state with `given` leads to one with `wanted`."""
         return self._claim(self.assumed, given, wanted, self.successors, None)
 
     def starts(
         self, given: Sequence[Invariant], wanted: Sequence[Invariant], reset: ResetSignal | None
     ) -> list[Node]:
-        """The claim that a clock edge under `reset` leads from `given` to `wanted`."""
+        """Build the claim that a clock edge under `reset` leads from `given` to `wanted`."""
         return self._claim(self.assumed_of_inputs, given, wanted, self.successors[:1], reset)
 
     def _claim(
@@ -99,6 +98,7 @@ class Controller:
         successors: Sequence[Mapping[Pin, int]],
         reset: ResetSignal | None,
     ) -> list[Node]:
+        """Build the claim that `wanted` holds in all `successors`, under the other arguments."""
         circuit = Circuit(self.circuit.nodes)
         premises = [assumed, all_hold(circuit, given, self.present)]
         if reset:

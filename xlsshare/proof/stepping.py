@@ -50,7 +50,7 @@ class Access(NamedTuple):
 
 
 def accesses(entity: Entity) -> list[Access]:
-    """The accesses of an entity, in order. Reading or writing a state variable is none."""
+    """List the accesses of an entity, in order. Uses of state variables do not count."""
     graph, variables = entity.graph, state_variables(entity).values()
     writes = {write.value[:2] for variable in variables for write in variable.writes}
     found = []
@@ -83,6 +83,7 @@ class MemoryWrite(NamedTuple):
 
 
 def memory_writes(entity: Entity) -> Iterator[MemoryWrite]:
+    """List the write ports of all memories."""
     for memory in entity.each(Memory):
         for port in range(len(memory.writes)):
             yield MemoryWrite(
@@ -93,7 +94,7 @@ def memory_writes(entity: Entity) -> Iterator[MemoryWrite]:
 
 
 def while_running(entity: Entity, reset: ResetSignal | None) -> Facts:
-    """What holds in every step: the entity's own assumptions, and that the reset is off."""
+    """Return what holds in every step: the entity's assumptions, and that the reset is off."""
     if reset is None:
         return Facts(entity.assumptions)
     source = Node(Op.SOURCE, 1, pin=reset.pin)

@@ -100,6 +100,7 @@ Transformation = Rewrite | Merge | PortMerge | StateChange
 
 
 def entity_after(entity: Entity, transformation: Transformation) -> Entity:
+    """Apply a transformation to an entity, and return the result."""
     if isinstance(transformation, StateChange):
         return replace(entity, graph=transformation.after, elements=transformation.elements)
     return entity.with_graph(transformation.after)

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from xlsshare import limits
 from xlsshare.analysis.reset import analyze_reset, state_after_reset
-from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.clocks import declared_reset
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Pin, fan_in
-from xlsshare.ir.state import state_variables
+from xlsshare.ir.state import next_state_logic
 from xlsshare.ir.ternary import Certain, certain_bits
 from xlsshare.proof.stepping import READY, STEP_RESET, VALID
 
@@ -35,13 +34,12 @@ class Handshake(NamedTuple):
 
     def _after_a_step(self, entity: Entity, held: ResetSignal) -> dict[Pin, Certain]:
         """Find what is certain of the state after a step in which one input has a level."""
-        circuit, variables = Circuit(entity.graph.nodes), state_variables(entity)
-        after = {pin: v.next_value(circuit, entity.graph.sinks) for pin, v in variables.items()}
+        nodes, after = next_state_logic(entity)
         levels = {VALID: 1, self.reset.pin: self.reset.level ^ 1, held.pin: held.level}
         inputs = {pin: Certain.of(level, 1) for pin, level in levels.items()}
-        state = {self.counter: Certain.of(self.start, variables[self.counter].width)}
+        state = {self.counter: Certain.of(self.start, nodes[after[self.counter]].width)}
         for _ in range(limits.INTERVAL):
-            values = certain_bits(circuit.nodes, state | inputs)
+            values = certain_bits(nodes, state | inputs)
             state = {pin: values[at] for pin, at in after.items()}
             if state[self.counter].ones == self.start:
                 break

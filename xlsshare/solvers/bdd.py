@@ -49,7 +49,7 @@ class Diagrams:
         return found
 
     def _forget_answers(self) -> None:
-        """Keep only `_implied`, which is small, and holds the base cases of its recursion."""
+        """Empty the caches. `_implied` stays: it is small, and holds its recursion's base cases."""
         for answers in self._choices, self._meetings, self._measures, self._literals, self._covers:
             answers.clear()
 
@@ -57,12 +57,12 @@ class Diagrams:
         return self._node(variable, FALSE, TRUE)
 
     def cofactors(self, f: Bdd, variable: Variable) -> tuple[Bdd, Bdd]:
-        """`f` with the variable at 0, and at 1. No variable of `f` may be larger."""
+        """Return `f` with the variable at 0, and at 1. No variable of `f` may be larger."""
         top, low, high = self.nodes[f]
         return (low, high) if top == variable else (f, f)
 
     def ite(self, f: Bdd, g: Bdd, h: Bdd) -> Bdd:
-        """If `f` then `g` else `h`. Every other connective is made of this."""
+        """Return `g` if `f` else `h`. Every other connective is made of this."""
         if f == TRUE or g == h:
             return g
         if f == FALSE:
@@ -99,7 +99,7 @@ class Diagrams:
         return self.ite(f, self.not_(g), g)
 
     def without(self, f: Bdd, g: Bdd) -> Bdd:
-        """`f` and not `g`."""
+        """Return `f` and not `g`."""
         return self.ite(g, FALSE, f)
 
     def any(self, functions: Iterable[Bdd]) -> Bdd:
@@ -112,7 +112,7 @@ class Diagrams:
         return not self._meets(f, g, FALSE)
 
     def _meets(self, f: Bdd, g: Bdd, value: Bdd) -> bool:
-        """Whether `g` has this value somewhere that `f` holds. Builds nothing, and stops early."""
+        """Say whether `g` has this value somewhere that `f` holds. It builds no node."""
         if f == FALSE or g <= TRUE:
             return f != FALSE and g == value
         if f in (TRUE, g):
@@ -128,7 +128,7 @@ class Diagrams:
         return found
 
     def _inner_nodes(self, f: Bdd) -> list[tuple[Variable, Bdd, Bdd]]:
-        """The nodes of a diagram, but for the two constants."""
+        """List the nodes of a diagram, but for the two constants."""
         if f <= TRUE:
             return []
         found, seen = [self.nodes[f]], {FALSE, TRUE}
@@ -147,15 +147,15 @@ class Diagrams:
         return found
 
     def size(self, f: Bdd) -> int:
-        """The number of nodes, not counting the constants."""
+        """Count the nodes of `f`, without the constants."""
         return (self._measures.get(f) or self._measure(f))[0]
 
     def support(self, f: Bdd) -> frozenset[Variable]:
-        """The variables that `f` depends on."""
+        """Return the variables that `f` depends on."""
         return (self._measures.get(f) or self._measure(f))[1]
 
     def literals(self, f: Bdd) -> frozenset[Literal]:
-        """Each variable, with each of its values that can help to make `f` true."""
+        """Return each variable with each of its values that can help to make `f` true."""
         if f not in self._literals:
             found = set()
             for variable, low, high in self._inner_nodes(f):
@@ -167,7 +167,7 @@ class Diagrams:
         return self._literals[f]
 
     def implied_literals(self, f: Bdd) -> frozenset[Literal]:
-        """The literals that hold wherever `f` does."""
+        """Return the literals that hold wherever `f` does."""
         if (found := self._implied.get(f)) is None:
             top, low, high = self.nodes[f]
             if low == FALSE:
@@ -181,7 +181,7 @@ class Diagrams:
         return found
 
     def exists(self, f: Bdd, variables: Collection[Variable]) -> Bdd:
-        """The function that is true wherever some value of `variables` makes `f` true."""
+        """Return the function that is true wherever some value of `variables` makes `f` true."""
         return self._exists(f, variables, min(variables), {}) if variables else f
 
     def _exists(

@@ -20,7 +20,7 @@ def new_model() -> Any:
 
 
 def solve(model: Any, budget: float, **parameters: object) -> Solved | None:
-    """The best solution found within `budget`, which is in CP-SAT's deterministic time.
+    """Return the best solution found within `budget`, in CP-SAT's deterministic time, or None.
 
     There is one worker, since the answer of several depends on their timing.
     """

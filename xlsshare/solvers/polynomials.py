@@ -36,7 +36,7 @@ class _Number(NamedTuple):
 
 
 def are_equal(nodes: Sequence[Node], one: int, other: int) -> bool:
-    """True if algebra shows that two values are always equal. False says nothing."""
+    """Try to prove by algebra that two values are always equal. False means only not proved."""
     algebra = _Algebra(nodes)
     left, right = algebra.literals(one), algebra.literals(other)
     if algebra.are_equal(left, right):
@@ -58,7 +58,7 @@ class _Algebra:
         self._literals: dict[int, list[_Literal]] = {}
 
     def literals(self, at: int) -> list[_Literal]:
-        """The bits of a value, seen through its wiring, the least significant first."""
+        """Return the bits of a value, seen through its wiring, the least significant first."""
         if at not in self._literals:
             op, width, args, value, _ = self._nodes[at]
             is_wiring = op in WIRING or op is Op.TWO_STATE
@@ -79,7 +79,10 @@ class _Algebra:
         return self._literals[at]
 
     def are_equal(self, left: list[_Literal], right: list[_Literal]) -> bool:
-        """A top bit needs no algebra if in both it is the same, or repeats the one below."""
+        """Try to prove two lists of bits equal as numbers.
+
+        A top bit is left out if it is the same in both, or if in both it repeats the bit below.
+        """
         width = len(left)
         while width:
             top = width - 1
@@ -91,7 +94,7 @@ class _Algebra:
         return self._vanishes(_sum(numbers[0], numbers[1], -1).terms, 1 << width)
 
     def _vanishes(self, terms: Polynomial, modulus: int) -> bool:
-        """Whether a polynomial is 0, modulo `modulus`, once its arithmetic is written out."""
+        """Say whether a polynomial is 0, modulo `modulus`, once its arithmetic is expanded."""
         arithmetic = {at for at, node in enumerate(self._nodes) if node.op in SUMS | PRODUCTS}
         # Each term waits at the latest node in it whose turn has not come, or else at -1.
         waiting: dict[int, Polynomial] = defaultdict(dict)
@@ -106,14 +109,17 @@ class _Algebra:
         distribute(terms, len(self._nodes))
         for latest in sorted(arithmetic, reverse=True):
             if due := waiting.pop(latest, None):
-                rewritten = self._without(latest, due, modulus)
+                rewritten = self._substitute(latest, due, modulus)
                 distribute(due if rewritten is None else rewritten, latest)
             if max(len(due or ()), len(waiting[-1])) > _MAX_TERMS:
                 return False
         return not waiting[-1]
 
-    def _without(self, at: int, terms: Polynomial, modulus: int) -> Polynomial | None:
-        """Put in what a node computes, if its bits occur only as multiples of one number."""
+    def _substitute(self, at: int, terms: Polynomial, modulus: int) -> Polynomial | None:
+        """Substitute what a node computes for its bits, and return the new polynomial.
+
+        Return None unless its bits occur only as multiples of the number that they spell.
+        """
         result: Polynomial = defaultdict(int)
         weights: dict[frozenset[Bit], dict[int, int]] = {}  # by the other bits of a term
         for bits, coefficient in terms.items():
@@ -134,7 +140,7 @@ class _Algebra:
         return result
 
     def _values(self, at: int) -> Iterator[_Number]:
-        """Integers that equal a node modulo 2 to its width, by how its operands are read."""
+        """List polynomials that equal a node modulo 2 to its width: unsigned, and signed."""
         op, _, args, _, _ = self._nodes[at]
         for signed in (False, True) if op in SUMS else (op is Op.SMUL,):
             x, y = (_number(self.literals(arg), signed=signed) for arg in args[:2])
@@ -148,9 +154,11 @@ class _Algebra:
 def _as_read(
     weights: dict[int, int], width: int, values: list[_Number], modulus: int
 ) -> Polynomial | None:
-    """The number that a node's bits spell from the lowest in `weights` up, if they spell one.
+    """Return the polynomial for the number that a node's bits spell, or None if there is none.
 
-    They do if each weighs twice the one below. The top bit of a signed number weighs the negative.
+    `weights` has the coefficient of each bit, and `values` what the node computes. The bits spell a
+    number if each weighs twice the one below; the top bit of a signed number weighs the negative of
+    that.
     """
     low = min(weights)
     expected = [(weights[low] << k) % modulus for k in range(width - low)]
@@ -172,6 +180,7 @@ def _as_read(
 
 
 def _number(literals: Sequence[_Literal], *, signed: bool) -> _Number:
+    """Return the integer that some bits spell, the least significant first."""
     terms: Polynomial = defaultdict(int)
     for position, (bit, is_inverted) in enumerate(literals):
         weight = -(1 << position) if signed and position == len(literals) - 1 else 1 << position
@@ -185,7 +194,7 @@ def _number(literals: Sequence[_Literal], *, signed: bool) -> _Number:
 
 
 def _sum(x: _Number, y: _Number, sign: int) -> _Number:
-    """`x + sign * y`."""
+    """Return `x + sign * y`."""
     terms = defaultdict(int, x.terms)
     for bits, coefficient in y.terms.items():
         terms[bits] += sign * coefficient
@@ -194,7 +203,7 @@ def _sum(x: _Number, y: _Number, sign: int) -> _Number:
 
 
 def _product(x: _Number, y: _Number) -> _Number:
-    """A bit times itself is that bit, so products of bits are sets."""
+    """Return `x * y`. A bit times itself is that bit, so products of bits are sets."""
     terms: Polynomial = defaultdict(int)
     for left, first in x.terms.items():
         for right, second in y.terms.items():

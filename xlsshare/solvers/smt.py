@@ -1,4 +1,4 @@
-"""The ops in a solver's terms, and the proof that a circuit always gives 1."""
+"""Encodes a circuit for the SMT solver Bitwuzla, and proves that its output is always 1."""
 
 import signal
 import threading
@@ -36,7 +36,7 @@ class Answer(NamedTuple):
 
 
 def prove(nodes: Sequence[Node], budget: int) -> Answer:
-    """Whether the last node, of one bit, is always 1.
+    """Say whether the last node, of one bit, is always 1. Callers go through `solvers.decide`.
 
     No solver finishes on two multipliers, so products and quotients are first taken as unknown
     functions that obey LEMMAS, and then tried by algebra. The budget counts the solver's steps,
@@ -54,13 +54,13 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     if is_spelled_out and Op.SUB in ops and not ops & PRODUCTS:
         answer = _Encoder(abstract=False, long_division=True).solve(nodes, budget)
         return answer._replace(used_lemmas=bool(answer.holds))
-    if ops & (PRODUCTS | SUMS) and _is_algebra(nodes, ops):
+    if ops & (PRODUCTS | SUMS) and _follows_by_algebra(nodes, ops):
         return Answer(True)
     return _Encoder(abstract=False).solve(nodes, budget)
 
 
 def proves_quickly(nodes: Sequence[Node], budget: int) -> bool:
-    """Whether one plain solver call, with no lemma, proves that the last node is always 1.
+    """Say whether one plain solver call, with no lemma, proves that the last node is always 1.
 
     False says nothing: the budget may have run out, and products and quotients are not tried.
     """
@@ -69,8 +69,8 @@ def proves_quickly(nodes: Sequence[Node], budget: int) -> bool:
     return bool(_Encoder(abstract=False).solve(nodes, budget, may_preprocess=False).holds)
 
 
-def _is_algebra(nodes: Sequence[Node], ops: set[Op]) -> bool:
-    """Whether the claim follows from an identity of products, or of long sums."""
+def _follows_by_algebra(nodes: Sequence[Node], ops: set[Op]) -> bool:
+    """Say whether the claim follows from an identity of products, or of long sums."""
     if not ops & PRODUCTS and sum(node.op in SUMS for node in nodes) < _MIN_SUMS_FOR_ALGEBRA:
         return False
     denied = (nodes[at] for at, bit in counterexample_bits(nodes) if not bit)
@@ -78,7 +78,7 @@ def _is_algebra(nodes: Sequence[Node], ops: set[Op]) -> bool:
 
 
 def counterexample_bits(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:
-    """One-bit nodes, each with the value that it has whenever the last node is 0.
+    """List one-bit nodes, each with the value that it has whenever the last node is 0.
 
     A premise that is asserted on its own is put to use before any search.
     """
@@ -126,11 +126,12 @@ class _Product(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
+        """Say whether it is wide enough to lose no bit of the product."""
         return _size(self.value) >= sum(map(_size, self.factors))
 
 
 def _low_zeros(nodes: Sequence[Node], at: int) -> int:
-    """How many low bits of a value are plainly 0."""
+    """Count the low bits of a value that are constant 0."""
     while nodes[at].op is Op.CONCAT:
         at = nodes[at].args[0]
     op, width, _, value, _ = nodes[at]
@@ -140,7 +141,7 @@ def _low_zeros(nodes: Sequence[Node], at: int) -> int:
 
 
 def _used_bits(nodes: Sequence[Node], at: int) -> int:
-    """How many bits a value has below those that are plainly 0; at least one."""
+    """Count the bits of a value below its constant leading zeros. The result is at least 1."""
     op, width, args, _, _ = nodes[at]
     top = nodes[args[-1]] if op is Op.CONCAT else nodes[at]
     return max(1, width - top.width + top.value.bit_length()) if top.op is Op.CONST else width
@@ -168,16 +169,16 @@ class _Encoder:
         self.one, self.zero = self.const(1, 1), self.const(0, 1)
 
     def encode_all(self, nodes: Sequence[Node]) -> list[Term]:
-        """A term for each node. `lemmas` then holds what is known of the unknown functions."""
+        """Return a term for each node, and fill `lemmas` with facts about the unknowns."""
         terms: list[Term] = []
         for node in nodes:
             terms.append(self.encode(nodes, node, [terms[arg] for arg in node.args]))
-        self.lemmas += [self.alike(*pair) for pair in combinations(self.products, 2)]
-        self.lemmas += [self.divide_alike(*pair) for pair in combinations(self.quotients, 2)]
+        self.lemmas += [self.product_lemma(*pair) for pair in combinations(self.products, 2)]
+        self.lemmas += [self.division_lemma(*pair) for pair in combinations(self.quotients, 2)]
         return terms
 
     def solve(self, nodes: Sequence[Node], budget: int, *, may_preprocess: bool = True) -> Answer:
-        """Ask for inputs that make the last node 0."""
+        """Search for inputs that make the last node 0. If there are none, the claim holds."""
         terms, options = self.encode_all(nodes), self.api.Options()
         options.set(self.api.Option.PRODUCE_MODELS, True)
         is_hard = len(nodes) > _MIN_NODES_TO_PREPROCESS or any(n.op in _HARD for n in nodes)
@@ -224,7 +225,7 @@ class _Encoder:
         return self.apply("ITE", self.apply("EQUAL", bit, self.one), if_true, if_false)
 
     def encode(self, nodes: Sequence[Node], node: Node, x: list[Term]) -> Term:
-        """The term for one node, given the terms `x` of its operands."""
+        """Return the term for one node, given the terms `x` of its operands."""
         op, width = node.op, node.width
         match op:
             case Op.SOURCE:
@@ -273,7 +274,7 @@ class _Encoder:
         )
 
     def multiply(self, x: list[Term], zeros: list[int], width: int, signed: bool) -> Term:
-        """The term for a product. `zeros` counts the low bits of each factor that are 0."""
+        """Return the term for a product. `zeros` counts the low bits of each factor that are 0."""
         if not self.abstract:
             return self.apply("BV_MUL", *(self.resize(term, width, signed) for term in x))
         if signed and self.unsigned:
@@ -292,8 +293,8 @@ class _Encoder:
         self.products.append(product := _Product((a, b), signed, self.unknown(width - sum(zeros))))
         return self.join([self.const(0, k) for k in zeros if k] + [product.value])
 
-    def alike(self, p: _Product, q: _Product) -> Term:
-        """The lemma that two products of equal factors are equal.
+    def product_lemma(self, p: _Product, q: _Product) -> Term:
+        """Build the lemma that two products of equal factors are equal.
 
         A whole product is known to any width; one that is cut, only as far as it goes.
         """
@@ -309,7 +310,7 @@ class _Encoder:
         )
 
     def divide(self, a: Term, b: Term, signed: bool) -> Term:
-        """The term for a quotient with its remainder, by an unsigned division of magnitudes."""
+        """Return the term for a quotient with its remainder, by dividing the magnitudes."""
         width = _size(a)
         a_sign, b_sign = (self.cut(x, width - 1, 1) if signed else self.zero for x in (a, b))
 
@@ -329,7 +330,7 @@ class _Encoder:
         return self.choose(self.apply("BV_COMP", b, self.const(0, width)), limit, self.join(parts))
 
     def divide_in_rows(self, a: Term, b: Term, rows: int, size: int) -> Term:
-        """The term for a restoring division of a dividend of `rows` bits by a divisor of `size`."""
+        """Return the term for a restoring division of `rows` bits by a divisor of `size` bits."""
         width, rest, digits = _size(a), self.const(0, size), list[Term]()
         divisor = self.resize(self.cut(b, 0, size), size + 2)
         for row in reversed(range(rows)):
@@ -342,8 +343,8 @@ class _Encoder:
         is_zero = self.apply("BV_COMP", b, self.const(0, width))
         return self.choose(is_zero, self.const(mask(width), 2 * width), both)
 
-    def divide_alike(self, p: Sequence[Term], q: Sequence[Term]) -> Term:
-        """The lemma that two divisions of equal operands have equal results.
+    def division_lemma(self, p: Sequence[Term], q: Sequence[Term]) -> Term:
+        """Build the lemma that two divisions of equal operands have equal results.
 
         Nothing reads the results for a divisor of 0, so they may be equal too.
         """

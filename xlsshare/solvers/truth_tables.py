@@ -34,18 +34,19 @@ class TruthTables:
     """Decides claims about a list of nodes, which may grow. Claims share what was worked out."""
 
     def __init__(self, nodes: Sequence[Node], is_open: Callable[[int], bool]) -> None:
-        """An operator that is not open is taken for an unknown value."""
+        """Take each operator for which `is_open` is false as an unknown value."""
         self._nodes, self._is_open = nodes, is_open
         self._restart(_SIZES[0])
 
     def _restart(self, size: int) -> None:
+        """Drop all tables, and make room for `size` control bits."""
         self._size, self._all = size, mask(1 << size)
         self._variables: dict[tuple[int, int], int] = {}
         self._words: dict[int, list[_Range]] = {}
         self._bits: dict[tuple[int, int], _Bit] = {}
 
     def prove(self, claim: int) -> bool:
-        """True only if the one-bit node `claim` is always 1."""
+        """Try to prove that the one-bit node `claim` is always 1. False means only not proved."""
         larger = [size for size in _SIZES if size >= self._size + (not self._variables)]
         while True:
             try:
@@ -62,11 +63,13 @@ class TruthTables:
     # Control
 
     def _bit(self, at: int, index: int) -> _Bit:
+        """Return the rows in which one bit of a node is known to be 1, and known to be 0."""
         if (found := self._bits.get((at, index))) is None:
             found = self._bits[at, index] = self._compute_bit(at, index)
         return found
 
     def _compute_bit(self, at: int, index: int) -> _Bit:
+        """Work out a bit from the node's operands, or else make it a new variable."""
         op, _, args, _, _ = node = self._nodes[at]
         if op in WIRING:
             return self._wired_bit(node, index)
@@ -119,7 +122,7 @@ class TruthTables:
         return ones, zeros
 
     def _arms(self, node: Node) -> Iterator[tuple[int, int]]:
-        """Each value of a select or an index that may be chosen, after the rows in which it is."""
+        """List the values that a select or an index may choose, each after the rows that do."""
         untaken, is_select, args = self._all, node.op is Op.SELECT, node.args
         for number, arm in enumerate(args[1::2] if is_select else args[1:-1]):
             if is_select:
@@ -133,6 +136,7 @@ class TruthTables:
             yield untaken, args[-1]
 
     def _has_value(self, at: int, value: int) -> _Bit:
+        """Return the rows in which a node has this value, and those in which it has another."""
         width = self._nodes[at].width
         if value >> width:
             return 0, self._all
@@ -144,7 +148,11 @@ class TruthTables:
         return same, differs
 
     def _equal(self, one: int, other: int) -> _Bit:
-        """Control is compared bit by bit. Data is known to be equal where it has the same term."""
+        """Return the rows in which two values are known to be equal, and known to differ.
+
+        A narrow value is compared with a constant bit by bit. Other values are equal where they
+        have the same terms, and are never known to differ.
+        """
         for value, constant in ((one, self._nodes[other]), (other, self._nodes[one])):
             if constant.op is Op.CONST and constant.width <= _SIZES[-1]:
                 return self._has_value(value, constant.value)
@@ -159,7 +167,7 @@ class TruthTables:
         return same, 0
 
     def _same_control(self, ours: dict[_Term, int], theirs: dict[_Term, int]) -> int:
-        """The rows in which two single bits are equal, as far as constants and gates show it."""
+        """Return the rows in which two single bits are equal, as constants and gates show."""
         sides = []
         for terms in (ours, theirs):
             ones = zeros = 0
@@ -182,7 +190,7 @@ class TruthTables:
     # Data
 
     def _word(self, at: int) -> list[_Range]:
-        """A value as ranges of bits, the least significant first."""
+        """Return a value as ranges of bits, the least significant first."""
         if (found := self._words.get(at)) is None:
             found = self._words[at] = self._compute_word(at)
         return found
@@ -212,7 +220,7 @@ class TruthTables:
         return [(w, {_wired(op, t, w): rows for t, rows in terms.items()}) for w, terms in ranges]
 
     def _chosen_word(self, arms: list[tuple[int, int]]) -> list[_Range]:
-        """The value of a select or an index, given its `_arms`."""
+        """Return the value of a select or an index, given its `_arms`."""
         chosen = []
         for size, parts in _aligned([self._word(arm) for _, arm in arms]):
             merged: dict[_Term, int] = {}
@@ -226,13 +234,13 @@ class TruthTables:
 
 @cache
 def _variable(number: int, size: int) -> int:
-    """The truth table of one of `size` variables."""
+    """Return the truth table of one of `size` variables."""
     rows = 1 << number
     return int(("1" * rows + "0" * rows) * (1 << size - number - 1), 2)
 
 
 def _wired(op: Op, term: _Term, width: int) -> _Term:
-    """A term after an inversion, a mirror or a repetition, whose result has `width` bits."""
+    """Invert, mirror or repeat a term. The result has `width` bits."""
     at, start, step, inverted = term
     if at == _CONSTANT:
         if op is Op.NOT:
@@ -250,7 +258,7 @@ def _wired(op: Op, term: _Term, width: int) -> _Term:
 
 
 def _part(whole: _Range, low: int, width: int) -> dict[_Term, int]:
-    """The terms of some bits of a range. Terms that differ may agree in those bits."""
+    """Return the terms of some bits of a range. Terms that agree in those bits are merged."""
     if width == whole[0]:
         return whole[1]
     found: dict[_Term, int] = {}

@@ -23,7 +23,7 @@ from xlsshare.proof.transformations import Merge, PortMerge, Rewrite, Transforma
 def obligations_of(
     entity: Entity, transformation: Transformation, facts: Facts = NO_FACTS
 ) -> Iterator[Obligation]:
-    """List what must be proved of a transformation. Raises InternalError if it is malformed."""
+    """List what must be proved of one transformation. Raises InternalError if it is malformed."""
     before, weaken = entity.graph.nodes, Premises(facts) if facts else None
     require(transformation.workspace[: len(before)] == before, "starts from another graph")
     verify_nodes(transformation.workspace, len(before))

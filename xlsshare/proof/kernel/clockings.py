@@ -49,10 +49,8 @@ def check_clocking(original: Entity, result: Entity, clock: Pin, reset: ResetSig
         found = _values(result, symbols, {reset.pin: (reset.level,)})
         restarts = original.kind == "pyrtl" and reset.pin != STEP_RESET
         for pin, each in old.items():
-            start, present = (
-                constant(each.initial.value, each.width),
-                symbols.named(pin, each.width),
-            )
+            start = constant(each.initial.value, each.width)
+            present = symbols.named(pin, each.width)
             require(found[pin] == (start if restarts else present), f"changes {pin} in a reset")
         masks = (found[write.mask] for write in memory_writes(result))
         require(not any(map(any, masks)), "writes a memory in a reset")

@@ -12,14 +12,14 @@ _BITS_PER_NODE = 1 << 25  # more than any value has
 
 
 class CopyChecker:
-    """Holds each copy against the node that it was meant to be. `nodes` grows as it does so."""
+    """Compares each copy with the node that it was meant to be. `nodes` grows as it does so."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes = list(nodes)
         self._literals: dict[int, array[int]] = {}
 
     def obligations(self, meant: Node, copy: int, blamed: int) -> Iterator[Obligation]:
-        """Nothing if the node at `copy` is plainly the same as `meant`; else one obligation."""
+        """Yield the obligation that the node at `copy` equals `meant`, unless it plainly does."""
         made = self.nodes[copy]
         if made == meant or _in_canonical_order(made) == _in_canonical_order(meant):
             return
@@ -35,7 +35,7 @@ class CopyChecker:
             yield Obligation(Kind.SIMPLIFICATION, circuit, blamed)
 
     def _operators_behind(self, values: Sequence[int]) -> set[int]:
-        """What drives these values, seen through their wiring."""
+        """Find the operators and sources that drive these values, through their wiring."""
         found, pending = set(), list(values)
         while pending:
             at = pending.pop()
@@ -56,7 +56,7 @@ class CopyChecker:
         return self._literals[at]
 
     def _wired(self, node: Node) -> "array[int]":
-        """The literals of a wiring node, the least significant first."""
+        """Return the literals of a wiring node, the least significant first."""
         if node.op is Op.CONST:
             return array("q", map(int, reversed(f"{node.value:0{node.width}b}")))
         if node.op is Op.CONCAT:
@@ -75,7 +75,7 @@ class CopyChecker:
 
 
 def _in_canonical_order(node: Node) -> Node:
-    """The node, with the operands that commute sorted."""
+    """Sort those operands of a node that commute."""
     free = commuting(node.op, len(node.args))
     return node._replace(args=(*sorted(node.args[:free]), *node.args[free:]))
 

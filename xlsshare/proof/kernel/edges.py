@@ -1,4 +1,4 @@
-"""One clock edge of an original and of its result, from states that correspond."""
+"""Compares one clock edge of an original and of its result, from states that correspond."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
@@ -18,8 +18,8 @@ from xlsshare.proof.kernel.reconvergence import Name
 ALWAYS = (Node(Op.CONST, 1, (), 1),)
 
 
-class Residence(NamedTuple):
-    """Says that, while `live` is 1, a register is the low bits of one of the other entity."""
+class RegisterLocation(NamedTuple):
+    """Where a register is in the other entity: the low bits of `physical`, while `live` is 1."""
 
     physical: Pin
     live: tuple[Node, ...] = ALWAYS  # over the registers of the original
@@ -56,16 +56,12 @@ class ClockEdge:
         self,
         original: Entity,
         result: Entity,
-        physical_registers: Mapping[Pin, Residence],
+        locations: Mapping[Pin, RegisterLocation],
         fixed: Mapping[Pin, int],
         arbitrary: frozenset[Pin],
     ) -> None:
         self.circuit = circuit = _FoldingCircuit()
-        self._original, self._result, self._physical_registers = (
-            original,
-            result,
-            physical_registers,
-        )
+        self._original, self._result, self._locations = original, result, locations
         self._variables, self._new_variables = state_variables(original), state_variables(result)
         self._addresses: dict[int, int] = {}  # of each word that is read from a memory
         self._true, self._false = circuit.const(1, 1), circuit.const(0, 1)
@@ -84,15 +80,14 @@ class ClockEdge:
         """Give each register of the result the value of a register that is live in it, if any."""
         circuit = self.circuit
         held = {pin: circuit.anything(each.width) for pin, each in self._new_variables.items()}
-        for pin, (physical, live) in self._physical_registers.items():
+        for pin, (physical, live) in self._locations.items():
             if pin not in arbitrary:
                 value, width = self._state[pin], self._new_variables[physical].width
                 if spare := width - circuit.width(value):
                     value = circuit.join([value, circuit.anything(spare)])
-                held[physical] = circuit.mux(
-                    circuit.paste(live, self._state), value, held[physical]
-                )
-        for pin, (physical, _) in self._physical_registers.items():
+                is_live = circuit.paste(live, self._state)
+                held[physical] = circuit.mux(is_live, value, held[physical])
+        for pin, (physical, _) in self._locations.items():
             if pin in arbitrary:
                 self._state[pin] = circuit.slice(held[physical], 0, self._variables[pin].width)
         return held
@@ -114,6 +109,7 @@ class ClockEdge:
         return {pin: image[at] for pin, at in graph.sinks.items()}
 
     def _read(self, memory: Pin, address: int, width: int) -> int:
+        """Return the unknown word that a memory holds at an address."""
         word = self.circuit.source(memory._replace(role=f"at {address}"), width)
         self._addresses[word] = address
         return word
@@ -121,11 +117,12 @@ class ClockEdge:
     # What must agree
 
     def next_value(self, pin: Pin, ignored: int, adopted: Mapping[Pin, int]) -> Agreement:
-        """Say that a register live after the edge is in its physical register, but for `ignored`.
+        """Claim that a register is in its physical register after the edge, if it is live then.
 
-        In the bits of `adopted`, the original is taken to go where the result goes.
+        The bits in `ignored` do not count. In the bits of `adopted`, the original is taken to go
+        where the result goes.
         """
-        circuit, live, after = self.circuit, self._physical_registers[pin].live, {}
+        circuit, live, after = self.circuit, self._locations[pin].live, {}
         for read in (node.pin for node in live if node.pin):
             after[read] = self._next(read)
             if bits := adopted.get(read):
@@ -135,8 +132,8 @@ class ClockEdge:
         return Agreement(circuit.paste(live, after), ours, theirs)
 
     def stays_dead(self, pin: Pin) -> Iterator[Agreement]:
-        """Say that no asynchronous reset makes a register live, unless it sets that one too."""
-        circuit, live = self.circuit, self._physical_registers[pin].live
+        """Claim that no asynchronous reset makes a register live, unless it sets that one too."""
+        circuit, live = self.circuit, self._locations[pin].live
         read = [self._variables[node.pin] for node in live if node.pin]
         own = self._variables[pin].asynchronous_reset(self._sinks)
         for reset, state in transitions(circuit, read, self._sinks).items():
@@ -144,18 +141,16 @@ class ClockEdge:
                 yield Agreement(circuit.paste(live, state), circuit.paste(live), self._true)
 
     def timing(self, pin: Pin) -> Iterator[Agreement]:
-        """Say that a register and its physical register share a clock and an asynchronous reset."""
-        physical, is_reset = (
-            self._physical_registers[pin].physical,
-            self._variables[pin].asynchronous_reset(self._sinks),
-        )
+        """Claim that a register and its physical register share clock and asynchronous reset."""
+        physical = self._locations[pin].physical
+        is_reset = self._variables[pin].asynchronous_reset(self._sinks)
         for role in ("clock", "reset") if is_reset else ("clock",):
             ours = self._sinks.get(pin._replace(role=role), self._false)
             theirs = self._new_sinks.get(physical._replace(role=role), self._false)
             yield Agreement(self._true, ours, theirs)
 
     def other_sinks(self, ignored: frozenset[str]) -> Iterator[tuple[Pin, Agreement]]:
-        """Say that memories, latches and instances are given the same.
+        """Claim that memories, latches and instances get the same inputs in both entities.
 
         Of the memories in `ignored`, only the clocks count.
         """
@@ -176,7 +171,7 @@ class ClockEdge:
                 yield pin, Agreement(is_read, self._sinks[pin], self._new_sinks[pin])
 
     def _same_writes(self, ours: Memory, theirs: Memory) -> Agreement:
-        """Say that an edge of each clock leaves the same word at any one address."""
+        """Claim that an edge of each clock leaves the same word at any one address."""
         circuit = self.circuit
         address = circuit.anything(max(1, (ours.offset + ours.size - 1).bit_length()))
         old = self._read(ours.pin(), address, ours.width)
@@ -209,7 +204,7 @@ class ClockEdge:
 
     def _new_next(self, pin: Pin) -> int:
         """Give the bits of a register's physical register that stand for it after the edge."""
-        physical = self._physical_registers[pin].physical
+        physical = self._locations[pin].physical
         variable = self._new_variables[physical]
         value = variable.next_value(self.circuit, self._new_sinks, self._new_state[physical])
         return self.circuit.slice(value, 0, self._variables[pin].width)
@@ -229,9 +224,7 @@ class ClockEdge:
         for element in self._original.elements:
             name, pin = element.pin()[:2], element.pin("q")
             if pin in self._variables:
-                if pin not in self._physical_registers or not self.is_void(
-                    self.next_value(pin, 0, {})
-                ):
+                if pin not in self._locations or not self.is_vacuous(self.next_value(pin, 0, {})):
                     found[name] = {each[:2] for each in self.pins_behind(self._next(pin))}
             elif values := [self._sinks[s.pin] for s in element.sinks() if s.pin in self._sinks]:
                 found[name] = {each[:2] for each in self.pins_behind(*values)} | {name}
@@ -246,7 +239,8 @@ class ClockEdge:
 
     # From agreements to claims
 
-    def is_void(self, agreement: Agreement) -> bool:
+    def is_vacuous(self, agreement: Agreement) -> bool:
+        """Say whether an agreement holds just because its condition is constant 0."""
         return agreement.when == self._false
 
     def pins_behind(self, *values: int) -> set[Pin]:

@@ -14,7 +14,7 @@ from xlsshare.proof.kernel.obligations import WHOLE, Kind, Obligation, require
 
 
 def invariant_obligations(original: Entity, result: Entity, facts: Facts) -> Iterator[Obligation]:
-    """What must hold for the invariants to be true of every cycle, by induction.
+    """List what must hold for the invariants to be true of every cycle, by induction.
 
     The transformations show that the result follows the original once all invariants hold. Until
     the first reset some do not, so the result has to reach them by itself.
@@ -32,7 +32,7 @@ def invariant_obligations(original: Entity, result: Entity, facts: Facts) -> Ite
 
 
 def _controller(entity: Entity, facts: Facts) -> Controller:
-    """The machine of the registers in the invariants, whose initial values are checked here."""
+    """Build the state machine of the invariants' registers, and check their initial values."""
     variables = state_variables(entity)
     tests = [test for invariant in facts.invariants for test in invariant]
     fit = (test.pin in variables and variables[test.pin].width == test.size for test in tests)
@@ -59,7 +59,10 @@ class Premises:
                     self._tests.setdefault((test.pin, bit), []).append((number, position, test))
 
     def __call__(self, claim: tuple[Node, ...], leaves: Mapping[int, Pin]) -> tuple[Node, ...]:
-        """`leaves` gives the pin of each leaf of the claim that is a source of the entity."""
+        """Return the claim with the facts about its leaves as premises.
+
+        `leaves` gives the pin of each leaf of the claim that is a source of the entity.
+        """
         leaves = {at: pin for at, pin in leaves.items() if pin in self._pins}
         if not leaves:
             return claim
@@ -79,7 +82,7 @@ class Premises:
         return tuple(circuit.nodes)
 
     def _tests_of(self, read: Mapping[Pin, int]) -> list[list[StateTest]]:
-        """Each invariant, cut down to its tests of these bits."""
+        """List each invariant, cut down to its tests of the bits in `read`."""
         touched: set[tuple[int, int, StateTest]] = set()
         for pin, bits in read.items():
             while bits:

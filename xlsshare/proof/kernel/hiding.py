@@ -83,11 +83,12 @@ class HidingProof:
         require(sinks.keys() == entity.graph.sinks.keys(), "meets a sink of no element")
 
     def require_in_workspace(self, named: Iterable[int]) -> None:
+        """Require that the transformation has all of these nodes."""
         size = len(self._transformation.workspace)
         require(all(0 <= at < size for at in named), "names a node that it lacks")
 
     def operands(self) -> Iterator[Claim]:
-        """While a node is visible, its op gives its old value from what its operands are now."""
+        """Claim that each node, while it is visible, gets its old value from its new operands."""
         supplied: list[tuple[int, ...]] = []  # the visibility of what is behind each node's wiring
         for at, node in enumerate(self.entity.graph.nodes):
             if len(node.args) == 1:
@@ -108,7 +109,7 @@ class HidingProof:
             yield self.implication(Kind.OPERANDS, when, conditions, at)
 
     def sinks(self, sinks: Iterable[Sink]) -> Iterator[Claim]:
-        """While its guard is not 0, each of these sinks has its old value."""
+        """Claim that each of these sinks has its old value while its guard is not 0."""
         circuit, nodes_of = self.circuit, self.entity.graph.sinks
         for sink in sinks:
             at, guard = nodes_of[sink.pin], nodes_of[sink.guard] if sink.guard else self.true
@@ -121,7 +122,10 @@ class HidingProof:
     def substitution(
         self, replaced: Mapping[int, int], sinks: Mapping[Pin, int], blamed: int
     ) -> Iterator[Obligation]:
-        """The result is the workspace, where what read a replaced node reads its replacement."""
+        """Check that the result is the workspace, with each replaced node substituted.
+
+        Yield an obligation for each node that was simplified on its new operands.
+        """
         transformation = self._transformation
         rebuilt, image = transformation.rebuilt
         verify_nodes(rebuilt)
@@ -144,7 +148,7 @@ class HidingProof:
     # Building circuits
 
     def value_after(self, value: int) -> int:
-        """Give a value afterwards: each old node is its old self if visible, and else anything."""
+        """Build a value as it is afterwards: an old node is itself if visible, else anything."""
 
         def old_node_after(at: int) -> int:
             if at not in self.visible:
@@ -175,14 +179,14 @@ class HidingProof:
         return at >= self.first_new
 
     def implication(self, kind: Kind, premise: int, conclusions: Sequence[int], at: int) -> Claim:
-        """The claim that the premise implies every one of the conclusions."""
+        """Make the claim that the premise implies every one of the conclusions."""
         conclusion = conclusions[0] if len(conclusions) == 1 else self.circuit.all(conclusions)
         return Claim(kind, premise, conclusion, at)
 
     # From claims to obligations
 
     def obligations(self, claims: Iterable[Claim]) -> Iterator[Obligation]:
-        """One for each claim. Those that truth tables prove, or that prove in a batch, are done."""
+        """Turn each claim into an obligation. It is `PROVED` if truth tables or a batch did so."""
         left = []
         for claim in claims:
             check_time()
@@ -202,7 +206,7 @@ class HidingProof:
                 yield Obligation(claim.kind, circuit, claim.blamed)
 
     def _all_hold(self, claims: Iterable[Claim]) -> bool:
-        """True only if the solver proves every one of the claims."""
+        """Try to prove all of the claims in one solver call."""
         each = [self.circuit.implies(claim.premise, claim.conclusion) for claim in claims]
         together = circuit_of(
             self.nodes, self.circuit.all(each), self.is_new, self._transformation.control
@@ -210,7 +214,7 @@ class HidingProof:
         return proves_quickly(together, _BATCH_BUDGET)
 
     def _circuit_for(self, claim: Claim) -> tuple[Node, ...]:
-        """A claim on its own, with the facts that bear on it."""
+        """Cut out the circuit of one claim, with the facts that bear on it."""
         circuit, (_, premise, conclusion, _) = self.circuit, claim
         closed = (
             self._long_lists.keys() - self._behind([premise], self._long_lists)
@@ -232,7 +236,7 @@ class HidingProof:
 
     @cached_property
     def _long_lists(self) -> dict[int, set[Hashable]]:
-        """The ORs of many bits that are only hints of operators' visibility, each with its bits.
+        """Find the ORs of many bits that only say when operators are visible, with their bits.
 
         A unit that works in a thousand states has one. To open it for each of the unit's readers
         would take quadratic time.
@@ -255,7 +259,7 @@ class HidingProof:
     def _behind(
         self, roots: Iterable[int], closed: Container[int] = (), control: Container[int] = ()
     ) -> set[int]:
-        """The roots, and what they read through wiring, `control`, and new nodes not `closed`."""
+        """Collect the roots, and their fan-in through wiring, `control` and new, open nodes."""
         found, pending = set(), list(roots)
         while pending:
             if (at := pending.pop()) not in found:
@@ -266,7 +270,7 @@ class HidingProof:
 
 
 def _bit_of(nodes: Sequence[Node], at: int) -> Hashable:
-    """A name for a value, which is the same for all copies of one slice or its inverse."""
+    """Return a key for a value, which is the same for all copies of one slice or inverse."""
     node = nodes[at]
     return (
         (node.op, node.width, node.value, _bit_of(nodes, node.args[0]))

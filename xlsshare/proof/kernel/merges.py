@@ -46,14 +46,17 @@ class MergeObligations(HidingProof):
             require(nodes[result].width == nodes[node].width, "changes a width")
 
     def _require_no_loop(self, replaced: dict[int, int]) -> None:
-        """An induction needs an order, in which each member comes after its unit."""
+        """Require an order for the induction, in which each member comes after its unit."""
         waits_for = dependencies(self.entity, self._merge.workspace)
         for node, result in replaced.items():
             waits_for[node] += (result,)
         require(all(replaced.keys().isdisjoint(loop) for loop in loops(waits_for)), "closes a loop")
 
     def _require_one_clock_domain(self) -> None:
-        """Members that exclude each other at every instant may still be sampled at unlike times."""
+        """Require the members of each unit to read and feed state of the same clocks.
+
+        Members that exclude each other at every instant may still be sampled at different times.
+        """
         clocks = clocks_around(self.entity)
         of_unit: dict[int, object] = {}
         for node, unit, _, _ in self._merge.replacements:
@@ -62,7 +65,7 @@ class MergeObligations(HidingProof):
     # The obligations
 
     def _routing(self, replacement: Replacement) -> Claim:
-        """While a member is visible, each port of its unit carries that member's operand."""
+        """Claim that each port of a unit carries a member's operand while that is visible."""
         node, unit, operands, _ = replacement
         circuit, routed = self.circuit, []
         for port, operand in zip(self.nodes[unit].args, operands, strict=True):
@@ -71,7 +74,7 @@ class MergeObligations(HidingProof):
         return self.implication(Kind.ROUTING, self.visible.get(node, self.true), routed, node)
 
     def _mapping(self, replacement: Replacement) -> Obligation:
-        """Given the member's operands, the unit and its adapters compute the member.
+        """Claim that the unit and its adapters compute the member, given the member's operands.
 
         The bits of a port above the member's operand may carry anything.
         """

@@ -57,7 +57,7 @@ def circuit_of(
     control: Container[int] = (),
     weaken: Weaken | None = None,
 ) -> tuple[Node, ...]:
-    """The logic behind `output`, as far as it is wiring, open, or nearby control logic.
+    """Cut out the logic behind `output`, as far as it is wiring, open, or nearby control logic.
 
     Every other operator becomes a free input. That can only make the claim harder to prove, so
     it is sound whichever operators are open.

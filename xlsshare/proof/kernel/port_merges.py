@@ -29,9 +29,7 @@ class PortObligations(HidingProof):
         merge, graph = self._merge, self.entity.graph
         pins = self._address_pins()
         sinks = {**graph.sinks, **{pins[at]: merge.addresses[at] for at in merge.reads}}
-        replaced = {
-            at: shared_port for at, (shared_port, _) in merge.reads.items() if at != shared_port
-        }
+        replaced = {at: port for at, (port, _) in merge.reads.items() if at != port}
         self._require_no_loop(sinks, replaced)
         self.visible |= {at: visible for at, (_, visible) in merge.reads.items()}
         yield from self.obligations(self.operands())
@@ -41,30 +39,31 @@ class PortObligations(HidingProof):
         yield from self.substitution(replaced, sinks, min(merge.reads))
 
     def _routing(self, read: int, address: Pin) -> Claim:
-        """While a read is visible, its shared port has that read's address."""
+        """Claim that a shared port has the address of a read while that read is visible."""
         shared_port, visible = self._merge.reads[read]
         now = self.value_after(self._merge.addresses[shared_port])
         is_same = self._are_equal(now, self.entity.graph.sinks[address])
         return self.implication(Kind.ROUTING, visible, [is_same], read)
 
     def _address_pins(self) -> dict[int, Pin]:
-        """Require that each port shares with one of its own memory and clock domain."""
+        """Return the address pin of each read, by the node of its data.
+
+        Require that each shares only with a port of its own memory and clock domain.
+        """
         reads, clocks = self._merge.reads, clocks_around(self.entity)
         sources = self.entity.graph.sources
         pins = {at: pin for pin, at in sources.items() if pin.kind == Memory.kind and at in reads}
         require(bool(reads) and pins.keys() == reads.keys(), "shares what is no read port")
         for at, (shared_port, visible) in reads.items():
-            require(
-                shared_port in reads and reads[shared_port].shared_port == shared_port,
-                "has a port that moves twice",
-            )
+            stays = shared_port in reads and reads[shared_port].shared_port == shared_port
+            require(stays, "has a port that moves twice")
             require(pins[at].name == pins[shared_port].name, "reads another memory")
             require(clocks[at] == clocks[shared_port], "folds across clocks")
             require(self.circuit.width(visible) == 1, "has a wide hint")
         return {at: address_pin(pin) for at, pin in pins.items()}
 
     def _require_no_loop(self, sinks: dict[Pin, int], replaced: dict[int, int]) -> None:
-        """An induction needs an order, in which each word comes after the address that reads it."""
+        """Require an order for the induction, in which each word comes after its address."""
         waits_for = dependencies(self.entity.with_graph(Graph(self._merge.workspace, sinks, ())))
         for at, shared_port in replaced.items():
             waits_for[at] = (shared_port,)
@@ -72,7 +71,7 @@ class PortObligations(HidingProof):
         require(all(shared.isdisjoint(loop) for loop in loops(waits_for)), "closes a loop")
 
     def _are_equal(self, *addresses: int) -> int:
-        """Whether two addresses are the same number, whatever their widths."""
+        """Add the bit that says whether two addresses of any widths are the same number."""
         circuit = self.circuit
         width = 1 + max(map(circuit.width, addresses))
         zeros = ((x, circuit.const(0, width - circuit.width(x))) for x in addresses)

@@ -16,7 +16,7 @@ _ROUNDS = 2
 
 
 def under_premise(circuit: tuple[Node, ...]) -> tuple[Node, ...]:
-    """The circuit, with constants for the input bits on which all its counterexamples agree.
+    """Put constants in a circuit for the input bits on which all its counterexamples agree.
 
     Its output is always 1 exactly if that of the original is.
     """
@@ -56,17 +56,13 @@ class ConstantFolder:
         self._positions: dict[Node, int] = {}
 
     def with_bits(self, source: int, bits: dict[int, bool]) -> int:
-        """A source's value, with constants in place of some of its bits."""
+        """Add a source's value with constants in place of some bits, and return its position."""
         width = self.nodes[source].width
-        parts = [
-            self._keep(
-                Node(Op.CONST, 1, (), int(bits[k]))
-                if k in bits
-                else Node(Op.SLICE, 1, (source,), k)
-            )
+        parts = (
+            Node(Op.CONST, 1, (), int(bits[k])) if k in bits else Node(Op.SLICE, 1, (source,), k)
             for k in range(width)
-        ]
-        return self.add(Node(Op.CONCAT, width, tuple(parts)))
+        )
+        return self.add(Node(Op.CONCAT, width, tuple(map(self._keep, parts))))
 
     def add(self, node: Node) -> int:
         """Add a node whose operands are here already, and give the position of its value."""

@@ -17,14 +17,14 @@ Reads = Mapping[Name, frozenset[Name]]  # for an element, those that its next va
 _MAX_CYCLES = 64  # that are told apart; all later ones count as one
 
 
-class Phase(NamedTuple):
+class EdgeEffect(NamedTuple):
     """What the clock edges of one kind do to the state that is live after them."""
 
     reads: Reads
     arbitrary: Set[Name]  # in some bits
     wholly: Set[Name]  # in all bits
 
-    def telling(self, sources: Set[Name]) -> set[Name]:
+    def witnesses_of(self, sources: Set[Name]) -> set[Name]:
         """Find the state that is not arbitrary, but reads one of `sources`."""
         found = {name for name, read in self.reads.items() if not read.isdisjoint(sources)}
         return found - self.wholly
@@ -33,8 +33,8 @@ class Phase(NamedTuple):
 def reconverging(
     outputs: Iterable[frozenset[Name]],
     later: Reads,
-    reset: Phase,
-    earlier: Phase,
+    reset: EdgeEffect,
+    earlier: EdgeEffect,
     controller: Set[Name],
 ) -> set[Name]:
     """Find the arbitrary state that an output reads together with state that tells of it.
@@ -42,9 +42,9 @@ def reconverging(
     `outputs` has what each reads. The edges come in the order `earlier`, `reset`, `later`.
     """
     unsettled = {*controller, *earlier.arbitrary}
-    while more := earlier.telling(unsettled) - unsettled:
+    while more := earlier.witnesses_of(unsettled) - unsettled:
         unsettled |= more
-    told, told_earlier = reset.telling(unsettled), earlier.telling(unsettled) - controller
+    told, told_earlier = reset.witnesses_of(unsettled), earlier.witnesses_of(unsettled) - controller
     through = {name: read for name, read in earlier.reads.items() if name in told_earlier}
     # The controller's state also tells what an earlier edge wrote, if there was one.
     witnesses = told_earlier | controller if earlier.reads else set()
@@ -70,4 +70,5 @@ def _in_each_cycle(starts: Iterable[frozenset[Name]], reads: Reads) -> Iterator[
 
 
 def _behind(names: Iterable[Name], reads: Reads) -> frozenset[Name]:
+    """Return all that some elements read."""
     return frozenset[Name]().union(*(reads.get(name, ()) for name in names))

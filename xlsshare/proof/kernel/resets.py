@@ -24,10 +24,10 @@ from xlsshare.ir.graph import Node, Pin, logic_behind
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.state import state_variables
 from xlsshare.ir.ternary import Certain, certain_bits
-from xlsshare.proof.kernel.edges import Agreement, ClockEdge, Residence
+from xlsshare.proof.kernel.edges import Agreement, ClockEdge, RegisterLocation
 from xlsshare.proof.kernel.facts import Premises
 from xlsshare.proof.kernel.obligations import PROVED, WHOLE, Kind, Obligation, circuit_of
-from xlsshare.proof.kernel.reconvergence import Name, Phase, Reads, reconverging
+from xlsshare.proof.kernel.reconvergence import EdgeEffect, Name, Reads, reconverging
 from xlsshare.proof.kernel.unwritten import Unwritten, unwritten_state
 from xlsshare.proof.transformations import StateChange, Transformation
 
@@ -44,42 +44,38 @@ def reset_obligations(
     """
     if not facts.after_reset:
         return
-    physical_registers = _correspondence_after(original, transformations)
-    if physical_registers is None:
+    locations = _correspondence_after(original, transformations)
+    if locations is None:
         yield Obligation(Kind.FIRST_RESET, _FALSE, WHOLE)
         return
-    for sink, claim in FirstReset(original, result, physical_registers, facts).claims():
+    for sink, claim in FirstReset(original, result, locations, facts).claims():
         yield Obligation(Kind.FIRST_RESET, claim, original.graph.sinks.get(sink, WHOLE))
 
 
 def _correspondence_after(
     original: Entity, transformations: Sequence[Transformation]
-) -> dict[Pin, Residence] | None:
+) -> dict[Pin, RegisterLocation] | None:
     """Follow each register to its physical register in the result.
 
     Give None if a liveness bit reads a register that no longer is what it was in the original.
     """
-    physical_registers = {
-        pin: Residence(pin) for pin in state_variables(original) if pin.kind == Register.kind
+    locations = {
+        pin: RegisterLocation(pin) for pin in state_variables(original) if pin.kind == Register.kind
     }
     changed: set[str] = set()
-    for transformation in (
-        transformation
-        for transformation in transformations
-        if isinstance(transformation, StateChange)
-    ):
-        for pin, (physical, live) in physical_registers.items():
-            if moved := transformation.physical_registers.get(physical.name):
-                also = logic_behind(transformation.workspace, moved.live)
+    for change in (each for each in transformations if isinstance(each, StateChange)):
+        for pin, (physical, live) in locations.items():
+            if moved := change.physical_registers.get(physical.name):
+                also = logic_behind(change.workspace, moved.live)
                 if any(node.pin and node.pin.name in changed for node in also):
                     return None
                 both = Circuit()
                 both.all([both.paste(live), both.paste(also)])
-                physical_registers[pin] = Residence(
+                locations[pin] = RegisterLocation(
                     physical._replace(name=moved.register), tuple(both.nodes)
                 )
-        changed.update(transformation.physical_registers)
-    return physical_registers
+        changed.update(change.physical_registers)
+    return locations
 
 
 class FirstReset:
@@ -92,18 +88,14 @@ class FirstReset:
         self,
         original: Entity,
         result: Entity,
-        physical_registers: Mapping[Pin, Residence],
+        locations: Mapping[Pin, RegisterLocation],
         facts: Facts,
         *,
         either_is_source: bool = False,
     ) -> None:
-        """If `either_is_source`, state is exempt only if it is arbitrary in both entities."""
-        self._original, self._result, self._physical_registers, self._facts = (
-            original,
-            result,
-            physical_registers,
-            facts,
-        )
+        """Prepare the claims. If `either_is_source`, only state arbitrary in both is exempt."""
+        self._original, self._result = original, result
+        self._locations, self._facts = locations, facts
         self._either_is_source = either_is_source
         self._variables = state_variables(original)
         self._controller = {test.pin for invariant in facts.after_reset for test in invariant}
@@ -119,17 +111,15 @@ class FirstReset:
         during = _forced_by(self._original, reset) if reset else {}
         before = {reset.pin: reset.level ^ 1} if reset else {}
         earlier, exempt = self._exempt(before, during)
-        arbitrary = self._wholly(earlier)
-        edge = ClockEdge(self._original, self._result, self._physical_registers, during, arbitrary)
-        agreements = list(self._always(edge, exempt))
-        for pin in self._physical_registers:
+        arbitrary = self._whole_registers(earlier)
+        edge = ClockEdge(self._original, self._result, self._locations, during, arbitrary)
+        agreements = list(self._in_every_cycle(edge, exempt))
+        for pin in self._locations:
             agreements += self._of_register(edge, pin, exempt.bits.get(pin, 0), {})
         yield from self._as_claims(edge, agreements)
         if reset:
             needed = _read_by(edge, agreements) | {reset.pin}
-            edge = ClockEdge(
-                self._original, self._result, self._physical_registers, before, arbitrary
-            )
+            edge = ClockEdge(self._original, self._result, self._locations, before, arbitrary)
             yield from self._as_claims(edge, self._before_the_reset(edge, needed, earlier))
 
     def _exempt(
@@ -139,9 +129,7 @@ class FirstReset:
         earlier = self._unwritten(before)
         exempt = earlier & self._unwritten(during) if during else earlier
         reads_before, reads_during, later = (
-            ClockEdge(
-                self._original, self._result, self._physical_registers, fixed, frozenset()
-            ).reads()
+            ClockEdge(self._original, self._result, self._locations, fixed, frozenset()).reads()
             for fixed in (before, during, {})
         )
         outputs = [read for (kind, _), read in later.items() if kind not in _STORAGE]
@@ -150,20 +138,22 @@ class FirstReset:
         while names := reconverging(
             outputs,
             later,
-            self._phase(reads_during, exempt, reads_during.keys()),
-            self._phase(reads_before if during else {}, earlier, later.keys()),
+            self._effect(reads_during, exempt, reads_during.keys()),
+            self._effect(reads_before if during else {}, earlier, later.keys()),
             controller,
         ):
             earlier, exempt = earlier.without(names), exempt.without(names)
         return earlier, exempt
 
-    def _phase(self, reads: Reads, unwritten: Unwritten, live: Set[Name]) -> Phase:
+    def _effect(self, reads: Reads, unwritten: Unwritten, live: Set[Name]) -> EdgeEffect:
+        """Sum up what an edge leaves arbitrary of the `live` state, and what that state reads."""
         memories = {(Memory.kind, name) for name in unwritten.memories}
         some = {pin[:2] for pin, bits in unwritten.bits.items() if bits} | memories
-        whole = {pin[:2] for pin in self._wholly(unwritten)} | memories
-        return Phase(reads, some & live, whole)
+        whole = {pin[:2] for pin in self._whole_registers(unwritten)} | memories
+        return EdgeEffect(reads, some & live, whole)
 
-    def _wholly(self, unwritten: Unwritten) -> frozenset[Pin]:
+    def _whole_registers(self, unwritten: Unwritten) -> frozenset[Pin]:
+        """Return the registers in which every bit may stay unwritten."""
         masks = unwritten.bits.items()
         return frozenset(pin for pin, bits in masks if bits == mask(self._variables[pin].width))
 
@@ -171,14 +161,12 @@ class FirstReset:
         """Find what may stay arbitrary. A register that a fact or a liveness reads never does."""
         controller = [self._variables[pin] for pin in sorted(self._controller)]
         read = {
-            node.pin for _, live in self._physical_registers.values() for node in live
+            node.pin for _, live in self._locations.values() for node in live
         } | self._facts.pins
         data = [
             variable
             for pin, variable in self._variables.items()
-            if pin in self._physical_registers
-            and pin not in read
-            and variable.clock == controller[0].clock
+            if pin in self._locations and pin not in read and variable.clock == controller[0].clock
         ]
         found = unwritten_state(self._original, controller, data, fixed)
         return found & self._unwritten_in_result(fixed) if self._either_is_source else found
@@ -189,9 +177,7 @@ class FirstReset:
         controller = [each for pin, each in variables.items() if pin in self._controller]
         data = [each for pin, each in variables.items() if pin not in self._controller]
         bits, memories = unwritten_state(self._result, controller, data, fixed)
-        at_physical = {
-            pin: bits.get(physical, 0) for pin, (physical, _) in self._physical_registers.items()
-        }
+        at_physical = {pin: bits.get(physical, 0) for pin, (physical, _) in self._locations.items()}
         return Unwritten(at_physical, memories)
 
     def _before_the_reset(
@@ -201,10 +187,10 @@ class FirstReset:
         control = {
             pin: mask(self._variables[pin].width) & ~self._variables[pin].initial.known
             for pin in self._controller
-            if self._physical_registers.get(pin) == Residence(pin)
+            if self._locations.get(pin) == RegisterLocation(pin)
         }
         ignored = {**exempt.bits, **control}
-        agreements = list(self._always(edge, exempt))
+        agreements = list(self._in_every_cycle(edge, exempt))
         # These may not wait for the controller's clock, or the premises rely on them.
         clock = self._variables[min(self._controller)].clock
         pending = needed | {pin for pin, each in self._variables.items() if each.clock != clock}
@@ -215,24 +201,25 @@ class FirstReset:
             done |= pending
             found: list[tuple[Pin, Agreement]] = []
             for pin in sorted(pending):
-                if pin in self._physical_registers and ignored.get(pin) != mask(
-                    self._variables[pin].width
-                ):
+                if pin in self._locations and ignored.get(pin) != mask(self._variables[pin].width):
                     found += self._of_register(edge, pin, ignored.get(pin, 0), control)
                     found += ((pin._replace(role="d"), each) for each in edge.stays_dead(pin))
             agreements += found
             pending = _read_by(edge, found)
         return agreements
 
-    def _always(self, edge: ClockEdge, exempt: Unwritten) -> Iterator[tuple[Pin, Agreement]]:
+    def _in_every_cycle(
+        self, edge: ClockEdge, exempt: Unwritten
+    ) -> Iterator[tuple[Pin, Agreement]]:
         """List what must agree in every cycle: clocks, and what all but registers are given."""
-        for pin in self._physical_registers:
+        for pin in self._locations:
             yield from ((pin._replace(role="clock"), each) for each in edge.timing(pin))
         yield from edge.other_sinks(exempt.memories)
 
     def _of_register(
         self, edge: ClockEdge, pin: Pin, ignored: int, adopted: Mapping[Pin, int]
     ) -> Iterator[tuple[Pin, Agreement]]:
+        """Yield the agreement on a register's next value, unless all its bits are `ignored`."""
         if ignored != mask(self._variables[pin].width):
             yield pin._replace(role="d"), edge.next_value(pin, ignored, adopted)
 
@@ -247,7 +234,7 @@ class FirstReset:
         reset = self._facts.reset
         is_level_allowed = not reset or reset.pin not in self._constrained
         for sink, agreement in agreements:
-            if edge.is_void(agreement) or agreement.ours == agreement.theirs:
+            if edge.is_vacuous(agreement) or agreement.ours == agreement.theirs:
                 continue
             read = edge.pins_behind(*agreement)
             if read and is_level_allowed and read.isdisjoint(self._constrained):
@@ -259,7 +246,7 @@ class FirstReset:
 
 def _read_by(edge: ClockEdge, agreements: list[tuple[Pin, Agreement]]) -> set[Pin]:
     """Find the sources on which the original's side of some agreements depends."""
-    live = (each for _, each in agreements if not edge.is_void(each))
+    live = (each for _, each in agreements if not edge.is_vacuous(each))
     return edge.pins_behind(*(at for each in live for at in (each.when, each.ours)))
 
 

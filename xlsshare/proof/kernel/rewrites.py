@@ -45,7 +45,7 @@ def rewrite_obligations(
 def _is_routing(
     nodes: Sequence[Node], same: int, is_open: Callable[[int], bool], control: Container[int]
 ) -> bool:
-    """Whether truth tables prove that a select equals its replacement."""
+    """Say whether truth tables prove that a select equals its replacement."""
     if nodes[nodes[same].args[0]].op not in CHOICES:
         return False
     return TruthTables(nodes, lambda at: is_open(at) or at in control).prove(same)

@@ -24,33 +24,33 @@ class StateObligations(HidingProof):
     def __init__(self, entity: Entity, change: StateChange, weaken: Weaken | None) -> None:
         super().__init__(entity, change, weaken)
         self._change, self._variables = change, state_variables(entity)
+        self._moves = change.physical_registers  # by the name of each register that takes part
         self._old = {register.name: register for register in entity.each(Register)}
         self._new = {each.name: each for each in entity_after(entity, change).each(Register)}
         self.require_in_workspace([*change.sinks.values(), *change.replaced.values()])
-        self.require_in_workspace(physical.live for physical in change.physical_registers.values())
+        self.require_in_workspace(physical.live for physical in self._moves.values())
 
     def all(self) -> Iterator[Obligation]:
         """Check the transformation's structure, and then give every obligation."""
         change = self._change
         self._require_the_rest_unchanged()
-        for name, physical in change.physical_registers.items():
+        for name, physical in self._moves.items():
             self._require_fit(self._old[name], self._old[physical.register])
             self.visible[self._source(name)] = physical.live
         self._describe_physical_registers()
         yield from self.obligations(self.operands())
         others = (sink for sink in self.entity.sinks if not self._is_rebuilt(sink.pin))
         yield from self.obligations(self.sinks(others))
-        for name in change.physical_registers:
+        for name in self._moves:
             yield from self.obligations(self._keeps_its_value(name))
-        yield from self.substitution(
-            change.replaced, change.sinks, self._source(min(change.physical_registers))
-        )
+        yield from self.substitution(change.replaced, change.sinks, self._source(min(self._moves)))
 
     def _source(self, name: str) -> int:
         return self.entity.graph.sources[Pin(Register.kind, name, "q")]
 
     def _is_rebuilt(self, pin: Pin) -> bool:
-        is_moved = pin.kind == Register.kind and pin.name in self._change.physical_registers
+        """Say whether a sink is the data or the enable of a register that takes part."""
+        is_moved = pin.kind == Register.kind and pin.name in self._moves
         return is_moved and pin.role in ("d", "enable")
 
     # What the induction rests on
@@ -58,23 +58,21 @@ class StateObligations(HidingProof):
     def _require_the_rest_unchanged(self) -> None:
         """Require that only the mapped registers change, and those kept only in their enables."""
         change, graph = self._change, self.entity.graph
-        physical_registers = {physical.register for physical in change.physical_registers.values()}
-        pins = (Pin(Register.kind, name, "q") for name in change.physical_registers)
+        physical_registers = {physical.register for physical in self._moves.values()}
+        pins = (Pin(Register.kind, name, "q") for name in self._moves)
         require(
             bool(physical_registers) and all(pin in graph.sources for pin in pins),
             "moves no register",
         )
         are_unmoved = (
-            name in change.physical_registers and change.physical_registers[name].register == name
+            name in self._moves and self._moves[name].register == name
             for name in physical_registers
         )
         require(
             all(are_unmoved) and physical_registers <= self._new.keys(),
             "has a physical register that moves",
         )
-        gone = {
-            (Register.kind, name) for name in change.physical_registers.keys() - physical_registers
-        }
+        gone = {(Register.kind, name) for name in self._moves.keys() - physical_registers}
         expected = [
             replace(each, has_enable=self._new[each.name].has_enable)
             if isinstance(each, Register) and each.name in physical_registers
@@ -118,7 +116,7 @@ class StateObligations(HidingProof):
     def _describe_physical_registers(self) -> None:
         """Give each physical register the value of the register that is live in it, if any is."""
         circuit, arms = self.circuit, dict[str, list[int]]()
-        for name, (physical, live) in self._change.physical_registers.items():
+        for name, (physical, live) in self._moves.items():
             value, width = self._source(name), self._old[physical].type.width
             if spare := width - circuit.width(value):
                 value = circuit.add(Op.CONCAT, width, value, circuit.anything(spare))
@@ -131,11 +129,8 @@ class StateObligations(HidingProof):
 
     def _keeps_its_value(self, name: str) -> Iterator[Claim]:
         """Claim that a register still live after a change of state is in its physical register."""
-        circuit, sinks, (physical, live) = (
-            self.circuit,
-            self.entity.graph.sinks,
-            self._change.physical_registers[name],
-        )
+        circuit, sinks = self.circuit, self.entity.graph.sinks
+        physical, live = self._moves[name]
         ours, blamed = self._variables[Pin(Register.kind, name, "q")], self._source(name)
         cone = logic_behind(self.nodes, live)
         control = [self._variables.get(node.pin) for node in cone if node.pin]

@@ -16,7 +16,7 @@ from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Pin, verify_nodes
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS
 from xlsshare.ir.paths import dependencies, loops
-from xlsshare.ir.state import state_variables
+from xlsshare.ir.state import next_state_logic, state_variables
 from xlsshare.proof.kernel.obligations import WHOLE, Kind, Obligation, require
 from xlsshare.proof.kernel.structure import keeps_clock_logic
 from xlsshare.proof.kernel.symbolic import Bits, Symbols, constant
@@ -58,7 +58,7 @@ def _require_no_hidden_state(entity: Entity) -> None:
 
 
 def _require_one_clock(result: Entity) -> None:
-    """All state changes on one edge of an input that does nothing else."""
+    """Require that all state changes on one edge of an input that does nothing else."""
     edges, sinks = list(clock_edges(result)), result.graph.sinks
     require(len(edges) == 1, "has two clocks")
     require(all(s.clock.pin in sinks for s in result.sinks if s.clock), "leaves out a clock")
@@ -67,13 +67,13 @@ def _require_one_clock(result: Entity) -> None:
 
 
 def _require_reset_with_no_edge(stepping: Stepping, early: set[Pin]) -> None:
-    """A pulse on an asynchronous reset must at once undo whatever the step has done."""
+    """Require that a pulse on an asynchronous reset at once undoes all that a step has done."""
     undone = {register.pin("q") for register in asynchronous_registers(stepping.entity)}
     require(not undone or undone >= {stepping.counter, *early}, "outlives an asynchronous reset")
 
 
 def _require_same_boundary(original: Entity, stepping: Stepping) -> None:
-    """The result may add state, the handshake, and ways to switch things off, on the same clock."""
+    """Require the original's boundary. The result may add state, enables and the handshake."""
     result = stepping.entity
     names = {element.pin() for element in original.elements}
     kept = [_bare(element) for element in result.elements if element.pin() in names]
@@ -91,7 +91,7 @@ def _require_same_boundary(original: Entity, stepping: Stepping) -> None:
 
 
 def _bare(element: Element) -> Element:
-    """An element without its enable, predicate or synchronous reset."""
+    """Strip an element of its enable, its predicate and any synchronous reset."""
     if isinstance(element, Register):
         reset = element.reset if element.reset and element.reset.asynchronous else None
         return replace(element, has_enable=False, reset=reset)
@@ -104,12 +104,11 @@ class _Cycle:
     """One cycle of an entity, as its sinks and the next values of its state."""
 
     def __init__(self, entity: Entity) -> None:
-        self._circuit, self._roots = Circuit(entity.graph.nodes), dict(entity.graph.sinks)
-        for pin, variable in state_variables(entity).items():
-            self._roots[pin] = variable.next_value(self._circuit, entity.graph.sinks)
+        self._nodes, next_state = next_state_logic(entity)
+        self._roots = {**entity.graph.sinks, **next_state}
 
     def run(self, symbols: Symbols, supply: Callable[[Pin, int], Bits]) -> dict[Pin, Bits]:
-        values = symbols.evaluate(self._circuit.nodes, supply)
+        values = symbols.evaluate(self._nodes, supply)
         return {pin: values[at] for pin, at in self._roots.items()}
 
 
@@ -132,10 +131,11 @@ class _Unrolling:
         self.written_early: set[Pin] = set()
 
     def _held(self, pin: Pin, width: int) -> Bits:
+        """Return the value of a source that stays the same throughout a step."""
         return self._control.get(pin) or self._symbols.named(pin, width)
 
     def _run(self, state: Mapping[Pin, Bits], phase: int | None) -> dict[Pin, Bits]:
-        """One cycle of the result; with no phase, an idle one."""
+        """Simulate one phase of the result, or with no phase an idle cycle. Return its values."""
 
         def supply(pin: Pin, width: int) -> Bits:
             if pin == VALID:
@@ -169,7 +169,7 @@ class _Unrolling:
             require(found[READY] == (1,), "is never ready")
 
     def require_idling(self) -> None:
-        """Between steps nothing changes, whatever the inputs are."""
+        """Require that nothing changes between steps, whatever the inputs are."""
         found = self._run(self._start, None)
         self._require_accesses(found, None)
         self._require_quiet(found)
@@ -177,7 +177,7 @@ class _Unrolling:
             require(found[pin] == self._start[pin], f"changes {pin} while it is idle")
 
     def _require_accesses(self, found: Mapping[Pin, Bits], phase: int | None) -> None:
-        """In its own phase an access has the original's operands. In any other it is off."""
+        """Require each access to have the original's operands in its phase, and else to be off."""
         for name, sinks, _, switch, off in self._accesses:
             if self._stepping.phases[name] == phase:
                 wanted: dict[Pin, Bits] = {switch: (off ^ 1,)} if switch else {}
@@ -188,7 +188,7 @@ class _Unrolling:
                 require(found.get(switch) == (off,), f"repeats {name}")
 
     def _require_quiet(self, found: Mapping[Pin, Bits]) -> None:
-        """Before its last phase, a step is not ready, writes no memory and fails no assertion."""
+        """Require that a cycle is not ready, writes no memory and fails no assertion."""
         masks = [write.mask for write in memory_writes(self._original)]
         require(not any(any(found.get(pin, ())) for pin in (READY, *masks)), "ends a step early")
         asserts = (port.pin() for port in self._original.each(Port) if port.failure)
@@ -196,7 +196,7 @@ class _Unrolling:
 
 
 def _reset_obligation(original: Entity, stepping: Stepping, early: set[Pin]) -> Obligation:
-    """In any phase, a reset ends the step, and does to all state what the original's does.
+    """Claim that a reset, in any phase, ends the step and does what the original's does.
 
     State that a step writes early may already differ from the original's.
     """
@@ -225,9 +225,7 @@ def _reset_obligation(original: Entity, stepping: Stepping, early: set[Pin]) -> 
 
 
 def _pasted(circuit: Circuit, entity: Entity, given: Mapping[Pin, int]) -> dict[Pin, int]:
-    """Copy an entity into a circuit. Gives its sinks, and by their sources its next states."""
-    own, roots = Circuit(entity.graph.nodes), dict(entity.graph.sinks)
-    for pin, variable in state_variables(entity).items():
-        roots[pin] = variable.next_value(own, entity.graph.sinks)
-    image = circuit.paste_all(own.nodes, given)
-    return {pin: image[at] for pin, at in roots.items()}
+    """Copy an entity into a circuit. Return its sinks, and its next states by their sources."""
+    nodes, next_state = next_state_logic(entity)
+    image = circuit.paste_all(nodes, given)
+    return {pin: image[at] for pin, at in {**entity.graph.sinks, **next_state}.items()}

@@ -12,7 +12,7 @@ Clocks = frozenset[Hashable]
 
 
 def structural_fault(original: Entity, result: Entity) -> str | None:
-    """How the structure of `result` is worse than that of `original`, if it is."""
+    """Say how the structure of `result` is worse than that of `original`, or return None."""
     offered = {sink.pin for element in result.elements for sink in element.sinks()}
     needed = {pin for pin in offered if pin in original.graph.sinks or pin.role == "enable"}
     if result.graph.sinks.keys() != needed:
@@ -29,18 +29,18 @@ def structural_fault(original: Entity, result: Entity) -> str | None:
 
 
 def count_crossings(entity: Entity) -> int:
-    """How many pairs of clocks have a path from the first to the second."""
+    """Count the pairs of clocks that have a path from the first to the second."""
     return len(_crossings(entity, {}))
 
 
 def keeps_clock_logic(original: Entity, result: Entity) -> bool:
-    """Whether each sink of `original` that must not glitch has the very same logic in `result`."""
+    """Say whether each sink that must not glitch has the very same logic in `result`."""
     forms: dict[Hashable, int] = {}
     return _clock_logic(original, forms).items() <= _clock_logic(result, forms).items()
 
 
 def _clock_logic(entity: Entity, forms: dict[Hashable, int]) -> dict[Pin, int]:
-    """For each sink that must not glitch, a number that only the very same logic gets."""
+    """Number the logic of each sink that must not glitch. Equal numbers mean equal logic."""
     graph = entity.graph
     roots = {sink.pin: graph.sinks[sink.pin] for sink in entity.sinks if sink.frozen}
     numbers: dict[int, int] = {}
@@ -53,7 +53,7 @@ def _clock_logic(entity: Entity, forms: dict[Hashable, int]) -> dict[Pin, int]:
 
 
 def _loops(entity: Entity) -> list[set[Pin]]:
-    """Each loop, by the sources on it. A design may have false loops through its black boxes."""
+    """List each loop by the sources on it. A design may have false loops through black boxes."""
     nodes = entity.graph.nodes
     return [
         {pin for at in loop if at < len(nodes) and (pin := nodes[at].pin)}
@@ -62,7 +62,7 @@ def _loops(entity: Entity) -> list[set[Pin]]:
 
 
 def _crossings(entity: Entity, forms: dict[Hashable, int]) -> set[tuple[Hashable, Hashable]]:
-    """The pairs of clocks such that state of the second depends on state of the first."""
+    """Find the pairs of clocks such that state of the second depends on state of the first."""
     sampling, launching = _clocks_of_pins(entity, forms)
     if len({*sampling.values(), *Clocks().union(*launching.values())}) < 2:
         return set()
@@ -74,7 +74,7 @@ def _crossings(entity: Entity, forms: dict[Hashable, int]) -> set[tuple[Hashable
 
 
 def clocks_around(entity: Entity) -> list[Clocks]:
-    """For each node, the clocks of the state that it reads or feeds."""
+    """Return, for each node, the clocks of the state that it reads or feeds."""
     graph = entity.graph
     sampling, launching = _clocks_of_pins(entity, {})
     fed = [Clocks()] * len(graph.nodes)
@@ -91,11 +91,11 @@ def clocks_around(entity: Entity) -> list[Clocks]:
 def _clocks_of_pins(
     entity: Entity, forms: dict[Hashable, int]
 ) -> tuple[dict[Pin, Hashable], dict[Pin, Clocks]]:
-    """The clock that samples each sink, and those that change each source."""
+    """Return the clock that samples each sink, and the clocks that change each source."""
     logic = _clock_logic(entity, forms)
 
     def name(clock: Clock) -> Hashable:
-        """A clock is known by its logic and its edge, whatever its node's position."""
+        """Identify a clock by its logic and its edge, whatever its node's position."""
         return logic.get(clock.pin), clock.rising
 
     boxes = {box.pin()[:2] for box in entity.each(Instance) if box.may_take_clocks}
@@ -113,7 +113,7 @@ def _clocks_of_pins(
 
 
 def _clocks_read(entity: Entity, launching: dict[Pin, Clocks]) -> list[Clocks]:
-    """For each node, the clocks of the state that it depends on."""
+    """Return, for each node, the clocks of the state that it depends on."""
     read: list[Clocks] = []
     for node in entity.graph.nodes:
         clocks = launching.get(node.pin, Clocks()) if node.pin else Clocks()
@@ -124,5 +124,5 @@ def _clocks_read(entity: Entity, launching: dict[Pin, Clocks]) -> list[Clocks]:
 
 
 def _union(one: Clocks, other: Clocks) -> Clocks:
-    """The union of two sets. It is the first set itself where it can be, which saves memory."""
+    """Join two sets. Return the first itself where that will do, which saves memory."""
     return one if other <= one else one | other

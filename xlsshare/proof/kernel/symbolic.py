@@ -17,7 +17,7 @@ def constant(value: int, width: int) -> Bits:
 
 
 def number(bits: Bits) -> int | None:
-    """The value of some bits, if all of them are constants."""
+    """Return the value of some bits, or None unless all of them are constants."""
     return int("".join(map(str, reversed(bits))), 2) if max(bits) <= 1 else None
 
 
@@ -29,13 +29,13 @@ class Symbols:
         self._next = 2
 
     def named(self, key: Hashable, width: int) -> Bits:
-        """Unknown bits, which are the same for the same key and width."""
+        """Return unknown bits, which are the same for the same key and width."""
         first = self._first.setdefault((key, width), self._next)
         self._next = max(self._next, first + 2 * width)
         return tuple(range(first, first + 2 * width, 2))
 
     def evaluate(self, nodes: Sequence[Node], supply: Callable[[Pin, int], Bits]) -> list[Bits]:
-        """The bits of each node. `supply` gives those of a source, from its pin and width."""
+        """Return the bits of each node. `supply` gives those of a source, from pin and width."""
         values: list[Bits] = []
         for node in nodes:
             if node.pin:
@@ -45,7 +45,7 @@ class Symbols:
         return values
 
     def _of(self, nodes: Sequence[Node], node: Node, operands: list[Bits]) -> Bits:
-        """The bits of a node that is no source."""
+        """Return the bits of a node that is no source."""
         op, width = node.op, node.width
         match op:
             case Op.CONST:
@@ -71,7 +71,7 @@ class Symbols:
         return self.named((op, *sorted(operands[:free]), *operands[free:]), width)
 
     def _gate(self, op: Op, inputs: Bits) -> int:
-        """One bit of a gate, without the inputs that cannot change it."""
+        """Return one bit of a gate, leaving out the inputs that cannot change it."""
         neutral = int(op is Op.AND)
         live = sorted(bit for bit in inputs if bit != neutral)
         if op is not Op.XOR and neutral ^ 1 in live:
@@ -83,7 +83,7 @@ class Symbols:
         return self.named((op, *live), 1)[0]
 
     def _choice(self, op: Op, operands: list[Bits]) -> Bits | None:
-        """A select bit by bit, without the arms that constants rule out; or a constant index."""
+        """Return the bits of a select, or of an index that is constant; for another, None."""
         if op is Op.INDEX:
             index = number(operands[0])
             return None if index is None else operands[1 + min(index, len(operands) - 2)]
