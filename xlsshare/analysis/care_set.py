@@ -30,7 +30,7 @@ class CareSet:
             return function
         if function not in self._applied:
             bdd, narrowed = self._bdd, function
-            related = (self._by_atom.get(atom, ()) for atom in sorted(bdd.support(function)))
+            related = (self._facts_by_atom.get(atom, ()) for atom in sorted(bdd.support(function)))
             facts = dict.fromkeys(fact for each in related for fact in each)
             for fact in sorted(facts, key=bdd.size)[:_MAX_FACTS_APPLIED]:
                 both = bdd.and_(narrowed, fact)
@@ -40,7 +40,7 @@ class CareSet:
         return self._applied[function]
 
     @cached_property
-    def _by_atom(self) -> dict[Variable, list[Bdd]]:
+    def _facts_by_atom(self) -> dict[Variable, list[Bdd]]:
         decoder = self._decoder
         invariants = (
             each for each in decoder.facts.invariants if each not in decoder.codes.expressed
@@ -102,6 +102,7 @@ def _truth_table(nodes: tuple[Node, ...]) -> list[Bdd]:
 
 
 def _conjuncts(nodes: Sequence[Node], condition: int) -> Iterator[int]:
+    """Split a condition at its top-level ANDs."""
     pending = [condition]
     while pending:
         at = pending.pop()

@@ -41,7 +41,7 @@ class ComparisonFacts:
         return frozenset(base for arg in nodes[at].args for base in bases_of(nodes, arg))
 
     @cached_property
-    def _by_subject(self) -> dict[frozenset[int], list[int]]:
+    def _by_values_read(self) -> dict[frozenset[int], list[int]]:
         found: dict[frozenset[int], list[int]] = {}
         for at, node in enumerate(self._graph.nodes):
             if node.op in COMPARISONS and self._conditions.is_atom(at):
@@ -51,7 +51,7 @@ class ComparisonFacts:
     def _relate(self, at: int) -> Bdd:
         """Build a BDD of what always holds between a comparison and others of the same values."""
         conditions, bdd, facts = self._conditions, self._conditions.bdd, TRUE
-        for other in self._by_subject.get(self._values_read(at), ())[:_MAX_RELATED]:
+        for other in self._by_values_read.get(self._values_read(at), ())[:_MAX_RELATED]:
             if other == at:
                 continue
             pair = (at, other)

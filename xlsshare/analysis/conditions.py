@@ -163,7 +163,7 @@ class Conditions(Decoder):
             return None
         wrong = codes.cases(bdd.and_(off, usual[1]), group, FALSE)
         parts.append((tuple((atom, not sign) for (atom, sign), _, _ in wrong), usual))
-        left = bdd.without(on, bdd.and_(self._product(parts[0][0]), usual[1]))
+        left = bdd.without(on, bdd.and_(self._cube_as_bdd(parts[0][0]), usual[1]))
         for literal, number, rest in codes.cases(left, group, FALSE):
             parts.append(((literal,), self._cover(rest, codes.given(off, group, number))))
         cubes, function = list[Cube](), FALSE
@@ -171,10 +171,10 @@ class Conditions(Decoder):
             if cover is None:
                 return None
             cubes += [(*literals, *cube) for cube in cover[0]]
-            function = bdd.or_(function, bdd.and_(self._product(literals), cover[1]))
+            function = bdd.or_(function, bdd.and_(self._cube_as_bdd(literals), cover[1]))
         return tuple(cubes), function
 
-    def _product(self, cube: Cube) -> Bdd:
+    def _cube_as_bdd(self, cube: Cube) -> Bdd:
         function = TRUE
         for atom, sign in cube:
             restrict = self.bdd.and_ if sign else self.bdd.without

@@ -154,7 +154,9 @@ class Decoder:
 
         if node.op in GATES:
             gate = partial(_CONNECTIVES[node.op], self.bdd)
-            return _Recipe(list(map(same_bit, node.args)), partial(self._reduce, gate), True)
+            return _Recipe(
+                list(map(same_bit, node.args)), partial(self._combine_with_gate, gate), True
+            )
         if node.op is Op.TWO_STATE:
             return _Recipe([same_bit(node.args[0])], lambda functions: functions[0])
         if node.op is Op.SELECT and node.width <= self.max_select_bits:
@@ -185,7 +187,9 @@ class Decoder:
         is_computed = value.op not in WIRING | {Op.SOURCE, Op.SELECT}
         return value.width <= (_MAX_COMPUTED_BITS if is_computed else _MAX_CONTROL_BITS)
 
-    def _reduce(self, gate: Callable[[Bdd, Bdd], Bdd], functions: list[Bdd]) -> Bdd | None:
+    def _combine_with_gate(
+        self, gate: Callable[[Bdd, Bdd], Bdd], functions: list[Bdd]
+    ) -> Bdd | None:
         total = functions[0]
         for function in functions[1:]:
             if self.bdd.size(total := gate(total, function)) > MAX_PARTIAL_SIZE:

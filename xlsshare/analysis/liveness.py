@@ -158,7 +158,7 @@ class Liveness(Visibility):
         if live == self.live[at]:
             return
         self._updates[at] += 1
-        if self._updates[at] > _MAX_UPDATES or self._is_too_intricate(live):
+        if self._updates[at] > _MAX_UPDATES or self._is_too_large_to_track(live):
             live = TRUE
         self.live[at] = live
         needed = self.live_next[at] = self._after(live, None)
@@ -169,7 +169,7 @@ class Liveness(Visibility):
         self._add(sinks[value], bdd.and_(needed, is_written))
         self._add(at, bdd.without(needed, is_written))
 
-    def _is_too_intricate(self, live: Bdd) -> bool:
+    def _is_too_large_to_track(self, live: Bdd) -> bool:
         codes = self.conditions.codes
         group = codes.top_group(live)
         listed = codes.cases(live, group, codes.given(live, group, 0)) if group else iter(())

@@ -41,11 +41,11 @@ class OneHotCodes:
             }
             literals = [(atom, sign) for atom, sign in signs.items() if atom not in self._codes]
             if len(literals) >= _MIN_GROUP_SIZE:
-                self._add(literals, sources[tests[0].pin])
+                self._add_group(literals, sources[tests[0].pin])
                 if len(literals) == len(tests):
                     self.expressed.add(invariant)
 
-    def _add(self, literals: list[Literal], node: int) -> None:
+    def _add_group(self, literals: list[Literal], node: int) -> None:
         bits = range(len(self._groups), len(self._groups) + len(literals).bit_length())
         group = Group(literals, [code_atom(node, bit) for bit in reversed(bits)])
         self._groups |= dict.fromkeys(group.code, group)

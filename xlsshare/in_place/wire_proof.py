@@ -76,16 +76,11 @@ def proved_signals(
 
     before, carried = original.graph, list[Transformation]()
     for transformation in transformations:
-        assert isinstance(transformation, Rewrite | Merge | PortMerge), (
-            "in place, the state never changes"
-        )
+        assert isinstance(transformation, Rewrite | Merge | PortMerge), "state never changes here"
         carrier = _Carrier(before, graph, positions, transformation)
         carried.append(carrier.transformation)
-        before, graph, positions = (
-            transformation.after,
-            carrier.transformation.after,
-            carrier.positions_after,
-        )
+        before, graph = transformation.after, carrier.transformation.after
+        positions = carrier.positions_after
     end = reduce(entity_after, carried, start)
     if not isinstance(Checker(jobs).certify(start, carried, end, facts), Certificate):
         return {}
@@ -132,19 +127,18 @@ class _Carrier:
         self._workspace = (*graph.nodes, *new)
         self._control = frozenset(self._at[at] for at in transformation.control)
         self.positions_after: dict[int, int] = {}
-        self.transformation = (
-            self._rewrite(transformation)
-            if isinstance(transformation, Rewrite)
-            else self._merge(transformation)
-        )
+        if isinstance(transformation, Rewrite):
+            self.transformation = self._rewrite(transformation)
+        else:
+            self.transformation = self._merge(transformation)
 
-    def _rewrite(self, transformation: Rewrite) -> Transformation:
+    def _rewrite(self, rewrite: Rewrite) -> Transformation:
         """Copy the added wiring onto whatever the rewrite puts in place of its operands."""
         at, b = self._at, Builder.resume(self._workspace)
-        copies = {at[old]: at[new] for old, new in transformation.copies.items()}
+        copies = {at[old]: at[new] for old, new in rewrite.copies.items()}
         identities = {
             at[old]: Identity(at[new], frozenset(at[each] for each in opened))
-            for old, (new, opened) in transformation.identities.items()
+            for old, (new, opened) in rewrite.identities.items()
         }
         image = copies | {old: identity.new for old, identity in identities.items()}
         for old, node in enumerate(self._graph.nodes):
@@ -154,54 +148,49 @@ class _Carrier:
         after = self._finish(b.nodes, sinks)
         return Rewrite(after, tuple(b.nodes), copies, identities, self._control)
 
-    def _merge(self, transformation: Merge | PortMerge) -> Transformation:
+    def _merge(self, merge: Merge | PortMerge) -> Transformation:
         """Rebuild the added wiring too, and renumber the rest."""
-        at, b = self._at, Builder.resume(transformation.rebuilt.nodes)
-        image = {at[old]: new for old, new in transformation.rebuilt.image.items()}
+        at, b = self._at, Builder.resume(merge.rebuilt.nodes)
+        image = {at[old]: new for old, new in merge.rebuilt.image.items()}
         sinks = dict(self._graph.sinks)
-        if isinstance(transformation, PortMerge):
+        if isinstance(merge, PortMerge):
             pins = {old: pin for pin, old in self._plain.sources.items()}
-            sinks |= {
-                address_pin(pins[old]): at[new] for old, new in transformation.addresses.items()
-            }
+            sinks |= {address_pin(pins[old]): at[new] for old, new in merge.addresses.items()}
         for old, node in enumerate(self._graph.nodes):
             is_wiring = not node.is_operator and node.pin is None
             if old not in image and is_wiring and all(arg in image for arg in node.args):
                 image[old] = b.copy(node, [image[arg] for arg in node.args])
         after = self._finish(b.nodes, {pin: image[old] for pin, old in sinks.items()})
-        visible = {at[old]: at[bit] for old, bit in self._needed_hints(transformation).items()}
+        visible = {at[old]: at[bit] for old, bit in self._needed_hints(merge).items()}
         common = visible, self._control, Rebuilt(tuple(b.nodes), image)
-        if isinstance(transformation, PortMerge):
+        if isinstance(merge, PortMerge):
             reads = {
                 at[old]: SharedRead(at[shared_port], at[v])
-                for old, (shared_port, v) in transformation.reads.items()
+                for old, (shared_port, v) in merge.reads.items()
             }
-            addresses = {at[old]: at[new] for old, new in transformation.addresses.items()}
+            addresses = {at[old]: at[new] for old, new in merge.addresses.items()}
             return PortMerge(after, self._workspace, reads, addresses, *common)
         replacements = tuple(
             Replacement(at[node], at[unit], tuple(at[each] for each in operands), at[result])
-            for node, unit, operands, result in transformation.replacements
+            for node, unit, operands, result in merge.replacements
         )
         return Merge(after, self._workspace, replacements, *common)
 
-    def _needed_hints(self, transformation: Merge | PortMerge) -> dict[int, int]:
+    def _needed_hints(self, merge: Merge | PortMerge) -> dict[int, int]:
         """Leave out the hints for nodes that no shared unit can disturb.
 
         The checker lets a node with a hint have any value while it is hidden, so it would not
         prove a wire that carries one.
         """
-        if isinstance(transformation, Merge):
-            disturbed = {each.node for each in transformation.replacements}
+        if isinstance(merge, Merge):
+            disturbed = {each.node for each in merge.replacements}
         else:
-            disturbed = set(transformation.reads)
+            disturbed = set(merge.reads)
         for at, node in enumerate(self._plain.nodes):
-            can_hide = (
-                at in transformation.visible
-                and transformation.workspace[transformation.visible[at]] != _ALWAYS
-            )
+            can_hide = at in merge.visible and merge.workspace[merge.visible[at]] != _ALWAYS
             if (can_hide or not node.is_operator) and not disturbed.isdisjoint(node.args):
                 disturbed.add(at)
-        return {at: bit for at, bit in transformation.visible.items() if at in disturbed}
+        return {at: bit for at, bit in merge.visible.items() if at in disturbed}
 
     def _finish(self, nodes: Sequence[Node], sinks: Mapping[Pin, int]) -> Graph:
         """Make the graph after the transformation. Its plain part is in the plain graph's order."""

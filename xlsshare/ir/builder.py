@@ -331,7 +331,7 @@ class Builder:
             shape = Shape(op, width, tuple(map(self.width, args)))
             return self.const(meaning(shape)(*known), width)
         if op in SHIFTS and known[1] is not None:
-            return self._shift_by(op, width, args[0], known[1])
+            return self._shift_by_constant(op, width, args[0], known[1])
         if op in PRODUCTS and 0 in known:
             return self.const(0, width)
         if op is Op.ADD and known[2:] == [0]:
@@ -346,7 +346,7 @@ class Builder:
             args = (args[1], args[0], *args[2:])
         return self._intern(Node(op, width, tuple(args)))
 
-    def _shift_by(self, op: Op, width: int, value: int, amount: int) -> int:
+    def _shift_by_constant(self, op: Op, width: int, value: int, amount: int) -> int:
         have = self.width(value)
         if op is Op.SHL:
             return self.resize(self.concat(self.const(0, min(amount, have)), value), width)

@@ -59,6 +59,7 @@ def cycle_of(entity: Entity) -> Cycle:
 
 
 def _reset_groups(entity: Entity, variables: Mapping[Pin, StateVariable]) -> list[_Group]:
+    """Group the variables that have an asynchronous reset by the signal that resets them."""
     graph, groups = entity.graph, dict[tuple[int, bool], _Group]()
     for pin, variable in variables.items():
         if variable.reset and (key := variable.asynchronous_reset(graph.sinks)):

@@ -134,6 +134,7 @@ def known_bits(runs: Iterable[Run]) -> tuple[int, int]:
 
 
 def low_zeros(runs: Sequence[Run]) -> int:
+    """Count the low bits of a value that are constant 0."""
     first = runs[0]
     if first.base != CONSTANT:
         return 0

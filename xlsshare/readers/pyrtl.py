@@ -191,6 +191,7 @@ class _Lowering:
         return Entity(name, "pyrtl", graph, tuple(elements))
 
     def _name(self, item: Any, stem: str = "state") -> str:
+        """Give an item's name, or a numbered `stem` in place of a name that PyRTL made up."""
         name: str = item.name
         while _is_unnamed(item) and name in self.names | {item.name}:
             name, self.count = f"{stem}{self.count}", self.count + 1

@@ -44,10 +44,10 @@ class _Yosys(NamedTuple):
 
 def yosys_version() -> str:
     """Give the version of the Yosys that synthesizes."""
-    return _choose(prefer_installed=True).version
+    return _choose_yosys(prefer_installed=True).version
 
 
-def _choose(*, prefer_installed: bool) -> _Yosys:
+def _choose_yosys(*, prefer_installed: bool) -> _Yosys:
     is_packaged, program = importlib.util.find_spec("pyosys"), shutil.which("yosys")
     program = program and str(Path(program).absolute())
     if program and (prefer_installed or not is_packaged):
@@ -80,7 +80,7 @@ def run_yosys(
     With `files`, it runs in a temporary folder that holds them.
     The `pyosys` package serves, unless a recent `yosys` on PATH is needed or preferred.
     """
-    command = _choose(prefer_installed=prefer_installed).command
+    command = _choose_yosys(prefer_installed=prefer_installed).command
     texts = {**(files or {}), "script.ys": "\n".join([*script, ""])}
     with scratch_folder() as folder:
         write_files({folder / name: text for name, text in texts.items()})

@@ -155,7 +155,7 @@ class _Definition:
 
     # Typed values
 
-    def _part(self, name: str, whole: Type, index: int) -> str:
+    def _element_of(self, name: str, whole: Type, index: int) -> str:
         element = whole.element(index)[0]
         if whole.kind == "tuple":
             return self._reusable_node(element, "tuple_index", name, f"index={index}")
@@ -163,10 +163,13 @@ class _Definition:
         return self._reusable_node(element, "array_index", name, f"indices=[{position}]")
 
     def _flatten(self, name: str, type_: Type) -> str:
+        """Write a tuple or an array as one bit vector, and give that node's name."""
         if type_.kind == "bits":
             return name
         parts = sorted((*type_.element(k)[1::-1], k) for k in _with_bits(type_))
-        flat = [self._flatten(self._part(name, type_, k), part) for _, part, k in reversed(parts)]
+        flat = [
+            self._flatten(self._element_of(name, type_, k), part) for _, part, k in reversed(parts)
+        ]
         return (
             flat[0] if len(flat) == 1 else self._reusable_node(bits(type_.width), "concat", *flat)
         )
@@ -180,7 +183,7 @@ class _Definition:
             index = next(
                 k for k, (part, _, first) in enumerate(fields) if leaf < first + part.tokens
             )
-            name, (type_, _, first) = self._part(name, type_, index), type_.element(index)
+            name, (type_, _, first) = self._element_of(name, type_, index), type_.element(index)
             leaf -= first
         return name
 

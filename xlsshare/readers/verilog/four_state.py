@@ -71,6 +71,7 @@ class FourStateLogic:
         return any(run.base == self.x for run in runs)
 
     def pack(self, value: FourState) -> list[Run]:
+        """Wrap a value in a source node of its own, unless none of its bits can be x or z."""
         if set(value.unknown) <= {self.zero}:
             return value.runs
         if set(value.floating) == {self.zero}:
@@ -80,6 +81,7 @@ class FourStateLogic:
         return self.b.runs(node)
 
     def unpack(self, runs: list[Run]) -> FourState:
+        """Recover, for each bit of some runs, its value and when it is x or z."""
         unknown: list[int] = []
         floating: list[int] = []
         written = []

@@ -49,6 +49,7 @@ class HiddenDrivers:
         return self._refusals[signal]
 
     def _culprit(self, symbol: Symbol) -> str | None:
+        """Describe the unread code that may drive a symbol. Give None if there is none."""
         module, name = symbol.declaringDefinition, re.escape(symbol.name)
         skipped = "code that synthesis skips (translate_off, or a test of SYNTHESIS)"
         if module is not None:

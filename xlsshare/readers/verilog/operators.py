@@ -72,7 +72,7 @@ def unary(b: Builder, operator: UnaryOperator, x: int) -> int:
 
 
 def binary(b: Builder, operator: BinaryOperator, left: Operand, right: Operand, width: int) -> int:
-    """Build a binary operator other than `==?` and `!=?`.
+    """Build a binary operator other than `==?`, `!=?`, `===` and `!==`.
 
     Only a product takes operands that are narrower than the width at which it works.
     """
@@ -102,10 +102,6 @@ def binary(b: Builder, operator: BinaryOperator, left: Operand, right: Operand, 
             return equal(b, x, y)
         case BinaryOperator.Inequality:
             return b.not_(equal(b, x, y))
-        case BinaryOperator.CaseEquality:
-            return b.two_state(b.eq(x, y))
-        case BinaryOperator.CaseInequality:
-            return b.not_(b.two_state(b.eq(x, y)))
         case BinaryOperator.LessThan:
             return less(b, x, y, signed=signed)
         case BinaryOperator.LessThanEqual:

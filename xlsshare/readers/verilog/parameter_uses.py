@@ -116,10 +116,10 @@ class ParameterUses:
             return Dependence.VALUE
         name = parameter.name
         uses = [each for each in self._names if each.identifier.valueText == name]
-        is_known = is_text(parameter) or self._number(name) is not None
+        is_known = is_text(parameter) or self._small_parameter_value(name) is not None
         if not is_known or len(uses) + 1 != self._mentions[name] or name in self._top.in_paths:
             return Dependence.WIDTH
-        judge = self._of_text if is_text(parameter) else self._of_number
+        judge = self._dependence_of_text if is_text(parameter) else self._dependence_of_number
         return max(map(judge, uses), default=Dependence.VALUE)
 
     # The names in the module
@@ -157,7 +157,7 @@ class ParameterUses:
 
     # Constant arithmetic
 
-    def _number(self, name: str) -> int | None:
+    def _small_parameter_value(self, name: str) -> int | None:
         symbol = self._symbol(name)
         if symbol is None or symbol.kind != SymbolKind.Parameter or not symbol.type.isIntegral:
             return None
@@ -179,7 +179,7 @@ class ParameterUses:
         if expression.kind == K.IntegerLiteralExpression:
             value = int(expression.literal.value)
         elif expression.kind == K.IdentifierName:
-            value, is_wide = self._number(expression.identifier.valueText), False
+            value, is_wide = self._small_parameter_value(expression.identifier.valueText), False
         elif expression.kind in _ARITHMETIC:
             left, right = self._evaluate(expression.left), self._evaluate(expression.right)
             if left and right:
@@ -195,7 +195,7 @@ class ParameterUses:
 
     # What one use takes
 
-    def _of_number(self, use: Syntax) -> Dependence:
+    def _dependence_of_number(self, use: Syntax) -> Dependence:
         whole = use
         while whole.parent.kind in (*_ARITHMETIC, K.ParenthesizedExpression):
             whole = whole.parent
@@ -233,7 +233,7 @@ class ParameterUses:
         is_unsigned = symbol.type.isIntegral and not symbol.type.isSigned
         return Dependence.VALUE if is_unsigned else Dependence.SIGN
 
-    def _of_text(self, use: Syntax) -> Dependence:
+    def _dependence_of_text(self, use: Syntax) -> Dependence:
         reader, compared = use.parent, []
         if reader.kind in _EQUALITIES:
             compared = [reader.left if reader.right is use else reader.right]

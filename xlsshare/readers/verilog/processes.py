@@ -276,14 +276,18 @@ class _ClockedBlock:
             for span in (part for whole in spans for part in _by_word(signal, whole)):
                 present = self._present(signal, span)
                 acting = [
-                    k for k, run in enumerate(alone) if self._next(run, signal, span) != present
+                    k
+                    for k, run in enumerate(alone)
+                    if self._next_value(run, signal, span) != present
                 ]
-                loads = ((resets[k], self._next(overriding[k], signal, span)) for k in acting)
-                on_clock = self._next(state, signal, span)
+                loads = ((resets[k], self._next_value(overriding[k], signal, span)) for k in acting)
+                on_clock = self._next_value(state, signal, span)
                 flip_flop = plain._replace(resets=tuple(loads), on_clock=on_clock)
                 # A register that ignores a reset still holds its value while that reset is active.
                 value = (
-                    self._next(running, signal, span) if len(acting) == len(resets) else on_clock
+                    self._next_value(running, signal, span)
+                    if len(acting) == len(resets)
+                    else on_clock
                 )
                 last = pieces.get(span)[0][1]
                 driver = Driver(signal, span.low, span.width, value, self._place, None, flip_flop)
@@ -292,7 +296,7 @@ class _ClockedBlock:
     def _present(self, signal: Signal, span: Span) -> int:
         return self._b.slice(self._draft.placeholder(signal), span.low, span.width)
 
-    def _next(self, state: _NextState, signal: Signal, span: Span) -> int:
+    def _next_value(self, state: _NextState, signal: Signal, span: Span) -> int:
         found = state[signal].get(span)[0][1] if signal in state else None
         if found is None:
             return self._present(signal, span)

@@ -46,6 +46,7 @@ def _colliding_writes(state: LiveState) -> Iterator[str]:
 def _sampling_races(
     draft: Draft, drivers: DriverMap, linker: Linker, state: LiveState
 ) -> list[str]:
+    """Write a note for each block that samples state which may change in the same instant."""
     samplers, nodes = list(_samplers(linker, state)), linker.b.nodes
     late = {
         clock: _passes_a_nonblocking_assignment(draft, drivers, clock)

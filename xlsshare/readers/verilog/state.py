@@ -307,7 +307,7 @@ class LiveState:
         return made
 
     def _initial(self, signal: Signal, span: Span) -> Initial:
-        """The value of some bits of a signal at time 0. Raises InputError if it is not constant."""
+        """Give some bits of a signal at time 0. Raises InputError if they are not constant."""
         value = known = 0
         for part, node in self._drivers.initial_values(signal, span):
             constant = Initial() if node is None else self._linker.constant(node)

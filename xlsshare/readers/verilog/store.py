@@ -95,7 +95,7 @@ class Store:
     # Reading and writing
 
     def read(self, signal: Signal, span: Span) -> int:
-        """The present value of some bits: what was assigned, and on other paths the old value."""
+        """Read some bits: what was assigned, and on other paths the old value."""
         b, parts = self._b, []
         for piece, content in self.contents(signal, span):
             if content is None and signal.is_static:
@@ -183,7 +183,7 @@ class Store:
     def _columns(
         self, signal: Signal, layers: list[Layer]
     ) -> Iterator[tuple[Span, list[Content | None]]]:
-        """The pieces of a variable that some layer changed, and its content under each layer."""
+        """List the pieces of a variable that some layer changed, with each layer's content."""
         changed = (span for layer in layers for span, _ in layer.get(signal, ()))
         columns = []
         for whole in common_refinement(changed):
@@ -274,7 +274,7 @@ class Store:
         return [*arms, default._replace(assigned=draft.one)] if default else arms
 
     def select_bit(self, arms: list[tuple[int, int]], default: int) -> int:
-        """A select of enable bits. `test ? 1 : 0` is the test, since only an `if` will read it."""
+        """Select among enable bits. `test ? 1 : 0` is the test, since only an `if` reads it."""
         if len(arms) == 1 and (arms[0][1], default) == (self._draft.one, self._draft.zero):
             return arms[0][0]
         return self._b.select(arms, default)

@@ -55,7 +55,7 @@ class Call:
             raise self.source.error(cursor.at - 1, f"{name!r} is not defined before this use")
         return self.scope[name]
 
-    def _whole(self, cursor: Cursor, parse: Callable[[Cursor], T]) -> T:
+    def _parse_whole_item(self, cursor: Cursor, parse: Callable[[Cursor], T]) -> T:
         parsed = parse(cursor)
         if cursor.token not in (",", ")"):
             raise cursor.unexpected("',' or ')'")
@@ -65,7 +65,7 @@ class Call:
         plain = self.statement.arguments.plain
         if count not in (None, len(plain)):
             raise self.error(f"takes {count} operand{'s' * (count != 1)}, not {len(plain)}")
-        return [self._whole(Cursor(self.source, at), self._lookup) for at in plain]
+        return [self._parse_whole_item(Cursor(self.source, at), self._lookup) for at in plain]
 
     def bits(self, value: Value, width: int | None = None) -> int:
         if value.type.kind != "bits" or width not in (None, value.type.width):
@@ -88,7 +88,7 @@ class Call:
 
     def parse(self, key: str, parse: Callable[[Cursor], T]) -> T:
         self._unread.discard(key)
-        return self._whole(keyword(self.source, self.statement, key), parse)
+        return self._parse_whole_item(keyword(self.source, self.statement, key), parse)
 
     def count(self, key: str) -> int:
         return self.parse(key, Cursor.count)
@@ -112,6 +112,7 @@ class Call:
         return tuple((key, self.source.respell(*spans[key])) for key in keys if key in spans)
 
     def finish(self, result: Value) -> Value:
+        """Give the result back, after checking its type and that every keyword was read."""
         if self._unread:
             raise self.error(f"has no keyword {min(self._unread)}=")
         if result.type != self.type:

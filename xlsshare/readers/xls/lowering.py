@@ -308,7 +308,9 @@ class Lowering:
         call.require(not results[0].type.tokens, "cannot make an array of tokens")
         return make_array(b, results)
 
-    def _loop(self, call: Call, trips: int, carry: Value) -> tuple[Definition, Type, list[Value]]:
+    def _loop_parts(
+        self, call: Call, trips: int, carry: Value
+    ) -> tuple[Definition, Type, list[Value]]:
         body = self._callee(call, "body", trips)
         index = body.parameters[0].type if body.parameters else None
         if index is None or index.kind != "bits" or body.returns != carry.type:
@@ -319,7 +321,7 @@ class Lowering:
         """Lower `counted_for`: inline the body once for each trip."""
         (carry,), trips = call.operands(1), call.count("trip_count")
         stride = call.parse("stride", Cursor.number) if call.has("stride") else 1
-        body, index, invariants = self._loop(call, trips, carry)
+        body, index, invariants = self._loop_parts(call, trips, carry)
         for trip in range(trips):
             counter = Value(index, self.builder.const(trip * stride, index.width))
             carry = self._call(call, body, [counter, carry, *invariants], f"[{trip}]")
@@ -331,7 +333,7 @@ class Lowering:
         trips, stride = map(call.bits, controls)
         known = b.constant(trips)
         most = (1 << min(b.width(trips), 64)) - 1 if known is None else known
-        body, index, invariants = self._loop(call, most, carry)
+        body, index, invariants = self._loop_parts(call, most, carry)
         step, counter = b.resize(stride, index.width, signed=True), b.const(0, index.width)
         for trip in range(most):
             # XLS runs until the index equals trips * stride, which a stride of 0 does at once.

@@ -30,7 +30,7 @@ class Places:
     def of(self, statement: Statement, definition: Definition) -> Place:
         """Give the place of a statement. Ask for those of a definition in their order."""
         if statement.at not in self._known:
-            place = self._stated(statement)
+            place = self._from_pos(statement)
             if place is None and self._compiled_from:
                 place = self._borrowed(statement, definition)
             own = self._unique(place) if place else self._source.place(statement.at)
@@ -45,7 +45,7 @@ class Places:
         module, name = mangled.groups()
         return name if f"{module}.x" in self._compiled_from else f"{module}::{name}"
 
-    def _stated(self, statement: Statement) -> Place | None:
+    def _from_pos(self, statement: Statement) -> Place | None:
         found = _POSITION.match(self.pos(statement))
         if not found or int(found[1]) not in self._files:
             return None
@@ -60,7 +60,7 @@ class Places:
             operand = definition.by_name.get(self._source.tokens[at])
             if operand and operand.at in self._known:
                 return self._known[operand.at]
-        return next(filter(None, map(self._stated, definition.body)), None)
+        return next(filter(None, map(self._from_pos, definition.body)), None)
 
     def _unique(self, place: Place) -> Place:
         """Give the place, or the next free column after it if it is taken.

@@ -58,7 +58,7 @@ class ProcLowering:
                 Pin(Effect.kind, f"state_read {name} #0", "result"), type_
             )
             if name not in explicit:
-                self._access(_implied(at, name, "state_read"), name, [], type_)
+                self._state_effect(_implied(at, name, "state_read"), name, [], type_)
         lowering.run(scope)
         for number, element in enumerate(lowering.elements):
             channel = dict(element.attributes).get("channel")
@@ -69,9 +69,9 @@ class ProcLowering:
             if value is None or value.type != type_:
                 raise Cursor(self.source, at).unexpected(f"a node of type {type_} for {name!r}")
             update = _implied(at, f"{name}_next", "next_value")
-            self._access(update, name, [("value", value)], NOTHING)
+            self._state_effect(update, name, [("value", value)], NOTHING)
 
-    def _access(
+    def _state_effect(
         self,
         statement: Statement,
         state: str,
@@ -118,7 +118,7 @@ class ProcLowering:
         state = call.name("state_element")
         type_ = self._state(call, state)
         self.reads[call.statement.name] = state
-        return self._access(call.statement, state, self._predicate(call), type_, call)
+        return self._state_effect(call.statement, state, self._predicate(call), type_, call)
 
     def _next_value(self, call: Call) -> Value:
         """Lower `next_value` to an effect. Either `param=` or `state_element=` names its state."""
@@ -128,7 +128,7 @@ class ProcLowering:
         type_, value = self._state(call, state), call.value("value")
         call.require(value.type == type_, f"gives {value.type} to {state!r}, which is {type_}")
         operands = [("value", value), *self._predicate(call)]
-        return self._access(call.statement, state, operands, NOTHING, call)
+        return self._state_effect(call.statement, state, operands, NOTHING, call)
 
 
 def _implied(at: int, name: str, op: str) -> Statement:

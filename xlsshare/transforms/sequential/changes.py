@@ -94,12 +94,10 @@ class RegisterChanges:
         """Make the transformation, with the liveness and visibility that its proof needs."""
         b, liveness, built = self.b, self.liveness, dict[Bdd, int]()
         b.origin = None
-        physical_registers, replaced = {}, {}
+        holders, replaced = {}, {}
         for at, physical in self._physical_registers.items():
             live = self.conditions.transcribe(b, liveness.live[at], built)
-            physical_registers[self.register(at).name] = PhysicalRegister(
-                self.register(physical).name, live
-            )
+            holders[self.register(at).name] = PhysicalRegister(self.register(physical).name, live)
             if at != physical:
                 replaced[at] = b.slice(physical, 0, b.width(at))
         visible = liveness.hints(b, self._physical_registers, built)
@@ -114,13 +112,5 @@ class RegisterChanges:
         control = frozenset(self.conditions.decoded | self._opened)
         workspace = tuple(b.nodes)
         return StateChange(
-            after,
-            workspace,
-            elements,
-            sinks,
-            physical_registers,
-            replaced,
-            visible,
-            control,
-            rebuilt,
+            after, workspace, elements, sinks, holders, replaced, visible, control, rebuilt
         )

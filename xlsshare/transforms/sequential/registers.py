@@ -66,7 +66,9 @@ def _share(log: TransformLog, context: PassContext) -> tuple[TransformLog, bool]
     changed = canonicalize_within_limit(
         remarked.then(changes.transformation()), context, Level.NESTS
     )
-    return changed or log, bool(changed) and any(len(h.members) == _MAX_MEMBERS for h in allocated)
+    return changed or log, bool(changed) and any(
+        len(each.members) == _MAX_MEMBERS for each in allocated
+    )
 
 
 class _Binder:
@@ -83,9 +85,10 @@ class _Binder:
                     self._selects.setdefault(base, set()).add(at)
 
     def bind(self) -> list[_PhysicalRegister]:
+        """Put each register in the physical register where it saves most, or in a new one."""
         allocated: list[_PhysicalRegister] = []
         for at in sorted(self._changes.sometimes_dead, key=lambda at: -self._changes.b.width(at)):
-            own = self._alone(at)
+            own = self._as_own_register(at)
             near = sorted(range(len(allocated)), key=lambda k: -_affinity(allocated[k], own))[
                 :_MAX_TRIED
             ]
@@ -103,7 +106,7 @@ class _Binder:
                 allocated.append(own)
         return allocated
 
-    def _alone(self, at: int) -> _PhysicalRegister:
+    def _as_own_register(self, at: int) -> _PhysicalRegister:
         liveness, care = self._changes.liveness, self._changes.conditions.care
         writes = {
             value: care.applied(self._bdd.and_(when, liveness.live_next[at]))
@@ -173,10 +176,7 @@ def _connect(changes: RegisterChanges, physical: _PhysicalRegister) -> None:
 
 
 def _remarks(
-    log: TransformLog,
-    changes: RegisterChanges,
-    binder: _Binder,
-    allocated: list[_PhysicalRegister],
+    log: TransformLog, changes: RegisterChanges, binder: _Binder, allocated: list[_PhysicalRegister]
 ) -> dict[str, RegisterRemark]:
     """Update the log's remarks for each register that the analysis looked at."""
     remarks = dict(log.registers)
@@ -195,6 +195,7 @@ def _remarks(
 def _outcomes(
     changes: RegisterChanges, binder: _Binder, allocated: list[_PhysicalRegister]
 ) -> Iterator[tuple[int, str | None, RegisterReason, str]]:
+    """List, for each register, where it now lives and why."""
     liveness = changes.liveness
     for at, why in liveness.pinned.items():
         if liveness.variables[at].pin.kind == "register":
