@@ -2,7 +2,6 @@
 
 import re
 
-from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design
 
 # Kept Verilog modules with what they need, and the channels that join XLS procs.
@@ -11,17 +10,16 @@ _WORD = re.compile(r'//.*|/\*(?s:.*?)\*/|`timescale.*|("(?:\\.|[^"\\\n])*"|\w+|\
 
 
 def different_text(one: Design, other: Design) -> str | None:
-    """Name a definition that both designs have, and that differs in more than its layout."""
+    """Name a definition that both designs have, and that differs in more than its layout.
+
+    A Verilog design must carry the definitions from all of its files.
+    """
     ours, theirs = _definitions(one), _definitions(other)
     return next((name for name in ours if ours[name] != theirs.get(name, ours[name])), None)
 
 
 def _definitions(design: Design) -> dict[str, list[str]]:
     """Give the words of each definition, by its name."""
-    if design.source and any(design.main.each(Instance)):
-        from xlsshare.readers.kept_modules import with_all_definitions  # slow to import
-
-        design = with_all_definitions(design)
     found: dict[str, list[str]] = {}
     for entity in design.entities:
         for role, name, text in (*design.declarations, *entity.declarations):

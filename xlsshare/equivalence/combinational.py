@@ -12,7 +12,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.evaluate import Vectors, evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Graph
-from xlsshare.simulation.stimulus import random_vectors, vector_count
+from xlsshare.simulation.stimulus import random_vectors, source_widths, vector_count
 from xlsshare.support.progress import tracked
 
 
@@ -33,6 +33,7 @@ class Comparison:
 
 
 def worst(found: Iterable[Comparison]) -> Comparison:
+    """Pick the worst outcome: a difference, or else an undecided one."""
     return min(found, key=lambda c: ("different", "undecided", "proved").index(c.verdict))
 
 
@@ -46,11 +47,11 @@ def compare(one: Entity, other: Entity, budget: int) -> Comparison:
 def compare_sides(miter: Miter, one: Entity, budget: int) -> Comparison:
     """Compare the two sides of a miter: on random vectors, and then by the solver."""
     nodes = miter.b.nodes
-    widths = {node.pin: node.width for node in nodes if node.pin}
+    widths = source_widths(nodes)
     count = vector_count(len(nodes))
     if (found := _difference(miter, one, random_vectors(widths, count), count)) is not None:
         return found
-    open_ = []
+    unproved = []
     for name, (left, right) in tracked(miter.pairs.items(), "comparing"):
         if left == right:
             continue
@@ -63,11 +64,11 @@ def compare_sides(miter: Miter, one: Entity, budget: int) -> Comparison:
             if (found := _difference(miter, one, vector, 1)) is None:
                 raise InternalError(f"the solver's counterexample for {name} does not replay")
             return found
-        open_ += [name] * (answer.holds is None)
-    if open_:
-        return Comparison(
-            "undecided", f"no difference was found, and no proof, for {', '.join(open_)}"
-        )
+        if answer.holds is None:
+            unproved.append(name)
+    if unproved:
+        names = ", ".join(unproved)
+        return Comparison("undecided", f"no difference was found, and no proof, for {names}")
     return Comparison("proved")
 
 

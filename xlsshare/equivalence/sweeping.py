@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes
-from xlsshare.ir.excerpt import difference, sameness
 from xlsshare.ir.graph import Graph, Node, Pin, fan_in
 from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, Op
-from xlsshare.simulation.stimulus import random_vectors
+from xlsshare.simulation.stimulus import random_vectors, source_widths
 from xlsshare.solvers import decide
 from xlsshare.solvers.smt import Answer
+from xlsshare.solvers.windows import differing_nodes, equality_claim
 
 LEFT, RIGHT = Pin("side", "left"), Pin("side", "right")
 _QUICK_BUDGET = 3000  # the solver's steps, for an attempt that has another behind it
@@ -22,45 +22,46 @@ _SIGNATURE_VECTORS = 96  # enough that unequal values seldom simulate alike
 
 
 def decide_equality(graph: Graph, budget: int) -> Answer:
-    """Whether the two sinks are always equal, with a counterexample if they are not.
+    """Say whether the sinks LEFT and RIGHT are always equal. If not, give a counterexample.
 
-    A multiplexer in front of a multiplier stalls a solver. So where a quick try fails, each
-    value of the input that steers most becomes a case of its own.
+    It uses SAT sweeping and case splitting. A multiplexer in front of a multiplier stalls a solver,
+    so where a quick try fails, each value of the input that steers most becomes a case of its own.
     """
     pending: list[tuple[Graph, dict[Pin, int]]] = [(graph, {})]
     cases, holds = 1, True
     while pending:
         case, fixed = pending.pop()
-        answer = _whole(case, _QUICK_BUDGET)
+        answer = _ask_solver(case, _QUICK_BUDGET)
         if answer.holds is None:
-            answer = _whole(case := _swept(case), _QUICK_BUDGET)
+            answer = _ask_solver(case := _swept(case), _QUICK_BUDGET)
         if answer.holds is None:
-            pin, width = _control(case)
+            pin, width = _input_to_split_on(case)
             if pin and (cases := cases + (1 << width)) <= _MAX_CASES:
-                pending += [(_given(case, pin, v), fixed | {pin: v}) for v in range(1 << width)]
+                for value in range(1 << width):
+                    pending.append((_with_constant(case, pin, value), fixed | {pin: value}))
                 continue
-            answer = _whole(case, budget)
+            answer = _ask_solver(case, budget)
         if answer.counterexample is not None:
             return Answer(False, {**answer.counterexample, **fixed})
         holds &= bool(answer.holds)
     return Answer(holds or None)
 
 
-def _whole(graph: Graph, budget: int) -> Answer:
-    """Put the whole question to the solver."""
+def _ask_solver(graph: Graph, budget: int) -> Answer:
+    """Put the whole comparison to the solver, unless it has too many products to try."""
     sides = graph.sinks[LEFT], graph.sinks[RIGHT]
     hard = sum(node.op in PRODUCTS or node.op in DIVISIONS for node in graph.nodes)
-    if sides[0] == sides[1] or hard > _MAX_PRODUCTS:
-        return Answer(sides[0] == sides[1] or None)
+    if sides[0] == sides[1]:
+        return Answer(True)
+    if hard > _MAX_PRODUCTS:
+        return Answer(None)
     return decide((*graph.nodes, Node(Op.EQ, 1, sides)), budget)
 
 
 def _swept(graph: Graph) -> Graph:
     """Merge the inner values that simulate alike and prove equal within a small window."""
-    widths = {pin: graph.nodes[at].width for pin, at in graph.sources.items()}
-    values = evaluate_nodes(
-        graph.nodes, random_vectors(widths, _SIGNATURE_VECTORS), _SIGNATURE_VECTORS
-    )
+    vectors = random_vectors(source_widths(graph.nodes), _SIGNATURE_VECTORS)
+    values = evaluate_nodes(graph.nodes, vectors, _SIGNATURE_VECTORS)
     b, image, first = Builder(), dict[int, int](), dict[tuple[int, ...], int]()
     left = fan_in(graph.nodes, [graph.sinks[LEFT]])
     for at in sorted(range(len(graph.nodes)), key=lambda at: at not in left):
@@ -75,12 +76,13 @@ def _swept(graph: Graph) -> Graph:
 
 
 def _equal_nearby(nodes: Sequence[Node], one: int, other: int, most: int) -> bool:
-    opened = difference(nodes, one, other, most)
-    return bool(decide(sameness(nodes, one, other, opened), _QUICK_BUDGET).holds)
+    """Try to prove two values equal, looking into at most `most` nodes behind them."""
+    opened = differing_nodes(nodes, one, other, most)
+    return bool(decide(equality_claim(nodes, one, other, opened), _QUICK_BUDGET).holds)
 
 
-def _control(graph: Graph) -> tuple[Pin | None, int]:
-    """The narrow input that steers the most bits, and its width."""
+def _input_to_split_on(graph: Graph) -> tuple[Pin | None, int]:
+    """Find the narrow input that steers the most bits. Return it and its width."""
     nodes, weights = graph.nodes, Counter[int]()
     for at in reversed(range(len(nodes))):
         op, width, args, _, _ = nodes[at]
@@ -95,8 +97,8 @@ def _control(graph: Graph) -> tuple[Pin | None, int]:
     return (None, 0) if best is None else (nodes[best].pin, nodes[best].width)
 
 
-def _given(graph: Graph, pin: Pin, value: int) -> Graph:
-    """The graph with a constant in place of one source."""
+def _with_constant(graph: Graph, pin: Pin, value: int) -> Graph:
+    """Rebuild the graph with a constant in place of one source."""
     b, image = Builder(), list[int]()
     for node in graph.nodes:
         is_fixed = node.pin == pin

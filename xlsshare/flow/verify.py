@@ -12,6 +12,7 @@ from xlsshare.flow.entity import context_for
 from xlsshare.flow.facts import sequential_facts, with_assumptions
 from xlsshare.flow.options import options_for
 from xlsshare.flow.register_correspondence import find_correspondence
+from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.state import state_variables
@@ -54,13 +55,22 @@ def verify(
                 found = worst(compare(*pair, budget) for pair in pairs)
     except OutOfTimeError:
         return Comparison("undecided", "the time limit was reached")
-    if found and (name := different_text(one, other)):
+    if found and (name := different_text(_with_definitions(one), _with_definitions(other))):
         return Comparison("undecided", f"{name} is not declared alike in both, and is not compared")
     if sequential and not found and (mismatch := _simulated_mismatch(one, other, reset)):
         found = Comparison("different", mismatch)
     return (
         replace(found, detail="; ".join(filter(None, [found.detail, *assumed]))) if found else found
     )
+
+
+def _with_definitions(design: Design) -> Design:
+    """Give a Verilog design the text of the modules that it instantiates, from all its files."""
+    if not (design.source and any(design.main.each(Instance))):
+        return design
+    from xlsshare.readers.kept_modules import with_all_definitions  # slow to import
+
+    return with_all_definitions(design)
 
 
 def _from_reset(
@@ -86,7 +96,10 @@ def _from_reset(
 
 
 def _simulated_mismatch(one: Design, other: Design, reset: str | None) -> str | None:
-    """Random inputs need not keep an assumption, and not every design can be simulated."""
+    """Look for a difference in simulation from reset, where that is possible, and describe it.
+
+    Random inputs need not keep an assumption, and not every design can be simulated.
+    """
     if any(entity.assumptions for entity in one.entities):
         return None
     if has_rst(one.main) != has_rst(other.main):  # PyRTL's simulator has no such port

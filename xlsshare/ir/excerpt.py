@@ -1,10 +1,10 @@
 """A small piece of a graph, numbered on its own, so that like pieces are equal."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from xlsshare.ir.graph import Node, Pin, node_from
-from xlsshare.ir.ops import GATES, WIRING, Op
+from xlsshare.ir.ops import WIRING, Op
 
 
 @cache
@@ -38,30 +38,3 @@ def excerpt(
                 image[at] = len(piece)
                 piece.append(leaf(len(piece), node.width))
     return tuple(piece), image
-
-
-def difference(nodes: Sequence[Node], one: int, other: int, most: int) -> set[int]:
-    """Collect up to `most` nodes in which the logic of two values differs, nearest first.
-
-    Of the nodes that both values read, only wiring and gates are taken.
-    """
-    readers, opened = {one: 1, other: 2}, set[int]()
-
-    def is_wanted(at: int) -> bool:
-        return bool(nodes[at].args) and (
-            readers[at] != 3 or nodes[at].op in WIRING or nodes[at].op in GATES
-        )
-
-    while len(opened) < most and (own := list(filter(is_wanted, readers))):
-        opened.add(at := max(own))
-        by = readers.pop(at)
-        readers |= {arg: readers.get(arg, 0) | by for arg in nodes[at].args}
-    return opened
-
-
-def sameness(
-    nodes: Sequence[Node], one: int, other: int, opened: Container[int]
-) -> tuple[Node, ...]:
-    """Build a small circuit whose last node is 1 if two values are equal. It sees into `opened`."""
-    piece, image = excerpt(nodes, (one, other), opened.__contains__)
-    return *piece, Node(Op.EQ, 1, (image[one], image[other]))

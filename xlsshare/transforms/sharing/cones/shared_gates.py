@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.excerpt import difference, sameness
 from xlsshare.ir.graph import SINK
 from xlsshare.ir.ops import Shape
 from xlsshare.ir.runs import Run
 from xlsshare.ir.wiring import follow
 from xlsshare.proof.transformations import Rewrite
 from xlsshare.solvers import decide
+from xlsshare.solvers.windows import differing_nodes, equality_claim
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.rules import Level
@@ -77,8 +77,8 @@ def _duplicate_gates(analyses: Analyses, context: PassContext) -> Rewrite | None
         for gate, wide, lookalike, readers in _shared_gates(analyses, cluster):
             b.origin = graph.origins[gate]
             copy = _with_operand_replaced(b, gate, wide, lookalike)
-            opened = difference(b.nodes, gate, copy, _MAX_OPENED_NODES)
-            if decide(sameness(b.nodes, gate, copy, opened), _PROOF_BUDGET).holds:
+            opened = differing_nodes(b.nodes, gate, copy, _MAX_OPENED_NODES)
+            if decide(equality_claim(b.nodes, gate, copy, opened), _PROOF_BUDGET).holds:
                 for reader in readers:
                     duplicates.setdefault(reader, {})[gate] = _Duplicate(copy, opened)
 
