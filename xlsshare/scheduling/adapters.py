@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xlsshare.binding.mapper import NodeEquivalenceMapper
+from xlsshare.binding.matching import line_up
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Node, Pin, fan_in
 from xlsshare.ir.ops import GATES, Op, Shape
@@ -105,17 +106,12 @@ def _align(
         firsts = (piece for piece in datapath.binding(task).pieces if piece.offset == 0)
         sources = [datapath.source(task, piece) for piece in firsts]
         # An operand with a new source takes the port of one that is wired alike.
-        looks = [tuple(run[1:] for run in b.runs(operand)) for operand in operands[at]]
-        placed: dict[int, int] = {}  # by port, the number of an operand
-        for keys in (sources, looks):
-            for number, key in enumerate(keys):
-                if number not in placed.values() and key in port_of:
-                    placed.setdefault(port_of[key], number)
-        rest = (number for number in range(len(looks)) if number not in placed.values())
-        order = [placed[port] if port in placed else next(rest) for port in range(len(looks))]
+        wirings = [tuple(run[1:] for run in b.runs(operand)) for operand in operands[at]]
+        keys = [*enumerate(sources), *enumerate(wirings)]
+        order = line_up(len(wirings), ((port_of[key], k) for k, key in keys if key in port_of))
         for port, number in enumerate(order):
             port_of.setdefault(sources[number], port)
-            port_of.setdefault(looks[number], port)
+            port_of.setdefault(wirings[number], port)
         operands[at] = [operands[at][number] for number in order]
 
 

@@ -12,7 +12,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS
 from xlsshare.scheduling.adapters import Adapted, adapted
-from xlsshare.scheduling.binding import bound
+from xlsshare.scheduling.binding import bind
 from xlsshare.scheduling.boundary import Hardware, hardware
 from xlsshare.scheduling.clocking import Clocked
 from xlsshare.scheduling.datapath import Datapath
@@ -170,7 +170,7 @@ class Search:
         found, least = [], inf
         for _, form, guess, log, problem in self._guesses(phases):
             if problem.least_area <= to_beat:
-                datapath = bound(problem, guess)
+                datapath = bind(problem, guess)
                 least = min(least, datapath.cost())
                 if datapath.cost() > _MARGIN_FOR_BINDINGS * least:
                     continue

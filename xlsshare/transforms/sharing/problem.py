@@ -5,7 +5,6 @@ repeats itself give equal problems, and are solved once. Its operators are calle
 set of members is an integer with one bit for each.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, combinations
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.mux_uses import MuxUse
+from xlsshare.binding.colours import neighbour_colours
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import SINK, Node, Origin
 from xlsshare.ir.ops import COMPARISONS, PRODUCTS, SUMS, Op, commuting
@@ -212,33 +212,29 @@ def _canonical_order(
 ) -> tuple[list[int], dict[int, list[int]]]:
     """Order the operators, and the operands that commute, whatever their positions in the graph.
 
-    This is colour refinement. A value's colour is a hash of the colours of the operators that read
-    it, and an operator's colour is a hash of its shape and its operands' colours.
+    Colours are refined in turns: an operator's from its shape and its operands, and an operand's
+    from the operators that read it.
     """
     nodes = analyses.graph.nodes
     runs = {arg: runs_of(nodes, arg) for at in operators for arg in nodes[at].args}
-    colours = defaultdict[int, int](int, {CONSTANT: -1})
-    operands: dict[int, list[int]] = {}
-    sort_keys, codes = {}, {at: nodes[at].op.value for at in operators}
-    for rounds_left in reversed(range(_REFINEMENT_ROUNDS)):
-        coloured = {
-            arg: [(colours[run.base], *run[1:]) for run in own] for arg, own in runs.items()
-        }
-        colours = defaultdict(int, {CONSTANT: -1})
+    free = {at: commuting(nodes[at].op, len(nodes[at].args)) for at in operators}
+    readers: dict[int, list[tuple[int, int]]] = {}
+    for at in operators:
+        for port, arg in enumerate(nodes[at].args):
+            role = max(port, free[at] - 1)  # operands that commute all have one role
+            for run in runs[arg]:
+                readers.setdefault(run.base, []).append((at, role))
+    colours, operands, sort_keys = dict.fromkeys(readers, 0), {}, {}
+    for _ in range(_REFINEMENT_ROUNDS):
+        colours[CONSTANT], operator_colours = -1, {}
+        coloured = {arg: [(colours[run.base], *run[1:]) for run in runs[arg]] for arg in runs}
         for at in operators:
             op, width, args, _, _ = nodes[at]
-            free = commuting(op, len(args))
-            operands[at] = [*sorted(args[:free], key=coloured.__getitem__), *args[free:]]
+            operands[at] = [*sorted(args[: free[at]], key=coloured.__getitem__), *args[free[at] :]]
             described = [coloured[arg] for arg in operands[at]]
-            sort_keys[at] = codes[at], width, described, at in analyses.mux_uses
-            if rounds_left == 0:
-                continue
-            colour = hash((codes[at], width, *chain.from_iterable(described)))
-            for position, arg in enumerate(args):
-                role = max(position, free - 1)  # operands that commute all have one role
-                for run in runs[arg]:
-                    if run.base != CONSTANT:
-                        colours[run.base] += hash((colour, role)) % (1 << 32)
+            sort_keys[at] = op.value, width, described, at in analyses.mux_uses
+            operator_colours[at] = hash((op.value, width, *chain.from_iterable(described)))
+        colours = neighbour_colours(operator_colours, readers)
     return sorted(operators, key=sort_keys.__getitem__), operands
 
 

@@ -13,7 +13,7 @@ from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.sharing.applying import apply_proposals, fresh_origins
-from xlsshare.transforms.sharing.cones.matching import Matching, signatures
+from xlsshare.transforms.sharing.cones.matching import ConeMatcher, cone_colours
 from xlsshare.transforms.sharing.cones.minimum_cut import MergedPair, choose_pairs
 from xlsshare.transforms.sharing.cones.sides import (
     MIN_DEPTH,
@@ -69,11 +69,11 @@ def _find_cones(analyses: Analyses, context: PassContext) -> Iterator[_Cone]:
     """
     depths = conditional_depths(analyses, context.blocklist.blocked_from(CONE))
     for cluster in deep_clusters(analyses, depths):
-        hashes, found = signatures(analyses, cluster), []
-        for separator, left, right in find_sides(analyses, cluster, depths)[
-            : context.effort.separators
-        ]:
-            pairs, saving = choose_pairs(analyses, Matching(analyses, left, right, hashes).pairs)
+        colours, found = cone_colours(analyses, cluster), []
+        sides = find_sides(analyses, cluster, depths)
+        for separator, left, right in sides[: context.effort.separators]:
+            matched = ConeMatcher(analyses, left, right, colours).pairs
+            pairs, saving = choose_pairs(analyses, matched)
             if len(pairs) >= MIN_DEPTH:
                 found.append(_Cone(separator, pairs, saving, len(left) + len(right)))
         if found:

@@ -6,13 +6,15 @@ closure problem, which a minimum cut solves.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
+from xlsshare.binding.matching import line_up
 from xlsshare.ir.ops import commuting
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.transforms.sharing.cones.matching import differing_runs
+from xlsshare.ir.wiring import columns, runs_of
 from xlsshare.transforms.sharing.cones.sides import MIN_DEPTH
 
 _ESTIMATE_ERROR = 0.05  # of an operator's area: merging must save more than this to count
@@ -78,7 +80,7 @@ def _multiplexer_prices(
     needed_by: dict[tuple[Run, Run], set[int]] = {}
     for left, right_operands in operands.items():
         for ours, theirs in zip(analyses.graph.nodes[left].args, right_operands, strict=True):
-            for x, y in differing_runs(analyses, ours, theirs):
+            for x, y in _differing_runs(analyses, ours, theirs):
                 if x.inverted:  # one multiplexer serves a pair of bits and their inverses
                     x, y = x.invert(), y.invert()
                 for bit in range(x.width):
@@ -102,14 +104,21 @@ def _lined_up_operands(analyses: Analyses, pairs: Mapping[int, int], left: int) 
         one, other = ours[positions[0]], theirs[positions[1]]
         if nodes[one].width != nodes[other].width:
             return _UNLIKE_WIDTHS
-        runs = differing_runs(analyses, one, other)
+        runs = _differing_runs(analyses, one, other)
         return sum(x.width for x, y in runs if not _become_one(pairs, x, y))
 
-    facing: dict[int, int] = {}
-    for i, j in sorted(((i, j) for i in range(free) for j in range(free)), key=multiplexer_bits):
-        if i not in facing and j not in facing.values():
-            facing[i] = j
-    return [theirs[facing.get(position, position)] for position in range(len(theirs))]
+    order = line_up(free, sorted(product(range(free), range(free)), key=multiplexer_bits))
+    return [*(theirs[number] for number in order), *theirs[free:]]
+
+
+def _differing_runs(analyses: Analyses, one: int, other: int) -> Iterator[tuple[Run, Run]]:
+    """Yield the columns of bits in which two values differ, and so need a multiplexer."""
+    if one == other:
+        return
+    nodes = analyses.graph.nodes
+    for _, _, (left, right) in columns([runs_of(nodes, one), runs_of(nodes, other)]):
+        if left and right and left != right:
+            yield left, right
 
 
 def _become_one(pairs: Mapping[int, int], x: Run, y: Run) -> bool:
