@@ -8,12 +8,13 @@ from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.demand import demanded_bits
 from xlsshare.ir.design import Entity
-from xlsshare.ir.ops import Op
+from xlsshare.ir.ops import CHOICES, Op
 from xlsshare.proof.transformations import Merge, Rewrite
 from xlsshare.support.deadline import OutOfTimeError
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize.rules import RULES, Level, Rule, Site
 from xlsshare.transforms.canonicalize.selects import SelectSimplifier
+from xlsshare.transforms.canonicalize.settled import Declined, declined_in, settled_in
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.rewriting import rewrite
@@ -64,9 +65,10 @@ def canonicalize(
     # A fold makes no dead arms, so right after one the costly search for them is left out.
     follows_a_fold = bool(log.entries) and isinstance(log.entries[-1].transformation, Merge)
     with context.timer("normalize"), suppress(OutOfTimeError):
+        declined: Declined = {}
         for _ in range(_MAX_SWEEPS):
-            transformation = _sweep(
-                log.entity, context, level, rules, find_dead_arms=not follows_a_fold
+            transformation, declined = _sweep(
+                log.entity, context, level, rules, declined, find_dead_arms=not follows_a_fold
             )
             if transformation is None:
                 break
@@ -79,10 +81,14 @@ def _sweep(
     context: PassContext,
     level: Level,
     rules: Sequence[Rule],
+    declined: Declined,
     *,
     find_dead_arms: bool,
-) -> Rewrite | None:
-    """Offer each operator to the rules once, operands first."""
+) -> tuple[Rewrite | None, Declined]:
+    """Offer the operators to the rules once, operands first. Also return those left alone.
+
+    One that the last sweep `declined` is offered only if something around it has changed.
+    """
     graph, protected = entity.graph, context.protected_nodes(entity)
     b = Builder.resume(graph.nodes, graph.origins)
     conditions = Conditions(b.nodes, context.manager.bdd, context.facts)
@@ -94,13 +100,19 @@ def _sweep(
         find_dead_arms=find_dead_arms,
         flatten=level >= Level.NESTS,
     )
-    site = Site(b, graph, context.model, conditions, selects, demanded_bits(graph, protected))
+    demand = demanded_bits(graph, protected)
+    site = Site(b, graph, context.model, conditions, selects, demand)
+    settled = settled_in(graph, demand, declined)
     by_op = {op: [r for r in rules if op in r.ops and r.level <= level] for op in Op}
 
     behind_facts = context.logic_behind_facts(entity)
 
     def first_offer(old: int, node: int) -> int | None:
         if old in protected or _is_one_bit_and(b, node):
+            return None
+        if old == node and old in settled:
+            if graph.nodes[old].op in CHOICES and level >= Level.SELECTS:
+                selects.pass_over(old)
             return None
         site.old, site.node = old, node
         for rule in by_op[b.nodes[node].op]:
@@ -110,7 +122,8 @@ def _sweep(
                 return offer
         return None
 
-    return rewrite(graph, b, first_offer, conditions.decoded)
+    transformation = rewrite(graph, b, first_offer, conditions.decoded)
+    return transformation, declined_in(graph, demand, transformation) if transformation else {}
 
 
 def _is_one_bit_and(b: Builder, at: int) -> bool:

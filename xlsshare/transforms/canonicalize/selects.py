@@ -53,18 +53,30 @@ class SelectSimplifier:
         node = self._b.nodes[at]
         if self._count_table_entries(at) >= _MIN_TABLE_ENTRIES:
             return None
-        tests = self._graph.nodes[old].tests
-        if old in self._resets or any(self._may_be_x[test] for test in tests):
+        if self._keeps_its_tests(old):
             return self._with_its_own_tests(node)
         nested = self._nested.pop(old, [])
         if nested or self._find_dead_arms or self._has_repeats(node):
             offer = self._with_new_tests(node, nested)
             if offer is not None:
                 return offer
+        self._offer_to_readers(old, at)
+        return None
+
+    def pass_over(self, at: int) -> None:
+        """Take note of a select that is known to stay as it is, for the selects that read it."""
+        if self._count_table_entries(at) < _MIN_TABLE_ENTRIES and not self._keeps_its_tests(at):
+            self._offer_to_readers(at, at)
+
+    def _keeps_its_tests(self, old: int) -> bool:
+        tests = self._graph.nodes[old].tests
+        return old in self._resets or any(self._may_be_x[test] for test in tests)
+
+    def _offer_to_readers(self, old: int, at: int) -> None:
+        """Let the selects that read this one flatten it into themselves."""
         if self._flatten and self._is_read_once(old):
             for reader in self._graph.readers[old]:
                 self._nested.setdefault(reader, []).append(at)
-        return None
 
     def _count_table_entries(self, at: int) -> int:
         """Count the constants that a table of selects chooses among. Give 0 if it is no table.

@@ -78,6 +78,9 @@ def _common_size(b: Builder, values: tuple[int, ...], *, signed: bool) -> int:
 
 def _narrowest(b: Builder, values: tuple[int, ...]) -> _Extension:
     """Find the fewest bits from which all these values are extended. Unsigned wins a tie."""
+    for value in values:
+        if b.nodes[value].op not in _MAY_BE_AN_EXTENSION:
+            return _Extension(b.width(value), signed=False)
     return min(_Extension(_common_size(b, values, signed=s), s) for s in (False, True))
 
 
@@ -233,6 +236,8 @@ def _narrow_shift(b: Builder, node: Node) -> int | None:
 
 def _narrow_choice(b: Builder, node: Node) -> int | None:
     """Move extension that every arm has behind the select."""
+    if any(b.nodes[value].op not in _MAY_BE_AN_EXTENSION for value in node.choices):
+        return None
     # One full-width arm of each kind is enough, and a table soon has those.
     if all(
         any(b.significant(v, signed=s) == node.width for v in node.choices) for s in (False, True)
