@@ -26,6 +26,7 @@ _MAX_CONTROL_BITS = 8  # of a select, or of a value that is compared with one co
 _MAX_COMPUTED_BITS = 3  # of such a value, if it comes out of arithmetic
 _MAX_TABLE_INPUTS, _MAX_TABLE_OUTPUTS = 6, 4  # of any other operator: it is decoded by truth table
 _CONNECTIVES = {Op.AND: Diagrams.and_, Op.OR: Diagrams.or_, Op.XOR: Diagrams.xor}
+_PRODUCTS_OF_BITS = frozenset({Op.AND, Op.OR, Op.EQ})
 
 Bit = tuple[int, int]  # a node that is not wiring, and the number of one of its bits
 
@@ -65,6 +66,8 @@ class Decoder:
 
     def of(self, value: int, index: int = 0) -> Bdd:
         """Give one bit of any value as a BDD over atoms."""
+        if known := self._known.get((value, index)):
+            return known.function
         return self.of_run(bit_of(self.nodes, value, index))
 
     def of_run(self, run: Run) -> Bdd:
@@ -105,6 +108,10 @@ class Decoder:
                 self._make_atom(bit)
                 continue
             if bit not in recipes:
+                if level <= _MAX_DECODER_DEPTH and (product := self._product_of_sources(bit[0])):
+                    self._known[bit] = _Meaning(product, 1)
+                    self.decoded.add(bit[0])
+                    continue
                 recipes[bit] = self._recipe(*bit) if level <= _MAX_DECODER_DEPTH else None
             recipe = recipes[bit]
             runs = recipe.inputs if recipe else []
@@ -119,6 +126,33 @@ class Decoder:
             else:
                 self._known[bit] = _Meaning(function, depth)
                 self.decoded.add(bit[0])
+
+    def _product_of_sources(self, at: int) -> Bdd | None:
+        """Decode the commonest operators at once: an AND, an OR or an equality of source bits.
+
+        Gives None for any other, which needs a recipe.
+        """
+        nodes = self.nodes
+        op, width, args, _, _ = nodes[at]
+        if width > 1 or op not in _PRODUCTS_OF_BITS or self.facts:
+            return None
+        if op is Op.EQ:
+            value, number = sorted(args, key=lambda arg: nodes[arg].op is Op.CONST)
+            if not self._is_decodable(nodes[at]):
+                return None
+            runs, wanted = runs_of(nodes, value), nodes[number].value
+        else:  # an OR is 0 if all its operands are
+            runs, wanted = [bit_of(nodes, arg, 0) for arg in args], -(op is Op.AND)
+        literals, count = {}, 0
+        for base, start, size, step, inverted in runs:
+            if base == CONSTANT or not nodes[base].pin:
+                return None
+            for k in range(size):
+                literals[atom_of(base, start + k * step)] = bool(wanted >> count & 1) != inverted
+                count += 1
+        if len(literals) < count or count > _MAX_UNRELATED_BITS:
+            return None
+        return self.bdd.product(literals, inverted=op is Op.OR)
 
     def _combined(self, recipe: _Recipe, depth: int) -> Bdd | None:
         """Combine the BDDs of a recipe's inputs. Give None if they are too deep or too large."""

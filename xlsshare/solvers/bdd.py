@@ -3,7 +3,7 @@
 Larger variables lie nearer the root. Callers keep functions small, which bounds the recursion.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import reduce
 from typing import NewType
 
@@ -55,6 +55,14 @@ class Diagrams:
 
     def variable(self, variable: Variable) -> Bdd:
         return self._node(variable, FALSE, TRUE)
+
+    def product(self, literals: Mapping[Variable, bool], *, inverted: bool = False) -> Bdd:
+        """Return the AND of some literals, or its inverse. This is quicker than `and_`."""
+        function, otherwise = (FALSE, TRUE) if inverted else (TRUE, FALSE)
+        for variable in sorted(literals):
+            low, high = (otherwise, function) if literals[variable] else (function, otherwise)
+            function = self._node(variable, low, high)
+        return function
 
     def cofactors(self, f: Bdd, variable: Variable) -> tuple[Bdd, Bdd]:
         """Return `f` with the variable at 0, and at 1. No variable of `f` may be larger."""

@@ -29,11 +29,15 @@ _ROLES = {
 _SINK_ROLES = {"": "value", "d": "next"}
 _STEERING = re.compile(r"_in\d+$")
 _MAX_CONDITION_LENGTH = 40  # characters; a longer condition makes a name harder to read
-_WORDS = (  # for the symbols of a condition, in the order in which they are replaced
-    (r"!\((\S+) inside", r"\1 is none of"), ("inside|==", "is"), ("!=", "is not"), (",", " or"),
-    ("&&", "and"), (r"\|\|", "or"), ("!", "not "), ("<", "below"), (">=", "not below"),
-    (r"\[(\d+)\]", r" bit\1"), (r"\[(\d+):(\d+)\]", r" \1to\2"), ("~", "not "),
-)  # fmt: skip
+_WORDS = {  # for the symbols of a condition; a longer one comes before its prefix
+    "inside": "is", "==": "is", "!=": "is not", ",": " or", "&&": "and", "||": "or", "!": "not ",
+    "<": "below", ">=": "not below", "~": "not ",
+}  # fmt: skip
+_SYMBOL = re.compile(
+    r"!\((?P<excluded>\S+) inside|\[(?P<high>\d+)(?::(?P<low>\d+))?\]|"
+    + "|".join(map(re.escape, _WORDS))
+)
+_NOT_A_WORD = re.compile(r"\W+")
 
 
 def labelled(entity: Entity, *, words_conditions: bool = True) -> Entity:
@@ -117,9 +121,17 @@ def _condition_names(entity: Entity, names: Mapping[int, str]) -> Iterator[tuple
         if read and all(names.get(base) == graph.name(base) for base in read):
             text = wording.expression(function)
             if text and len(text) <= _MAX_CONDITION_LENGTH:
-                for symbol, word in _WORDS:
-                    text = re.sub(symbol, word, text)
-                yield at, re.sub(r"\W+", "_", text).strip("_")
+                words = _SYMBOL.sub(_in_words, text)
+                yield at, _NOT_A_WORD.sub("_", words).strip("_")
+
+
+def _in_words(symbol: re.Match[str]) -> str:
+    """Spell a symbol of a condition, or the select of some bits."""
+    if symbol["excluded"]:
+        return f"{_SYMBOL.sub(_in_words, symbol['excluded'])} is none of"
+    if symbol["high"]:
+        return f" {symbol['high']}to{symbol['low']}" if symbol["low"] else f" bit{symbol['high']}"
+    return _WORDS[symbol[0]]
 
 
 def _derived_name(whole: str, node: Node) -> str:

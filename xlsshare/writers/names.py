@@ -9,6 +9,9 @@ from xlsshare.ir.graph import Graph
 _MAX_LENGTH = 48  # of a name; a path through many instances keeps its end
 # In a comment, these words begin an order to some tool.
 _PRAGMA = re.compile(r"\b(synopsys|synthesis|pragma|verilator|cadence)\b", re.IGNORECASE)
+_UNSAFE_IN_A_COMMENT = re.compile(r"[^ -~]|[\\`]")
+_SEPARATORS = re.compile(r"[^A-Za-z0-9]+")
+_PORT_OF_A_UNIT = re.compile(r"_in\d+$")
 
 
 class Names:
@@ -40,7 +43,7 @@ class Names:
 
 
 def _stem(hint: str) -> str:
-    stem = re.sub(r"[^A-Za-z0-9]+", "_", hint)[-_MAX_LENGTH:].strip("_")
+    stem = _SEPARATORS.sub("_", hint)[-_MAX_LENGTH:].strip("_")
     return stem if stem[:1].isalpha() else f"n{stem}"
 
 
@@ -57,12 +60,12 @@ class Comments:
             yield from self._lines(unit)
 
     def before(self, at: int) -> Iterator[str]:
-        unit = re.sub(r"_in\d+$", "", self._graph.name(at))
+        unit = _PORT_OF_A_UNIT.sub("", self._graph.name(at))
         if unit in self._waiting:
             yield from self._lines(unit)
 
     def _lines(self, unit: str) -> Iterator[str]:
         yield ""
         for line in self._waiting.pop(unit):
-            plain = "".join(c if " " <= c <= "~" and c not in "\\`" else "?" for c in line)
-            yield self._mark + " " + _PRAGMA.sub(r"\1_", plain)
+            plain = _UNSAFE_IN_A_COMMENT.sub("?", line)
+            yield self._mark + " " + _PRAGMA.sub(lambda word: f"{word[0]}_", plain)
