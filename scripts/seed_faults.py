@@ -100,13 +100,22 @@ FAULTS = [
     ),
     Fault(
         "a wrong cache entry is trusted",
-        "tests/test_explore.py",
-        [Edit("exploration/sweep.py", "if cached and _proves(design, cached):", "if cached:")],
+        "tests/test_cache.py",
+        [Edit("flow/cache/replay.py", "if not isinstance(answer, Certificate):", "if False:")],
+    ),
+    Fault(
+        "a cache entry may change state unasked",
+        "tests/test_cache.py",
+        [Edit("flow/cache/replay.py", "and not options.sequential:", "and False:")],
     ),
     Fault(
         "a wrong cache entry is written",
-        "tests/test_explore.py",
-        [Edit("exploration/encoding.py", "node.width, node.args,", "node.width, node.args[::-1],")],
+        "tests/test_cache.py",
+        [
+            Edit(
+                "flow/cache/encoding.py", "[op.value, width, args,", "[op.value, width, args[::-1],"
+            )
+        ],
     ),
     Fault(
         "a wrong constant fold",

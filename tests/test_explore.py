@@ -11,13 +11,9 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-import pytest
-
 import xlsshare
 from tests.support import tools
 from tests.test_mappings import ParityOfAnyWidth
-from xlsshare.exploration.cache import Cache
-from xlsshare.ir.graph import Pin
 
 LATE = tools.ROOT / "tests" / "traps" / "late_selector.v"
 MUL = tools.NETLISTS / "rv32m_mul.ir"
@@ -81,28 +77,9 @@ def test_a_damaged_or_missing_entry_is_redone(tmp_path):
     first = xlsshare.explore(design := pair(tmp_path, "d"), tmp_path / "one", **settings)
     cut, changed, lost, _ = (tmp_path / "cache").iterdir()
     cut.write_bytes(cut.read_bytes()[:-20])
-    changed.write_text(changed.read_text().replace(", 12, ", ", 11, "))
+    changed.write_text(changed.read_text().replace(",12,", ",11,"))
     lost.unlink()
     assert xlsshare.explore(design, tmp_path / "two", **settings) == replace(first, solved=3)
-
-
-@pytest.mark.parametrize("forged", ["result", "result and transformations", "no transformations"])
-def test_a_wrong_entry_with_a_good_checksum_is_redone(forged, tmp_path):
-    settings = {"max_delays": [2], "cache": tmp_path / "cache", "jobs": 1}
-    first = xlsshare.explore(design := pair(tmp_path, "d"), tmp_path / "one", **settings)
-    path = min((tmp_path / "cache").iterdir())
-    cache = Cache(path.parent)
-    entry = cache.get(path.stem)
-    (graph,), ((*earlier, last),) = entry.graphs, entry.transformations
-    wrong = replace(graph, sinks=dict.fromkeys(graph.sinks, graph.sources[Pin("input", "a")]))
-    transformations = {
-        "result": entry.transformations,
-        "result and transformations": [[*earlier, replace(last, after=wrong)]],
-        "no transformations": [[]],
-    }
-    cache.put(path.stem, entry._replace(graphs=[wrong], transformations=transformations[forged]))
-    assert xlsshare.explore(design, tmp_path / "two", **settings) == replace(first, solved=1)
-    assert cache.get(path.stem) == entry
 
 
 def test_two_sweeps_at_once(tmp_path):

@@ -1,4 +1,4 @@
-"""`explore` with workers that are late, absent, killed or of another version, and a bad cache."""
+"""`explore` with workers that are late, absent, killed or of another version."""
 
 import json
 import multiprocessing
@@ -18,7 +18,7 @@ import xlsshare
 from tests.support import tools
 from tests.test_explore import pair
 from tests.test_mappings import ParityOfAnyWidth
-from xlsshare.exploration import cache, executors
+from xlsshare.exploration import executors
 from xlsshare.support import deadline
 from xlsshare.support.workers import can_fork
 
@@ -148,53 +148,8 @@ def test_a_killed_worker_fails_only_its_design(tmp_path):
     assert [point.design for point in found.points] == [str(wire)]
 
 
-def with_a_good_checksum(change):
-    def damage(path):
-        stored = json.loads(path.read_text().partition("\n")[2])
-        change(stored)
-        body = json.dumps(stored)
-        path.write_text(f"{cache._head(path.stem, body, cache.FORMAT)}\n{body}")
-
-    return damage
-
-
-def in_its_place(make):
-    def damage(path):
-        path.unlink()
-        make(path)
-
-    return damage
-
-
-def rename_a_node(stored):
-    stored[0][0][0][-1][-1] = stored[5][0][-1]["after"][0][-1][-1] = 7
-
-
-DAMAGE = {
-    "empty": lambda path: path.write_bytes(b""),
-    "bytes": lambda path: path.write_bytes(b"\xff\x00" * 99),
-    "unreadable": lambda path: path.chmod(0),
-    "folder": in_its_place(lambda path: (path / "inner").mkdir(parents=True)),
-    "pipe": in_its_place(os.mkfifo),
-    "loop": in_its_place(lambda path: path.symlink_to(path)),
-    "link": in_its_place(lambda path: path.symlink_to(path.parents[1] / "mine.txt")),
-    "area": with_a_good_checksum(lambda stored: stored.__setitem__(1, "12")),
-    "delay": with_a_good_checksum(lambda stored: stored.__setitem__(2, float("nan"))),
-    "original": with_a_good_checksum(lambda stored: stored.__setitem__(3, [1])),
-    "folds": with_a_good_checksum(lambda stored: stored.__setitem__(4, None)),
-    "name": with_a_good_checksum(rename_a_node),
-    "step": with_a_good_checksum(lambda stored: stored[5][0][-1].update(visible=[["x", {}]])),
-}
-
-
-@pytest.mark.parametrize("kind", DAMAGE)
-def test_a_damaged_entry_is_made_again(tmp_path, kind):
-    if kind == "unreadable" and os.geteuid() == 0:
-        pytest.skip("root can read any file")
-    (mine := tmp_path / "mine.txt").write_text("mine")
-    design, settings = pair(tmp_path, "d"), {"max_delays": [2], "jobs": 1}
-    first = xlsshare.explore(design, tmp_path, **settings)
-    DAMAGE[kind](min((tmp_path / "cache").iterdir()))
-    runs = [xlsshare.explore(design, tmp_path, **settings) for _ in range(2)]
-    assert runs == [replace(first, solved=1), replace(first, solved=0)]
-    assert mine.read_text() == "mine"
+def test_a_worker_elsewhere_needs_no_shared_folder(tmp_path):
+    copies = [pair(tmp_path, "alpha"), pair(tmp_path, "beta")]
+    first = xlsshare.explore(copies, tmp_path / "out", max_delays=[2], executor=Elsewhere(0))
+    again = xlsshare.explore(copies, tmp_path / "out", max_delays=[2], executor=Nowhere())
+    assert (first.solved, again) == (2, replace(first, solved=0))

@@ -1,7 +1,7 @@
 """What users stored with a release. The files in `stored/` are never regenerated."""
 
 import json
-from dataclasses import replace
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,7 +9,6 @@ import pytest
 import xlsshare
 from tests.support import tools
 from xlsshare.cost.model import load_model
-from xlsshare.exploration.cache import Cache
 
 V1 = tools.ROOT / "tests" / "stored" / "v1"
 CALLS = tools.ROOT / "tests" / "traps" / "calls_in_both_arms.ir"
@@ -58,15 +57,15 @@ def test_points_keep_every_field(tmp_path):
     assert new.startswith(old)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_cache_entry(version):
-    (path,) = (V1.with_name(f"v{version}") / "cache").iterdir()
-    entry = Cache(path.parent).get(path.stem)
-    (graph,), design = entry.graphs, xlsshare.load(CALLS)
-    assert [transformations[-1].after for transformations in entry.transformations] == [graph] * (
-        version - 1
-    )
-    assert xlsshare.verify(design, replace(design, entities=(design.main.with_graph(graph),)))
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_cache_folder(version, tmp_path):
+    cache = shutil.copytree(V1.with_name(f"v{version}") / "cache", tmp_path / "cache")
+    (entry,), design = cache.iterdir(), xlsshare.load(CALLS)
+    stored, expected = entry.read_bytes(), xlsshare.optimize(design)
+    assert xlsshare.optimize(design, cache=cache) == expected
+    for path in cache.iterdir():  # as if it had the key of today's entry
+        path.write_bytes(stored)
+    assert xlsshare.optimize(design, cache=cache) == expected
 
 
 def test_the_public_names():

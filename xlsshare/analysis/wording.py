@@ -26,6 +26,17 @@ class _Pattern(NamedTuple):
     value: int
 
 
+class Worded(NamedTuple):
+    """A condition in two forms. Which one is shown depends on the length of its names."""
+
+    whole: str
+    brief: str
+
+    @property
+    def text(self) -> str:
+        return self.whole if len(self.whole) <= _MAX_LENGTH else self.brief
+
+
 class _TooLongError(Exception):
     """A condition has too many terms to be read."""
 
@@ -39,12 +50,17 @@ class Wording:
         self._known: dict[Bdd, str | None] = {TRUE: "always", FALSE: "never"}
         self._terms_left = self._paths_left = 0
 
-    def of(self, function: Bdd) -> str:
-        """The condition as an expression. If that is too long, the names that it depends on."""
-        return self.expression(function) or self._inputs(function)
+    def of(self, function: Bdd) -> Worded:
+        """Return a condition as an expression of any length, and by the names that it reads."""
+        brief = self._inputs(function)
+        return Worded(self._expression(function) or brief, brief)
 
     def expression(self, function: Bdd) -> str | None:
-        """The condition as an expression, or None if that is too long."""
+        """Return the condition as an expression, or None if that is too long."""
+        text = self._expression(function)
+        return text if text and len(text) <= _MAX_LENGTH else None
+
+    def _expression(self, function: Bdd) -> str | None:
         if function not in self._known:
             self._terms_left, self._paths_left = _MAX_TERMS, _MAX_PATHS
             try:
@@ -60,9 +76,7 @@ class Wording:
             terms = self._in_single_bits(function)
         else:
             terms = self._terms(function)
-        if len(text := " || ".join(terms)) > _MAX_LENGTH:
-            raise _TooLongError
-        return text
+        return " || ".join(terms)
 
     def _inputs(self, function: Bdd) -> str:
         bases = sorted({node_of(atom) for atom in self._bdd.support(function)})

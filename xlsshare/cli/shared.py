@@ -207,6 +207,9 @@ optimizing = _options(
         show_default=True,
         help="How to check the result.",
     ),
+    click.option(
+        "--cache", type=PATH, metavar="DIR", help="Keep results here, and reuse those that fit."
+    ),
     click.option("--dump", type=PATH, metavar="DIR", help="Write the graph after each pass here."),
     click.option(
         "-v",

@@ -12,10 +12,8 @@ from typing import Any
 from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError, Place
 from xlsshare.exploration import fronts
-from xlsshare.exploration.cache import Cache
 from xlsshare.exploration.executors import Dispatcher
 from xlsshare.exploration.front_report import front_page
-from xlsshare.exploration.nameless import Nameless
 from xlsshare.exploration.points import Exploration, Point, points_csv, points_json
 from xlsshare.exploration.sweep import Series, sweep
 from xlsshare.exploration.variants import Variant, variants_of
@@ -80,7 +78,7 @@ def explore(
     check_outputs(out / name for name in ("points.json", "points.csv", "index.html"))
 
     jobs = settings[0].jobs if _can_be_sent(mapper) else 1
-    store = Cache(out / "cache" if cache is None else Path(cache))
+    store = out / "cache" if cache is None else Path(cache)
     with nullcontext(executor) if executor else local_executor(jobs) as running:
         dispatcher = Dispatcher(running, is_local=executor is None)
         solved = sweep(((one, bounds) for one in series), store, dispatcher)
@@ -170,9 +168,5 @@ def _series(
             located = error.at(Place(variant.name))
             failures.append(str(located) if is_named else f"{variant.name}: {error}")
             continue
-        nameless = Nameless(design, kept)
-        for options in settings:
-            keeps_state = not (options.sequential or options.interval)
-            own = replace(options, kept=kept)
-            series.append(Series(variant, design, own, nameless if keeps_state else None))
+        series += [Series(variant, design, replace(each, kept=kept)) for each in settings]
     return series, failures

@@ -31,14 +31,14 @@ class Dispatcher:
     """
 
     def __init__(self, executor: Executor, *, is_local: bool) -> None:
-        self._executor, self._is_local = executor, is_local
+        self._executor, self.is_local = executor, is_local
         self._name = uuid.uuid4().hex
         self._open: dict[Future[Any], tuple[Task, Options]] = {}
         self.unanswered = 0  # tasks that no worker answered within the time limit
 
     def submit(self, task: Task, options: Options) -> Future[Any]:
         call: Callable[[], Any] | bytes = partial(task, options)
-        if not self._is_local:
+        if not self.is_local:
             countdown = Countdown(self._name, seconds_until(options.deadline))
             call = partial(_under, countdown, task, options)
         function = _on_a_worker
@@ -79,7 +79,7 @@ class Dispatcher:
     def _patience(self) -> float | None:
         """Say for how many seconds to wait for the workers. None is for ever."""
         deadline = max((options.deadline for _, options in self._open.values()), default=math.inf)
-        if self._is_local or deadline == math.inf:
+        if self.is_local or deadline == math.inf:
             return None
         return max(0, seconds_until(deadline)) + _GRACE_SECONDS
 

@@ -1,20 +1,22 @@
 """Solves each design under each setting and bound: once, wherever the executor runs it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from xlsshare.errors import InputError, InternalError, Place
-from xlsshare.exploration.cache import Cache, Solution, key_of
 from xlsshare.exploration.executors import Dispatcher
-from xlsshare.exploration.nameless import Nameless
 from xlsshare.exploration.variants import Variant
+from xlsshare.flow.cache.nameless import Nameless
+from xlsshare.flow.cache.replay import key_of
+from xlsshare.flow.cache.store import CacheFolder
 from xlsshare.flow.optimize import run
 from xlsshare.flow.options import Bound, Options
 from xlsshare.ir.design import Design
-from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.report.results import ResetUse, Verdict
 from xlsshare.support.progress import tracked
 
@@ -22,7 +24,7 @@ _SPREAD_SIZE = 10  # bounds, from the original's delay to that of the smallest r
 
 
 class Solved(NamedTuple):
-    """An optimized design under its own names, with its estimates."""
+    """An optimized design, with its estimates."""
 
     design: Design
     area: float
@@ -31,7 +33,9 @@ class Solved(NamedTuple):
     folds: int
     verdict: Verdict
     is_cut_short: bool  # by the time limit
-    reset: ResetUse | None = None
+    reset: ResetUse | None
+    is_cached: bool
+    entries: Mapping[str, str]  # for the cache, from a worker that could not write them itself
 
 
 @dataclass
@@ -41,7 +45,6 @@ class Series:
     variant: Variant
     design: Design
     options: Options
-    nameless: Nameless | None  # None if the state may change, which no entry of the cache holds
     solutions: dict[Bound | None, Solved] = field(default_factory=dict)
     failure: str | None = None
 
@@ -69,105 +72,93 @@ class Series:
         self.failure = f"{name}{', with --interval' if self.interval > 1 else setting}: {cause}"
 
 
-def solve(design: Design, cached: Solution | None, options: Options) -> tuple[Solution, bool]:
-    """A checked solution, and whether it is new. The cached one will do if it proves."""
-    if cached and _proves(design, cached):
-        return cached._replace(verdict="proved"), False
-    result, entities = run(design, options)
-    solution = Solution(
-        graphs=[entity.graph for entity in result.design.entities],
-        area=result.after.area,
-        delay=result.after.delay,
-        original=(result.before.area, result.before.delay),
-        folds=len(result.folds),
-        transformations=[each.log.transformations for each in entities],
-        verdict=result.verdict,
-        is_cut_short=result.reached_time_limit,
-    )
-    return solution, True
+_Task = tuple[Series, Options]
 
 
-def solve_afresh(design: Design, options: Options) -> Solved:
-    """Optimize a design as `opt` does, with no use of the cache."""
+class _Entries(dict[str, str]):
+    """A cache in memory, for a worker that may not see the folder. It returns with the answer."""
+
+    def put(self, key: str, text: str) -> None:
+        self[key] = text
+
+
+class _MissError(Exception):
+    """The cache has no entry for a key."""
+
+
+class _OnlyHits(CacheFolder):
+    """A cache that ends the run at the first entry which it lacks."""
+
+    def get(self, key: str) -> str:
+        if text := super().get(key):
+            return text
+        raise _MissError
+
+
+def solve(design: Design, options: Options) -> Solved:
+    """Optimize a design as `opt` does, and return what a point needs of the result."""
     result = run(design, options).result
-    original, after = (result.before.area, result.before.delay), result.after
     return Solved(
-        result.design,
-        after.area,
-        after.delay,
-        original,
+        replace(result.design, keeps_text=False),
+        result.after.area,
+        result.after.delay,
+        (result.before.area, result.before.delay),
         len(result.folds),
         result.verdict,
         result.reached_time_limit,
         result.reset,
+        is_cached=result.cached == len(design.entities),
+        entries=options.cache if isinstance(options.cache, _Entries) else {},
     )
-
-
-def _proves(design: Design, solution: Solution) -> bool:
-    """Whether the checker certifies the solution's graph for every entity of the design."""
-    checker = Checker()
-    try:
-        return all(
-            isinstance(
-                checker.certify(entity, transformations, entity.with_graph(graph)), Certificate
-            )
-            for entity, transformations, graph in zip(
-                design.entities, solution.transformations, solution.graphs, strict=True
-            )
-        )
-    except Exception:  # the entry is malformed, and the checker may trip over that in any way
-        return False
 
 
 def sweep(
-    wanted: Iterable[tuple[Series, Sequence[Bound | None]]], cache: Cache, dispatcher: Dispatcher
+    wanted: Iterable[tuple[Series, Sequence[Bound | None]]], folder: Path, dispatcher: Dispatcher
 ) -> int:
-    """Fill in each series for its bounds, and give the number of optimizations that had to run."""
-    askers: dict[Future[Any], list[tuple[Series, Bound | None]]] = {}
-    by_key: dict[str, Future[Any]] = {}
-    future: Future[Any]
+    """Fill in each series for its bounds, and return the number of optimizations that had to run.
+
+    A renamed copy waits until the first of its like is solved, and then finds that in the cache.
+    """
+    firsts, copies, seen = list[_Task](), list[_Task](), set[tuple[object, ...]]()
     for series, bounds in wanted:
         for bound in bounds:
             options = replace(series.options, bound=bound, jobs=1)
-            if series.nameless is None:
-                future = dispatcher.submit(partial(solve_afresh, series.design), options)
-            else:
-                design = series.nameless.design
-                options = replace(options, kept=series.nameless.kept)
-                key = key_of(design, options)
-                if key not in by_key:
-                    by_key[key] = dispatcher.submit(partial(solve, design, cache.get(key)), options)
-                future = by_key[key]
-            askers.setdefault(future, []).append((series, bound))
-    keys = {future: key for key, future in by_key.items()}
-    by_key.clear()  # so that a future, whose result is large, is freed once it is done with
+            keys = (key_of(Nameless(e, options.kept), options) for e in series.design.entities)
+            identity = series.interval, *keys
+            (copies if identity in seen else firsts).append((series, options))
+            seen.add(identity)
+    return _solve_all(firsts, folder, dispatcher) + _solve_all(copies, folder, dispatcher)
+
+
+def _solve_all(tasks: Sequence[_Task], folder: Path, dispatcher: Dispatcher) -> int:
+    """Solve some points at once, and return how many of them were not in the cache."""
+    cache, askers = CacheFolder(folder), dict[Future[Any], _Task]()
+    for series, options in tasks:
+        if series.interval > 1:  # no entry holds a schedule
+            own = options
+        elif dispatcher.is_local:
+            own = replace(options, cache=cache)
+        elif found := _from_the_cache(series.design, options, folder):
+            series.solutions[options.bound] = found
+            continue
+        else:
+            own = replace(options, cache=_Entries())
+        askers[dispatcher.submit(partial(solve, series.design), own)] = series, options
     solved = len(askers)
     for future, answer in tracked(dispatcher.answers(), "points", len(askers)):
-        waiting = askers.pop(future)
+        series, options = askers.pop(future)
         if isinstance(answer, Exception):
-            for series, _ in waiting:
-                series.fail(answer)
+            series.fail(answer)
             continue
-        if future in keys:
-            (answer, is_new), key = answer, keys.pop(future)
-            if not is_new:
-                solved -= 1
-            elif not answer.is_cut_short:
-                cache.put(key, answer)
-        for series, bound in waiting:
-            series.solutions[bound] = _named(series.nameless, answer) if series.nameless else answer
+        solved -= answer.is_cached
+        for key, text in answer.entries.items():
+            cache.put(key, text)
+        series.solutions[options.bound] = answer._replace(entries={})
     return solved
 
 
-def _named(nameless: Nameless, solution: Solution) -> Solved:
-    """A solution of the nameless design, under the names of the design that it was made from."""
-    design = nameless.result_of(solution.transformations)
-    return Solved(
-        design,
-        solution.area,
-        solution.delay,
-        solution.original,
-        solution.folds,
-        solution.verdict,
-        solution.is_cut_short,
-    )
+def _from_the_cache(design: Design, options: Options, folder: Path) -> Solved | None:
+    """Return a point that needs no worker, since the cache has all of it, or else None."""
+    with suppress(_MissError, InputError, InternalError):  # a worker will meet an error again
+        return solve(design, replace(options, cache=_OnlyHits(folder)))
+    return None

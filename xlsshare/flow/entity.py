@@ -3,9 +3,11 @@
 import logging
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from xlsshare.errors import InternalError
 from xlsshare.flow.blocking import block_cause
+from xlsshare.flow.cache.replay import through_cache
 from xlsshare.flow.delay_limits import best_unbounded, best_within, smallest, under_limit
 from xlsshare.flow.facts import sequential_facts
 from xlsshare.flow.first_reset import block_first_reset_faults
@@ -37,7 +39,25 @@ _logger = logging.getLogger(__name__)
 def optimize_entity(
     entity: Entity, options: Options, checker: Checker, timer: Timer, *, fold: bool
 ) -> EntityOutcome:
-    """Run the pipeline until its result proves. What does not prove is blocked in the next run."""
+    """Optimize an entity, or take its optimization from the cache. Return it, checked as asked."""
+    solve = partial(_solved, checker=checker, timer=timer, name=entity.name, fold=fold)
+    if options.cache is None or options.dump or not fold:
+        outcome = solve(entity, options)
+    else:
+        outcome = through_cache(context_for(entity, options, timer), options, checker, solve)
+    if outcome.is_tested and outcome.log.entries:
+        with timer("verify"):
+            _test(entity, outcome.log, outcome.facts)
+    return outcome
+
+
+def _solved(
+    entity: Entity, options: Options, *, checker: Checker, timer: Timer, name: str, fold: bool
+) -> EntityOutcome:
+    """Run the pipeline until its result proves. What does not prove is blocked in the next run.
+
+    `name` is for the log, since the cache hides the entity's own.
+    """
     context, notes = context_for(entity, options, timer), list[str]()
     if options.sequential and fold:
         facts = None
@@ -50,14 +70,14 @@ def optimize_entity(
     must_prove = options.check == "prove"
     if must_prove and not options.bound and not has_deadline():  # else a merge may be in no result
         context.on_merge = checker.begin
-    runner = PassRunner(context, options.dump, sequential=options.sequential)
+    runner = PassRunner(context, name, options.dump, sequential=options.sequential)
     with share_of_the_time(_SHARE_FOR_ANALYSIS):
         baseline = runner.baseline()
     before = context.analyses(baseline)
     # Synthesis knows no invariants and no assumptions.
     plain = replace(context, facts=NO_FACTS) if context.facts else context
     with share_of_the_time(_SHARE_FOR_ANALYSIS):
-        start = PassRunner(plain).baseline() if context.facts else baseline
+        start = PassRunner(plain, name).baseline() if context.facts else baseline
         cleaned = plain.analyses(cleaned_up(start, plain))
     selected = log = TransformLog(entity)
     certificate, hint = None, False
@@ -67,6 +87,7 @@ def optimize_entity(
         if not options.sequential and state_variables(entity):
             hint = may_gain_from_sequential(context.analyses(best.log), options.mapper)
         selected = select(entity, cleaned.estimate.area, best)
+        _logger.info("%s: selected: %s", name, best.name if selected.entries else "the original")
         log = runner.lowered(selected)
         if must_prove and has_deadline():
             with timer("verify"), share_of_the_time(_SHARE_FOR_THE_PROOF):
@@ -86,10 +107,10 @@ def optimize_entity(
             answer = checker.certify(entity, log.transformations, log.entity, context.facts)
         if isinstance(answer, Certificate):
             certificate = answer
-            _logger.info("%s: proved %d obligations", entity.name, sum(answer.obligations.values()))
+            _logger.info("%s: proved %d obligations", name, sum(answer.obligations.values()))
             break
         notes += _block(context, log, answer)
-        _logger.info("%s: %s; running the passes again", entity.name, notes[-1])
+        _logger.info("%s: %s; running the passes again", name, notes[-1])
         selected = log = TransformLog(entity)
         baseline = runner.baseline()
     else:
@@ -100,9 +121,6 @@ def optimize_entity(
         assert isinstance(answer, Certificate)
         certificate = answer
     is_tested = options.check != "off"
-    if is_tested and log.entries:
-        with timer("verify"):
-            _test(entity, log, facts)
     if log.inexact and options.effort.beam:
         notes.append(
             f"{entity.name}: {len(log.inexact)} operators were in clusters too large "

@@ -136,6 +136,7 @@ def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True
             for name, physical in _physical_registers(design, each)
         },
         reset=_reset_of_the_top(design, options) if options.sequential and fold else None,
+        cached=sum(each.is_cached for each in entities),
         suggests_sequential=any(each.suggests_sequential for each in entities),
         changes=tuple(change for each in entities for change in each.account.changes),
     )

@@ -25,7 +25,7 @@ def optimize(design: Design, **keywords: Any) -> Result:
     `max_delay` is a ratio to the original's longest path, or a time such as "2500ps".
     `max_units` is like `{"mul": 2}`. `keep_hierarchy` prepares a Verilog design to be saved as a
     tree. `synthesize` is a Liberty file, several, or a function from Verilog to (area, delay).
-    `time_limit` is in seconds.
+    `time_limit` is in seconds. `cache` is a folder that keeps results for later runs.
     """
     if not isinstance(design, Design):
         raise InputError(f"optimize takes a Design, not a {type(design).__name__}; call load first")

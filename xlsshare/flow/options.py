@@ -13,6 +13,7 @@ from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.binding.mappings import default_mapper
 from xlsshare.cost.model import CostModel, load_model
 from xlsshare.errors import InputError
+from xlsshare.flow.cache.store import Cache, CacheFolder
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.design import Design
 from xlsshare.ir.graph import Origin
@@ -86,6 +87,7 @@ class Options:
     # Whether to try only the bound itself. That is quick, but a looser one may then do worse.
     is_bound_direct: bool = False
     deadline: float = math.inf  # as `time.monotonic()` counts
+    cache: Cache | None = None
 
     def for_a_part(self) -> "Options":
         """These options, without those that speak of the top's ports, state or reset."""
@@ -121,6 +123,7 @@ def options_for(
     keep_hierarchy: bool = False,
     synthesize: Synthesis | None = None,
     time_limit: float | None = None,
+    cache: AnyPath | None = None,
 ) -> Options:
     """Check the keywords of `optimize`, which only this declares, and return them as options."""
     for name, value, allowed in (("effort", effort, EFFORTS), ("verify", verify, CHECKS)):
@@ -151,6 +154,7 @@ def options_for(
         keep_hierarchy,
         evaluator_for(synthesize),
         deadline=deadline_after(time_limit),
+        cache=None if cache is None else CacheFolder(Path(cache)),
     )
 
 

@@ -26,9 +26,14 @@ class PassRunner:
     """Runs the lists of passes in `pipeline`, for one entity."""
 
     def __init__(
-        self, context: PassContext, dump_folder: Path | None = None, *, sequential: bool = False
+        self,
+        context: PassContext,
+        name: str,
+        dump_folder: Path | None = None,
+        *,
+        sequential: bool = False,
     ) -> None:
-        self._sequential = sequential
+        self._name, self._sequential = name, sequential
         self.context, self._dump_folder = context, dump_folder
         self._passes_run = 0
 
@@ -94,7 +99,7 @@ class PassRunner:
                 estimate, scale = self.context.analyses(log).estimate, self.context.model.scale
                 _logger.info(
                     "%s: %s: %s: transformations %d, nodes %d, area %.6g, delay %.6g",
-                    *(log.entity.name, stage, each.name, len(log.entries) - transformations_before),
+                    *(self._name, stage, each.name, len(log.entries) - transformations_before),
                     len(log.entity.graph.nodes),
                     *(estimate.area * scale.area, estimate.delay * scale.delay),
                 )

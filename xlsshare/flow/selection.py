@@ -1,6 +1,5 @@
 """Decides between the best of the pipeline's candidates and the original."""
 
-import logging
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,8 +11,6 @@ from xlsshare.transforms.remarks import Refusal
 # A candidate with no fold must save this share of the area. Less is within the noise of synthesis,
 # and not worth a netlist that looks different.
 _MIN_SAVING_WITHOUT_A_FOLD = 0.02
-
-_logger = logging.getLogger(__name__)
 
 
 class Candidate(NamedTuple):
@@ -27,9 +24,8 @@ class Candidate(NamedTuple):
 
 def select(original: Entity, original_area: float, chosen: Candidate) -> TransformLog:
     """The chosen candidate if it is smaller than the original, and otherwise the original."""
-    name, best, area, _ = chosen
+    _, best, area, _ = chosen
     needed = original_area if best.folds else original_area * (1 - _MIN_SAVING_WITHOUT_A_FOLD)
-    _logger.info("%s: selected: %s", original.name, name if area < needed else "the original")
     if area < needed:
         return best
     refusal = Refusal(

@@ -116,6 +116,7 @@ def json_report(result: Result, notes: Sequence[str], outputs: Sequence[Written]
         "schedule": result.schedule and _schedule(result.schedule),
         "measured": result.measured and _measured(result.measured),
         "reached_time_limit": result.reached_time_limit,
+        "cached": result.cached,
         "modules": result.modules,
         "outputs": list(map(_written, outputs)),
         "notes": notes,

@@ -87,6 +87,7 @@ class Result:
     reset: ResetUse | None = None  # with `sequential` or an interval
     # What reading back showed of a tree's new modules, or of a block that was changed in place.
     read_back: Coverage | None = None
+    cached: int = field(default=0, compare=False)  # how many entities were taken from the cache
 
     @property
     def interval(self) -> int:
@@ -114,6 +115,7 @@ class EntityOutcome:
     notes: list[str]
     was_folded: bool  # False under --no-fold
     suggests_sequential: bool
+    is_cached: bool = False  # it was taken from the cache, and only proved in this run
 
     @cached_property
     def account(self) -> Account:

@@ -176,6 +176,8 @@ def summary(result: Result) -> Iterator[str]:
         yield f"{'bound':9}{bound}, {'met' if result.meets_bound else 'NOT met'}"
     yield f"{'verdict':9}{result.verdict}: {meaning_of_verdict(result)}"
     yield from (f"{'':9}{line}" for line in limits_of_verdict(result))
+    if result.cached:
+        yield f"{'cache':9}{counted(result.cached, 'result')} reused, and proved again"
     yield f"{'result':9}{result.after.fingerprint}"
     if result.suggests_sequential:
         yield f"{'hint':9}--sequential may find more: state decides when some operators are needed"

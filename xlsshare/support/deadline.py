@@ -76,6 +76,12 @@ def has_deadline() -> bool:
     return limit is not None and limit.deadline < math.inf
 
 
+def was_cut_short() -> bool:
+    """Say whether the time limit has stopped any stage of this run so far."""
+    limit = _LIMIT.get()
+    return limit is not None and limit.was_reached
+
+
 @contextmanager
 def share_of_the_time(share: float) -> Iterator[None]:
     """Let `check_time` raise once this share of the time that is left has passed."""

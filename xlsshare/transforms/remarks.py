@@ -1,7 +1,7 @@
 """What the passes decided about each operator. A pass records a remark when it decides."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
@@ -33,6 +33,7 @@ class Operator:
     place: Place | None = None
     mapping: str = ""  # how its unit computes it
     condition: str = ""  # when its unit works for it, in the source's terms
+    brief_condition: str = field(default="", repr=False)  # to show if that is too long
     # `report.account` fills in the rest.
     adapted: str = ""  # how it gets its value from its unit, in words
     call: InlinedCall | None = None  # the outermost that it is in

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from xlsshare.analysis.wording import Worded
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.design import Entity
 from xlsshare.report.account.adapters import how_adapted
@@ -23,13 +24,23 @@ class Account(NamedTuple):
 def account_of(original: Entity, log: TransformLog, model: CostModel) -> Account:
     """The account of the optimization that `log` records."""
     missing, folds = Missing(original, log, model), []
-    for fold in with_cones_told(log.folds.values(), original, log.entity.graph):
+    worded = map(_with_short_conditions, log.folds.values())
+    for fold in with_cones_told(worded, original, log.entity.graph):
         members = [
             replace(with_call(each, original), adapted=how_adapted(each, fold))
             for each in _with_repeats(fold.members, missing)
         ]
         folds.append(replace(fold, members=tuple(members)))
     return Account(folds, missing.changes())
+
+
+def _with_short_conditions(fold: Fold) -> Fold:
+    """Return a fold in which each condition that is too long has given way to its brief form."""
+    members = (
+        replace(each, condition=Worded(each.condition, each.brief_condition).text)
+        for each in fold.members
+    )
+    return replace(fold, members=tuple(members))
 
 
 def _with_repeats(members: Sequence[Operator], missing: Missing) -> list[Operator]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import count
 
 from xlsshare.analysis.manager import Analyses
-from xlsshare.analysis.wording import Wording
+from xlsshare.analysis.wording import Worded, Wording
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.proof.transformations import Merge
@@ -142,7 +142,7 @@ def _with_folds(
 def _members_in_source(
     log: TransformLog,
     mappings: Mapping[int, str],
-    conditions: Mapping[int, str],
+    conditions: Mapping[int, Worded],
     folds: dict[Origin, Fold],
 ) -> tuple[list[Operator], float]:
     """The source's operators on a new unit, and what their earlier folds saved.
@@ -157,5 +157,6 @@ def _members_in_source(
             members += earlier.members
             earlier_saving += earlier.saving
         else:
-            members.append(operator_at(graph, node, mapping, conditions[node]))
+            whole, brief = conditions[node]
+            members.append(replace(operator_at(graph, node, mapping, whole), brief_condition=brief))
     return members, earlier_saving

@@ -70,7 +70,8 @@ def _fold_one_group(log: TransformLog, context: PassContext, memory: Memory) -> 
                 replace(
                     read,
                     name=f"{memory.name}.read{ports[at]}",
-                    condition=wording.of(conditions[at]),
+                    condition=wording.of(conditions[at]).whole,
+                    brief_condition=wording.of(conditions[at]).brief,
                 )
                 for at in group
             )
