@@ -205,11 +205,6 @@ def test_several_files_includes_defines_and_parameters(project):
         ("reg r; always @(posedge c, posedge s) r <= a[0]; assign y = r;", "every event but one"),
         ("reg [3:0] r; always @* force r = a; assign y = r;", "`force` statement"),
         ("nmos g(y[0], c, s);", "the primitive nmos"),
-        (
-            "reg r; always @(posedge c, posedge s, posedge a[0]) "
-            "if (s) r <= 0; else if (a[0]) r <= 1; else r <= a[1]; assign y = r;",
-            "both an asynchronous set and reset",
-        ),
         ("missing inner(a, y);", "missing.* is not part of the design"),
         (
             "reg [3:0] r; always @(posedge c, posedge s) if (s) r <= a; else r <= r + 1; "

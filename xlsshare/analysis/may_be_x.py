@@ -4,7 +4,7 @@ Proofs are two-state. These facts keep a netlist as well defined as its source w
 not been given a value yet.
 """
 
-from xlsshare.ir.boundary import Instance, Latch, Memory, Register
+from xlsshare.ir.boundary import Instance, Latch, Memory, Register, SetResetRegister
 from xlsshare.ir.design import Entity
 from xlsshare.ir.ops import Op, mask
 
@@ -21,7 +21,7 @@ def may_be_x_nodes(entity: Entity) -> list[bool]:
             case Register(initial=initial, type=type_) if initial.known == mask(type_.width):
                 if (source := graph.sources.get(element.pin("q"))) is not None:
                     stored_in.setdefault(graph.sinks[element.pin("d")], []).append(source)
-            case Register() | Latch() | Memory() | Instance():
+            case Register() | SetResetRegister() | Latch() | Memory() | Instance():
                 owners.add(element.pin()[:2])
     flags = [False] * len(graph.nodes)
     if not owners or entity.kind == "pyrtl":

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from xlsshare.cost.common_operands import discounts
 from xlsshare.cost.model import FREE, CostModel
-from xlsshare.ir.boundary import Latch, Memory, Register, State
+from xlsshare.ir.boundary import Latch, Memory, Register, SetResetRegister, State
 from xlsshare.ir.design import Entity
 from xlsshare.ir.paths import components, dependencies, is_in_order
 from xlsshare.ir.read_ports import used_ports
@@ -16,6 +16,7 @@ _MAX_FLIP_FLOP_MEMORY_BITS = 4096  # a larger memory is taken for a macro, and h
 
 def _register_area(entity: Entity, model: CostModel) -> float:
     bits = sum(each.type.width for each in entity.elements if isinstance(each, Register | State))
+    bits += sum(each.width for each in entity.each(SetResetRegister))
     enabled = sum(each.type.width for each in entity.each(Register) if each.has_enable)
     return bits * model.register_bit + enabled * model.area["mux"]
 

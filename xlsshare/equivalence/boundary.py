@@ -4,7 +4,17 @@ from collections.abc import Mapping
 from itertools import zip_longest
 
 from xlsshare.errors import InternalError
-from xlsshare.ir.boundary import Effect, Element, Instance, KeptWire, Latch, Memory, Port, Register
+from xlsshare.ir.boundary import (
+    Effect,
+    Element,
+    Instance,
+    KeptWire,
+    Latch,
+    Memory,
+    Port,
+    Register,
+    SetResetRegister,
+)
 from xlsshare.ir.design import Entity
 
 
@@ -72,6 +82,8 @@ def _as_verilog(element: Element) -> object:
         case Register(reset=reset):
             asynchronous = reset if reset and reset.asynchronous else None
             return element.type.width, element.rising, asynchronous, element.initial
+        case SetResetRegister():
+            return element.width, element.rising, element.overrides, element.initial
         case Latch():
             return element.width, element.initial
         case KeptWire():

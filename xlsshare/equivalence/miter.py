@@ -15,6 +15,7 @@ from xlsshare.ir.boundary import (
     Memory,
     Port,
     Register,
+    SetResetRegister,
     State,
 )
 from xlsshare.ir.builder import Builder
@@ -128,6 +129,8 @@ def _interface(element: Element) -> object:
             return element.type.width, element.rising, element.has_enable, element.reset
         case Latch():
             return element.width, element.active_low
+        case SetResetRegister():
+            return element.width, element.rising, element.overrides
         case Memory():
             return element.width, set(element.writes)
         case Instance():
@@ -161,7 +164,8 @@ def shared_elements(one: Entity, other: Entity) -> list[tuple[Element, Element]]
     for entity, own, rest in ((one, ours, theirs), (other, theirs, ours)):
         read = {pin[:2] for pin in entity.graph.sources}
         for pin, element in own.items():
-            is_idle = isinstance(element, Register | Latch | Memory) and pin[:2] not in read
+            is_state = isinstance(element, Register | SetResetRegister | Latch | Memory)
+            is_idle = is_state and pin[:2] not in read
             fault = "is in only one of them" if pin not in rest and not is_idle else ""
             if pin in rest and _interface(element) != _interface(rest[pin]):
                 fault = "is not the same in both"
@@ -194,7 +198,7 @@ def _start(entity: Entity, element: Element) -> Initial:
             return Initial(element.initial, mask(element.type.width))
         case Register():
             return variable_of(element, entity).initial
-        case Latch():
+        case Latch() | SetResetRegister():
             return element.initial
         case Memory():
             first = element.offset * element.width

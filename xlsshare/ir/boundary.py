@@ -159,6 +159,45 @@ class Register(Element):
         yield self.pin("q"), self.clock
 
 
+class Override(NamedTuple):
+    """An asynchronous input of a flip-flop, and the value that it loads. With None, it holds."""
+
+    value: int | None
+    active_low: bool = False
+
+
+@dataclass(frozen=True)
+class SetResetRegister(Element):
+    """A flip-flop with several asynchronous inputs that act differently, as a set and a reset do.
+
+    It supplies "q", and reads "d", "clock" and a pin for each override. The first that is active
+    wins. It is no state variable: like a latch, it may hold any value as far as a proof knows.
+    """
+
+    kind = "set-reset register"
+    width: int
+    rising: bool
+    overrides: tuple[Override, ...]
+    initial: Initial = UNKNOWN
+    bounds: tuple[int, int] | None = field(default=None, compare=False)  # as a port's
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.pin("clock"), self.rising)
+
+    def override_pin(self, number: int) -> Pin:
+        return self.pin(f"override{number}")
+
+    def sinks(self) -> Iterator[Sink]:
+        yield Sink(self.pin("clock"), frozen=True)
+        yield Sink(self.pin("d"), clock=self.clock)
+        for number in range(len(self.overrides)):
+            yield Sink(self.override_pin(number), clock=self.clock, frozen=True)
+
+    def clocked_sources(self) -> Iterator[tuple[Pin, Clock]]:
+        yield self.pin("q"), self.clock
+
+
 @dataclass(frozen=True)
 class Latch(Element):
     """Supplies "q", which follows "d" while "enable" is at its active level."""

@@ -1,7 +1,15 @@
 """Refuses, by name, what cannot be stepped."""
 
 from xlsshare.errors import InputError
-from xlsshare.ir.boundary import COMBINATIONAL, Effect, Element, Instance, Latch, Port
+from xlsshare.ir.boundary import (
+    COMBINATIONAL,
+    Effect,
+    Element,
+    Instance,
+    Latch,
+    Port,
+    SetResetRegister,
+)
 from xlsshare.ir.clocks import asynchronous_registers, clock_edges
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import fan_in
@@ -43,6 +51,8 @@ def _obstacle(entity: Entity, element: Element) -> str | None:
     name = f"the {element.kind} {element.name!r}"
     if isinstance(element, Latch):
         return f"{name} has no clock edge"
+    if isinstance(element, SetResetRegister):
+        return f"{name} can be changed in the middle of a step by either of its inputs"
     if isinstance(element, Instance) and not element.is_combinational:
         advice = f"; if it holds none, mark it (* {COMBINATIONAL} *)" * (entity.kind == "module")
         return f"{name} of {element.module} may hold state{advice}"

@@ -15,6 +15,7 @@ from xlsshare.ir.boundary import (
     Port,
     Register,
     Reset,
+    SetResetRegister,
 )
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.clocks import asynchronous_registers, clock_edges, clock_pins
@@ -41,8 +42,9 @@ def _clock_port(entity: Entity, *, cycle_accurate: bool) -> Pin | None:
     def refusal(cause: str, element: Element) -> InputError:
         return InputError(f"PyRTL cannot express this design: {cause}; write .v", element.place)
 
-    for element in (each for each in entity.elements if isinstance(each, Latch | Instance)):
-        raise refusal(f"it has no form for the {name(element)}", element)
+    for element in entity.elements:
+        if isinstance(element, Latch | SetResetRegister | Instance):
+            raise refusal(f"it has no form for the {name(element)}", element)
     edges = clock_edges(entity)
     for number, (edge, clocked) in enumerate(edges.items()):
         if edge.pin is None:

@@ -8,7 +8,16 @@ solver. Only the cycle of a reset gives an obligation.
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from xlsshare.ir.boundary import Effect, Element, Instance, Latch, Port, Register, State
+from xlsshare.ir.boundary import (
+    Effect,
+    Element,
+    Instance,
+    Latch,
+    Port,
+    Register,
+    SetResetRegister,
+    State,
+)
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.clocks import asynchronous_registers, clock_edges, is_also_data, wired_reset
 from xlsshare.ir.design import Entity
@@ -52,7 +61,8 @@ def _require_no_hidden_state(entity: Entity) -> None:
     for element in entity.elements:
         is_box = isinstance(element, Instance) and not element.is_combinational
         require(not is_box, f"steps {element.name}, which may hold state")
-        require(not isinstance(element, Latch), f"steps the latch {element.name}")
+        is_free = isinstance(element, Latch | SetResetRegister)
+        require(not is_free, f"steps the {element.kind} {element.name}")
         if isinstance(element, Effect):
             require(element.has_handshake, f"steps {element.name}, which cannot wait")
 

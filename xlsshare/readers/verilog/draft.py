@@ -81,7 +81,7 @@ class FlipFlop(NamedTuple):
     """Storage that takes its driver's value on a clock edge."""
 
     clock: Edge
-    resets: tuple[tuple[Edge, int], ...] = ()  # asynchronous, each with the value that it loads
+    resets: tuple[tuple[Edge, int], ...] = ()  # asynchronous, by priority, each with what it loads
     refusal: str = ""  # why no flip-flop behaves like this, should the design need it
     on_clock: int | None = None  # what it takes on a clock edge, whatever level the resets have
 

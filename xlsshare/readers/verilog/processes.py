@@ -1,11 +1,16 @@
 """Turns `always` blocks into drivers: combinational logic, latches and flip-flops."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from pyslang.ast import EdgeKind, ProceduralBlockKind, TimingControlKind
 
 from xlsshare.errors import InputError, Place
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.ops import GATES
+from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.wiring import follow
 from xlsshare.readers.verilog.draft import (
     Claim,
     Draft,
@@ -34,6 +39,7 @@ from xlsshare.readers.verilog.statements import Interpreter, ProcessKind
 from xlsshare.readers.verilog.store import Content
 
 _ASSERTIONS = (StatementKind.ConcurrentAssertion, StatementKind.ImmediateAssertion)
+_MASK_DEPTH = 3  # levels of gates in which a reset is searched for masks, as in `q & ~M | V`
 
 
 class Process(NamedTuple):
@@ -189,6 +195,7 @@ class _ClockedBlock:
     def __init__(self, draft: Draft, body: Statement, place: Place | None) -> None:
         self._draft, self._b, self._body, self._place = draft, draft.b, body, place
         self._shadow_drivers: list[Driver] = []
+        self._states: dict[frozenset[tuple[Edge, bool]], _NextState] = {}  # by the resets' levels
         self._tested_clock: dict[Edge, bool] = {}  # a block that tests its clock finds it active
 
     def process(self, events: list[Expression]) -> Process:
@@ -264,34 +271,65 @@ class _ClockedBlock:
         return interpreter, state
 
     def _drivers(self, state: _NextState, plain: FlipFlop, resets: list[Edge]) -> Iterator[Driver]:
-        """Make a flip-flop for each piece of a variable in `state`, with its resets."""
+        """Make a flip-flop for each piece of a variable in `state` whose bits are reset alike."""
         idle = dict.fromkeys(resets, False)
-        running = self._run(idle)[1] if resets else state
-        alone = [self._run(idle | {reset: True})[1] for reset in resets]
-        # A reset must win whatever the others do, or else it needs logic of its own.
-        overriding = [self._run({reset: True})[1] for reset in resets] if resets[1:] else alone
+        running = self._state(idle) if resets else state
+        alone = [self._state(idle | {reset: True}) for reset in resets]
+        first = [self._state({reset: True}) for reset in resets]
         for signal, pieces in state.items():
-            runs = (state, running, *alone, *overriding)
-            spans = common_refinement(span for run in runs for span, _ in run.get(signal, ()))
-            for span in (part for whole in spans for part in _by_word(signal, whole)):
-                present = self._present(signal, span)
-                acting = [
-                    k
-                    for k, run in enumerate(alone)
-                    if self._next_value(run, signal, span) != present
-                ]
-                loads = ((resets[k], self._next_value(overriding[k], signal, span)) for k in acting)
-                on_clock = self._next_value(state, signal, span)
-                flip_flop = plain._replace(resets=tuple(loads), on_clock=on_clock)
-                # A register that ignores a reset still holds its value while that reset is active.
-                value = (
-                    self._next_value(running, signal, span)
-                    if len(acting) == len(resets)
-                    else on_clock
+            runs = (state, running, *alone, *first)
+            spans = [span for run in runs for span, _ in run.get(signal, ())]
+            for span, _ in pieces:
+                for run in alone:
+                    spans += self._loaded_and_held(run, signal, span)
+            for span in (
+                part for whole in common_refinement(spans) for part in _by_word(signal, whole)
+            ):
+                loads = tuple(self._loads(resets, signal, span))
+                flip_flop = plain._replace(
+                    resets=loads, on_clock=self._next_value(state, signal, span)
                 )
-                last = pieces.get(span)[0][1]
+                value, last = self._next_value(running, signal, span), pieces.get(span)[0][1]
                 driver = Driver(signal, span.low, span.width, value, self._place, None, flip_flop)
                 yield driver._replace(is_blocking=bool(last and last.is_blocking))
+
+    def _state(self, is_active: dict[Edge, bool]) -> _NextState:
+        key = frozenset(is_active.items())
+        if key not in self._states:
+            self._states[key] = self._run(is_active)[1]
+        return self._states[key]
+
+    def _loads(self, resets: list[Edge], signal: Signal, span: Span) -> Iterator[tuple[Edge, int]]:
+        """Yield the resets of some bits by priority, each with the value that it gives them.
+
+        A reset comes next if it does the same whatever the remaining ones do. Of several such, one
+        that changes the bits comes before one that holds them.
+        """
+        idle, present = dict.fromkeys(resets, False), self._present(signal, span)
+        alone = {r: self._loaded(self._state(idle | {r: True}), signal, span) for r in resets}
+        remaining, earlier = sorted(alone, key=lambda r: alone[r] == present), dict[Edge, bool]()
+        while remaining:
+            loads = {
+                r: self._loaded(self._state(earlier | {r: True}), signal, span) for r in remaining
+            }
+            winner = next((r for r in remaining if loads[r] == alone[r]), remaining[0])
+            yield winner, loads[winner]
+            remaining.remove(winner)
+            earlier[winner] = False
+
+    def _loaded(self, state: _NextState, signal: Signal, span: Span) -> int:
+        """Give what a reset leaves in some bits, in a form that shows which of them it holds."""
+        return _without_masks(self._b, self._next_value(state, signal, span))
+
+    def _loaded_and_held(self, state: _NextState, signal: Signal, span: Span) -> Iterator[Span]:
+        """Cut a span where a reset goes from loading bits to holding them, as in `q <= q & 3`."""
+        own = self._draft.placeholder(signal)
+        for part, _ in state.get(signal, Segments()).get(span):
+            runs, low = self._b.runs(self._loaded(state, signal, part)), part.low
+            for _, alike in groupby(runs, lambda run: run.base == own):
+                high = low + sum(run.width for run in alike)
+                yield Span(low, high)
+                low = high
 
     def _present(self, signal: Signal, span: Span) -> int:
         return self._b.slice(self._draft.placeholder(signal), span.low, span.width)
@@ -301,3 +339,20 @@ class _ClockedBlock:
         if found is None:
             return self._present(signal, span)
         return self._b.slice(found.value, span.low - found.low, span.width)
+
+
+def _without_masks(b: Builder, value: int, depth: int = _MASK_DEPTH) -> int:
+    """Turn each gate of a value that has a constant operand into wiring, bit by bit."""
+    runs = []
+    for run in b.runs(value):
+        node = None if run.base == CONSTANT else b.nodes[run.base]
+        if node is None or node.op not in GATES or not depth:
+            runs.append(run)
+            continue
+        operands = [_without_masks(b, arg, depth - 1) for arg in node.args]
+        if any(each.base == CONSTANT for operand in operands for each in b.runs(operand)):
+            bits = [b.make(node.op, 1, [b.bit(x, k) for x in operands]) for k in range(node.width)]
+            runs += follow(run, b.runs(b.concat(*bits)))
+        else:
+            runs.append(run)
+    return b.wire(runs)

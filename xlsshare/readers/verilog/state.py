@@ -1,15 +1,25 @@
 """Finds the state that a design needs, and links the logic that feeds it."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.boundary import Element, Initial, KeptWire, Latch, Memory, Register, Reset
+from xlsshare.ir.boundary import (
+    Element,
+    Initial,
+    KeptWire,
+    Latch,
+    Memory,
+    Override,
+    Register,
+    Reset,
+    SetResetRegister,
+)
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.types import bits
-from xlsshare.readers.verilog.draft import Draft, Driver, Edge, MemoryWrite, Signal
+from xlsshare.readers.verilog.draft import Draft, Driver, Edge, FlipFlop, MemoryWrite, Signal
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.linking import ADDRESS, CONDITION, Linker
 from xlsshare.readers.verilog.memories import first_address, word_spans
@@ -24,8 +34,8 @@ class Control(NamedTuple):
     is_latch: bool
     clock: int  # or a latch's enable
     rising: bool  # or that the enable is active high
-    reset: int | None = None
-    active_low: bool = False
+    resets: tuple[Edge, ...] = ()  # asynchronous, by priority
+    holds: tuple[bool, ...] = ()  # for each, whether it leaves the bits as they are
 
 
 class Storage(NamedTuple):
@@ -34,7 +44,7 @@ class Storage(NamedTuple):
     driver: Driver
     control: Control
     d: int
-    reset_value: int
+    reset_values: tuple[int, ...] = ()
 
 
 class LinkedMemory(NamedTuple):
@@ -177,47 +187,68 @@ class LiveState:
         is_inverted = self._b.nodes[enable].op is Op.NOT
         control = Control(True, self._b.not_(enable) if is_inverted else enable, not is_inverted)
         d = self._stored(driver.value, driver.signal, driver.place)
-        return Storage(driver, control, self.need_linked(d, driver.place), 0)
+        return Storage(driver, control, self.need_linked(d, driver.place))
 
     def _flip_flop(self, driver: Driver) -> Storage:
         """Link a flip-flop's clock, data and asynchronous resets.
 
-        Several resets become one, so all must load the same constant.
+        Resets that all load the same constant become one. One that only holds the bits is part of
+        the data then, unless it overrides a reset that loads them.
         """
-        b, flip_flop, place = self._b, driver.flip_flop, driver.place
+        b, flip_flop, place, into = self._b, driver.flip_flop, driver.place, driver.signal
         assert flip_flop
         if flip_flop.refusal:
-            raise InputError(f"{driver.signal.name}: {flip_flop.refusal}", place)
-        clock = self._event(flip_flop.clock.signal, driver.signal, place)
+            raise InputError(f"{into.name}: {flip_flop.refusal}", place)
+        clock = self._event(flip_flop.clock.signal, into, place)
         edge = flip_flop.clock._replace(signal=b.const(0, 1) if clock is None else clock)
-        control, data = Control(False, *edge), driver.value
-        if any(self._linker.is_undriven(reset.signal) for reset, _ in flip_flop.resets):
-            assert flip_flop.on_clock is not None
-            data = flip_flop.on_clock
+        loads = self._loads(driver, flip_flop)
+        acting = list(takewhile(lambda reset: loads[reset] is not None, loads))
+        values = [value for value in loads.values() if value is not None]
+        is_plain = len(acting) == len(values) and len(set(values)) <= 1
+        is_undriven = any(self._linker.is_undriven(reset.signal) for reset, _ in flip_flop.resets)
+        is_held = any(self._holds(driver, load) for _, load in flip_flop.resets)
+        data = flip_flop.on_clock if is_undriven or (is_plain and is_held) else driver.value
+        assert data is not None
         if clock is None:
             d = self._linker.storage_node(driver)
         else:
-            d = self._sampled(self._stored(data, driver.signal, place), edge, driver.signal, place)
-        resets, loaded = [], set[Initial | None]()
+            d = self._sampled(self._stored(data, into, place), edge, into, place)
+        if is_plain and len(acting) > 1:
+            either = b.or_(*(signal if high else b.not_(signal) for signal, high in acting))
+            loads = {Edge(either, True): values[0]}
+        elif is_plain:
+            loads = dict(zip(acting, values, strict=True))
+        holds = tuple(value is None for value in loads.values())
+        control = Control(False, edge.signal, edge.rising, tuple(loads), holds)
+        return Storage(driver, control, d, tuple(value or 0 for value in loads.values()))
+
+    def _loads(self, driver: Driver, flip_flop: FlipFlop) -> dict[Edge, int | None]:
+        """Link the resets that can be active, each with its constant, or with None if it holds."""
+        loads: dict[Edge, int | None] = {}
         for edge, load in flip_flop.resets:
-            signal = self._event(edge.signal, driver.signal, place)
+            signal = self._event(edge.signal, driver.signal, driver.place)
             self._linker.note_guess(edge.signal, CONDITION)
-            if signal is not None and b.constant(signal) != 1 - edge.rising:
-                resets.append((signal, edge.rising))
-                self._stored(load, driver.signal, place)
-                loaded.add(self._linker.constant(load))
-        if not resets:
-            return Storage(driver, control, d, 0)
-        if len(loaded) > 1:
-            cause = "a flip-flop with both an asynchronous set and reset cannot be carried"
-            raise InputError(f"{driver.signal.name}: {cause}", place)
-        if (value := loaded.pop()) is None:
-            cause = "an asynchronous load of a variable cannot be carried"
-            raise InputError(f"{driver.signal.name}: {cause}", place)
-        reset, rising = resets[0]
-        if len(resets) > 1:
-            reset, rising = b.or_(*(s if high else b.not_(s) for s, high in resets)), True
-        return Storage(driver, control._replace(reset=reset, active_low=not rising), d, value.value)
+            if signal is None or self._b.constant(signal) == 1 - edge.rising:
+                continue
+            if self._holds(driver, load):
+                loads.setdefault(edge._replace(signal=signal), None)
+                continue
+            linked = self._stored(load, driver.signal, driver.place)
+            if (constant := self._linker.constant(load)) is None:
+                cause = (
+                    f"{driver.signal.name}: an asynchronous load of a variable cannot be carried"
+                )
+                fault = self._linker.fault_behind(self._b.runs(linked))
+                raise fault or InputError(cause, driver.place)
+            loads.setdefault(edge._replace(signal=signal), constant.value)
+        return loads
+
+    def _holds(self, driver: Driver, load: int) -> bool:
+        """Say whether a reset that loads this value of the draft leaves a flip-flop as it is."""
+        if self._draft.known_digits(load):
+            return False
+        own = self._draft.b.slice(self._draft.placeholder(driver.signal), driver.low, driver.width)
+        return load == own or self._linker.value(load) == self._linker.storage_node(driver)
 
     def _add_memory(self, array: Signal) -> LinkedMemory:
         """Give the linked form of a memory. Its write ports are linked on the first call."""
@@ -271,6 +302,10 @@ class LiveState:
         signal, span = driver.signal, Span(driver.low, pieces[-1].driver.span.high)
         initial, marks = self._initial(signal, span), self._draft.marks(signal.symbol)
         bounds = declared_bounds(signal.symbol.type) if span.width == signal.word_width else None
+        overrides = []
+        for number, (edge, holds) in enumerate(zip(control.resets, control.holds, strict=True)):
+            value = sum(each.reset_values[number] << each.driver.low - span.low for each in pieces)
+            overrides.append(Override(None if holds else value, not edge.rising))
         made: Element
         if control.is_latch:
             made = Latch(
@@ -282,9 +317,21 @@ class LiveState:
                 attributes=marks,
                 place=driver.place,
             )
+        elif len(overrides) > 1:
+            made = SetResetRegister(
+                name,
+                span.width,
+                control.rising,
+                tuple(overrides),
+                initial,
+                bounds,
+                attributes=marks,
+                place=driver.place,
+            )
+            for number, edge in enumerate(control.resets):
+                self.sinks[made.override_pin(number)] = edge.signal
         else:
-            value = sum(piece.reset_value << piece.driver.low - span.low for piece in pieces)
-            reset = None if control.reset is None else Reset(value, True, control.active_low)
+            reset = next((Reset(value or 0, True, low) for value, low in overrides), None)
             made = Register(
                 name,
                 bits(span.width),
@@ -302,8 +349,8 @@ class LiveState:
             self.replaced[self._linker.storage_node(piece.driver)] = own
         self.sinks[made.pin("d")] = b.concat(*(piece.d for piece in pieces))
         self.sinks[made.pin("enable" if control.is_latch else "clock")] = control.clock
-        if control.reset is not None:
-            self.sinks[made.pin("reset")] = control.reset
+        if len(control.resets) == 1:
+            self.sinks[made.pin("reset")] = control.resets[0].signal
         return made
 
     def _initial(self, signal: Signal, span: Span) -> Initial:

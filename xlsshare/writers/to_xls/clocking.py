@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.boundary import Instance, Latch, Port, Register
+from xlsshare.ir.boundary import Instance, Latch, Port, Register, SetResetRegister
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.clocks import clock_edges, clock_pins, wired_reset
 from xlsshare.ir.design import Entity
@@ -31,7 +31,7 @@ def require_expressible(entity: Entity) -> None:
     """Raise InputError for a latch, a black box or a start value that no reset gives."""
     for element in entity.elements:
         name = f"the {element.kind} {element.name!r}"
-        if isinstance(element, Latch | Instance):
+        if isinstance(element, Latch | SetResetRegister | Instance):
             raise refusal(f"it has no form for {name}", element.place or entity.place)
         if isinstance(element, Register) and element.initial.known and entity.kind != "pyrtl":
             # Only stepping gives a register a synchronous reset, which then stands for the start.

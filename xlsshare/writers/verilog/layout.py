@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from xlsshare.analysis.domains import frozen_nodes
-from xlsshare.ir.boundary import Register
+from xlsshare.ir.boundary import Register, SetResetRegister
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, SUMS, Op
@@ -39,7 +39,7 @@ class Layout:
         self.blocks: set[int] = set()  # selects with an `always @*` block
         self.nested: dict[int, int] = {}  # selects within the statement of another, by depth
         self.decoded: set[int] = set()  # tests that some table reads through, to their subject
-        for register in entity.each(Register):
+        for register in (*entity.each(Register), *entity.each(SetResetRegister)):
             self._nest(graph.sinks.get(register.pin("d")), 0)
         for at in reversed(range(len(self._nodes))):
             # A block adds a step to the simulator's schedule, which a clock must not wait for.

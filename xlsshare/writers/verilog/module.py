@@ -14,6 +14,7 @@ from xlsshare.ir.boundary import (
     Memory,
     Port,
     Register,
+    SetResetRegister,
     VerilogType,
 )
 from xlsshare.ir.design import Entity
@@ -34,6 +35,8 @@ from xlsshare.writers.verilog.header import (
 from xlsshare.writers.verilog.logic import Logic
 from xlsshare.writers.verilog.statements import otherwise, under
 from xlsshare.writers.verilog.words import identifier, number, span
+
+_Variable = Register | SetResetRegister | Latch
 
 
 class Module:
@@ -76,7 +79,7 @@ class Module:
 
     def _is_output_variable(self, element: Element) -> bool:
         output = self.graph.sinks.get(Pin("output", element.name))
-        is_held = isinstance(element, Register | Latch) and output is not None
+        is_held = isinstance(element, _Variable) and output is not None
         return is_held and self.graph.sources.get(element.pin("q")) == output
 
     def lines(self, *, has_enums: bool = False) -> Iterator[str]:
@@ -120,7 +123,7 @@ class Module:
 
     def _clock_edge(self) -> str | None:
         """Give the event at which assumptions are checked: the edge of the first register."""
-        registers = (each for each in self.state if isinstance(each, Register))
+        registers = (each for each in self.state if isinstance(each, Register | SetResetRegister))
         first = next(registers, None) if self.entity.assumptions else None
         return _edge(first.rising, self._named(first.pin("clock"))) if first else None
 
@@ -152,7 +155,7 @@ class Module:
                     yield self._supply(element.pin(), element.type.width, name)
             case Port(direction="input"):
                 self.sources[element.pin()] = name
-            case Register() | Latch():
+            case Register() | SetResetRegister() | Latch():
                 width = element.type.width if isinstance(element, Register) else element.width
                 yield from self._variable(name, element, width)
             case Memory(width=width, offset=first):
@@ -165,7 +168,7 @@ class Module:
                     if direction == "output" and type_.width:
                         yield self._supply(element.pin(port_name), type_.width)
 
-    def _variable(self, name: str, element: Register | Latch, width: int) -> Iterator[str]:
+    def _variable(self, name: str, element: _Variable, width: int) -> Iterator[str]:
         """Declare a register or a latch with its own range, unless an output port declares it."""
         pin, bounds = element.pin("q"), element.bounds
         self.sources[pin] = name
@@ -217,6 +220,9 @@ class Module:
             case Register():
                 yield from _initial(name, element.initial, element.type.width)
                 yield from self._register(name, element)
+            case SetResetRegister():
+                yield from _initial(name, element.initial, element.width)
+                yield from self._set_reset_register(name, element)
             case Latch():
                 yield from _initial(name, element.initial, element.width)
                 yield self._latch(name, element)
@@ -245,6 +251,20 @@ class Module:
                 *otherwise(update),
             ]
         yield from under(f"always @({' or '.join(events)})", update)
+
+    def _set_reset_register(self, name: str, register: SetResetRegister) -> Iterator[str]:
+        """Write the `always` block of a flip-flop that tests its asynchronous inputs in turn."""
+        events, tests = [_edge(register.rising, self._named(register.pin("clock")))], list[str]()
+        for position, (value, active_low) in enumerate(register.overrides):
+            signal = self._named(register.override_pin(position))
+            loaded = name if value is None else number(value, register.width)
+            events.append(_edge(not active_low, signal))
+            tests.append(
+                f"{'else ' * bool(tests)}if ({'!' * active_low}{signal}) {name} <= {loaded};"
+            )
+        present = self.graph.sources.get(register.pin("q"))
+        update = self.logic.update(name, present, self.graph.sinks[register.pin("d")])
+        yield from under(f"always @({' or '.join(events)})", [*tests, *otherwise(update)])
 
     def _latch(self, name: str, latch: Latch) -> str:
         """Write the `always` block of a latch.
