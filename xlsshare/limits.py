@@ -1,6 +1,6 @@
 """Sizes past which a design is refused. docs/reference.md lists them for users."""
 
-from xlsshare.errors import InputError
+from xlsshare.errors import LimitError
 
 FILE_BYTES = 256 << 20
 NESTING = 64  # of types and values
@@ -19,4 +19,4 @@ INTERVAL = 1024  # cycles in one step
 def require(amount: int, limit: int, what: str) -> None:
     if amount > limit:
         shown = f"{amount:,}" if amount < 10**24 else "over 10^24"
-        raise InputError(f"{what} is {shown}; the limit is {limit:,}")
+        raise LimitError(f"{what} is {shown}; the limit is {limit:,}")

@@ -128,6 +128,7 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
             )
     state.settle()
     floating.check_sources(state)
+    draft.raise_refusals()
     note_undriven(draft, linker.undriven)
     for index in sorted(draft.write_indices):
         linker.note_guess(index, ADDRESS)

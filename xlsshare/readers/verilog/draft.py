@@ -6,13 +6,14 @@ node that stands for a whole signal. Linking later puts each signal's drivers in
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare import limits
-from xlsshare.errors import InputError, Place
+from xlsshare.errors import InputError, LimitError, Place, raise_all
 from xlsshare.ir.boundary import Attributes, Memory
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.excerpt import excerpt
@@ -206,6 +207,7 @@ class Draft:
         self.x_tests: dict[Pin, XTest] = {}
         # Variables whose values cannot be known, with the error to raise if the design needs one.
         self.unreadable: dict[Symbol, InputError] = {}
+        self.refusals: list[InputError] = []  # reading goes on after one, to find the others
         self.statics = StaticVariables()
         self.has_unknowns = False  # whether any constant so far has an x or a z
         self.notes: dict[str, None] = {}
@@ -278,6 +280,28 @@ class Draft:
         for symbol in changed_by(code):
             error = InputError(f"{what} assigns {symbol.name}, which no hardware does", place)
             self.unreadable |= dict.fromkeys(self.variables_behind(symbol), error)
+
+    @contextmanager
+    def going_on(self, code: Symbol | None = None) -> Iterator[None]:
+        """Record an InputError from a `with` block, and go on after the block.
+
+        Whatever `code` declares or assigns then has that error too, and so raises no other.
+        """
+        try:
+            yield
+        except LimitError as error:
+            raise_all([*self.refusals, error])
+        except InputError as error:
+            self.refusals.append(error)
+            for symbol in () if code is None else (code, *changed_by(code)):
+                self.unreadable |= dict.fromkeys(self.variables_behind(symbol), error)
+
+    def raise_refusals(self) -> None:
+        """Raise one InputError for all that were recorded, in the order of each file."""
+        places = [error.place or Place("") for error in self.refusals]
+        files = list(dict.fromkeys(place.path for place in places))
+        order = [(files.index(place.path), place.line, place.column) for place in places]
+        raise_all(self.refusals[k] for k in sorted(range(len(order)), key=order.__getitem__))
 
     @property
     def has_parent(self) -> bool:

@@ -79,7 +79,7 @@ def elaborate(
     try:
         top = _top_name(sources, tree, paths, options)
     except InputError:
-        sources.raise_first_error(tree.diagnostics)  # it may have hidden an instance
+        sources.raise_errors(tree.diagnostics)  # it may have hidden an instance
         raise
     flags = _LENIENT | _Flags.DisableInstanceCaching | _Flags.AllowTopLevelIfacePorts
     if allow_unknown:
@@ -95,12 +95,12 @@ def elaborate(
         libraries += found
         tree = _parse(sources, paths, libraries)
     tops = compilation.getRoot().topInstances
-    sources.raise_first_error(without_unused(sources, tree, tops, list(tree.diagnostics)))
+    sources.raise_errors(without_unused(sources, tree, tops, list(tree.diagnostics)))
     diagnostics = without_unused(sources, tree, tops, diagnostics)
     if allow_unknown:
         diagnostics = _outside_parameter_lists(diagnostics, tree)
     try:
-        sources.raise_first_error(diagnostics)
+        sources.raise_errors(diagnostics)
     except InputError as error:
         raise error.at(Place(str(paths[0]))) from None
     (instance,) = tops
@@ -143,7 +143,7 @@ def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax
     Libraries come last, to see the design's macros, unless they define one of its modules.
     """
     tree = sources.parse([*paths, *libraries])
-    sources.raise_first_error(errors_outside_definitions(sources, tree))
+    sources.raise_errors(errors_outside_definitions(sources, tree))
     defined: set[tuple[object, str]] = set()
     has_duplicates = False
     for definition in (member for member in tree.root.members if member.kind in _DEFINITIONS):
@@ -155,7 +155,7 @@ def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax
     # Of two definitions, slang takes the last. A simulator takes the design's, or the first.
     if has_duplicates:
         tree = sources.parse([*reversed(libraries), *paths])
-        sources.raise_first_error(errors_outside_definitions(sources, tree))
+        sources.raise_errors(errors_outside_definitions(sources, tree))
     return tree
 
 

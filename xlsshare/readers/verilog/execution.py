@@ -1,6 +1,7 @@
 """Executes a design's processes until they agree on its memories, and then its `initial` blocks."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from pyslang.ast import TimingControlKind
 
@@ -13,9 +14,15 @@ from xlsshare.readers.verilog.slang import Statement, StatementKind, Symbol, fin
 from xlsshare.readers.verilog.statements import Interpreter
 from xlsshare.readers.verilog.store import Content
 
-Job = Callable[[], Process]
 _WAITS = (StatementKind.Timed, StatementKind.Wait)
 _MEMORY_ATTRIBUTES = ("ram_style", "ramstyle", "ram_block", "syn_ramstyle")
+
+
+class Job(NamedTuple):
+    """A process that has yet to be executed, and the member of a scope that it comes from."""
+
+    run: Callable[[], Process]
+    owner: Symbol
 
 
 def run_jobs(draft: Draft, jobs: Sequence[Job]) -> list[Process]:
@@ -29,7 +36,9 @@ def run_jobs(draft: Draft, jobs: Sequence[Job]) -> list[Process]:
     while pending:
         for number in pending:
             draft.statics.process = number
-            results[number] = _run_until_it_fits(jobs[number])
+            results[number] = Process([], [], [])
+            with draft.going_on(jobs[number].owner):
+                results[number] = _run_until_it_fits(jobs[number])
         _demote_register_arrays(draft, list(results.values()))
         again = draft.statics.keep_state({n for n, each in results.items() if each.is_clocked})
         pending = [
@@ -44,7 +53,7 @@ def _run_until_it_fits(job: Job) -> Process:
     """Run a job, and run it again each time that one of its arrays proves not to be a memory."""
     while True:
         try:
-            return job()
+            return job.run()
         except NotAMemoryError as misfit:
             misfit.array.is_memory = False
 

@@ -35,7 +35,7 @@ class FloatingPins:
             if pin.kind == Instance.kind:
                 way = f"reaches the port {pin.role} of {pin.name}"
             cause = f"this three-state value (z) {way}, and a netlist would lose it"
-            raise InputError(cause, value.written.place or place)
+            self._draft.refusals.append(InputError(cause, value.written.place or place))
         self._loses_z |= is_lost
         self._always[pin] = sum(1 << k for k, bit in enumerate(value.floating) if bit == logic.one)
         pairs = zip(value.unknown, value.floating, strict=True)
@@ -63,7 +63,8 @@ class FloatingPins:
             signal = read.memory if read else driver.signal if driver else None
             if is_certain and signal in state.storing_z:
                 cause = f"{signal.name} stores a net that may float, and a z in it would matter"
-                raise InputError(f"{cause}; no flip-flop holds one", state.storing_z[signal])
+                place = state.storing_z[signal]
+                draft.refusals.append(InputError(f"{cause}; no flip-flop holds one", place))
         if depends_on_parent:
             ports = (port.internalSymbol for port in draft.design.top.body.portList)
             draft.entangled.update(filter(None, ports))

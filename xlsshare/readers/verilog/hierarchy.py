@@ -57,7 +57,8 @@ class Hierarchy:
 
         top = draft.design.top
         for port in top.body.portList:
-            self._add_top_port(port)
+            with draft.going_on(getattr(port, "internalSymbol", None)):
+                self._add_top_port(port)
         for symbol in declarations.global_variables(draft):
             self._add_declaration(symbol)
         self._add_scope(top.body)
@@ -65,7 +66,13 @@ class Hierarchy:
         self.processes = run_jobs(draft, self._jobs)
         for variable in draft.statics.kept:
             self._add_declaration(variable)
-        self.initial_values = run_initial_blocks(draft, self._initializers, self._initial_blocks)
+        try:
+            self.initial_values = run_initial_blocks(
+                draft, self._initializers, self._initial_blocks
+            )
+        except InputError as error:  # any later initial value may depend on the missing one
+            draft.refusals.append(error)
+            draft.raise_refusals()
         self._refuse_undeclared()
         note_simulation_differences(draft, self.processes)
 
@@ -73,41 +80,45 @@ class Hierarchy:
 
     def _add_scope(self, scope: Symbol) -> None:
         """Collect the processes and the boxes of a scope, and of all the scopes inside it."""
-        draft = self._draft
         for member in scope:
-            kind = member.kind
-            if kind in (SymbolKind.Net, SymbolKind.Variable):
-                self._add_declaration(member)
-            elif kind == SymbolKind.Port:
-                self._add_port_declaration(member)
-            elif kind == SymbolKind.Parameter:
-                declarations.note_unsized_ones(draft, member)
-            elif kind == SymbolKind.ContinuousAssign:
-                self._add_action(partial(_evaluate, member.assignment), member, member.delay)
-                self._check_strength(member, [member.assignment])
-            elif kind == SymbolKind.ProceduralBlock:
-                self._add_procedure(member)
-            elif kind == SymbolKind.Instance:
-                self._add_instance(member)
-            elif kind == SymbolKind.PrimitiveInstance:
-                if member.delay:
-                    draft.note_delay(draft.place_of(member))
-                self._jobs.append(partial(connections.gate_process, draft, member))
-                self._check_strength(member, list(member.portConnections))
-            elif kind == SymbolKind.UninstantiatedDef:
-                self._add_box(box_like(draft, member, self._unknown_boxes.get(member.name)))
-            elif kind in _SCOPES:
-                if not member.isUninstantiated:
-                    self._add_scope(member)
-            elif kind == SymbolKind.CheckerInstance:
-                self._jobs.append(partial(_leave_out_checker, draft, member))
-            elif kind == SymbolKind.SpecifyBlock:
+            with self._draft.going_on(member):
+                self._add_member(member)
+
+    def _add_member(self, member: Symbol) -> None:
+        draft = self._draft
+        kind = member.kind
+        if kind in (SymbolKind.Net, SymbolKind.Variable):
+            self._add_declaration(member)
+        elif kind == SymbolKind.Port:
+            self._add_port_declaration(member)
+        elif kind == SymbolKind.Parameter:
+            declarations.note_unsized_ones(draft, member)
+        elif kind == SymbolKind.ContinuousAssign:
+            self._add_action(partial(_evaluate, member.assignment), member, member.delay)
+            self._check_strength(member, [member.assignment])
+        elif kind == SymbolKind.ProceduralBlock:
+            self._add_procedure(member)
+        elif kind == SymbolKind.Instance:
+            self._add_instance(member)
+        elif kind == SymbolKind.PrimitiveInstance:
+            if member.delay:
                 draft.note_delay(draft.place_of(member))
-            elif kind == SymbolKind.NetAlias:
-                raise InputError("`alias` cannot be carried; use `assign`", draft.place_of(member))
-            elif kind not in declarations.ONLY_DECLARE:
-                cause = f"a declaration of the kind {kind.name} has no form in hardware"
-                raise InputError(cause, draft.place_of(member))
+            self._jobs.append(Job(partial(connections.gate_process, draft, member), member))
+            self._check_strength(member, list(member.portConnections))
+        elif kind == SymbolKind.UninstantiatedDef:
+            self._add_box(box_like(draft, member, self._unknown_boxes.get(member.name)), member)
+        elif kind in _SCOPES:
+            if not member.isUninstantiated:
+                self._add_scope(member)
+        elif kind == SymbolKind.CheckerInstance:
+            self._jobs.append(Job(partial(_leave_out_checker, draft, member), member))
+        elif kind == SymbolKind.SpecifyBlock:
+            draft.note_delay(draft.place_of(member))
+        elif kind == SymbolKind.NetAlias:
+            raise InputError("`alias` cannot be carried; use `assign`", draft.place_of(member))
+        elif kind not in declarations.ONLY_DECLARE:
+            cause = f"a declaration of the kind {kind.name} has no form in hardware"
+            raise InputError(cause, draft.place_of(member))
 
     def _check_strength(self, driver: Symbol, connected: list[Expression]) -> None:
         """Refuse to read what an `assign` or a gate drives, if its strength is unusual."""
@@ -121,7 +132,7 @@ class Hierarchy:
         place = self._draft.place_of(owner)
         if delay:
             self._draft.note_delay(place)
-        self._jobs.append(partial(continuously, self._draft, action, place))
+        self._jobs.append(Job(partial(continuously, self._draft, action, place), owner))
 
     def _add_declaration(self, symbol: Symbol) -> None:
         """Collect a declaration's `= value`: a net's driver, or a variable's initial value."""
@@ -164,14 +175,14 @@ class Hierarchy:
         elif block.procedureKind == ProceduralBlockKind.Final:
             self._draft.note(self._draft.place_of(block), "a final block is left out")
         else:
-            self._jobs.append(partial(always_block, self._draft, block))
+            self._jobs.append(Job(partial(always_block, self._draft, block), block))
 
     def _add_instance(self, instance: Symbol) -> None:
         """Keep an instance as a box, or else inline it: connect its ports and walk its body."""
         draft = self._draft
         if instance in draft.boxed or is_box(draft, instance):
             self._refuse_unknown_parameters(instance)
-            self._add_box(box_of(draft, instance))
+            self._add_box(box_of(draft, instance), instance)
             return
         self._modules.add(instance.definition.name)
         pull = instance.definition.unconnectedDrive
@@ -214,8 +225,9 @@ class Hierarchy:
             if doubt.module in self._modules:
                 place = self._draft.design.sources.place(doubt.location)
                 if doubt.is_refused:
-                    raise InputError(doubt.text, place)
-                self._draft.note(place, doubt.text)
+                    self._draft.refusals.append(InputError(doubt.text, place))
+                else:
+                    self._draft.note(place, doubt.text)
 
     # The boundary
 
@@ -238,7 +250,7 @@ class Hierarchy:
 
         self._add_action(connect, symbol)
 
-    def _add_box(self, box: Box) -> None:
+    def _add_box(self, box: Box, symbol: Symbol) -> None:
         """Add a box, and a process for each of its connections."""
         draft, instance = self._draft, box.instance
         self.boxes.append(instance)
@@ -257,8 +269,7 @@ class Hierarchy:
                 interpreter.assigner.assign(outside, draft.b.source(pin, widths[port]))
 
         for connection in box.connections:
-            action = partial(connect, *connection)
-            self._jobs.append(partial(continuously, draft, action, instance.place))
+            self._add_action(partial(connect, *connection), symbol)
 
     # Checks
 
@@ -271,17 +282,20 @@ class Hierarchy:
         drivers = (driver for process in self.processes for driver in process.drivers)
         driven = {driver.signal: driver.place for driver in (*drivers, *self.initial_values)}
         driven |= {write.memory: p.place for p in self.processes for write in p.writes}
+        outside = []
         for symbol, signal in draft.signals.items():
-            if symbol not in self._declared:
+            if symbol not in self._declared and not draft.refusals:
                 cause = (
                     f"{signal.name} is in a kept instance, a class, a clocking block or a call, "
                     "so it cannot be used from outside"
                 )
                 draft.unreadable[symbol] = InputError(cause, driven.get(signal) or signal.place)
                 if signal in driven:
-                    raise draft.unreadable[symbol]
+                    outside.append(draft.unreadable[symbol])
+        draft.refusals += outside
         if self.boxes or draft.has_parent:
-            declarations.refuse_shared_globals(draft)
+            with draft.going_on():
+                declarations.refuse_shared_globals(draft)
 
 
 def _initialize(draft: Draft, variable: Symbol, interpreter: Interpreter) -> None:

@@ -159,7 +159,8 @@ class Linker:
                 nodes = self._draft.b.nodes
                 bitwise = {bits.base for bits in error.loop if nodes[bits.base].op in _BITWISE}
                 if bitwise <= self._split:
-                    raise self._loop_error(error.loop) from None
+                    start = error.loop[0]
+                    self._done[start] = [self._error(self._loop_error(error.loop), start.width)]
                 self._split |= bitwise
         return self._done[root]
 
@@ -274,6 +275,9 @@ class Linker:
             else:
                 linked = yield from self._value(self._drivers.bits(driver, part))
                 values.append(logic.located(linked, driver.place, is_net=bool(signal.net_kind)))
+        faults = (self.fault_behind(logic.plain(runs)) for runs in values if values[1:])
+        if fault := next(filter(None, faults), None):  # that driver may be z
+            return [self._error(fault, part.width)]
         if not values and piece.pull is None:
             self.undriven.setdefault(signal, []).append(part)
         try:

@@ -10,9 +10,10 @@ import pyslang
 from pyslang import parsing, syntax
 
 from xlsshare import limits
-from xlsshare.errors import InputError, Place
+from xlsshare.errors import InputError, Place, raise_all
 from xlsshare.ir.source import ReadOptions
 from xlsshare.readers.verilog.diagnostics import treatment
+from xlsshare.readers.verilog.root_causes import root_causes
 from xlsshare.readers.verilog.slang import Location, Syntax, find_all
 from xlsshare.support.files import read_bytes, read_text, refuse_link_loop
 from xlsshare.support.inputs import STRAY_BYTE
@@ -212,16 +213,15 @@ class Sources:
             location = self.manager.getFullyExpandedLoc(including)
         return self._paths.get(location.buffer.id)
 
-    def raise_first_error(self, diagnostics: Iterable[Any]) -> None:
-        for diagnostic in diagnostics:
-            if is_error(diagnostic):
-                if diagnostic.code == pyslang.Diags.CouldNotOpenIncludeFile:
-                    for folder in (
-                        *self.include_folders,
-                        *(p.parent for p in self._paths.values()),
-                    ):
-                        refuse_link_loop(folder / diagnostic.args[0])
-                raise InputError(self.cause(diagnostic), self.place(diagnostic.location))
+    def raise_errors(self, diagnostics: Iterable[Any]) -> None:
+        """Raise one InputError for the errors among some diagnostics, if there are any."""
+        errors = list(root_causes(self.manager, filter(is_error, diagnostics)))
+        folders = *self.include_folders, *(path.parent for path in self._paths.values())
+        for error in errors:
+            if error.code == pyslang.Diags.CouldNotOpenIncludeFile:
+                for folder in folders:
+                    refuse_link_loop(folder / error.args[0])
+        raise_all(InputError(self.cause(each), self.place(each.location)) for each in errors)
 
     def cause(self, diagnostic: Any) -> str:
         """The message for one of slang's diagnostics."""

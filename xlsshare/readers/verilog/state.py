@@ -145,7 +145,7 @@ class LiveState:
         return wire
 
     def settle(self) -> None:
-        """Follow all that is needed back to the inputs. Raises for a fault that it meets."""
+        """Follow all that is needed back to the inputs. Records each fault that it meets."""
         linker = self._linker
         while self._pending:
             at, place = self._pending.pop()
@@ -157,12 +157,14 @@ class LiveState:
             if node.pin is None:
                 continue
             if node.pin in linker.errors:
-                raise linker.errors[node.pin]
-            if node.pin in linker.storage:
-                self._add_word(linker.storage[node.pin])
+                self._draft.refusals.append(linker.errors[node.pin])
+            elif node.pin in linker.storage:
+                with self._draft.going_on():
+                    self._add_word(linker.storage[node.pin])
             elif read := self._draft.memory_reads.get(node.pin):
                 address = self.need(read.address, place)
-                self._add_memory(read.memory).reads[node.pin] = address
+                with self._draft.going_on():
+                    self._add_memory(read.memory).reads[node.pin] = address
 
     def _add_word(self, driver: Driver) -> None:
         """Link all the flip-flops and latches of the word that a driver writes.
@@ -239,7 +241,8 @@ class LiveState:
                     f"{driver.signal.name}: an asynchronous load of a variable cannot be carried"
                 )
                 fault = self._linker.fault_behind(self._b.runs(linked))
-                raise fault or InputError(cause, driver.place)
+                self._draft.refusals.append(fault or InputError(cause, driver.place))
+                continue
             loads.setdefault(edge._replace(signal=signal), constant.value)
         return loads
 
