@@ -10,7 +10,12 @@ HEADER = "module m(input clk, rst, s, t, input [3:0] a, b, output logic [3:0] y)
 CHILD = """module child(input [3:0] i, input e, output [3:0] o, spare);
   assign o = e ? i : 4'bz; endmodule
   module pad(input [3:0] i, input e, inout [3:0] io, output [3:0] seen);
-  assign io = e ? i : 4'bz; assign seen = io; endmodule"""
+  assign io = e ? i : 4'bz; assign seen = io; endmodule
+  module out(input [3:0] i, input e, output [3:0] o, seen);
+  assign o = e ? i : 4'bz; assign seen = ~o; endmodule
+  module outer(input [3:0] i, input e, output [3:0] o, seen); out c(i, e, o, seen); endmodule
+  module coerced(input [3:0] back, i); assign back = i; endmodule
+  module pulled(input tri1 i, inout tri1 io, output o); assign o = i; endmodule"""
 
 
 def source_of(body):
@@ -74,6 +79,13 @@ DEFINED = {
     "wired": """wand [1:0] n; wor [1:0] k; assign y = ~{n, k};
       assign n = s ? a[1:0] : 'z, n = t ? b[1:0] : 'z, k = s ? a[1:0] : 'z, k = b[1:0];""",
     "outputs on a bus": "child c(a, s, w, ), d(b, !s, w, ); assign y = w;",
+    "an output that is read inside": "out c(a, s, w, y); assign w = t ? b : 'z;",
+    "two levels of outputs": "outer c(a, s, w, y); assign w = t ? b : 'z;",
+    "an input that is driven inside": "coerced c(w, a); assign y = w;",
+    "an input that is pulled inside": "pulled c(u, , y[0]); assign y[1] = u;",
+    "an inout that is pulled inside": "assign u = s ? t : 1'bz; pulled c(, u, ); assign y = u;",
+    "a pulled input on the top's": "pulled c(s, , y[0]);",
+    "a sliding write": "always @* begin y = b; y[{s ? u : t} +: 2] = a[1:0]; end",
     "inouts on a bus": "tri0 [3:0] n; pad c(a, s, n, y), d(b, t, n, );",
 }
 
@@ -118,6 +130,8 @@ REFUSED = [
     ("assign w = s ? a : 'z, w = t ? b : 'z; assign y = w;", "leaves through the output y"),
     ("always @(posedge clk) y <= s ? a : 'z;", "y stores a three-state value"),
     ("assign w = a, w = s ? b : 'z; assign y = w;", "more than one driver"),
+    ("(* dont_touch *) coerced c(w, a); assign y = w;", "w is driven only by c"),
+    ("assign a = b;", "the input 'a' is also driven"),
     ("trireg k = s ? t : 1'bz; assign y = k & s;", "trireg"),
     ("pullup (u); pulldown (u); assign y = u;", "both up and down"),
     ("pullup (strong1) (u); assign y = u;", "strength"),

@@ -100,7 +100,10 @@ class Assigner:
             is_plain = whole.address is None and whole.span.width == window.total
             if is_plain and self._slides(window) and not self._may_latch(whole, is_blocking):
                 old = self._store.read(self._destination(whole.signal, is_blocking), whole.span)
-                self._write(whole, write_window(b, old, window, value), is_blocking, place)
+                assert window.selector
+                test = b.and_(whole.test, self._draft.is_known(window.selector.value))
+                new = write_window(b, old, window, value)
+                self._write(whole._replace(test=test), new, is_blocking, place)
             else:
                 for target in self._narrowed(whole, window):
                     self._write(target, value, is_blocking, place)

@@ -85,6 +85,8 @@ def read_port(draft: Draft, port: Symbol, interpreter: Interpreter) -> int:
 
 def connect(draft: Draft, port: Symbol, outside: Expression, interpreter: Interpreter) -> None:
     """Join an input or an output of an inlined instance to what its parent connects."""
+    if port.internalSymbol in draft.aliases:
+        return  # the two sides have turned out to be one net
     if port.direction == ArgumentDirection.In:
         drive_port(draft, port, interpreter.evaluator.value(outside), interpreter)
     else:
@@ -93,18 +95,26 @@ def connect(draft: Draft, port: Symbol, outside: Expression, interpreter: Interp
 
 def gate_process(draft: Draft, instance: Symbol) -> Process:
     """Make the process of a built-in gate, or of a pull."""
-    process = continuously(draft, partial(_gate, draft, instance), draft.place_of(instance))
-    is_pull = instance.primitiveType.name in _PULLS
-    return process._replace(drivers=[each._replace(is_pull=is_pull) for each in process.drivers])
+    place, level = draft.place_of(instance), _PULLS.get(instance.primitiveType.name)
+    if level is None:
+        return continuously(draft, partial(_gate, draft, instance), place)
+    return pull_process(draft, [each.left for each in instance.portConnections], level, place)
+
+
+def pull_process(draft: Draft, nets: list[Expression], level: int, place: Place | None) -> Process:
+    """Make the process that pulls some nets up or down."""
+
+    def pull(interpreter: Interpreter) -> None:
+        for net in nets:
+            interpreter.assigner.assign(net, draft.b.const(-level, width_of(net.type)))
+
+    process = continuously(draft, pull, place)
+    return process._replace(drivers=[each._replace(is_pull=True) for each in process.drivers])
 
 
 def _gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
     """Drive the outputs of a built-in gate, such as `nand g(y, a, b)`."""
     b, kind, terminals = draft.b, instance.primitiveType.name, list(instance.portConnections)
-    if kind in _PULLS:
-        for net in (terminal.left for terminal in terminals):
-            interpreter.assigner.assign(net, b.const(-_PULLS[kind], width_of(net.type)))
-        return
     if kind in _THREE_STATE:
         level, is_inverted = _THREE_STATE[kind]
         data, control = (b.bit(interpreter.evaluator.value(each), 0) for each in terminals[1:])

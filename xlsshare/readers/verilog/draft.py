@@ -193,6 +193,7 @@ class Draft:
         self.placeholders: dict[int, Signal] = {}
         self.memory_reads: dict[Pin, MemoryRead] = {}
         self.aliases: dict[Symbol, Expression] = {}  # inout ports, and what they are joined to
+        self.kept_instances: list[Symbol] = []
         self.branch_places: set[Place] = set()
         self.matches: dict[int, Match] = {}
         self.errors: dict[Pin, InputError] = {}
@@ -372,6 +373,10 @@ class Draft:
         node = self.b.verbatim(Node(Op.AND, 1, (match.plain, match.plain)))
         self.matches[node] = match
         return node
+
+    def is_known(self, value: int) -> int:
+        """Make the condition that no bit of a value is x or z. In hardware it always holds."""
+        return self.b.unsimplified(Node(Op.EQ, 1, (value, value)))
 
     def default_value(self, width: int, *, is_two_state: bool) -> int:
         """What a variable holds until it is assigned, and what a read past its end gives."""

@@ -11,7 +11,7 @@ from xlsshare.readers.verilog.hidden_drivers import HiddenDrivers
 from xlsshare.readers.verilog.segments import Segments, Span
 
 _Kind = NetType.NetKind
-_PULLED = {_Kind.Tri0: 0, _Kind.Tri1: 1}
+PULLED = {_Kind.Tri0: 0, _Kind.Tri1: 1}
 _SUPPLIES = {_Kind.Supply0: 0, _Kind.Supply1: 1}
 
 
@@ -87,7 +87,7 @@ class DriverMap:
         kind, place = signal.net_kind, found[-1].place
         drivers = tuple(driver for driver in found if not driver.is_pull)
         levels = {self._b.constant(self.bits(each, span)) != 0 for each in found if each.is_pull}
-        levels |= {bool(_PULLED[kind])} if kind in _PULLED else set()
+        levels |= {bool(PULLED[kind])} if kind in PULLED else set()
         if kind in _SUPPLIES:
             cause = f"{signal.name} is a supply, which overrides this driver"
         elif len(levels) > 1:
@@ -102,4 +102,4 @@ class DriverMap:
         """Make the piece for bits that have neither a driver nor an initial value."""
         if (level := _SUPPLIES.get(signal.net_kind)) is not None:
             return Piece(span, constant=self._b.const(-level, span.width))
-        return Piece(span, error=self._hidden.refusal(signal), pull=_PULLED.get(signal.net_kind))
+        return Piece(span, error=self._hidden.refusal(signal), pull=PULLED.get(signal.net_kind))

@@ -2,7 +2,7 @@
 
 Such a signal has a value in a simulator, so it is refused, and not read as x. The code is text
 that synthesis skips, or a module outside the design, such as a test bench. Neither is elaborated,
-so both are searched as text.
+so both are searched as text. It may also be a kept instance that drives one of its inputs.
 """
 
 import re
@@ -11,9 +11,11 @@ from functools import cached_property
 from typing import Any
 
 from pyslang import parsing
+from pyslang.ast import ArgumentDirection
 
 from xlsshare.errors import InputError
 from xlsshare.readers.verilog.draft import Draft, Signal
+from xlsshare.readers.verilog.effects import changed_by, names_assigned
 from xlsshare.readers.verilog.slang import Symbol, SymbolKind, Syntax, SyntaxKind, find_all
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"', re.DOTALL)
@@ -52,6 +54,9 @@ class HiddenDrivers:
         """Describe the unread code that may drive a symbol. Give None if there is none."""
         module, name = symbol.declaringDefinition, re.escape(symbol.name)
         skipped = "code that synthesis skips (translate_off, or a test of SYNTHESIS)"
+        for instance, inside in self._box_inputs.get(symbol, ()):
+            if inside in changed_by(instance.body):
+                return f"{instance.name}, which is kept whole, through its input {inside.name}"
         if module is not None:
             own = self._skipped_in(module.syntax)
             if _may_drive(own, rf"(?<![\w$]){name}\b") or "`include" in own:
@@ -72,6 +77,18 @@ class HiddenDrivers:
             elif _may_drive(_COMMENT_OR_STRING.sub(" ", str(other)), path):
                 return f"the module {other.header.name.valueText}, which is outside the design"
         return None
+
+    @cached_property
+    def _box_inputs(self) -> dict[Symbol, list[tuple[Symbol, Symbol]]]:
+        """For each net, the kept instances whose inputs it is on, with their own nets for it."""
+        found: dict[Symbol, list[tuple[Symbol, Symbol]]] = {}
+        for instance in self._draft.kept_instances:
+            for connection in instance.portConnections:
+                port, outside = connection.port, connection.expression
+                is_input = port.kind == SymbolKind.Port and port.direction == ArgumentDirection.In
+                for name in names_assigned(outside) if is_input and outside else ():
+                    found.setdefault(name.symbol, []).append((instance, port.internalSymbol))
+        return found
 
     @cached_property
     def _texts(self) -> list[str]:

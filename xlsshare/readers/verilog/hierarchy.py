@@ -21,6 +21,7 @@ from xlsshare.readers.verilog.execution import (
     run_jobs,
 )
 from xlsshare.readers.verilog.header import top_port
+from xlsshare.readers.verilog.port_nets import PortNets
 from xlsshare.readers.verilog.processes import Process, always_block
 from xlsshare.readers.verilog.slang import (
     Expression,
@@ -50,6 +51,7 @@ class Hierarchy:
         self.boxes: list[Instance] = []
         self.sinks: dict[Pin, tuple[int, Place | None]] = {}  # outputs, and the inputs of boxes
         self._jobs: list[Job] = []
+        self._nets = PortNets(draft, self._jobs)
         self._initializers: list[Action] = []
         self._initial_blocks: list[Symbol] = []
         self._declared: set[Symbol] = set()
@@ -64,6 +66,8 @@ class Hierarchy:
         self._add_scope(top.body)
         self._raise_doubts()
         self.processes = run_jobs(draft, self._jobs)
+        while self._nets.join_contested(self.processes):
+            self.processes = run_jobs(draft, self._jobs)
         for variable in draft.statics.kept:
             self._add_declaration(variable)
         try:
@@ -182,6 +186,7 @@ class Hierarchy:
         draft = self._draft
         if instance in draft.boxed or is_box(draft, instance):
             self._refuse_unknown_parameters(instance)
+            draft.kept_instances.append(instance)
             self._add_box(box_of(draft, instance), instance)
             return
         self._modules.add(instance.definition.name)
@@ -203,11 +208,12 @@ class Hierarchy:
                 if port.direction == ArgumentDirection.In:
                     connections.note_if_widened(draft, port.name, outside)
                 self._add_action(partial(connections.connect, draft, port, outside), instance)
+                self._nets.add_one_way(instance, port, joined)
                 continue
             if port.internalExpr is not None or width_of(joined.type) != width_of(port.type):
                 cause = f"the two-way port {port.name!r} needs a net of its own width"
                 raise InputError(cause, draft.place_of(instance))
-            draft.aliases[port.internalSymbol] = joined
+            self._nets.join(instance, port, joined)
         self._add_scope(instance.body)
 
     def _refuse_unknown_parameters(self, instance: Symbol) -> None:

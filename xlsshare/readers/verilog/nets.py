@@ -16,7 +16,7 @@ from xlsshare.readers.verilog.drivers import Piece
 from xlsshare.readers.verilog.four_state import FourState, FourStateLogic, first_written
 
 _Kind = NetType.NetKind
-_WIRED = {_Kind.WAnd: Op.AND, _Kind.TriAnd: Op.AND, _Kind.WOr: Op.OR, _Kind.TriOr: Op.OR}
+WIRED = {_Kind.WAnd: Op.AND, _Kind.TriAnd: Op.AND, _Kind.WOr: Op.OR, _Kind.TriOr: Op.OR}
 
 
 class Nets:
@@ -44,7 +44,7 @@ class Nets:
         self._require_yielding(signal, piece, values)
         value, *others = values or [logic.unpack(logic.undriven(width, floats=bool(kind)))]
         for other in others:
-            gate = _WIRED.get(kind)
+            gate = WIRED.get(kind)
             value = _wired(logic, gate, value, other) if gate else _joined(logic, value, other)
         if piece.pull is not None:
             value = _pulled(logic, value, piece.pull)
@@ -63,7 +63,7 @@ class Nets:
             on = [count + (off != logic.one) for count, off in zip(on, value.floating, strict=True)]
         for driver, value in zip(piece.drivers, values, strict=True):
             rivals = [n - 1 for n, off in zip(on, value.floating, strict=True) if off == logic.zero]
-            if any(rivals) and signal.net_kind not in _WIRED:
+            if any(rivals) and signal.net_kind not in WIRED:
                 cause = f"{signal.name} has more than one driver, and this one is always on"
                 raise InputError(cause, driver.place)
             if piece.pull is None and max(on) == 1:
