@@ -1,11 +1,12 @@
 """File lists, as simulators take them."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import xlsshare
-from tests.support import designs
+from tests.support import designs, tools
 
 FILES = {
     "rtl/top.v": "module top(input [7:0] a, output [7:0] y); step u(a, y); endmodule",
@@ -109,3 +110,12 @@ def test_the_flag_says_where_paths_start(command):
     Path("cells.v").write_text(FILES["rtl/cells.v"].replace("7", "9"))
     Path("rtl/list").write_text("top.v -v cells.v")
     assert (_value(command, "-F", "rtl/list"), _value(command, "-f", "rtl/list")) == (7, 9)
+
+
+def test_the_list_of_a_tree_with_plus_signs(command):
+    tools.need("iverilog")
+    Path("rtl/my inc").rename("rtl/c++")
+    command("opt", "rtl/top.v", "rtl/own.f", "-I", "rtl/c++", "-o", "tree/", "--jobs", 1)
+    subprocess.run(["iverilog", "-g2012", "-f", "files.f"], cwd="tree", check=True)
+    command("opt", "rtl/top.v", "rtl/own.f", "-Irtl/c++", "-DAMOUNT=2+3", "-o", "sum/", "--jobs", 1)
+    assert (_value(command, "tree/files.f"), _value(command, "sum/files.f")) == (1, 5)

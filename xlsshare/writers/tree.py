@@ -36,23 +36,45 @@ def tree_files(source: SourceFiles, changed: Mapping[Path, bytes]) -> dict[str, 
     layout, headers = _layout(source), _headers(source)
     files = {layout.moved(path): data for path, data in contents.items()}
     used = (f for f in layout.searched if any(path.is_relative_to(f) for path in headers))
-    lines = [f"+incdir+{layout.moved(folder)}" for folder in dict.fromkeys(used)]
-    lines += [f"+define+{name}={value}" for name, value in source.options.defines.items()]
-    lines = [*map(_word, lines), *(_word(layout.moved(path)) for path in source.paths)]
-    lines += [f"-v {_word(layout.moved(path))}" for path in source.libraries]
-    if FILE_LIST in files or len(files) < len(contents):
+    lines = [_word(f"+incdir+{_without_plus(layout.moved(folder))}") for folder in used]
+    for name, value in source.options.defines.items():
+        lines.append(_word(f"-D{name}={value}" if "+" in value else f"+define+{name}={value}"))
+    lines += [_path_word(layout.moved(path)) for path in source.paths]
+    lines += [f"-v {_path_word(layout.moved(path))}" for path in source.libraries]
+    copies = {name: contents[path] for path, name in _second_copies(source)}
+    names = {FILE_LIST, *files, *copies}
+    if len(names) < 1 + len(contents) + len(_second_copies(source)):
         raise InputError("two files would have one name in the tree", Place(str(layout.root)))
     text = "".join(f"{line}\n" for line in dict.fromkeys(lines))
-    return files | {FILE_LIST: text.encode(errors="surrogateescape")}
+    return files | copies | {FILE_LIST: text.encode(errors="surrogateescape")}
+
+
+def _second_copies(source: SourceFiles) -> list[tuple[Path, str]]:
+    """Give each header in a folder with a plus sign a second place in the tree, without one.
+
+    A plus sign ends the folder of `+incdir+`, and Icarus has no other way to name one in a list.
+    """
+    layout, copies = _layout(source), []
+    for path in _headers(source):
+        folder, slash, name = layout.moved(path).rpartition("/")
+        if "+" in folder:
+            copies.append((path, _without_plus(folder) + slash + name))
+    return copies
+
+
+def _without_plus(folder: str) -> str:
+    return folder.replace("+", "_plus_")
 
 
 def tree_originals(source: SourceFiles, folder: Path) -> dict[Path, Path]:
     """Map each file and folder of a tree in `folder` to the one that it is a copy of."""
     layout, found = _layout(source), dict[Path, Path]()
-    for path in map(_absolute, source.contents):
+    firsts = [(path, layout.moved(path)) for path in map(_absolute, source.contents)]
+    for path, name in (*firsts, *_second_copies(source)):
         top = layout.root if path.is_relative_to(layout.root) else layout.outside
         copied = (each for each in (path, *path.parents) if each.is_relative_to(top))
-        found |= {folder / layout.moved(each): each for each in copied}
+        copy = folder / name
+        found |= dict(zip((copy, *copy.parents), copied, strict=False))
     return found
 
 
@@ -80,12 +102,15 @@ def _common(folders: Iterable[Path]) -> Path:
     return Path(os.path.commonpath(list(folders)))
 
 
+def _path_word(path: str) -> str:
+    """Write a path for a file list, so that it does not read as an option."""
+    return _word(f"./{path}" if path.startswith(("+", "-")) else path)
+
+
 def _word(text: str) -> str:
-    """One word of a file list. A name that would read as an option is made a plain path."""
-    is_option = text.startswith(("+incdir+", "+define+"))
-    if re.search(r"[\n\r$]", text) or (is_option and text.count("+") > 2):
+    """Write one word of a file list, quoted if need be."""
+    if re.search(r"[\n\r$]", text):
         raise InputError(f"a file list cannot hold {text!r}")
-    text = f"./{text}" if text.startswith(("+", "-")) and not is_option else text
     if re.fullmatch(r"[\w./+=,:@%~-]+", text):
         return text
     return re.sub(r"[^\w./+=]", r"\\\g<0>", text) if '"' in text else f'"{text}"'

@@ -20,6 +20,8 @@ from xlsshare.readers.verilog.slang import (
     SyntaxKind,
     has_member_defaults,
     is_declared_static,
+    is_real,
+    width_of,
 )
 
 _Arguments = list[tuple[Symbol, Expression]]  # each formal, with its actual
@@ -154,7 +156,10 @@ class Calls:
         indices = [index for actual in references.values() for index in indices_of(actual)]
         evaluator.fixed_indices = {index: evaluator.fixed_indices[index] for index in indices}
         evaluator.locals = dict(outer) if references else {}
-        evaluator.references, evaluator.is_in_call = references, True
+        evaluator.references = references
+        # A function that only slang sees hides nothing from a simulator's event list.
+        keyword = routine.syntax.getFirstToken()
+        evaluator.is_in_call |= not self._draft.design.sources.is_inserted(keyword.location)
         self.active.append(routine)
         for (formal, _), value in zip(arguments, inputs, strict=True):
             if not is_reference(formal):
@@ -196,7 +201,9 @@ class Calls:
             return None
         if formal.direction != ArgumentDirection.InOut:
             return self._evaluator.value(actual)
+        if is_real(actual.left.type) != is_real(formal.type):
+            raise InputError(f"the inout argument {formal.name} is real on one side only")
         value, is_signed = self._evaluator.operand(actual.left)
         if actual.left.type.isFourState and not formal.type.isFourState:
             value = self._b.two_state(value)
-        return self._b.resize(value, formal.type.bitstreamWidth, signed=is_signed)
+        return self._b.resize(value, width_of(formal.type), signed=is_signed)

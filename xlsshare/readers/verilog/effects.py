@@ -33,7 +33,7 @@ def changed_by(code: Any) -> list[Symbol]:
     """List the variables that a statement, an expression or a scope may assign.
 
     It follows calls, and leaves out their own variables unless those are declared `static`. It also
-    leaves out strings, reals and the like, which nothing that is read can depend on.
+    leaves out strings, queues and the like, which nothing that is read can depend on.
     """
     changed: dict[Symbol, None] = {}
     called: set[Symbol] = set()

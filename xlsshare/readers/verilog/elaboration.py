@@ -1,7 +1,7 @@
 """Has slang elaborate a design: finds its top, reads its libraries, and sets its parameters."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +14,8 @@ from xlsshare.ir.source import ReadOptions
 from xlsshare.readers.named_files import code_of
 from xlsshare.readers.verilog.doubts import Doubt, find_doubts
 from xlsshare.readers.verilog.literals import string_literal
+from xlsshare.readers.verilog.old_names import parse_with_old_names
 from xlsshare.readers.verilog.slang import (
-    Location,
     Symbol,
     SymbolKind,
     Syntax,
@@ -25,10 +25,11 @@ from xlsshare.readers.verilog.slang import (
 )
 from xlsshare.readers.verilog.sources import Sources
 from xlsshare.readers.verilog.unused import errors_outside_definitions, without_unused
+from xlsshare.readers.verilog.workarounds import as_written as as_written
+from xlsshare.readers.verilog.workarounds import insertions_for
 from xlsshare.support.files import refuse_link_loop
 
 BLACK_BOX_ATTRIBUTES = ("blackbox", "black_box", "syn_black_box")
-_AUTOMATIC = "automatic /* for slang alone */ "
 _DEFAULT_LIBRARY_SUFFIXES = (".v", ".sv")
 _NUMBER = re.compile(r"-?(\d[\d_]*(\.\d+)?(e[-+]?\d+)?|\d*'s?[bodh][\da-fxz_]+|'[01])", re.I)
 _DEFINITIONS = (
@@ -89,8 +90,7 @@ def elaborate(
         compilation = _compile(tree, top, flags, overrides)
         diagnostics = list(compilation.getAllDiagnostics())
         found = [p for p in _library_files(diagnostics, options) if p not in (*paths, *libraries)]
-        skipped = _skipped_initializers(diagnostics, tree)
-        if not sources.insert((each, _AUTOMATIC) for each in skipped) and not found:
+        if not sources.insert(insertions_for(sources, tree, diagnostics)) and not found:
             break
         libraries += found
         tree = _parse(sources, paths, libraries)
@@ -110,39 +110,12 @@ def elaborate(
     return Elaborated(sources, compilation, instance, tuple(libraries), doubts, switches_off)
 
 
-def _skipped_initializers(diagnostics: list[Any], tree: Syntax) -> Iterator[Location]:
-    """Find the declarations whose initializers slang skipped when it called a constant function.
-
-    Their variables are static only by default. Made automatic, they start each call at their
-    initial values, which is what they do wherever else the function is called.
-    """
-    skipped = {d.location for d in diagnostics if d.code == pyslang.Diags.ConstEvalStaticSkipped}
-    for declaration in find_all(tree.root, SyntaxKind.DataDeclaration) if skipped else ():
-        clauses = find_all(declaration, SyntaxKind.EqualsValueClause)
-        starts = (each.sourceRange.start for clause in clauses for each in _nested(clause.expr))
-        is_static = any(modifier.valueText == "static" for modifier in declaration.modifiers)
-        if not is_static and not skipped.isdisjoint(starts):
-            yield declaration.type.getFirstToken().location
-
-
-def as_written(text: str) -> str:
-    """Take out of some parsed text the keywords that only slang was meant to see."""
-    return text.replace(_AUTOMATIC, "")
-
-
-def _nested(expression: Syntax) -> Iterator[Syntax]:
-    """Yield an expression, and what stands inside each pair of parentheses around it."""
-    yield expression
-    while expression.kind == SyntaxKind.ParenthesizedExpression:
-        yield (expression := expression.expression)
-
-
 def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax:
     """Parse the design and its libraries as one tree, and refuse duplicates within the design.
 
     Libraries come last, to see the design's macros, unless they define one of its modules.
     """
-    tree = sources.parse([*paths, *libraries])
+    tree = parse_with_old_names(sources, [*paths, *libraries])
     sources.raise_errors(errors_outside_definitions(sources, tree))
     defined: set[tuple[object, str]] = set()
     has_duplicates = False
@@ -154,7 +127,7 @@ def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax
         defined.add(key)
     # Of two definitions, slang takes the last. A simulator takes the design's, or the first.
     if has_duplicates:
-        tree = sources.parse([*reversed(libraries), *paths])
+        tree = parse_with_old_names(sources, [*reversed(libraries), *paths])
         sources.raise_errors(errors_outside_definitions(sources, tree))
     return tree
 

@@ -1,20 +1,24 @@
 """Evaluates expressions to nodes, reading variables from a store."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import pyslang
 from pyslang.ast import BinaryOperator, ConversionKind
 
 from xlsshare.errors import InputError
 from xlsshare.readers.verilog import operators
+from xlsshare.readers.verilog.aggregates import Aggregates, Evaluate
 from xlsshare.readers.verilog.draft import Draft, NotAMemoryError, Signal
 from xlsshare.readers.verilog.effects import STEPS, indices_of
+from xlsshare.readers.verilog.items import Items
 from xlsshare.readers.verilog.known_values import CONSTANT_SYMBOLS, known_value, text_of
 from xlsshare.readers.verilog.literals import digits_of
-from xlsshare.readers.verilog.matching import case_equal, identical, wildcard_equal
+from xlsshare.readers.verilog.matching import identical
 from xlsshare.readers.verilog.memories import MemoryPorts, address_of
 from xlsshare.readers.verilog.operators import Operand
+from xlsshare.readers.verilog.reals import OPERATORS, Reals
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import (
     NAMES,
@@ -26,6 +30,8 @@ from xlsshare.readers.verilog.slang import (
     SymbolKind,
     find_all,
     has_member_defaults,
+    holds_reals,
+    is_real,
     unpacked_dimensions,
     width_of,
 )
@@ -62,7 +68,7 @@ class Evaluator:
         self,
         draft: Draft,
         store: Store,
-        execute: Callable[[Expression], int],
+        execute: Evaluate,
         *,
         has_memories: bool = True,
     ) -> None:
@@ -72,12 +78,16 @@ class Evaluator:
         self.locals: dict[Symbol, Signal] = {}
         self.references: dict[Symbol, Expression] = {}  # what each `ref` argument stands for
         self.fixed_indices: dict[Expression, int] = {}
+        self.iterators: dict[Symbol, tuple[int, int]] = {}  # the element and the index of a `with`
         self.is_in_call = False
         self.named: set[Signal] = set()  # outside all calls
         self.named_in_calls: set[Signal] = set()
         self.implied: list[int] = []  # the `a` of `a += b`, or the value that a port gives out
         self._execute, self._has_memories = execute, has_memories
-        self.by_kind: dict[object, Callable[[Expression], int]] = {
+        self._aggregates = Aggregates(self.b, self.value, self.constant)
+        self.items, self.reals = Items(draft, self.value), Reals(draft, self.value)
+        self.by_kind: dict[object, Evaluate] = {
+            **self._aggregates.by_kind,
             **dict.fromkeys(_EVALUATED_BY_SLANG, self.constant),
             **dict.fromkeys((*NAMES, *SELECTIONS), self._read),
             ExpressionKind.IntegerLiteral: self._literal,
@@ -87,12 +97,6 @@ class Evaluator:
             ExpressionKind.BinaryOp: self._binary,
             ExpressionKind.ConditionalOp: self._conditional,
             ExpressionKind.Inside: self._inside,
-            ExpressionKind.Concatenation: self._concatenation,
-            ExpressionKind.Replication: self._replication,
-            ExpressionKind.Streaming: self._streaming,
-            ExpressionKind.SimpleAssignmentPattern: self._pattern,
-            ExpressionKind.StructuredAssignmentPattern: self._pattern,
-            ExpressionKind.ReplicatedAssignmentPattern: self._pattern,
             ExpressionKind.Call: self._call,
             ExpressionKind.Assignment: execute,
             ExpressionKind.LValueReference: lambda _: self.implied[-1],
@@ -125,6 +129,8 @@ class Evaluator:
 
     def truth(self, expression: Expression) -> int:
         """Evaluate an expression as a condition: one bit that is 1 if it is not zero."""
+        if is_real(expression.type):
+            return self.reals.apply(bool, expression, expression, width=1)
         if not expression.type.isIntegral:
             return self.b.const(self.known_value(expression).isTrue(), 1)
         value = self.value(expression)
@@ -135,7 +141,7 @@ class Evaluator:
         self.draft.set_origin("reduce_bool", self.draft.start_of(expression))
         return self.b.any(value)
 
-    def _only_if(self, test: int, evaluate: Callable[[Expression], int], code: Expression) -> int:
+    def _only_if(self, test: int, evaluate: Evaluate, code: Expression) -> int:
         """Evaluate an operand that a simulator skips unless `test` holds, side effects and all."""
         with self.store.only_if(test, self.draft.start_of(code)):
             return evaluate(code)
@@ -173,7 +179,7 @@ class Evaluator:
             else self.initial_value(member.type)
             for member in unpacked_dimensions(type_)[1].canonicalType
         ]
-        return self._repeated(self.b.concat(*reversed(members)), width_of(type_))
+        return self._aggregates.repeated(self.b.concat(*reversed(members)), width_of(type_))
 
     # Variables
 
@@ -248,6 +254,8 @@ class Evaluator:
             symbol = expression.symbol
             if symbol.kind in CONSTANT_SYMBOLS:
                 return self.draft.parameter(symbol)
+            if symbol in self.iterators:
+                return self.iterators[symbol][0]
             named = self.resolve(expression)
             return (
                 (named, Span(0, named.width)) if isinstance(named, Signal) else self._locate(named)
@@ -255,6 +263,9 @@ class Evaluator:
         if kind not in SELECTIONS:
             return self.value(expression)
         if not width_of(expression.value.type):
+            is_element = kind == ExpressionKind.ElementSelect and _is_extreme(expression.value)
+            if is_element and self.b.constant(self.index(expression.selector)) == 0:
+                return self._only_element(expression.value, expression)
             return self.constant(expression)
         is_two_state = not expression.value.type.isFourState
         if word := self.memory_word(expression):
@@ -280,6 +291,11 @@ class Evaluator:
         needs_zeros = is_converted or (is_two_state and window.selector)
         return self.b.two_state(value) if needs_zeros else value
 
+    def _only_element(self, queue: Expression, user: Expression) -> int:
+        """Evaluate `min` or `max` for an expression that takes the one element of their queue."""
+        value = self._execute(queue)
+        return value if self.b.width(value) == width_of(user.type) else self.constant(user)
+
     def _element_or_default(self, array: int, window: Window, type_: DataType) -> int:
         """Read from an array of structs, which gives their members' defaults past its ends."""
         b, zero = self.b, self.draft.zero
@@ -295,8 +311,12 @@ class Evaluator:
         if operand.kind == ExpressionKind.Streaming:
             value = self.value(operand)
             return b.concat(b.const(0, width - b.width(value)), value)
+        if _is_extreme(operand):
+            return self._only_element(operand, conversion)
         if not width or not width_of(operand.type):
             return self.constant(conversion)
+        if is_real(type_) != is_real(operand.type):
+            return self._rounded_or_real(conversion, operand)
         # An operand takes the sign of the whole expression before it is extended.
         is_signed = (type_ if kind == ConversionKind.Propagated else operand.type).isSigned
         value = b.resize(self.value(operand), width, signed=is_signed)
@@ -305,10 +325,18 @@ class Evaluator:
             return b.two_state(value)
         return value
 
+    def _rounded_or_real(self, conversion: Expression, operand: Expression) -> int:
+        """Convert to or from a real. Each arm of a `?:` is rounded alone, since it is constant."""
+        if operand.kind != ExpressionKind.ConditionalOp or not is_real(operand.type):
+            return self.reals.apply(lambda number: number, conversion, operand)
+        return self._conditional(operand, partial(self._rounded_or_real, conversion))
+
     def _unary(self, expression: Expression) -> int:
         """Evaluate a unary operator. `++` and `--` also assign to their operand."""
         if expression.op in STEPS:
             return self._execute(expression)
+        if is_real(expression.operand.type):
+            return self.reals.apply(OPERATORS[expression.op], expression, expression.operand)
         if not expression.operand.type.isIntegral:
             return self.constant(expression)
         value = self.value(expression.operand)
@@ -323,8 +351,12 @@ class Evaluator:
         b, operator, left, right = self.b, expression.op, expression.left, expression.right
         if not width_of(left.type) or not width_of(right.type):
             return self.constant(expression)
+        if operator not in _SHORT_CIRCUITS and (holds_reals(left.type) or is_real(right.type)):
+            if left.type.isAggregate:
+                return self.constant(expression)
+            return self.reals.apply(OPERATORS[operator], expression, left, right)
         if operator in _WILDCARD_OPERATORS:
-            is_match = self._wildcard_match(self.value(left), right)
+            is_match = self.items.wildcard_match(self.value(left), right)
             return is_match if operator == BinaryOperator.WildcardEquality else b.not_(is_match)
         if operator == BinaryOperator.Multiply:
             x, y = self._factor(left), self._factor(right)
@@ -358,15 +390,15 @@ class Evaluator:
             factor = factor.operand
         return Operand(self.value(factor), is_signed)
 
-    def _conditional(self, expression: Expression) -> int:
-        """Evaluate `?:`. The side effects of an arm happen only when that arm is chosen."""
-        test = self.condition(expression)
+    def _conditional(self, expression: Expression, arm: Evaluate | None = None) -> int:
+        """Evaluate `?:`, its arms by `arm`. An arm has its side effects only when it is chosen."""
+        test, evaluate = self.condition(expression), arm or self.value
         if (known := self.b.constant(test)) is not None:
-            return self.value(expression.left if known else expression.right)
-        if (known := self._four_state(expression, test)) is not None:
+            return evaluate(expression.left if known else expression.right)
+        if not arm and (known := self._four_state(expression, test)) is not None:
             return known
-        if_true = self._only_if(test, self.value, expression.left)
-        if_false = self._only_if(self.b.not_(test), self.value, expression.right)
+        if_true = self._only_if(test, evaluate, expression.left)
+        if_false = self._only_if(self.b.not_(test), evaluate, expression.right)
         self.draft.set_origin("mux", self.draft.start_of(expression.left))
         return self.b.mux(test, if_true, if_false)
 
@@ -377,97 +409,14 @@ class Evaluator:
         return self.b.and_(*[self.truth(condition.expr) for condition in owner.conditions])
 
     def _inside(self, expression: Expression) -> int:
-        if not all(width_of(each.type) for each in (expression.left, *_values_in(expression))):
+        types = [each.type for each in (expression.left, *_values_in(expression))]
+        if not all(map(width_of, types)) or any(map(holds_reals, types)):
             return self.constant(expression)
         value = self.operand(expression.left)
         if (known := self._four_state(expression, value.value)) is not None:
             return known
-        tests = [self.is_inside(value, item) for item in expression.rangeList]
+        tests = [self.items.is_inside(value, item) for item in expression.rangeList]
         return self.b.or_(*tests)
-
-    def is_inside(self, value: Operand, item: Expression) -> int:
-        """Build the test that a value matches one item of a set: a value, a range or an array."""
-        b, width = self.b, self.b.width(value.value)
-        if item.kind == ExpressionKind.ValueRange:
-            if item.syntax.op.valueText != ":":
-                raise InputError("a range with a tolerance cannot be carried")
-            is_outside = []
-            for bound, step in ((item.left, 1), (item.right, -1)):
-                if not find_all(bound, ExpressionKind.UnboundedLiteral):
-                    smaller, larger = (value.value, self.value(bound))[::step]
-                    is_outside.append(operators.less(b, smaller, larger, signed=value.is_signed))
-            return b.not_(b.or_(self.draft.zero, *is_outside))
-        if not item.type.isUnpackedArray:
-            return self._wildcard_match(value.value, item)
-        array, element = self.value(item), item.type
-        while element.isUnpackedArray:
-            element = element.arrayElementType
-        size = width_of(element)
-        members = [b.slice(array, low, size) for low in range(0, b.width(array), size)]
-        extended = [b.resize(member, width, signed=value.is_signed) for member in members]
-        if not self.draft.digits(array).strip("-"):
-            return b.or_(*[b.eq(value.value, member) for member in extended])
-        return b.or_(*[case_equal(self.draft, value.value, member, "xz") for member in extended])
-
-    def _wildcard_match(self, value: int, item: Expression) -> int:
-        wanted = self.value(item)
-        self.draft.set_origin("eq", self.draft.start_of(item))
-        return wildcard_equal(self.draft, value, wanted)
-
-    def matches(self, value: int, item: Expression, *, wildcards: str) -> int:
-        """Build the test that a value equals an item. The digits `wildcards` match anything."""
-        wanted = self.value(item)
-        self.draft.set_origin("eq", self.draft.start_of(item))
-        return case_equal(self.draft, value, wanted, wildcards)
-
-    # Aggregates
-
-    def _joined(self, parts: list[Expression]) -> int:
-        """Evaluate and concatenate expressions. The first is the most significant."""
-        values = [self.value(part) for part in parts]
-        return self.b.concat(*reversed(values))
-
-    def _concatenation(self, expression: Expression) -> int:
-        if not width_of(expression.type):
-            return self.constant(expression)
-        if expression.type.isUnpackedArray:
-            element = expression.type.canonicalType.elementType
-            values = [value for part in expression.operands for value in self._items(part, element)]
-            return self.b.concat(*reversed(values))
-        return self._joined([part for part in expression.operands if not part.type.isVoid])
-
-    def _items(self, part: Expression, element: DataType) -> list[int]:
-        """Evaluate part of an unpacked concatenation: one element, or an array to convert."""
-        b, value = self.b, self.value(part)
-        if not (part.type.isUnpackedArray and element.isIntegral):
-            return [value]
-        own = part.type.canonicalType.elementType
-        if own.isFourState and not element.isFourState:
-            value = b.two_state(value)
-        lows = reversed(range(0, b.width(value), own.bitWidth))
-        items = (b.slice(value, low, own.bitWidth) for low in lows)
-        return [b.resize(item, element.bitWidth, signed=own.isSigned) for item in items]
-
-    def _replication(self, expression: Expression) -> int:
-        if not (width := width_of(expression.type)):
-            return self.constant(expression)
-        return self._repeated(self.value(expression.concat), width)
-
-    def _pattern(self, pattern: Expression) -> int:
-        return self._repeated(self._joined(list(pattern.elements)), width_of(pattern.type))
-
-    def _repeated(self, value: int, width: int) -> int:
-        size = self.b.width(value)
-        if size == 1:
-            return self.b.repeat(value, width)
-        return self.b.wire(self.b.runs(value) * (width // size))
-
-    def _streaming(self, expression: Expression) -> int:
-        if any(stream.withExpr for stream in expression.streams):
-            raise InputError("a stream that has `with` cannot be carried")
-        value = self._joined([stream.operand for stream in expression.streams])
-        size = expression.sliceSize
-        return operators.reverse_slices(self.b, value, size) if size else value
 
     # Calls
 
@@ -479,6 +428,11 @@ class Evaluator:
         types += [each.type for each in find_all(call.subroutine, SymbolKind.Variable)]
         is_hardware = all(width_of(type_) for type_ in types)
         return self._execute(call) if is_hardware else self.constant(call)
+
+
+def _is_extreme(expression: Expression) -> bool:
+    is_call = expression.kind == ExpressionKind.Call and expression.isSystemCall
+    return is_call and expression.subroutineName in ("min", "max")
 
 
 def _values_in(inside: Expression) -> list[Expression]:

@@ -9,17 +9,25 @@ from xlsshare.errors import InputError
 from xlsshare.readers.verilog.diagnostics import treatment
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.effects import changed_by
-from xlsshare.readers.verilog.literals import python_value
-from xlsshare.readers.verilog.slang import NAMES, Expression, ExpressionKind, SymbolKind, find_all
+from xlsshare.readers.verilog.literals import python_value, real_of_bits
+from xlsshare.readers.verilog.slang import (
+    NAMES,
+    Expression,
+    ExpressionKind,
+    SymbolKind,
+    find_all,
+    is_real,
+)
 
-_TYPE_QUERIES = ("$bits", "$size", "$left", "$right", "$low", "$high", "$increment", "$dimensions")
+_OF_A_TYPE = "$bits $size $left $right $low $high $increment $dimensions $unpacked_dimensions"
+_TYPE_QUERIES = _OF_A_TYPE.split()
 CONSTANT_SYMBOLS = (SymbolKind.Parameter, SymbolKind.EnumValue, SymbolKind.Specparam)
 
 
 def known_value(
     draft: Draft, expression: Expression, read: Callable[[Expression], int]
 ) -> pyslang.ConstantValue:
-    """Have slang evaluate what has no form in hardware, such as reals and strings.
+    """Have slang evaluate what has no form in hardware, such as strings.
 
     `read` gives the present value of a variable, which slang is told if it is constant.
     """
@@ -38,6 +46,9 @@ def known_value(
             size = f"{symbol.type.bitWidth}'{'s' if symbol.type.isSigned else ''}"
             number = pyslang.SVInt(f"{size}b{digits}")
             context.createLocal(symbol, pyslang.ConstantValue(number))
+        is_real_variable = symbol.kind not in CONSTANT_SYMBOLS and is_real(symbol.type)
+        if is_real_variable and (bits := draft.b.constant(read(name))) is not None:
+            context.createLocal(symbol, pyslang.ConstantValue(real_of_bits(bits)))
     constant = expression.eval(context)
     if python_value(constant) is None:
         cause = f"{text_of(expression)} is not constant, and has no form in hardware"

@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from typing import Any
 
 import pyslang
@@ -32,6 +33,8 @@ def digits_of(constant: Any) -> str:
         return "".join([digits_of(element) for element in value])
     if isinstance(value, bytes):
         return "".join(f"{byte:08b}" for byte in value)
+    if isinstance(value, float):
+        return f"{bits_of_real(value):064b}"
     if not isinstance(value, pyslang.SVInt):
         raise InputError(f"the value {constant} is not an integer, and has no form in hardware")
     width = value.bitWidth
@@ -40,6 +43,14 @@ def digits_of(constant: Any) -> str:
     unsigned = value.slice(width - 1, 0)
     unsigned.setSigned(False)
     return str(unsigned.toString(pyslang.LiteralBase.Binary, False)).rjust(width, "0")
+
+
+def bits_of_real(number: float) -> int:
+    return int.from_bytes(struct.pack(">d", number))
+
+
+def real_of_bits(bits: int) -> float:
+    return float(struct.unpack(">d", bits.to_bytes(8))[0])
 
 
 def string_literal(text: bytes) -> str:

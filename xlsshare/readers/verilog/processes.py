@@ -21,7 +21,7 @@ from xlsshare.readers.verilog.draft import (
     NotAMemoryError,
     Signal,
 )
-from xlsshare.readers.verilog.effects import mixes_assignments
+from xlsshare.readers.verilog.effects import changed_by, mixes_assignments
 from xlsshare.readers.verilog.segments import Segments, Span, common_refinement
 from xlsshare.readers.verilog.sensitivity import (
     missing_from_list,
@@ -68,8 +68,12 @@ def always_block(draft: Draft, block: Symbol) -> Process:
         process, interpreter = _combinational_block(draft, body.stmt, place, "combinational")
         return process._replace(unwatched=read_only_in_calls(interpreter, process.drivers))
     events = list(timing.events) if timing.kind == TimingControlKind.EventList else [timing]
-    if any(event.kind != TimingControlKind.SignalEvent or event.iffCondition for event in events):
+    if any(event.kind != TimingControlKind.SignalEvent for event in events):
         raise InputError("this event control has no form in hardware", place)
+    for event in (event for event in events if event.iffCondition):
+        if event.edge == EdgeKind.None_ or changed_by(event.iffCondition):
+            cause = "`iff` has a form in hardware only on a clock edge, and if it assigns nothing"
+            raise InputError(cause, draft.start_of(event.iffCondition))
     edges = {event.edge for event in events}
     if edges == {EdgeKind.None_}:
         process, interpreter = _combinational_block(draft, body.stmt, place, "combinational")
@@ -197,6 +201,7 @@ class _ClockedBlock:
         self._shadow_drivers: list[Driver] = []
         self._states: dict[frozenset[tuple[Edge, bool]], _NextState] = {}  # by the resets' levels
         self._tested_clock: dict[Edge, bool] = {}  # a block that tests its clock finds it active
+        self._enable: Expression | None = None  # the `iff` of the clock
 
     def process(self, events: list[Expression]) -> Process:
         """Tell the clock from the resets among `events`, and make flip-flops and write ports."""
@@ -206,11 +211,18 @@ class _ClockedBlock:
             for event in events
         ]
         interpreter, state = self._run({})
-        claims = interpreter.claims if interpreter.checks_at_once else []
         clocks = [edge for edge in edges if len(edges) == 1 or not self._is_read(edge, interpreter)]
         clocks = clocks or [edge for edge in edges if self._is_tested_last(edge, edges)]
         resets = [edge for edge in edges if edge not in clocks]
         clock, refusal = (clocks or edges)[0], ""
+        for edge, event in zip(edges, events, strict=True):
+            if event.iffCondition and edge != clock:
+                cause = "an asynchronous reset with `iff` has no form in hardware"
+                raise InputError(cause, self._draft.start_of(event.iffCondition))
+            if event.iffCondition:
+                self._enable, self._shadow_drivers = event.iffCondition, []
+                interpreter, state = self._run({})
+        claims = interpreter.claims if interpreter.checks_at_once else []
         claims = [each._replace(clock=clock) for each in claims if each.clock in (None, clock)]
         if len(clocks) != 1:
             refusal = "its block must test every event but one, the clock, as a reset"
@@ -251,7 +263,11 @@ class _ClockedBlock:
         store.push()
         self._draft.statics.is_resetting = any(is_active.values())
         try:
-            interpreter.run(self._body)
+            if self._enable and not any(is_active.values()):
+                with store.only_if(interpreter.evaluator.truth(self._enable), self._place):
+                    interpreter.run(self._body)
+            else:
+                interpreter.run(self._body)
         finally:  # the block runs again if an array proves not to be a memory
             self._draft.statics.is_resetting = False
         if any(is_active.values()):

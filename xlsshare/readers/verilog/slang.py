@@ -1,5 +1,6 @@
 """Names for pyslang's objects, and small questions about its types."""
 
+import math
 import re
 from typing import Any, TypeAlias
 
@@ -28,29 +29,44 @@ _DIRECTIVE = r"""(\w+_\w+|\w+(?=\s*=)|blackbox|keep|preserve|noprune)\b(?:\s*=\s
 _PRAGMA = re.compile(
     rf"/[/*]\s*(?:synopsys|synthesis|pragma|cadence)((?:[\s,;]+{_DIRECTIVE})+)[\s;]*(?:\*/|//.*)?"
 )
+_REAL_BITS = 64
 _OFF = ("0", "false", "no", "off")
 
 
 def width_of(type_: DataType) -> int:
-    """The number of bits in a type, or 0 if it has no fixed number of them (`real`, a queue).
+    """The number of bits in a type, or 0 if it has no fixed number of them (a string, a queue).
 
     Every value is one flat vector. As in a bit stream, the leftmost element of an array and the
-    first member of a struct are the most significant.
+    first member of a struct are the most significant. A real is the 64 bits of a double.
     """
     if width := type_.bitWidth:
-        return 0 if type_.isFloating else int(width)
+        return 0 if type_.isFloating and not is_real(type_) else int(width)
     dimensions, element = unpacked_dimensions(type_)
     if dimensions:
-        has_bits = width_of(element) > 0
-    elif element.isUnpackedStruct:
-        has_bits = all(width_of(member.type) for member in element.canonicalType)
-    elif element.isUnpackedUnion and not element.isTaggedUnion:
+        return width_of(element) * math.prod(abs(left - right) + 1 for left, right in dimensions)
+    if element.isUnpackedStruct:
+        widths = [width_of(member.type) for member in element.canonicalType]
+        return sum(widths) if all(widths) else 0
+    if element.isUnpackedUnion and not element.isTaggedUnion and not holds_reals(element):
         # How members of different sizes overlap is left to each tool.
-        widths = {width_of(member.type) for member in element.canonicalType}
-        has_bits = len(widths) == 1 and 0 not in widths
-    else:
-        has_bits = False
-    return int(type_.bitstreamWidth) if has_bits else 0
+        sizes = {width_of(member.type) for member in element.canonicalType}
+        return sizes.pop() if len(sizes) == 1 else 0
+    return 0
+
+
+def is_real(type_: DataType) -> bool:
+    """Say whether a type is `real` or `realtime`. Tools differ on the precision of `shortreal`."""
+    return bool(type_.isFloating and type_.bitWidth == _REAL_BITS)
+
+
+def holds_reals(type_: DataType) -> bool:
+    """Say whether a type is a real, or an array or a struct with one in it."""
+    if type_.isIntegral:
+        return False
+    element = unpacked_dimensions(type_)[1]
+    if element.isUnpackedStruct or element.isUnpackedUnion:
+        return any(holds_reals(member.type) for member in element.canonicalType)
+    return bool(element.isFloating)
 
 
 def unpacked_dimensions(type_: DataType) -> tuple[list[tuple[int, int]], DataType]:
@@ -79,6 +95,13 @@ def find_all(root: Any, *kinds: object) -> list[Any]:
     found: list[Any] = []
     root.visit(lookup_table=dict.fromkeys(kinds, found.append))
     return found
+
+
+def look_up(scope: Symbol, path: str) -> Symbol:
+    """Find what a name such as `stage[2].sum` means in a scope. Its parts may be keywords."""
+    parts = (re.fullmatch(r"(.*?)((?:\[-?\d+\])*)", part) for part in path.split("."))
+    escaped = ".".join(f"\\{part[1]} {part[2]}" for part in parts if part and part[1])
+    return scope.lookupName(escaped) if escaped else None
 
 
 def is_declared_static(variable: Symbol) -> bool:

@@ -9,7 +9,13 @@ from functools import cache
 from xlsshare.ir.design import SourceName
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.literals import spell
-from xlsshare.readers.verilog.slang import DataType, Symbol, SymbolKind, unpacked_dimensions
+from xlsshare.readers.verilog.slang import (
+    DataType,
+    Symbol,
+    SymbolKind,
+    look_up,
+    unpacked_dimensions,
+)
 
 
 def source_names(draft: Draft, registers: Iterable[tuple[str, Symbol]]) -> dict[str, SourceName]:
@@ -22,7 +28,7 @@ def source_names(draft: Draft, registers: Iterable[tuple[str, Symbol]]) -> dict[
     constants += (member for type_ in types if type_.isEnum for member in type_)
     for constant in (each for each in constants if each.type.isIntegral):
         described = SourceName(typedefs(constant.type), spell(constant.value))
-        if top.lookupName(constant.name) is constant:
+        if look_up(top, constant.name) is constant:
             names[constant.name] = described
         package, separator, _ = constant.lexicalPath.partition("::")
         if separator:

@@ -13,6 +13,7 @@ from xlsshare import limits
 from xlsshare.errors import InputError, Place, raise_all
 from xlsshare.ir.source import ReadOptions
 from xlsshare.readers.verilog.diagnostics import treatment
+from xlsshare.readers.verilog.insertions import Insertions
 from xlsshare.readers.verilog.root_causes import root_causes
 from xlsshare.readers.verilog.slang import Location, Syntax, find_all
 from xlsshare.support.files import read_bytes, read_text, refuse_link_loop
@@ -36,7 +37,8 @@ class Sources:
         self._options, self._texts = options, dict(texts or {})
         self._texts[_DEFINES] = _definitions(options.defines)
         self._included: dict[Path, str] = {}  # files that slang must not read for itself
-        self._insertions: dict[Path, dict[int, str]] = {}  # by offset in bytes, after `_for_slang`
+        self._insertions: dict[Path, Insertions] = {}  # in the bytes that `data_of` gives
+        self.escaped: dict[Path, dict[int, str]] = {}  # the insertions that `escape` made
         self._paths: dict[int, Path] = {}  # as the user spelled them, by buffer
         self.include_folders = options.includes
         for folder in options.includes:
@@ -85,18 +87,43 @@ class Sources:
 
     def insert(self, insertions: Iterable[tuple[Location, str]]) -> bool:
         """Have the next `parse` see more text before each of some tokens. False if none is new."""
-        found = []
+        found: dict[Path, dict[int, str]] = {}
         for location, text in insertions:
             spelled = self.manager.getFullyOriginalLoc(location)
             path = self._path_of(spelled)
             if path in self._texts or path.is_file():  # and not text that macros pasted together
-                found.append((path, self._without_insertions(path, spelled.offset), text))
-        known = sum(map(len, self._insertions.values()))
-        for path, offset, text in found:
-            self._insertions.setdefault(path, {})[offset] = text
-            if path not in self._texts:
-                self._included[path] = read_text(path)
-        return sum(map(len, self._insertions.values())) > known
+                found.setdefault(path, {})[self._without_insertions(path, spelled.offset)] = text
+        is_new = any(not texts.keys() <= self._inserted_in(p).keys() for p, texts in found.items())
+        for path, texts in found.items():
+            self._set_insertions(path, self._inserted_in(path) | texts)
+        return is_new
+
+    def escape(self, path: Path, words: Mapping[int, str]) -> None:
+        """Have the next `parse` take the words at some offsets of a file as escaped names."""
+        starts = dict.fromkeys(words, "\\")
+        self.escaped[path] = starts | {at + len(word): " " for at, word in words.items()}
+        self._set_insertions(path, self._inserted_in(path) | self.escaped[path])
+
+    def unescape(self, path: Path) -> None:
+        undone, inserted = self.escaped.pop(path), self._inserted_in(path)
+        self._set_insertions(path, {at: text for at, text in inserted.items() if at not in undone})
+
+    def _inserted_in(self, path: Path) -> dict[int, str]:
+        return self._insertions[path].texts if path in self._insertions else {}
+
+    def _set_insertions(self, path: Path, texts: Mapping[int, str]) -> None:
+        self._insertions[path] = Insertions(texts)
+        if path not in self._texts and path not in self._included:
+            self._included[path] = read_text(path)
+
+    def files(self) -> list[Path]:
+        """List the files of the last `parse`, with those that they include."""
+        listed = (path for path in self._paths.values() if path != _DEFINES)
+        return list(dict.fromkeys([*listed, *self.included_files()]))
+
+    def data_of(self, path: Path) -> bytes:
+        """Give the bytes that slang reads for a file, but for the insertions."""
+        return _for_slang(self._texts[path] if path in self._texts else read_text(path)).encode()
 
     @property
     def has_insertions(self) -> bool:
@@ -104,6 +131,8 @@ class Sources:
 
     def is_inserted(self, location: Location) -> bool:
         """Say whether a token starts in text that `insert` added."""
+        if not self._insertions:
+            return False
         spelled = self.manager.getFullyOriginalLoc(location)
         path, offset = self._path_of(spelled), spelled.offset
         return self._without_insertions(path, offset) == self._without_insertions(path, offset + 1)
@@ -112,17 +141,13 @@ class Sources:
         """Make the text that slang is given for a file."""
         if path not in self._insertions:
             return _for_slang(text)
-        data = bytearray(_for_slang(text).encode())
-        for offset, inserted in sorted(self._insertions[path].items(), reverse=True):
-            data[offset:offset] = inserted.encode()
-        return data.decode()
+        return self._insertions[path].applied_to(_for_slang(text).encode()).decode()
 
     def _without_insertions(self, path: Path, offset: int) -> int:
         """Turn an offset in the text that slang was given into one that counts no insertion."""
-        for at, inserted in sorted(self._insertions.get(path, {}).items()):
-            if at < offset:
-                offset = max(at, offset - len(inserted))
-        return offset
+        return (
+            self._insertions[path].original_offset(offset) if path in self._insertions else offset
+        )
 
     def _path_of(self, location: Location) -> Path:
         return self._paths.get(location.buffer.id) or self.manager.getFullPath(location.buffer)
@@ -194,7 +219,12 @@ class Sources:
         path = self._path_of(location)
         if path.name.startswith("<"):  # the text of a -D or a -P
             return None
-        return Place(str(path), manager.getLineNumber(location), manager.getColumnNumber(location))
+        column = manager.getColumnNumber(location)
+        if path in self._insertions:
+            ends = location.offset - column + 1, location.offset
+            line_start, offset = map(self._insertions[path].original_offset, ends)
+            column = offset - line_start + 1
+        return Place(str(path), manager.getLineNumber(location), column)
 
     def holds(self, extent: Any, location: Location) -> bool:
         """Say whether a location is inside a source range, or in a file that is included there."""
@@ -240,6 +270,8 @@ class Sources:
             return "this number does not fit 32 signed bits; give it a size"
         if diagnostic.code == pyslang.Diags.ConstEvalStaticSkipped:
             return "tools differ on this initializer in a constant call; make it `automatic`"
+        if diagnostic.code == pyslang.Diags.AutoFromNonProcedural:
+            return f"{diagnostic.args[0]} cannot be read here; compute this in an `always_comb`"
         if diagnostic.code == pyslang.Diags.DuplicateDefparam:
             return "two defparams set one parameter, and tools differ on which wins"
         message = pyslang.DiagnosticEngine(self.manager).formatMessage(diagnostic)

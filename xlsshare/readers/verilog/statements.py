@@ -39,6 +39,7 @@ from xlsshare.readers.verilog.slang import (
     StatementKind,
     Symbol,
     find_all,
+    is_real,
     pragmas_before,
 )
 from xlsshare.readers.verilog.store import Branches, Layer, Store
@@ -196,7 +197,11 @@ class Interpreter:
         with self.evaluator.indices_fixed([expression.operand]):
             old = self.evaluator.value(expression.operand)
             self._draft.set_origin("add", self._draft.start_of(expression))
-            new = self._b.add(old, self._b.const(STEPS[expression.op], self._b.width(old)))
+            step, operand = STEPS[expression.op], (old, expression.operand)
+            if is_real(expression.type):
+                new = self.evaluator.reals.compute(lambda x: x + step, expression, [operand])
+            else:
+                new = self._b.add(old, self._b.const(step, self._b.width(old)))
             self.assigner.assign(expression.operand, new)
         is_postfix = expression.op in (UnaryOperator.Postincrement, UnaryOperator.Postdecrement)
         return old if is_postfix else new
@@ -309,8 +314,9 @@ class Interpreter:
 
     def _is_chosen(self, case: Statement, selector: Operand, item: Expression) -> int:
         if case.condition == CaseStatementCondition.Inside:
-            return self.evaluator.is_inside(selector, item)
-        return self.evaluator.matches(selector.value, item, wildcards=_WILDCARDS[case.condition])
+            return self.evaluator.items.is_inside(selector, item)
+        wildcards = _WILDCARDS[case.condition]
+        return self.evaluator.items.matches(selector.value, item, wildcards=wildcards)
 
     def _are_exclusive(self, tests: list[int]) -> bool:
         """Say whether the tests compare one value with constants that all differ."""
@@ -433,6 +439,9 @@ class Interpreter:
 
     def _repeat(self, loop: Statement) -> None:
         b, (times, is_signed) = self._b, self.evaluator.operand(loop.count)
+        if is_real(loop.count.type):
+            times = self.evaluator.reals.compute(float, loop.count, [(times, loop.count)], 64)
+            is_signed = True
         times = b.resize(times, b.width(times) + 1, signed=is_signed)
         passes = (b.const(done, b.width(times)) for done in range(1 << b.width(times) - 1))
         self._loop(loop, (less(b, done, times, signed=True) for done in passes))

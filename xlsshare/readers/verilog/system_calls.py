@@ -9,10 +9,12 @@ from xlsshare.readers.verilog.diagnostics import REPORTING_TASKS
 from xlsshare.readers.verilog.effects import changed_by, targets_of
 from xlsshare.readers.verilog.expressions import Evaluator
 from xlsshare.readers.verilog.literals import digits_of
+from xlsshare.readers.verilog.methods import METHODS
 from xlsshare.readers.verilog.readmem import load_file
+from xlsshare.readers.verilog.reals import FUNCTIONS
 from xlsshare.readers.verilog.slang import Expression, ExpressionKind, width_of
 
-# slang evaluates these if their arguments are constant. They change nothing.
+# These change nothing. slang evaluates those that `reals` and `methods` leave, if constant.
 _PURE = """
 $bits $typename $isunbounded $low $high $left $right $size $increment $dimensions
 $unpacked_dimensions $rtoi $itor $realtobits $bitstoreal $shortrealtobits $bitstoshortreal $ln
@@ -50,6 +52,10 @@ class SystemCalls:
         name = call.subroutineName
         if name in IN_HARDWARE:
             return IN_HARDWARE[name](self, call)
+        if name in FUNCTIONS and all(width_of(each.type) for each in call.arguments):
+            return self._evaluator.reals.apply(FUNCTIONS[name], call, *call.arguments)
+        if name in METHODS and (value := METHODS[name](self._evaluator, call)) is not None:
+            return value
         if name in PURE:
             try:
                 return self._evaluator.constant(call)

@@ -1,0 +1,72 @@
+"""Evaluates the expressions that join values: concatenations, patterns and streams."""
+
+from collections.abc import Callable
+
+from xlsshare.errors import InputError
+from xlsshare.ir.builder import Builder
+from xlsshare.readers.verilog import operators
+from xlsshare.readers.verilog.slang import DataType, Expression, ExpressionKind, width_of
+
+Evaluate = Callable[[Expression], int]
+
+
+class Aggregates:
+    """Joins the parts that `value` evaluates. `constant` takes what has no form in hardware."""
+
+    def __init__(self, b: Builder, value: Evaluate, constant: Evaluate) -> None:
+        self._b, self._value, self._constant = b, value, constant
+        self.by_kind: dict[object, Evaluate] = {
+            ExpressionKind.Concatenation: self._concatenation,
+            ExpressionKind.Replication: self._replication,
+            ExpressionKind.Streaming: self._streaming,
+            ExpressionKind.SimpleAssignmentPattern: self._pattern,
+            ExpressionKind.StructuredAssignmentPattern: self._pattern,
+            ExpressionKind.ReplicatedAssignmentPattern: self._pattern,
+        }
+
+    def _joined(self, parts: list[Expression]) -> int:
+        """Evaluate and concatenate expressions. The first is the most significant."""
+        values = [self._value(part) for part in parts]
+        return self._b.concat(*reversed(values))
+
+    def _concatenation(self, expression: Expression) -> int:
+        if not width_of(expression.type):
+            return self._constant(expression)
+        if expression.type.isUnpackedArray:
+            element = expression.type.canonicalType.elementType
+            values = [value for part in expression.operands for value in self._items(part, element)]
+            return self._b.concat(*reversed(values))
+        return self._joined([part for part in expression.operands if not part.type.isVoid])
+
+    def _items(self, part: Expression, element: DataType) -> list[int]:
+        """Evaluate part of an unpacked concatenation: one element, or an array to convert."""
+        b, value = self._b, self._value(part)
+        if not (part.type.isUnpackedArray and element.isIntegral):
+            return [value]
+        own = part.type.canonicalType.elementType
+        if own.isFourState and not element.isFourState:
+            value = b.two_state(value)
+        lows = reversed(range(0, b.width(value), own.bitWidth))
+        items = (b.slice(value, low, own.bitWidth) for low in lows)
+        return [b.resize(item, element.bitWidth, signed=own.isSigned) for item in items]
+
+    def _replication(self, expression: Expression) -> int:
+        if not (width := width_of(expression.type)):
+            return self._constant(expression)
+        return self.repeated(self._value(expression.concat), width)
+
+    def _pattern(self, pattern: Expression) -> int:
+        return self.repeated(self._joined(list(pattern.elements)), width_of(pattern.type))
+
+    def repeated(self, value: int, width: int) -> int:
+        size = self._b.width(value)
+        if size == 1:
+            return self._b.repeat(value, width)
+        return self._b.wire(self._b.runs(value) * (width // size))
+
+    def _streaming(self, expression: Expression) -> int:
+        if any(stream.withExpr for stream in expression.streams):
+            raise InputError("a stream that has `with` cannot be carried")
+        value = self._joined([stream.operand for stream in expression.streams])
+        size = expression.sliceSize
+        return operators.reverse_slices(self._b, value, size) if size else value
