@@ -10,7 +10,7 @@ import xlsshare
 from tests.support import designs, tools
 from tests.support.sources import PICK, write
 from xlsshare.errors import InternalError
-from xlsshare.flow.tree import rewriting
+from xlsshare.flow.tree import assembly
 
 MAC = """// A multiplier with two modes.
 module mac #(parameter W = 8)(input clk, rst, s, input [W-1:0] a, b, c, output reg [W-1:0] q = 0);
@@ -161,12 +161,12 @@ def test_a_module_that_is_written_into_by_name_is_left_alone(command):
 
 
 def test_a_fault_in_the_written_module_is_caught(command, monkeypatch):
-    right = rewriting.files_with
+    right = assembly.files_with
 
     def faulty(*arguments):
         return {name: data.replace(b" * ", b" + ") for name, data in right(*arguments).items()}
 
-    monkeypatch.setattr(rewriting, "files_with", faulty)
+    monkeypatch.setattr(assembly, "files_with", faulty)
     with pytest.raises(InternalError, match="pick does not read back"):
         xlsshare.optimize(xlsshare.load(write({"pick.v": PICK})), keep_hierarchy=True)
 

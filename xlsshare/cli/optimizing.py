@@ -77,11 +77,14 @@ def opt(
         raise InputError("a report's suffix must be .json or .html", Place(str(path)))
     timer, deadline = Timer(), deadline_after(settings["time_limit"])  # reading counts too
     with timer("read"):
-        design = read(*files)
+        # A netlist, or a text to synthesize, needs the whole design as one module.
+        is_only_a_tree = bool(folders) and not outputs and not settings["synthesize"]
+        design = read(*files, keep_hierarchy=is_only_a_tree)
     for path in outputs:
         require_writable(design, path)
     options = options_for(design, keep_hierarchy=bool(folders), **settings)
-    options = replace(options, deadline=deadline)
+    has_page = any(path.suffix.lower() == ".html" for path in reports)
+    options = replace(options, deadline=deadline, keeps_graphs=has_page)
     in_trees: list[Path] = []
     if folders:
         from xlsshare.flow.tree.sources import for_a_tree

@@ -91,7 +91,7 @@ def _as_verilog(element: Element) -> object:
         case Memory():
             return element.width, element.size, element.offset, element.initial
     assert isinstance(element, Instance)
-    return element.module, element.ports, element.parameters, element.floating
+    return element.module, element.ports, element.carried, element.parameters, element.floating
 
 
 def _as_pyrtl(element: Element) -> object:

@@ -61,7 +61,7 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     top = top.with_graph(without_values(top.graph, design.main.graph))
     within = result.design.entities
     optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
-    rest = _figures(optimized, [e.for_area for e in others], [e.after for e in others])
+    rest = figures_of(optimized, [e.for_area for e in others], [e.after for e in others])
     areas = (
         Counter(rest.areas) + Counter(stepped.estimate.areas) + Counter({"register": fixed_area})
     )
@@ -111,14 +111,14 @@ def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True
     optimized = replace(
         design, entities=tuple(_for_readers(design, each) for each in entities), keeps_text=fold
     )
-    before = _figures(design, [e.cleaned for e in entities], [e.before for e in entities])
+    before = figures_of(design, [e.cleaned for e in entities], [e.before for e in entities])
     certificates = tuple(each.certificate for each in entities if each.certificate)
     result = Result(
         design=optimized,
         folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
         verdict=_verdict(design, optimized, entities),
         before=before,
-        after=_figures(optimized, [e.for_area for e in entities], [e.after for e in entities]),
+        after=figures_of(optimized, [e.for_area for e in entities], [e.after for e in entities]),
         target=options.model.name,
         units=options.model.units,
         bound=options.bound and options.bound.picoseconds(before.delay),
@@ -204,7 +204,7 @@ def _scaled_folds(outcome: EntityOutcome) -> Collection[Fold]:
     return [replace(fold, saving=fold.saving * (saved / claimed)) for fold in folds]
 
 
-def _figures(design: Design, entities: Sequence[Analyses], timed: Sequence[Analyses]) -> Figures:
+def figures_of(design: Design, entities: Sequence[Analyses], timed: Sequence[Analyses]) -> Figures:
     """Add up the areas of a design's entities, and take the longest delay of `timed`."""
     areas: defaultdict[str, float] = defaultdict(float)
     for analyses in entities:

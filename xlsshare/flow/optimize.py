@@ -37,6 +37,8 @@ def run(
 ) -> Outcome:
     """Optimize a design. Without `fold`, only estimate it."""
     flow = run_flat
+    if design.source and design.source.is_for_a_tree and not options.keep_hierarchy:
+        raise InputError("it was loaded with keep_hierarchy=True, so optimize needs that too")
     if options.keep_hierarchy:
         from xlsshare.flow.tree import run_tree  # loads slang, which other formats do not need
 
@@ -48,7 +50,8 @@ def run(
             outcome = run_measured(options, scaled, timer, fold=fold)
         else:
             outcome = scaled(options, fold=fold)
-    return outcome._replace(result=replace(outcome.result, reached_time_limit=limit.was_reached))
+    was_reached = limit.was_reached or outcome.result.reached_time_limit  # as a worker may say
+    return outcome._replace(result=replace(outcome.result, reached_time_limit=was_reached))
 
 
 def without_the_bound(design: Design, options: Options) -> Result | None:

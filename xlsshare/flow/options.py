@@ -88,6 +88,13 @@ class Options:
     is_bound_direct: bool = False
     deadline: float = math.inf  # as `time.monotonic()` counts
     cache: Cache | None = None
+    keeps_graphs: bool = False  # of a tree's modules after they are proved, for the report page
+
+    @property
+    def speaks_of_the_top(self) -> bool:
+        """Whether any option is about the top's ports, state or reset."""
+        is_stepped = bool(self.interval or self.max_units)
+        return is_stepped or self.sequential or bool(self.assume) or self.trust_assertions
 
     def for_a_part(self) -> "Options":
         """These options, without those that speak of the top's ports, state or reset."""

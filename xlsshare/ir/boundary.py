@@ -105,6 +105,7 @@ class Port(Element):
     failure: Exception | None = field(default=None, compare=False)  # of a PyRTL assertion
     verilog_type: VerilogType | None = None  # with dimensions, `bounds` are those of an element
     default: str = ""  # the value of a Verilog input that is left unconnected
+    is_path: bool = False  # the name is that of a signal in an interface, such as `bus.data`
     floating: int = 0  # a mask of the bits of a Verilog output that nothing drives; the graph has 0
 
     def pin(self, role: str = "") -> Pin:
@@ -280,6 +281,9 @@ class Instance(Element):
     clock_ports: frozenset[str] | None = field(default=None, compare=False)
     through: tuple[tuple[str, str], ...] | None = field(default=None, compare=False)
     is_combinational: bool = False  # the user declares that it holds no state
+    # In a tree, the ports that are given an interface or an inout of the parent, each with its text.
+    carried: Attributes = ()
+    is_net: bool = False  # it stands for a net that the parent shares: see `shared_signals.py`
     floating: tuple[tuple[str, int], ...] = ()  # by input, as a port's
 
     def sinks(self) -> Iterator[Sink]:

@@ -1,8 +1,11 @@
 """Where a design came from: its files, and the options that they were read with."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
+
+from xlsshare.errors import Place
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,15 @@ class ReadOptions:
     library_suffixes: tuple[str, ...] = ()
 
 
+class Unread(NamedTuple):
+    """A module of a tree that cannot be read with some parameters, and so stays as it is."""
+
+    module: str
+    parameters: Hashable
+    cause: str
+    place: Place | None
+
+
 @dataclass(frozen=True)
 class SourceFiles:
     """The files of a Verilog design, as they were when it was read."""
@@ -30,3 +42,5 @@ class SourceFiles:
     text: str | None = None  # the whole design, if it is one module that needs nothing else
     # The paths of variables whose meaning may depend on what their module's ports are tied to.
     entangled: frozenset[str] = frozenset()
+    is_for_a_tree: bool = False  # then it need not make one flat module, and some may be unread
+    unread: tuple[Unread, ...] = ()  # children first

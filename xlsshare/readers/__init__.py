@@ -27,11 +27,13 @@ def load(
     includes: Iterable[AnyPath] = (),
     defines: Mapping[str, object] | None = None,
     parameters: Mapping[str, object] | None = None,
+    keep_hierarchy: bool = False,
 ) -> Design:
     """Read one design from its files, or from a `pyrtl.Block`.
 
     A `FileList` stands for the files and options in it. `parameters` are those of a Verilog top,
-    or the keywords for a Python file's `build()`.
+    or the keywords for a Python file's `build()`. With `keep_hierarchy`, a Verilog design may have
+    modules that cannot be read, and can be saved only as a tree.
     """
     parameters = parameters or {}
     if len(sources) == 1 and not _is_paths(sources[0]):
@@ -44,11 +46,18 @@ def load(
     folders = tuple(map(Path, several(includes)))
     options = ReadOptions(top, folders, _spelled(defines), _spelled(parameters))
     with guarding_inputs() as inputs:
-        design = read_files(*expand_file_lists(paths, options), parameters)
+        files, options = expand_file_lists(paths, options)
+        design = read_files(files, options, parameters, is_for_a_tree=keep_hierarchy)
     return replace(design, inputs=frozenset(inputs.paths))
 
 
-def read_files(paths: list[Path], options: ReadOptions, parameters: Mapping[str, object]) -> Design:
+def read_files(
+    paths: list[Path],
+    options: ReadOptions,
+    parameters: Mapping[str, object],
+    *,
+    is_for_a_tree: bool = False,
+) -> Design:
     """Read a design from files, none of which is a list. `parameters` are as `load` got them."""
     if not paths:
         raise InputError("there is no file to read")
@@ -57,8 +66,9 @@ def read_files(paths: list[Path], options: ReadOptions, parameters: Mapping[str,
     others = [path for path in paths if path.suffix.lower() not in _VERILOG]
     if not others:
         from xlsshare.readers.verilog import read_verilog
+        from xlsshare.readers.verilog.unread import read_for_a_tree
 
-        design = read_verilog(paths, options)
+        design = (read_for_a_tree if is_for_a_tree else read_verilog)(paths, options)
         return replace(design, source=design.source and with_named_files(design.source))
     path, suffix = others[0], others[0].suffix.lower()
     if suffix not in SUFFIXES:

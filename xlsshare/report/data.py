@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from xlsshare.cost.units import rounded_figure
 from xlsshare.errors import Place
+from xlsshare.ir.source import Unread
 from xlsshare.report.results import Figures, Measurement, Result, Written
 from xlsshare.report.text import what_it_is
 from xlsshare.scheduling.chart import Chart
@@ -85,6 +86,10 @@ def _measured(measured: Measurement) -> dict[str, object]:
     return {"before": before, "after": after, "candidates": measured.candidates}
 
 
+def _unread(unread: Unread) -> dict[str, object]:
+    return {"module": unread.module, "cause": unread.cause, "place": _place(unread.place)}
+
+
 def _written(output: Written) -> dict[str, object]:
     read_back = output.coverage and output.coverage._asdict()
     return {"path": output.path, "is_source": output.is_source, "read_back": read_back}
@@ -118,6 +123,7 @@ def json_report(result: Result, notes: Sequence[str], outputs: Sequence[Written]
         "reached_time_limit": result.reached_time_limit,
         "cached": result.cached,
         "modules": result.modules,
+        "unread": list(map(_unread, result.unread)),
         "outputs": list(map(_written, outputs)),
         "notes": notes,
         "seconds": {stage: round(seconds, 3) for stage, seconds in result.seconds.items()},

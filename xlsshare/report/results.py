@@ -11,6 +11,7 @@ from xlsshare.cost.model import Cost
 from xlsshare.equivalence.read_back import Coverage
 from xlsshare.ir.design import Design
 from xlsshare.ir.facts import Facts
+from xlsshare.ir.source import Unread
 from xlsshare.proof.checker import Certificate
 from xlsshare.report.account import Account, account_of
 from xlsshare.scheduling.chart import Chart
@@ -83,6 +84,7 @@ class Result:
     changes: tuple[Change, ...] = ()  # the operators that were merged, rewritten or removed
     measured: Measurement | None = None  # with `synthesize`; `bound` is then for its delay
     modules: tuple[str, ...] | None = None  # with `keep_hierarchy`, those that were changed
+    unread: tuple[Unread, ...] = ()  # the modules of a tree that cannot be read, and so stay
     reached_time_limit: bool = False  # then this is the best result that was found in time
     reset: ResetUse | None = None  # with `sequential` or an interval
     # What reading back showed of a tree's new modules, or of a block that was changed in place.

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from xlsshare.cost.units import figure_text
+from xlsshare.errors import InputError
+from xlsshare.ir.source import Unread
 from xlsshare.report.explain import Explanation
 from xlsshare.report.results import ResetUse, Result, Written
 from xlsshare.support.words import counted, listed
@@ -13,6 +15,7 @@ from xlsshare.transforms.remarks import Change, Fold, when
 _MAX_LINES_OF_FOLDS = 30
 _MAX_LISTED_REGISTERS = 20  # shared registers
 _MAX_LISTED_MEMBERS = 8  # of one fold
+_MAX_LISTED_UNREAD = 5
 _VERDICTS = {
     "proved": "a solver proved the result equal to the original",
     "tested": "the result matched the original on random vectors; nothing was proved",
@@ -176,11 +179,23 @@ def summary(result: Result) -> Iterator[str]:
         yield f"{'bound':9}{bound}, {'met' if result.meets_bound else 'NOT met'}"
     yield f"{'verdict':9}{result.verdict}: {meaning_of_verdict(result)}"
     yield from (f"{'':9}{line}" for line in limits_of_verdict(result))
+    yield from _unread(result.unread)
     if result.cached:
         yield f"{'cache':9}{counted(result.cached, 'result')} reused, and proved again"
     yield f"{'result':9}{result.after.fingerprint}"
     if result.suggests_sequential:
         yield f"{'hint':9}--sequential may find more: state decides when some operators are needed"
+
+
+def _unread(modules: Sequence[Unread]) -> Iterator[str]:
+    """Count the modules of a tree that cannot be read, and give the first few with their causes."""
+    if modules:
+        count = counted(len(modules), "module")
+        yield f"{'unread':9}{count} left unchanged, and out of the estimates"
+    for each in modules[:_MAX_LISTED_UNREAD]:
+        yield f"{'':9}{each.module}: {InputError(each.cause, each.place)}"
+    if len(modules) > _MAX_LISTED_UNREAD:
+        yield f"{'':9}and {len(modules) - _MAX_LISTED_UNREAD:,} more; --report lists them all"
 
 
 def limits_of_verdict(result: Result) -> Iterator[str]:

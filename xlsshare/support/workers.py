@@ -24,7 +24,7 @@ from typing import Any, Generic, TypeVar
 
 from xlsshare.errors import KilledError
 from xlsshare.support.deadline import check_time
-from xlsshare.support.progress import SHOWN, tracked
+from xlsshare.support.progress import SHOWN, named, tracked
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -116,6 +116,14 @@ class Workers:
 
     jobs: int = 1
 
+    def run(self, jobs: Sequence[tuple[str, Callable[[], R]]], what: str) -> list[R]:
+        """Give the results of some long jobs, each of which has a name for the progress bar."""
+        is_parallel = self.jobs > 1 and len(jobs) > 1 and can_fork()
+        calls = [call for _, call in jobs]
+        each = self._forked(operator.call, calls, 1) if is_parallel else (call() for call in calls)
+        with closing(each):
+            return [next(each) for _ in named([name for name, _ in jobs], what)]
+
     def map(self, function: Callable[[A], R], items: Sequence[A], what: str) -> list[R]:
         results = []
         with closing(self._results(function, items)) as each:
@@ -130,17 +138,20 @@ class Workers:
         while done < len(items):
             left = (time.perf_counter() - start) * (len(items) - done - 1) / max(1, done)
             if self.jobs > 1 and done and left > _MIN_SECONDS_TO_FORK and can_fork():
-                yield from self._forked(function, items[done:])
+                size = 1 + (len(items) - done) // (16 * self.jobs)
+                yield from self._forked(function, items[done:], size)
                 return
             yield function(items[done])
             done += 1
 
-    def _forked(self, function: Callable[[A], R], items: Sequence[A]) -> Iterator[R]:
+    def _forked(
+        self, function: Callable[[A], R], items: Sequence[A], size: int
+    ) -> Generator[R, None, None]:
         """Yield the results in order, from workers. What a worker fails at is done again here.
 
         An error is then raised in its turn, as on one core, and a killed worker costs only time.
+        A worker takes `size` items at once.
         """
-        size = 1 + len(items) // (16 * self.jobs)
         starts = range(0, len(items), size)
 
         def batch(start: int) -> list[R]:

@@ -1,30 +1,33 @@
 """Optimizes a Verilog design module by module, so that it can be written back as a tree.
 
-Each changed module is proved alone, for any inputs, so it is right in any parent. What a parent
-can still spoil shows in the whole tree, which is read back flat: a loop, a path between clocks, a
-missed bound, or a saving that its constants would have made anyway.
+Each distinct module is read, optimized, proved and written once, by a worker. It is proved for any
+inputs, so it is right in any parent. What a parent can still spoil shows in the whole tree: a loop,
+a path between clocks, a missed bound, or a saving that its constants would have made anyway.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from xlsshare.errors import InputError
-from xlsshare.flow.flat import run_flat
+from xlsshare.analysis.domains import domains
+from xlsshare.errors import InputError, Place
 from xlsshare.flow.options import Bound, Options
+from xlsshare.flow.tree.assembly import Assembly, Replacement
+from xlsshare.flow.tree.modules import Modules
 from xlsshare.flow.tree.planning import Change, Planner
-from xlsshare.flow.tree.rewriting import NewModule, files_with, new_module, read_back
+from xlsshare.flow.tree.rewriting import NewModule
 from xlsshare.flow.tree.sources import for_a_tree
-from xlsshare.ir.boundary import Latch
-from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.source import SourceFiles
-from xlsshare.proof.kernel.structure import count_crossings
+from xlsshare.flow.tree.surroundings import clock_logic
+from xlsshare.flow.tree.trials import Trials
+from xlsshare.flow.tree.whole import Whole, whole_of
+from xlsshare.ir.design import Design
+from xlsshare.readers.verilog.clock_nets import outputs_taken_for_clocks
 from xlsshare.readers.verilog.modules import InstanceTree
 from xlsshare.report.results import Outcome
 from xlsshare.support.timer import Timer
-from xlsshare.transforms.remarks import Fold
-
-_VERDICTS = ("unchecked", "tested", "proved")
+from xlsshare.support.workers import Workers
 
 
 def run_tree(
@@ -32,30 +35,77 @@ def run_tree(
 ) -> Outcome:
     """Optimize a design, and give its result the files of the tree."""
     design, timer = for_a_tree(design), timer or Timer()
-    source = design.source
-    assert source
+    assert design.source
+    with timer("read"):
+        tree = InstanceTree(design.source)
+    if tree.is_unread(tree.top) and options.speaks_of_the_top:
+        module, _, cause, place = design.source.unread[-1]
+        raise InputError(f"these options need the top, and {module} cannot be read: {cause}", place)
     plain = replace(options, interval=None, max_units={}) if fold else options
-    original = run_flat(design, plain, fold=False, timer=timer)
-    whole = _Whole(source, original, options, timer)
-    if fold:
-        if options.bound:  # a module may slow down by as much as the whole design may
-            delay = original.result.before.delay
-            ratio = options.bound.picoseconds(delay) / delay if delay else 1
-            options = replace(options, bound=Bound(ratio, is_ratio=True))
-        with timer("read"):
-            tree = InstanceTree(source)
-        planner = Planner(design, tree, options, timer)
-        changes = _one_for_each_module(planner.plan(tree.top), whole.notes)
-        modules = list(_written(tree, planner, changes, whole.notes))
-        whole.add(modules)
-        if not whole.modules:
-            whole.notes += list(planner.notes)[-1:]
-    return whole.outcome()
+    estimate = partial(whole_of, tree, plain, timer, design)
+    if not fold:
+        return Assembly(design, estimate(), options, timer).outcome()
+    planner, original = _planner(design, tree, options, timer, estimate)
+    assembly = Assembly(design, original, options, timer)
+    changes = _one_for_each_module(planner.plan(tree.top), assembly.notes)
+    assembly.add(list(_replacements(planner, changes)))
+    for module, error in planner.refusals.items():
+        if all(module != change.instance.module for change in changes):
+            assembly.leave(module, error)
+    if not assembly.replacements:
+        assembly.notes += list(planner.notes)[-1:]
+    return assembly.outcome(reached_time_limit=planner.reached_time_limit)
+
+
+def _planner(
+    design: Design,
+    tree: InstanceTree,
+    options: Options,
+    timer: Timer,
+    estimate: Callable[[], Whole],
+) -> tuple[Planner, Whole]:
+    """Read and optimize each module alone, in parallel, and estimate the original meanwhile."""
+    if options.bound:  # a module may slow down by as much as the whole design may
+        original = estimate()
+        estimate, delay = (lambda: original), original.outcome.result.before.delay
+        ratio = options.bound.picoseconds(delay) / delay if delay else 1
+        options = replace(options, bound=Bound(ratio, is_ratio=True))
+    workers = Workers(1 if options.keeps_graphs or not tree.top.children else options.jobs)
+    has_one_clock = not tree.unread and not any(domains(design.main))
+    with timer("read"):
+        modules = Modules(tree, workers, has_one_clock=has_one_clock)
+    trials = Trials(modules, options, _pinned(design, tree, options), timer)
+    # The largest go first, so that no worker is left with one at the end.
+    instances = sorted(modules.readable(), key=modules.size, reverse=True)
+    surveyed = instances if tree.top.children else []
+    if options.speaks_of_the_top:  # it is first optimized flat
+        instances = [each for each in instances if each is not tree.top]
+    jobs: list[tuple[str, Callable[[], Any]]] = [
+        *((e.module, partial(trials.finished, e, modules.least_inlined(e))) for e in instances),
+        (design.name, estimate),
+        *((each.module, partial(trials.survey, each)) for each in surveyed),
+    ]
+    with timer("modules"):
+        results = iter(workers.run(jobs, "modules"))
+    alone = {each.variant: next(results) for each in instances}
+    whole = next(results)
+    surveys = {each.variant: next(results) for each in surveyed}
+    return Planner(modules, trials, options, surveys, alone, whole.areas), whole
+
+
+def _pinned(design: Design, tree: InstanceTree, options: Options) -> set[Place | None]:
+    """Find the places of the operators that must stay, which a module cannot tell by itself."""
+    pinned = {origin.place for origin in options.kept}
+    parents = {child: each for each in tree.top.walk() for child in each.children}
+    for alike, entity in zip(reversed(tree.subtrees()), reversed(design.entities), strict=False):
+        pairs = [(parents[each].symbol, each.symbol) for each in alike if each in parents]
+        pinned |= clock_logic(entity, outputs_taken_for_clocks(pairs) if pairs else None)
+    return pinned
 
 
 def _one_for_each_module(changes: list[Change], notes: list[str]) -> list[Change]:
-    """For each module, the change that saves most over all its instances. The best comes first."""
-    savings: defaultdict[Hashable, float] = defaultdict(float)
+    """Choose for each module the change that saves most over all its instances, the best first."""
+    savings: defaultdict[int, float] = defaultdict(float)
     for change in changes:
         savings[change.instance.variant] += change.saving
     chosen: dict[str, Change] = {}
@@ -67,114 +117,8 @@ def _one_for_each_module(changes: list[Change], notes: list[str]) -> list[Change
     return list(chosen.values())
 
 
-def _written(
-    tree: InstanceTree, planner: Planner, changes: list[Change], notes: list[str]
-) -> Iterator[NewModule]:
-    for change in changes:
-        outcome = planner.optimized(change)
-        if outcome.result.is_unchanged:  # nothing of it proved
-            notes += outcome.result.notes
-            continue
-        try:
-            yield new_module(tree, change.instance, outcome)
-        except InputError as error:
-            notes.append(_left_as_it_was(change.instance.module, outcome, error))
-
-
-def _left_as_it_was(module: str, outcome: Outcome, error: InputError) -> str:
-    """Word the note on a module that stays. Raises if it was to get the ports for stepping."""
-    if outcome.result.schedule:
-        raise InputError(f"the stepped {module} cannot be written as a tree: {error.cause}")
-    return f"{module} is left as it was: {error.cause}"
-
-
-class _Whole:
-    """The tree with the modules that have been taken so far, and its estimate."""
-
-    def __init__(
-        self, source: SourceFiles, original: Outcome, options: Options, timer: Timer
-    ) -> None:
-        self._source, self._original, self._options, self._timer = source, original, options, timer
-        self._latest = original
-        self.modules: list[NewModule] = []
-        self.notes: list[str] = []
-
-    def add(self, modules: list[NewModule]) -> None:
-        """Take these modules together if the tree is better with them, or else by halves."""
-        if not modules:
-            return
-        try:
-            self._latest = self._with([*self.modules, *modules])
-            self.modules += modules
-        except InputError as error:
-            if len(modules) == 1:
-                (module,) = modules
-                self.notes.append(_left_as_it_was(module.instance.module, module.outcome, error))
-                return
-            self.add(modules[: len(modules) // 2])
-            self.add(modules[len(modules) // 2 :])
-
-    def _with(self, modules: list[NewModule]) -> Outcome:
-        """The estimate of the tree with these modules. Raises InputError if it is no better."""
-        with self._timer("write"):
-            is_checked = self._options.check != "off"
-            design, coverage = read_back(self._source, modules, is_checked=is_checked)
-        plain = replace(self._options.for_a_part(), bound=None, check="off", dump=None)
-        found = run_flat(design, plain, fold=False, timer=self._timer)
-        before, after = self._original.result, found.result.before
-        is_stepped = any(module.outcome.result.schedule for module in modules)
-        if _crossings(design.main) > _crossings(before.design.main):
-            raise InputError("it would open a path from one clock domain to another")
-        if after.area >= self._latest.result.before.area and not is_stepped:
-            raise InputError("the whole design does not shrink")
-        if before.bound and after.delay > max(before.bound, before.before.delay) and not is_stepped:
-            raise InputError("the whole design would miss the bound")
-        return found._replace(result=replace(found.result, design=design, read_back=coverage))
-
-    def outcome(self) -> Outcome:
-        """The result for the whole design, with the folds and the verdicts of its modules."""
-        original = self._original.result
-        notes = (*original.notes, *self.notes)
-        if not self.modules:
-            design = replace(original.design, tree=files_with(self._source, []))
-            result = replace(original, design=design, notes=notes, modules=())
-            return Outcome(result, self._original.entities)
-        results = [module.outcome.result for module in self.modules]
-        top = next((m.outcome.result for m in self.modules if not m.instance.path), None)
-        flat = replace(
-            self._latest.result.design,
-            path=original.design.path,
-            source=self._source,
-            inputs=original.design.inputs,
-            notes=original.design.notes,
-            as_read=(),
-        )
-        result = replace(
-            top or replace(original, assumptions=(), start=None),
-            design=flat,
-            folds=tuple(fold for module in self.modules for fold in _folds(module)),
-            verdict=min((each.verdict for each in results), key=_VERDICTS.index),
-            before=original.before,
-            after=self._latest.result.before,
-            bound=original.bound,
-            notes=(*notes, *(note for each in results for note in each.notes)),
-            lemmas=tuple(dict.fromkeys(lemma for each in results for lemma in each.lemmas)),
-            is_unchanged=False,
-            read_back=self._latest.result.read_back,
-            changes=tuple(change for each in results for change in each.changes),
-            obligations=sum(each.obligations for each in results),
-            modules=tuple(module.instance.module for module in self.modules),
-        )
-        return Outcome(result, [each for m in self.modules for each in m.outcome.entities])
-
-
-def _crossings(entity: Entity) -> int:
-    """The pairs of clocks with a path between them. A latch's enable is written in another form."""
-    kept = tuple(each for each in entity.elements if not isinstance(each, Latch))
-    return count_crossings(replace(entity, elements=kept))
-
-
-def _folds(module: NewModule) -> Iterator[Fold]:
-    """The folds of a module, under names that say which module they are in."""
-    prefix = f"{module.instance.module}." if module.instance.path else ""
-    return (replace(fold, name=prefix + fold.name) for fold in module.outcome.result.folds)
+def _replacements(planner: Planner, changes: list[Change]) -> Iterator[Replacement]:
+    for instance, inlined, _ in changes:
+        trial = planner.finished(instance, inlined)
+        assert not isinstance(trial, InputError) and isinstance(trial.written, NewModule)
+        yield Replacement(trial.written, trial.outcome)

@@ -25,8 +25,9 @@ def for_a_tree(design: Design) -> Design:
         used = tuple(path for path in source.options.library_files if path not in unnamed)
         # A macro may have put a module's name together, so the design must read the same.
         with suppress(InputError):
+            options = replace(source.options, library_files=used)
             without = read_files(
-                list(source.paths), replace(source.options, library_files=used), {}
+                list(source.paths), options, {}, is_for_a_tree=source.is_for_a_tree
             )
             if fingerprint(without) == fingerprint(design):
                 return replace(design, source=without.source)

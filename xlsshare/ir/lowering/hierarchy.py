@@ -1,16 +1,19 @@
 """An XLS design as one piece of hardware: the top, with the blocks under it inlined."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
 
 from xlsshare.errors import InputError
-from xlsshare.ir.boundary import Effect, Element, Instance, Port
+from xlsshare.ir.boundary import Effect, Element, Instance, Latch, Memory, Port, Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.lowering.sparse_roms import with_dense_roms
 from xlsshare.ir.substitution import LoopError, substitute
+
+_STATE = (Register, Latch, Memory)
 
 
 def hardware_of(design: Design, separator: str = ".") -> Entity:
@@ -19,6 +22,9 @@ def hardware_of(design: Design, separator: str = ".") -> Entity:
     Raises InputError for what only XLS can turn into hardware: a proc, or a foreign call.
     """
     top = design.main
+    if design.source and design.source.is_for_a_tree:
+        cause = "a design that was loaded with keep_hierarchy=True can only be saved as a tree"
+        raise InputError(cause, design.place)
     if top.kind == "proc":
         cause = (
             f"{top.name!r} is a proc, which only XLS can schedule: write .ir and give that to "
@@ -32,9 +38,8 @@ def hardware_of(design: Design, separator: str = ".") -> Entity:
         return _with_own_result_name(top)
     flat: dict[str, Entity] = {}
     for entity in design.entities if top.kind == "block" else ():  # children come first
-        flat[entity.name] = (
-            _inline(entity, flat, separator) if any(entity.each(Instance)) else entity
-        )
+        inside = {box.name: flat[box.module] for box in entity.each(Instance) if box.module in flat}
+        flat[entity.name] = inlined(entity, inside, separator) if inside else entity
     return with_dense_roms(flat.get(top.name, top))
 
 
@@ -53,8 +58,8 @@ def _with_own_result_name(function: Entity) -> Entity:
     return replace(function, graph=replace(function.graph, sinks=sinks), elements=elements)
 
 
-def _inline(parent: Entity, blocks: dict[str, Entity], separator: str) -> Entity:
-    """Replace each instance of one of `blocks` in `parent` by a copy of that block.
+def inlined(parent: Entity, children: Mapping[str, Entity], separator: str = ".") -> Entity:
+    """Replace each instance in `parent` that has an entity in `children` by a copy of that.
 
     The elements of a copy have the instance's name and the separator before their own.
     """
@@ -62,10 +67,10 @@ def _inline(parent: Entity, blocks: dict[str, Entity], separator: str) -> Entity
     clock = next((port.pin() for port in parent.each(Port) if port.is_clock), None)
     replaced, elements = {}, list[Element]()
     for box in parent.elements:
-        if not isinstance(box, Instance) or box.module not in blocks:
+        if not isinstance(box, Instance) or box.name not in children:
             elements.append(box)
             continue
-        child, image = blocks[box.module], list[int]()
+        child, image = children[box.name], list[int]()
 
         def inside(pin: Pin, prefix: str = box.name) -> Pin:
             return pin._replace(name=f"{prefix}{separator}{pin.name}")
@@ -97,3 +102,27 @@ def _inline(parent: Entity, blocks: dict[str, Entity], separator: str) -> Entity
         cause = f"a combinational loop runs through the instances of {parent.name!r}"
         raise InputError(cause, parent.place) from None
     return replace(parent, graph=graph, elements=tuple(elements))
+
+
+def without_dead_state(entity: Entity) -> Entity:
+    """Remove the registers, latches and memories that nothing else depends on."""
+    graph, state = entity.graph, {e.pin()[:2] for e in entity.elements if isinstance(e, _STATE)}
+    read: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for pin, at in graph.sinks.items():
+        read[pin[:2]].append(at)
+    live = {each.pin()[:2] for each in entity.elements if each.attributes} | read.keys() - state
+    pending, seen = [at for name in live for at in read[name]], set[int]()
+    while pending:
+        if (at := pending.pop()) not in seen:
+            seen.add(at)
+            pending += graph.nodes[at].args
+            if (source := graph.nodes[at].pin) and source[:2] not in live:
+                live.add(source[:2])
+                pending += read[source[:2]]
+    if not (dead := state - live):
+        return entity
+    sinks = {pin: at for pin, at in graph.sinks.items() if pin[:2] in live}
+    elements = tuple(e for e in entity.elements if e.pin()[:2] not in dead)
+    return replace(
+        entity, graph=substitute(graph.nodes, graph.origins, sinks, {}), elements=elements
+    )

@@ -26,13 +26,15 @@ from xlsshare.readers.verilog.claims import checked_claims, linked_claims
 from xlsshare.readers.verilog.constants import constant_names
 from xlsshare.readers.verilog.draft import KEEP_STATE, KEEP_WIRE, Draft
 from xlsshare.readers.verilog.drivers import DriverMap
-from xlsshare.readers.verilog.elaboration import elaborate
+from xlsshare.readers.verilog.elaboration import Elaborated, elaborate
 from xlsshare.readers.verilog.floating import FloatingPins, note_undriven
 from xlsshare.readers.verilog.header import top_parameters
 from xlsshare.readers.verilog.hierarchy import Hierarchy
 from xlsshare.readers.verilog.linking import ADDRESS, Linker
 from xlsshare.readers.verilog.literals import has_flag
 from xlsshare.readers.verilog.races import find_races
+from xlsshare.readers.verilog.shared_signals import SharedSignals
+from xlsshare.readers.verilog.slang import SymbolKind
 from xlsshare.readers.verilog.source_names import source_names
 from xlsshare.readers.verilog.sources import Sources
 from xlsshare.readers.verilog.state import LiveState
@@ -49,31 +51,34 @@ def read_verilog(paths: list[Path], options: ReadOptions) -> Design:
     entity = replace(
         entity, declarations=(*entity.declarations, *carried_definitions(draft, boxes))
     )
-    _refuse_memory_loops(entity)
+    refuse_memory_loops(entity)
     return Design(
         entity.name,
         (entity,),
         entity.name,
         notes=tuple(draft.notes),
         path=str(paths[0]),
-        source=_source_files(draft, paths, options),
+        source=source_files(draft.design, [draft], paths, options),
         as_read=(entity.graph,),
     )
 
 
-def _source_files(draft: Draft, paths: list[Path], options: ReadOptions) -> SourceFiles:
-    design = draft.design
+def source_files(
+    design: Elaborated, drafts: list[Draft], paths: list[Path], options: ReadOptions
+) -> SourceFiles:
+    """Collect the files of a design, with the tables that the drafts of its parts loaded."""
+    tables = {path: is_near for draft in drafts for path, is_near in draft.data_files.items()}
     needed = [*paths, *design.libraries, *design.sources.included_files()]
-    needed += [path for path, is_with_sources in draft.data_files.items() if is_with_sources]
+    needed += [path for path, is_with_sources in tables.items() if is_with_sources]
     is_one_module = len(needed) == len(design.top.definition.syntax.parent.members) == 1
-    stands_alone = is_one_module and not (options.defines or options.parameters or draft.data_files)
+    stands_alone = is_one_module and not (options.defines or options.parameters or tables)
     return SourceFiles(
         tuple(paths),
         design.libraries,
         {path: read_bytes(path) for path in needed},
         replace(options, top=design.top.name),
         read_text(paths[0]) if stands_alone else None,
-        frozenset(symbol.hierarchicalPath for symbol in draft.entangled),
+        frozenset(symbol.hierarchicalPath for draft in drafts for symbol in draft.entangled),
     )
 
 
@@ -86,7 +91,7 @@ def read_netlist(
     directions of its instances, whose modules the text need not define.
     """
     options = ReadOptions(top)
-    design = elaborate(Sources(options, {path: text}), [path], options, allow_unknown=True)
+    design = elaborate(Sources(options, {path: text}), [path], options, unknown="box")
     return lower(Draft(design), boxes, wires)
 
 
@@ -103,6 +108,7 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
     processes = hierarchy.processes
     drivers = DriverMap(draft, (d for p in processes for d in p.drivers), hierarchy.initial_values)
     linker = Linker(draft, drivers, wires or ())
+    shared = SharedSignals(draft, drivers, linker)
     for port in hierarchy.ports:  # analyses take the order of sources as the order of control
         if port.direction == "input":
             linker.b.origin = Origin(port.name, port.place)
@@ -114,7 +120,9 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
         pin: state.need_linked(floating.link(pin, value, place), place)
         for pin, (value, place) in hierarchy.sinks.items()
     }
-    ports = {port.internalSymbol for port in top.body.portList}
+    sinks |= shared.sinks(state)
+    ports = {port.internalSymbol for port in top.body.portList if port.kind == SymbolKind.Port}
+    ports |= draft.shared.keys()
     kept_wires: list[KeptWire] = []
     for signal in list(draft.signals.values()):
         marks = draft.marks(signal.symbol)
@@ -135,10 +143,11 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
     draft.entangled |= linker.carriers_of_tested_x()
     draft.notes |= dict.fromkeys(find_races(draft, drivers, linker, state))
     draft.notes |= dict.fromkeys(
-        _signal_notes(draft, linker, state, [*hierarchy.ports, *kept_wires])
+        _signal_notes(draft, linker, state, [*hierarchy.ports, *shared.elements, *kept_wires])
     )
 
-    elements: list[Element] = [*map(floating.marked, hierarchy.ports), *state.registers()]
+    elements: list[Element] = [*map(floating.marked, hierarchy.ports), *shared.elements]
+    elements += state.registers()
     kept_boxes = map(floating.marked, hierarchy.boxes)
     named = [*map(state.memory, state.memories), *kept_boxes, *kept_wires]
     elements += sorted(named, key=lambda element: element.name)
@@ -221,7 +230,7 @@ def _signal_notes(
             yield f"{signal.place}: the wire {signal.name} is not kept, nor are its attributes"
 
 
-def _refuse_memory_loops(entity: Entity) -> None:
+def refuse_memory_loops(entity: Entity) -> None:
     for loop in loops(dependencies(replace(entity, elements=tuple(entity.each(Memory))))):
         for memory in entity.each(Memory):
             reads = (memory.read_pin(port, "data") for port in range(memory.reads))

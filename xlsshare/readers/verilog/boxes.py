@@ -10,8 +10,15 @@ from xlsshare.ir.boundary import COMBINATIONAL, Attributes, Direction, Instance
 from xlsshare.ir.design import Declaration
 from xlsshare.ir.types import bits
 from xlsshare.readers.verilog.draft import Draft
-from xlsshare.readers.verilog.elaboration import BLACK_BOX_ATTRIBUTES, as_written
+from xlsshare.readers.verilog.effects import names_assigned
+from xlsshare.readers.verilog.elaboration import BLACK_BOX_ATTRIBUTES
 from xlsshare.readers.verilog.header import direction_of, verilog_type
+from xlsshare.readers.verilog.interfaces import (
+    connected_interfaces,
+    interface_members,
+    interface_ports,
+    spelled_name,
+)
 from xlsshare.readers.verilog.literals import has_flag, parameter_value, spell, type_name
 from xlsshare.readers.verilog.slang import (
     Expression,
@@ -25,6 +32,7 @@ from xlsshare.readers.verilog.slang import (
     unpacked_dimensions,
     width_of,
 )
+from xlsshare.readers.verilog.workarounds import as_written
 
 _MARKS = (*BLACK_BOX_ATTRIBUTES, "dont_touch", "keep_hierarchy")
 _ONLY_DECLARES = (
@@ -33,6 +41,7 @@ _ONLY_DECLARES = (
     SyntaxKind.EmptyMember,
     SyntaxKind.SpecifyBlock,
 )
+_SELECTS = {"Simple": ":", "IndexedUp": " +: ", "IndexedDown": " -: "}
 _DELAYS = (SyntaxKind.DelayControl, SyntaxKind.Delay3, SyntaxKind.SpecifyBlock)
 _MODULES = (SyntaxKind.ModuleDeclaration, SyntaxKind.UdpDeclaration)
 
@@ -70,10 +79,13 @@ def _is_empty(module: Syntax) -> bool:
 def box_of(draft: Draft, symbol: Symbol) -> Box:
     """The box for an instance of a known module, with its connected ports in order of name."""
     name, place = draft.name_of(symbol), draft.place_of(symbol)
-    connections, ports, types = [], [], []
+    connections, ports, types, carried = [], [], [], []
     for connection in sorted(symbol.portConnections, key=lambda each: each.port.name):
         port = connection.port
         if connection.expression is None:
+            continue
+        if draft.is_for_a_tree and (text := _handed_down(draft, connection)) is not None:
+            carried.append((port.name, text))
             continue
         try:
             direction = direction_of(draft, port, repr(name))
@@ -95,11 +107,50 @@ def box_of(draft: Draft, symbol: Symbol) -> Box:
         parameters,
         may_take_clocks=True,
         verilog_types=tuple(types),
+        carried=tuple(carried),
         is_combinational=_is_combinational(draft, symbol),
         attributes=draft.attributes(symbol),
         place=place,
     )
     return Box(instance, connections)
+
+
+def _handed_down(draft: Draft, connection: Any) -> str | None:
+    """Spell the interface or inout port of the top that an instance is given, if it is given one.
+
+    The text is empty if the instance gets it in some way that a netlist does not follow.
+    """
+    port, top = connection.port, draft.design.top
+    if port.kind == SymbolKind.InterfacePort:
+        interface, modport = connection.ifaceConn
+        own = {each.connection[0]: spelled_name(each) for each in interface_ports(top)}
+        own |= {each: name for name, each in connected_interfaces(top).items() if "[" in name}
+        # The modport is spelled out, unless the port of the instance or of the top implies it.
+        given = (each.connection[1] for each in interface_ports(top))
+        is_implied = modport is None or port.modport or any(each is modport for each in given)
+        suffix = "" if is_implied else f".{spelled_name(modport)}"
+        return own[interface] + suffix if interface in own else None
+    if port.kind != SymbolKind.Port or port.direction != ast.ArgumentDirection.InOut:
+        return None
+    outside = connection.expression
+    outside = outside.left if outside.kind == ExpressionKind.Assignment else outside
+    nets = [net for name in names_assigned(outside) for net in draft.variables_behind(name.symbol)]
+    return _spelled(draft, outside) if nets and draft.shared.keys() >= set(nets) else None
+
+
+def _spelled(draft: Draft, net: Expression) -> str:
+    """Spell a shared net, or some constant bits of one. Gives "" for any other expression."""
+    if net.kind == ExpressionKind.NamedValue:
+        return draft.shared.get(net.symbol, "")
+    if net.kind == ExpressionKind.ElementSelect:
+        bounds, between = [net.selector], ""
+    elif net.kind == ExpressionKind.RangeSelect:
+        bounds, between = [net.left, net.right], _SELECTS[net.selectionKind.name]
+    else:
+        return ""
+    context = ast.EvalContext(draft.design.top)
+    whole, values = _spelled(draft, net.value), [each.eval(context) for each in bounds]
+    return f"{whole}[{between.join(map(spell, values))}]" if whole and all(values) else ""
 
 
 def _is_combinational(draft: Draft, instance: Symbol) -> bool:
@@ -123,8 +174,9 @@ def _refuse_outside_names(draft: Draft, instance: Symbol) -> None:
 
     The netlist does not keep the names that a path such as `top.count` would need.
     """
+    through_ports = set(interface_members(instance))
     for name in find_all(instance.body, ExpressionKind.HierarchicalValue):
-        if not _is_inside(name.symbol, instance):
+        if not _is_inside(name.symbol, instance) and name.symbol not in through_ports:
             cause = f"{instance.name} is kept whole, so it cannot refer to {name.symbol.name}"
             raise InputError(f"{cause} outside it; use a port", draft.start_of(name))
 
@@ -169,7 +221,9 @@ def _cast(constant: Any, enum: str) -> str:
 def box_like(draft: Draft, symbol: Symbol, expected: Instance | None) -> Box:
     """An instance of a module that no file defines. `expected` gives its ports' directions."""
     name, place = draft.name_of(symbol), draft.place_of(symbol)
-    directions = {port: direction for port, direction, _ in expected.ports} if expected else {}
+    if expected is None:
+        raise InputError(f"no file defines the module {symbol.definitionName}", place)
+    directions = {port: direction for port, direction, _ in expected.ports}
     connections, ports = [], []
     for port, connection in zip(symbol.portNames, symbol.portConnections, strict=True):
         if port not in directions:

@@ -180,9 +180,15 @@ def always_holds(b: Builder, bit: int) -> bool:
 class Draft:
     """The signals of a design, and one builder that holds the logic of all its processes."""
 
-    def __init__(self, design: Elaborated, boxed: Collection[Symbol] = ()) -> None:
-        """The instances in `boxed` are kept whole, as those are that the source marks so."""
-        self.boxed = boxed
+    def __init__(
+        self, design: Elaborated, boxed: Collection[Symbol] = (), *, is_for_a_tree: bool = False
+    ) -> None:
+        """The instances in `boxed` are kept whole, as those are that the source marks so.
+
+        A module of a tree keeps its header, so it may have interface and inout ports.
+        """
+        self.boxed, self.is_for_a_tree = boxed, is_for_a_tree
+        self.shared: dict[Symbol, str] = {}  # the signals behind those ports, with their names
         # For each function of a netlist that is read back: its argument, and its result for that.
         self.functions: dict[Symbol, tuple[int, int]] | None = None
         # The files that `$readmemh` loaded, and whether each was found by way of the sources.
@@ -225,8 +231,10 @@ class Draft:
     def signal(self, symbol: Symbol) -> Signal:
         """The one signal of a net or a static variable."""
         if symbol not in self.signals:
-            signal = self.signals[symbol] = self.new_signal(symbol, self.name_of(symbol))
+            name = self.shared.get(symbol) or self.name_of(symbol)
+            signal = self.signals[symbol] = self.new_signal(symbol, name)
             is_array = bool(signal.dimensions) and symbol.kind == SymbolKind.Variable
+            is_array &= symbol not in self.shared
             signal.is_memory = is_array and not has_member_defaults(symbol.type)
         return self.signals[symbol]
 

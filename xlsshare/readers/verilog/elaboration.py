@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pyslang
 from pyslang import ast
@@ -25,7 +25,6 @@ from xlsshare.readers.verilog.slang import (
 )
 from xlsshare.readers.verilog.sources import Sources
 from xlsshare.readers.verilog.unused import errors_outside_definitions, without_unused
-from xlsshare.readers.verilog.workarounds import as_written as as_written
 from xlsshare.readers.verilog.workarounds import insertions_for
 from xlsshare.support.files import refuse_link_loop
 
@@ -69,11 +68,16 @@ class Elaborated(NamedTuple):
 
 
 def elaborate(
-    sources: Sources, paths: list[Path], options: ReadOptions, *, allow_unknown: bool = False
+    sources: Sources,
+    paths: list[Path],
+    options: ReadOptions,
+    *,
+    unknown: Literal["error", "box", "unread"] = "error",
 ) -> Elaborated:
-    """Parse and elaborate a design, with the library files that it needs. Raises its first error.
+    """Parse and elaborate a design, with the library files that it needs. Raises its errors.
 
-    With `allow_unknown`, an instance may name a module that no file defines.
+    `unknown` says what an instance of a module that no file defines is: an error, a box of a
+    netlist that is read back, or a cause to leave its parent unread.
     """
     libraries = [path for path in options.library_files if path not in paths]
     tree = _parse(sources, paths, libraries)
@@ -83,7 +87,7 @@ def elaborate(
         sources.raise_errors(tree.diagnostics)  # it may have hidden an instance
         raise
     flags = _LENIENT | _Flags.DisableInstanceCaching | _Flags.AllowTopLevelIfacePorts
-    if allow_unknown:
+    if unknown == "box":
         flags |= _Flags.IgnoreUnknownModules
     while True:
         overrides = _overrides(tree, top, flags, options.parameters)
@@ -97,14 +101,16 @@ def elaborate(
     tops = compilation.getRoot().topInstances
     sources.raise_errors(without_unused(sources, tree, tops, list(tree.diagnostics)))
     diagnostics = without_unused(sources, tree, tops, diagnostics)
-    if allow_unknown:
+    if unknown == "box":
         diagnostics = _outside_parameter_lists(diagnostics, tree)
+    elif unknown == "unread":
+        diagnostics = [each for each in diagnostics if each.code != pyslang.Diags.UnknownModule]
     try:
         sources.raise_errors(diagnostics)
     except InputError as error:
         raise error.at(Place(str(paths[0]))) from None
     (instance,) = tops
-    doubts = tuple(find_doubts(sources, tree.root, diagnostics, checks_names=not allow_unknown))
+    doubts = tuple(find_doubts(sources, tree.root, diagnostics, checks_names=unknown != "box"))
     # They are mostly in text that only a simulator reads.
     switches_off = any(re.search(r"\$assert(off|kill|control)", text) for text in sources.texts())
     return Elaborated(sources, compilation, instance, tuple(libraries), doubts, switches_off)

@@ -66,8 +66,7 @@ class FloatingPins:
                 place = state.storing_z[signal]
                 draft.refusals.append(InputError(f"{cause}; no flip-flop holds one", place))
         if depends_on_parent:
-            ports = (port.internalSymbol for port in draft.design.top.body.portList)
-            draft.entangled.update(filter(None, ports))
+            draft.entangled.update(draft.design.top.body.portList)
 
 
 def note_undriven(draft: Draft, undriven: Mapping[Signal, list[Span]]) -> None:

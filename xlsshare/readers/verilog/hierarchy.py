@@ -23,6 +23,7 @@ from xlsshare.readers.verilog.execution import (
 from xlsshare.readers.verilog.header import top_port
 from xlsshare.readers.verilog.port_nets import PortNets
 from xlsshare.readers.verilog.processes import Process, always_block
+from xlsshare.readers.verilog.shared_signals import is_shared, shared_symbols
 from xlsshare.readers.verilog.slang import (
     Expression,
     ExpressionKind,
@@ -58,7 +59,12 @@ class Hierarchy:
         self._modules: set[str | None] = {None, draft.design.top.definition.name}
 
         top = draft.design.top
+        if draft.is_for_a_tree:
+            draft.shared = shared_symbols(draft)
+            self._declared.update(draft.shared)
         for port in top.body.portList:
+            if draft.is_for_a_tree and is_shared(port):
+                continue
             with draft.going_on(getattr(port, "internalSymbol", None)):
                 self._add_top_port(port)
         for symbol in declarations.global_variables(draft):

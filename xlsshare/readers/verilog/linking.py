@@ -58,6 +58,7 @@ class Linker:
         self.b = Builder()
         self.storage: dict[Pin, Driver] = {}
         self.errors = dict(draft.errors)
+        self.read_outside: dict[Signal, Pin] = {}  # the sources of signals that the parent shares
         self.signals: dict[Signal, None] = {}  # those that were linked
         self.names: dict[
             int, tuple[int, int, str]
@@ -115,6 +116,10 @@ class Linker:
     def driver_of(self, signal: Signal) -> int:
         """What drives a whole signal, even one that is cut."""
         return self.logic.node(self._finish(self._signal(signal, Span(0, signal.width))))
+
+    def four_state_driver(self, signal: Signal) -> FourState:
+        """Link what drives a whole signal, with the logic that says when its bits are x or z."""
+        return self.logic.unpack(self._finish(self._signal(signal, Span(0, signal.width))))
 
     def known_value(self, signal: Signal) -> int | None:
         """The linked value of a signal, if all of it has been linked. Links nothing more."""
@@ -219,6 +224,8 @@ class Linker:
         if signal := self._draft.placeholders.get(base):
             if signal.name in self._cut_wires:
                 return [Run(self.b.source(Pin(WIRE, signal.name), signal.width), low, width)]
+            if pin := self.read_outside.get(signal):
+                return [Run(self.b.source(pin, signal.width), low, width)]
             return (yield from self._signal(signal, Span(low, low + width)))
         if node.pin in self._draft.x_tests:
             return (yield from self._x_test(self._draft.x_tests[node.pin]))

@@ -73,7 +73,9 @@ class Directives:
                 defaults |= settable
                 if settable:
                     uncertain |= self._defined_along_with(min(settable), branch)
-            elif directive.kind in _TESTS:
+            elif directive.kind in _TESTS and not _only_stops(
+                directive, directives[number + 1 : number + 2]
+            ):
                 for name in sorted(identifiers(directive.expr) & uncertain):
                     raise InputError(f"the macro {name} depends on another's default")
                 for name in sorted(identifiers(directive.expr) - bodies.keys()):
@@ -145,6 +147,13 @@ def _branch_with_a_default(test: Syntax, rest: Iterator[Syntax]) -> list[Syntax]
         branch.append(directive)
     defined = (each.name.valueText for each in branch if each.kind == SyntaxKind.DefineDirective)
     return branch if any(identifiers(test.expr) == {name} for name in defined) else []
+
+
+def _only_stops(test: Syntax, following: list[Syntax]) -> bool:
+    """Say whether a test guards nothing but an `error, which stops the other way from compiling."""
+    skipped = [token.rawText for token in test.disabledTokens]
+    is_closed = [each.kind for each in following] == [SyntaxKind.EndIfDirective]
+    return test.kind != SyntaxKind.ElsIfDirective and is_closed and skipped[:1] == ["`error"]
 
 
 def _usage(directive: Syntax) -> str:

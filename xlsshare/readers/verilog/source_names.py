@@ -21,7 +21,8 @@ from xlsshare.readers.verilog.slang import (
 def source_names(draft: Draft, registers: Iterable[tuple[str, Symbol]]) -> dict[str, SourceName]:
     """Describe the top's ports and constants, these registers, and the members of their enums."""
     top, typedefs = draft.design.top.body, cache(_typedefs)
-    signals = [*registers, *((port.name, port) for port in top.portList)]
+    ports = (port for port in top.portList if port.kind != SymbolKind.InterfacePort)
+    signals = [*registers, *((port.name, port) for port in ports)]
     names = {name: SourceName(typedefs(symbol.type)) for name, symbol in signals}
     constants = [member for member in top if member.kind == SymbolKind.Parameter]
     types = {unpacked_dimensions(symbol.type)[1].canonicalType: None for _, symbol in signals}

@@ -43,11 +43,16 @@ def for_these_values(module: str, literals: Mapping[str, str]) -> str:
     lines = []
     for name, literal in literals.items():
         missing = f"netlist_is_for_another_macro_{name}"
-        # The value; that the macro is one operand, and no sum; the width; and the sign.
-        probes = "({})", "(~{})", "$bits({})", "((1'b1 ? -1 : {}) < 0)"
-        tests = (f"{each.format(f'`{name} ')} !== {each.format(literal)}" for each in probes)
-        differs = "\n    || ".join(tests)
+        differs = differs_from_literal(f"`{name} ", literal)
         lines += f"generate if ({differs}) begin : {missing}".split("\n")
         lines += f"  {missing} refuse ();", "end endgenerate"
     before, end, after = module.rpartition("endmodule")
     return before + "".join(f"  {line}\n" for line in without_width_warnings(lines)) + end + after
+
+
+def differs_from_literal(constant: str, literal: str) -> str:
+    """Write a test that a constant has another value, width or sign than a literal."""
+    probes = "({})", "(~{})", "$bits({})", "((1'b1 ? -1 : {}) < 0)"  # `~` tells a sum in a macro
+    return "\n    || ".join(
+        f"{each.format(constant)} !== {each.format(literal)}" for each in probes
+    )

@@ -1,6 +1,6 @@
 """One Verilog module: its declarations, its logic, its state and its instances."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from xlsshare.errors import InputError
@@ -18,7 +18,7 @@ from xlsshare.ir.boundary import (
     VerilogType,
 )
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Pin, Signal
+from xlsshare.ir.graph import Node, Pin, Signal
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.wiring import columns, runs_of
 from xlsshare.writers.labels import kept_names
@@ -66,7 +66,7 @@ class Module:
         self.shown = {e.name for e in self.state if e.name in plain and self._is_output_variable(e)}
         self.given = {port.pin()[:2]: port.name for port in self.ports}
         for element in self.state:
-            free = element.name not in taken or element.name in self.shown
+            free = element.name not in taken or element.name in self.shown or _is_shared(element)
             kept = free and words.is_spellable(element.name)
             self.given[element.pin()[:2]] = element.name if kept else self.names.fresh(element.name)
             taken.add(element.name)
@@ -106,7 +106,7 @@ class Module:
         yield "endmodule"
 
     def outputs(self, *, has_enums: bool) -> list[str]:
-        """Write the assignments to the output ports."""
+        """Write the assignments to the output ports, and all else that may drive a port."""
         lines = []
         for port in (port for port in self.ports if port.direction == "output"):
             name, exact = self._name(port), port.verilog_type
@@ -119,7 +119,22 @@ class Module:
                 lines.append(f"assign {name} = {self._partly_driven(port.pin(), port.floating)};")
             elif port.name not in self.shown:
                 lines.append(f"assign {name} = {self._sink(port.pin())};")
+        for box in filter(_meets_the_parent, self.entity.each(Instance)):
+            lines += self._net(box) if box.is_net else self._instance(self._name(box), box)
         return lines
+
+    def _net(self, net: Instance) -> Iterator[str]:
+        """Read a net that the parent shares, and drive each of its bits while that is enabled."""
+        yield f"assign {self.sources[net.pin('net')]} = {net.name};"
+        nodes, enables, parts = self.graph.nodes, self.graph.sinks[net.pin("enable")], []
+        if nodes[enables].op is Op.CONST and not nodes[enables].value:
+            return
+        enable, value = self._named(net.pin("enable")), self._named(net.pin("value"))
+        is_vector = nodes[enables].width > 1
+        for low, width in _lanes(nodes, enables):
+            bit, part = (f"[{low}]", f"[{low + width - 1}:{low}]") if is_vector else ("", "")
+            parts.append(f"{enable}{bit} ? {value}{part} : {{{width}{{1'bz}}}}")
+        yield f"assign {net.name} = {{{', '.join(reversed(parts))}}};"
 
     def _clock_edge(self) -> str | None:
         """Give the event at which assumptions are checked: the edge of the first register."""
@@ -131,6 +146,8 @@ class Module:
         return words.attributes(owner.attributes) if self.entity.kind == "module" else ""
 
     def _name(self, element: Element) -> str:
+        if _is_shared(element):
+            return element.name
         return identifier(self.given[element.pin()[:2]], element.place)
 
     # What the elements supply
@@ -232,7 +249,7 @@ class Module:
                 yield f"{self._attributes(element)}wire {declared}{name} = {value};"
             case Memory():
                 yield from self._memory(name, element)
-            case Instance():
+            case Instance() if not _meets_the_parent(element):
                 yield from self._instance(name, element)
 
     def _register(self, name: str, register: Register) -> Iterator[str]:
@@ -322,13 +339,8 @@ class Module:
             test = f"if ({self.logic.expression(whole.args[0])}) " if whole.args else ""
             yield f"{test}{word} <= {self._sink(data)};"
             return
-        lanes: list[tuple[int, int]] = []
-        for low, width, (run,) in columns([runs_of(self.graph.nodes, self.graph.sinks[enables])]):
-            assert run
-            is_one_lane = run.step == 0 or (run.base < 0 and run.start in (0, mask(width)))
-            lanes += [(low, width)] if is_one_lane else [(low + k, 1) for k in range(width)]
         enable, value = self._named(enables), self._named(data)
-        for low, width in lanes:
+        for low, width in _lanes(self.graph.nodes, self.graph.sinks[enables]):
             part = f"[{low + width - 1}:{low}]" if width < memory.width else ""
             bit = f"[{low}]" if memory.width > 1 else ""
             yield f"if ({enable}{bit}) {word}{part} <= {value}{part};"
@@ -356,9 +368,30 @@ class Module:
                     self.logic.unextended(self.graph.sinks[pin]) if is_input else self.sources[pin]
                 )
             connections.append(f".{identifier(port)}({wire})")
+        for port, text in box.carried:
+            if not text:
+                raise InputError(f"the connection to {port} of {box.name} cannot be written again")
+            connections.append(f".{identifier(port)}({text})")
         settings = ", ".join(f".{identifier(key)}({value})" for key, value in box.parameters)
         module = identifier(box.module) + (f" #({settings})" if settings else "")
         yield f"{self._attributes(box)}{module} {name} ({', '.join(connections)});"
+
+
+def _is_shared(element: Element) -> bool:
+    """Say whether an element is a signal of the parent, whose name is spelled as Verilog already."""
+    return element.is_path if isinstance(element, Port) else getattr(element, "is_net", False)
+
+
+def _meets_the_parent(box: Instance) -> bool:
+    return box.is_net or bool(box.carried)
+
+
+def _lanes(nodes: Sequence[Node], enables: int) -> Iterator[tuple[int, int]]:
+    """Yield the lowest bit and the width of each range of bits that share an enable."""
+    for low, width, (run,) in columns([runs_of(nodes, enables)]):
+        assert run
+        is_one_lane = run.step == 0 or (run.base < 0 and run.start in (0, mask(width)))
+        yield from [(low, width)] if is_one_lane else [(low + k, 1) for k in range(width)]
 
 
 def _element_type(exact: VerilogType, width: int) -> str:
