@@ -281,7 +281,7 @@ class Instance(Element):
     clock_ports: frozenset[str] | None = field(default=None, compare=False)
     through: tuple[tuple[str, str], ...] | None = field(default=None, compare=False)
     is_combinational: bool = False  # the user declares that it holds no state
-    # In a tree, the ports that are given an interface or an inout of the parent, each with its text.
+    # In a tree, the ports that are given an interface or an inout of the parent, with its text.
     carried: Attributes = ()
     is_net: bool = False  # it stands for a net that the parent shares: see `shared_signals.py`
     floating: tuple[tuple[str, int], ...] = ()  # by input, as a port's

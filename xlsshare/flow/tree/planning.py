@@ -190,7 +190,7 @@ class Planner:
         return left / total if total > 0 else 1
 
     def _reached(self, instance: ModuleInstance, flat: Trial) -> Inlined:
-        """Find the instances that hold an operator which the flat result changed, and those above."""
+        """Find the instances that hold an operator which the result changed, and those above."""
         below = frozenset(instance.walk()) - {instance}
         if not flat.changed or flat.outcome.result.registers:
             return below

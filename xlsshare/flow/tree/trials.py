@@ -106,7 +106,7 @@ class Trials:
         return trial
 
     def optimized(self, instance: ModuleInstance, inlined: Inlined, check: str) -> Trial:
-        """Optimize a module with these instances inlined. Raises InputError if it cannot be read."""
+        """Optimize a module with these instances inlined. Raises InputError."""
         with self._timer("read"):
             entity = self._modules.entity(instance, inlined)
         options = replace(self._options_for(entity), check=check)

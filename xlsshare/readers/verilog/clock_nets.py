@@ -33,7 +33,7 @@ def outputs_taken_for_clocks(instances: Iterable[tuple[Symbol, Symbol]]) -> froz
 
 
 def _clock_nets(module: Symbol) -> set[Symbol]:
-    """Find all that reaches, by logic, an edge event, a one-bit output or a one-bit input of a cell."""
+    """Find what logic joins to an edge event, a one-bit output or a cell's one-bit input."""
     ports = (port for port in module.body.portList if port.kind == SymbolKind.Port)
     pending = [port.internalSymbol for port in ports if port.type.bitWidth == 1]
     read_for: defaultdict[Symbol, list[Symbol]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Finds the interfaces on a module's ports, and the signals that the module reaches through them."""
+"""Finds the interfaces on a module's ports, and the signals that it reaches through them."""
 
 import re
 from collections import Counter
@@ -20,7 +20,7 @@ def interface_ports(instance: Symbol) -> list[Symbol]:
 
 
 def connected_interfaces(instance: Symbol) -> dict[str, Symbol]:
-    """Give each interface instance on the ports of a module, by its name there, such as `bus[2]`."""
+    """Give each interface on the ports of a module, by its name there, such as `bus[2]`."""
     ports = (port for port in interface_ports(instance) if port.connection[0] is not None)
     return {
         name: each

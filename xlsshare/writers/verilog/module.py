@@ -378,7 +378,7 @@ class Module:
 
 
 def _is_shared(element: Element) -> bool:
-    """Say whether an element is a signal of the parent, whose name is spelled as Verilog already."""
+    """Say whether an element is a signal of the parent, whose name is Verilog already."""
     return element.is_path if isinstance(element, Port) else getattr(element, "is_net", False)
 
 
