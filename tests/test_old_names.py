@@ -32,7 +32,8 @@ DESIGNS = {
         "top.v": f"{TOP} wire [7:0] `NAME = ~a; assign y = `USE(a[1]); endmodule",
     },
     "the type logic": {
-        "top.v": f"{TOP} logic [7:0] do; always @* do = -a; assign y = do; endmodule"
+        "top.v": f"{TOP} logic [7:0] do; always @* do = a[0] ? a * a : a * ~a;\n"
+        " assign y = do; endmodule"
     },
     "a kept instance": {
         "top.v": f"""{TOP} (* keep_hierarchy *) bit u(.byte(a), .do(y)); endmodule

@@ -84,7 +84,7 @@ DEFINED = {
     "an input that is driven inside": "coerced c(w, a); assign y = w;",
     "an input that is pulled inside": "pulled c(u, , y[0]); assign y[1] = u;",
     "an inout that is pulled inside": "assign u = s ? t : 1'bz; pulled c(, u, ); assign y = u;",
-    "a pulled input on the top's": "pulled c(s, , y[0]);",
+    "a pulled input that is driven": "wire k = s; pulled c(k, , y[0]);",
     "a sliding write": "always @* begin y = b; y[{s ? u : t} +: 2] = a[1:0]; end",
     "inouts on a bus": "tri0 [3:0] n; pad c(a, s, n, y), d(b, t, n, );",
 }

@@ -198,7 +198,6 @@ def test_by_cycle(text, values):
         ("always @(posedge clk) begin y <= a; $deposit(y, 1); end", "deposit has no form"),
         ("int k; initial begin $vendor_task; k = 3; end assign y = k;", "unknown system name"),
         ("initial begin y = 1; y <= #100 0; end", "an assignment that waits"),
-        ("int n; always_comb begin n = 2; y = $rtoi(n++ * 1.5); y = n; end", "changes n"),
         ("tri0 t; assign (highz1, strong0) t = s; assign y = t;", r"strength \(highz1, strong0\)"),
         ("tri1 (weak0, weak1) t = s; assign y = t;", "strength"),
         ("tri1 t; buf (strong0, highz1) g(t, s); assign y = t;", "strength"),

@@ -17,7 +17,6 @@ from xlsshare.readers.verilog.interfaces import (
     connected_interfaces,
     interface_members,
     interface_ports,
-    spelled_name,
 )
 from xlsshare.readers.verilog.literals import has_flag, parameter_value, spell, type_name
 from xlsshare.readers.verilog.slang import (
@@ -29,6 +28,7 @@ from xlsshare.readers.verilog.slang import (
     SyntaxKind,
     find_all,
     pragmas_before,
+    spelled_name,
     unpacked_dimensions,
     width_of,
 )

@@ -31,6 +31,7 @@ from xlsshare.readers.verilog.slang import (
     SymbolKind,
     find_all,
     has_member_defaults,
+    look_up,
     pragmas_before,
     unpacked_dimensions,
     width_of,
@@ -257,7 +258,7 @@ class Draft:
         name = path[self._prefix :] if symbol.declaringDefinition else path
         # The path of a variable in a block with no name may be that of one in the module.
         is_in_block = symbol.kind == SymbolKind.Variable and symbol.parentScope.isProceduralContext
-        owner = self.design.top.body.lookupName(name) if is_in_block else None
+        owner = look_up(self.design.top.body, name) if is_in_block else None
         return self.new_name(name, is_taken=owner is not None and owner is not symbol)
 
     def new_name(self, stem: str, *, is_taken: bool = False) -> str:

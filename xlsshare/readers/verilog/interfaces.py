@@ -1,18 +1,18 @@
 """Finds the interfaces on a module's ports, and the signals that it reaches through them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
 from xlsshare.readers.verilog.effects import names_assigned
-from xlsshare.readers.verilog.slang import ExpressionKind, Symbol, SymbolKind, find_all
+from xlsshare.readers.verilog.slang import (
+    ExpressionKind,
+    Symbol,
+    SymbolKind,
+    find_all,
+    spelled_name,
+)
 
 _MEMBERS = (SymbolKind.Net, SymbolKind.Variable, SymbolKind.ModportPort, SymbolKind.Parameter)
-
-
-def spelled_name(symbol: Symbol) -> str:
-    """Spell the name of a symbol as Verilog."""
-    return symbol.name if re.fullmatch(r"[A-Za-z_][\w$]*", symbol.name) else f"\\{symbol.name} "
 
 
 def interface_ports(instance: Symbol) -> list[Symbol]:

@@ -17,6 +17,7 @@ from xlsshare.readers.verilog.slang import (
     Syntax,
     SyntaxKind,
     find_all,
+    spelled_name,
 )
 
 _ENUM_METHODS = {"first", "last", "next", "prev", "num", "name"}
@@ -36,7 +37,7 @@ def value_tests(parameter: Symbol, dependence: Dependence) -> list[str]:
 
     `1'b1 ? x : P` is `x` in the width and with the sign of `P`, or as a real if `P` is one.
     """
-    name, type_ = _name_of(parameter), parameter.type
+    name, type_ = spelled_name(parameter), parameter.type
     if type_.isFloating:
         return [f"(1'b1 ? 1 : {name}) / 2 == 0"]
     if not type_.isIntegral or (dependence == Dependence.VALUE and is_text(parameter)):
@@ -65,7 +66,7 @@ def type_tests(parameter: Symbol, unit: Syntax) -> TypeTests:
 
     Raises InputError if it could tell more than can be tested.
     """
-    name, type_ = _name_of(parameter), parameter.targetType.type.canonicalType
+    name, type_ = spelled_name(parameter), parameter.targetType.type.canonicalType
     parts = list(_parts(type_, "", 0))
     if _compares_types(unit) or (any(part.type.isEnum for part in parts) and _lists_enums(unit)):
         raise InputError(f"the type {parameter.name} cannot be told from others")
@@ -114,7 +115,7 @@ def _parts(type_: DataType, path: str, low: int) -> Iterator[_Part]:
     yield _Part(path, low, type_)
     if type_.kind in _RECORDS:
         for field in _fields(type_):
-            yield from _parts(field.type, f"{path}.{_name_of(field)}", low + field.bitOffset)
+            yield from _parts(field.type, f"{path}.{spelled_name(field)}", low + field.bitOffset)
     elif type_.isPackedArray and not type_.elementType.canonicalType.isScalar:
         yield from _parts(type_.elementType, f"{path}[{type_.fixedRange.right}]", low)
 
@@ -130,7 +131,7 @@ def spelled_out(type_: DataType) -> str:
     if type_.isEnum:
         return spelled_out(type_.baseType)
     if type_.kind in _RECORDS:
-        fields = (f"{spelled_out(each.type)} {_name_of(each)};" for each in _fields(type_))
+        fields = (f"{spelled_out(each.type)} {spelled_name(each)};" for each in _fields(type_))
         return f"{_RECORDS[type_.kind]} packed{sign} {{ {' '.join(fields)} }}"
     bit = "logic" if type_.isFourState else "bit"
     if not type_.isPackedArray:
@@ -167,9 +168,3 @@ def _lists_enums(unit: Syntax) -> bool:
 
 def _has_default_patterns(unit: Syntax) -> bool:
     return bool(find_all(unit, SyntaxKind.DefaultPatternKeyExpression))
-
-
-def _name_of(symbol: Symbol) -> str:
-    """Spell a name as its declaration does. An escaped one ends with a space."""
-    name = str(symbol.syntax.name.rawText)
-    return f"{name} " if name.startswith("\\") else name

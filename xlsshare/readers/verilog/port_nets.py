@@ -24,6 +24,8 @@ from xlsshare.readers.verilog.slang import NAMES, Expression, Symbol, SymbolKind
 
 
 class _Connection(NamedTuple):
+    """A port of an instance, and what its parent connects to it."""
+
     instance: Symbol
     port: Symbol
     outside: Expression

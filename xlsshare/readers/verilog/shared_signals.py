@@ -16,10 +16,16 @@ from xlsshare.ir.types import bits
 from xlsshare.readers.verilog.draft import Draft, Signal
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.header import verilog_type
-from xlsshare.readers.verilog.interfaces import connected_interfaces, spelled_name
+from xlsshare.readers.verilog.interfaces import connected_interfaces
 from xlsshare.readers.verilog.linking import Linker
 from xlsshare.readers.verilog.segments import Span
-from xlsshare.readers.verilog.slang import Symbol, SymbolKind, unpacked_dimensions, width_of
+from xlsshare.readers.verilog.slang import (
+    Symbol,
+    SymbolKind,
+    spelled_name,
+    unpacked_dimensions,
+    width_of,
+)
 from xlsshare.readers.verilog.state import LiveState
 
 _PLAIN_NETS = (NetType.NetKind.Wire, NetType.NetKind.Tri)

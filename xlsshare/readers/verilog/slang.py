@@ -97,6 +97,13 @@ def find_all(root: Any, *kinds: object) -> list[Any]:
     return found
 
 
+def spelled_name(symbol: Symbol) -> str:
+    """Spell the name of a symbol as Verilog, escaped if it must be or if its declaration is."""
+    declared = getattr(getattr(symbol.syntax, "name", None), "rawText", "")
+    is_plain = re.fullmatch(r"[A-Za-z_][\w$]*", symbol.name) and not declared.startswith("\\")
+    return symbol.name if is_plain else f"\\{symbol.name} "
+
+
 def look_up(scope: Symbol, path: str) -> Symbol:
     """Find what a name such as `stage[2].sum` means in a scope. Its parts may be keywords."""
     parts = (re.fullmatch(r"(.*?)((?:\[-?\d+\])*)", part) for part in path.split("."))
