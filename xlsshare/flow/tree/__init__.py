@@ -41,12 +41,15 @@ def run_tree(
     if tree.is_unread(tree.top) and options.speaks_of_the_top:
         module, _, cause, place = design.source.unread[-1]
         raise InputError(f"these options need the top, and {module} cannot be read: {cause}", place)
-    plain = replace(options, interval=None, max_units={}) if fold else options
-    estimate = partial(whole_of, tree, plain, timer, design)
     if not fold:
-        return Assembly(design, estimate(), options, timer).outcome()
-    planner, original = _planner(design, tree, options, timer, estimate)
-    assembly = Assembly(design, original, options, timer)
+        original = whole_of(tree, options, timer, {}, design)
+        return Assembly(design, original, {}, options, timer).outcome()
+    workers = Workers(1 if options.keeps_graphs or not tree.top.children else options.jobs)
+    has_one_clock = not tree.unread and not any(domains(design.main))
+    with timer("read"):
+        modules = Modules(tree, workers, has_one_clock=has_one_clock)
+    planner, original = _planner(design, modules, options, workers, timer)
+    assembly = Assembly(design, original, modules.with_only_boxes(), options, timer)
     changes = _one_for_each_module(planner.plan(tree.top), assembly.notes)
     assembly.add(list(_replacements(planner, changes)))
     for module, error in planner.refusals.items():
@@ -58,22 +61,17 @@ def run_tree(
 
 
 def _planner(
-    design: Design,
-    tree: InstanceTree,
-    options: Options,
-    timer: Timer,
-    estimate: Callable[[], Whole],
+    design: Design, modules: Modules, options: Options, workers: Workers, timer: Timer
 ) -> tuple[Planner, Whole]:
-    """Read and optimize each module alone, in parallel, and estimate the original meanwhile."""
+    """Optimize each module alone, in parallel, and estimate the original meanwhile."""
+    tree, plain = modules.tree, replace(options, interval=None, max_units={})
+    estimate: Callable[[], Whole]
+    estimate = partial(whole_of, tree, plain, timer, modules.with_only_boxes(), design)
     if options.bound:  # a module may slow down by as much as the whole design may
         original = estimate()
         estimate, delay = (lambda: original), original.outcome.result.before.delay
         ratio = options.bound.picoseconds(delay) / delay if delay else 1
         options = replace(options, bound=Bound(ratio, is_ratio=True))
-    workers = Workers(1 if options.keeps_graphs or not tree.top.children else options.jobs)
-    has_one_clock = not tree.unread and not any(domains(design.main))
-    with timer("read"):
-        modules = Modules(tree, workers, has_one_clock=has_one_clock)
     trials = Trials(modules, options, _pinned(design, tree, options), timer)
     # The largest go first, so that no worker is left with one at the end.
     instances = sorted(modules.readable(), key=modules.size, reverse=True)

@@ -1,14 +1,15 @@
 """Puts new modules into a tree as long as the whole gets better, and sums up the result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.errors import InputError
 from xlsshare.flow.options import Options
+from xlsshare.flow.tree.modules import Form
 from xlsshare.flow.tree.rewriting import NewModule, check_modules, files_with, read_back
 from xlsshare.flow.tree.whole import Whole, whole_of
-from xlsshare.ir.design import Design
+from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.report.results import Outcome
 from xlsshare.support.timer import Timer
@@ -28,8 +29,17 @@ class Replacement(NamedTuple):
 class Assembly:
     """The tree with the modules that have been taken so far, and its estimate."""
 
-    def __init__(self, design: Design, original: Whole, options: Options, timer: Timer) -> None:
+    def __init__(
+        self,
+        design: Design,
+        original: Whole,
+        known: Mapping[Form, Entity],
+        options: Options,
+        timer: Timer,
+    ) -> None:
+        """`known` has the logic of modules of the source, which need not be read again."""
         assert design.source
+        self._known = known
         self._design, self._source, self._original = design, design.source, original
         self._options, self._timer = options, timer
         self._latest = original.outcome.result
@@ -59,11 +69,12 @@ class Assembly:
         """Make the tree the one with these modules. Raises InputError if that is no better."""
         options, modules = self._options, [each.module for each in replacements]
         plain = replace(options.for_a_part(), bound=None, check="off", dump=None, cache=None)
-        files = files_with(self._source, modules)
+        files, changed = files_with(self._source, modules), {each.name for each in modules}
+        known = {form: each for form, each in self._known.items() if form[0] not in changed}
         with self._timer("write"), read_back(self._source, files) as written:
             workers, is_checked = Workers(options.jobs), options.check != "off"
             coverage = check_modules(written, modules, workers, with_logic=is_checked)
-            whole = whole_of(written, plain, self._timer)
+            whole = whole_of(written, plain, self._timer, known)
         original, result = self._original.outcome.result, whole.outcome.result
         for name, surroundings in whole.surroundings.items():
             if name not in self._original.surroundings:

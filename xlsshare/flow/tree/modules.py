@@ -3,7 +3,7 @@
 A box carries a summary of its module: the inputs that reach each output, and those that are clocks.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -12,11 +12,19 @@ from typing import NamedTuple
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Instance, Latch, Memory, Register
 from xlsshare.ir.design import Entity
+from xlsshare.ir.lowering import hierarchy
 from xlsshare.ir.paths import inputs_behind
 from xlsshare.readers.verilog.modules import InstanceTree, ModuleInstance
 from xlsshare.support.workers import Workers
 
 Inlined = frozenset[ModuleInstance]
+Form = tuple[str, Hashable]
+
+
+def form_of(instance: ModuleInstance) -> Form:
+    """Give a module's name, and all else that its own logic depends on but its text."""
+    children = tuple((each.module, each.parameters) for each in instance.children)
+    return instance.module, (instance.parameters, children)
 
 
 class Summary(NamedTuple):
@@ -102,6 +110,24 @@ class Modules:
             return self._entities[instance.variant]
         entity = self.tree.read(instance, list(self.boxes(instance, inlined)))
         return self._summarized(entity, instance, inlined)
+
+    def pasted(self, instance: ModuleInstance, inlined: Inlined) -> Entity:
+        """Give nearly what `entity` does, without reading again. It serves only for a guess."""
+        least = self.least_inlined(instance)
+        boxes = filter(self.is_readable, self.boxes(instance, least))
+        children = {}
+        for box in (box for box in boxes if box in inlined):
+            first = self.first_like(box)
+            twins = zip(box.walk(), first.walk(), strict=True)
+            wanted = frozenset(twin for each, twin in twins if each in inlined)
+            children[instance.name_of(box)] = self.pasted(first, wanted)
+        entity = self._entities[instance.variant]
+        return hierarchy.inlined(entity, children) if children else entity
+
+    def with_only_boxes(self) -> dict[Form, Entity]:
+        """Give the modules that were read with none of their children inlined."""
+        plain = (each for each in self.readable() if not self.least_inlined(each))
+        return {form_of(each): self._entities[each.variant] for each in plain}
 
     def boxes(self, parent: ModuleInstance, inlined: Inlined) -> Iterator[ModuleInstance]:
         """Yield the instances that stay instances when these are inlined."""

@@ -15,6 +15,7 @@ from xlsshare.flow.options import Options
 from xlsshare.flow.tree.exclusion import Potential, potential_of, sampled, spare_instances
 from xlsshare.flow.tree.modules import Inlined, Modules
 from xlsshare.flow.tree.rewriting import NewModule, new_module, require_replaceable
+from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.readers.verilog.modules import ModuleInstance
 from xlsshare.report.results import Outcome
@@ -76,8 +77,16 @@ class Trials:
         ):
             with suppress(InputError):
                 require_replaceable(modules.tree, instance)
-                whole = potential_of(self._analyses(modules.entity(instance, inlined)), mapper)
+                whole = potential_of(self._analyses(self._sample(instance, inlined)), mapper)
         return Survey(alone, whole, list(spare_instances(analyses)))
+
+    def _sample(self, instance: ModuleInstance, inlined: Inlined) -> Entity:
+        """Inline some instances for a guess. Raises InputError."""
+        boxes = self._modules.entity(instance, self._modules.least_inlined(instance))
+        if not any(box.carried or box.is_net for box in boxes.each(Instance)):
+            with suppress(InputError):  # the bits of one port may feed each other
+                return self._modules.pasted(instance, inlined)
+        return self._modules.entity(instance, inlined)
 
     def _analyses(self, entity: Entity) -> Analyses:
         """Analyze an entity with its operators narrowed, and its masks turned into selects."""

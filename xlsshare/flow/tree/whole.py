@@ -1,7 +1,7 @@
 """Estimates a whole tree, in which each module has the constants and the loads of its parents."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from xlsshare.analysis.manager import Analyses, AnalysisManager
 from xlsshare.errors import InputError, Place
 from xlsshare.flow.flat import figures_of, run_flat
 from xlsshare.flow.options import Options
-from xlsshare.flow.tree.modules import Summary, summary_of, with_summaries
+from xlsshare.flow.tree.modules import Form, Summary, form_of, summary_of, with_summaries
 from xlsshare.flow.tree.surroundings import Surroundings, surroundings_of
 from xlsshare.flow.tree.trials import areas_by_place
 from xlsshare.ir.boundary import Instance
@@ -33,10 +33,17 @@ class Whole(NamedTuple):
 
 
 def whole_of(
-    tree: InstanceTree, options: Options, timer: Timer, design: Design | None = None
+    tree: InstanceTree,
+    options: Options,
+    timer: Timer,
+    known: Mapping[Form, Entity],
+    design: Design | None = None,
 ) -> Whole:
-    """Estimate a tree, whose design may have been read already. Raises InputError."""
-    if copied := _Copier(tree, options, timer).whole():
+    """Estimate a tree. Raises InputError.
+
+    `known` has modules that need not be read again, and `design` the whole, if that has been read.
+    """
+    if copied := _Copier(tree, options, timer, known).whole():
         return copied
     subtrees = tree.subtrees()
     if design is None:
@@ -82,8 +89,10 @@ class _Copier:
     The copies serve only for the estimate, since cleaning up is not proved.
     """
 
-    def __init__(self, tree: InstanceTree, options: Options, timer: Timer) -> None:
-        self._tree, self._options, self._timer = tree, options, timer
+    def __init__(
+        self, tree: InstanceTree, options: Options, timer: Timer, known: Mapping[Form, Entity]
+    ) -> None:
+        self._tree, self._options, self._timer, self._known = tree, options, timer, known
         self._counts = Counter(each.variant for each in tree.top.walk())
         self._copies: dict[int, _Copy] = {}
 
@@ -110,8 +119,9 @@ class _Copier:
             return self._copies[instance.variant]
         boxes = list(self._repeated(instance))
         copies = {instance.name_of(box): self._copy(box) for box in boxes}
+        entity = self._known.get(form_of(instance)) if boxes == instance.children else None
         with self._timer("read"):
-            entity = self._tree.read(instance, boxes)
+            entity = entity or self._tree.read(instance, boxes)
         if any(box.name not in copies or box.carried for box in entity.each(Instance)):
             raise InputError("it has a black box, or shares a net with an instance")
         summaries = {name: copy.summary for name, copy in copies.items()}
