@@ -40,6 +40,8 @@ def verify(
     With `sequential`, only the outputs from the first reset on count. Assumptions are read from
     the first design. After `time_limit` seconds the answer is undecided.
     """
+    one.require_whole()
+    other.require_whole()
     options = options_for(
         one, sequential=sequential, reset=reset, assume=assume, time_limit=time_limit
     )

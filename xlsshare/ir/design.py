@@ -135,6 +135,12 @@ class Design:
     def is_as_read(self, entity: Entity) -> bool:
         return not entity.assumptions and any(entity.graph is graph for graph in self.as_read)
 
+    def require_whole(self) -> None:
+        """Raise InputError for a design that was read for a tree, and so may lack some modules."""
+        if self.source and self.source.is_for_a_tree:
+            cause = "a design that was loaded with keep_hierarchy=True can only be saved as a tree"
+            raise InputError(cause, self.place)
+
     @property
     def place(self) -> Place | None:
         return Place(self.path) if self.path else None

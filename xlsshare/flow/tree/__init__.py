@@ -57,7 +57,10 @@ def run_tree(
             assembly.leave(module, error)
     if not assembly.replacements:
         assembly.notes += list(planner.notes)[-1:]
-    return assembly.outcome(reached_time_limit=planner.reached_time_limit)
+    return assembly.outcome(
+        reached_time_limit=any(each.reached_time_limit for each in planner.results),
+        cached=sum(each.cached for each in planner.results),
+    )
 
 
 def _planner(

@@ -91,7 +91,7 @@ class Assembly:
         )
         self.replacements = replacements
 
-    def outcome(self, *, reached_time_limit: bool = False) -> Outcome:
+    def outcome(self, *, reached_time_limit: bool = False, cached: int = 0) -> Outcome:
         """Give the result for the whole design, with the folds and the verdicts of its modules."""
         design, (original, entities) = self._design, self._original.outcome
         before = replace(original.before, fingerprint=fingerprint(design))
@@ -105,6 +105,7 @@ class Assembly:
             modules=(),
             unread=tuple({each.module: each for each in self._source.unread}.values()),
             reached_time_limit=reached_time_limit,
+            cached=cached,
         )
         if not self.replacements:
             return Outcome(original, entities)
@@ -126,7 +127,7 @@ class Assembly:
             read_back=self._latest.read_back,
             changes=tuple(change for each in results for change in each.changes),
             obligations=sum(each.obligations for each in results),
-            cached=sum(each.cached for each in results),
+            cached=cached,
             modules=tuple(each.module.name for each in self.replacements),
             unread=original.unread,
             reached_time_limit=reached_time_limit,

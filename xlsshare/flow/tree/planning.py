@@ -17,6 +17,7 @@ from xlsshare.flow.tree.exclusion import Potential, sampled
 from xlsshare.flow.tree.modules import Inlined, Modules
 from xlsshare.flow.tree.trials import MIN_SAVING, Survey, Trial, Trials
 from xlsshare.readers.verilog.modules import ModuleInstance
+from xlsshare.report.results import Result
 
 _logger = logging.getLogger(__name__)
 
@@ -67,9 +68,9 @@ class Planner:
         return self._finished[instance, inlined]
 
     @property
-    def reached_time_limit(self) -> bool:
-        trials = (each for each in self._finished.values() if isinstance(each, Trial))
-        return any(trial.outcome.result.reached_time_limit for trial in trials)
+    def results(self) -> list[Result]:
+        """The result of each module that was optimized, whether it is changed or not."""
+        return [e.outcome.result for e in self._finished.values() if isinstance(e, Trial)]
 
     def _plan(self, instance: ModuleInstance) -> list[Change]:
         modules = self._modules

@@ -22,9 +22,7 @@ def hardware_of(design: Design, separator: str = ".") -> Entity:
     Raises InputError for what only XLS can turn into hardware: a proc, or a foreign call.
     """
     top = design.main
-    if design.source and design.source.is_for_a_tree:
-        cause = "a design that was loaded with keep_hierarchy=True can only be saved as a tree"
-        raise InputError(cause, design.place)
+    design.require_whole()
     if top.kind == "proc":
         cause = (
             f"{top.name!r} is a proc, which only XLS can schedule: write .ir and give that to "
