@@ -99,7 +99,10 @@ def opt(
     notes = [*result.notes, *(note for path in outputs for note in left_out(result.design, path))]
     with timer("write"):
         verify = settings["verify"] != "off"
-        netlists = {path: output_for(result.design, path, verify=verify) for path in outputs}
+        netlists = {
+            path: output_for(result.design, path, verify=verify, jobs=options.jobs)
+            for path in outputs
+        }
     texts: dict[Path, str | bytes] = {path: netlist.text for path, netlist in netlists.items()}
     originals: dict[Path, Path] = {}
     for path in outputs:

@@ -5,7 +5,7 @@ the few lines written for it. If every wire and every sink agrees for all values
 then by induction the two graphs agree.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -47,11 +47,13 @@ def check_read_back(
     found: Entity,
     wires: Mapping[str, int],
     names: Mapping[tuple[str, str], str],
+    skipped: Container[str] = (),
 ) -> Coverage:
     """Check that `found`, a netlist as it was read back, equals `expected`.
 
     `found` is cut at `wires`, and has each element of `expected` under its name in `names`. Raises
-    InternalError at the first difference.
+    InternalError at the first difference. Workers can share the check, if each leaves the wires of
+    the others `skipped`. The one that has the first wire checks what the elements read.
     """
     pairs = paired_elements(expected, found, names)
     b = Builder()
@@ -60,7 +62,7 @@ def check_read_back(
     theirs = _Side(b, found, {}, {})
     prover = _Prover(b, is_gate_level=found.kind == "pyrtl")
     conditions, demand = Conditions(expected.graph.nodes), demanded_bits(expected.graph)
-    for name, at in wires.items():
+    for name, at in ((name, at) for name, at in wires.items() if name not in skipped):
         written = theirs.sinks.get(Pin(WIRE, name))
         require(written is not None, f"the wire {name} is missing")
         assert written is not None
@@ -72,6 +74,8 @@ def check_read_back(
         elif _has_exclusive_tests(node, conditions, prover):
             premise = _at_most_one(b, [ours.image[test] for test in node.tests])
         prover.require_equal(f"the wire {name}", meant, written, premise)
+    if next(iter(wires), None) in skipped:
+        return Coverage(prover.proved, prover.simulated)
     # A select within another's statement may be a parallel case too, with its arms in any order.
     exclusive = {
         at: _at_most_one(b, [ours.image[test] for test in node.tests])

@@ -1,6 +1,7 @@
 """Writes a design, after reading its netlist back and checking it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +11,14 @@ from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.support.files import AnyPath, check_outputs, names_a_folder, write_files
 from xlsshare.support.inputs import guarding_inputs
+from xlsshare.support.workers import Workers, available_cores, can_fork
 from xlsshare.writers import netlist_of, render, source_original, source_text
 from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.tree import tree_originals
 from xlsshare.writers.verilog.header import element_selects
+
+_MIN_WIRES_FOR_A_WORKER = 1000  # fewer would not repay its start
+_MAX_WORKERS = 4  # each parses the whole text, so more would add memory and save little time
 
 
 class Output(NamedTuple):
@@ -24,12 +29,15 @@ class Output(NamedTuple):
     is_source: bool = False  # the text is the source's own
 
 
-def save(design: Design, path: AnyPath, *, verify: bool = True) -> Coverage | None:
+def save(
+    design: Design, path: AnyPath, *, verify: bool = True, jobs: int | None = None
+) -> Coverage | None:
     """Write a design as `.py` (PyRTL), `.v` or `.sv`, or `.ir`. The file appears whole.
 
     With `verify`, PyRTL and Verilog are first read back and checked against the design. A path
     that ends with a slash takes the tree of a design that was optimized with `keep_hierarchy`.
-    A file that was read to load or optimize the design is never overwritten.
+    A file that was read to load or optimize the design is never overwritten. A large Verilog
+    netlist is read back on `jobs` cores, by default all.
 
     Returns how many values of a netlist were proved and how many only simulated, or None if no
     netlist was read back. For a tree, `Result.read_back` has that.
@@ -39,7 +47,7 @@ def save(design: Design, path: AnyPath, *, verify: bool = True) -> Coverage | No
             write_files(*tree_under(design, Path(path)))
             return None
         check_outputs([Path(path)])
-        output = output_for(design, Path(path), verify=verify)
+        output = output_for(design, Path(path), verify=verify, jobs=jobs or available_cores())
         write_files({Path(path): output.text}, source_original(design, Path(path)))
         return output.coverage
 
@@ -53,7 +61,7 @@ def tree_under(design: Design, folder: Path) -> tuple[dict[Path, bytes], dict[Pa
     return files, tree_originals(design.source, folder)
 
 
-def output_for(design: Design, path: Path, *, verify: bool = True) -> Output:
+def output_for(design: Design, path: Path, *, verify: bool = True, jobs: int = 1) -> Output:
     """The text for a file. Raises InternalError if it does not read back as the design."""
     if text := source_text(design, path):
         return Output(text, None, is_source=True)
@@ -61,21 +69,40 @@ def output_for(design: Design, path: Path, *, verify: bool = True) -> Output:
         return Output(render(design, path), None)
     netlist = netlist_of(design, path)
     try:
-        read = _read_pyrtl if path.suffix.lower() == ".py" else _read_verilog
-        found = read(netlist, path)
-        coverage = check_read_back(netlist.entity, found, netlist.wires, netlist.names)
+        if path.suffix.lower() == ".py":
+            coverage = _check_pyrtl(netlist, path)
+        else:
+            coverage = _check_verilog(netlist, path, jobs)
     except (InputError, InternalError) as error:
         raise InternalError(f"{path} does not read back as the design: {error}") from error
     return Output(netlist.text, coverage)
 
 
-def _read_pyrtl(netlist: Netlist, path: Path) -> Entity:
+def _check_pyrtl(netlist: Netlist, path: Path) -> Coverage:
     from xlsshare.readers.pyrtl import read_netlist
 
-    return read_netlist(netlist.text, path, netlist.wires)
+    found = read_netlist(netlist.text, path, netlist.wires)
+    return check_read_back(netlist.entity, found, netlist.wires, netlist.names)
 
 
-def _read_verilog(netlist: Netlist, path: Path) -> Entity:
+def _check_verilog(netlist: Netlist, path: Path, jobs: int) -> Coverage:
+    """Read a netlist back and check it. Of a large one, each worker checks a share of the wires."""
+
+    def check(share: list[str]) -> Coverage:
+        skipped = netlist.wires.keys() - share
+        found = _read_verilog(netlist, path, skipped)
+        return check_read_back(netlist.entity, found, netlist.wires, netlist.names, skipped)
+
+    wires = list(netlist.wires)
+    count = min(jobs, _MAX_WORKERS, len(wires) // _MIN_WIRES_FOR_A_WORKER)
+    if count < 2 or not can_fork():
+        return check(wires)
+    shares = [wires[k * len(wires) // count : (k + 1) * len(wires) // count] for k in range(count)]
+    checks = [(path.name, partial(check, share)) for share in shares]
+    return Coverage.total(Workers(count).run(checks, "reading back"))
+
+
+def _read_verilog(netlist: Netlist, path: Path, skipped: Collection[str]) -> Entity:
     """The user's own text, which is carried as it came, may need files that are not here."""
     from xlsshare.readers.verilog import read_netlist
 
@@ -88,7 +115,7 @@ def _read_verilog(netlist: Netlist, path: Path) -> Entity:
             text = before + "\n" * found.count("\n") + after
     boxes = {netlist.names[box.pin()[:2]]: box for box in entity.each(Instance)}
     text = " ".join(_enum_stand_ins(entity)) + text
-    return read_netlist(text, path, entity.name, boxes, netlist.wires)
+    return read_netlist(text, path, entity.name, boxes, netlist.wires, skipped)
 
 
 def _enum_stand_ins(entity: Entity) -> Iterator[str]:

@@ -19,7 +19,7 @@ from xlsshare.ir.graph import WIRE, Graph, Origin, Pin
 from xlsshare.ir.graph import Signal as GraphSignal
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.source import ReadOptions, SourceFiles
-from xlsshare.ir.substitution import substitute_checkably
+from xlsshare.ir.substitution import substitute, substitute_checkably
 from xlsshare.proof.signals import LOST, moved
 from xlsshare.readers.verilog.boxes import carried_definitions
 from xlsshare.readers.verilog.claims import checked_claims, linked_claims
@@ -83,28 +83,39 @@ def source_files(
 
 
 def read_netlist(
-    text: str, path: Path, top: str, boxes: Mapping[str, Instance], wires: Collection[str]
+    text: str,
+    path: Path,
+    top: str,
+    boxes: Mapping[str, Instance],
+    wires: Collection[str],
+    skipped: Collection[str] = (),
 ) -> Entity:
     """Read a module that xlsshare wrote, with all its state, and with its graph cut at `wires`.
 
     Each of those wires becomes a sink and a source of the kind `WIRE`. `boxes` gives the port
-    directions of its instances, whose modules the text need not define.
+    directions of its instances, whose modules the text need not define. The `skipped` wires
+    are sources only, and their logic is not read.
     """
     options = ReadOptions(top)
     design = elaborate(Sources(options, {path: text}), [path], options, unknown="box")
-    return lower(Draft(design), boxes, wires)
+    return lower(Draft(design), boxes, wires, skipped)
 
 
-def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | None) -> Entity:
+def lower(
+    draft: Draft,
+    boxes: Mapping[str, Instance],
+    wires: Collection[str] | None,
+    skipped: Collection[str] = (),
+) -> Entity:
     """Execute and link the processes of an elaborated design, and make its entity.
 
     `wires` is None for a user's design. For a netlist that is read back it names the wires to cut
-    at, and all state is kept.
+    at, and all state is kept. The `skipped` ones among them get no sink.
     """
     top = draft.design.top
     draft.functions = None if wires is None else {}
     with _deep_recursion(draft.place_of(top)):
-        hierarchy = Hierarchy(draft, boxes)
+        hierarchy = Hierarchy(draft, boxes, wires or (), skipped)
     processes = hierarchy.processes
     drivers = DriverMap(draft, (d for p in processes for d in p.drivers), hierarchy.initial_values)
     linker = Linker(draft, drivers, wires or ())
@@ -130,7 +141,7 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
             kept_wires += filter(None, [state.keep_wire(signal)])
         if wires is not None or has_flag(marks, *KEEP_STATE):
             state.keep(signal)
-        if wires and signal.name in wires:
+        if wires and signal.name in wires and signal.name not in skipped:
             sinks[Pin(WIRE, signal.name)] = state.need_linked(
                 linker.driver_of(signal), signal.place
             )
@@ -152,7 +163,10 @@ def lower(draft: Draft, boxes: Mapping[str, Instance], wires: Collection[str] | 
     named = [*map(state.memory, state.memories), *kept_boxes, *kept_wires]
     elements += sorted(named, key=lambda element: element.name)
     parameters = list(top_parameters(draft))
-    graph = _graph(draft, linker, sinks | state.sinks, state.replaced)
+    if wires is None:
+        graph = _graph(draft, linker, sinks | state.sinks, state.replaced)
+    else:  # no one reads the names of a netlist that is read back
+        graph = substitute(linker.b.nodes, linker.b.origins, sinks | state.sinks, state.replaced)
     entity = Entity(
         top.definition.name,
         "module",

@@ -1,6 +1,7 @@
 """Evaluates the expressions that join values: concatenations, patterns and streams."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 from xlsshare.errors import InputError
 from xlsshare.ir.builder import Builder
@@ -15,14 +16,9 @@ class Aggregates:
 
     def __init__(self, b: Builder, value: Evaluate, constant: Evaluate) -> None:
         self._b, self._value, self._constant = b, value, constant
-        self.by_kind: dict[object, Evaluate] = {
-            ExpressionKind.Concatenation: self._concatenation,
-            ExpressionKind.Replication: self._replication,
-            ExpressionKind.Streaming: self._streaming,
-            ExpressionKind.SimpleAssignmentPattern: self._pattern,
-            ExpressionKind.StructuredAssignmentPattern: self._pattern,
-            ExpressionKind.ReplicatedAssignmentPattern: self._pattern,
-        }
+
+    def value(self, expression: Expression) -> int:
+        return self.by_kind[expression.kind](self, expression)
 
     def _joined(self, parts: list[Expression]) -> int:
         """Evaluate and concatenate expressions. The first is the most significant."""
@@ -70,3 +66,12 @@ class Aggregates:
         value = self._joined([stream.operand for stream in expression.streams])
         size = expression.sliceSize
         return operators.reverse_slices(self._b, value, size) if size else value
+
+    by_kind: ClassVar[dict[object, Callable[["Aggregates", Expression], int]]] = {
+        ExpressionKind.Concatenation: _concatenation,
+        ExpressionKind.Replication: _replication,
+        ExpressionKind.Streaming: _streaming,
+        ExpressionKind.SimpleAssignmentPattern: _pattern,
+        ExpressionKind.StructuredAssignmentPattern: _pattern,
+        ExpressionKind.ReplicatedAssignmentPattern: _pattern,
+    }

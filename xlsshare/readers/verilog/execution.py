@@ -1,6 +1,7 @@
 """Executes a design's processes until they agree on its memories, and then its `initial` blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from pyslang.ast import TimingControlKind
@@ -25,20 +26,27 @@ class Job(NamedTuple):
     owner: Symbol
 
 
-def run_jobs(draft: Draft, jobs: Sequence[Job]) -> list[Process]:
+def run_jobs(
+    draft: Draft, jobs: Sequence[Job], on_demand: Collection[Symbol] = ()
+) -> list[Process]:
     """Execute every process but the `initial` blocks.
 
     Every array starts as a memory, and every static variable of a function as a temporary. When
-    one proves not to be, its users run again.
+    one proves not to be, its users run again. The job that declares a net in `on_demand` runs only
+    once another has read that net.
     """
     results: dict[int, Process] = {}
-    pending = list(range(len(jobs)))
+    waiting = {job.owner: number for number, job in enumerate(jobs) if job.owner in on_demand}
+    pending, seen = [n for n, job in enumerate(jobs) if job.owner not in waiting], 0
     while pending:
         for number in pending:
             draft.statics.process = number
             results[number] = Process([], [], [])
             with draft.going_on(jobs[number].owner):
                 results[number] = _run_until_it_fits(jobs[number])
+        read, seen = islice(draft.placeholders.values(), seen, None), len(draft.placeholders)
+        if pending := [waiting.pop(each.symbol) for each in read if each.symbol in waiting]:
+            continue
         _demote_register_arrays(draft, list(results.values()))
         again = draft.statics.keep_state({n for n, each in results.items() if each.is_clocked})
         pending = [

@@ -1,8 +1,9 @@
 """Evaluates expressions to nodes, reading variables from a store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
+from typing import ClassVar
 
 import pyslang
 from pyslang.ast import BinaryOperator, ConversionKind
@@ -84,29 +85,24 @@ class Evaluator:
         self.named_in_calls: set[Signal] = set()
         self.implied: list[int] = []  # the `a` of `a += b`, or the value that a port gives out
         self._execute, self._has_memories = execute, has_memories
-        self._aggregates = Aggregates(self.b, self.value, self.constant)
-        self.items, self.reals = Items(draft, self.value), Reals(draft, self.value)
-        self.by_kind: dict[object, Evaluate] = {
-            **self._aggregates.by_kind,
-            **dict.fromkeys(_EVALUATED_BY_SLANG, self.constant),
-            **dict.fromkeys((*NAMES, *SELECTIONS), self._read),
-            ExpressionKind.IntegerLiteral: self._literal,
-            ExpressionKind.UnbasedUnsizedIntegerLiteral: self._literal,
-            ExpressionKind.Conversion: self._conversion,
-            ExpressionKind.UnaryOp: self._unary,
-            ExpressionKind.BinaryOp: self._binary,
-            ExpressionKind.ConditionalOp: self._conditional,
-            ExpressionKind.Inside: self._inside,
-            ExpressionKind.Call: self._call,
-            ExpressionKind.Assignment: execute,
-            ExpressionKind.LValueReference: lambda _: self.implied[-1],
-            ExpressionKind.EmptyArgument: lambda _: self.implied[-1],
-            ExpressionKind.MinTypMax: lambda expression: self.value(expression.selected),
-        }
+
+    # A netlist has a process for each wire, and few of them need these helpers.
+
+    @cached_property
+    def items(self) -> Items:
+        return Items(self.draft, self.value)
+
+    @cached_property
+    def reals(self) -> Reals:
+        return Reals(self.draft, self.value)
+
+    @cached_property
+    def _aggregates(self) -> Aggregates:
+        return Aggregates(self.b, self.value, self.constant)
 
     def value(self, expression: Expression) -> int:
         try:
-            return self.by_kind.get(expression.kind, _refuse)(expression)
+            return self.by_kind.get(expression.kind, _refuse)(self, expression)
         except InputError as error:
             raise error.at(self.draft.start_of(expression)) from None
 
@@ -429,6 +425,24 @@ class Evaluator:
         is_hardware = all(width_of(type_) for type_ in types)
         return self._execute(call) if is_hardware else self.constant(call)
 
+    by_kind: ClassVar[dict[object, Callable[["Evaluator", Expression], int]]] = {
+        **dict.fromkeys(Aggregates.by_kind, lambda self, each: self._aggregates.value(each)),
+        **dict.fromkeys(_EVALUATED_BY_SLANG, constant),
+        **dict.fromkeys((*NAMES, *SELECTIONS), _read),
+        ExpressionKind.IntegerLiteral: _literal,
+        ExpressionKind.UnbasedUnsizedIntegerLiteral: _literal,
+        ExpressionKind.Conversion: _conversion,
+        ExpressionKind.UnaryOp: _unary,
+        ExpressionKind.BinaryOp: _binary,
+        ExpressionKind.ConditionalOp: _conditional,
+        ExpressionKind.Inside: _inside,
+        ExpressionKind.Call: _call,
+        ExpressionKind.Assignment: lambda self, assignment: self._execute(assignment),
+        ExpressionKind.LValueReference: lambda self, _: self.implied[-1],
+        ExpressionKind.EmptyArgument: lambda self, _: self.implied[-1],
+        ExpressionKind.MinTypMax: lambda self, expression: self.value(expression.selected),
+    }
+
 
 def _is_extreme(expression: Expression) -> bool:
     is_call = expression.kind == ExpressionKind.Call and expression.isSystemCall
@@ -439,5 +453,5 @@ def _values_in(inside: Expression) -> list[Expression]:
     return [item for item in inside.rangeList if item.kind != ExpressionKind.ValueRange]
 
 
-def _refuse(expression: Expression) -> int:
+def _refuse(_: Evaluator, expression: Expression) -> int:
     raise InputError(f"{text_of(expression)} has no form in hardware")

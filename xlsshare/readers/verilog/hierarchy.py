@@ -1,6 +1,6 @@
 """Walks the instance tree from the top, and executes every process in it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 
 from pyslang import Diags
@@ -24,6 +24,7 @@ from xlsshare.readers.verilog.header import top_port
 from xlsshare.readers.verilog.port_nets import PortNets
 from xlsshare.readers.verilog.processes import Process, always_block
 from xlsshare.readers.verilog.shared_signals import is_shared, shared_symbols
+from xlsshare.readers.verilog.shares import jobs_of_a_share
 from xlsshare.readers.verilog.slang import (
     Expression,
     ExpressionKind,
@@ -45,8 +46,17 @@ _SCOPES = (
 class Hierarchy:
     """Everything under the top, with all instances but the boxes inlined."""
 
-    def __init__(self, draft: Draft, unknown_boxes: Mapping[str, Instance]) -> None:
-        """`unknown_boxes` describes the instances of modules that no file defines."""
+    def __init__(
+        self,
+        draft: Draft,
+        unknown_boxes: Mapping[str, Instance],
+        wires: Collection[str] = (),
+        skipped: Collection[str] = (),
+    ) -> None:
+        """`unknown_boxes` describes the instances of modules that no file defines.
+
+        Of the `wires` that a netlist is cut at, the `skipped` ones may be left with no driver.
+        """
         self._draft, self._unknown_boxes = draft, unknown_boxes
         self.ports: list[Port] = []
         self.boxes: list[Instance] = []
@@ -71,7 +81,10 @@ class Hierarchy:
             self._add_declaration(symbol)
         self._add_scope(top.body)
         self._raise_doubts()
-        self.processes = run_jobs(draft, self._jobs)
+        if skipped:
+            self.processes = run_jobs(draft, *jobs_of_a_share(draft, self._jobs, wires, skipped))
+        else:
+            self.processes = run_jobs(draft, self._jobs)
         while self._nets.join_contested(self.processes):
             self.processes = run_jobs(draft, self._jobs)
         for variable in draft.statics.kept:

@@ -64,7 +64,7 @@ def unary(b: Builder, operator: UnaryOperator, x: int) -> int:
         case UnaryOperator.BitwiseOr:
             return b.any(x)
         case UnaryOperator.BitwiseNor | UnaryOperator.LogicalNot:
-            return b.equals(x, 0)
+            return _equals(b, x, 0)
         case UnaryOperator.BitwiseXor:
             return b.make(Op.PARITY, 1, [x])
     assert operator == UnaryOperator.BitwiseXnor
@@ -130,8 +130,15 @@ def equal(b: Builder, x: int, y: int) -> int:
     """Build `x == y`, without the zeros that extend a narrow value to a bare number's 32 bits."""
     for constant, other in ((x, y), (y, x)):
         if (number := b.constant(constant)) is not None:
-            return b.equals(b.slice(other, 0, max(1, b.significant(other))), number)
+            return _equals(b, b.slice(other, 0, max(1, b.significant(other))), number)
     return b.eq(x, y)
+
+
+def _equals(b: Builder, value: int, number: int) -> int:
+    """Build what `Builder.equals` does, but sooner for one bit, as most tests are."""
+    if b.width(value) > 1 or number > 1:
+        return b.equals(value, number)
+    return value if number else b.not_(value)
 
 
 def less(b: Builder, x: int, y: int, *, signed: bool) -> int:

@@ -7,19 +7,20 @@ which keeps the names on both of its sides.
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from pyslang.ast import ArgumentDirection
 
 from xlsshare.errors import InputError, Place
 from xlsshare.readers.verilog.connections import pull_process
-from xlsshare.readers.verilog.draft import Draft, Driver
+from xlsshare.readers.verilog.draft import Draft, Driver, Signal
 from xlsshare.readers.verilog.drivers import PULLED
 from xlsshare.readers.verilog.effects import indices_of, names_assigned, parts_of
 from xlsshare.readers.verilog.execution import Job
 from xlsshare.readers.verilog.nets import WIRED
 from xlsshare.readers.verilog.processes import Process
-from xlsshare.readers.verilog.segments import Segments
+from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import NAMES, Expression, Symbol, SymbolKind, find_all, width_of
 
 
@@ -106,11 +107,12 @@ class PortNets:
 
 def _contested(drivers: Iterable[Driver]) -> set[Symbol]:
     """Find the nets of which some bit has several drivers. A pull counts as one."""
-    driven: dict[Symbol, Segments[bool]] = {}
-    contested = set()
-    for driver in (each for each in drivers if each.signal.net_kind):
-        bits = driven.setdefault(driver.signal.symbol, Segments())
-        if any(is_driven for _, is_driven in bits.get(driver.span)):
-            contested.add(driver.signal.symbol)
-        bits.put(driver.span, True)
-    return contested
+    driven: dict[Signal, list[Span]] = {}
+    for driver in drivers:
+        driven.setdefault(driver.signal, []).append(driver.span)
+    return {
+        signal.symbol
+        for signal, spans in driven.items()
+        if len(spans) > 1 and signal.net_kind
+        if any(lower.high > upper.low for lower, upper in pairwise(sorted(spans)))
+    }

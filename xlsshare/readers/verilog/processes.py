@@ -117,8 +117,9 @@ def combinational_process(draft: Draft, interpreter: Interpreter, place: Place |
             assigned = b.or_(later.assigned, now.assigned)
         for part in _by_word(signal, span) if assigned != draft.one else [span]:
             bits = b.slice(value, part.low - span.low, part.width)
-            driver = Driver(signal, part.low, part.width, bits, place, assigned)
-            drivers.append(driver._replace(is_blocking=later is None))
+            drivers.append(
+                Driver(signal, part.low, part.width, bits, place, assigned, is_blocking=not later)
+            )
     return Process(drivers, [], list(interpreter.evaluator.memories.used), place)
 
 
@@ -161,11 +162,14 @@ def _assigned(
     layer, shadows = interpreter.store.top, interpreter.assigner.shadows
     hidden = set(shadows.values())
     for signal in dict.fromkeys([*layer, *shadows]):
-        if not signal.is_local and signal not in hidden:
-            now = layer.get(signal) or Segments()
-            later = layer.get(shadows[signal], Segments()) if signal in shadows else Segments()
+        if signal.is_local or signal in hidden:
+            continue
+        if signal in shadows:
+            now, later = layer.get(signal, Segments()), layer.get(shadows[signal], Segments())
             for span in common_refinement(span for span, _ in (*now, *later)):
                 yield signal, span, now.get(span)[0][1], later.get(span)[0][1]
+        else:
+            yield from ((signal, span, content, None) for span, content in layer[signal])
 
 
 def _by_word(signal: Signal, span: Span) -> list[Span]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count, islice, product, repeat
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pyslang.ast import (
     CaseStatementCondition,
@@ -74,33 +74,10 @@ class Interpreter:
         self.claims: list[Claim] = []
         self.claim_reads: dict[Signal, set[Span]] = {}  # what only assertions read
         self.checks_at_once = True  # False after a delay, or a `disable` that may cancel a check
-        self.by_kind: dict[object, Callable[[Statement], object]] = {
-            StatementKind.Empty: lambda _: None,
-            StatementKind.List: lambda statement: self._run_in_order(statement.list),
-            StatementKind.Block: self._block,
-            StatementKind.ExpressionStatement: self._expression,
-            StatementKind.VariableDeclaration: lambda s: self._calls.run_declaration(s.symbol),
-            StatementKind.Conditional: self._if,
-            StatementKind.Case: self._case,
-            StatementKind.ForLoop: self._for,
-            StatementKind.WhileLoop: self._while,
-            StatementKind.DoWhileLoop: self._while,
-            StatementKind.ForeverLoop: lambda loop: self._loop(loop, repeat(draft.one)),
-            StatementKind.RepeatLoop: self._repeat,
-            StatementKind.ForeachLoop: self._foreach,
-            StatementKind.Return: self._return,
-            StatementKind.Break: lambda _: self._jumps.jump(_BREAK),
-            StatementKind.Continue: lambda _: self._jumps.jump(_CONTINUE),
-            StatementKind.Disable: self._disable,
-            StatementKind.Timed: self._timed,
-            StatementKind.ImmediateAssertion: self._assertion,
-            StatementKind.ConcurrentAssertion: self._assertion,
-            StatementKind.ProceduralChecker: self._checker,
-        }
 
     def run(self, statement: Statement) -> None:
         try:
-            self.by_kind.get(statement.kind, _refuse)(statement)
+            self.by_kind.get(statement.kind, _refuse)(self, statement)
         except InputError as error:
             raise error.at(self._draft.start_of(statement)) from None
 
@@ -465,7 +442,32 @@ class Interpreter:
 
         self._loop(loop, passes())
 
+    # One table for all processes, of which a netlist has one for each wire.
+    by_kind: ClassVar[dict[object, Callable[["Interpreter", Statement], object]]] = {
+        StatementKind.Empty: lambda self, _: None,
+        StatementKind.List: lambda self, statement: self._run_in_order(statement.list),
+        StatementKind.Block: _block,
+        StatementKind.ExpressionStatement: _expression,
+        StatementKind.VariableDeclaration: lambda self, s: self._calls.run_declaration(s.symbol),
+        StatementKind.Conditional: _if,
+        StatementKind.Case: _case,
+        StatementKind.ForLoop: _for,
+        StatementKind.WhileLoop: _while,
+        StatementKind.DoWhileLoop: _while,
+        StatementKind.ForeverLoop: lambda self, loop: self._loop(loop, repeat(self._draft.one)),
+        StatementKind.RepeatLoop: _repeat,
+        StatementKind.ForeachLoop: _foreach,
+        StatementKind.Return: _return,
+        StatementKind.Break: lambda self, _: self._jumps.jump(_BREAK),
+        StatementKind.Continue: lambda self, _: self._jumps.jump(_CONTINUE),
+        StatementKind.Disable: _disable,
+        StatementKind.Timed: _timed,
+        StatementKind.ImmediateAssertion: _assertion,
+        StatementKind.ConcurrentAssertion: _assertion,
+        StatementKind.ProceduralChecker: _checker,
+    }
 
-def _refuse(statement: Statement) -> None:
+
+def _refuse(_: Interpreter, statement: Statement) -> None:
     word = statement.syntax.getFirstToken().valueText if statement.syntax else ""
     raise InputError(f"this {f'`{word}` ' if word else ''}statement has no form in hardware")
