@@ -34,8 +34,8 @@ def assert_alike(files, text, *models):
 
 UNREADABLE = {
     "no file defines the module CELL": "CELL u(.I(i), .O(o));",
-    "the primitive inverter": "assign o[15:1] = i; inverter g(o[0], s); endmodule primitive inverter(output q, "
-    "input d); table 0 : 1; 1 : 0; endtable endprimitive module other;",
+    "the primitive inverter": "assign o[15:1] = i; inverter g(o[0], s); endmodule primitive "
+    "inverter(output q, input d); table 0 : 1; 1 : 0; endtable endprimitive module other;",
     "a combinational loop": "wire [15:0] q = i[0] ? i : o; assign o = i[1] ? q : ~i;",
     "`force`": "reg [15:0] q; assign o = q; always @(i) force q = i;",
 }
