@@ -86,6 +86,12 @@ def test_array_methods(call, expected):
     _check(f"{ARRAY} assign y = {call};", expected)
 
 
+def test_a_with_clause_that_calls_its_own_function():
+    function = """function automatic [7:0] f(int depth);
+      return v.sum() with ((depth > 0 ? f(depth - 1) : 8'd0) + item); endfunction"""
+    _check(f"{ARRAY} {function} always_comb y = f(1);", lambda a, b, c: 4 * (a + b + c) % 256)
+
+
 def test_a_with_clause_outside_procedural_code():
     text = f"""{HEAD}{ARRAY}
       for (genvar k = 0; k < 2; k++) begin

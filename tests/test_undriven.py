@@ -75,6 +75,9 @@ DEFINED = {
       notif0 (w[2], a[2], t); pullup (w[1]); pulldown (w[2]);
       pullup (weak1) (w[3]); assign y = w;""",
     "arrays of gates": "bufif1 g[3:0] (w, a, s); pullup p[3:0] (w); assign y = w;",
+    "a buffer makes a z an x": f"tri1 n; buf (n, s ? u : t); {branch('n')}",
+    "a three-state gate does too": f"tri1 n; bufif1 (n, u, s); {branch('n')}",
+    "an undriven enable": "tri1 n; tri0 k; bufif1 (n, s, u); notif0 (k, s, u); assign y = {n, k};",
     "open drain": "tri1 n; assign n = s ? 1'b0 : 1'bz, n = t ? 1'b0 : 1'bz; assign y = n;",
     "wired": """wand [1:0] n; wor [1:0] k; assign y = ~{n, k};
       assign n = s ? a[1:0] : 'z, n = t ? b[1:0] : 'z, k = s ? a[1:0] : 'z, k = b[1:0];""",

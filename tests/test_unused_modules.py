@@ -55,6 +55,12 @@ def test_an_error_in_a_used_definition():
         designs.from_verilog(text, defines={"USES": 1})
 
 
+def test_an_error_in_a_used_definition_that_one_macro_gives_with_an_unused_one():
+    broken = TOP.replace("+ ", "")
+    with pytest.raises(xlsshare.InputError, match="syntax error"):
+        designs.from_verilog(f"`define BOTH module spare; endmodule {broken}`BOTH", top="top")
+
+
 def test_a_module_that_only_a_simulator_instantiates_is_not_the_top():
     logger = "module logger #(W = 1)(input a); initial show(a); endmodule\n"
     skipped = "\n`ifndef SYNTHESIS\n{} u(a);\n`endif\nendmodule\n"

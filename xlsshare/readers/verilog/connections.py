@@ -6,7 +6,9 @@ from functools import partial
 from pyslang.ast import ArgumentDirection
 
 from xlsshare.errors import InputError, Place
-from xlsshare.ir.ops import Op
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Node
+from xlsshare.ir.ops import GATES, Op
 from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.literals import digits_of
 from xlsshare.readers.verilog.processes import Process, combinational_process
@@ -119,8 +121,9 @@ def _gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
         level, is_inverted = _THREE_STATE[kind]
         data, control = (b.bit(interpreter.evaluator.value(each), 0) for each in terminals[1:])
         draft.set_origin(kind, draft.place_of(instance))
+        draft.branch_places.update(filter(None, [draft.place_of(instance)]))  # an x turns it off
         is_on = control if level else b.not_(control)
-        value = b.mux(is_on, b.not_(data) if is_inverted else data, draft.constant("z"))
+        value = b.mux(is_on, _gate_output(b, data, is_inverted), draft.constant("z"))
         interpreter.assigner.give_out(terminals[0], value)
         return
     if kind not in _GATES:
@@ -129,9 +132,16 @@ def _gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
     inputs = [b.bit(interpreter.evaluator.value(terminal), 0) for terminal in terminals[outputs:]]
     op, is_inverted = _GATES[kind]
     draft.set_origin(kind, draft.place_of(instance))
-    value = b.make(op, 1, inputs)
+    value = _gate_output(b, b.make(op, 1, inputs), is_inverted)
     for terminal in terminals[:outputs]:
-        interpreter.assigner.give_out(terminal, b.not_(value) if is_inverted else value)
+        interpreter.assigner.give_out(terminal, value)
+
+
+def _gate_output(b: Builder, bit: int, is_inverted: bool) -> int:
+    """Keep a gate from being a plain wire until linking, since it turns a z into an x."""
+    if b.constant(bit) is None and b.nodes[bit].op not in GATES:
+        bit = b.unsimplified(Node(Op.AND, 1, (bit, bit)))
+    return b.not_(bit) if is_inverted else bit
 
 
 def is_widened(expression: Expression) -> bool:

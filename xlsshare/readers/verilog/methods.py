@@ -97,9 +97,10 @@ def _items(evaluator: Evaluator, call: Expression) -> Iterator[tuple[int, int]]:
             yield element, element
             continue
         index = bounds.left + (-position if bounds.isDescending else position)
-        evaluator.iterators[clause.iterVar] = element, index
+        outer = evaluator.iterators  # in a recursive function, it may have this very iterator
+        evaluator.iterators = outer | {clause.iterVar: (element, index)}
         key = evaluator.value(clause.iterExpr)
-        del evaluator.iterators[clause.iterVar]
+        evaluator.iterators = outer
         yield element, key
 
 

@@ -47,7 +47,13 @@ def without_unused(
         return diagnostics
     used = _used_names(tops[0])
     unused = [each for each in _definitions(tree) if _name(each) not in used]
-    return [each for each in diagnostics if not _lies_in(sources, each, unused)]
+    # All that one macro expands to has one position, so an error may seem to lie in both.
+    rest = [each for each in tree.root.members if each not in unused]
+    return [
+        each
+        for each in diagnostics
+        if not _lies_in(sources, each, unused) or _lies_in(sources, each, rest)
+    ]
 
 
 def _definitions(tree: Syntax) -> list[Syntax]:
