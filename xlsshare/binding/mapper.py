@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from operator import le
 from typing import NamedTuple
 
 from xlsshare.errors import InputError
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import Op, Shape, commuting, is_well_formed
 
 
@@ -26,13 +28,21 @@ class EquivalenceMapping(ABC):
     def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
         """What the unit must read. A port's bits above a narrower value may carry anything."""
 
-    @abstractmethod
     def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
-        """The original's value, made from the unit's."""
+        """Build the original's value from the unit's. By default it is the unit's low bits."""
+        return b.slice(unit, 0, b.width(original))
 
     @property
     def name(self) -> str:
         return type(self).__name__
+
+
+class Adapter(NamedTuple):
+    """The logic around a unit that makes it compute one operator. Values are in a builder."""
+
+    operands: tuple[int, ...]  # what the unit reads
+    unit: int  # a source that stands for the unit's value
+    result: int
 
 
 class MappingOption(NamedTuple):
@@ -45,34 +55,32 @@ class MappingOption(NamedTuple):
     def fits(self, unit: Shape) -> bool:
         """Whether a unit has the op that this option needs, and is nowhere too narrow."""
         needs = self.needs
-        if unit.op is not needs.op or len(unit.operands) != len(needs.operands):
-            return False
-        ports = zip(needs.operands, unit.operands, strict=True)
-        return needs.width <= unit.width and all(needed <= port for needed, port in ports)
+        is_wide_enough = needs.width <= unit.width and _fit(needs.operands, unit.operands)
+        return unit.op is needs.op and is_wide_enough
 
-    def operands(self, b: Builder, original: int, variant: Shape) -> tuple[int, ...]:
-        values = tuple(self.mapping.operands(b, original, self._seen(variant)))
-        return _swap(values) if self.swapped else values
+    def adapter(self, b: Builder, original: int, shape: Shape) -> Adapter:
+        """Build the logic that puts an operator on a unit of this shape.
 
-    def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
-        return self.mapping.result(b, original, self._seen(variant), unit)
-
-    def require_fit(
-        self, b: Builder, original: int, unit: Shape, operands: Sequence[int], result: int
-    ) -> None:
-        """Raise InputError if a user's mapping gave values of the wrong widths."""
+        Raises InputError if a user's mapping gives values of the wrong widths.
+        """
+        unit = b.source(Pin("unit", str(shape.width)), shape.width)
+        variant = shape._replace(operands=self._in_order(shape.operands))
+        operands = self._in_order(tuple(self.mapping.operands(b, original, variant)))
+        result = self.mapping.result(b, original, variant, unit)
         widths = tuple(map(b.width, operands))
-        fits = len(widths) == len(unit.operands) and all(
-            width <= port for width, port in zip(widths, unit.operands, strict=True)
-        )
-        if not fits or b.width(result) != b.width(original):
+        if not _fit(widths, shape.operands) or b.width(result) != b.width(original):
             raise InputError(
                 f"{self.mapping.name} gives operands of {widths} bits and a result of "
-                f"{b.width(result)}, for {b.shape(original)} on {unit}"
+                f"{b.width(result)}, for {b.shape(original)} on {shape}"
             )
+        return Adapter(operands, unit, result)
 
-    def _seen(self, variant: Shape) -> Shape:
-        return variant._replace(operands=_swap(variant.operands)) if self.swapped else variant
+    def _in_order(self, values: tuple[int, ...]) -> tuple[int, ...]:
+        return _swap(values) if self.swapped else values
+
+
+def _fit(widths: Sequence[int], ports: Sequence[int]) -> bool:
+    return len(widths) == len(ports) and all(map(le, widths, ports))
 
 
 def _swap(values: tuple[int, ...]) -> tuple[int, ...]:
@@ -102,9 +110,8 @@ class NodeEquivalenceMapper:
             if needs := mapping.needs(b, original):
                 yield MappingOption(mapping, False, needs)
                 if commuting(needs.op, len(needs.operands)):
-                    yield MappingOption(
-                        mapping, True, needs._replace(operands=_swap(needs.operands))
-                    )
+                    swapped = needs._replace(operands=_swap(needs.operands))
+                    yield MappingOption(mapping, True, swapped)
 
     @staticmethod
     def variant(options: Iterable[MappingOption]) -> Shape | None:

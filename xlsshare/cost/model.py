@@ -12,7 +12,7 @@ from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, Operands, c
 from xlsshare.cost.units import PICOSECONDS, figure_text, picoseconds_in, to_digits
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.graph import Node
-from xlsshare.ir.ops import GATES, WIRING, Op
+from xlsshare.ir.ops import GATES, WIRING, Op, Shape
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import runs_of
 from xlsshare.support.files import AnyPath, read_text
@@ -85,6 +85,17 @@ class CostModel:
         arms = [runs for value in values[:-1] for runs in (test, value)]
         return self.of(Op.SELECT, 0, [*arms, values[-1]])
 
+    def of_unit(self, shape: Shape) -> Cost:
+        """Estimate the cost of an operator whose operands are unrelated, and vary in every bit."""
+        if shape not in self._known:
+            operands = [[Run(k, 0, width)] for k, width in enumerate(shape.operands)]
+            self._known[shape] = self.of(shape.op, shape.width, operands)
+        return self._known[shape]
+
+    def of_multiplexer(self, arms: int, width: int) -> Cost:
+        """Estimate the cost of a multiplexer of unrelated values of one width."""
+        return self.of_unit(Shape(Op.SELECT, width, (1, width) * (arms - 1) + (width,)))
+
     def of_node(self, nodes: Sequence[Node], at: int) -> Cost:
         """Estimate the cost of one node. Wiring, inversions included, is free."""
         node = nodes[at]
@@ -96,11 +107,7 @@ class CostModel:
         read_ops = {each.op for each in read}
         is_gate = width == 1 and op in GATES and Op.CONST not in read_ops
         if is_gate or (read_ops.isdisjoint(WIRING) and len({*args}) == len(args)):
-            key = op, width, *[each.width for each in read], None
-            if key not in self._known:
-                operands = [[Run(k, 0, nodes[arg].width)] for k, arg in enumerate(args)]
-                self._known[key] = self.of(op, width, operands)
-            return self._known[key]
+            return self.of_unit(Shape(op, width, tuple([each.width for each in read])))
         return self.of(op, width, [runs_of(nodes, arg) for arg in args])
 
     def to_json(self) -> str:

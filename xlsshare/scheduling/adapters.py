@@ -7,10 +7,10 @@ proved like any other rewrite, and the proof of the schedule needs no solver.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from xlsshare.binding.mapper import NodeEquivalenceMapper
+from xlsshare.binding.mapper import Adapter, NodeEquivalenceMapper
 from xlsshare.binding.matching import line_up
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.graph import Graph, Node, Pin, fan_in
+from xlsshare.ir.graph import Graph, Node, fan_in
 from xlsshare.ir.ops import GATES, Op, Shape
 from xlsshare.proof.transformations import Identity, Rewrite
 from xlsshare.scheduling.datapath import Datapath
@@ -25,13 +25,7 @@ class Adapted(NamedTuple):
     units: Mapping[int, Sequence[int]]  # the members of each shared unit, in order of phase
 
 
-class _Member(NamedTuple):
-    """How one operator stands on its unit. Values are in a scratch builder."""
-
-    shape: Shape
-    operands: Sequence[int]
-    unit: int  # a stand-in for the unit's value
-    result: int
+_Member = tuple[Shape, Adapter]  # an operator's unit, and its adapter in a scratch builder
 
 
 def adapted(graph: Graph, datapath: Datapath) -> Adapted:
@@ -83,22 +77,21 @@ def _plans(b: Builder, datapath: Datapath, members: Mapping[int, int]) -> dict[i
         return {}
     shape = NodeEquivalenceMapper.variant(options.values())
     assert shape
-    unit, operands, results = b.source(Pin("unit", ""), shape.width), {}, {}
+    adapters, operands = {}, {}
     for at, option in options.items():
-        values, results[at] = option.operands(b, at, shape), option.result(b, at, shape, unit)
-        option.require_fit(b, at, shape, values, results[at])
+        adapters[at] = option.adapter(b, at, shape)
         # Spare bits are 0, and not another member's, since one x bit would spoil a whole sum.
-        operands[at] = list(map(b.resize, values, shape.operands))
+        operands[at] = tuple(map(b.resize, adapters[at].operands, shape.operands))
     if shape.op is Op.ADD and all(b.constant(each[-1]) == 0 for each in operands.values()):
         shape = shape._replace(operands=shape.operands[:2])
     if is_gate and shape.op in GATES:
         _align(b, datapath, members, operands)
     ports = len(shape.operands)
-    return {at: _Member(shape, operands[at][:ports], unit, results[at]) for at in options}
+    return {at: (shape, adapters[at]._replace(operands=operands[at][:ports])) for at in options}
 
 
 def _align(
-    b: Builder, datapath: Datapath, members: Mapping[int, int], operands: dict[int, list[int]]
+    b: Builder, datapath: Datapath, members: Mapping[int, int], operands: dict[int, tuple[int, ...]]
 ) -> None:
     """Reorder the operands of gates, so that what comes from one place enters at one port."""
     port_of: dict[object, int] = {}
@@ -112,7 +105,7 @@ def _align(
         for port, number in enumerate(order):
             port_of.setdefault(sources[number], port)
             port_of.setdefault(wirings[number], port)
-        operands[at] = [operands[at][number] for number in order]
+        operands[at] = tuple(operands[at][number] for number in order)
 
 
 def _copy(b: Builder, node: Node, args: Sequence[int]) -> int:
@@ -136,7 +129,6 @@ def _transplanted(
             copied[at] = _copy(b, node, list(map(copy, node.args)))
         return copied[at]
 
-    op, width, _, value = member.shape
-    operands = tuple(map(copy, member.operands))
-    copied[member.unit] = b.verbatim(Node(op, width, operands, value))
-    return copied[member.unit], copy(member.result)
+    (op, width, _, value), (operands, unit, result) = member
+    copied[unit] = b.verbatim(Node(op, width, tuple(map(copy, operands)), value))
+    return copied[unit], copy(result)

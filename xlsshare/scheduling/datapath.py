@@ -12,7 +12,6 @@ from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.ir.ops import Shape, mask
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.scheduling.problem import Binding, Piece, Problem, Schedule, Slot, kind_of
-from xlsshare.scheduling.tasks import unit_cost
 
 _MIN_GAIN = 1e-3  # sums of floats differ in their last digits
 
@@ -175,9 +174,8 @@ class Datapath:
         shape = self.shape(members)
         if shape is None:
             return _IMPOSSIBLE
-        return unit_cost(self.problem.model, shape)[0] + sum(
-            binding.adapter_area for binding in bindings
-        )
+        adapters = sum(binding.adapter_area for binding in bindings)
+        return self.problem.model.of_unit(shape).area + adapters
 
     def source(self, task: int, piece: Piece) -> tuple[int | None, int, Run]:
         """Where a piece physically comes from: a unit and how many cycles ago, or else a node."""
@@ -307,7 +305,7 @@ class Datapath:
             if len(members) > 1 and (shape := self.shape(members)):
                 bindings = list(map(self.binding, members))
                 if len({binding.pattern for binding in bindings}) > 1:
-                    delay = unit_cost(self.problem.model, shape)[1]
+                    delay = self.problem.model.of_unit(shape).delay
                     delay += max(binding.adapter_delay for binding in bindings)
                 if any(piece.producer is None for binding in bindings for piece in binding.pieces):
                     delay += self.problem.multiplexer_delay(len(members))

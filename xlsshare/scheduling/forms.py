@@ -4,7 +4,8 @@ Each form is a chain of like links. The first link keeps its operand of 0, which
 simplify away, so that one unit can compute them all.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from math import ceil, gcd
 
@@ -15,7 +16,7 @@ from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SUMS, Op, mask
 from xlsshare.transforms.arithmetic.terms import Term, terms_of, total_of, value_of
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-from xlsshare.transforms.rewriting import rewrite
+from xlsshare.transforms.sweep import Rule, Sweep
 
 _MIN_DIGIT_BITS = 2
 _MIN_SHARE_OF_LARGEST = 0.25  # of its area; a smaller product is left whole
@@ -42,16 +43,12 @@ def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[Tran
                 yield in_digits
 
 
-def _swept(
-    log: TransformLog, offer: Callable[[Builder, int, int], int | None], remark: str
-) -> TransformLog:
-    """Apply one rule, which is given an operator's old position and its copy in the builder."""
-    graph = log.entity.graph
-    b = Builder.resume(graph.nodes, graph.origins)
-    step = rewrite(graph, b, lambda old, node: offer(b, old, node))
-    if step is None:
+def _swept(sweep: Sweep, rule: Rule, remark: str) -> TransformLog:
+    """Apply a rule and return the new log. It is not canonicalized, which would undo the form."""
+    log, rewrite = sweep.log, sweep.apply(rule)
+    if rewrite is None:
         return log
-    return log.then(step).rewriting((graph.origins[at] for at in step.identities), remark)
+    return log.then(rewrite).rewriting((sweep.graph.origins[k] for k in rewrite.identities), remark)
 
 
 def _accumulated(log: TransformLog, context: PassContext, phases: int) -> TransformLog:
@@ -60,26 +57,25 @@ def _accumulated(log: TransformLog, context: PassContext, phases: int) -> Transf
     Before:  y = p0 + p1 + p2 + p3
     After:   y = (0 + (p0 + p1)) + (p2 + p3)
     """
-    graph, protected = log.entity.graph, context.protected_nodes(log.entity)
-    old_of: dict[int, int] = {}
+    sweep = Sweep(log, context)
+    b, graph, protected = sweep.b, sweep.graph, sweep.protected
 
-    def may_open(old: int | None) -> bool:
-        return old is not None and len(graph.readers[old]) == 1 and old not in protected
+    def may_open(at: int) -> bool:
+        return at < len(graph.nodes) and len(graph.readers[at]) == 1 and at not in protected
 
     scratch, inner, counts = Builder.resume(graph.nodes), set[int](), dict[int, int]()
     for at in reversed(range(len(graph.nodes))):
         if graph.nodes[at].op in SUMS and at not in inner and at not in protected:
-            terms, adders = terms_of(scratch, at, lambda x: x < len(graph.nodes) and may_open(x))
+            terms, adders = terms_of(scratch, at, may_open)
             inner.update(adders)
             if len(terms) > 2 or any(scratch.nodes[t.value].op in PRODUCTS for t in terms):
                 counts[at] = len(_parted(scratch, terms)[1])
     group = ceil(sum(counts.values()) / phases)
 
-    def offer(b: Builder, old: int, node: int) -> int | None:
-        old_of[node] = old
-        if counts.get(old, 0) <= group:
+    def offer(node: int) -> int | None:
+        if counts.get(sweep.old[node], 0) <= group:
             return None
-        terms, adders = terms_of(b, node, lambda at: may_open(old_of.get(at)))
+        terms, adders = terms_of(b, node, sweep.is_read_once)
         for at in adders:
             b.look(at)
         width, (start, rest) = b.width(node), _parted(b, terms)
@@ -91,7 +87,7 @@ def _accumulated(log: TransformLog, context: PassContext, phases: int) -> Transf
             total = b.unsimplified(Node(op, width, (total, term.at_width(b, width))))
         return total
 
-    return _swept(log, offer, "its sum accumulates over several cycles")
+    return _swept(sweep, offer, "its sum accumulates over several cycles")
 
 
 def _parted(b: Builder, terms: list[Term]) -> tuple[list[Term], list[Term]]:
@@ -123,10 +119,11 @@ def _in_digits(log: TransformLog, context: PassContext, digits: int) -> Transfor
     Before:  p = a * b
     After:   s0 = 0 + a * b[7:0];  s1 = (s0 >> 8) + a * b[15:8];  p = {s1, s0[7:0]}
     """
-    large = _large_products(log, context)
+    large, sweep = _large_products(log, context), Sweep(log, context)
+    b = sweep.b
 
-    def offer(b: Builder, old: int, node: int) -> int | None:
-        if old not in large:
+    def offer(node: int) -> int | None:
+        if sweep.old[node] not in large:
             return None
         op, width, factors, _, _ = b.nodes[node]
         (x, y), signed = sorted(factors, key=b.width), op is Op.SMUL
@@ -149,33 +146,32 @@ def _in_digits(log: TransformLog, context: PassContext, digits: int) -> Transfor
             carried = b.slice(total, kept, room - kept)
         return b.resize(b.concat(*parts), width, signed=signed)
 
-    return _swept(log, offer, "it was cut into digits, which take turns on one multiplier")
+    return _swept(sweep, offer, "it was cut into digits, which take turns on one multiplier")
 
 
 def _in_rows(log: TransformLog, context: PassContext) -> TransformLog:
     """Spell out each division as rows of restoring division. A signed one first loses its signs."""
-    protected = context.protected_nodes(log.entity)
-
-    def unsigned(b: Builder, old: int, node: int) -> int | None:
-        if b.nodes[node].op is not Op.SDIVMOD or old in protected:
-            return None
-        mapping = OnDivider()
-        shape = mapping.needs(b, node)
-        unit = b.make(shape.op, shape.width, mapping.operands(b, node, shape))
-        return mapping.result(b, node, shape, unit)
-
-    def rows(b: Builder, old: int, node: int) -> int | None:
-        is_wanted = b.nodes[node].op is Op.UDIVMOD and old not in protected
-        return _long_division(b, *b.nodes[node].args) if is_wanted else None
-
-    remark = "it was cut into rows of long division"
-    log = _swept(log, unsigned, remark)
-    protected = context.protected_nodes(log.entity)
-    return _swept(log, rows, remark)
+    for rule in (_without_signs, _long_division):
+        sweep = Sweep(log, context)
+        log = _swept(sweep, partial(rule, sweep.b), "it was cut into rows of long division")
+    return log
 
 
-def _long_division(b: Builder, dividend: int, divisor: int) -> int:
-    """The quotient and the remainder, exactly as the proof spells them out."""
+def _without_signs(b: Builder, node: int) -> int | None:
+    """Build a signed division around an unsigned one. Return None for any other node."""
+    if b.nodes[node].op is not Op.SDIVMOD:
+        return None
+    mapping = OnDivider()
+    shape = mapping.needs(b, node)
+    unit = b.make(shape.op, shape.width, mapping.operands(b, node, shape))
+    return mapping.result(b, node, shape, unit)
+
+
+def _long_division(b: Builder, node: int) -> int | None:
+    """Build an unsigned division row by row, exactly as the proof does. Skip any other node."""
+    if b.nodes[node].op is not Op.UDIVMOD:
+        return None
+    dividend, divisor = b.nodes[node].args
     width = b.width(dividend)
     rows, size = (max(1, b.significant(each)) for each in (dividend, divisor))
     rest, digits = b.const(0, size), list[int]()

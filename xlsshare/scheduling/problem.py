@@ -143,7 +143,7 @@ class Problem:
 
     def multiplexer_delay(self, sources: int) -> float:
         """The delay of a multiplexer of whole words in front of a unit."""
-        return self.model.of_choice([[Run(k, 0, _WORD_BITS)] for k in range(sources)]).delay
+        return self.model.of_multiplexer(sources, _WORD_BITS).delay
 
     @property
     def least_area(self) -> float:

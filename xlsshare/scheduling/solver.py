@@ -10,7 +10,6 @@ from typing import Any
 
 from xlsshare.scheduling.datapath import Datapath
 from xlsshare.scheduling.problem import Slot, kind_of
-from xlsshare.scheduling.tasks import unit_cost
 from xlsshare.solvers import cp_sat
 
 WINDOW = 14  # tasks; with more, CP-SAT seldom improves on its hint within the budget
@@ -192,7 +191,7 @@ class _Model:
             binding, own = self._tasks[task].bindings[number], round(self._tasks[task].area)
             model.add(area >= own).only_enforce_if(chosen)
             if binding.pattern != pattern:
-                wider = round(unit_cost(self._problem.model, binding.option.needs)[0])
+                wider = round(self._problem.model.of_unit(binding.option.needs).area)
                 model.add(area >= wider).only_enforce_if(chosen, is_shared)
                 adapters.append(round(binding.adapter_area) * chosen)
         price = _ARMS_PER_SOURCE * self._problem.model.area["arm"]

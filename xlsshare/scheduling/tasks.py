@@ -34,14 +34,6 @@ class OnItsOwnOp(EquivalenceMapping):
     def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
         return list(map(b.resize, b.nodes[original].args, variant.operands))
 
-    def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
-        return b.slice(unit, 0, b.width(original))
-
-
-def unit_cost(model: CostModel, shape: Shape) -> tuple[float, float]:
-    """The area and delay of a unit all of whose operand bits vary."""
-    return model.of(shape.op, shape.width, [[Run(k, 0, w)] for k, w in enumerate(shape.operands)])
-
 
 def final_sinks(entity: Entity) -> list[Pin]:
     """The sinks that count at the end of a step: outputs, and what is written to state."""
@@ -121,9 +113,7 @@ class _TaskMaker:
             options.append(MappingOption(OnItsOwnOp(), False, b.shape(at)))
         for option in (each for each in options if each.mapping.name not in blocked):
             needs = option.needs
-            operands = option.operands(b, at, needs)
-            result = option.result(b, at, needs, b.source(Pin("unit", ""), needs.width))
-            option.require_fit(b, at, needs, operands, result)
+            operands, _, result = option.adapter(b, at, needs)
             costs = [model.of_node(b.nodes, x) for x in self._made_for((*operands, result))]
             pieces = [
                 self._piece(0 if needs.op in GATES else port, low, run)
@@ -216,7 +206,7 @@ def _with_preferences(tasks: list[Task], model: CostModel) -> list[Task]:
     prices: list[dict[Binding, float]] = []
     demand: dict[UnitType, float] = {}
     for task in tasks:
-        price = {w: unit_cost(model, w.option.needs)[0] + w.adapter_area for w in task.bindings}
+        price = {w: model.of_unit(w.option.needs).area + w.adapter_area for w in task.bindings}
         prices.append(price)
         fair = _MAX_GROWTH * min(price.values(), default=0)
         for unit_type in dict.fromkeys(

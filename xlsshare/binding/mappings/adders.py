@@ -96,12 +96,3 @@ class OrderingOnAdder(EquivalenceMapping):
         carry = b.bit(unit, b.width(x))
         borrow = carry if self.inverted else b.not_(carry)
         return b.xor(borrow, b.bit(x, -1), b.bit(y, -1)) if op is Op.SLT else borrow
-
-
-ADDER_MAPPINGS = (
-    SumOnAdder(),
-    SumOnAdder(inverted=True),
-    SumInPlace(),
-    OrderingOnAdder(),
-    OrderingOnAdder(inverted=True),
-)

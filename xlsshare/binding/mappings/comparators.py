@@ -32,6 +32,3 @@ class OnComparator(EquivalenceMapping):
     def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
         op, _, (x, y), _, _ = b.nodes[original]
         return b.xor(unit, b.bit(x, -1), b.bit(y, -1)) if op is Op.SLT else unit
-
-
-COMPARATOR_MAPPINGS = (OnComparator(), OnComparator(inverted=True))

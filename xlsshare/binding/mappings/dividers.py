@@ -30,6 +30,3 @@ class OnDivider(EquivalenceMapping):
         limit = b.concat(b.repeat(b.not_(sign), width - 1), sign)
         quotient = b.mux(b.equals(y, 0), limit, b.negate_if(b.xor(sign, b.bit(y, -1)), quotient))
         return b.concat(quotient, b.negate_if(sign, rest))
-
-
-DIVIDER_MAPPINGS = (OnDivider(),)

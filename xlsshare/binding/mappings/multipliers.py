@@ -28,9 +28,6 @@ class OnMultiplier(EquivalenceMapping):
         ports = zip(args, variant.operands, strict=True)
         return [b.resize(arg, min(port, width), signed=op is Op.SMUL) for arg, port in ports]
 
-    def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
-        return b.slice(unit, 0, b.width(original))
-
 
 class SignedOnUnsigned(EquivalenceMapping):
     """Read as unsigned, a negative factor is 2**n too large: the other is taken off, n bits up."""
@@ -58,6 +55,3 @@ class SignedOnUnsigned(EquivalenceMapping):
 
     def _whole(self, b: Builder, original: int) -> int:
         return min(b.width(original), sum(map(b.width, b.nodes[original].args)))
-
-
-MULTIPLIER_MAPPINGS = (OnMultiplier(Op.UMUL), OnMultiplier(Op.SMUL), SignedOnUnsigned())

@@ -56,9 +56,6 @@ class LeftShiftAsWindow(EquivalenceMapping):
         padded = b.concat(b.const(0, _farthest(b, amount)), value)
         return padded, b.resize(b.not_(amount), variant.operands[1])
 
-    def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
-        return b.slice(unit, 0, b.width(original))
-
 
 class OnLeftShifter(EquivalenceMapping):
     """A left shift on a wider one."""
@@ -71,14 +68,3 @@ class OnLeftShifter(EquivalenceMapping):
     def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
         value, amount = b.nodes[original].args
         return value, b.resize(amount, variant.operands[1])
-
-    def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
-        return b.slice(unit, 0, b.width(original))
-
-
-SHIFTER_MAPPINGS = (
-    OnRightShifter(Op.SRA),
-    OnRightShifter(Op.SHR),
-    LeftShiftAsWindow(),
-    OnLeftShifter(),
-)

@@ -5,7 +5,6 @@ from functools import partial
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import SINK
 from xlsshare.ir.ops import PRODUCTS, SUMS, Op
-from xlsshare.transforms.arithmetic.offers import Sweep
 from xlsshare.transforms.arithmetic.terms import (
     Term,
     is_exact,
@@ -18,6 +17,7 @@ from xlsshare.transforms.arithmetic.terms import (
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.sweep import Sweep
 
 
 class FactorProducts(Pass):

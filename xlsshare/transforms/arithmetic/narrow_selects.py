@@ -9,10 +9,10 @@ from xlsshare.ir.boundary import Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import CHOICES, SHIFTS, SUMS, Op
 from xlsshare.ir.wiring import bases_of
-from xlsshare.transforms.arithmetic.offers import Sweep
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.sweep import Sweep
 
 
 class _Operation(NamedTuple):

@@ -9,12 +9,12 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import fan_in
 from xlsshare.ir.ops import PRODUCTS, Op
 from xlsshare.solvers.bdd import TRUE
-from xlsshare.transforms.arithmetic.offers import Sweep
 from xlsshare.transforms.arithmetic.terms import Term, multiplied, total_of, value_of
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.sharing.clusters import clusters
+from xlsshare.transforms.sweep import Sweep
 
 _MIN_FACTOR_BITS = 4
 _MAX_DIGITS = 4  # of one factor

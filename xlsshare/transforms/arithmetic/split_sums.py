@@ -9,11 +9,9 @@ from xlsshare.ir.ops import CHOICES, SUMS, Op
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import columns, follow, runs_of
 from xlsshare.transforms.base import Pass
-from xlsshare.transforms.canonicalize import canonicalize_within_limit
-from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-from xlsshare.transforms.rewriting import rewrite
+from xlsshare.transforms.sweep import Sweep
 
 _MIN_PIECE_BITS = 4  # a narrower adder cannot pay for a multiplexer
 _MAX_SOURCES = 64  # arms, runs or cuts that are followed for one value, which keeps this linear
@@ -33,22 +31,14 @@ class SplitSums(Pass):
     name = "split-sums"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        graph, protected = log.entity.graph, context.protected_nodes(log.entity)
-        with context.timer("normalize"):
-            cuts: dict[int, set[int]] = {}
-            for at, bit in (*_cuts_by_operands(graph), *_cuts_by_results(graph)):
-                leaves_room = _MIN_PIECE_BITS <= bit <= graph.nodes[at].width - _MIN_PIECE_BITS
-                if leaves_room and at not in protected:
-                    cuts.setdefault(at, set()).add(bit)
-            if not cuts:
-                return log
-            b = Builder.resume(graph.nodes, graph.origins)
-            transformation = rewrite(
-                graph, b, lambda old, node: _split(b, node, cuts.get(old, set()))
-            )
-        if transformation is None:
+        graph, cuts = log.entity.graph, dict[int, set[int]]()
+        for at, bit in (*_cuts_by_operands(graph), *_cuts_by_results(graph)):
+            if _MIN_PIECE_BITS <= bit <= graph.nodes[at].width - _MIN_PIECE_BITS:
+                cuts.setdefault(at, set()).add(bit)
+        if not cuts:
             return log
-        return canonicalize_within_limit(log.then(transformation), context, Level.IDIOMS) or log
+        sweep = Sweep(log, context)
+        return sweep.run(lambda node: _split(sweep.b, node, cuts.get(sweep.old[node], set())))
 
 
 def _split(b: Builder, node: int, cuts: set[int]) -> int | None:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import SINK
 from xlsshare.ir.ops import Op
-from xlsshare.transforms.arithmetic.offers import Sweep
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.sweep import Sweep
 
 _MIN_STAGES = 3
 _OWN_SIGN, _WRAPPED = "sign", "wrapped"  # besides one bit, these can fill what a shift frees

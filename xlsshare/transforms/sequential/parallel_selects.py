@@ -2,12 +2,11 @@
 
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.may_be_x import may_be_x_nodes
-from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-from xlsshare.transforms.rewriting import rewrite
+from xlsshare.transforms.sweep import Sweep
 
 _MIN_TESTS = 3  # with fewer, a chain of multiplexers is as small
 
@@ -26,15 +25,15 @@ class LowerParallelSelects(Pass):
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
         if not context.facts:
             return log
-        graph, protected = log.entity.graph, context.protected_nodes(log.entity)
-        protected |= context.logic_behind_facts(log.entity)
-        b, may_be_x = Builder.resume(graph.nodes, graph.origins), may_be_x_nodes(log.entity)
+        sweep = Sweep(log, context)
+        sweep.protected |= context.logic_behind_facts(log.entity)
+        b, graph, may_be_x = sweep.b, sweep.graph, may_be_x_nodes(log.entity)
         plain = Conditions(b.nodes, context.manager.bdd)
         informed = Conditions(b.nodes, context.manager.bdd, context.facts)
 
-        def lowered(old: int, at: int) -> int | None:
-            node = b.nodes[at]
-            if node.op is not Op.SELECT or len(node.tests) < _MIN_TESTS or old in protected:
+        def lowered(at: int) -> int | None:
+            node, old = b.nodes[at], sweep.old[at]
+            if node.op is not Op.SELECT or len(node.tests) < _MIN_TESTS:
                 return None
             if plain.are_exclusive(node.tests) or not informed.are_exclusive(node.tests):
                 return None
@@ -44,5 +43,5 @@ class LowerParallelSelects(Pass):
             arms = zip([*tests, b.not_(b.or_(*tests))], node.choices, strict=True)
             return b.or_(*(b.and_(b.repeat(test, node.width), value) for test, value in arms))
 
-        transformation = rewrite(graph, b, lowered, informed.decoded)
+        transformation = sweep.apply(lowered, informed.decoded)
         return log.then(transformation) if transformation else log

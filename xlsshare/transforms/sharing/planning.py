@@ -9,7 +9,7 @@ from xlsshare.cost.units import figure_text
 from xlsshare.ir.graph import Node
 from xlsshare.transforms.remarks import Reason
 from xlsshare.transforms.sharing.candidates import CandidateGroups
-from xlsshare.transforms.sharing.pricing import Adapter, Binding, Group, Pricer
+from xlsshare.transforms.sharing.pricing import Binding, Group, PricedAdapter, Pricer
 from xlsshare.transforms.sharing.problem import Problem, Timing
 from xlsshare.transforms.sharing.rebinding import rebind
 from xlsshare.transforms.sharing.solver import Solution, choose
@@ -23,7 +23,7 @@ class Choice(NamedTuple):
     """A group that was chosen, with an adapter and the name of a mapping for each member."""
 
     group: Group
-    adapters: tuple[Adapter, ...]
+    adapters: tuple[PricedAdapter, ...]
     mappings: tuple[str, ...]
 
 

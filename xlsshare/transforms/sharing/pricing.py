@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.cost.model import Cost, CostModel
 from xlsshare.ir.builder import WIDEST_CHOICE, Builder
-from xlsshare.ir.graph import Pin, fan_in
+from xlsshare.ir.graph import fan_in
 from xlsshare.ir.ops import Shape
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import columns, cut_runs, follow
@@ -37,11 +37,11 @@ class ArmPosition(NamedTuple):
     inverted: bool
 
 
-class Adapter(NamedTuple):
-    """The logic around a unit that makes it compute one member. Values are in `Pricer.b`."""
+class PricedAdapter(NamedTuple):
+    """An `Adapter` of one member, with what it costs. Values are in `Pricer.b`."""
 
     operands: tuple[int, ...]
-    unit: int  # a stand-in for the unit's value
+    unit: int
     result: int
     areas: dict[int, float]  # of each operator that it adds
     delay_before: float
@@ -108,12 +108,10 @@ class Pricer:
         self.upstream = [0] * len(problem.members)  # for each member, those that it depends on
         for _ in problem.members:  # a path has at most this many members on it
             self.upstream = [self._members_behind(member.paths) for member in problem.members]
-        self._adapters: dict[tuple[Binding, Shape], Adapter] = {}
+        self._adapters: dict[tuple[Binding, Shape], PricedAdapter] = {}
         self._ports: dict[tuple[frozenset[int], int, int], tuple[Cost, list[Run]]] = {}
         self._whole_values: dict[int, tuple[int, int]] = {}
-        self._plain_choices: dict[tuple[int, int], Cost] = {}
         self._plain_signals: dict[tuple[frozenset[int], int], int] = {}
-        self._select_costs: dict[int, Cost] = {}
         self._unbuilt_nodes = count(1 << 40)  # positions for multiplexers that are only priced
 
     def _members_behind(self, paths: Paths) -> int:
@@ -161,7 +159,7 @@ class Pricer:
         members = sum(1 << member for member, _ in bindings)
         return Group(tuple(bindings), members, shape, gain, saving, delay)
 
-    def _has_conflict(self, bindings: Sequence[Binding], adapters: Sequence[Adapter]) -> bool:
+    def _has_conflict(self, bindings: Sequence[Binding], adapters: Sequence[PricedAdapter]) -> bool:
         """Members that may be visible together can share only if they want the same operands."""
         members = self.problem.members
         group = sum(1 << member for member, _ in bindings)
@@ -173,7 +171,7 @@ class Pricer:
                 return True
         return False
 
-    def _same_operands(self, one: Adapter, other: Adapter) -> bool:
+    def _same_operands(self, one: PricedAdapter, other: PricedAdapter) -> bool:
         """Whether two adapters give each port the same bits, as far as both give any."""
         b = self.b
         for x, y in zip(one.operands, other.operands, strict=True):
@@ -184,19 +182,16 @@ class Pricer:
 
     # Adapters
 
-    def adapter(self, binding: Binding, unit: Shape) -> Adapter:
+    def adapter(self, binding: Binding, unit: Shape) -> PricedAdapter:
         if (binding, unit) not in self._adapters:
             self._adapters[binding, unit] = self._build_adapter(binding, unit)
         return self._adapters[binding, unit]
 
-    def _build_adapter(self, binding: Binding, shape: Shape) -> Adapter:
+    def _build_adapter(self, binding: Binding, shape: Shape) -> PricedAdapter:
         """Run the member's mapping, and measure the nodes that it builds."""
         b, member = self.b, self.problem.members[binding.member]
         option = self.options[binding.member][binding.option]
-        unit = b.source(Pin("unit", str(shape.width)), shape.width)
-        operands = option.operands(b, member.node, shape)
-        result = option.result(b, member.node, shape, unit)
-        option.require_fit(b, member.node, shape, operands, result)
+        operands, unit, result = option.adapter(b, member.node, shape)
         if self.problem.may_be_x:
             operands = tuple(map(b.resize, operands, shape.operands))
 
@@ -215,7 +210,7 @@ class Pricer:
                     arms.append((position, run.bits))
                 low += run.width
         before = max(arrival[operand] for operand in operands)
-        return Adapter(operands, unit, result, areas, before, arrival[result], arms)
+        return PricedAdapter(operands, unit, result, areas, before, arrival[result], arms)
 
     # Multiplexers
 
@@ -229,7 +224,7 @@ class Pricer:
         whole = [self._whole_values.get(value) or self._describe(value) for value in values]
         is_unrelated = len({base for base, _ in whole}) == len(whole) > 1
         if is_unrelated and all(size == width for _, size in whole):
-            cost = self._plain_choice(len(whole), width)
+            cost = self.model.of_multiplexer(len(whole), width)
             signals = self._plain_signals
             if (values, signal) not in signals:
                 signals[values, signal] = next(self._unbuilt_nodes)
@@ -257,13 +252,7 @@ class Pricer:
         self._whole_values[value] = first.base, first.width if is_slice else 0
         return self._whole_values[value]
 
-    def _plain_choice(self, arms: int, width: int) -> Cost:
-        if (arms, width) not in self._plain_choices:
-            values = [[Run(k, 0, width)] for k in range(arms)]
-            self._plain_choices[arms, width] = self.model.of_choice(values)
-        return self._plain_choices[arms, width]
-
-    def _merged_arms(self, adapters: Sequence[Adapter]) -> Cost:
+    def _merged_arms(self, adapters: Sequence[PricedAdapter]) -> Cost:
         """What the selects after the members save, where several arms become the same one."""
         masks_at: dict[ArmPosition, list[int]] = {}
         for adapter in adapters:
@@ -289,7 +278,5 @@ class Pricer:
         if arms > WIDEST_CHOICE:
             area, delay = self._select_cost(WIDEST_CHOICE)
             return Cost(area * arms / WIDEST_CHOICE, delay * log(arms, WIDEST_CHOICE))
-        if arms not in self._select_costs:
-            area, delay = self.model.of_choice([[Run(k, 0, _SAMPLE_WIDTH)] for k in range(arms)])
-            self._select_costs[arms] = Cost(area / _SAMPLE_WIDTH, delay)
-        return self._select_costs[arms]
+        area, delay = self.model.of_multiplexer(arms, _SAMPLE_WIDTH)
+        return Cost(area / _SAMPLE_WIDTH, delay)

@@ -1,6 +1,6 @@
 """The pass that separates two cones which have a one-bit gate in common."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from xlsshare.analysis.manager import Analyses
@@ -9,17 +9,14 @@ from xlsshare.ir.graph import SINK
 from xlsshare.ir.ops import Shape
 from xlsshare.ir.runs import Run
 from xlsshare.ir.wiring import follow
-from xlsshare.proof.transformations import Rewrite
 from xlsshare.solvers import decide
 from xlsshare.solvers.windows import differing_nodes, equality_claim
 from xlsshare.transforms.base import Pass
-from xlsshare.transforms.canonicalize import canonicalize_within_limit
-from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-from xlsshare.transforms.rewriting import rewrite
 from xlsshare.transforms.sharing.cones.sides import conditional_depths, deep_clusters
 from xlsshare.transforms.sharing.merging import CONE
+from xlsshare.transforms.sweep import Sweep
 
 _MAX_LOOKALIKES = 8  # a shape that more operators of a cluster have is not tried
 # The two gates differ only near their inputs, so a small and quick proof is enough or none is.
@@ -36,11 +33,8 @@ class _SharedGate(NamedTuple):
     readers: list[int]  # of the gate, in that other cone
 
 
-class _Duplicate(NamedTuple):
-    """A copy of a shared gate, for the other cone."""
-
-    copy: int
-    opened: set[int]  # the operators that show it to equal its gate
+# By reader and then by gate: a copy of the gate, and the operators that show the two to be equal.
+_Duplicates = dict[int, dict[int, tuple[int, set[int]]]]
 
 
 class DuplicateSharedGates(Pass):
@@ -55,43 +49,37 @@ class DuplicateSharedGates(Pass):
     name = "duplicate-shared-gates"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        analyses = context.analyses(log)
+        analyses, sweep = context.analyses(log), Sweep(log, context)
         with context.timer("cones"):
-            transformation = _duplicate_gates(analyses, context)
-        if transformation is None:
-            return log
-        return canonicalize_within_limit(log.then(transformation), context, Level.IDIOMS) or log
+            depths = conditional_depths(analyses, context.blocklist.blocked_from(CONE))
+            clusters = deep_clusters(analyses, depths)
+            gates = (gate for cluster in clusters for gate in _shared_gates(analyses, cluster))
+            duplicates = _duplicates(sweep.b, gates)
+
+        def read_the_duplicates(node: int) -> int:
+            for gate, (copy, opened) in duplicates.get(sweep.old[node], {}).items():
+                for operator in opened:
+                    sweep.b.look(operator)
+                node = _with_operand_replaced(sweep.b, node, gate, copy)
+            return node
+
+        return sweep.run(read_the_duplicates) if duplicates else log
 
 
-def _duplicate_gates(analyses: Analyses, context: PassContext) -> Rewrite | None:
-    """Give the readers in one cone their own copy of each gate that it shares with another cone.
+def _duplicates(b: Builder, gates: Iterable[_SharedGate]) -> _Duplicates:
+    """Build a copy of each gate that reads the other cone's look-alike of its operand.
 
-    The copy reads that cone's own look-alike of the gate's operand, and is used only if the solver
-    proves it equal to the gate. None if no copy is.
+    Return only the copies that the solver proves equal to their gates.
     """
-    graph = analyses.graph
-    depths = conditional_depths(analyses, context.blocklist.blocked_from(CONE))
-    b = Builder.resume(graph.nodes, graph.origins)
-    duplicates: dict[int, dict[int, _Duplicate]] = {}  # by reader, and then by gate
-    for cluster in deep_clusters(analyses, depths):
-        for gate, wide, lookalike, readers in _shared_gates(analyses, cluster):
-            b.origin = graph.origins[gate]
-            copy = _with_operand_replaced(b, gate, wide, lookalike)
-            opened = differing_nodes(b.nodes, gate, copy, _MAX_OPENED_NODES)
-            if decide(equality_claim(b.nodes, gate, copy, opened), _PROOF_BUDGET).holds:
-                for reader in readers:
-                    duplicates.setdefault(reader, {})[gate] = _Duplicate(copy, opened)
-
-    def read_the_duplicates(old: int, node: int) -> int | None:
-        if old not in duplicates or graph.origins[old] in context.blocklist.rewrites:
-            return None
-        for gate, (copy, opened) in duplicates[old].items():
-            for operator in opened:
-                b.look(operator)
-            node = _with_operand_replaced(b, node, gate, copy)
-        return node
-
-    return rewrite(graph, b, read_the_duplicates) if duplicates else None
+    found: _Duplicates = {}
+    for gate, wide, lookalike, readers in gates:
+        b.origin = b.origins[gate]
+        copy = _with_operand_replaced(b, gate, wide, lookalike)
+        opened = differing_nodes(b.nodes, gate, copy, _MAX_OPENED_NODES)
+        if decide(equality_claim(b.nodes, gate, copy, opened), _PROOF_BUDGET).holds:
+            for reader in readers:
+                found.setdefault(reader, {})[gate] = copy, opened
+    return found
 
 
 def _shared_gates(analyses: Analyses, cluster: Sequence[int]) -> Iterator[_SharedGate]:
