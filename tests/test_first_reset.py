@@ -6,9 +6,9 @@ import pytest
 
 import xlsshare
 from tests.support import designs, tools
+from xlsshare.flow.blocking import block_first_reset_faults
 from xlsshare.flow.entity import context_for
 from xlsshare.flow.facts import sequential_facts
-from xlsshare.flow.first_reset import block_first_reset_faults
 from xlsshare.flow.options import options_for
 from xlsshare.flow.pipeline import FINISH
 from xlsshare.ir.circuit import Circuit

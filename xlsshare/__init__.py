@@ -6,50 +6,28 @@ Everything that is public is named here. Each name is imported when it is first 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from xlsshare.binding.mapper import (
-        EquivalenceMapping,
-        NodeEquivalenceMapper,
-    )
-    from xlsshare.binding.mappings import default_mapper
-    from xlsshare.errors import InputError
-    from xlsshare.exploration import explore
-    from xlsshare.flow.optimize import optimize
-    from xlsshare.flow.output import save
-    from xlsshare.flow.verify import verify
-    from xlsshare.in_place import optimize_in_place
-    from xlsshare.ir.builder import Builder
-    from xlsshare.ir.design import Design
-    from xlsshare.ir.fingerprint import fingerprint
-    from xlsshare.ir.ops import Op, Shape
-    from xlsshare.readers import load
-    from xlsshare.report.results import Result
-    from xlsshare.simulation.side_by_side import assert_behaves_alike
-    from xlsshare.support.files import FileList
-    from xlsshare.writers import to_pyrtl
+if TYPE_CHECKING:  # `x as x` tells a type checker that the name is exported
+    from xlsshare.binding.mapper import EquivalenceMapping as EquivalenceMapping
+    from xlsshare.binding.mapper import NodeEquivalenceMapper as NodeEquivalenceMapper
+    from xlsshare.binding.mappings import default_mapper as default_mapper
+    from xlsshare.errors import InputError as InputError
+    from xlsshare.exploration import explore as explore
+    from xlsshare.flow.optimize import optimize as optimize
+    from xlsshare.flow.output import save as save
+    from xlsshare.flow.verify import verify as verify
+    from xlsshare.in_place import optimize_in_place as optimize_in_place
+    from xlsshare.ir.builder import Builder as Builder
+    from xlsshare.ir.design import Design as Design
+    from xlsshare.ir.fingerprint import fingerprint as fingerprint
+    from xlsshare.ir.ops import Op as Op
+    from xlsshare.ir.ops import Shape as Shape
+    from xlsshare.readers import load as load
+    from xlsshare.report.results import Result as Result
+    from xlsshare.simulation.side_by_side import assert_behaves_alike as assert_behaves_alike
+    from xlsshare.support.files import FileList as FileList
+    from xlsshare.writers import to_pyrtl as to_pyrtl
 
 __version__ = "0.3.0"
-__all__ = [
-    "Builder",
-    "Design",
-    "EquivalenceMapping",
-    "FileList",
-    "InputError",
-    "NodeEquivalenceMapper",
-    "Op",
-    "Result",
-    "Shape",
-    "assert_behaves_alike",
-    "default_mapper",
-    "explore",
-    "fingerprint",
-    "load",
-    "optimize",
-    "optimize_in_place",
-    "save",
-    "to_pyrtl",
-    "verify",
-]
 _MODULE_OF = {
     "Builder": "ir.builder",
     "Design": "ir.design",
@@ -71,6 +49,7 @@ _MODULE_OF = {
     "to_pyrtl": "writers",
     "verify": "flow.verify",
 }
+__all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> object:

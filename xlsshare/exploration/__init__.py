@@ -95,13 +95,14 @@ def explore(
             points.append(fronts.with_netlists(each, out, files))
         except InputError as error:
             each.series.fail(error)
+    results = (result for one in series for result in one.solutions.values())
     found = Exploration(
         points=tuple(fronts.ranked(points)),
         units={options.model.name: options.model.units for options in settings},
         failures=(*failures, *dict.fromkeys(one.failure for one in series if one.failure)),
         solved=solved,
         intervals=tuple(sorted({options.interval or 1 for options in settings})),
-        reached_time_limit=any(s.is_cut_short for one in series for s in one.solutions.values()),
+        reached_time_limit=any(result.reached_time_limit for result in results),
         unanswered=dispatcher.unanswered,
         missed_bounds=tuple(fronts.missed_bounds(each.point for each in candidates)),
     )
@@ -138,17 +139,12 @@ def _settings(
     longer = sorted({interval for interval in intervals if interval and interval > 1})
     if not (sequential or longer):
         options_for(nothing, reset=reset)  # refuses a reset that nothing would use
-    for target in targets:
-        for cycles in (None, *longer):
-            for is_sequential in (False, True) if sequential else (False,):
-                yield options_for(
-                    nothing,
-                    target=target,
-                    interval=cycles,
-                    sequential=is_sequential,
-                    reset=reset if cycles or is_sequential else None,
-                    **common,
-                )
+    modes = (False, True) if sequential else (False,)
+    for target, cycles, is_sequential in product(targets, (None, *longer), modes):
+        used = reset if cycles or is_sequential else None
+        yield options_for(
+            nothing, target=target, interval=cycles, sequential=is_sequential, reset=used, **common
+        )
 
 
 def _series(

@@ -41,15 +41,13 @@ def _panels(found: Exploration) -> Iterator[_Panel]:
         yield _Panel(design, target, unit, points, list(map(str, absent)))
 
 
-def _three_digits(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
-
-
 def _rate(point: Point) -> str:
     """A point's throughput in millions of results a second. Wires alone set no limit."""
     if point.delay_unit != PICOSECONDS:
         return "unknown"
-    return "unlimited" if point.throughput is None else _three_digits(point.throughput)
+    if (rate := point.throughput) is None:
+        return "unlimited"
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
 
 
 def _settings(point: Point) -> str:
@@ -128,7 +126,7 @@ def _area_and_delay(panel: _Panel, kind: str) -> Plot:
     delay, _ = panel.points[0].original_figures
     marks = [_cross(delay, panel, kind), *dots]
     x = axis_for(f"{kind} {what}, {panel.delay_unit}", [m.x for m in marks], from_zero=False)
-    return _plot(x, marks, front((dot.x, dot.y, dot) for dot in dots), panel.unit, kind)
+    return _plot(x, marks, front(dots, lambda dot: (dot.x, dot.y)), panel.unit, kind)
 
 
 def _area_and_throughput(panel: _Panel, kind: str) -> Plot:
@@ -143,7 +141,7 @@ def _area_and_throughput(panel: _Panel, kind: str) -> Plot:
     marks = [_cross(1e6 / delay, panel, kind), *dots] if delay else dots
     title = f"{kind} throughput, million results/s"
     x = axis_for(title, [0, *(mark.x for mark in marks)], from_zero=True)
-    return _plot(x, marks, front((-dot.x, dot.y, dot) for dot in dots), panel.unit, kind)
+    return _plot(x, marks, front(dots, lambda dot: (-dot.x, dot.y)), panel.unit, kind)
 
 
 def _plot(x: Axis, marks: Sequence[Mark], line: Sequence[Mark], unit: str, kind: str) -> Plot:

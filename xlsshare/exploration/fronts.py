@@ -19,6 +19,7 @@ from xlsshare.flow.options import Bound, Evaluator
 from xlsshare.flow.output import output_for
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint
+from xlsshare.support.collect import grouped
 from xlsshare.tools import synthesis
 
 
@@ -33,7 +34,7 @@ class Candidate(NamedTuple):
 
 def candidates_of(series: Series) -> Iterator[Candidate]:
     """A candidate for each bound, the tightest first."""
-    variant, original_delay = series.variant, series.solutions[None].original[1]
+    variant, original_delay = series.variant, series.solutions[None].before.delay
 
     def limit(bound: Bound | None) -> tuple[float, str]:
         """Equal limits are ordered by their text, since solutions arrive in any order."""
@@ -48,18 +49,18 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
             variant.name,
             series.options.model.name,
             bound and _spelled(bound),
-            area=_rounded(solved.area, scale.area),
-            delay=_rounded(solved.delay, scale.delay),
-            original_area=_rounded(solved.original[0], scale.area),
-            original_delay=_rounded(solved.original[1], scale.delay),
-            folds=solved.folds,
+            area=_rounded(solved.after.area, scale.area),
+            delay=_rounded(solved.after.delay, scale.delay),
+            original_area=_rounded(solved.before.area, scale.area),
+            original_delay=_rounded(solved.before.delay, scale.delay),
+            folds=len(solved.folds),
             verdict=solved.verdict,
             fingerprint=mark,
             verilog=f"netlists/{stem}-{digest_of(variant.name).hex()[:6]}/{mark[:15]}.v",
             pyrtl=None,
             interval=series.interval,
             sequential=series.options.sequential,
-            meets_bound=solved.delay <= limit(bound)[0],
+            meets_bound=solved.after.delay <= limit(bound)[0],
             parameters=variant.parameters,
             delay_unit=series.options.model.units["delay"],
             reset=f"{reset.name}={reset.level}" if reset and reset.basis else None,
@@ -134,25 +135,12 @@ def on_fronts(candidates: Iterable[Candidate]) -> list[Candidate]:
     To beat another, a point must be no slower and no larger. Nor may it ask more of its user: a
     longer interval, or the reset that `sequential` needs. Of equal points the first stays.
     """
-    groups: dict[tuple[str, str], list[Candidate]] = {}
-    for each in candidates:
-        groups.setdefault((each.point.design, each.point.target), []).append(each)
-    found = []
-    for group in groups.values():
-        kept: list[Candidate] = []
-        for each in sorted(group, key=lambda each: _costs(each.point)):
-            if not any(_is_as_good(other.point, each.point) for other in kept):
-                kept.append(each)
-        found += kept
-    return found
+    groups = grouped(((each.point.design, each.point.target), each) for each in candidates)
+    return [each for group in groups.values() for each in front(group, _costs)]
 
 
-def _costs(point: Point) -> tuple[float, ...]:
-    return point.interval, *point.figures, point.sequential
-
-
-def _is_as_good(one: Point, other: Point) -> bool:
-    return all(mine <= theirs for mine, theirs in zip(_costs(one), _costs(other), strict=True))
+def _costs(candidate: Candidate) -> tuple[float, ...]:
+    return candidate.point.interval, *candidate.point.figures, candidate.point.sequential
 
 
 def with_netlists(candidate: Candidate, out: Path, files: dict[Path, str]) -> Point:
@@ -173,12 +161,10 @@ def with_netlists(candidate: Candidate, out: Path, files: dict[Path, str]) -> Po
 def ranked(points: Sequence[Point]) -> list[Point]:
     """Mark the points on their target's front over all designs, by area and time for a result."""
 
-    def spot(point: Point) -> tuple[float, float, str]:
+    def costs(point: Point) -> tuple[float, float]:
         delay, area = point.figures
-        return point.interval * delay, area, point.target
+        return point.interval * delay, area
 
-    best = set()
-    for target in dict.fromkeys(point.target for point in points):
-        spots = [spot(point) for point in points if point.target == target]
-        best.update(front((each[0], each[1], each) for each in spots))
-    return [replace(point, overall=spot(point) in best) for point in points]
+    groups = grouped((point.target, point) for point in points).values()
+    best = {(point.target, costs(point)) for group in groups for point in front(group, costs)}
+    return [replace(point, overall=(point.target, costs(point)) in best) for point in points]

@@ -1,8 +1,9 @@
 """What an exploration gives back, and its files."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
+from operator import le
 from typing import TypeVar
 
 from xlsshare.cost.units import PICOSECONDS, to_digits
@@ -90,13 +91,13 @@ class Exploration:
         return any(point.measured_area is not None for point in self.points)
 
 
-def front(entries: Iterable[tuple[float, float, T]]) -> list[T]:
-    """Of (delay, area, item), the items that no other beats, fastest first. First wins a tie."""
-    kept: list[tuple[float, float, T]] = []
-    for entry in sorted(entries, key=lambda entry: entry[:2]):
-        if not kept or entry[1] < kept[-1][1]:
-            kept.append(entry)
-    return [item for _, _, item in kept]
+def front(items: Iterable[T], costs: Callable[[T], tuple[float, ...]]) -> list[T]:
+    """Return the Pareto-optimal items, in the order of their costs. The first wins a tie."""
+    kept: list[T] = []
+    for item in sorted(items, key=costs):
+        if not any(all(map(le, costs(other), costs(item))) for other in kept):
+            kept.append(item)
+    return kept
 
 
 def points_json(found: Exploration) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from xlsshare.errors import InputError, InternalError, Place
 from xlsshare.exploration.executors import Dispatcher
@@ -17,25 +17,10 @@ from xlsshare.flow.cache.store import CacheFolder
 from xlsshare.flow.optimize import run
 from xlsshare.flow.options import Bound, Options
 from xlsshare.ir.design import Design
-from xlsshare.report.results import ResetUse, Verdict
+from xlsshare.report.results import Result
 from xlsshare.support.progress import tracked
 
 _SPREAD_SIZE = 10  # bounds, from the original's delay to that of the smallest result
-
-
-class Solved(NamedTuple):
-    """An optimized design, with its estimates."""
-
-    design: Design
-    area: float
-    delay: float
-    original: tuple[float, float]  # its area and delay
-    folds: int
-    verdict: Verdict
-    is_cut_short: bool  # by the time limit
-    reset: ResetUse | None
-    is_cached: bool
-    entries: Mapping[str, str]  # for the cache, from a worker that could not write them itself
 
 
 @dataclass
@@ -45,7 +30,7 @@ class Series:
     variant: Variant
     design: Design
     options: Options
-    solutions: dict[Bound | None, Solved] = field(default_factory=dict)
+    solutions: dict[Bound | None, Result] = field(default_factory=dict)
     failure: str | None = None
 
     @property
@@ -55,7 +40,7 @@ class Series:
     def spread(self) -> list[Bound | None]:
         """Evenly spaced bounds, up to the delay of the solution with no bound."""
         smallest = self.solutions[None]
-        most = smallest.delay / smallest.original[1] if smallest.original[1] else 1
+        most = smallest.after.delay / smallest.before.delay if smallest.before.delay else 1
         if most <= 1 or self.interval > 1:
             return []
         ratios = (round(1 + (most - 1) * step / _SPREAD_SIZE, 3) for step in range(_SPREAD_SIZE))
@@ -95,21 +80,11 @@ class _OnlyHits(CacheFolder):
         raise _MissError
 
 
-def solve(design: Design, options: Options) -> Solved:
-    """Optimize a design as `opt` does, and return what a point needs of the result."""
+def solve(design: Design, options: Options) -> tuple[Result, Mapping[str, str]]:
+    """Optimize a design as `opt` does. Return the result, and the cache entries left to write."""
     result = run(design, options).result
-    return Solved(
-        replace(result.design, keeps_text=False),
-        result.after.area,
-        result.after.delay,
-        (result.before.area, result.before.delay),
-        len(result.folds),
-        result.verdict,
-        result.reached_time_limit,
-        result.reset,
-        is_cached=result.cached == len(design.entities),
-        entries=options.cache if isinstance(options.cache, _Entries) else {},
-    )
+    entries = options.cache if isinstance(options.cache, _Entries) else {}
+    return replace(result, design=replace(result.design, keeps_text=False)), entries
 
 
 def sweep(
@@ -150,15 +125,16 @@ def _solve_all(tasks: Sequence[_Task], folder: Path, dispatcher: Dispatcher) -> 
         if isinstance(answer, Exception):
             series.fail(answer)
             continue
-        solved -= answer.is_cached
-        for key, text in answer.entries.items():
+        result, entries = answer
+        solved -= result.cached == len(series.design.entities)
+        for key, text in entries.items():
             cache.put(key, text)
-        series.solutions[options.bound] = answer._replace(entries={})
+        series.solutions[options.bound] = result
     return solved
 
 
-def _from_the_cache(design: Design, options: Options, folder: Path) -> Solved | None:
+def _from_the_cache(design: Design, options: Options, folder: Path) -> Result | None:
     """Return a point that needs no worker, since the cache has all of it, or else None."""
     with suppress(_MissError, InputError, InternalError):  # a worker will meet an error again
-        return solve(design, replace(options, cache=_OnlyHits(folder)))
+        return solve(design, replace(options, cache=_OnlyHits(folder)))[0]
     return None

@@ -1,56 +1,79 @@
 """Turns an obligation that failed into a block on what caused it, so the next attempt avoids it."""
 
-from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Graph
-from xlsshare.proof.checker import FailedObligation
+from dataclasses import replace
+
+from xlsshare.ir.graph import fan_in
+from xlsshare.proof.checker import BUDGET, FailedObligation
+from xlsshare.proof.kernel.obligations import PROVED, WHOLE
+from xlsshare.proof.kernel.resets import reset_obligations
 from xlsshare.proof.transformations import Merge, PortMerge, StateChange
-from xlsshare.transforms.context import Blocklist
+from xlsshare.solvers import decide
+from xlsshare.support.collect import reachable
+from xlsshare.support.words import listed
+from xlsshare.transforms.context import Blocklist, PassContext
 from xlsshare.transforms.log import TransformLog
 
 
-def block_cause(
-    blocklist: Blocklist, original: Entity, log: TransformLog, failure: FailedObligation
-) -> str:
-    """Add the cause to the blocklist, and give a note for the user."""
-    transformation, mappings, _ = log.entries[failure.transformation]
+def block_failures(
+    context: PassContext, log: TransformLog, failures: list[FailedObligation]
+) -> list[str]:
+    """Keep the next attempt from all that failed, and return notes for the user."""
+    facts = context.facts
+    if causes := [failure.cause for failure in failures if failure.transformation == WHOLE]:
+        early = facts.from_power_up if facts.after_reset else ()
+        context.rely_on(replace(facts, from_power_up=early, after_reset=()))
+        return [f"dropped invariants of {context.original.name}: {causes[0]}"]
+    notes = (f"{_block(context.blocklist, log, each)}: {each.cause}" for each in failures)
+    return list(dict.fromkeys(notes))
+
+
+def _block(blocklist: Blocklist, log: TransformLog, failure: FailedObligation) -> str:
+    """Add the cause of one failure to the blocklist, and say what was given up."""
+    transformation, mappings, before = log.entries[failure.transformation]
+    graph, node = before.entity.graph, failure.node
     if isinstance(transformation, PortMerge):
         blocklist.ports = True
-        return f"left the read ports of {original.name} as they were: {failure.cause}"
+        return f"left the read ports of {before.entity.name} as they were"
     if isinstance(transformation, StateChange):
         blocklist.registers = True
-        return f"left the registers of {original.name} as they were: {failure.cause}"
-    graph = (
-        log.entries[failure.transformation - 1].transformation.after
-        if failure.transformation
-        else original.graph
-    )
-    name = graph.name(failure.node)
-    if failure.node in mappings and not isinstance(transformation, Merge):  # a schedule's adapters
-        blocklist.mappings.setdefault(graph.origins[failure.node], set()).add(
-            mappings[failure.node]
-        )
-        return f"dropped a fold of {name} ({mappings[failure.node]}): {failure.cause}"
-    if not isinstance(transformation, Merge):
-        blocklist.rewrites.add(graph.origins[failure.node])
-        return f"dropped a rewrite of {name}: {failure.cause}"
-    suspects = (
-        {failure.node}
-        if failure.node in mappings
-        else _changed_behind(graph, transformation, failure.node)
-    )
+        return f"left the registers of {before.entity.name} as they were"
+    if node in mappings:  # a member of a fold, or of a unit in a schedule
+        suspects = {node}
+    elif isinstance(transformation, Merge):  # any fold behind it may have changed its operands
+        suspects = reachable([node], lambda at: transformation.visible.keys() & graph.drivers[at])
+    else:
+        blocklist.rewrites.add(graph.origins[node])
+        return f"dropped a rewrite of {graph.name(node)}"
     for at in suspects & mappings.keys():
         blocklist.mappings.setdefault(graph.origins[at], set()).add(mappings[at])
-    return (
-        f"dropped a fold of {name} ({mappings.get(failure.node, 'its operands')}): {failure.cause}"
-    )
+    return f"dropped a fold of {graph.name(node)} ({mappings.get(node, 'its operands')})"
 
 
-def _changed_behind(graph: Graph, transformation: Merge, node: int) -> set[int]:
-    """The operators behind a node whose values the transformation may change."""
-    found, pending = set(), [node]
-    while pending:
-        at = pending.pop()
-        if at not in found:
-            found.add(at)
-            pending += [driver for driver in graph.drivers[at] if driver in transformation.visible]
-    return found
+def block_first_reset_faults(context: PassContext, log: TransformLog) -> str | None:
+    """Check a result's first reset. If it may go wrong, restrict the next attempt and give a note.
+
+    The passes take the invariants for granted, so a shared unit may compute anything before the
+    reset. Where such a value could outlive it, the logic behind it is kept as it is. If that is
+    most of the design, more is gained by doing without the invariants that need the reset.
+    """
+    entity, facts = context.original, context.facts
+    obligations = reset_obligations(entity, log.transformations, log.entity, facts)
+    failed = {
+        node
+        for _, circuit, node in obligations
+        if circuit != PROVED and not decide(circuit, BUDGET).holds
+    }
+    if not failed:
+        return None
+    graph, estimate = entity.graph, context.manager.of(entity).estimate
+    names = sorted({pin.name for pin, at in graph.sinks.items() if at in failed}) or ["its state"]
+    cause = f"an illegal state at power-up could make {listed(names)} wrong after {facts.start}"
+    behind = [at for at in fan_in(graph.nodes, failed - {WHOLE}) if graph.nodes[at].is_operator]
+    origins = frozenset(filter(None, (graph.origins[at] for at in behind)))
+    exposed = sum(estimate.costs[at].area for at in sorted(behind))
+    if origins <= context.kept or 2 * exposed > sum(cost.area for cost in estimate.costs):
+        context.rely_on(replace(facts, after_reset=()))
+        return f"{entity.name}: only what holds from power-up is used, since otherwise {cause}"
+    context.kept |= origins
+    context.rely_on(facts)
+    return f"{entity.name}: some logic is not shared, since otherwise {cause}"

@@ -6,19 +6,16 @@ from dataclasses import replace
 from functools import partial
 
 from xlsshare.errors import InternalError
-from xlsshare.flow.blocking import block_cause
+from xlsshare.flow.blocking import block_failures, block_first_reset_faults
 from xlsshare.flow.cache.replay import through_cache
-from xlsshare.flow.delay_limits import best_unbounded, best_within, smallest, under_limit
 from xlsshare.flow.facts import sequential_facts
-from xlsshare.flow.first_reset import block_first_reset_faults
 from xlsshare.flow.options import Options
 from xlsshare.flow.runner import PassRunner
-from xlsshare.flow.selection import Candidate, select
+from xlsshare.flow.selection import best_candidate, select
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.state import state_variables
-from xlsshare.proof.checker import Certificate, Checker, FailedObligation
-from xlsshare.proof.kernel.obligations import WHOLE
+from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.proof.transformations import StateChange
 from xlsshare.report.hints import may_gain_from_sequential
 from xlsshare.report.results import EntityOutcome
@@ -83,10 +80,10 @@ def _solved(
     certificate, hint = None, False
     for _ in range(_MAX_ATTEMPTS if fold else 0):
         with share_of_the_time(_SHARE_FOR_PASSES):
-            best = _best_candidate(runner, baseline, options)
+            best = best_candidate(runner, baseline, options)
         if not options.sequential and state_variables(entity):
             hint = may_gain_from_sequential(context.analyses(best.log), options.mapper)
-        selected = select(entity, cleaned.estimate.area, best)
+        selected = select(entity, cleaned.estimate.area, best.log, best.cost.area)
         _logger.info("%s: selected: %s", name, best.name if selected.entries else "the original")
         log = runner.lowered(selected)
         if must_prove and has_deadline():
@@ -94,8 +91,8 @@ def _solved(
                 count = checker.transformations_in_time(entity, log.transformations, context.facts)
             if count < len(log.entries):
                 log = log.first_transformations(count)
-                cut = Candidate(best.name, log, context.analyses(log).estimate.area, 0)
-                selected = log = select(entity, cleaned.estimate.area, cut)
+                area = context.analyses(log).estimate.area
+                selected = log = select(entity, cleaned.estimate.area, log, area)
         if log.entries and (note := block_first_reset_faults(context, log)):
             notes.append(note)
             selected = log = TransformLog(entity)
@@ -109,7 +106,7 @@ def _solved(
             certificate = answer
             _logger.info("%s: proved %d obligations", name, sum(answer.obligations.values()))
             break
-        notes += _block(context, log, answer)
+        notes += block_failures(context, log, answer)
         _logger.info("%s: %s; running the passes again", name, notes[-1])
         selected = log = TransformLog(entity)
         baseline = runner.baseline()
@@ -132,52 +129,20 @@ def _solved(
     )
 
 
-def _best_candidate(runner: PassRunner, baseline: TransformLog, options: Options) -> Candidate:
-    """Search under the options' bound, and leave that as the context's limit."""
-    context, limit = runner.context, None
-    if options.bound:  # xlsshare does not speed a design up, so the limit is at least its delay
-        delay = context.analyses(baseline).estimate.delay
-        limit = max(options.bound.picoseconds(delay), delay)
-    if options.is_bound_direct:
-        best = smallest(under_limit(runner, baseline, limit))
-    elif limit is None:
-        best = best_unbounded(runner, baseline)
-    else:
-        best = best_within(runner, baseline, limit)
-    context.delay_limit = limit
-    return best
-
-
 def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:
     """A context in which the passes rely on the entity's assumptions, and on nothing else."""
     settings = options.model, options.mapper, options.effort, options.kept, options.jobs
     return PassContext(entity, *settings, timer, facts=Facts(entity.assumptions))
 
 
-def _block(context: PassContext, log: TransformLog, failures: list[FailedObligation]) -> list[str]:
-    """Keep the next attempt from what failed, and give notes for the user."""
-    entity, facts = context.original, context.facts
-    if causes := [failure.cause for failure in failures if failure.transformation == WHOLE]:
-        early = facts.from_power_up if facts.after_reset else ()
-        context.rely_on(replace(facts, from_power_up=early, after_reset=()))
-        return [f"dropped invariants of {entity.name}: {causes[0]}"]
-    return list(dict.fromkeys(block_cause(context.blocklist, entity, log, f) for f in failures))
-
-
 def _test(entity: Entity, log: TransformLog, facts: Facts) -> None:
     """Simulate the original beside the result. Raises InternalError if they differ."""
     physical_registers: dict[str, str] = {}
-    for transformation in (
-        transformation
-        for transformation in log.transformations
-        if isinstance(transformation, StateChange)
-    ):
-        moved = {
-            name: physical.register for name, physical in transformation.physical_registers.items()
-        }
-        physical_registers = moved | {
-            name: moved.get(physical, physical) for name, physical in physical_registers.items()
-        }
+    for change in log.transformations:
+        if isinstance(change, StateChange):
+            moved = {name: each.register for name, each in change.physical_registers.items()}
+            earlier = {name: moved.get(each, each) for name, each in physical_registers.items()}
+            physical_registers = moved | earlier
     if physical_registers or facts.invariants:
         difference = first_difference_from_reset(entity, log.entity, facts, physical_registers)
     else:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xlsshare import limits
 from xlsshare.analysis.reset import FoundReset
 from xlsshare.errors import InputError, InternalError
-from xlsshare.flow.blocking import block_cause
+from xlsshare.flow.blocking import block_failures
 from xlsshare.flow.entity import context_for
 from xlsshare.flow.facts import reset_use
 from xlsshare.flow.options import Options
@@ -18,7 +18,6 @@ from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.proof.kernel.obligations import WHOLE
-from xlsshare.proof.stepping import Stepping
 from xlsshare.report.results import EntityOutcome, ResetUse
 from xlsshare.scheduling.chart import Chart, chart_of, folds_of
 from xlsshare.scheduling.clocking import Clocked
@@ -101,10 +100,9 @@ def step_entity(
         for failure in answer:
             if failure.transformation == WHOLE:
                 raise InternalError(f"the reset of a stepped design is wrong: {failure.cause}")
-            context.blocklist.forms |= (
-                len(running.entries) <= failure.transformation < len(built.log.entries)
-            )
-            notes.append(block_cause(context.blocklist, start, log, failure))
+            if len(running.entries) <= failure.transformation < len(built.log.entries):
+                context.blocklist.forms = True
+        notes += block_failures(context, log, answer)
     else:
         raise InternalError(f"no schedule proved: {notes[-1]}")
     if options.check != "off":
@@ -112,7 +110,7 @@ def step_entity(
             if difference := first_difference_in_steps(original.entity, stepping):
                 raise InternalError(f"a step differs from a cycle of the original: {difference}")
     chart = chart_of(built, is_exact=choice.is_exact)
-    notes = [*dict.fromkeys(notes), *_notes(original, stepping, built, chart, folded)]
+    notes = [*dict.fromkeys(notes), *_notes(built, chart, folded)]
     outcome = replace(_outcome(folded, built, context), certificate=certificate)
     return Stepped(outcome, built.estimate, chart, _reset_use(entity, found, ready), notes)
 
@@ -174,10 +172,8 @@ def _outcome(folded: EntityOutcome, built: Built, context: PassContext) -> Entit
     return replace(folded, log=log, after=context.analyses(log), suggests_sequential=False)
 
 
-def _notes(
-    original: Clocked, stepping: Stepping, built: Built, chart: Chart, folded: EntityOutcome
-) -> Iterator[str]:
-    name, cycles = original.entity.name, stepping.interval
+def _notes(built: Built, chart: Chart, folded: EntityOutcome) -> Iterator[str]:
+    name, cycles = folded.log.entity.name, chart.interval
     if built.estimate.area >= folded.after.estimate.area:
         yield f"{name}: {cycles} cycles save nothing; an interval of 1 is no larger"
     elif chart.waiting:

@@ -9,6 +9,7 @@ from pathlib import Path
 from xlsshare.cost.model import Cost
 from xlsshare.errors import InputError
 from xlsshare.flow.options import Bound, Evaluator, Options
+from xlsshare.flow.selection import ranked
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design
 from xlsshare.report.results import Measurement, Outcome
@@ -49,19 +50,14 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
         costs = measure_all(measure, [text, *trials], options.jobs)
     before = costs[text]
     limit = options.bound.picoseconds(before.delay) if options.bound else None
-
-    def is_late(cost: Cost) -> bool:
-        return limit is not None and cost.delay > max(limit, before.delay)
+    allowed = math.inf if limit is None else max(limit, before.delay)
 
     def is_a_gain(cost: Cost) -> bool:
-        return is_stepped or (cost.area < before.area and not is_late(cost))
-
-    def rank(text: str) -> tuple[float, Cost]:
-        """Put the results that meet the bound first, and then the others from the fastest on."""
-        return costs[text].delay if is_late(costs[text]) else 0, costs[text]
+        return is_stepped or (cost.area < before.area and cost.delay <= allowed)
 
     outcome, after = original, before
-    for text in sorted(filter(lambda text: is_a_gain(costs[text]), trials), key=rank):
+    gains = sorted((text for text in trials if is_a_gain(costs[text])), key=costs.__getitem__)
+    for text in ranked(gains, costs.__getitem__, allowed):
         checked = flow(trials[text])
         # A fold that does not prove is dropped, and then the figures are of another netlist.
         written = text_of(checked.result.design)

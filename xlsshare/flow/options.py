@@ -31,9 +31,9 @@ _LARGEST_RATIO = 20  # a larger bare number is far more likely to be a time with
 
 
 EFFORTS = {
-    "low": Effort(beam=0, cluster=20, exact=0, separators=2),
-    "normal": Effort(beam=8, cluster=20, exact=4, separators=6),
-    "high": Effort(beam=40, cluster=32, exact=32, separators=16),
+    "low": Effort(beam=0, cluster=20, exact=0, separators=2, windows=0),
+    "normal": Effort(beam=8, cluster=20, exact=4, separators=6, windows=4),
+    "high": Effort(beam=40, cluster=32, exact=32, separators=16, windows=20),
 }
 CHECKS = ("prove", "simulate", "off")
 
@@ -186,26 +186,17 @@ def _require_schedule(interval: int | None, max_units: Mapping[str, int]) -> Non
 def named_operators(
     design: Design, globs: Iterable[str], *, with_registers: bool = False
 ) -> frozenset[Origin]:
-    """The operators whose names match these globs. A glob that matches none is an error."""
-    found: set[Origin] = set()
-    for glob in several(globs):
-        named = {
-            origin
-            for entity in design.entities
-            for node, origin in zip(entity.graph.nodes, entity.graph.origins, strict=True)
-            if origin
-            and node.is_operator
-            and (origin.name == glob or fnmatchcase(origin.name, glob))
-        }
-        named |= {
-            Origin(register.name, register.place)
-            for entity in design.entities
-            for register in entity.each(Register)
-            if with_registers and (register.name == glob or fnmatchcase(register.name, glob))
-        }
+    """Find the operators whose names match these globs. A glob that matches none is an error."""
+    patterns, origins, found = several(globs), set[Origin](), set[Origin]()
+    for entity in design.entities if patterns else ():
+        pairs = zip(entity.graph.nodes, entity.graph.origins, strict=True)
+        origins.update(origin for node, origin in pairs if origin and node.is_operator)
+        if with_registers:
+            origins.update(Origin(each.name, each.place) for each in entity.each(Register))
+    for glob in patterns:
+        named = {each for each in origins if each.name == glob or fnmatchcase(each.name, glob)}
         if not named:
-            raise InputError(
-                f"no operator is named {glob!r}; `xlsshare explain` lists them", design.place
-            )
+            cause = f"no operator is named {glob!r}; `xlsshare explain` lists them"
+            raise InputError(cause, design.place)
         found |= named
     return frozenset(found)

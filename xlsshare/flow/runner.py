@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from xlsshare.cost.model import Cost
 from xlsshare.flow import pipeline
-from xlsshare.flow.selection import Candidate
 from xlsshare.support.deadline import OutOfTimeError, check_time
 from xlsshare.support.files import write_files
 from xlsshare.support.progress import tracked
@@ -15,27 +16,25 @@ from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 
-# Each candidate takes as long as the first. So in a larger graph, a variant that at once brings the
-# area below `_CLEAR_WIN` is part of every candidate, and some others are tried only on the best.
-_MAX_NODES_FOR_EVERY_VARIANT = 400
-_CLEAR_WIN = 0.8
 _logger = logging.getLogger(__name__)
+
+
+class Candidate(NamedTuple):
+    """One result of the pipeline, by the name of its variant."""
+
+    name: str
+    log: TransformLog
+    cost: Cost  # as estimated
 
 
 class PassRunner:
     """Runs the lists of passes in `pipeline`, for one entity."""
 
     def __init__(
-        self,
-        context: PassContext,
-        name: str,
-        dump_folder: Path | None = None,
-        *,
-        sequential: bool = False,
+        self, context: PassContext, name: str, dump: Path | None = None, *, sequential: bool = False
     ) -> None:
-        self._name, self._sequential = name, sequential
-        self.context, self._dump_folder = context, dump_folder
-        self._passes_run = 0
+        self.context, self._name, self._sequential = context, name, sequential
+        self._dump_folder, self._passes_run = dump, 0
 
     def baseline(self) -> TransformLog:
         """The original after the baseline passes, which no delay limit applies to."""
@@ -47,29 +46,33 @@ class PassRunner:
         self.context.delay_limit = limit
         return log
 
-    def candidates(self, baseline: TransformLog) -> list[Candidate]:
-        """One result for each variant that makes a difference, and one for all that pay."""
+    def candidates(self, baseline: TransformLog, limit: float | None) -> list[Candidate]:
+        """Run the pipeline under a delay limit in picoseconds, and return its results.
+
+        There is one for each variant that makes a difference, and one for all that pay.
+        """
+        self.context.delay_limit, effort = limit, self.context.effort
         prepared = self._run(pipeline.PREPARE, baseline, "prepare")
         variants = (pipeline.SEQUENTIAL_VARIANTS if self._sequential else {}) | pipeline.VARIANTS
-        is_large = len(prepared.entity.graph.nodes) > _MAX_NODES_FOR_EVERY_VARIANT
+        is_large = len(prepared.entity.graph.nodes) > effort.nodes_for_every_variant
         late = {name: variants.pop(name) for name in pipeline.TRIED_LAST if is_large}
         started = {name: self._run(passes, prepared, name) for name, passes in variants.items()}
         started = {name: log for name, log in started.items() if log.entity is not prepared.entity}
         if is_large and started:
             name = min(started, key=lambda name: self._area(started[name]))
-            if self._area(started[name]) < _CLEAR_WIN * self._area(prepared):
+            if self._area(started[name]) < effort.clear_win * self._area(prepared):
                 prepared = started.pop(name)
                 started = {other: self._run(variants[other], prepared, other) for other in started}
         found = [self._finish("plain", prepared)]
-        found += [
-            self._finish(n, log) for n, log in started.items() if log.entity is not prepared.entity
-        ]
-        paying = [each.name for each in found if each.area < found[0].area]
+        for name, log in started.items():
+            if log.entity is not prepared.entity:
+                found.append(self._finish(name, log))
+        paying = [each.name for each in found if each.cost.area < found[0].cost.area]
         if len(paying) > 1:
             passes = [each for name in paying for each in variants[name]]
             found.append(self._finish("combined", self._run(passes, prepared, "combined")))
         for name, passes in late.items():
-            best = min(found, key=lambda each: each.area).log
+            best = min(found, key=lambda each: each.cost.area).log
             if (log := self._run(passes, best, name)).entity is not best.entity:
                 found.append(self._finish(name, log))
         return found
@@ -84,7 +87,7 @@ class PassRunner:
         passes = pipeline.FINISH + (pipeline.SEQUENTIAL_FINISH if self._sequential else [])
         log = self._run(passes, log, name)
         estimate = self.context.analyses(log).estimate
-        return Candidate(name, log, estimate.area, estimate.delay)
+        return Candidate(name, log, Cost(estimate.area, estimate.delay))
 
     def _run(self, passes: Iterable[Pass], log: TransformLog, stage: str) -> TransformLog:
         """Run some passes in order. `stage` names them in the log and the dumps."""

@@ -1,30 +1,109 @@
-"""Decides between the best of the pipeline's candidates and the original."""
+"""Selects the best of some candidates, by their estimated or their measured costs.
 
+The search is a heuristic, so a looser delay limit can end in a larger design. A bound is therefore
+never searched directly. The pipeline runs down one ladder of limits, which is the same for every
+bound, and the bound only picks among the results.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from math import inf
+from typing import TypeVar
 
+from xlsshare.cost.model import Cost
+from xlsshare.flow.options import Options
+from xlsshare.flow.runner import Candidate, PassRunner
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Origin
+from xlsshare.transforms.context import DELAY_TOLERANCE
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Refusal
 
+T = TypeVar("T")
+
+# Ratios to the original's delay. A limit that the last result already meets is skipped.
+_LADDER = (
+    20, 8, 4, 3, 2.5, 2, 1.8, 1.6, 1.5, 1.4, 1.3, 1.25, 1.2, 1.175, 1.15, 1.125, 1.1, 1.075, 1.05,
+    1.025, 1,
+)  # fmt: skip
+_SAME_AREA = 1.01  # with no bound, the fastest result within this of the smallest is taken
+_NOTABLY_SLOWER = 1.05  # than the original; below this, no faster result is looked for
 # A candidate with no fold must save this share of the area. Less is within the noise of synthesis,
 # and not worth a netlist that looks different.
 _MIN_SAVING_WITHOUT_A_FOLD = 0.02
 
 
-class Candidate(NamedTuple):
-    """One result of the pipeline, by the name of its variant."""
+def ranked(candidates: Iterable[T], measure: Callable[[T], Cost], limit: float) -> list[T]:
+    """Sort candidates from the best. The earlier one wins a tie.
 
-    name: str
-    log: TransformLog
-    area: float
-    delay: float
+    Those that meet the delay limit come first, by area. The others follow, by delay.
+    """
+
+    def rank(candidate: T) -> tuple[float, float]:
+        area, delay = measure(candidate)
+        return delay if delay > limit else 0, area
+
+    return sorted(candidates, key=rank)
 
 
-def select(original: Entity, original_area: float, chosen: Candidate) -> TransformLog:
-    """The chosen candidate if it is smaller than the original, and otherwise the original."""
-    _, best, area, _ = chosen
+def best_candidate(runner: PassRunner, baseline: TransformLog, options: Options) -> Candidate:
+    """Run the pipeline for the options' bound, and return the best result by its estimate."""
+    delay = runner.context.analyses(baseline).estimate.delay
+    # xlsshare does not speed a design up, so the limit is at least its delay.
+    limit = max(options.bound.picoseconds(delay), delay) if options.bound else None
+    if options.is_bound_direct:
+        best = _smallest(runner.candidates(baseline, limit))
+    elif limit is None:
+        best = _best_unbounded(runner, baseline, delay)
+    else:
+        best = _smallest(_down_the_ladder(runner, baseline, delay), limit)
+    runner.context.delay_limit = limit  # for the passes that lower the result
+    return best
+
+
+def _smallest(candidates: Iterable[Candidate], limit: float = inf) -> Candidate:
+    return ranked(candidates, lambda each: each.cost, limit + DELAY_TOLERANCE)[0]
+
+
+def _down_the_ladder(runner: PassRunner, baseline: TransformLog, delay: float) -> list[Candidate]:
+    """Collect the candidates with no limit, and under each limit down to the original's `delay`."""
+    found = runner.candidates(baseline, None)
+    last = _smallest(found)
+    was_held_back = any(each.reason == "too slow" for each in last.log.refusals.values())
+    for limit in (ratio * delay for ratio in _LADDER):
+        if was_held_back or last.cost.delay > limit + DELAY_TOLERANCE:
+            candidates = runner.candidates(baseline, limit)
+            found, last, was_held_back = found + candidates, _smallest(candidates), False
+    return found
+
+
+def _best_unbounded(runner: PassRunner, baseline: TransformLog, delay: float) -> Candidate:
+    """Return the fastest result that is within 1% of the smallest. `delay` is the original's."""
+    found = runner.candidates(baseline, None)
+    best = _smallest(found)
+    is_small = len(baseline.entity.graph.nodes) <= runner.context.effort.nodes_for_a_second_run
+    if best.cost.delay > _NOTABLY_SLOWER * delay and (is_small or _may_be_cheap(runner, best)):
+        found += runner.candidates(baseline, delay)
+    enough = _SAME_AREA * _smallest(found).cost.area
+    small = (each for each in found if each.cost.area <= enough)
+    return min(small, key=lambda each: (each.cost.delay, each.cost.area))
+
+
+def _may_be_cheap(runner: PassRunner, candidate: Candidate) -> bool:
+    """Whether the folds on the slowest paths save so little that they could be given up."""
+    analyses = runner.context.analyses(candidate.log)
+    estimate, folds = analyses.estimate, candidate.log.folds
+    is_critical: dict[Origin | None, bool] = {}
+    for at, origin in enumerate(analyses.graph.origins):
+        longest = estimate.arrival[at] + estimate.remaining[at]
+        is_critical[origin] = is_critical.get(origin) or longest * _NOTABLY_SLOWER > estimate.delay
+    # A cone has no node of its own name, and is taken to be on those paths.
+    saving = sum(fold.saving for origin, fold in folds.items() if is_critical.get(origin, True))
+    return saving <= (_SAME_AREA - 1) * candidate.cost.area
+
+
+def select(original: Entity, original_area: float, best: TransformLog, area: float) -> TransformLog:
+    """Return `best` if its area is enough below the original's, and else the original's log."""
     needed = original_area if best.folds else original_area * (1 - _MIN_SAVING_WITHOUT_A_FOLD)
     if area < needed:
         return best

@@ -45,15 +45,8 @@ class Hardware(NamedTuple):
     written_in_parts: Collection[Pin]  # the state whose bits are not all written in one phase
 
 
-def hardware(
-    original: Clocked, reset: DuringReset, datapath: Datapath, adapted: Adapted, interval: int
-) -> Hardware:
-    """The entity that runs a schedule in the last phases of each step of `interval` cycles."""
-    return _Assembly(original, reset, datapath, adapted, interval).finish()
-
-
-class _Assembly:
-    """Builds one stepped entity."""
+class Assembly:
+    """Builds the entity that runs a schedule in the last phases of each step."""
 
     def __init__(
         self,
@@ -75,9 +68,9 @@ class _Assembly:
         for task, (phase, _, _) in zip(problem.tasks, datapath.slots, strict=True):
             if isinstance(task.subject, StateWrite):
                 phases = self._write_phases[task.subject.pin]
-                phases[:] = (
-                    phase if task.subject.bits >> k & 1 else p for k, p in enumerate(phases)
-                )
+                for bit in range(len(phases)):
+                    if task.subject.bits >> bit & 1:
+                        phases[bit] = phase
             elif isinstance(task.subject, Pin):
                 self._access_phases[task.subject] = phase
         self._counter_name, self._counter = self._new_register("phase", suffix="")
@@ -174,10 +167,8 @@ class _Assembly:
         for at in sorted(fan_in(graph.nodes, (graph.sinks[pin] for pin in pins))):
             b.origin, node = graph.origins[at], graph.nodes[at]
             args = tuple(image[arg] for arg in node.args)
-            is_operator = node.is_operator
-            image[at] = (
-                b.unsimplified(node._replace(args=args)) if is_operator else b.copy(node, args)
-            )
+            copy = node._replace(args=args)
+            image[at] = b.unsimplified(copy) if node.is_operator else b.copy(node, args)
         return {pin: image[graph.sinks[pin]] for pin in pins}
 
     def _write(self, variable: StateVariable) -> None:
@@ -254,9 +245,8 @@ class _Assembly:
         for port in (port for port in self._entity.each(Port) if port.failure):
             sinks[port.pin()] = b.or_(sinks[port.pin()], b.not_(ready))
         for write in memory_writes(self._entity):
-            sinks[write.mask] = b.and_(
-                sinks[write.mask], b.repeat(ready, b.width(sinks[write.mask]))
-            )
+            when_ready = b.repeat(ready, b.width(sinks[write.mask]))
+            sinks[write.mask] = b.and_(sinks[write.mask], when_ready)
             for pin in filter(self._loads.__contains__, write):
                 sinks[pin] = b.mux(in_reset, self._loads[pin], sinks[pin])
 

@@ -13,7 +13,7 @@ from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS
 from xlsshare.scheduling.adapters import Adapted, adapted
 from xlsshare.scheduling.binding import bind
-from xlsshare.scheduling.boundary import Hardware, hardware
+from xlsshare.scheduling.boundary import Assembly, Hardware
 from xlsshare.scheduling.clocking import Clocked
 from xlsshare.scheduling.datapath import Datapath
 from xlsshare.scheduling.estimate import SteppedEstimate, estimate_of
@@ -28,15 +28,6 @@ from xlsshare.scheduling.verifier import verify_schedule
 from xlsshare.support.workers import Workers
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
-
-_ALWAYS_TRIED = 8  # phases; above it, and in a large problem, only the likely numbers are tried
-_TASKS_BOUND = 600  # over all first guesses of one problem, so a large one gets a single guess
-_MAX_GUESSES = 5
-# A guess is bound only if it promises at most this much more than the best of as many phases; and
-# a number of phases is tried only if it promises at most this much more than any smaller one.
-_MARGIN_FOR_GUESSES, _MARGIN_FOR_PHASES = 1.3, 1.05
-_MARGIN_FOR_BINDINGS = 1.4  # a first binding that costs more than this times another is dropped
-_BEAM_PER_WINDOW = 2  # the effort's beam also says how many windows the solver gets
 
 _logger = logging.getLogger(__name__)
 
@@ -93,7 +84,7 @@ class Search:
     ) -> None:
         """The estimates count what stepping adds to the registers of `unclocked`."""
         self._original, self._reset, self._log, self._context = original, reset, log, context
-        self._unit_limits = unit_limits
+        self._unit_limits, self._effort = unit_limits, context.effort
         self._known_guesses: dict[int, list[_Guess]] = {}
         self._known_tasks: list[tuple[Graph, list[Task]]] = []
         # A reset may come in mid-step, so it must neither read nor leave what was written early.
@@ -112,7 +103,7 @@ class Search:
         promising, so_far = [], None
         for phases in self._phase_counts(interval):
             promise = self._guesses(phases)[0].promise
-            if so_far is None or promise.is_near(so_far, _MARGIN_FOR_PHASES):
+            if so_far is None or promise.is_near(so_far, self._effort.phase_margin):
                 promising.append(phases)
             so_far = min(promise, so_far or promise)
         first = self.with_phases(promising.pop())
@@ -136,15 +127,16 @@ class Search:
         shapes = [task.shape for task in problem.tasks if task.shape]
         sizes = {max(shape.operands) for shape in shapes if shape.op in PRODUCTS | DIVISIONS}
         counts = [len(areas) for areas in problem.areas_by_type.values()][:2]
-        useful = max(1, len(shapes) * max(sizes, default=1))
+        most = min(interval, max(1, len(shapes) * max(sizes, default=1)))
+        is_small = len(shapes) <= self._effort.tasks_bound
         is_limited = self._unit_limits or self._context.delay_limit is not None
         return [
             phases
-            for phases in range(1, min(interval, useful) + 1)
-            if (phases <= _ALWAYS_TRIED and len(shapes) <= _TASKS_BOUND)
+            for phases in range(1, most + 1)
+            if (is_small and phases <= self._effort.phases_always_tried)
             or phases // (phases & -phases) in (1, 3)
             or any(count % phases == 0 for count in (*counts, *sizes))
-            or (is_limited and phases == min(interval, useful))
+            or (is_limited and phases == most)
         ]
 
     def _guesses(self, phases: int) -> list[_Guess]:
@@ -158,11 +150,10 @@ class Search:
                 best.append(first)
                 others += rest
             guesses = [g for some in (best, others) for g in sorted(some, key=lambda g: g[:2])]
-            tries = max(1, min(_MAX_GUESSES, _TASKS_BOUND // max(1, len(problem.tasks))))
-            near = (
-                g for g in guesses if g.promise.is_near(guesses[0].promise, _MARGIN_FOR_GUESSES)
-            )
-            self._known_guesses[phases] = list(near)[:tries]
+            effort, least = self._effort, guesses[0].promise
+            tries = max(1, min(effort.guesses, effort.tasks_bound // max(1, len(problem.tasks))))
+            near = [each for each in guesses if each.promise.is_near(least, effort.guess_margin)]
+            self._known_guesses[phases] = near[:tries]
         return self._known_guesses[phases]
 
     def with_phases(self, phases: int, to_beat: float = inf) -> Choice | None:
@@ -172,15 +163,14 @@ class Search:
             if problem.least_area <= to_beat:
                 datapath = bind(problem, guess)
                 least = min(least, datapath.cost())
-                if datapath.cost() > _MARGIN_FOR_BINDINGS * least:
+                if datapath.cost() > self._effort.binding_margin * least:
                     continue
                 improve(datapath)
                 found.append((self._choice(log, form, datapath), log, datapath))
         if not found:
             return None
         choice, log, datapath = min(found, key=lambda each: each[0].rank)
-        windows = self._context.effort.beam // _BEAM_PER_WINDOW
-        is_exact = phases == 1 or solve(datapath, windows)
+        is_exact = phases == 1 or solve(datapath, self._effort.windows)
         if datapath.slots != choice.schedule:
             improve(datapath)
             solved = self._choice(log, choice.form, datapath)
@@ -203,7 +193,7 @@ class Search:
     def _build(self, log: TransformLog, datapath: Datapath, interval: int) -> Built:
         verify_schedule(datapath.problem, datapath.slots)
         with_adapters = adapted(log.entity.graph, datapath)
-        built = hardware(self._original, self._reset, datapath, with_adapters, interval)
+        built = Assembly(self._original, self._reset, datapath, with_adapters, interval).finish()
         estimate = estimate_of(self._unclocked, built, self._context.model)
         return Built(log, datapath, with_adapters, built, estimate)
 

@@ -18,16 +18,30 @@ from xlsshare.proof.transformations import Transformation
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.log import TransformLog
 
-_DELAY_TOLERANCE = 1e-6  # picoseconds; sums of floats differ in their last digits
+DELAY_TOLERANCE = 1e-6  # picoseconds; sums of floats differ in their last digits
 
 
 class Effort(NamedTuple):
-    """How many folds are considered."""
+    """The numbers that steer the search. None of them bears on whether a result is right."""
 
     beam: int  # groups of each size that are grown further; with 0, the choice is greedy
     cluster: int  # operators in one binding problem
     exact: int  # pieces that a larger cluster may have, and still go to the solver
     separators: int  # ways that are tried to part a cluster into two cones
+    windows: int  # parts of a schedule that go to the solver
+    # Each candidate takes as long as the first. So in a graph of more nodes, a variant that at once
+    # brings the area below `clear_win` is part of every candidate, and some others are tried last.
+    nodes_for_every_variant: int = 400
+    clear_win: float = 0.8
+    nodes_for_a_second_run: int = 200  # for a faster result, unless the slow folds save little
+    phases_always_tried: int = 8  # above it, and in a large problem, only likely numbers are
+    guesses: int = 5  # at the phases of the tasks, that are bound for each number of phases
+    tasks_bound: int = 600  # over all those guesses, so a large problem gets a single one
+    # A guess or a first binding is dropped if it is this much larger than the best so far, and a
+    # number of phases if it promises this much more area than a smaller one.
+    guess_margin: float = 1.3
+    binding_margin: float = 1.4
+    phase_margin: float = 1.05
 
 
 @dataclass
@@ -79,7 +93,7 @@ class PassContext:
     def meets_delay_limit(self, log: TransformLog) -> bool:
         if self.delay_limit is None:
             return True
-        return self.analyses(log).estimate.delay <= self.delay_limit + _DELAY_TOLERANCE
+        return self.analyses(log).estimate.delay <= self.delay_limit + DELAY_TOLERANCE
 
     def protected_nodes(self, entity: Entity) -> set[int]:
         """Collect the nodes that no rewrite may touch: clock logic, `--keep`, failed proofs."""

@@ -1,0 +1,30 @@
+"""Walks and groups items of any kind."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+
+def reachable(
+    roots: Iterable[T],
+    neighbours: Callable[[T], Iterable[T]],
+    is_wanted: Callable[[T], bool] = lambda _: True,
+) -> set[T]:
+    """Collect the roots and all that they lead to. An item that is not wanted leads nowhere."""
+    found, pending = set(), list(roots)
+    while pending:
+        item = pending.pop()
+        if item not in found and is_wanted(item):
+            found.add(item)
+            pending += neighbours(item)
+    return found
+
+
+def grouped(pairs: Iterable[tuple[K, T]]) -> dict[K, list[T]]:
+    """Collect the values of (key, value) pairs by key. Keys and values keep their order."""
+    groups: dict[K, list[T]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
