@@ -7,6 +7,7 @@ not been given a value yet.
 from xlsshare.ir.boundary import Instance, Latch, Memory, Register, SetResetRegister
 from xlsshare.ir.design import Entity
 from xlsshare.ir.ops import Op, mask
+from xlsshare.support.collect import reachable
 
 
 def may_be_x_nodes(entity: Entity) -> list[bool]:
@@ -23,15 +24,11 @@ def may_be_x_nodes(entity: Entity) -> list[bool]:
                     stored_in.setdefault(graph.sinks[element.pin("d")], []).append(source)
             case Register() | SetResetRegister() | Latch() | Memory() | Instance():
                 owners.add(element.pin()[:2])
-    flags = [False] * len(graph.nodes)
     if not owners or entity.kind == "pyrtl":
-        return flags
-    pending = [at for pin, at in graph.sources.items() if pin[:2] in owners]
-    while pending:
-        if not flags[at := pending.pop()]:
-            flags[at] = True
-            pending += (*graph.users[at], *stored_in.get(at, ()))
-    return flags
+        return [False] * len(graph.nodes)
+    sources = (at for pin, at in graph.sources.items() if pin[:2] in owners)
+    found = reachable(sources, lambda at: (*graph.users[at], *stored_in.get(at, ())))
+    return [at in found for at in range(len(graph.nodes))]
 
 
 def fallback_nodes(entity: Entity, may_be_x: list[bool]) -> set[int]:

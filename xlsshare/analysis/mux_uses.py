@@ -9,7 +9,8 @@ from typing import NamedTuple
 from xlsshare.ir.graph import Graph
 from xlsshare.ir.ops import CHOICES
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.ir.wiring import runs_of
+from xlsshare.ir.wiring import offsets, runs_of
+from xlsshare.support.collect import grouped
 
 
 class MuxUse(NamedTuple):
@@ -34,14 +35,10 @@ def find_mux_uses(graph: Graph) -> dict[int, list[MuxUse]]:
         values = dict.fromkeys(nodes[at].choices)
         arm_counts[root] = arm_counts.get(root, 1) + len(values) - 1
         for value in values:
-            low = offset
-            for run in runs_of(nodes, value):
+            for low, run in offsets(runs_of(nodes, value)):
                 if run.base != CONSTANT and nodes[run.base].is_operator:
-                    found.append((root, low, run))
+                    found.append((root, offset + low, run))
                     if run.is_plain and len(graph.readers[run.base]) == 1:
-                        trees[run.base] = root, low - run.start
-                low += run.width
-    uses: dict[int, list[MuxUse]] = {}
-    for root, low, run in found:
-        uses.setdefault(run.base, []).append(MuxUse(root, arm_counts[root], low, run))
-    return uses
+                        trees[run.base] = root, offset + low - run.start
+    uses = (MuxUse(root, arm_counts[root], low, run) for root, low, run in found)
+    return grouped((use.run.base, use) for use in uses)

@@ -59,11 +59,8 @@ class OneHotCodes:
         holds = TRUE
         for position, variable in enumerate(reversed(group.code)):
             bit = self._bdd.variable(variable)
-            holds = (
-                self._bdd.and_(holds, bit)
-                if number >> position & 1
-                else self._bdd.without(holds, bit)
-            )
+            restrict = self._bdd.and_ if number >> position & 1 else self._bdd.without
+            holds = restrict(holds, bit)
         return holds if group.literals[number - 1][1] else self._bdd.not_(holds)
 
     def top_group(self, *functions: Bdd) -> Group | None:
@@ -74,9 +71,8 @@ class OneHotCodes:
     def given(self, function: Bdd, group: Group, number: int) -> Bdd:
         """Give the cofactor of a function for `code == number`. The group must be its top group."""
         for position, variable in enumerate(group.code, 1):
-            function = self._bdd.cofactors(function, variable)[
-                number >> len(group.code) - position & 1
-            ]
+            bit = number >> len(group.code) - position & 1
+            function = self._bdd.cofactors(function, variable)[bit]
         return function
 
     def cases(self, function: Bdd, group: Group, usual: Bdd) -> Iterator[tuple[Literal, int, Bdd]]:

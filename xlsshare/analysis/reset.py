@@ -16,6 +16,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Node, Pin, fan_in
 from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.paths import loops
 from xlsshare.ir.state import main_clock_variables, next_state_logic, state_variables
 from xlsshare.ir.ternary import Certain, certain_bits
 
@@ -269,12 +270,10 @@ def _operands_that_matter(node: Node, values: Sequence[Certain]) -> Sequence[int
 
 def _forces_feedback(entity: Entity, reset: ResetSignal) -> bool:
     """Say whether the registers that a reset forces include a loop."""
-    import networkx  # slow to import
-
     graph, variables = entity.graph, state_variables(entity)
     forced = (pin for pin, each in state_after_reset(entity, reset).items() if each.bits)
-    reads = networkx.DiGraph((at, arg) for at, node in enumerate(graph.nodes) for arg in node.args)
+    reads = [node.args for node in graph.nodes]
     for pin in filter(graph.sources.__contains__, forced):
         sinks = (sink for write in variables[pin].writes for sink in write if sink)
-        reads.add_edges_from((graph.sources[pin], graph.sinks[sink]) for sink in sinks)
-    return not networkx.is_directed_acyclic_graph(reads)
+        reads[graph.sources[pin]] = tuple(graph.sinks[sink] for sink in sinks)
+    return bool(loops(reads))

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from xlsshare.cli.design_arguments import DESIGN_PATH, DesignCommand
-from xlsshare.cli.shared import PATH, Reader, complain, reading, say, searching
+from xlsshare.cli.shared import PATH, Reader, complain, reading, reset_option, say, searching
 from xlsshare.errors import InputError
 from xlsshare.support.files import AnyPath
 from xlsshare.support.words import counted
@@ -69,9 +69,7 @@ def _note(text: str) -> None:
     help="Also try these numbers of cycles for each result, such as 2,4,8 or 2-8.",
 )
 @click.option("--sequential", is_flag=True, help="Also try each setting with --sequential.")
-@click.option(
-    "--reset", metavar="NAME[=LEVEL]", help="The reset.  [default: found from the design]"
-)
+@reset_option
 @click.option(
     "--grid",
     multiple=True,

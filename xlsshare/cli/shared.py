@@ -134,15 +134,16 @@ time_limit_option = click.option(
     metavar="SECONDS",
     help="Stop after about this long, with what has been proved by then.",
 )
+reset_option = click.option(
+    "--reset", metavar="NAME[=LEVEL]", help="The reset.  [default: found from the design]"
+)
 from_reset = _options(
     click.option(
         "--sequential",
         is_flag=True,
         help="Only the outputs from the first reset on count, so registers may change.",
     ),
-    click.option(
-        "--reset", metavar="NAME[=LEVEL]", help="The reset.  [default: found from the design]"
-    ),
+    reset_option,
 )
 assuming = _options(
     click.option(

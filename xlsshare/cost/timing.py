@@ -9,6 +9,7 @@ from xlsshare.ir.boundary import Latch, Memory, Register, SetResetRegister, Stat
 from xlsshare.ir.design import Entity
 from xlsshare.ir.paths import components, dependencies, is_in_order
 from xlsshare.ir.read_ports import used_ports
+from xlsshare.support.collect import inverted
 
 _MAX_WORDS_PRICED = 32  # a larger memory is a RAM, whose price would drown that of the logic
 _MAX_FLIP_FLOP_MEMORY_BITS = 4096  # a larger memory is taken for a macro, and has no area here
@@ -99,11 +100,7 @@ class Estimate:
     @cached_property
     def after(self) -> list[tuple[int, ...]]:
         """For each vertex, those that wait for it."""
-        after: list[list[int]] = [[] for _ in self.before]
-        for at, waits in enumerate(self.before):
-            for arg in waits:
-                after[arg].append(at)
-        return list(map(tuple, after))  # which take half the room
+        return list(map(tuple, inverted(self.before)))  # which take half the room
 
     def between(self, starts: Collection[int], ends: Iterable[int], most: int) -> list[int]:
         """List, in order, up to `most` vertices that follow `starts` and may precede `ends`."""

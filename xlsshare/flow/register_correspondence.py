@@ -32,14 +32,8 @@ def find_correspondence(context: PassContext, result: Entity) -> dict[Pin, Regis
         if pin in theirs and theirs[pin].width >= variable.width and pin in source.graph.sources
     }
     missing = {pin: circuit for pin, circuit in live.items() if pin not in locations}
-    possible = {
-        pin: [
-            physical
-            for physical in locations
-            if physical in live and theirs[physical].width >= ours[pin].width
-        ]
-        for pin in missing
-    }
+    hosts = [pin for pin in locations if pin in live]
+    possible = {pin: [h for h in hosts if theirs[h].width >= ours[pin].width] for pin in missing}
     if missing:
         _rule_out(possible, missing, source, result, context.facts)
     return locations | {
@@ -51,13 +45,12 @@ def _when_live(context: PassContext) -> dict[Pin, tuple[Node, ...]]:
     """Build a circuit for the liveness of each register that is sometimes dead."""
     entity = canonicalize(TransformLog(context.original), context, Level.IDIOMS).entity
     liveness, b = Liveness(entity, context.manager.bdd, context.facts, ()), Builder(entity.graph)
-    return {
-        liveness.variables[at].pin: logic_behind(
-            b.nodes, liveness.conditions.transcribe(b, when, {})
-        )
-        for at, when in liveness.live.items()
-        if when != TRUE
-    }
+    found = {}
+    for at, when in liveness.live.items():
+        if when != TRUE:
+            is_live = liveness.conditions.transcribe(b, when, {})
+            found[liveness.variables[at].pin] = logic_behind(b.nodes, is_live)
+    return found
 
 
 def _rule_out(

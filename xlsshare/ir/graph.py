@@ -44,6 +44,12 @@ class Node(NamedTuple):
         """What a select or an index decides by: the select's conditions in order, or the index."""
         return self.args[:-1:2] if self.op is _SELECT else self.args[:1]
 
+    def is_test(self, position: int) -> bool:
+        """Say whether the operand at this position of a select or an index is among its `tests`."""
+        if self.op is _SELECT:
+            return position % 2 == 0 and position < len(self.args) - 1
+        return position == 0
+
     @property
     def choices(self) -> tuple[int, ...]:
         """The values that a select or an index chooses among. The last is the default."""

@@ -98,6 +98,14 @@ def follow(run: Run, base: Sequence[Run]) -> list[Run]:
     return [piece.invert() for piece in pieces] if run.inverted else pieces
 
 
+def offsets(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
+    """Pair each run of a value with the bit at which it starts."""
+    low = 0
+    for run in runs:
+        yield low, run
+        low += run.width
+
+
 def columns(values: Sequence[Sequence[Run]]) -> Iterator[tuple[int, int, list[Run | None]]]:
     """Cut values wherever any of them changes run: (low bit, width, each value's run there).
 

@@ -18,18 +18,10 @@ def may_gain_from_sequential(analyses: Analyses, mapper: NodeEquivalenceMapper) 
     It is a guess, and proves nothing.
     """
     graph, costs = analyses.graph, analyses.estimate.costs
-    variables = {
-        graph.sources[pin]: v
-        for pin, v in state_variables(analyses.entity).items()
-        if pin in graph.sources
-    }
-    arms = {
-        base
-        for node in graph.nodes
-        if node.op in CHOICES
-        for choice in node.choices
-        for base in bases_of(graph.nodes, choice)
-    }
+    state = state_variables(analyses.entity)
+    variables = {at: state[pin] for pin, at in graph.sources.items() if pin in state}
+    choices = (choice for node in graph.nodes if node.op in CHOICES for choice in node.choices)
+    arms = {base for choice in choices for base in bases_of(graph.nodes, choice)}
     chosen_later: set[int] = set()
     for at, variable in variables.items():
         users = [graph.nodes[user] for user in graph.users[at]]
@@ -40,8 +32,8 @@ def may_gain_from_sequential(analyses: Analyses, mapper: NodeEquivalenceMapper) 
         areas: dict[object, float] = {}
         for at in members:
             atoms = analyses.bdd.support(analyses.visibility.of[at])
-            if state := frozenset(atom for atom in atoms if node_of(atom) in variables):
-                areas[state] = max(areas.get(state, 0), costs[at].area)
+            if bits := frozenset(atom for atom in atoms if node_of(atom) in variables):
+                areas[bits] = max(areas.get(bits, 0), costs[at].area)
             elif at in chosen_later and graph.readers[at] == (SINK,):
                 areas[at] = costs[at].area
         if sum(sorted(areas.values())[:-1]) > _MIN_SHARE_OF_AREA * analyses.estimate.area:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from xlsshare.cost.model import Cost
 from xlsshare.cost.units import figure_text
 from xlsshare.errors import InputError
 from xlsshare.ir.source import Unread
 from xlsshare.report.explain import Explanation
-from xlsshare.report.results import ResetUse, Result, Written
+from xlsshare.report.results import Figures, ResetUse, Result, Written
+from xlsshare.support.collect import grouped
 from xlsshare.support.words import counted, listed
 from xlsshare.transforms.remarks import Change, Fold, when
 
@@ -33,22 +35,6 @@ def meaning_of_verdict(result: Result) -> str:
     if result.is_unchanged:
         return "nothing was changed, so the result is the original"
     return _VERDICTS[result.verdict]
-
-
-def conditions_of_verdict(result: Result) -> Iterator[str]:
-    """From when on, and under what assumptions, the result is the same as the original."""
-    if result.reached_time_limit:
-        yield "the time limit was reached, so this is the best result so far"
-    if result.start and not result.is_unchanged:
-        yield f"the outputs are the same from {result.start} on; the registers may differ"
-    if result.schedule and result.design.main.kind == "proc":
-        yield f"each {result.interval} activations do what one of the original's does"
-    elif result.schedule:
-        start = "step_rst" if result.reset and result.reset.contract == "step_rst" else "a reset"
-        yield f"each step of {result.interval} cycles, from {start} on, does one of the original's"
-        yield "if the caller holds step_valid and the inputs until step_ready"
-    for text in result.assumptions:
-        yield f"assuming {text}"
 
 
 def reset_in_words(reset: ResetUse | None) -> Iterator[str]:
@@ -77,10 +63,7 @@ def reset_in_words(reset: ResetUse | None) -> Iterator[str]:
 
 
 def shared_registers_of(result: Result) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for name, physical in result.registers.items():
-        found.setdefault(physical, []).append(name)
-    return found
+    return grouped((physical, name) for name, physical in result.registers.items())
 
 
 def ratio(after: float, before: float) -> str:
@@ -113,9 +96,7 @@ def _folds(folds: Sequence[Fold]) -> Iterator[str]:
 
 def _members(fold: Fold) -> list[str]:
     """A row for each member. Those that differ only in their conditions, as in a loop, have one."""
-    conditions: dict[str, list[str]] = {}
-    for member in fold.members:
-        conditions.setdefault(f"{member}, {member.adapted}", []).append(member.condition)
+    conditions = grouped((f"{each}, {each.adapted}", each.condition) for each in fold.members)
     rows = []
     for text, own in conditions.items():
         shown = own if len(own) <= 3 else [own[0], "...", own[-1]]
@@ -155,25 +136,18 @@ def summary(result: Result) -> Iterator[str]:
         bits = sum(register.width for register in chart.registers)
         yield f"{'interval':9}{chart.interval} cycles, with {bits:,} bits of registers added"
         for each in chart.usage:
-            counts = f"{each.operators:,} on {each.units:,} unit{'s' * (each.units != 1)}"
+            counts = f"{each.operators:,} on {counted(each.units, 'unit')}"
             yield f"{'':9}{each.kind}: {counts}; the lower bound is {each.least:,}"
     if result.reset and result.reset.clock:
         yield f"{'clock':9}{result.reset.clock}"
     for number, line in enumerate(reset_in_words(result.reset)):
         yield f"{'' if number else 'reset':9}{line}"
     for what in ("area", "delay"):
-        before, after = getattr(result.before, what), getattr(result.after, what)
-        figures = f"{figure_text(before)} -> {figure_text(after)} {units[what]}"
-        yield f"{what:9}{figures} ({ratio(after, before)}), estimated for {result.target}"
+        figures = _compared(result.before, result.after, what, f" {units[what]}")
+        yield f"{figures}, estimated for {result.target}"
     if measured := result.measured:
-        for what, before, after in zip(
-            ("area", "delay"), measured.before, measured.after, strict=True
-        ):
-            figures = (
-                f"{figure_text(before)} -> {figure_text(after)}{' ps' * (what == 'delay')}"
-                f" ({ratio(after, before)})"
-            )
-            yield f"{what:9}{figures}, measured by synthesis"
+        for what, unit in (("area", ""), ("delay", " ps")):
+            yield f"{_compared(measured.before, measured.after, what, unit)}, measured by synthesis"
     if result.bound is not None:
         bound = f"{figure_text(result.bound)} {'ps' if result.measured else units['delay']}"
         yield f"{'bound':9}{bound}, {'met' if result.meets_bound else 'NOT met'}"
@@ -185,6 +159,11 @@ def summary(result: Result) -> Iterator[str]:
     yield f"{'result':9}{result.after.fingerprint}"
     if result.suggests_sequential:
         yield f"{'hint':9}--sequential may find more: state decides when some operators are needed"
+
+
+def _compared(before: Figures | Cost, after: Figures | Cost, what: str, unit: str) -> str:
+    old, new = getattr(before, what), getattr(after, what)
+    return f"{what:9}{figure_text(old)} -> {figure_text(new)}{unit} ({ratio(new, old)})"
 
 
 def _unread(modules: Sequence[Unread]) -> Iterator[str]:
@@ -204,7 +183,18 @@ def limits_of_verdict(result: Result) -> Iterator[str]:
         yield "as it was read; the reader is trusted"
     elif result.verdict != "unchecked":
         yield "for values of 0 and 1, and the original as it was read; the reader is trusted"
-    yield from conditions_of_verdict(result)
+    if result.reached_time_limit:
+        yield "the time limit was reached, so this is the best result so far"
+    if result.start and not result.is_unchanged:
+        yield f"the outputs are the same from {result.start} on; the registers may differ"
+    if result.schedule and result.design.main.kind == "proc":
+        yield f"each {result.interval} activations do what one of the original's does"
+    elif result.schedule:
+        start = "step_rst" if result.reset and result.reset.contract == "step_rst" else "a reset"
+        yield f"each step of {result.interval} cycles, from {start} on, does one of the original's"
+        yield "if the caller holds step_valid and the inputs until step_ready"
+    for text in result.assumptions:
+        yield f"assuming {text}"
 
 
 def how_checked(output: Written) -> str:

@@ -46,9 +46,8 @@ def prepared(
         result = clocked(entity, reset)
         assert result.clock
         proof = checker.certify_clocking(entity, result.entity, result.clock, reset)
-        return Prepared(
-            result, during_reset(result.entity, reset, model), (proof,), contract, cause
-        )
+        loads = during_reset(result.entity, reset, model)
+        return Prepared(result, loads, (proof,), contract, cause)
 
     if entity.kind == "proc":
         return Prepared(Clocked(entity), during_reset(entity, None, model), (), "proc")
@@ -86,14 +85,12 @@ def _without_dead_loads(direct: Prepared, context: PassContext, checker: Checker
     """Hold the costly registers during a reset, if the checker proves that nothing can tell."""
     entity, reset = direct.clocked.entity, direct.clocked.reset
     assert reset
-    costly = direct.during_reset.costly
-    step = (
-        with_dead_registers_held(TransformLog(entity), context, reset, costly) if costly else None
-    )
-    if step is None:
+    log, costly = TransformLog(entity), direct.during_reset.costly
+    change = with_dead_registers_held(log, context, reset, costly) if costly else None
+    if change is None:
         return direct
-    held = TransformLog(entity).then(step).entity
-    proof = checker.certify(entity, [step], held, context.facts)
+    held = log.then(change).entity
+    proof = checker.certify(entity, [change], held, context.facts)
     if not isinstance(proof, Certificate):
         return direct
     return direct._replace(

@@ -12,6 +12,7 @@ from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.ir.ops import Shape, mask
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.scheduling.problem import Binding, Piece, Problem, Schedule, Slot, kind_of
+from xlsshare.support.collect import grouped, reachable
 
 _MIN_GAIN = 1e-3  # sums of floats differ in their last digits
 
@@ -40,9 +41,7 @@ class Datapath:
 
     def __init__(self, problem: Problem, schedule: Schedule) -> None:
         self.problem, self.tasks, self.slots = problem, problem.tasks, list(schedule)
-        self.members: dict[int, list[int]] = {}  # by unit
-        for task, slot in enumerate(schedule):
-            self.members.setdefault(slot.unit, []).append(task)
+        self.members = grouped((slot.unit, task) for task, slot in enumerate(schedule))  # by unit
         self.counts = Counter(map(self.kind, self.members))  # of units
         # A unit too many outweighs any area.
         self.penalty = 10 * sum(task.area for task in self.tasks) + 1e6
@@ -220,9 +219,8 @@ class Datapath:
             start = run.start if run.base == CONSTANT else run.start - low
             sources.append((self.slots[task].phase, source[:2], start))
         inputs = sum(arms.values()) / span.bit_count()
-        return _Multiplexer(
-            (frozenset(sources), inputs), span, inputs * self.problem.model.area["arm"]
-        )
+        area_per_bit = inputs * self.problem.model.area["arm"]
+        return _Multiplexer((frozenset(sources), inputs), span, area_per_bit)
 
     def _is_steady(self, task: int) -> bool:
         return self.tasks[task].is_steady and len(self.members[self.slots[task].unit]) == 1
@@ -232,9 +230,8 @@ class Datapath:
         by_age, live = dict[int, int](), Counter[int]()
         for task in (task for task in members if not self._is_steady(task)):
             phase, later = self.slots[task].phase, 0
-            reads = [
-                (self.slots[k].phase, self.tasks[k].reads[task]) for k in self.problem.readers[task]
-            ]
+            readers = self.problem.readers[task]
+            reads = [(self.slots[k].phase, self.tasks[k].reads[task]) for k in readers]
             for when, bits in sorted(reads, reverse=True):
                 if when > phase and (fresh := (bits & ~later).bit_count()):
                     by_age[when - phase] = by_age.get(when - phase, 0) | bits
@@ -256,7 +253,7 @@ class Datapath:
         if len(members) > 1 and self.shape(members) is None:
             return False
         if limit is None:
-            return not self._is_on_loop(unit)
+            return unit not in reachable(self._drivers(unit), self._drivers)
         before, after = (self._longest(unit, each) for each in (self._drivers, self._loads))
         return before + after - self.delay(unit) <= limit
 
@@ -274,14 +271,6 @@ class Datapath:
                 is_chained = slots[k].phase == slots[task].phase and task in tasks[k].reads
                 if is_chained or task in tasks[k].follows:
                     yield slots[k].unit
-
-    def _is_on_loop(self, unit: int) -> bool:
-        seen, pending = set[int](), [unit]
-        while pending and unit not in seen:
-            fresh = set(self._drivers(pending.pop())) - seen
-            seen |= fresh
-            pending += fresh
-        return unit in seen
 
     def _longest(self, start: int, neighbours: Callable[[int], Iterator[int]]) -> float:
         """The longest path from a unit in one direction, its own delay included; inf on a loop."""

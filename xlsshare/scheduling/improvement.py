@@ -54,11 +54,8 @@ def _other_bindings(datapath: Datapath, task: int) -> Iterator[Moves]:
 
 
 def _bindings_onto(datapath: Datapath, task: int, unit_type: UnitType) -> list[int]:
-    return [
-        k
-        for k, binding in enumerate(datapath.tasks[task].bindings)
-        if binding.unit_type == unit_type
-    ]
+    bindings = enumerate(datapath.tasks[task].bindings)
+    return [number for number, binding in bindings if binding.unit_type == unit_type]
 
 
 def _units_by_type(datapath: Datapath) -> dict[UnitType, list[int]]:

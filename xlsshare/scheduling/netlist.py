@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.graph import Graph, Origin, Pin, fan_in
+from xlsshare.ir.graph import Origin, Pin, fan_in
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import bases_of, runs_of
 from xlsshare.scheduling.adapters import Adapted
 from xlsshare.scheduling.controller import Controller
 from xlsshare.scheduling.storage import Demand, Producer, Route, Storage, Store, normalized
+from xlsshare.support.collect import grouped
 
 Word = list[Demand]  # for each bit of a port
 
@@ -54,7 +55,7 @@ class Netlist:
         self._graph = graph = adapted.transformation.after
         self._origins = {m[0]: Origin(names[unit]) for unit, m in adapted.units.items() if m}
         units = self._units(adapted, timing)
-        producers = _producers(graph, adapted, units, timing, is_timed=is_timed)
+        producers = _producers(adapted, units, timing, is_timed=is_timed)
         self._ports = {
             base: [
                 self._word({adapted.phases[at]: graph.nodes[at].args[port] for at in members})
@@ -120,10 +121,7 @@ class Netlist:
                     if base in self._storage.stores and (base, bit) not in used:
                         used.add((base, bit))
                         pending.append(normalized(self._loads(base, bit))[0])
-        stored: dict[int, list[int]] = {}
-        for base, bit in sorted(used):
-            stored.setdefault(base, []).append(bit)
-        return stored
+        return grouped(sorted(used))
 
     def _build_logic(self) -> None:
         """Build the units and the multiplexers, each after all that it reads within a cycle.
@@ -199,17 +197,13 @@ def _layout(route: Route) -> Hashable:
 
 
 def _producers(
-    graph: Graph,
-    adapted: Adapted,
-    units: Mapping[int, Sequence[int]],
-    timing: Timing,
-    *,
-    is_timed: bool,
+    adapted: Adapted, units: Mapping[int, Sequence[int]], timing: Timing, *, is_timed: bool
 ) -> dict[int, Producer]:
     """The values that are there in only one phase.
 
     An operator that has a unit of its own and reads only held values is not among them.
     """
+    graph = adapted.transformation.after
     sources = ((graph.sources[p], k) for p, k in timing.sources.items() if p in graph.sources)
     producers = {at: Producer(phase, at) for at, phase in sources}
     for base, members in units.items():

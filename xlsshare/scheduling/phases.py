@@ -7,7 +7,7 @@ from math import ceil
 from typing import NamedTuple
 
 from xlsshare.ir.ops import GATES
-from xlsshare.scheduling.problem import Problem, UnitType, kind_of
+from xlsshare.scheduling.problem import Problem, UnitType
 
 Phases = tuple[int, ...]  # by task
 
@@ -55,9 +55,8 @@ def _orders(problem: Problem) -> Iterator[list[int]]:
         later = (height[k] for k in problem.successors[number])
         height[number] = 1 + tasks[number].delay + max(later, default=0)
     ends = [k for k, task in enumerate(tasks) if task.subject is None]
-    results = [
-        k for k in range(len(tasks)) if not problem.successors[k] and tasks[k].subject is not None
-    ]
+    results = [k for k, task in enumerate(tasks) if task.subject is not None]
+    results = [k for k in results if not problem.successors[k]]
     results += [producer for end in ends for producer in tasks[end].reads]
     for sign in (1, -1):
         yield _depth_first(problem, sorted(results, key=lambda k: sign * depth[k]) + ends, depth)
@@ -142,9 +141,8 @@ def _with_late_gates(problem: Problem, given: Phases) -> Phases:
 
 def _list_schedules(problem: Problem, order: Sequence[int]) -> Iterator[Phases]:
     """Schedules on as few units as the phases allow, and on as many as the user allows."""
-    fewest = {
-        kind: ceil(count / problem.phases) for kind, count in problem.operators_by_kind.items()
-    }
+    counts = problem.operators_by_kind
+    fewest = {kind: ceil(count / problem.phases) for kind, count in counts.items()}
     costly = {kind: fewest[kind] for kind in ("mul", "div") if kind in fewest}
     for budget in (fewest, costly, {}):
         limits = {kind: n for kind, n in budget.items() if kind} | dict(problem.unit_limits)
@@ -171,7 +169,7 @@ def _listed(
     steering = problem.multiplexer_delay(problem.phases)
     for number in order:
         task = tasks[number]
-        kind = kind_of(task.shape.op) if task.shape else None
+        kind = task.kind
         delay = task.delay + (steering if kind in limits else 0)
         phase = max((phases[k] for k in task.predecessors), default=0)
         phase = last if task.subject is None else phase
@@ -195,7 +193,7 @@ def _listed(
 def _excess_units(problem: Problem, phases: Phases) -> int:
     """By how many operators the phases exceed the limits on units."""
     pairs = zip(problem.tasks, phases, strict=True)
-    busy = Counter((kind_of(task.shape.op), phase) for task, phase in pairs if task.shape)
+    busy = Counter((task.kind, phase) for task, phase in pairs)
     return sum(max(0, n - problem.unit_limits.get(kind or "", n)) for (kind, _), n in busy.items())
 
 
@@ -212,10 +210,8 @@ def _promise(problem: Problem, phases: Phases) -> Promise:
         arrival[number] = task.delay + max(chained, default=0)
     units = 0.0
     for by_phase in areas.values():
-        ranks = zip_longest(
-            *(sorted(each, reverse=True) for each in by_phase.values()), fillvalue=0
-        )
-        units += sum(map(max, ranks))
+        largest_first = (sorted(each, reverse=True) for each in by_phase.values())
+        units += sum(map(max, zip_longest(*largest_first, fillvalue=0)))
     is_late = problem.delay_limit is not None and max(arrival, default=0) > problem.delay_limit
     bit = problem.model.register_bit + problem.model.area["mux"]
     return Promise(_excess_units(problem, phases), is_late, units + bit * max(accumulate(change)))

@@ -11,6 +11,7 @@ from xlsshare.cost.model import CostModel
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op, Shape
 from xlsshare.ir.runs import Run
+from xlsshare.support.collect import grouped, inverted
 
 UNIT_KINDS = {"mul": PRODUCTS, "div": DIVISIONS, "add": SUMS, "shift": SHIFTS}
 """The kinds of unit whose number a user can limit."""
@@ -80,6 +81,11 @@ class Task:
         return self.bindings[0].unit_type if self.bindings else None
 
     @property
+    def kind(self) -> str | None:
+        """The key in `UNIT_KINDS` of its own op, if that has one."""
+        return kind_of(self.shape.op) if self.shape else None
+
+    @property
     def predecessors(self) -> tuple[int, ...]:
         return (*self.reads, *self.after, *self.follows)
 
@@ -96,19 +102,11 @@ class Problem:
 
     @cached_property
     def readers(self) -> list[list[int]]:
-        readers: list[list[int]] = [[] for _ in self.tasks]
-        for number, task in enumerate(self.tasks):
-            for producer in task.reads:
-                readers[producer].append(number)
-        return readers
+        return inverted([task.reads for task in self.tasks])
 
     @cached_property
     def successors(self) -> list[list[int]]:
-        successors: list[list[int]] = [[] for _ in self.tasks]
-        for number, task in enumerate(self.tasks):
-            for earlier in dict.fromkeys(task.predecessors):
-                successors[earlier].append(number)
-        return successors
+        return inverted([set(task.predecessors) for task in self.tasks])
 
     @cached_property
     def result_bits(self) -> list[int]:
@@ -122,15 +120,12 @@ class Problem:
     @cached_property
     def areas_by_type(self) -> dict[UnitType, list[float]]:
         """The areas of the operators that prefer each type of unit, the costliest type first."""
-        found: dict[UnitType, list[float]] = {}
-        for task in self.tasks:
-            if task.unit_type:
-                found.setdefault(task.unit_type, []).append(task.area)
+        found = grouped((task.unit_type, task.area) for task in self.tasks if task.unit_type)
         return dict(sorted(found.items(), key=lambda item: -sum(item[1])))
 
     @cached_property
     def operators_by_kind(self) -> Counter[str | None]:
-        return Counter(kind_of(task.shape.op) for task in self.tasks if task.shape)
+        return Counter(task.kind for task in self.tasks if task.shape)
 
     def last_reads(self, task: int, times: Sequence[int]) -> Iterator[tuple[int, int]]:
         """Given a time for each task: when some bits of this one are last read, and how many."""
@@ -148,9 +143,7 @@ class Problem:
     @property
     def least_area(self) -> float:
         """No schedule is smaller than this: every unit busy in every phase, and nothing else."""
-        by_kind: dict[str | None, list[float]] = {}
-        for task in self.tasks:
-            by_kind.setdefault(task.shape and kind_of(task.shape.op), []).append(task.area)
+        by_kind = grouped((task.kind, task.area) for task in self.tasks)
         others = sum(by_kind.pop(None, [])) / self.phases
         largest = (sorted(areas, reverse=True)[:: self.phases] for areas in by_kind.values())
         return others + sum(map(sum, largest))

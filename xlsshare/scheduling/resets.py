@@ -73,18 +73,12 @@ def with_dead_registers_held(
     """
     changes = RegisterChanges(log, context)
     b, graph = changes.b, changes.graph
-    if not {graph.sources.get(pin) for pin in registers} <= set(changes.sometimes_dead):
-        return None
-    signal = graph.sources.get(reset.pin)
-    if signal is None:
+    signal, sources = graph.sources.get(reset.pin), {graph.sources.get(pin) for pin in registers}
+    if signal is None or not sources <= set(changes.sometimes_dead):
         return None
     for at in (graph.sources[pin] for pin in registers):
-        register = changes.register(at)
         changes.name_new_logic(at)
-        enable = b.not_(signal) if reset.level else signal
-        if register.has_enable:
-            enable = b.and_(enable, graph.sinks[register.pin("enable")])
-        changes.connect(at, graph.sinks[register.pin("d")], enable)
+        changes.enable_only_when(at, b.not_(signal) if reset.level else signal)
     return changes.transformation()
 
 

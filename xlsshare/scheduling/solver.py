@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from xlsshare.scheduling.datapath import Datapath
-from xlsshare.scheduling.problem import Slot, kind_of
+from xlsshare.scheduling.problem import Slot
 from xlsshare.solvers import cp_sat
 
 WINDOW = 14  # tasks; with more, CP-SAT seldom improves on its hint within the budget
@@ -152,13 +152,10 @@ class _Model:
     def _time_units(self) -> None:
         """A unit starts after those that it reads within a phase."""
         model, datapath = self._model, self._datapath
-        delays = {
-            unit: 1
-            + int(
-                datapath.delay(unit) if unit in datapath.members else self._tasks[users[0][0]].delay
-            )
-            for unit, users in self._on.items()
-        }
+        delays = {}
+        for unit, users in self._on.items():
+            first, is_new = self._tasks[users[0][0]], unit not in datapath.members
+            delays[unit] = 1 + int(first.delay if is_new else datapath.delay(unit))
         limit = self._problem.delay_limit
         horizon = sum(delays.values()) if limit is None else int(limit) + len(delays)
         starts, ends = {}, {}
@@ -205,9 +202,8 @@ class _Model:
         """For each source that a unit's ports may have, its bits and a literal."""
         found: dict[Hashable, tuple[float, Any]] = {}
         for task, binding, chosen in users:
-            for piece in (
-                piece for piece in self._tasks[task].bindings[binding].pieces if piece.bits
-            ):
+            pieces = self._tasks[task].bindings[binding].pieces
+            for piece in (piece for piece in pieces if piece.bits):
                 origins: list[tuple[Hashable, list[Any]]] = [(None, [])]
                 if piece.producer is not None:
                     origins = [
@@ -251,9 +247,8 @@ class _Model:
         for kind, most in self._problem.unit_limits.items():
             count = datapath.counts[kind]
             for unit, users in self._on.items():
-                first = self._tasks[users[0][0]].shape
-                exists = unit in datapath.members
-                if (datapath.kind(unit) if exists else first and kind_of(first.op)) == kind:
+                first, exists = self._tasks[users[0][0]], unit in datapath.members
+                if (datapath.kind(unit) if exists else first.kind) == kind:
                     is_used = model.new_bool_var("")
                     model.add_max_equality(is_used, [chosen for _, _, chosen in users])
                     count += is_used - exists

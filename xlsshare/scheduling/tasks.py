@@ -1,7 +1,7 @@
 """Turns the logic of an entity into the tasks of a scheduling problem."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
@@ -14,9 +14,10 @@ from xlsshare.ir.graph import Pin, fan_in
 from xlsshare.ir.ops import CHOICES, GATES, Op, Shape, mask
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.wiring import known_bits
+from xlsshare.ir.wiring import known_bits, offsets
 from xlsshare.proof.stepping import accesses, memory_writes
 from xlsshare.scheduling.problem import Binding, Piece, StateWrite, Task, UnitType
+from xlsshare.support.collect import reachable
 from xlsshare.transforms.context import PassContext
 
 # An operator prefers the commonest type of unit on which it costs at most this much more.
@@ -57,7 +58,8 @@ class _TaskMaker:
         graph = entity.graph
         self._b, self._accesses = Builder(graph), accesses(entity)
         pins = final_sinks(entity) + [pin for each in self._accesses for pin in each.sinks]
-        needed = fan_in(graph.nodes, (graph.sinks[pin] for pin in pins if pin in graph.sinks))
+        self._results = [graph.sinks[pin] for pin in pins if pin in graph.sinks]
+        needed = fan_in(graph.nodes, self._results)
         self._operators = [at for at in sorted(needed) if graph.nodes[at].is_operator]
         # For each node that a task supplies: that task, and where the node's bits lie in its own.
         self._supplier = {at: (number, 0) for number, at in enumerate(self._operators)}
@@ -118,7 +120,7 @@ class _TaskMaker:
             pieces = [
                 self._piece(0 if needs.op in GATES else port, low, run)
                 for port, operand in enumerate(operands)
-                for low, run in _offsets(b.runs(operand))
+                for low, run in offsets(b.runs(operand))
             ]
             key = b.shape(at), needs, *(known_bits(b.runs(operand)) for operand in operands)
             pattern = self._patterns.setdefault(key, len(self._patterns))
@@ -127,12 +129,8 @@ class _TaskMaker:
 
     def _made_for(self, values: Iterable[int]) -> list[int]:
         """The nodes behind some values that a mapping made."""
-        made, pending = set(), list(values)
-        while pending:
-            if (at := pending.pop()) >= len(self._graph.nodes) and at not in made:
-                made.add(at)
-                pending += self._b.nodes[at].args
-        return sorted(made)
+        nodes, first = self._b.nodes, len(self._graph.nodes)
+        return sorted(reachable(values, lambda at: nodes[at].args, lambda at: at >= first))
 
     def _piece(self, port: int, offset: int, run: Run) -> Piece:
         if run.base not in self._supplier:
@@ -166,9 +164,8 @@ class _TaskMaker:
     ) -> dict[StateWrite, tuple[list[Run], tuple[int, ...]]]:
         """The bits of state that only operators read, with what they load and those operators."""
         graph, b, variables = self._graph, self._b, state_variables(self._entity)
-        pins = final_sinks(self._entity) + [pin for each in self._accesses for pin in each.sinks]
         read_by_sinks = Counter[int]()
-        for run in self._runs_of(graph.sinks[pin] for pin in pins if pin in graph.sinks):
+        for run in self._runs_of(self._results):
             read_by_sinks[run.base] |= 0 if run.base == CONSTANT else run.bits
         readers: dict[int, list[tuple[int, int]]] = {}
         for number, at in enumerate(self._operators):
@@ -188,41 +185,30 @@ class _TaskMaker:
         return found
 
 
-def _offsets(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
-    """Each run, with the bit at which it starts."""
-    low = 0
-    for run in runs:
-        yield low, run
-        low += run.width
-
-
 def _spans(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
     """Each run, with a mask of the bits that it fills."""
-    return ((mask(run.width) << low, run) for low, run in _offsets(runs))
+    return ((mask(run.width) << low, run) for low, run in offsets(runs))
 
 
 def _with_preferences(tasks: list[Task], model: CostModel) -> list[Task]:
-    """Put first the bindings onto the type of unit that can take the most area at a fair price."""
-    prices: list[dict[Binding, float]] = []
-    demand: dict[UnitType, float] = {}
+    """Sort each task's bindings, so that most area prefers one type of unit at a fair price."""
+
+    def price(binding: Binding) -> float:
+        return model.of_unit(binding.option.needs).area + binding.adapter_area
+
+    def is_fair(binding: Binding, task: Task) -> bool:
+        return price(binding) <= _MAX_GROWTH * min(map(price, task.bindings))
+
+    demand = defaultdict[UnitType, float](float)
     for task in tasks:
-        price = {w: model.of_unit(w.option.needs).area + w.adapter_area for w in task.bindings}
-        prices.append(price)
-        fair = _MAX_GROWTH * min(price.values(), default=0)
-        for unit_type in dict.fromkeys(
-            binding.unit_type for binding in price if price[binding] <= fair
-        ):
-            demand[unit_type] = demand.get(unit_type, 0) + task.area
+        for unit_type in {each.unit_type for each in task.bindings if is_fair(each, task)}:
+            demand[unit_type] += task.area
 
-    def ordered(price: Mapping[Binding, float]) -> tuple[Binding, ...]:
-        fair = _MAX_GROWTH * min(price.values(), default=0)
-        return tuple(
-            sorted(price, key=lambda w: (price[w] > fair, -demand.get(w.unit_type, 0), price[w]))
-        )
+    def ordered(task: Task) -> tuple[Binding, ...]:
+        ranks = {b: (not is_fair(b, task), -demand[b.unit_type], price(b)) for b in task.bindings}
+        return tuple(sorted(ranks, key=ranks.__getitem__))
 
-    return [
-        replace(task, bindings=ordered(price)) for task, price in zip(tasks, prices, strict=True)
-    ]
+    return [replace(task, bindings=ordered(task)) for task in tasks]
 
 
 def _in_order(tasks: list[Task]) -> list[Task]:

@@ -28,9 +28,8 @@ def _fault(problem: Problem, schedule: Schedule) -> str | None:
     for shared in (each for each in members.values() if len(each) > 1):
         if not all(schedule[k].binding < len(tasks[k].bindings) for k in shared):
             return "shares a task that cannot share"
-        if not NodeEquivalenceMapper.variant(
-            tasks[k].bindings[schedule[k].binding].option for k in shared
-        ):
+        options = (tasks[k].bindings[schedule[k].binding].option for k in shared)
+        if not NodeEquivalenceMapper.variant(options):
             return "puts tasks together that no one unit computes"
     index = {unit: number for number, unit in enumerate(members)}
     drivers: list[list[int]] = [[] for _ in members]

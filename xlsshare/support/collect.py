@@ -1,6 +1,6 @@
 """Walks and groups items of any kind."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 K = TypeVar("K")
@@ -28,3 +28,12 @@ def grouped(pairs: Iterable[tuple[K, T]]) -> dict[K, list[T]]:
     for key, value in pairs:
         groups.setdefault(key, []).append(value)
     return groups
+
+
+def inverted(edges: Sequence[Iterable[int]]) -> list[list[int]]:
+    """Turn a graph's edges round: for each vertex, list those that have an edge to it."""
+    found: list[list[int]] = [[] for _ in edges]
+    for start, ends in enumerate(edges):
+        for end in ends:
+            found[end].append(start)
+    return found

@@ -9,6 +9,7 @@ from xlsshare.errors import Place
 from xlsshare.ir.design import Entity, InlinedCall
 from xlsshare.ir.graph import Graph, Origin
 from xlsshare.ir.ops import DIVISIONS
+from xlsshare.support.collect import grouped
 
 Reason = Literal[
     "no mapping",
@@ -169,10 +170,7 @@ def _comment(fold: Fold) -> tuple[str, ...]:
         parts = (f"  {when(part.condition)}: {part}" for part in fold.parts)
         return (f"{fold.name}: {fold.headline}", *parts)
     lines = [f"{fold.name}: one {fold.width}-bit {fold.unit} for {len(fold.members)} operators"]
-    by_condition: dict[str, list[Operator]] = {}
-    for member in fold.members:
-        by_condition.setdefault(member.condition, []).append(member)
-    for condition, members in by_condition.items():
+    for condition, members in grouped((each.condition, each) for each in fold.members).items():
         listed = ", ".join(map(_in_a_comment, members[:_MAX_NAMED_IN_A_COMMENT]))
         if (more := len(members) - _MAX_NAMED_IN_A_COMMENT) > 0:
             listed += f" and {more} more"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from xlsshare.ir.builder import Builder
 from xlsshare.proof.transformations import Rewrite
+from xlsshare.support.collect import reachable
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
@@ -59,11 +60,8 @@ class Sweep:
 
         It also marks those as nodes that the proof must see into.
         """
-        b, made, pending = self.b, set(), [offer]
-        while pending:
-            if (at := pending.pop()) >= self._first_new and at not in made:
-                made.add(at)
-                pending += b.nodes[at].args
+        b = self.b
+        made = reachable([offer], lambda at: b.nodes[at].args, lambda at: at >= self._first_new)
         removed = list(removed)
         for at in removed:
             b.look(at)

@@ -14,6 +14,7 @@ from xlsshare.readers.verilog.slang import (
     SymbolKind,
     find_all,
 )
+from xlsshare.support.collect import reachable
 
 _SCOPES = (SymbolKind.GenerateBlock, SymbolKind.GenerateBlockArray, SymbolKind.InstanceArray)
 
@@ -35,7 +36,7 @@ def outputs_taken_for_clocks(instances: Iterable[tuple[Symbol, Symbol]]) -> froz
 def _clock_nets(module: Symbol) -> set[Symbol]:
     """Find what logic joins to an edge event, a one-bit output or a cell's one-bit input."""
     ports = (port for port in module.body.portList if port.kind == SymbolKind.Port)
-    pending = [port.internalSymbol for port in ports if port.type.bitWidth == 1]
+    roots = [port.internalSymbol for port in ports if port.type.bitWidth == 1]
     read_for: defaultdict[Symbol, list[Symbol]] = defaultdict(list)
     for member in _members(module.body):
         if member.kind == SymbolKind.Net and member.initializer is not None:
@@ -43,19 +44,14 @@ def _clock_nets(module: Symbol) -> set[Symbol]:
         elif member.kind in (SymbolKind.ContinuousAssign, SymbolKind.ProceduralBlock):
             events = find_all(member, ast.TimingControlKind.SignalEvent)
             edges = [each.expr for each in events if each.edge != ast.EdgeKind.None_]
-            pending += (name for edge in edges for name in _names(edge))
+            roots += (name for edge in edges for name in _names(edge))
             names = [] if edges else _names(member)
             for symbol in changed_by(member):
                 read_for[symbol] += names
         else:
             connected = list(_connected(member))
-            pending += (name for e in connected if e.type.bitWidth == 1 for name in _names(e))
-    found = set()
-    while pending:
-        if (symbol := pending.pop()) not in found:
-            found.add(symbol)
-            pending += read_for[symbol]
-    return found
+            roots += (name for e in connected if e.type.bitWidth == 1 for name in _names(e))
+    return reachable(roots, read_for.__getitem__)
 
 
 def _members(scope: Symbol) -> Iterator[Symbol]:

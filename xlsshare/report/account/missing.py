@@ -6,6 +6,7 @@ from xlsshare.cost.model import CostModel
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.ops import CHOICES, GATES, Op
+from xlsshare.support.collect import grouped
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Change, Operator, operator_at, with_call
 
@@ -49,9 +50,7 @@ class Missing:
             if origin not in self._present and origin not in log.rewrites
             if (survivor := self._survivor(origin))
         }
-        self._merged: dict[Origin, list[Origin]] = {}
-        for origin, survivor in self._survivors.items():
-            self._merged.setdefault(survivor, []).append(origin)
+        self._merged = grouped((survivor, origin) for origin, survivor in self._survivors.items())
 
     def merged_into(self, survivor: Origin) -> list[Origin]:
         """The operators whose work this one does too, because they were equal."""

@@ -25,9 +25,7 @@ class PageLadders(Pass):
     name = "page-ladders"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        while transformation := _split_into_pages(
-            log.entity, context
-        ):  # the pages may be a long chain too
+        while transformation := _split_into_pages(log.entity, context):  # pages may be a chain too
             log = log.then(transformation)
         return log
 

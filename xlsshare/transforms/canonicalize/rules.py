@@ -1,6 +1,6 @@
 """The registry of canonicalization rules. To add one, write a function and list it in `RULES`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -40,9 +40,8 @@ class Site:
 class Rule(NamedTuple):
     """A rewrite of one operator, and when it is tried."""
 
-    name: str
     level: Level
-    ops: frozenset[Op]  # that it is offered
+    ops: Set[Op]  # that it is offered
     apply: Callable[[Site], int | None]  # gives an equal value, or None
     may_use_facts: bool = False  # through `Site.conditions`
     is_cleanup: bool = False  # synthesis finds as much by itself, so it is no saving
@@ -52,47 +51,32 @@ _ARITHMETIC = SUMS | PRODUCTS | DIVISIONS | SHIFTS
 # Each operator is offered to the rules in this order, until one takes it.
 RULES = (
     Rule(
-        "drop-unread-bits",
         Level.WIDTHS,
         frozenset(Op),
         lambda s: widths.without_unread_bits(s.b, s.node, s.demanded_bits[s.old]),
         is_cleanup=True,
     ),
     Rule(
-        "add-with-carry",
         Level.IDIOMS,
         SUMS,
         lambda s: idioms.add_with_carry(s.b, s.node, s.graph.readers),
         is_cleanup=True,
     ),
+    Rule(Level.IDIOMS, {Op.AND, Op.OR}, lambda s: idioms.mask_to_select(s.b, s.node)),
+    Rule(Level.IDIOMS, {Op.OR, Op.XOR}, lambda s: idioms.shifts_to_rotate(s.b, s.node)),
     Rule(
-        "mask-to-select",
         Level.IDIOMS,
-        frozenset({Op.AND, Op.OR}),
-        lambda s: idioms.mask_to_select(s.b, s.node),
-    ),
-    Rule(
-        "shifts-to-rotate",
-        Level.IDIOMS,
-        frozenset({Op.OR, Op.XOR}),
-        lambda s: idioms.shifts_to_rotate(s.b, s.node),
-    ),
-    Rule(
-        "one-hot-to-select",
-        Level.IDIOMS,
-        frozenset({Op.OR}),
+        {Op.OR},
         lambda s: idioms.one_hot_to_select(s.b, s.node, s.conditions),
         may_use_facts=True,
     ),
     Rule(
-        "drop-extension",
         Level.WIDTHS,
         GATES | COMPARISONS | CHOICES | _ARITHMETIC,
         lambda s: widths.without_extension(s.b, s.node),
         is_cleanup=True,
     ),
     Rule(
-        "simplify-select",
         Level.SELECTS,
         CHOICES,
         lambda s: s.selects.simplify(s.old, s.node),
@@ -100,9 +84,8 @@ RULES = (
         may_use_facts=True,
     ),
     Rule(
-        "negate-after-select",
         Level.NESTS,
-        frozenset({Op.SELECT}),
+        {Op.SELECT},
         lambda s: negations.negate_after_select(s.b, s.graph, s.model, s.node),
     ),
 )

@@ -44,10 +44,8 @@ def _lowest_set_bit(number: int) -> int:
 
 def _is_needed_whole(node: Node, position: int) -> bool:
     """Say whether every bit of an operand can reach every bit of the result."""
-    if node.op is Op.SELECT:
-        return position % 2 == 0 and position < len(node.args) - 1
-    if node.op is Op.INDEX:
-        return position == 0
+    if node.op in CHOICES:
+        return node.is_test(position)
     return node.op is Op.SHR or (node.op is Op.SHL and position == 1)
 
 

@@ -33,9 +33,8 @@ class RegisterChanges:
         self.b = Builder(self.graph)
         self._registers = {register.name: register for register in self.entity.each(Register)}
         self._sinks = dict(self.graph.sinks)
-        self._physical_registers = {
-            at: at for at, live in self.liveness.live.items() if live != TRUE
-        }
+        live = self.liveness.live
+        self._physical_registers = {at: at for at in live if live[at] != TRUE}
         self._opened: set[int] = set()
         self.is_changed = False
 
@@ -82,6 +81,13 @@ class RegisterChanges:
         if enable is not None:
             self._sinks[register.pin("enable")] = enable
         self.is_changed = True
+
+    def enable_only_when(self, at: int, condition: int) -> None:
+        """AND a register's enable with one more bit."""
+        register, sinks = self.register(at), self.graph.sinks
+        if register.has_enable:
+            condition = self.b.and_(condition, sinks[register.pin("enable")])
+        self.connect(at, sinks[register.pin("d")], condition)
 
     def move(self, at: int, physical: int) -> None:
         self._physical_registers[at] = physical

@@ -25,12 +25,9 @@ class GuardRegisters(Pass):
         changes = RegisterChanges(log, context)
         for at in changes.sometimes_dead:
             if _is_written_in_vain(changes, at, context):
-                b, sinks, register = changes.b, changes.graph.sinks, changes.register(at)
                 changes.name_new_logic(at)
-                enable = changes.conditions.build(b, changes.liveness.live_next[at])
-                if register.has_enable:
-                    enable = b.and_(enable, sinks[register.pin("enable")])
-                changes.connect(at, sinks[register.pin("d")], enable)
+                is_live = changes.conditions.build(changes.b, changes.liveness.live_next[at])
+                changes.enable_only_when(at, is_live)
         return log.then(changes.transformation()) if changes.is_changed else log
 
 

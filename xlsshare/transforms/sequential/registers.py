@@ -55,20 +55,16 @@ def _share(log: TransformLog, context: PassContext) -> tuple[TransformLog, bool]
     binder = _Binder(changes, context.model)
     allocated = binder.bind()
     for physical in allocated:
-        if (
-            physical.members[1:]
-            or physical.writes.keys() != changes.writes(physical.members[0]).keys()
-        ):
+        first, *others = physical.members
+        if others or physical.writes.keys() != changes.writes(first).keys():
             _connect(changes, physical)
     remarked = replace(log, registers=_remarks(log, changes, binder, allocated))
     if not changes.is_changed:
         return remarked, False
-    changed = canonicalize_within_limit(
-        remarked.then(changes.transformation()), context, Level.NESTS
-    )
-    return changed or log, bool(changed) and any(
-        len(each.members) == _MAX_MEMBERS for each in allocated
-    )
+    shared = remarked.then(changes.transformation())
+    if changed := canonicalize_within_limit(shared, context, Level.NESTS):
+        return changed, any(len(each.members) == _MAX_MEMBERS for each in allocated)
+    return log, False
 
 
 class _Binder:
@@ -89,14 +85,9 @@ class _Binder:
         allocated: list[_PhysicalRegister] = []
         for at in sorted(self._changes.sometimes_dead, key=lambda at: -self._changes.b.width(at)):
             own = self._as_own_register(at)
-            near = sorted(range(len(allocated)), key=lambda k: -_affinity(allocated[k], own))[
-                :_MAX_TRIED
-            ]
-            savings = {
-                k: self._saving(allocated[k], own)
-                for k in near
-                if self._can_share(allocated[k], own)
-            }
+            near = sorted(range(len(allocated)), key=lambda k: -_affinity(allocated[k], own))
+            fitting = (k for k in near[:_MAX_TRIED] if self._can_share(allocated[k], own))
+            savings = {k: self._saving(allocated[k], own) for k in fitting}
             for k in savings:
                 self.could_share.update((at, *allocated[k].members))
             best = max(savings, key=savings.__getitem__, default=None)
@@ -136,9 +127,8 @@ class _Binder:
         for value, when in other.writes.items():
             writes[value] = self._bdd.or_(writes.get(value, FALSE), when)
         live = self._bdd.or_(physical.live, other.live)
-        return _PhysicalRegister(
-            physical.members + other.members, live, writes, physical.selects | other.selects
-        )
+        members, selects = physical.members + other.members, physical.selects | other.selects
+        return _PhysicalRegister(members, live, writes, selects)
 
     def _saving(self, physical: _PhysicalRegister, other: _PhysicalRegister) -> float:
         """Estimate the area saved by merging two registers, in the selects that read both too."""

@@ -14,6 +14,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, Shape
 from xlsshare.ir.wiring import bases_of, runs_of
 from xlsshare.solvers.bdd import TRUE
+from xlsshare.support.collect import grouped
 
 _MIN_AREA_IN_GATES = 4  # a smaller operator cannot pay for its steering
 
@@ -116,7 +117,4 @@ def _linked_by_keys(items: Iterable[tuple[int, Iterable[Hashable]]]) -> list[lis
             if (other := first_with_key.setdefault(key, item)) != item:
                 first, second = sorted((find(other), find(item)))
                 parent[second] = first
-    classes: dict[int, list[int]] = {}
-    for item in parent:
-        classes.setdefault(find(item), []).append(item)
-    return list(classes.values())
+    return list(grouped((find(item), item) for item in parent).values())

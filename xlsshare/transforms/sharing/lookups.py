@@ -7,7 +7,6 @@ from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.builder import WIDEST_CHOICE
 from xlsshare.ir.graph import Graph, Node, Origin
 from xlsshare.ir.ops import CHOICES, Op
-from xlsshare.proof.transformations import Replacement
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Diagrams
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize.rules import Level
@@ -107,11 +106,10 @@ def _lookup_at(graph: Graph, root: int) -> _Lookup:
         operands[at] = args
         described.append((node.op, node.width, len(args)))
         for position, arg in enumerate(args):
-            is_entry = node.op in CHOICES and not _is_test(node.op, position, len(args))
+            is_entry = node.op in CHOICES and not node.is_test(position)
             is_page = is_entry and nodes[arg].op in CHOICES and graph.readers[arg] == (at,)
-            is_match = nodes[arg].op is Op.EQ and any(
-                nodes[x].op is Op.CONST for x in nodes[arg].args
-            )
+            has_constant = any(nodes[x].op is Op.CONST for x in nodes[arg].args)
+            is_match = nodes[arg].op is Op.EQ and has_constant
             is_test = node.op in (Op.SELECT, Op.OR) and (is_match or nodes[arg].op is Op.OR)
             if is_page or (is_test and not is_entry):
                 if arg not in numbers:
@@ -121,14 +119,9 @@ def _lookup_at(graph: Graph, root: int) -> _Lookup:
             elif is_entry or nodes[arg].op is Op.CONST:
                 described.append(("entry", arg))
             else:
-                described.append(
-                    ("address", addresses.setdefault(arg, len(addresses)), nodes[arg].width)
-                )
+                number = addresses.setdefault(arg, len(addresses))
+                described.append(("address", number, nodes[arg].width))
     return _Lookup(tuple(described), operands, sum(nodes[arg].width for arg in addresses))
-
-
-def _is_test(op: Op, position: int, count: int) -> bool:
-    return position == 0 if op is Op.INDEX else position % 2 == 0 and position < count - 1
 
 
 def _is_whole(analyses: Analyses, lookup: _Lookup) -> bool:
@@ -144,14 +137,9 @@ def _saving(analyses: Analyses, members: Sequence[_Lookup]) -> float:
 
 def _propose(merger: Merger, origin: Origin, members: Sequence[_Lookup], saving: float) -> Proposal:
     """One unit for each operator of the lookup. Only the addresses then need multiplexers."""
-    graph, replacements = merger.analyses.graph, []
     steering = merger.analyses.steering([next(iter(member.operands)) for member in members])
-    for alike in zip(*(member.operands.items() for member in members), strict=True):
-        requests = {
-            at: Request(when, args) for (at, args), when in zip(alike, steering, strict=True)
-        }
-        first = alike[0][0]
-        unit = merger.build_unit(graph.origins[first] or origin, merger.b.shape(first), requests)
-        replacements += [Replacement(at, unit, args, unit) for at, args in alike]
-    conditions = tuple(steering) * len(members[0].operands)
-    return Proposal(origin, tuple(replacements), (CONE,) * len(replacements), conditions, saving)
+    matches = [
+        {at: Request(when, args) for (at, args), when in zip(alike, steering, strict=True)}
+        for alike in zip(*(member.operands.items() for member in members), strict=True)
+    ]
+    return merger.propose_cone(origin, matches, steering, saving)

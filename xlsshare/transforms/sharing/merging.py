@@ -36,7 +36,7 @@ class Request(NamedTuple):
     """What one member asks of a unit."""
 
     when: Bdd  # a condition, which excludes those of the members with other operands
-    operands: Sequence[int]
+    operands: tuple[int, ...]
 
 
 class Merger:
@@ -124,6 +124,25 @@ class Merger:
         )
         conditions = tuple(request.when for request in members.values())
         return Proposal(origin, replacements, choice.mappings, conditions, choice.group.saving)
+
+    def propose_cone(
+        self,
+        origin: Origin,
+        matches: Sequence[Mapping[int, Request]],
+        conditions: Sequence[Bdd],
+        saving: float,
+    ) -> Proposal:
+        """Build a unit for each set of matching operators, which all have one shape.
+
+        Each set has an operator of every copy of the cone. `conditions` say when each is needed.
+        """
+        origins, replacements = self.analyses.graph.origins, []
+        for members in matches:
+            first = next(iter(members))
+            unit = self.build_unit(origins[first] or origin, self.b.shape(first), members)
+            replacements += [Replacement(at, unit, members[at].operands, unit) for at in members]
+        mappings, conditions = (CONE,) * len(replacements), tuple(conditions) * len(matches)
+        return Proposal(origin, tuple(replacements), mappings, conditions, saving)
 
     def transformation_for(self, proposals: Sequence[Proposal]) -> Merge:
         """Make the merge that applies these proposals, with the visibility that its proof needs."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.ops import Op
+from xlsshare.support.collect import grouped
 from xlsshare.support.deadline import OutOfTimeError, check_time
 from xlsshare.support.progress import tracked
 from xlsshare.support.workers import Workers
@@ -92,9 +93,8 @@ def _fold_family(log: TransformLog, context: PassContext, family: list[int]) -> 
         plans = _solve(context, posed)
     solved = [(cluster, plan) for (cluster, _), plan in zip(posed, plans, strict=True)]
     with context.timer("apply"):
-        inexact.update(
-            at for cluster, plan in solved if not plan.is_optimal for at in cluster.members
-        )
+        unsolved = (cluster for cluster, plan in solved if not plan.is_optimal)
+        inexact.update(at for cluster in unsolved for at in cluster.members)
         log = replace(log, inexact=log.inexact | {origins[at] for at in inexact})
         refusals = _refusals(analyses, family, solved, inexact)
         log = log.refusing((origins[at], refusal) for at, refusal in refusals)
@@ -109,9 +109,8 @@ def _solve(context: PassContext, posed: Sequence[tuple[Cluster, int]]) -> list[P
     Where a plan then breaks its timing, solve that cluster again with the timing.
     """
     questions = [_Question(cluster.problem, None, beam) for cluster, beam in posed]
-    untimed = list(
-        zip((cluster for cluster, _ in posed), _answers(context, questions), strict=True)
-    )
+    clusters = [cluster for cluster, _ in posed]
+    untimed = list(zip(clusters, _answers(context, questions), strict=True))
     affordable = jointly_affordable_delay(
         [(choice.group, cluster.timing) for cluster, plan in untimed for choice in plan.choices]
     )
@@ -126,13 +125,10 @@ def _solve(context: PassContext, posed: Sequence[tuple[Cluster, int]]) -> list[P
 
 def _answers(context: PassContext, questions: Sequence[_Question]) -> list[Plan]:
     unsolved = [question for question in dict.fromkeys(questions) if question not in context.memo]
-    plans = Workers(context.jobs).map(partial(_answer, context), unsolved, "choosing")
+    solve = partial(make_plan, mapper=context.mapper, model=context.model)
+    plans = Workers(context.jobs).map(lambda question: solve(*question), unsolved, "choosing")
     context.memo.update(zip(unsolved, plans, strict=True))
     return [context.memo[question] for question in questions]
-
-
-def _answer(context: PassContext, question: _Question) -> Plan:
-    return make_plan(*question, context.mapper, context.model)
 
 
 def _proposals(
@@ -167,9 +163,7 @@ def _refusals(
 
     in_a_problem = {at for cluster, _ in solved for at in cluster.members}
     outside = [at for at in family if at not in in_a_problem]
-    by_domain: dict[object, list[int]] = {}
-    for at in family if outside and len(family) > 1 else ():
-        by_domain.setdefault(analyses.domains[at], []).append(at)
+    by_domain = grouped((analyses.domains[at], at) for at in family if outside)
     for at in outside:
         if len(family) == 1:
             yield at, Refusal("no mapping", "no other operator can stand on a unit with it")

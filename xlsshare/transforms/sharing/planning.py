@@ -96,11 +96,7 @@ def make_plan(
 
 
 def _obstacle(
-    pricer: Pricer,
-    member: int,
-    partner: int,
-    timing: Timing | None,
-    solution: Solution,
+    pricer: Pricer, member: int, partner: int, timing: Timing | None, solution: Solution
 ) -> Obstacle:
     """The first test that a pair fails, of those by which candidates are found and chosen."""
     first, second = max(member, partner), min(member, partner)
@@ -131,12 +127,7 @@ def _obstacle(
         detail = f"{saves}, but make the longest path too long"
         return Obstacle(Progress.HAS_NO_LOOP, best.saving, "too slow", detail, partner)
     if not solution.is_optimal:
-        return Obstacle(
-            Progress.IS_IN_TIME,
-            best.saving,
-            "out of budget",
-            f"{saves}; try --effort high",
-            partner,
-        )
+        detail = f"{saves}; try --effort high"
+        return Obstacle(Progress.IS_IN_TIME, best.saving, "out of budget", detail, partner)
     detail = f"{saves} alone, but other folds that rule it out save more"
     return Obstacle(Progress.IS_IN_TIME, best.saving, "does not pay", detail, partner)

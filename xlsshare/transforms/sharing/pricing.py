@@ -5,7 +5,7 @@ from itertools import combinations, count
 from math import log
 from typing import NamedTuple
 
-from xlsshare.binding.mapper import NodeEquivalenceMapper
+from xlsshare.binding.mapper import MappingOption, NodeEquivalenceMapper
 from xlsshare.cost.model import Cost, CostModel
 from xlsshare.ir.builder import WIDEST_CHOICE, Builder
 from xlsshare.ir.graph import fan_in
@@ -97,14 +97,10 @@ class Pricer:
         self.problem, self._mapper, self.model = problem, mapper, model
         self.b = b = Builder.resume(problem.nodes)
         self.own_costs = [model.of_node(b.nodes, member.node) for member in problem.members]
-        self.options = [
-            [
-                each
-                for each in mapper.options(b, member.node)
-                if each.mapping.name not in member.blocked
-            ]
-            for member in problem.members
-        ]
+        self.options: list[list[MappingOption]] = []  # for each member
+        for member in problem.members:
+            options = mapper.options(b, member.node)
+            self.options.append([o for o in options if o.mapping.name not in member.blocked])
         self.upstream = [0] * len(problem.members)  # for each member, those that it depends on
         for _ in problem.members:  # a path has at most this many members on it
             self.upstream = [self._members_behind(member.paths) for member in problem.members]

@@ -46,36 +46,23 @@ class FoldReadPorts(Pass):
 
 
 def _fold_one_group(log: TransformLog, context: PassContext, memory: Memory) -> TransformLog | None:
-    """Fold the first group of ports that closes no loop, is in time and pays."""
+    """Fold the first group of ports that closes no loop, is in time and pays. None if none does."""
     analyses, graph = context.analyses(log), log.entity.graph
     movable = asynchronous_ports(log.entity, memory)
     ports = {graph.sources[memory.read_pin(port, "data")]: port for port in movable}
     visibility = Visibility(log.entity, analyses.conditions, ports)
     conditions = {at: visibility.steerable(at) for at in ports if at not in analyses.pinned}
     for group in exclusive_groups(analyses.bdd, conditions, analyses.domains):
-        transformation = _transformation(
-            analyses, visibility, memory, {at: ports[at] for at in group}
-        )
-        folded = transformation and canonicalize_within_limit(
-            log.then(transformation), context, Level.IDIOMS
-        )
-        if (
-            folded
-            and (saving := analyses.estimate.area - context.analyses(folded).estimate.area) > 0
-        ):
-            origin = Origin(f"{memory.name}.read{ports[group[0]]}", memory.place)
-            wording = Wording(log.entity, context.original, analyses.conditions)
-            read = Operator("", "read", memory.width, memory.place)
-            members = tuple(
-                replace(
-                    read,
-                    name=f"{memory.name}.read{ports[at]}",
-                    condition=wording.of(conditions[at]).whole,
-                    brief_condition=wording.of(conditions[at]).brief,
-                )
-                for at in group
-            )
-            fold = Fold(origin.name, "read", memory.width, members, saving, log.entity.name)
+        merge = _transformation(analyses, visibility, memory, {at: ports[at] for at in group})
+        folded = merge and canonicalize_within_limit(log.then(merge), context, Level.IDIOMS)
+        saving = analyses.estimate.area - context.analyses(folded).estimate.area if folded else 0
+        if folded and saving > 0:
+            wording, members = Wording(log.entity, context.original, analyses.conditions), []
+            for at in group:
+                name, words = f"{memory.name}.read{ports[at]}", wording.of(conditions[at])
+                members.append(Operator(name, "read", memory.width, memory.place, "", *words))
+            origin = members[0].origin
+            fold = Fold(origin.name, "read", memory.width, tuple(members), saving, log.entity.name)
             return replace(folded, folds={**folded.folds, origin: fold})
     return None
 

@@ -1,13 +1,12 @@
 """The pass that folds whole cones, in which no one gate is worth a multiplexer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.graph import Origin
-from xlsshare.proof.transformations import Replacement
-from xlsshare.solvers.bdd import Bdd
+from xlsshare.solvers.bdd import Bdd, Variable
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
@@ -84,41 +83,24 @@ def _find_cones(analyses: Analyses, context: PassContext) -> Iterator[_Cone]:
 
 def _propose(merger: Merger, origin: Origin, cone: _Cone) -> Proposal:
     """Build one unit for each pair. All are steered by the same two conditions."""
-    analyses, bdd, graph = merger.analyses, merger.analyses.bdd, merger.analyses.graph
-    atoms = bdd.support(cone.separator)
-
-    def when_any_is_visible(operators: Iterable[int]) -> Bdd:
-        """In terms of the separator's atoms alone."""
-        conditions = dict.fromkeys(map(analyses.visibility.steerable, operators))
-        return bdd.any(bdd.exists(each, bdd.support(each) - atoms) for each in conditions)
-
-    when_left = when_any_is_visible(pair.left for pair in cone.pairs)
-    when_right = when_any_is_visible(pair.right for pair in cone.pairs)
-    replacements = []
-    for left, right, right_operands in cone.pairs:
-        members = {
-            left: Request(when_left, graph.nodes[left].args),
-            right: Request(when_right, right_operands),
-        }
-        unit = merger.build_unit(graph.origins[left] or origin, merger.b.shape(left), members)
-        for at, request in members.items():
-            replacements.append(Replacement(at, unit, tuple(request.operands), unit))
-    mappings = (CONE,) * len(replacements)
-    conditions = _conditions_for_reports(analyses, cone) * len(cone.pairs)
-    return Proposal(origin, tuple(replacements), mappings, conditions, cone.saving)
-
-
-def _conditions_for_reports(analyses: Analyses, cone: _Cone) -> tuple[Bdd, ...]:
-    """When each side is needed, such as `op == 1`, where the steering reads only `op[0]`."""
-    bdd, nodes = analyses.bdd, analyses.graph.nodes
+    analyses, bdd, nodes = merger.analyses, merger.analyses.bdd, merger.analyses.graph.nodes
     lefts = dict.fromkeys(analyses.visibility.steerable(pair.left) for pair in cone.pairs)
     rights = dict.fromkeys(analyses.visibility.steerable(pair.right) for pair in cone.pairs)
-    # An input or a register on which every operator of a side depends chooses that side.
+
+    def when_needed(atoms: Set[Variable]) -> list[Bdd]:
+        """Say for each side when any of its operators is visible, in terms of these atoms alone."""
+        sides = lefts, rights
+        return [bdd.any(bdd.exists(f, bdd.support(f) - atoms) for f in side) for side in sides]
+
     atoms = set(bdd.support(cone.separator))
+    when_left, when_right = when_needed(atoms)
+    matches = [
+        {left: Request(when_left, nodes[left].args), right: Request(when_right, right_operands)}
+        for left, right, right_operands in cone.pairs
+    ]
+    # Reports should say `op == 1` where the steering reads only `op[0]`. So they also name each
+    # input or register on which every operator of a side depends.
     for side in (lefts, rights):
         common = set.intersection(*(set(bdd.support(each)) for each in side))
         atoms |= {atom for atom in common if nodes[node_of(atom)].pin}
-    return tuple(
-        bdd.any(bdd.exists(each, bdd.support(each) - atoms) for each in side)
-        for side in (lefts, rights)
-    )
+    return merger.propose_cone(origin, matches, when_needed(atoms), cone.saving)

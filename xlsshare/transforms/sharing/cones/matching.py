@@ -8,7 +8,7 @@ from xlsshare.binding.matching import Edge, Matcher
 from xlsshare.ir.graph import shape_of
 from xlsshare.ir.ops import commuting
 from xlsshare.ir.runs import CONSTANT
-from xlsshare.ir.wiring import runs_of
+from xlsshare.ir.wiring import offsets, runs_of
 
 _RADIUS = 3  # levels of operands, and of readers, that a colour takes in
 _MAX_PATH_NODES = 20_000  # a path that is missed can only let a loop be proposed, and then dropped
@@ -86,10 +86,8 @@ class ConeMatcher(Matcher):
         for at in wires:
             free = commuting(nodes[at].op, len(nodes[at].args))
             for port, arg in enumerate(nodes[at].args):
-                low = 0
-                for run in runs_of(nodes, arg):
+                for low, run in offsets(runs_of(nodes, arg)):
                     label, bits = (max(port, free - 1), low, *run[1:]), run.width if run.step else 1
-                    low += run.width
                     if run.base != CONSTANT:
                         wires[at].append((run.base, label, bits))
                     if run.base in wires:  # like cones may read it at different ports

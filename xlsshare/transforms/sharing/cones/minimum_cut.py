@@ -28,7 +28,7 @@ class MergedPair(NamedTuple):
 
     left: int
     right: int
-    right_operands: list[int]  # lined up with those of `left`
+    right_operands: tuple[int, ...]  # lined up with those of `left`
 
 
 class _Multiplexers(NamedTuple):
@@ -70,7 +70,7 @@ def choose_pairs(analyses: Analyses, pairs: Mapping[int, int]) -> tuple[list[Mer
     if saving <= MIN_DEPTH * prices["mux"]:
         return [], saving
     merged = (at for at in pairs if vertices[at] not in apart)
-    return [MergedPair(at, pairs[at], operands[at]) for at in merged], saving
+    return [MergedPair(at, pairs[at], tuple(operands[at])) for at in merged], saving
 
 
 def _multiplexer_prices(

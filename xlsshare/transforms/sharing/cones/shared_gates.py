@@ -6,11 +6,11 @@ from typing import NamedTuple
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import SINK
-from xlsshare.ir.ops import Shape
 from xlsshare.ir.runs import Run
 from xlsshare.ir.wiring import follow
 from xlsshare.solvers import decide
 from xlsshare.solvers.windows import differing_nodes, equality_claim
+from xlsshare.support.collect import grouped
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
@@ -85,10 +85,7 @@ def _duplicates(b: Builder, gates: Iterable[_SharedGate]) -> _Duplicates:
 def _shared_gates(analyses: Analyses, cluster: Sequence[int]) -> Iterator[_SharedGate]:
     """The gates that read a wide node of one cone, and have readers in another cone."""
     graph, b = analyses.graph, Builder(analyses.graph)
-    by_shape: dict[Shape, list[int]] = {}
-    for at in cluster:
-        if graph.nodes[at].width > 1:
-            by_shape.setdefault(b.shape(at), []).append(at)
+    by_shape = grouped((b.shape(at), at) for at in cluster if graph.nodes[at].width > 1)
     for gate in (at for at in cluster if graph.nodes[at].width == 1):
         for wide in graph.drivers[gate]:
             lookalikes = by_shape.get(b.shape(wide), [])
@@ -103,9 +100,8 @@ def _shared_gates(analyses: Analyses, cluster: Sequence[int]) -> Iterator[_Share
 def _readers_in_cone_of(analyses: Analyses, gate: int, operator: int) -> list[int]:
     """The movable readers of a gate that are visible only while `operator` is."""
     visible = analyses.visibility.of
-    readers = (
-        at for at in analyses.graph.readers[gate] if at != SINK and at not in analyses.pinned
-    )
+    readers = (at for at in analyses.graph.readers[gate] if at != SINK)
+    readers = (at for at in readers if at not in analyses.pinned)
     return [at for at in readers if analyses.bdd.implies(visible[at], visible[operator])]
 
 

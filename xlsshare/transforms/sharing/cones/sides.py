@@ -8,6 +8,7 @@ from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.graph import Origin
 from xlsshare.ir.ops import CHOICES
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd
+from xlsshare.support.collect import grouped
 from xlsshare.transforms.sharing.clusters import clusters
 
 MIN_DEPTH = 3  # operators in series; anything shallower is left to the folds of single operators
@@ -48,9 +49,7 @@ def deep_clusters(analyses: Analyses, depths: dict[int, int]) -> list[list[int]]
 def find_sides(analyses: Analyses, cluster: Sequence[int], depths: dict[int, int]) -> list[Sides]:
     """Ways to part a cluster in two. The one whose smaller side has the most area comes first."""
     bdd = analyses.bdd
-    by_condition: dict[Bdd, list[int]] = {}
-    for at in cluster:
-        by_condition.setdefault(analyses.visibility.steerable(at), []).append(at)
+    by_condition = grouped((analyses.visibility.steerable(at), at) for at in cluster)
     if FALSE in by_condition:
         return []
     found: dict[object, Sides] = {}
