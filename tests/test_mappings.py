@@ -8,8 +8,9 @@ import xlsshare
 from tests.support import designs
 from xlsshare import EquivalenceMapping, Op, Shape
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.evaluate import evaluate_nodes
-from xlsshare.ir.graph import Node, Pin
+from xlsshare.ir.graph import Node, Pin, logic_behind
 from xlsshare.ir.ops import is_well_formed
 from xlsshare.solvers.smt import prove
 
@@ -40,16 +41,17 @@ def claims(mapping, shapes):
         for option in xlsshare.NodeEquivalenceMapper(mapping).options(b, original):
             for variant in variants(option.needs):
                 own = Builder.resume(b.nodes)
-                wanted = zip(option.operands(own, original, variant), variant.operands, strict=True)
+                operands, stand_in, result = option.adapter(own, original, variant)
+                wanted = zip(operands, variant.operands, strict=True)
                 ports = tuple(
                     own.concat(x, own.source(Pin("spare", str(k)), width - own.width(x)))
                     for k, (x, width) in enumerate(wanted)
                 )
                 unit = own.verbatim(Node(variant.op, variant.width, ports))
-                own.verbatim(
-                    Node(Op.EQ, 1, (original, option.result(own, original, variant, unit)))
-                )
-                yield own.finish({Pin("output", "same"): len(own.nodes) - 1}).nodes
+                own.verbatim(Node(Op.EQ, 1, (original, result)))
+                circuit = Circuit(own.nodes)
+                same = circuit.paste(own.nodes, onto={own.nodes[stand_in].pin: unit})
+                yield logic_behind(circuit.nodes, same)
 
 
 def shapes_of(mapping, widths, operands):
