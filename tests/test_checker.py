@@ -352,7 +352,7 @@ def test_after_the_last_attempt_the_design_is_left_as_it_was(monkeypatch):
     attempts = []
     monkeypatch.setattr(flat, "Checker", lambda jobs: Checker(jobs, budget=0))
     monkeypatch.setattr(
-        flow_entity, "block_cause", lambda *each: attempts.append(each[2]) or "note"
+        flow_entity, "block_failures", lambda _, log, __: attempts.append(log) or ["a"]
     )
     design = xlsshare.load(tools.NETLISTS / "rv32i_alu.ir")
     result = xlsshare.optimize(design)
