@@ -99,6 +99,11 @@ def test_priority_and_values_count():
         xlsshare.verify(read[0], read[1])
 
 
+def test_iff_would_put_off_the_set_that_follows_a_reset():
+    with pytest.raises(InputError, match="`iff` cannot be carried"):
+        designs.from_verilog(source_of(SEVERAL["reset first"].replace("clk", "clk iff t")))
+
+
 def test_what_cannot_hold_one_refuses_it():
     design = designs.from_verilog(source_of(SHARING))
     for suffix in (".py", ".ir"):

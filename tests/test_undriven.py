@@ -58,6 +58,12 @@ DEFINED = {
     "a clock, and a reset": "always @(negedge u or posedge rst) if (rst) y <= 3; else y <= a;",
     "a reset": "always @(posedge clk or negedge u) if (!u) y <= 3; else y <= a;",
     "a reset in the else": "always @(posedge clk or negedge u) if (u) y <= a; else y <= 3;",
+    "a set before a reset": """always @(posedge clk or posedge rst or negedge u)
+      if (u) begin if (rst) y <= 2; else y <= a; end else y <= 1;""",
+    "a set that never acts": """always @(posedge clk or posedge rst or negedge u)
+      if (!u) y <= 1; else if (rst) y <= 2; else y <= a;""",
+    "two inverters": f"wire k = ~u; tri1 n = ~k; {branch('n')}",
+    "a function of an x": branch("$clog2({u, a}) == 0"),
     "a memory's address": """reg [3:0] r [0:3]; assign y = r[b[1:0]];
       always @(posedge clk) r[{s ? u : t, a[0]}] <= a;""",
     "a chain that yields": "wire [3:0] k = w; wire [3:0] n = k; assign n = a; assign y = n;",
@@ -97,6 +103,12 @@ DEFINED = {
 def test_the_netlist_gives_what_the_source_defines(name):
     design = xlsshare.optimize(load(DEFINED[name]), jobs=1).design
     tools.assert_drops_in(source_of(DEFINED[name]), design, ["clk"], {"rst": 1}, count=60)
+
+
+def test_the_driven_bits_of_a_sum_count_as_they_do_in_hardware():
+    design = load("wire [4:0] sum = {u, a} + b; assign y = sum[3:0];")
+    row = {"rst": 0, "s": 0, "t": 0, "clk": 0, "a": 5, "b": 7}
+    assert designs.simulated(design, [row]) == [{"y": 12}]
 
 
 def test_one_note_lists_all_that_is_needed_and_undriven():

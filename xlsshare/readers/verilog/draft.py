@@ -86,6 +86,7 @@ class FlipFlop(NamedTuple):
     resets: tuple[tuple[Edge, int], ...] = ()  # asynchronous, by priority, each with what it loads
     refusal: str = ""  # why no flip-flop behaves like this, should the design need it
     on_clock: int | None = None  # what it takes on a clock edge, whatever level the resets have
+    on_reset: tuple[int, ...] = ()  # the same for the active edge of each of `resets`
 
 
 class Driver(NamedTuple):

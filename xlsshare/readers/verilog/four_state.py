@@ -70,6 +70,9 @@ class FourStateLogic:
     def has_x(self, runs: Iterable[Run]) -> bool:
         return any(run.base == self.x for run in runs)
 
+    def _is_all_x(self, runs: Iterable[Run]) -> bool:
+        return all(run.base == self.x for run in runs)
+
     def pack(self, value: FourState) -> list[Run]:
         """Wrap a value in a source node of its own, unless none of its bits can be x or z."""
         if set(value.unknown) <= {self.zero}:
@@ -107,6 +110,11 @@ class FourStateLogic:
             packed = self._packed.get(run.base)
             plain += follow(run, packed.runs) if packed else [run]
         return plain
+
+    def without_z(self, runs: list[Run]) -> list[Run]:
+        """Give the same bits with each z made an x, as a gate does."""
+        value = self.unpack(runs)
+        return self.pack(value._replace(floating=[self.zero] * len(value.floating)))
 
     def node(self, runs: list[Run]) -> int:
         """Make one node of some runs. An x reads as 0."""
@@ -156,7 +164,12 @@ class FourStateLogic:
             return b.runs(b.two_state(self.known_ones(sides[0])))
         if op is Op.SELECT:
             return self.pack(self._select(width, sides, is_branch=is_branch))
-        runs = self._with_x(op, width, [side.runs for side in sides])
+        values = [side.runs for side in sides]
+        keeps_x = op in GATES or op in SHIFTS or op in (Op.INDEX, Op.EQ)
+        if not keeps_x and not any(map(self._is_all_x, values)):
+            # A simulator makes a whole sum x, but in hardware the driven bits still count.
+            values = [b.runs(self.node(runs)) for runs in values]
+        runs = self._with_x(op, width, values)
         if op is Op.INDEX or op in SHIFTS:
             return self.pack(self._moved(op, runs, sides))
         if op in GATES:
@@ -186,6 +199,9 @@ class FourStateLogic:
                 is_z = b.and_(one.floating[k], other.floating[k])
                 unknown[k] = self.choose([is_blended], [is_x, unknown[k]])
                 floating[k] = self.choose([is_blended], [is_z, floating[k]])
+        elif not is_branch and len(tests) > 1:  # a function such as `$clog2`, which is x of an x
+            is_lost = b.or_(*(condition.unknown[0] for condition in conditions))
+            unknown = [b.or_(bit, is_lost) for bit in unknown]
         written = first_written(arm.written for arm in arms)
         return FourState(self._with_x(Op.SELECT, width, operands), unknown, floating, written)
 
@@ -246,7 +262,7 @@ class FourStateLogic:
         values = [self.node(runs) for runs in operands]
         if not any(has_x) or op is Op.TWO_STATE:
             return b.runs(b.make(op, width, values))
-        is_x = [all(run.base == self.x for run in runs) for runs in operands]
+        is_x = [self._is_all_x(runs) for runs in operands]
         if op is Op.SELECT:
             tests = [*values[:-1:2], b.const(1, 1)]
             positions = [*range(1, len(values), 2), len(values) - 1]

@@ -213,6 +213,8 @@ class Linker:
                 continue
             low = min(run.start, run.last)
             bits = yield _Bits(run.base, low, run.width if run.step else 1)
+            if run.inverted and self.logic.is_packed(bits):
+                bits = self.logic.without_z(bits)  # or a second inverter would bring the z back
             is_plain = run.step == 1 and not run.inverted
             linked += bits if is_plain else follow(run._replace(start=run.start - low), bits)
         return linked

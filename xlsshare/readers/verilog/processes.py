@@ -307,8 +307,16 @@ class _ClockedBlock:
             ):
                 loads = tuple(self._loads(resets, signal, span))
                 flip_flop = plain._replace(
-                    resets=loads, on_clock=self._next_value(state, signal, span)
+                    resets=loads,
+                    on_clock=self._next_value(state, signal, span),
+                    on_reset=tuple(
+                        self._loaded(self._state({reset: True}), signal, span) for reset, _ in loads
+                    ),
                 )
+                if self._enable and len({load for _, load in loads}) > 1:
+                    # When one reset ends, the other acts only at an edge that `iff` lets through.
+                    cause = "`iff` cannot be carried on a flip-flop with both a set and a reset"
+                    flip_flop = flip_flop._replace(refusal=cause)
                 value, last = self._next_value(running, signal, span), pieces.get(span)[0][1]
                 driver = Driver(signal, span.low, span.width, value, self._place, None, flip_flop)
                 yield driver._replace(is_blocking=bool(last and last.is_blocking))

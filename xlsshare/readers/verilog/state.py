@@ -227,8 +227,12 @@ class LiveState:
     def _loads(self, driver: Driver, flip_flop: FlipFlop) -> dict[Edge, int | None]:
         """Link the resets that can be active, each with its constant, or with None if it holds."""
         loads: dict[Edge, int | None] = {}
-        for edge, load in flip_flop.resets:
+        has_undriven = False
+        for (edge, if_first), in_any_case in zip(flip_flop.resets, flip_flop.on_reset, strict=True):
+            # An undriven reset is not idle: a test of it takes its `else` branch.
+            load = in_any_case if has_undriven else if_first
             signal = self._event(edge.signal, driver.signal, driver.place)
+            has_undriven |= signal is None
             self._linker.note_guess(edge.signal, CONDITION)
             if signal is None or self._b.constant(signal) == 1 - edge.rising:
                 continue
