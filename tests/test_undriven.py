@@ -62,6 +62,10 @@ DEFINED = {
       if (u) begin if (rst) y <= 2; else y <= a; end else y <= 1;""",
     "a set that never acts": """always @(posedge clk or posedge rst or negedge u)
       if (!u) y <= 1; else if (rst) y <= 2; else y <= a;""",
+    "a word that is read back": """reg [3:0] r [0:3]; always @(posedge clk) begin
+      r[a[1:0]] = 0; if (u) r[a[1:0]] = b; if (r[a[1:0]] == 0) y <= a; else y <= b; end""",
+    "a latch that is read back": """always @* begin if (rst) v = 0; else if (u) v = 1;
+      y = a + b; if (!v) y = a; end""",
     "two inverters": f"wire k = ~u; tri1 n = ~k; {branch('n')}",
     "a function of an x": branch("$clog2({u, a}) == 0"),
     "a memory's address": """reg [3:0] r [0:3]; assign y = r[b[1:0]];
@@ -94,6 +98,8 @@ DEFINED = {
     "an input that is pulled inside": "pulled c(u, , y[0]); assign y[1] = u;",
     "an inout that is pulled inside": "assign u = s ? t : 1'bz; pulled c(, u, ); assign y = u;",
     "a pulled input that is driven": "wire k = s; pulled c(k, , y[0]);",
+    "two unset registers": """reg [3:0] p, q; assign y = {p === q, p !== q};
+      always @(posedge clk) if (s && t && !a[1:0]) begin p <= q === p ? 0 : b; q <= p; end""",
     "a sliding write": "always @* begin y = b; y[{s ? u : t} +: 2] = a[1:0]; end",
     "inouts on a bus": "tri0 [3:0] n; pad c(a, s, n, y), d(b, t, n, );",
 }
@@ -171,3 +177,31 @@ def test_what_no_netlist_can_do_is_refused(body, cause):
 )
 def test_code_that_only_reads_or_that_an_option_switches_off_is_no_driver(body):
     assert "nothing drives w" in load(body).notes[0]
+
+
+SAMPLED = "assign u = s ? t : 'z; always @(posedge clk) v <= u;"
+RAM = "reg [3:0] r [0:15]; always @(posedge clk) r[a] <= b;"
+
+
+@pytest.mark.parametrize(
+    ("body", "note"),
+    [
+        (f"{SAMPLED} {branch('!v')}", "through v;"),
+        (f"{SAMPLED} reg q; always @(posedge clk) q <= v; {branch('!q')}", "through v;"),
+        (f"{SAMPLED} always @* if (v) y = a;", "through v;"),
+        (f"{SAMPLED} assign y = v;", None),
+        (f"assign u = s ? t : 'z; always @(posedge clk) if (s) v <= u; {branch('v')}", None),
+        ("always @(a[b[1:0]]) y = a;", "the event list lacks a;"),
+        ("always @(a[b[1:0]]) y = a[b[1:0]] + b;", "the event list lacks b;"),
+        ("always @(a[b[1:0]]) y = a[b[1:0]];", None),
+        (f"{RAM} always @(r[b]) y = r[b] + b;", "the event list lacks b;"),
+        (f"{RAM} always @(r[b] or r[0]) y = r[b] + r[0];", None),
+        ("always @* y = 3;", "never runs it"),
+        ("always @* for (int k = 0; k < 4; k++) y[k] = k > 1;", "never runs it"),
+        ("always @* if (0) y = a; else y = 3;", None),
+        ("always_comb y = 3;", None),
+    ],
+)
+def test_a_simulation_that_differs_from_hardware_is_noted(body, note):
+    notes = load(body).notes
+    assert any(note in each for each in notes) if note else notes == ()

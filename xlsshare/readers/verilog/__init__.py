@@ -27,7 +27,7 @@ from xlsshare.readers.verilog.constants import constant_names
 from xlsshare.readers.verilog.draft import KEEP_STATE, KEEP_WIRE, Draft
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.elaboration import Elaborated, elaborate
-from xlsshare.readers.verilog.floating import FloatingPins, note_undriven
+from xlsshare.readers.verilog.floating import FloatingPins, note_stored_x, note_undriven
 from xlsshare.readers.verilog.header import top_parameters
 from xlsshare.readers.verilog.hierarchy import Hierarchy
 from xlsshare.readers.verilog.linking import ADDRESS, Linker
@@ -149,6 +149,7 @@ def lower(
     floating.check_sources(state)
     draft.raise_refusals()
     note_undriven(draft, linker.undriven)
+    note_stored_x(draft, linker, state)
     for index in sorted(draft.write_indices):
         linker.note_guess(index, ADDRESS)
     draft.entangled |= linker.carriers_of_tested_x()

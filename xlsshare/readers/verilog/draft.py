@@ -472,6 +472,14 @@ class Draft:
         if place:
             self.branch_places.add(place)
 
+    def branch(self, test: int, if_true: int, if_false: int, place: Place | None) -> int:
+        """Make a select that stands for an `if` at `place`, and so takes an x as false."""
+        origin = self.b.origin
+        self.set_branch_origin(place)
+        chosen = self.b.mux(test, if_true, if_false)
+        self.b.origin = origin
+        return chosen
+
     def note(self, place: Place | None, text: str) -> None:
         self.notes[f"{place}: {text}" if place else text] = None
 

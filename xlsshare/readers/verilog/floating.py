@@ -6,11 +6,13 @@ from dataclasses import replace
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Element, Instance, Port
 from xlsshare.ir.graph import Pin
+from xlsshare.ir.runs import CONSTANT
 from xlsshare.readers.verilog.draft import Draft, Signal
 from xlsshare.readers.verilog.linking import Linker
 from xlsshare.readers.verilog.memories import word_spans
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.state import LiveState, part_select
+from xlsshare.support.words import listed
 
 
 class FloatingPins:
@@ -59,14 +61,45 @@ class FloatingPins:
                 draft.z_sensitive.add(pin)
                 depends_on_parent |= is_certain
                 continue
-            read, driver = draft.memory_reads.get(pin), linker.storage.get(pin)
-            signal = read.memory if read else driver.signal if driver else None
+            signal = linker.state_behind(pin)
             if is_certain and signal in state.storing_z:
                 cause = f"{signal.name} stores a net that may float, and a z in it would matter"
                 place = state.storing_z[signal]
                 draft.refusals.append(InputError(f"{cause}; no flip-flop holds one", place))
         if depends_on_parent:
             draft.entangled.update(draft.design.top.body.portList)
+
+
+def note_stored_x(draft: Draft, linker: Linker, state: LiveState) -> None:
+    """List in one note the state that may store the x of a bus, and that a condition depends on.
+
+    Linking treats a condition as a simulator does, but no flip-flop records that it holds an x.
+    A design that writes no z has no bus, and its undriven nets have a note of their own.
+    """
+    if not (linker.has_written_z and state.storing_x):
+        return
+    stored: dict[Signal, list[int]] = {}
+    for (signal, _), word in state.words.items():
+        stored.setdefault(signal, []).extend(storage.d for storage in word)
+    for signal, memory in state.memories.items():
+        stored[signal] = [write.data for write in memory.writes]
+    nodes, seen, tested = linker.b.nodes, {CONSTANT}, set[Signal]()
+    pending = list(linker.conditions)
+    while pending:
+        if (at := pending.pop()) in seen:
+            continue
+        seen.add(at)
+        pending += nodes[at].args
+        if (pin := nodes[at].pin) and (owner := linker.state_behind(pin)):
+            tested.add(owner)
+            pending += stored.pop(owner, ())
+    if signals := sorted(tested.intersection(state.storing_x), key=lambda signal: signal.name):
+        names = listed([signal.name for signal in signals])
+        draft.note(
+            state.storing_x[signals[0]],
+            f"the x of a bus or an undriven net can reach a condition through {names}; "
+            "a simulator takes it as false, but the netlist, like hardware, stores a 0 or a 1",
+        )
 
 
 def note_undriven(draft: Draft, undriven: Mapping[Signal, list[Span]]) -> None:

@@ -297,6 +297,16 @@ class FourStateLogic:
         unknown = [self.one if x else flag for x, flag in zip(is_x, value.unknown, strict=True)]
         return value._replace(unknown=unknown)
 
+    def identical(self, left: list[Run], right: list[Run]) -> int:
+        """Make `left === right` so that it also holds if the netlist simulates both as x.
+
+        Their ones are in the same places, and so are their zeros. In hardware both tests are one.
+        """
+        b, sides = self.b, (self.node(left), self.node(right))
+        ones = b.eq(*(b.two_state(side) for side in sides))
+        zeros = b.eq(*(b.two_state(b.not_(side)) for side in sides))
+        return b.and_(ones, zeros)
+
     def compare(
         self, left: list[Run], right: list[Run], wildcards: tuple[str, str]
     ) -> tuple[int, int]:

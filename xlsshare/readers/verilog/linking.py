@@ -16,7 +16,7 @@ from xlsshare.ir.wiring import cut_runs, follow
 from xlsshare.readers.verilog.draft import FLOATING, Draft, Driver, Match, Signal, XTest
 from xlsshare.readers.verilog.drivers import DriverMap, Piece
 from xlsshare.readers.verilog.four_state import FourState, FourStateLogic, WrittenZ
-from xlsshare.readers.verilog.nets import Nets
+from xlsshare.readers.verilog.nets import Nets, passed_sources
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import Symbol
 
@@ -71,6 +71,8 @@ class Linker:
         self.logic = FourStateLogic(self.b)
         self.nets = Nets(self.logic)
         self.undriven: dict[Signal, list[Span]] = {}
+        self.conditions: set[int] = set()  # the linked nodes that an `if` or a `case` tests
+        self.has_written_z = False
         self._x = self.logic.x
         self._carrying_x: set[Symbol] = set()
         self._is_x_tested = False  # whether an x that came through a wire decided some test
@@ -93,6 +95,7 @@ class Linker:
         """Link bits that enable something. An undriven one does not."""
         value = self.logic.known_ones(self.four_state(at))
         self.note_guess(at, CONDITION)
+        self.conditions.add(value)
         return value
 
     def constant(self, at: int) -> Initial | None:
@@ -129,6 +132,13 @@ class Linker:
                 runs += cut_runs(parts[span], done - span.low, span.high - done)
                 done = span.high
         return self.logic.node(runs) if done == signal.width else None
+
+    def state_behind(self, pin: Pin) -> Signal | None:
+        """Give the register, latch or memory that a linked source reads, if it reads one."""
+        if pin in self.storage:
+            return self.storage[pin].signal
+        read = self._draft.memory_reads.get(pin)
+        return read.memory if read else None
 
     def storage_node(self, driver: Driver) -> int:
         """The source that stands for the output of a flip-flop or a latch."""
@@ -234,6 +244,7 @@ class Linker:
         if base in self._draft.matches:
             return (yield from self._match(base, self._draft.matches[base]))
         if node.pin == FLOATING:
+            self.has_written_z = True
             return self.logic.undriven(1, floats=True, written=WrittenZ())
         if node.pin:
             return [Run(self.b.source(node.pin, node.width), low, width)]
@@ -327,9 +338,11 @@ class Linker:
         elif any(map(self.logic.has_x, operands)):
             self._guessed.setdefault(bits.base, place)
         is_branch = place in self._draft.branch_places
-        if self._guessed and node.op is Op.SELECT and is_branch:
-            for test in node.tests:
-                self.note_guess(test, CONDITION)
+        if node.op is Op.SELECT and is_branch:
+            for test, linked in zip(node.tests, operands[:-1:2], strict=True):
+                self.conditions.update(run.base for run in self.logic.plain(linked))
+                if self._guessed:
+                    self.note_guess(test, CONDITION)
         return self.logic.make(node.op, bits.width, operands, is_branch=is_branch)
 
     # x
@@ -383,7 +396,10 @@ class Linker:
         if "x" in match.wildcards[1]:
             self._note_lost_wildcards(match, left + right)
         if not logic.has_x(left + right) and not logic.is_packed(left + right):
-            return (yield from self._value(match.plain))
+            if any(match.wildcards) or not (self._may_be_unset(left) and self._may_be_unset(right)):
+                return (yield from self._value(match.plain))
+            b.origin = self._draft.b.origins[node]
+            return b.runs(logic.identical(left, right))
         self._is_x_tested = True
         overriding = [logic.zero]
         for test in match.earlier:
@@ -393,6 +409,12 @@ class Linker:
         holds = b.and_(is_equal, b.not_(differs), b.not_(b.or_(*overriding)))
         is_x = b.and_(is_equal, differs) if match.gives_x else logic.zero
         return logic.pack(FourState(b.runs(holds), [is_x], [logic.zero]))
+
+    def _may_be_unset(self, runs: list[Run]) -> bool:
+        """Say whether wires and selects may bring to a value some state that starts as x."""
+        signals = map(self.state_behind, passed_sources(self.b.nodes, runs, set()))
+        four_state = (each for each in signals if each and not each.is_two_state)
+        return not all(map(self._drivers.has_initial_value, four_state))
 
     def _note_lost_wildcards(self, match: Match, sides: list[Run]) -> None:
         """Note each x that is a wildcard in a simulator, but comes through logic or a table."""

@@ -106,7 +106,8 @@ class MemoryPorts:
                 high = port.low + b.width(port.data)
                 above = b.slice(word, high, memory.word_width - high)
                 written = b.concat(b.slice(word, 0, port.low), port.data, above)
-                word = b.mux(b.and_(self._enable(port), is_hit), written, word)
+                is_written = b.and_(self._enable(port), is_hit)
+                word = self._draft.branch(is_written, written, word, memory.place)
         return word
 
     def writes(self, clock: Edge, place: Place | None) -> list[MemoryWrite]:

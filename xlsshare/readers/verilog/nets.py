@@ -31,7 +31,7 @@ class Nets:
 
     def take_as_driven(self, runs: list[Run], *, is_certain_to_matter: bool) -> None:
         seen = self._seen[is_certain_to_matter]
-        for pin in _passed_sources(self._logic.b.nodes, runs, seen):
+        for pin in passed_sources(self._logic.b.nodes, runs, seen):
             self.taken_as_driven[pin] = is_certain_to_matter or self.taken_as_driven.get(pin, False)
 
     def resolve(self, signal: Signal, piece: Piece, linked: list[list[Run]]) -> list[Run]:
@@ -69,7 +69,7 @@ class Nets:
             if piece.pull is None and max(on) == 1:
                 continue
             self.take_as_driven(value.runs, is_certain_to_matter=True)
-            for pin in _passed_sources(logic.b.nodes, value.runs, set()) if rivals else ():
+            for pin in passed_sources(logic.b.nodes, value.runs, set()) if rivals else ():
                 if pin.kind == Instance.kind:
                     cause = (
                         f"{signal.name} is pulled or wired, and {pin.name} may leave it floating"
@@ -127,7 +127,7 @@ def _pulled(logic: FourStateLogic, value: FourState, level: int) -> FourState:
     return FourState(runs, unknown, [logic.zero] * low)
 
 
-def _passed_sources(nodes: Sequence[Node], runs: list[Run], seen: set[int]) -> Iterator[Pin]:
+def passed_sources(nodes: Sequence[Node], runs: list[Run], seen: set[int]) -> Iterator[Pin]:
     """Yield the sources whose z would show in a value: wires, selects and shifts pass a z on.
 
     The nodes in `seen` are skipped, and those that are met are added to it.

@@ -25,6 +25,7 @@ from xlsshare.readers.verilog.effects import changed_by, mixes_assignments
 from xlsshare.readers.verilog.segments import Segments, Span, common_refinement
 from xlsshare.readers.verilog.sensitivity import (
     missing_from_list,
+    never_runs,
     read_only_in_calls,
     read_too_early,
 )
@@ -66,6 +67,12 @@ def always_block(draft: Draft, block: Symbol) -> Process:
     timing = body.timing
     if timing.kind == TimingControlKind.ImplicitEvent:
         process, interpreter = _combinational_block(draft, body.stmt, place, "combinational")
+        if never_runs(body.stmt, interpreter, process.drivers):
+            for driver in process.drivers:
+                driver.signal.notes.append(
+                    f"{place}: this block reads nothing, so a simulator never runs it; "
+                    "the netlist has its values, as synthesis does"
+                )
         return process._replace(unwatched=read_only_in_calls(interpreter, process.drivers))
     events = list(timing.events) if timing.kind == TimingControlKind.EventList else [timing]
     if any(event.kind != TimingControlKind.SignalEvent for event in events):
@@ -113,7 +120,7 @@ def combinational_process(draft: Draft, interpreter: Interpreter, place: Place |
         assert content
         value, assigned = store.bits(content, span), content.assigned
         if now and later:
-            value = b.mux(later.assigned, value, store.bits(now, span))
+            value = draft.branch(later.assigned, value, store.bits(now, span), place)
             assigned = b.or_(later.assigned, now.assigned)
         for part in _by_word(signal, span) if assigned != draft.one else [span]:
             bits = b.slice(value, part.low - span.low, part.width)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from xlsshare.readers.verilog.draft import Draft, Driver, Signal
-from xlsshare.readers.verilog.effects import parts_of
+from xlsshare.readers.verilog.effects import indices_of, parts_of
+from xlsshare.readers.verilog.known_values import CONSTANT_SYMBOLS
 from xlsshare.readers.verilog.segments import Segments, Span
-from xlsshare.readers.verilog.slang import NAMES, SELECTIONS, Expression
+from xlsshare.readers.verilog.slang import NAMES, SELECTIONS, Expression, Statement, find_all
 from xlsshare.readers.verilog.statements import Interpreter
 
 
@@ -14,15 +15,20 @@ def missing_from_list(
 ) -> list[Signal]:
     """List the signals that a block reads, and whose changes its event list does not all see.
 
-    An event such as `a & b` sees only some changes of either.
+    An event such as `a & b` or `a[k]` sees only some changes of either.
     """
-    watcher = Interpreter(draft, "combinational")
+    b = draft.b
+    watcher, any_event = Interpreter(draft, "combinational"), Interpreter(draft, "combinational")
+    selected: set[int] = set()  # the nodes that events select from vectors and arrays
     arrays: set[Signal] = set()  # those that are listed whole
     for part in (part for event in events for part in parts_of(event)):
         if part.kind in NAMES and part.type.isUnpackedArray:
             arrays.add(draft.signal(part.symbol))
         elif part.kind in (*NAMES, *SELECTIONS):
-            watcher.evaluator.value(part)
+            bases = (run.base for run in b.runs(any_event.evaluator.value(part)))
+            selected.update(base for base in bases if base not in draft.placeholders)
+            if all(b.constant(any_event.evaluator.value(k)) is not None for k in indices_of(part)):
+                watcher.evaluator.value(part)
     watched, missing = watcher.store.outside_reads, []
     for memory, addresses in body.evaluator.memories.addresses_read.items():
         words = watcher.evaluator.memories.addresses_read.get(memory, set())
@@ -35,7 +41,36 @@ def missing_from_list(
             seen.put(span, True)
         if signal not in arrays and not all(ok for span in spans for _, ok in seen.get(span)):
             missing.append(signal)
+    if selected:  # a block that reads `a` and `k` only as `a[k]` needs no other event
+        only_selected = {*any_event.store.outside_reads, *any_event.evaluator.memories.used}
+        only_selected -= {*_read_apart_from(draft, selected, drivers), *body.claim_reads}
+        missing = [signal for signal in missing if signal not in only_selected]
     return list(dict.fromkeys(missing))
+
+
+def _read_apart_from(draft: Draft, values: set[int], drivers: Sequence[Driver]) -> Iterator[Signal]:
+    """Yield the signals that some drivers read other than through these values."""
+    nodes, seen = draft.b.nodes, set(values)
+    pending = [at for each in drivers for at in (each.value, each.assigned) if at is not None]
+    while pending:
+        if (at := pending.pop()) in seen:
+            continue
+        seen.add(at)
+        pending += nodes[at].args
+        if at in draft.placeholders:
+            yield draft.placeholders[at]
+        elif (pin := nodes[at].pin) and (read := draft.memory_reads.get(pin)):
+            yield read.memory
+            pending.append(read.address)
+
+
+def never_runs(code: Statement, body: Interpreter, drivers: Sequence[Driver]) -> bool:
+    """Say whether an `always @*` block names no signal but its own, so that nothing wakes it."""
+    if body.store.outside_reads:
+        return False
+    own = {driver.signal.symbol for driver in drivers}
+    named = {name.symbol for name in find_all(code, *NAMES)} - own
+    return all(s.kind in CONSTANT_SYMBOLS or s.parentScope.isProceduralContext for s in named)
 
 
 def _settled(signal: Signal, drivers: Sequence[Driver], draft: Draft) -> Iterator[Span]:

@@ -71,6 +71,7 @@ class LiveState:
         self._writes: dict[Signal, list[MemoryWrite]] = {}
         for write in writes:
             self._writes.setdefault(write.memory, []).append(write)
+        self.storing_x: dict[Signal, Place | None] = {}  # of an undriven net or a bus
         self.storing_z: dict[Signal, Place | None] = {}
         self._pending: list[tuple[int, Place | None]] = []
         self._seen: set[int] = set()
@@ -89,6 +90,8 @@ class LiveState:
     def _stored(self, value: int, into: Signal, place: Place | None) -> int:
         """Link a value of the draft that is stored. What is stored from a floating net is x."""
         logic, linked = self._linker.logic, self._linker.four_state(value)
+        if not all(map(logic.is_never, set(linked.unknown))):
+            self.storing_x.setdefault(into, place)
         if not all(map(logic.is_never, set(linked.floating))):
             if linked.written and not linked.written.is_on_net:
                 cause = f"{into.name} stores a three-state value (z), which no flip-flop can"

@@ -115,8 +115,8 @@ class Store:
                 if signal.is_static:
                     self._draft.statics.outlives_call(signal.symbol)
                 self._record_early_read(signal, piece, content.assigned)
-                old = self._old_value(signal, piece)
-                parts.append(b.mux(content.assigned, self.bits(content, piece), old))
+                new, old = self.bits(content, piece), self._old_value(signal, piece)
+                parts.append(self._draft.branch(content.assigned, new, old, signal.place))
         return parts[0] if len(parts) == 1 else b.concat(*parts)
 
     def _record_early_read(self, signal: Signal, span: Span, assigned: int) -> None:
