@@ -152,6 +152,12 @@ REFUSED = [
     ("always @(posedge clk) y <= s ? a : 'z;", "y stores a three-state value"),
     ("assign w = a, w = s ? b : 'z; assign y = w;", "more than one driver"),
     ("(* dont_touch *) coerced c(w, a); assign y = w;", "w is driven only by c"),
+    ("initial y = 'z; always @(posedge clk) y <= a;", "the initial value of y has a z"),
+    (
+        "reg [3:0] r [0:1]; initial begin r[0] = 4'b1???; r[1] = 0; end"
+        " always @* casez (a) r[s]: y = 1; default: y = 0; endcase",
+        "the initial value of r has a z",
+    ),
     ("assign a = b;", "the input 'a' is also driven"),
     ("trireg k = s ? t : 1'bz; assign y = k & s;", "trireg"),
     ("pullup (u); pulldown (u); assign y = u;", "both up and down"),

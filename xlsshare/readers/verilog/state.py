@@ -373,9 +373,16 @@ class LiveState:
                 fault = self._linker.fault_behind(self._b.runs(self._linker.value(node)))
                 cause = f"the initial value of {signal.name} is not constant"
                 raise fault or InputError(cause, signal.place)
+            if node is not None and self._is_written_z(node):
+                cause = f"the initial value of {signal.name} has a z, which no state can hold"
+                raise InputError(cause, signal.place)
             value |= constant.value << part.low - span.low
             known |= constant.known << part.low - span.low
         return Initial(value, known)
+
+    def _is_written_z(self, value: int) -> bool:
+        """Say whether a value of the draft, once it has been linked, has a z of the source."""
+        return self._linker.has_written_z and self._linker.four_state(value).written is not None
 
     def memory(self, array: Signal) -> Memory:
         """Make the element for a memory, and record the sinks and the sources of its ports."""
