@@ -368,6 +368,37 @@ FAULTS += faults_in(
     ("a pulse leaves a step half done", "require(not undone or", "require(True or"),
     ("a reset may leave out a load", "before[pin]) for pin in old]", "before[pin]) for pin in ()]"),
 )
+REGION_TESTS = "tests/test_regions.py"
+FAULTS += faults_in(
+    "regions",
+    "proof/kernel/joins.py",
+    REGION_TESTS,
+    ("any node is a copy", "elif meant != nodes[copy]:", "elif False:"),
+    ("a crossing leads anywhere", "require(is_linked,", "require(True,"),
+    ("a crossing has a guard", "require(sink == Sink(sink.pin),", "require(True,"),
+    ("a crossing is given twice", "require(sink.pin.name not in crossings,", "require(True,"),
+    ("any guard", "require(sink in offered,", "require(True,"),
+    ("a sink is given twice", "require(sink.pin not in sinks,", "require(True,"),
+    ("a read leaves its memory", "        _require_own_reads(region)\n", ""),
+    ("any result", "require_result(nodes, sinks, whole.graph)", "pass"),
+)
+FAULTS += faults_in(
+    "regions",
+    "proof/checker.py",
+    REGION_TESTS,
+    ("a region rests on facts", "each.facts != NO_FACTS or ", ""),
+    ("a region changes state", " or not each.keeps_state", ""),
+    ("another boundary", "if result != original.with_graph(result.graph):", "if False:"),
+    ("any cut", "for side in sides for", "for side in sides[1:] for"),
+    ("any join", "for side in sides for", "for side in sides[:1] for"),
+    ("no check of the whole", "if cause := structural_fault(original, result):", "if False:"),
+)
+FAULTS += faults_in(
+    "reading back in shares",
+    "readers/verilog/shares.py",
+    READ_BACK_TESTS,
+    ("a function assigns unseen", "return list(jobs), set()", "pass"),
+)
 
 
 def objection(root: Path, check: str) -> str | None:

@@ -4,7 +4,7 @@ Proofs are two-state. These facts keep a netlist as well defined as its source w
 not been given a value yet.
 """
 
-from xlsshare.ir.boundary import Instance, Latch, Memory, Register, SetResetRegister
+from xlsshare.ir.boundary import Instance, Latch, Memory, RegionBorder, Register, SetResetRegister
 from xlsshare.ir.design import Entity
 from xlsshare.ir.ops import Op, mask
 from xlsshare.support.collect import reachable
@@ -24,6 +24,8 @@ def may_be_x_nodes(entity: Entity) -> list[bool]:
                     stored_in.setdefault(graph.sinks[element.pin("d")], []).append(source)
             case Register() | SetResetRegister() | Latch() | Memory() | Instance():
                 owners.add(element.pin()[:2])
+            case RegionBorder():
+                owners.update(pin[:2] for pin in element.unknown)
     if not owners or entity.kind == "pyrtl":
         return [False] * len(graph.nodes)
     sources = (at for pin, at in graph.sources.items() if pin[:2] in owners)

@@ -10,6 +10,7 @@ from xlsshare.flow.blocking import block_failures, block_first_reset_faults
 from xlsshare.flow.cache.replay import through_cache
 from xlsshare.flow.facts import sequential_facts
 from xlsshare.flow.options import Options
+from xlsshare.flow.regions import optimize_by_regions
 from xlsshare.flow.runner import PassRunner
 from xlsshare.flow.selection import best_candidate, select
 from xlsshare.ir.design import Entity
@@ -36,16 +37,25 @@ _logger = logging.getLogger(__name__)
 def optimize_entity(
     entity: Entity, options: Options, checker: Checker, timer: Timer, *, fold: bool
 ) -> EntityOutcome:
-    """Optimize an entity, or take its optimization from the cache. Return it, checked as asked."""
-    solve = partial(_solved, checker=checker, timer=timer, name=entity.name, fold=fold)
-    if options.cache is None or options.dump or not fold:
-        outcome = solve(entity, options)
-    else:
-        outcome = through_cache(context_for(entity, options, timer), options, checker, solve)
+    """Optimize an entity, by regions if it is large. Return the outcome, checked as asked."""
+    solve, outcome = partial(_cached_or_solved, fold=fold), None
+    if fold:
+        outcome = optimize_by_regions(context_for(entity, options, timer), options, checker, solve)
+    outcome = outcome or solve(entity, options, checker, timer)
     if outcome.is_tested and outcome.log.entries:
         with timer("verify"):
             _test(entity, outcome.log, outcome.facts)
     return outcome
+
+
+def _cached_or_solved(
+    entity: Entity, options: Options, checker: Checker, timer: Timer, *, fold: bool
+) -> EntityOutcome:
+    """Optimize an entity as one graph, or take its optimization from the cache."""
+    solve = partial(_solved, checker=checker, timer=timer, name=entity.name, fold=fold)
+    if options.cache is None or options.dump or not fold:
+        return solve(entity, options)
+    return through_cache(context_for(entity, options, timer), options, checker, solve)
 
 
 def _solved(
@@ -132,7 +142,11 @@ def _solved(
 def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:
     """A context in which the passes rely on the entity's assumptions, and on nothing else."""
     settings = options.model, options.mapper, options.effort, options.kept, options.jobs
-    return PassContext(entity, *settings, timer, facts=Facts(entity.assumptions))
+    context = PassContext(entity, *settings, timer, facts=Facts(entity.assumptions))
+    context.unit_numbers = options.unit_numbers
+    if options.memo is not None:
+        context.memo = options.memo
+    return context
 
 
 def _test(entity: Entity, log: TransformLog, facts: Facts) -> None:

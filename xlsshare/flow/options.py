@@ -89,6 +89,9 @@ class Options:
     deadline: float = math.inf  # as `time.monotonic()` counts
     cache: Cache | None = None
     keeps_graphs: bool = False  # of a tree's modules after they are proved, for the report page
+    may_cut: bool = True  # a large graph into regions, whose transformations are not kept
+    unit_numbers: tuple[int, int] = (0, 1)  # in the names of shared units: the first, and the step
+    memo: dict[object, object] | None = None  # for the passes' answers, if regions share them
 
     @property
     def speaks_of_the_top(self) -> bool:

@@ -65,7 +65,8 @@ def optimize_in_place(
     design = Design(_NAME, (original.entity,), _NAME, notes=notes)
     add_inputs(getattr(block, BLOCK_INPUTS, ()))
     options = options_for(design, **keywords)
-    options = replace(options, kept=options.kept | {*_fixed_reads(original, with_gaps)})
+    kept = options.kept | {*_fixed_reads(original, with_gaps)}
+    options = replace(options, kept=kept, may_cut=False)  # named wires are proved step by step
     result, (outcome,) = run(design, options)
     plan = WirePlan()
     if not result.is_unchanged:

@@ -16,6 +16,7 @@ Attributes = tuple[tuple[str, str], ...]  # names and values, spelled as in the 
 Tokens = tuple[tuple[Pin, ...], ...]  # for each token in a value, the tokens that it follows
 Direction = Literal["input", "output"]
 COMBINATIONAL = "combinational"  # the attribute that says that a black box holds no state
+CROSSING = "in another region"  # the role of a pin at which a value passes between two regions
 
 
 class Clock(NamedTuple):
@@ -351,6 +352,18 @@ class Effect(Element):
             yield self.pin(role), inside
             for token in (token for leaf in tokens for token in leaf):
                 yield token._replace(role=""), inside
+
+
+@dataclass(frozen=True)
+class RegionBorder(Element):
+    """Stands, in a region of a large graph, for all the other regions."""
+
+    kind = "region border"
+    crossings: tuple[Pin, ...]  # the sinks that they read
+    unknown: tuple[Pin, ...]  # the sources that a four-state simulator may show as x
+
+    def sinks(self) -> Iterator[Sink]:
+        return map(Sink, self.crossings)
 
 
 def token_pin(owner: Pin, leaf: int) -> Pin:

@@ -16,13 +16,21 @@ from xlsshare.ir.graph import Node, Pin
 from xlsshare.proof.kernel import obligations_of
 from xlsshare.proof.kernel.clockings import check_clocking
 from xlsshare.proof.kernel.facts import invariant_obligations
+from xlsshare.proof.kernel.joins import assembly_obligations
 from xlsshare.proof.kernel.obligations import WHOLE, Kind, Obligation
 from xlsshare.proof.kernel.premises import under_premise
 from xlsshare.proof.kernel.resets import reset_obligations
 from xlsshare.proof.kernel.steppings import stepping_obligations
 from xlsshare.proof.kernel.structure import structural_fault
 from xlsshare.proof.stepping import Stepping, while_running
-from xlsshare.proof.transformations import Merge, Rewrite, StateChange, Transformation, entity_after
+from xlsshare.proof.transformations import (
+    Assembly,
+    Merge,
+    Rewrite,
+    StateChange,
+    Transformation,
+    entity_after,
+)
 from xlsshare.solvers import decide_all
 from xlsshare.solvers.smt import LEMMAS
 from xlsshare.support.deadline import OutOfTimeError, check_time
@@ -53,6 +61,7 @@ class Certificate:
     facts: Facts
     added_reset: ResetSignal | None = None  # an input of the result only, which must be off
     stepping: Stepping | None = field(default=None, repr=False)  # if a step stands for a cycle
+    keeps_state: bool = False  # it is known that every register has its old value in every cycle
 
     def __post_init__(self, issuer: object) -> None:
         if issuer is not _ISSUER:
@@ -153,7 +162,39 @@ class Checker:
         proved = sum((each.proved for each in findings), Counter[Kind]())
         lemmas = LEMMAS if any(each.used_lemmas for each in findings) else ()
         counts = {kind: proved[kind] for kind in Kind if proved[kind]}
-        return Certificate(_ISSUER, original, result, counts, lemmas, facts)
+        keeps_state = not any(isinstance(each, StateChange) for each in transformations)
+        return Certificate(
+            _ISSUER, original, result, counts, lemmas, facts, keeps_state=keeps_state
+        )
+
+    def certify_join(
+        self,
+        original: Entity,
+        cut: Assembly,
+        regions: Sequence[Certificate],
+        join: Assembly,
+        result: Entity,
+    ) -> Certificate | list[FailedObligation]:
+        """Prove that `original` is made of some regions, and `result` of what they were proved as.
+
+        `cut` and `join` say how. Return a certificate, or else the obligations that failed.
+        """
+        if any(each.facts != NO_FACTS or not each.keeps_state for each in regions):
+            raise InternalError("the proof of a region does not hold for all values of its sources")
+        if result != original.with_graph(result.graph):
+            raise InternalError("a join changes the boundary")
+        sides = (
+            assembly_obligations(original, [each.original for each in regions], cut),
+            assembly_obligations(result, [each.result for each in regions], join),
+        )
+        findings = self._prove(((WHOLE, each) for side in sides for each in side), Workers())
+        if findings.failures:
+            return findings.failures
+        if cause := structural_fault(original, result):
+            return [FailedObligation(WHOLE, WHOLE, None, cause)]
+        proved = sum((Counter(each.obligations) for each in regions), findings.proved)
+        lemmas = LEMMAS if findings.used_lemmas or any(each.lemmas for each in regions) else ()
+        return Certificate(_ISSUER, original, result, proved, lemmas, NO_FACTS)
 
     def certify_clocking(
         self, original: Entity, result: Entity, clock: Pin, reset: ResetSignal

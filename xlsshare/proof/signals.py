@@ -8,7 +8,7 @@ from xlsshare.ir.graph import Graph, Node, Signal
 from xlsshare.ir.ops import WIRING, Op
 from xlsshare.ir.runs import CONSTANT, Run, run_from
 from xlsshare.ir.wiring import coalesce, follow, runs_of
-from xlsshare.proof.transformations import Merge, PortMerge, Rewrite, Transformation
+from xlsshare.proof.transformations import Join, Merge, PortMerge, Rewrite, Transformation
 
 LOST = Signal((), is_exact=False)
 
@@ -57,7 +57,9 @@ def followed(original: Graph, transformations: Sequence[Transformation]) -> Grap
     """The graph that these transformations end with, with the original's signals."""
     graph, signals = original, original.signals
     for transformation in transformations if signals else ():
-        if isinstance(transformation, Rewrite):
+        if isinstance(transformation, Join):
+            signals = transformation.after.signals
+        elif isinstance(transformation, Rewrite):
             image = {
                 **transformation.copies,
                 **{at: each.new for at, each in transformation.identities.items()},
@@ -84,7 +86,7 @@ def followed(original: Graph, transformations: Sequence[Transformation]) -> Grap
 
 def _inexact_nodes(graph: Graph, transformation: Transformation) -> set[int]:
     """The nodes whose values a transformation may change while they are hidden."""
-    assert not isinstance(transformation, Rewrite)
+    assert not isinstance(transformation, Rewrite | Join)
     if isinstance(transformation, Merge):
         changed = {each.node for each in transformation.replacements}
     elif isinstance(transformation, PortMerge):

@@ -3,7 +3,7 @@
 Its *workspace* is the graph before it, followed by every node that it made.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -96,7 +96,21 @@ class StateChange:
     rebuilt: Rebuilt
 
 
-Transformation = Rewrite | Merge | PortMerge | StateChange
+class Assembly(NamedTuple):
+    """Nodes that are made of the graphs of some regions."""
+
+    nodes: Sequence[Node]
+    images: Sequence[Sequence[int]]  # for each region, where each of its nodes is
+
+
+@dataclass(frozen=True)
+class Join:
+    """Puts optimized regions in place of the graph's own. `Checker.certify_join` proves it."""
+
+    after: Graph  # with the signals, since the steps that they were followed through are gone
+
+
+Transformation = Rewrite | Merge | PortMerge | StateChange | Join
 
 
 def entity_after(entity: Entity, transformation: Transformation) -> Entity:

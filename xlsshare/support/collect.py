@@ -1,6 +1,6 @@
 """Walks and groups items of any kind."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 K = TypeVar("K")
@@ -37,3 +37,23 @@ def inverted(edges: Sequence[Iterable[int]]) -> list[list[int]]:
         for end in ends:
             found[end].append(start)
     return found
+
+
+def linked_by_keys(items: Iterable[tuple[int, Iterable[Hashable]]]) -> list[list[int]]:
+    """Find the classes of items that share a key, directly or through others, by union-find."""
+    parent: dict[int, int] = {}
+    first_with_key: dict[Hashable, int] = {}
+
+    def find(item: int) -> int:
+        while parent[item] != item:
+            parent[item] = parent[parent[item]]
+            item = parent[item]
+        return item
+
+    for item, keys in items:
+        parent[item] = item
+        for key in keys:
+            if (other := first_with_key.setdefault(key, item)) != item:
+                first, second = sorted((find(other), find(item)))
+                parent[second] = first
+    return list(grouped((find(item), item) for item in parent).values())

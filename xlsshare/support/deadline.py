@@ -82,11 +82,22 @@ def was_cut_short() -> bool:
     return limit is not None and limit.was_reached
 
 
+def deadline_for_share(share: float) -> float:
+    """Give the time at which this share of the time that is left has passed."""
+    now = time.monotonic()
+    return now + share * ((_LIMIT.get() or Limit()).deadline - now)
+
+
+def record_cut_short() -> None:
+    """Record that the time limit has stopped a stage that ran under a deadline of its own."""
+    if limit := _LIMIT.get():
+        limit.was_reached = True
+
+
 @contextmanager
 def share_of_the_time(share: float) -> Iterator[None]:
     """Let `check_time` raise once this share of the time that is left has passed."""
-    limit, now = _LIMIT.get() or Limit(), time.monotonic()
-    stop = min(_STOP.get(), now + share * (limit.deadline - now))
+    limit, stop = _LIMIT.get() or Limit(), min(_STOP.get(), deadline_for_share(share))
     token = _STOP.set(stop)
     try:
         yield

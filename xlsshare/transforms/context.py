@@ -76,6 +76,7 @@ class PassContext:
     blocklist: Blocklist = field(default_factory=Blocklist)
     memo: dict[Any, Any] = field(default_factory=dict)  # for a pass's answers, by its questions
     facts: Facts = NO_FACTS
+    unit_numbers: tuple[int, int] = (0, 1)  # in the names of shared units: the first, and the step
     manager: AnalysisManager = field(init=False)
 
     def __post_init__(self) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
@@ -148,7 +149,12 @@ def file_and_line(place: Place | None) -> str:
     """A place as `alu.v:7`. It has no folder, so that a netlist is the same in any."""
     if place is None:
         return ""
-    return PurePath(place.path).name + (f":{place.line}" if place.line else "")
+    return _file_name(place.path) + (f":{place.line}" if place.line else "")
+
+
+@cache
+def _file_name(path: str) -> str:
+    return PurePath(path).name
 
 
 def when(condition: str) -> str:
@@ -161,8 +167,8 @@ def comment_on(fold: Fold, own_file: str) -> tuple[str, ...]:
 
     The design's own file is not named, so that renaming it changes no netlist.
     """
-    own = f"{PurePath(own_file).name}:"
-    return tuple(re.sub(rf"(?<=[ (]){re.escape(own)}", "line ", line) for line in _comment(fold))
+    own = re.compile(rf"(?<=[ (]){re.escape(_file_name(own_file))}:")
+    return tuple(own.sub("line ", line) for line in _comment(fold))
 
 
 def _comment(fold: Fold) -> tuple[str, ...]:

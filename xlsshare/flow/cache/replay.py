@@ -35,7 +35,7 @@ Solve = Callable[[Entity, Options], EntityOutcome]
 
 # Every other option is part of the key. The mapper and the kept operators are, in another form.
 _NOT_IN_THE_KEY = {
-    *("jobs", "dump", "cache", "deadline"),  # these change no result that is stored
+    *("jobs", "dump", "cache", "deadline", "memo"),  # these change no result that is stored
     *("assume", "trust_assertions"),  # the entity has its assumptions
     *("interval", "max_units", "keep_hierarchy", "evaluator"),  # these act in other stages
     *("mapper", "kept"),

@@ -8,6 +8,7 @@ simplifications cannot cancel out. What truth tables or a batch prove at once co
 
 from collections.abc import Iterator
 
+from xlsshare.errors import InternalError
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import verify_nodes
@@ -17,13 +18,15 @@ from xlsshare.proof.kernel.obligations import Obligation, require
 from xlsshare.proof.kernel.port_merges import PortObligations
 from xlsshare.proof.kernel.rewrites import rewrite_obligations
 from xlsshare.proof.kernel.state_changes import StateObligations
-from xlsshare.proof.transformations import Merge, PortMerge, Rewrite, Transformation
+from xlsshare.proof.transformations import Join, Merge, PortMerge, Rewrite, Transformation
 
 
 def obligations_of(
     entity: Entity, transformation: Transformation, facts: Facts = NO_FACTS
 ) -> Iterator[Obligation]:
     """List what must be proved of one transformation. Raises InternalError if it is malformed."""
+    if isinstance(transformation, Join):
+        raise InternalError("a join is proved only with the certificates of its regions")
     before, weaken = entity.graph.nodes, Premises(facts) if facts else None
     require(transformation.workspace[: len(before)] == before, "starts from another graph")
     verify_nodes(transformation.workspace, len(before))

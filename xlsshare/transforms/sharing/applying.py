@@ -57,7 +57,7 @@ def apply_proposals(
 def fresh_origins(log: TransformLog, context: PassContext, stem: str) -> Iterator[Origin]:
     """Names for new units, such as `shared_add0`, that no fold and no source node has."""
     taken = {origin.name for origin in context.original.graph.origins if origin}
-    origins = (Origin(f"{stem}{number}") for number in count())
+    origins = (Origin(f"{stem}{number}") for number in count(*context.unit_numbers))
     return (origin for origin in origins if origin not in log.folds and origin.name not in taken)
 
 

@@ -5,7 +5,7 @@ family that conditions or operands link. A cluster too large for one problem is 
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from math import ceil
 
 from xlsshare.analysis.manager import Analyses
@@ -14,7 +14,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, Shape
 from xlsshare.ir.wiring import bases_of, runs_of
 from xlsshare.solvers.bdd import TRUE
-from xlsshare.support.collect import grouped
+from xlsshare.support.collect import linked_by_keys
 
 _MIN_AREA_IN_GATES = 4  # a smaller operator cannot pay for its steering
 
@@ -35,7 +35,7 @@ def families(analyses: Analyses, mapper: NodeEquivalenceMapper) -> dict[frozense
             by_shape[shape] = {shape.op, *(option.needs.op for option in mapper.options(b, at))}
         return by_shape[shape]
 
-    found = _linked_by_keys((at, unit_ops(at)) for at in served)
+    found = linked_by_keys((at, unit_ops(at)) for at in served)
     found.sort(key=lambda members: -max(costs[at].area for at in members))
     return {frozenset(op for at in members for op in unit_ops(at)): members for members in found}
 
@@ -63,7 +63,7 @@ def clusters(
             bases = (base for arg in nodes[at].args[:2] for base in bases_of(nodes, arg))
             yield domain, frozenset(bases)
 
-    linked = _linked_by_keys((at, keys(at)) for at in members)
+    linked = linked_by_keys((at, keys(at)) for at in members)
     return [cluster for cluster in linked if len(cluster) > 1]
 
 
@@ -98,23 +98,3 @@ def pieces(analyses: Analyses, cluster: Sequence[int], limit: int) -> list[list[
                 found.append([])
             found[-1] += part
     return [piece for piece in found if len(piece) > 1]
-
-
-def _linked_by_keys(items: Iterable[tuple[int, Iterable[Hashable]]]) -> list[list[int]]:
-    """The classes of items that share a key, directly or through others, by union-find."""
-    parent: dict[int, int] = {}
-    first_with_key: dict[Hashable, int] = {}
-
-    def find(item: int) -> int:
-        while parent[item] != item:
-            parent[item] = parent[parent[item]]
-            item = parent[item]
-        return item
-
-    for item, keys in items:
-        parent[item] = item
-        for key in keys:
-            if (other := first_with_key.setdefault(key, item)) != item:
-                first, second = sorted((find(other), find(item)))
-                parent[second] = first
-    return list(grouped((find(item), item) for item in parent).values())
