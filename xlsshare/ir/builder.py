@@ -27,7 +27,7 @@ from xlsshare.ir.ops import (
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import coalesce, cut_runs, runs_of, significant_bits
 
-_CONST = Op.CONST  # an enum's members are slow to look up
+_CONST, _SLICE = Op.CONST, Op.SLICE  # an enum's members are slow to look up
 _COMBINE = {Op.AND: and_, Op.OR: or_, Op.XOR: xor}
 _ARITHMETIC = frozenset(Op) - WIRING - GATES - CHOICES - {Op.SOURCE, Op.TWO_STATE}
 _ON_ONE_RUN = frozenset({Op.SLICE, Op.NOT})
@@ -108,16 +108,19 @@ class Builder:
     # Leaves and wiring
 
     def source(self, pin: Pin, width: int) -> int:
-        return self._intern(Node(Op.SOURCE, width, pin=pin)) if width else self.const(0, 0)
+        if not width:
+            return self.const(0, 0)
+        return self._intern(node_from((Op.SOURCE, width, (), 0, pin)))
 
     def const(self, value: int, width: int) -> int:
         return self._intern(node_from((_CONST, width, (), value & mask(width), None)))
 
     def wire(self, runs: Iterable[Run]) -> int:
         """Join runs of bits into one value, the least significant first."""
-        parts = tuple(map(self._run, coalesce(runs)))
-        if len(parts) <= 1:
-            return parts[0] if parts else self.const(0, 0)
+        joined = coalesce(runs)
+        if len(joined) <= 1:
+            return self._run(joined[0]) if joined else self.const(0, 0)
+        parts = tuple(map(self._run, joined))
         return self._intern(Node(Op.CONCAT, sum(map(self.width, parts)), parts))
 
     def slice(self, value: int, low: int, width: int) -> int:
@@ -126,6 +129,8 @@ class Builder:
         assert 0 <= low <= low + width <= node.width, f"no bits {low}+{width} in {node}"
         if width == node.width:
             return value
+        if width and node.op not in WIRING:
+            return self._intern(node_from((_SLICE, width, (value,), low, None)))
         if node.op is not Op.CONCAT:
             return self.wire(cut_runs(self.runs(value), low, width))
         if value not in self._layouts:  # an array is sliced once for each of its elements

@@ -51,7 +51,9 @@ def continuously(draft: Draft, action: Action, place: Place | None) -> Process:
     except InputError as error:
         raise error.at(place) from None
     process = combinational_process(draft, interpreter, place)
-    return process._replace(unwatched=read_only_in_calls(interpreter, process.drivers))
+    unwatched = read_only_in_calls(interpreter, process.drivers)
+    interpreter.close()
+    return process._replace(unwatched=unwatched) if unwatched else process
 
 
 def initialize(draft: Draft, symbol: Symbol, value: Expression, interpreter: Interpreter) -> None:

@@ -65,7 +65,7 @@ class Signal:
     word_width: int = 0  # of one element; with no dimensions, of the whole
     notes: list[str] = field(default_factory=list)  # told if the design needs this signal
 
-    @property
+    @cached_property
     def net_kind(self) -> object:
         """Give slang's kind of net, such as wire or tri1. None for a variable."""
         is_net = self.symbol is not None and self.symbol.kind == SymbolKind.Net
@@ -272,7 +272,8 @@ class Draft:
         return name
 
     def _path(self, symbol: Symbol) -> str:
-        return re.sub(r"\\(\S+) ", r"\1", symbol.hierarchicalPath)
+        path: str = symbol.hierarchicalPath
+        return re.sub(r"\\(\S+) ", r"\1", path) if "\\" in path else path
 
     def variables_behind(self, symbol: Symbol) -> Iterator[Symbol]:
         """Yield the nets and variables that a name stands for, through modports and inout ports."""

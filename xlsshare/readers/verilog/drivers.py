@@ -85,6 +85,8 @@ class DriverMap:
     def _driven(self, signal: Signal, span: Span, found: tuple[Driver, ...]) -> Piece:
         """Make the piece for bits that have drivers, of which some may be pulls."""
         kind, place = signal.net_kind, found[-1].place
+        if len(found) == 1 and not found[0].is_pull and kind in (None, _Kind.Wire):
+            return Piece(span, found)
         drivers = tuple(driver for driver in found if not driver.is_pull)
         levels = {self._b.constant(self.bits(each, span)) != 0 for each in found if each.is_pull}
         levels |= {bool(PULLED[kind])} if kind in PULLED else set()

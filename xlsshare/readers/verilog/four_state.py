@@ -8,6 +8,7 @@ choose it, so a condition must treat it as a simulator does. A value that may ha
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from xlsshare.errors import Place
@@ -68,7 +69,7 @@ class FourStateLogic:
         return bool(self._packed) and any(run.base in self._packed for run in runs)
 
     def has_x(self, runs: Iterable[Run]) -> bool:
-        return any(run.base == self.x for run in runs)
+        return self.x in [run.base for run in runs]
 
     def _is_all_x(self, runs: Iterable[Run]) -> bool:
         return all(run.base == self.x for run in runs)
@@ -118,6 +119,8 @@ class FourStateLogic:
 
     def node(self, runs: list[Run]) -> int:
         """Make one node of some runs. An x reads as 0."""
+        if len(runs) == 1 and runs[0].base != self.x and not self._packed:
+            return self.b.wire(runs)
         return self.b.wire(
             Run(CONSTANT, 0, run.width) if run.base == self.x else run for run in self.plain(runs)
         )
@@ -257,11 +260,10 @@ class FourStateLogic:
         A select drops the arms that are all x, gates and shifted values take an x bit as 0, and
         arithmetic on one is all x.
         """
-        b, all_x = self.b, self.all_x(width)
-        has_x = [self.has_x(runs) for runs in operands]
-        values = [self.node(runs) for runs in operands]
-        if not any(has_x) or op is Op.TWO_STATE:
+        b, values = self.b, [self.node(runs) for runs in operands]
+        if not self.has_x(chain.from_iterable(operands)) or op is Op.TWO_STATE:
             return b.runs(b.make(op, width, values))
+        all_x, has_x = self.all_x(width), [self.has_x(runs) for runs in operands]
         is_x = [self._is_all_x(runs) for runs in operands]
         if op is Op.SELECT:
             tests = [*values[:-1:2], b.const(1, 1)]

@@ -31,6 +31,9 @@ class Segments(Generic[T]):
 
     def put(self, span: Span, item: T) -> None:
         """Give these bits to `item`, whoever had them."""
+        if not self._entries:
+            self._lows, self._entries = [span.low], [(span, item)]
+            return
         first, last = self._overlapping(span)
         entries = [(span, item)]
         if first < last:
@@ -44,6 +47,8 @@ class Segments(Generic[T]):
 
     def get(self, span: Span) -> list[tuple[Span, T | None]]:
         """Split a span into pieces with their items, from the bottom up. A gap has None."""
+        if len(self._entries) == 1 and self._entries[0][0] == span:  # most signals are one piece
+            return [self._entries[0]]
         first, last = self._overlapping(span)
         pieces: list[tuple[Span, T | None]] = []
         reached = span.low

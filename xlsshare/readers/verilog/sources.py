@@ -220,7 +220,7 @@ class Sources:
         if path.name.startswith("<"):  # the text of a -D or a -P
             return None
         column = manager.getColumnNumber(location)
-        if path in self._insertions:
+        if self._insertions and path in self._insertions:
             ends = location.offset - column + 1, location.offset
             line_start, offset = map(self._insertions[path].original_offset, ends)
             column = offset - line_start + 1

@@ -75,6 +75,11 @@ class Interpreter:
         self.claim_reads: dict[Signal, set[Span]] = {}  # what only assertions read
         self.checks_at_once = True  # False after a delay, or a `disable` that may cancel a check
 
+    def close(self) -> None:
+        """Drop all the parts. They refer to each other, and would wait for the cycle collector."""
+        vars(self.evaluator).clear()
+        vars(self).clear()
+
     def run(self, statement: Statement) -> None:
         try:
             self.by_kind.get(statement.kind, _refuse)(self, statement)
