@@ -80,26 +80,12 @@ def _down_the_ladder(runner: PassRunner, baseline: TransformLog, delay: float) -
 def _best_unbounded(runner: PassRunner, baseline: TransformLog, delay: float) -> Candidate:
     """Return the fastest result that is within 1% of the smallest. `delay` is the original's."""
     found = runner.candidates(baseline, None)
-    best = _smallest(found)
     is_small = len(baseline.entity.graph.nodes) <= runner.context.effort.nodes_for_a_second_run
-    if best.cost.delay > _NOTABLY_SLOWER * delay and (is_small or _may_be_cheap(runner, best)):
+    if is_small and _smallest(found).cost.delay > _NOTABLY_SLOWER * delay:
         found += runner.candidates(baseline, delay)
     enough = _SAME_AREA * _smallest(found).cost.area
     small = (each for each in found if each.cost.area <= enough)
     return min(small, key=lambda each: (each.cost.delay, each.cost.area))
-
-
-def _may_be_cheap(runner: PassRunner, candidate: Candidate) -> bool:
-    """Whether the folds on the slowest paths save so little that they could be given up."""
-    analyses = runner.context.analyses(candidate.log)
-    estimate, folds = analyses.estimate, candidate.log.folds
-    is_critical: dict[Origin | None, bool] = {}
-    for at, origin in enumerate(analyses.graph.origins):
-        longest = estimate.arrival[at] + estimate.remaining[at]
-        is_critical[origin] = is_critical.get(origin) or longest * _NOTABLY_SLOWER > estimate.delay
-    # A cone has no node of its own name, and is taken to be on those paths.
-    saving = sum(fold.saving for origin, fold in folds.items() if is_critical.get(origin, True))
-    return saving <= (_SAME_AREA - 1) * candidate.cost.area
 
 
 def select(original: Entity, original_area: float, best: TransformLog, area: float) -> TransformLog:

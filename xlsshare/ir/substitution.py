@@ -12,10 +12,6 @@ _MISSING = -1  # in place of a node that has no copy yet
 class LoopError(Exception):
     """A substitution made a node depend on itself."""
 
-    def __init__(self, loop: list[int]) -> None:
-        super().__init__(loop)
-        self.loop = loop
-
 
 def without_two_state(graph: Graph) -> Graph:
     """Remove the TWO_STATE nodes, which mean nothing in a format that has no x."""
@@ -56,7 +52,7 @@ def substitute_checkably(
         elif at in image:
             continue
         elif at in path:
-            raise LoopError(list(path)[list(path).index(at) :])
+            raise LoopError
         args = (replaced[at],) if at in replaced else nodes[at].args
         copies = [image.get(arg, _MISSING) for arg in args]
         if _MISSING in copies:

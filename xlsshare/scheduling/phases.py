@@ -6,7 +6,6 @@ from itertools import accumulate, pairwise, zip_longest
 from math import ceil
 from typing import NamedTuple
 
-from xlsshare.ir.ops import GATES
 from xlsshare.scheduling.problem import Problem, UnitType
 
 Phases = tuple[int, ...]  # by task
@@ -28,10 +27,9 @@ class Promise(NamedTuple):
 def first_guesses(problem: Problem) -> dict[Phases, Promise]:
     """Some ways to spread the tasks over the phases."""
     orders = list(_orders(problem))
-    cuts = (_cut(problem, order, by_type) for order in orders for by_type in (True, False))
-    found = [_with_late_gates(problem, phases) for phases in cuts]
+    cuts = [_cut(problem, order, by_type) for order in orders for by_type in (True, False)]
     listed = [each for order in orders for each in _list_schedules(problem, order)]
-    return {phases: _promise(problem, phases) for phases in dict.fromkeys(listed + found)}
+    return {phases: _promise(problem, phases) for phases in dict.fromkeys(listed + cuts)}
 
 
 def reachable_delay_limit(problem: Problem) -> float | None:
@@ -124,18 +122,6 @@ def _cut(problem: Problem, order: Sequence[int], by_type: bool) -> Phases:
     for phase, (start, end) in enumerate(pairwise(cuts)):
         for task in order[start:end]:
             phases[task] = phase if tasks[task].subject is not None else count - 1
-    return tuple(phases)
-
-
-def _with_late_gates(problem: Problem, given: Phases) -> Phases:
-    """Move each gate to its first reader, where its operands are stored until then anyway."""
-    phases = list(given)
-    for number, task in reversed(list(enumerate(problem.tasks))):
-        if task.shape and task.shape.op in GATES and task.reads:
-            needed = min((phases[k] for k in problem.successors[number]), default=phases[number])
-            stored = min(max(phases[k] for k in problem.readers[each]) for each in task.reads)
-            if needed <= stored:
-                phases[number] = needed
     return tuple(phases)
 
 

@@ -33,7 +33,7 @@ class Effort(NamedTuple):
     # brings the area below `clear_win` is part of every candidate, and some others are tried last.
     nodes_for_every_variant: int = 400
     clear_win: float = 0.8
-    nodes_for_a_second_run: int = 200  # for a faster result, unless the slow folds save little
+    nodes_for_a_second_run: int = 200  # that looks for a faster result of the same area
     phases_always_tried: int = 8  # above it, and in a large problem, only likely numbers are
     guesses: int = 5  # at the phases of the tasks, that are bound for each number of phases
     tasks_bound: int = 600  # over all those guesses, so a large problem gets a single one

@@ -106,8 +106,6 @@ class Pricer:
             self.upstream = [self._members_behind(member.paths) for member in problem.members]
         self._adapters: dict[tuple[Binding, Shape], PricedAdapter] = {}
         self._ports: dict[tuple[frozenset[int], int, int], tuple[Cost, list[Run]]] = {}
-        self._whole_values: dict[int, tuple[int, int]] = {}
-        self._plain_signals: dict[tuple[frozenset[int], int], int] = {}
         self._unbuilt_nodes = count(1 << 40)  # positions for multiplexers that are only priced
 
     def _members_behind(self, paths: Paths) -> int:
@@ -216,15 +214,6 @@ class Pricer:
         Two ports carry one `signal` only if each member gives both the same value. `s ? a : b`
         times `s ? b : a` has the same sources twice, but is no square.
         """
-        # Values that are unrelated to each other cost the same whichever they are.
-        whole = [self._whole_values.get(value) or self._describe(value) for value in values]
-        is_unrelated = len({base for base, _ in whole}) == len(whole) > 1
-        if is_unrelated and all(size == width for _, size in whole):
-            cost = self.model.of_multiplexer(len(whole), width)
-            signals = self._plain_signals
-            if (values, signal) not in signals:
-                signals[values, signal] = next(self._unbuilt_nodes)
-            return cost, [Run(signals[values, signal], 0, width)]
         key = values, width, signal
         if key not in self._ports:
             sources = [self.b.runs(value) for value in sorted(values)]
@@ -240,13 +229,6 @@ class Pricer:
                 seen.append(Run(CONSTANT, 0, spare))
             self._ports[key] = self.model.of_choice(sources), seen
         return self._ports[key]
-
-    def _describe(self, value: int) -> tuple[int, int]:
-        """The node and the width of a value that is one plain or inverted slice; else width 0."""
-        first, *others = self.b.runs(value)
-        is_slice = not others and first.base != CONSTANT and first.step == 1
-        self._whole_values[value] = first.base, first.width if is_slice else 0
-        return self._whole_values[value]
 
     def _merged_arms(self, adapters: Sequence[PricedAdapter]) -> Cost:
         """What the selects after the members save, where several arms become the same one."""
