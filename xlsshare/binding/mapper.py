@@ -22,11 +22,11 @@ class EquivalenceMapping(ABC):
 
     @abstractmethod
     def needs(self, b: Builder, original: int) -> Shape | None:
-        """The least unit that will do, or None. A variant has its op, and is nowhere narrower."""
+        """Return the least unit that will do, or None. `variant` has its op, and may be wider."""
 
     @abstractmethod
     def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
-        """What the unit must read. A port's bits above a narrower value may carry anything."""
+        """Build what the unit must read. A port's bits above a narrower value may be anything."""
 
     def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
         """Build the original's value from the unit's. By default it is the unit's low bits."""
@@ -53,7 +53,7 @@ class MappingOption(NamedTuple):
     needs: Shape
 
     def fits(self, unit: Shape) -> bool:
-        """Whether a unit has the op that this option needs, and is nowhere too narrow."""
+        """Say whether a unit has the op that this option needs, and is nowhere too narrow."""
         needs = self.needs
         is_wide_enough = needs.width <= unit.width and _fit(needs.operands, unit.operands)
         return unit.op is needs.op and is_wide_enough
@@ -105,7 +105,7 @@ class NodeEquivalenceMapper:
         return op in self._by_op
 
     def options(self, b: Builder, original: int) -> Iterator[MappingOption]:
-        """Each way in which some unit can compute an operator."""
+        """List each way in which some unit can compute an operator."""
         for mapping in self._by_op.get(b.nodes[original].op, ()):
             if needs := mapping.needs(b, original):
                 yield MappingOption(mapping, False, needs)
@@ -115,7 +115,7 @@ class NodeEquivalenceMapper:
 
     @staticmethod
     def variant(options: Iterable[MappingOption]) -> Shape | None:
-        """The least unit that serves a whole group. It may be wider than any one member needs."""
+        """Return the least unit that serves all these options, or None if no one unit does."""
         needs = list({option.needs: None for option in options})
         if len(needs) == 1:
             return needs[0]

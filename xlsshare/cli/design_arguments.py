@@ -51,6 +51,7 @@ class DesignCommand(click.Command):
         return super().parse_args(ctx, list(self._with_lists_as_arguments(iter(args))))
 
     def _with_lists_as_arguments(self, words: Iterator[str]) -> Iterator[str]:
+        """Yield the words of a command line, with each `-f LIST` or `-F LIST` as one argument."""
         options = (each for each in self.params if isinstance(each, click.Option))
         with_a_value = {name for option in options if not option.is_flag for name in option.opts}
         for word in words:

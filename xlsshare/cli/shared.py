@@ -50,7 +50,7 @@ def _assigned(settings: Sequence[str]) -> dict[str, str]:
 
 
 def reading(command: Command) -> Command:
-    """Gives the command `read`, which loads a design under these options."""
+    """Add the options for reading to a command, and pass it `read`, which loads a design."""
 
     @_options(
         click.option("--top", metavar="NAME", help="The module, function, proc or block to read."),
@@ -112,6 +112,7 @@ def _log_passes(context: click.Context, _: click.Parameter, is_verbose: bool) ->
 
 
 def _unit_limits(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
+    """Parse `--max-units` into the number of units that each kind may have."""
     found = {}
     for limit in (each for listed in given for each in listed.split(",")):
         kind, _equals, count = (part.strip() for part in limit.partition("="))

@@ -129,7 +129,7 @@ def _settings(
     reset: str | None,
     common: Mapping[str, Any],
 ) -> Iterator[Options]:
-    """The options for each target and each interval, without `sequential` and then with it."""
+    """Yield the options for each target and interval, without `sequential` and then with it."""
     nothing = Design("", ())
     names = {options_for(nothing, target=target).model.name for target in targets}
     if len(names) != len(targets) or not targets:

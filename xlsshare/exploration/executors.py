@@ -37,6 +37,7 @@ class Dispatcher:
         self.unanswered = 0  # tasks that no worker answered within the time limit
 
     def submit(self, task: Task, options: Options) -> Future[Any]:
+        """Start `task(options)` on the executor, and return its future."""
         call: Callable[[], Any] | bytes = partial(task, options)
         if not self.is_local:
             countdown = Countdown(self._name, seconds_until(options.deadline))
@@ -94,7 +95,7 @@ def _under(countdown: Countdown, task: Task, options: Options) -> Any:
 
 
 def _on_a_worker(version: str, call: Callable[[], Any] | bytes) -> tuple[str | None, Any]:
-    """Make a call if this worker has the right xlsshare. Gives (None, answer) or (refusal, None).
+    """Make a call if this worker has our version. Return (None, answer) or (refusal, None).
 
     This must run where xlsshare is older or missing, so it uses none of this module's names.
     """
@@ -112,6 +113,7 @@ def _on_a_worker(version: str, call: Callable[[], Any] | bytes) -> tuple[str | N
 
 
 def _answer_of(future: Future[Any]) -> Any:
+    """Return a task's answer or its exception. Raises InputError if its worker refused it."""
     try:
         refusal, answer = future.result()
     except Exception as error:  # a lost worker, say: the other designs go on

@@ -42,7 +42,7 @@ def _panels(found: Exploration) -> Iterator[_Panel]:
 
 
 def _rate(point: Point) -> str:
-    """A point's throughput in millions of results a second. Wires alone set no limit."""
+    """Write a point's throughput in millions of results a second."""
     if point.delay_unit != PICOSECONDS:
         return "unknown"
     if (rate := point.throughput) is None:
@@ -51,7 +51,7 @@ def _rate(point: Point) -> str:
 
 
 def _settings(point: Point) -> str:
-    """The options with which `opt` gives a point."""
+    """Write the options with which `opt` gives a point."""
     options = [f"--interval {point.interval}"] if point.interval > 1 else []
     options += ["--sequential"] if point.sequential else []
     options += [f"--max-delay {point.max_delay}"] if point.max_delay else []
@@ -59,7 +59,7 @@ def _settings(point: Point) -> str:
 
 
 def front_summary(found: Exploration) -> Iterator[str]:
-    """The lines that `explore` prints: the points of each design, for each target."""
+    """Yield the lines that `explore` prints: the points of each design, for each target."""
     kind = "measured, as optimized" if found.is_measured else "estimated"
     for design, target, unit, points, absent in _panels(found):
         yield f"{design}, {kind} for {target}:"
@@ -97,7 +97,7 @@ def _limits(found: Exploration) -> Iterator[str]:
 
 
 def front_page(found: Exploration) -> str:
-    """The HTML page of an exploration, with a plot and a table for each design and target."""
+    """Return the HTML page of an exploration: a plot and a table for each design and target."""
     has_intervals = len(found.intervals) > 1
     kind = "measured" if found.is_measured else "estimated"
 
@@ -120,7 +120,7 @@ def front_page(found: Exploration) -> str:
 
 
 def _area_and_delay(panel: _Panel, kind: str) -> Plot:
-    """A dot for each point, at the time that a result takes, and a cross for the original."""
+    """Plot each point's area against the time for one result, and the original as a cross."""
     dots = [_dot(p, p.interval * p.figures[0], panel.unit, kind, "") for p in panel.points]
     what = "delay times interval" if any(p.interval > 1 for p in panel.points) else "delay"
     delay, _ = panel.points[0].original_figures
@@ -130,7 +130,7 @@ def _area_and_delay(panel: _Panel, kind: str) -> Plot:
 
 
 def _area_and_throughput(panel: _Panel, kind: str) -> Plot:
-    """As `_area_and_delay`, with the interval beside the smallest point of each."""
+    """Plot area against throughput, and label the smallest point of each interval."""
     smallest = {point.interval: point for point in panel.points}
     dots = []
     for point in panel.points:

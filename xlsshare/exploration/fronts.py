@@ -33,11 +33,11 @@ class Candidate(NamedTuple):
 
 
 def candidates_of(series: Series) -> Iterator[Candidate]:
-    """A candidate for each bound, the tightest first."""
+    """Yield a candidate for each bound that a series was solved for, the tightest first."""
     variant, original_delay = series.variant, series.solutions[None].before.delay
 
     def limit(bound: Bound | None) -> tuple[float, str]:
-        """Equal limits are ordered by their text, since solutions arrive in any order."""
+        """Return a bound's sort key. Its text breaks ties, since solutions come in any order."""
         return (bound.picoseconds(original_delay), _spelled(bound)) if bound else (float("inf"), "")
 
     scale = at_working_scale(series.options.model).scale
@@ -76,12 +76,12 @@ def _rounded(figure: float, scale: float) -> float:
 
 
 def _spelled(bound: Bound) -> str:
-    """A bound as `--max-delay` takes it."""
+    """Write a bound as `--max-delay` takes it."""
     return f"{bound.value:.12g}{'' if bound.is_ratio else 'ps'}"
 
 
 def missed_bounds(points: Iterable[Point]) -> Iterator[str]:
-    """A sentence for each point that is slower than its bound."""
+    """Yield a sentence for each point that is slower than its bound."""
     for point in points:
         if not point.meets_bound:
             setting = f", --interval {point.interval}" if point.interval > 1 else ""
@@ -130,7 +130,7 @@ def measured(
 
 
 def on_fronts(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """The candidates that no other of their design and target beats, by interval and then delay.
+    """Keep the Pareto-optimal candidates of each design and target, by interval and delay.
 
     To beat another, a point must be no slower and no larger. Nor may it ask more of its user: a
     longer interval, or the reset that `sequential` needs. Of equal points the first stays.
@@ -144,7 +144,7 @@ def _costs(candidate: Candidate) -> tuple[float, ...]:
 
 
 def with_netlists(candidate: Candidate, out: Path, files: dict[Path, str]) -> Point:
-    """A candidate's point, with its netlists added to `files`. Equal results are the same files."""
+    """Add a candidate's netlists to `files`. Return its point, with how they were checked."""
     point, design = candidate.point, candidate.design
 
     def simulated_in(name: str) -> int:

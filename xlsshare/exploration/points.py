@@ -101,7 +101,7 @@ def front(items: Iterable[T], costs: Callable[[T], tuple[float, ...]]) -> list[T
 
 
 def points_json(found: Exploration) -> str:
-    """The text of `points.json`."""
+    """Return the text of `points.json`."""
     stored = {
         "version": FORMAT,
         "units": {target: dict(units) for target, units in found.units.items()},
@@ -115,7 +115,7 @@ def points_json(found: Exploration) -> str:
 
 
 def points_csv(points: Sequence[Point]) -> str:
-    """The text of `points.csv`, with a column for each parameter at the end."""
+    """Return the text of `points.csv`, with a column for each parameter at the end."""
     columns = [each.name for each in fields(Point) if each.name != "parameters"]
     columns.insert(columns.index("delay_unit"), "throughput")
     names = list(dict.fromkeys(name for point in points for name in point.parameters))

@@ -38,7 +38,7 @@ class Series:
         return self.options.interval or 1
 
     def spread(self) -> list[Bound | None]:
-        """Evenly spaced bounds, up to the delay of the solution with no bound."""
+        """Return evenly spaced bounds, from the original's delay to the unbounded result's."""
         smallest = self.solutions[None]
         most = smallest.after.delay / smallest.before.delay if smallest.before.delay else 1
         if most <= 1 or self.interval > 1:

@@ -29,7 +29,7 @@ class Variant(NamedTuple):
 
 
 def variants_of(designs: Any, grid: Mapping[str, Any], read: Reader) -> list[Variant]:
-    """Each design at each point of the grid. No two have the same name."""
+    """List each design at each point of the grid, under names that all differ."""
     found: dict[str, Variant] = {}
     combinations = _combinations(grid)
     for name, stem, source in _named(designs):
@@ -51,7 +51,7 @@ def variants_of(designs: Any, grid: Mapping[str, Any], read: Reader) -> list[Var
 
 
 def _combinations(grid: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Every choice of one value for each parameter. With no parameter, there is one choice."""
+    """List every choice of one value for each parameter. An empty grid has one choice."""
     if not isinstance(grid, Mapping) or not all(isinstance(name, str) for name in grid):
         raise InputError('a grid has the values of each parameter, as in {"width": [8, 16]}')
     values = {name: several(each) for name, each in grid.items()}
@@ -62,7 +62,7 @@ def _combinations(grid: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def _named(designs: Any) -> Iterator[tuple[str, str, Any]]:
-    """The name, stem and source of each design. A path that is given twice comes once."""
+    """Yield the name, stem and source of each design. A path that is given twice comes once."""
     if isinstance(designs, Mapping):
         for name, source in designs.items():
             yield str(name), str(name), as_source(source) if _is_path(source) else source
@@ -82,7 +82,7 @@ def _named(designs: Any) -> Iterator[tuple[str, str, Any]]:
 
 
 def _with_folders_opened(sources: Iterable[Any]) -> Iterator[Any]:
-    """The sources, with each path as a `Path`, and each folder replaced by the designs in it."""
+    """Yield the sources, with each path as a `Path`, and each folder replaced by its designs."""
     for source in sources:
         if not _is_path(source) or isinstance(source, FileList):
             yield source
@@ -99,7 +99,7 @@ def _is_path(source: object) -> bool:
 
 
 def _is_block(source: object) -> bool:
-    """Whether it is a `pyrtl.Block`, which is iterable, but is one design."""
+    """Say whether a source is a `pyrtl.Block`, which is iterable, but is one design."""
     return hasattr(source, "wirevector_set")
 
 
@@ -110,7 +110,7 @@ def _takes_parameters(source: object) -> bool:
 
 
 def _storable(value: object) -> Parameter:
-    """A parameter's value as JSON can hold it. A function or a class is told by its name."""
+    """Convert a parameter's value for JSON. A function or a class becomes its name."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float) and math.isfinite(value):
@@ -119,7 +119,7 @@ def _storable(value: object) -> Parameter:
 
 
 def _made(source: Any, parameters: Mapping[str, Any], read: Reader) -> Design:
-    """The design that a source gives with these parameters."""
+    """Return the design that a path, a function or a block gives with these parameters."""
     if callable(source):
         source, parameters = _generated(source, parameters), {}
     if isinstance(source, Design):
@@ -133,7 +133,7 @@ def _made(source: Any, parameters: Mapping[str, Any], read: Reader) -> Design:
 
 
 def _generated(generator: Callable[..., Any], parameters: Mapping[str, Any]) -> Any:
-    """What a function returns, or else what it built in a PyRTL working block of its own."""
+    """Call a user's function. Return its result, or else the PyRTL block that it filled."""
     import pyrtl
 
     try:

@@ -140,7 +140,7 @@ def _solved(
 
 
 def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:
-    """A context in which the passes rely on the entity's assumptions, and on nothing else."""
+    """Make a context in which the passes rely on the entity's assumptions, and nothing else."""
     settings = options.model, options.mapper, options.effort, options.kept, options.jobs
     context = PassContext(entity, *settings, timer, facts=Facts(entity.assumptions))
     context.unit_numbers = options.unit_numbers

@@ -28,7 +28,7 @@ _MAX_TESTS_SPELLED = 12  # of one invariant
 
 
 def with_assumptions(design: Design, texts: Sequence[str], *, trust_assertions: bool) -> Design:
-    """The design, with these assumptions on its top, and if asked its own assertions too."""
+    """Return the design with these assumptions on its top, and if asked its assertions too."""
     entities = []
     for entity in design.entities:
         found = list(entity.assumptions)
@@ -47,7 +47,7 @@ def with_assumptions(design: Design, texts: Sequence[str], *, trust_assertions: 
 
 
 def _assertions(entity: Entity) -> Iterator[Assumption]:
-    """The assertions about control logic. One about a datapath would slow every proof."""
+    """List the assertions about control logic. One about a datapath would slow every proof."""
     graph, found = entity.graph, list(entity.assertions)
     for effect in (effect for effect in entity.each(Effect) if effect.op == "assert"):
         condition = graph.sinks[effect.pin("condition")]
@@ -61,7 +61,7 @@ def _assertions(entity: Entity) -> Iterator[Assumption]:
 
 
 def _require_satisfiable(assumptions: Sequence[Assumption]) -> None:
-    """Under assumptions that cannot hold, anything at all could be proved."""
+    """Raise InputError unless the assumptions can hold. Otherwise anything could be proved."""
     circuit = Circuit()
     circuit.not_(circuit.all([circuit.paste(each.circuit) for each in assumptions]))
     if assumptions and (answer := decide(circuit.nodes, _BUDGET)).holds is not False:
@@ -71,7 +71,7 @@ def _require_satisfiable(assumptions: Sequence[Assumption]) -> None:
 
 
 def sequential_facts(context: PassContext, reset: str | None) -> Facts | None:
-    """The assumptions of the original, its reset and its invariants. None if the search gave up."""
+    """Find the original's reset and invariants. Return all facts, or None on giving up."""
     entity = context.original
     signal = named_reset(entity, reset) if reset else find_reset(entity)
     _require_a_start(entity, signal)

@@ -154,7 +154,7 @@ def _reset_of_the_top(design: Design, options: Options) -> ResetUse | None:
 
 
 def _for_readers(design: Design, outcome: EntityOutcome) -> Entity:
-    """The optimized entity, with the source's names and a comment on each unit."""
+    """Return the optimized entity, with the source's names and a comment on each unit."""
     original, log = outcome.context.original, outcome.log
     if not log.entries:
         return original
@@ -167,7 +167,7 @@ def _with_comments(design: Design, outcome: EntityOutcome) -> Entity:
 
 
 def _start(entities: Sequence[EntityOutcome]) -> str:
-    """From when on the result behaves like the original."""
+    """Say from when on the result behaves like the original."""
     waiting = dict.fromkeys(each.facts.start for each in entities if each.facts.after_reset)
     return " and ".join(waiting) or NO_FACTS.start
 
@@ -181,7 +181,7 @@ def _physical_registers(design: Design, outcome: EntityOutcome) -> Iterator[tupl
 
 
 def _verdict(original: Design, optimized: Design, entities: Sequence[EntityOutcome]) -> Verdict:
-    """`proved` only if there is a certificate for each entity that the result really has."""
+    """Return the verdict: `proved` only if each entity of the result has its certificate."""
     covered = [
         each.certificate and (each.certificate.original, each.certificate.result)
         for each in entities
@@ -192,7 +192,7 @@ def _verdict(original: Design, optimized: Design, entities: Sequence[EntityOutco
 
 
 def _scaled_folds(outcome: EntityOutcome) -> Collection[Fold]:
-    """The folds, with savings that add up to no more than the whole entity saves.
+    """Return the folds, with savings scaled to add up to no more than the entity saves.
 
     Each was priced alone, without what synthesis would have shared anyway.
     """

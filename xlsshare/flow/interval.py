@@ -48,7 +48,7 @@ class Stepped(NamedTuple):
 
 
 def as_one_entity(design: Design) -> Design:
-    """The design with the blocks under its top inlined, since all must advance together."""
+    """Inline the blocks under a design's top, since all must advance together."""
     top = design.main
     if top.kind not in ("fn", "block"):
         return design
@@ -64,7 +64,7 @@ def as_one_entity(design: Design) -> Design:
 
 
 def least_interval(entity: Entity, options: Options) -> int:
-    """The interval below which the entity's operators outnumber what the allowed units can do."""
+    """Return a lower bound on the interval: operators of a kind, divided by its allowed units."""
     ops = [node.op for node in entity.graph.nodes]
     limited = options.max_units.items()
     return max([1, *(ceil(sum(op in UNIT_KINDS[kind] for op in ops) / n) for kind, n in limited)])
@@ -116,6 +116,7 @@ def step_entity(
 
 
 def _reset_use(entity: Entity, found: FoundReset, ready: Prepared) -> ResetUse:
+    """Describe, for the result, how a stepped entity is clocked and reset."""
     kept = {each.name for each in asynchronous_registers(ready.clocked.entity)}
     names = (each.name for each in asynchronous_registers(entity))
     return replace(
@@ -128,7 +129,7 @@ def _reset_use(entity: Entity, found: FoundReset, ready: Prepared) -> ResetUse:
 
 
 def _running(original: Clocked, context: PassContext, delay_limit: float | None) -> TransformLog:
-    """The logic to schedule: the entity's with its reset off. The limit is on the new period."""
+    """Return the log of the logic to schedule, which has the reset off. Set the delay limit."""
     log = TransformLog(context.original)
     if transformation := with_reset_off(log.entity.graph, original.reset):
         log = log.then(transformation)
@@ -139,7 +140,7 @@ def _running(original: Clocked, context: PassContext, delay_limit: float | None)
 
 
 def _chosen(search: Search, entity: Entity, options: Options) -> tuple[int, Choice]:
-    """The interval and its schedule. Raises InputError if the units that are allowed do not fit."""
+    """Search for the interval and its schedule. Raises InputError if the units are too few."""
     if options.interval and options.interval > 1:
         choice = search.best(options.interval)
         if not choice.rank.excess_units:
@@ -159,7 +160,7 @@ def _chosen(search: Search, entity: Entity, options: Options) -> tuple[int, Choi
 
 
 def _outcome(folded: EntityOutcome, built: Built, context: PassContext) -> EntityOutcome:
-    """The remarks of both stages, about the stepped entity."""
+    """Return the outcome for the stepped entity, with the remarks of folding and scheduling."""
     entity, first = built.hardware.stepping.entity, folded.log
     alone = Refusal("does not pay", "on a shared unit, its multiplexers and registers cost more")
     log = replace(
@@ -173,6 +174,7 @@ def _outcome(folded: EntityOutcome, built: Built, context: PassContext) -> Entit
 
 
 def _notes(built: Built, chart: Chart, folded: EntityOutcome) -> Iterator[str]:
+    """Yield a note if a shorter interval is as good, or if the schedule may not be optimal."""
     name, cycles = folded.log.entity.name, chart.interval
     if built.estimate.area >= folded.after.estimate.area:
         yield f"{name}: {cycles} cycles save nothing; an interval of 1 is no larger"

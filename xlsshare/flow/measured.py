@@ -25,7 +25,7 @@ _VERILOG = Path("candidate.v")
 
 
 def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> Outcome:
-    """The result of least measured area that meets the bound. It is never above the original.
+    """Return the result of least measured area within the bound, or else the original.
 
     Only a stepped result may be, since the original lacks the ports that were asked for.
     """
@@ -88,6 +88,7 @@ def text_to_measure(design: Design, evaluator: Evaluator) -> str:
 
 
 def checked_cost(evaluator: Evaluator, verilog: str) -> Cost:
+    """Measure a netlist. Raises InputError unless the evaluator gives an area and a delay."""
     answer = evaluator(verilog)
     match answer:
         case [int() | float() as area, int() | float() as delay] if (

@@ -55,7 +55,7 @@ def run(
 
 
 def without_the_bound(design: Design, options: Options) -> Result | None:
-    """The result with no delay bound, which shows what the bound prevented. None if there is none.
+    """Optimize again with no delay bound, to show what that prevented. None if none was set.
 
     The passes cannot tell: a fold that the bound rules out may leave its operators to other folds,
     which are refused for other reasons.

@@ -49,7 +49,7 @@ class Bound(NamedTuple):
 
 
 def parse_bound(bound: float | str) -> Bound:
-    """A ratio to the original's longest path, or a time in ps or ns."""
+    """Parse a delay bound: a ratio to the original's longest path, or a time in ps or ns."""
     number, unit = re.split(r"(?=[pn]s$|$)", str(bound).strip().lower())[:2]
     try:
         value = float(number) * (1000 if unit == "ns" else 1)
@@ -100,7 +100,7 @@ class Options:
         return is_stepped or self.sequential or bool(self.assume) or self.trust_assertions
 
     def for_a_part(self) -> "Options":
-        """These options, without those that speak of the top's ports, state or reset."""
+        """Return these options without those about the top's ports, state or reset."""
         return replace(
             self,
             model=replace(self.model, counts_registers=False),
@@ -176,6 +176,7 @@ def evaluator_for(synthesize: Synthesis | None) -> Evaluator | None:
 
 
 def _require_schedule(interval: int | None, max_units: Mapping[str, int]) -> None:
+    """Raise InputError for an interval or a limit on units that is not allowed."""
     if interval is not None and not (type(interval) is int and 1 <= interval <= limits.INTERVAL):
         wanted = f"a whole number from 1 to {limits.INTERVAL}"
         raise InputError(f"the interval must be {wanted}, not {interval!r}")

@@ -62,7 +62,7 @@ def tree_under(design: Design, folder: Path) -> tuple[dict[Path, bytes], dict[Pa
 
 
 def output_for(design: Design, path: Path, *, verify: bool = True, jobs: int = 1) -> Output:
-    """The text for a file. Raises InternalError if it does not read back as the design."""
+    """Return the text for a file. Raises InternalError unless it reads back as the design."""
     if text := source_text(design, path):
         return Output(text, None, is_source=True)
     if not verify or path.suffix.lower() == ".ir":
@@ -103,7 +103,7 @@ def _check_verilog(netlist: Netlist, path: Path, jobs: int) -> Coverage:
 
 
 def _read_verilog(netlist: Netlist, path: Path, skipped: Collection[str]) -> Entity:
-    """The user's own text, which is carried as it came, may need files that are not here."""
+    """Read a netlist back, without the text copied from the source, which may need its files."""
     from xlsshare.readers.verilog import read_netlist
 
     entity, text = netlist.entity, netlist.text
@@ -119,7 +119,7 @@ def _read_verilog(netlist: Netlist, path: Path, skipped: Collection[str]) -> Ent
 
 
 def _enum_stand_ins(entity: Entity) -> Iterator[str]:
-    """A vector type in place of each enum that the port of an instance needs."""
+    """Declare a vector type in place of each enum that the port of an instance needs."""
     packages: dict[str, dict[str, None]] = {}
     for box in entity.each(Instance):
         widths = {port: type_.width for port, _, type_ in box.ports}

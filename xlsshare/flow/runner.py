@@ -37,7 +37,7 @@ class PassRunner:
         self._dump_folder, self._passes_run = dump, 0
 
     def baseline(self) -> TransformLog:
-        """The original after the baseline passes, which no delay limit applies to."""
+        """Run the baseline passes on the original, with no delay limit, and return the log."""
         log = TransformLog(self.context.original)
         if not self._passes_run:
             self._dump(log, "original")

@@ -16,7 +16,7 @@ FORMAT = 1  # the report's "version", for programs that read it
 
 
 def _figures(figures: Figures) -> dict[str, object]:
-    """The area, delay and fingerprint of a design, as the report has them."""
+    """Convert the area, delay and fingerprint of a design for JSON."""
     return {
         "area": rounded_figure(figures.area),
         "delay": rounded_figure(figures.delay),
@@ -30,7 +30,7 @@ def _place(place: Place | None) -> str | None:
 
 
 def _operator(operator: Operator) -> dict[str, object]:
-    """Which operator it is, and where it stands in the source."""
+    """Convert an operator and its place in the source for JSON."""
     call = operator.call
     return {
         "name": operator.name,
@@ -43,7 +43,7 @@ def _operator(operator: Operator) -> dict[str, object]:
 
 
 def _fold(fold: Fold) -> dict[str, object]:
-    """One fold and its members, as the report has them."""
+    """Convert a fold and its members for JSON."""
     members = [
         _operator(m) | {"mapping": m.mapping, "adapted": m.adapted, "condition": m.condition}
         for m in fold.members
@@ -62,7 +62,7 @@ def _change(change: Change) -> dict[str, object]:
 
 
 def _schedule(chart: Chart) -> dict[str, object]:
-    """What each unit and each added register has in each cycle of a step; null for nothing."""
+    """Convert a schedule for JSON: what each unit and added register has in each cycle."""
     cycles = range(chart.interval)
     units = [
         {
@@ -96,7 +96,7 @@ def _written(output: Written) -> dict[str, object]:
 
 
 def json_report(result: Result, notes: Sequence[str], outputs: Sequence[Written] = ()) -> str:
-    """The text of the JSON report on one optimization."""
+    """Return the text of the JSON report on one optimization."""
     report = {
         "version": FORMAT,
         "design": result.design.top or result.design.name,

@@ -90,7 +90,7 @@ def left_alone(
 
 
 def changes_of(outcome: Outcome) -> Iterator[Change]:
-    """The operators that were merged, rewritten or removed in the graphs that are explained.
+    """List the operators that were merged, rewritten or removed, in every entity.
 
     Where an entity was left as it was, that graph is the one after the baseline passes.
     """
@@ -100,7 +100,7 @@ def changes_of(outcome: Outcome) -> Iterator[Change]:
 
 
 def _shared(result: Result, named: Collection[Origin]) -> Iterator[Explanation]:
-    """The members of the folds. Unless its operators are named, a cone is explained by parts."""
+    """Explain the members of the folds. A cone is explained copy by copy, unless `named`."""
     relies_on_facts = result.invariants or result.assumptions
     under = "; this may rest on the invariants or assumptions" if relies_on_facts else ""
     for fold in result.folds:
@@ -116,7 +116,7 @@ def _shared(result: Result, named: Collection[Origin]) -> Iterator[Explanation]:
 
 
 def _on_unit(fold: Fold, member: Operator) -> str:
-    """With what a member shares its unit, when, and how."""
+    """Say with what a member shares its unit, when, and how."""
     if fold.parts:
         return f"on {fold.name} {when(member.condition)}: {fold.headline}"
     others = [each.short_name for each in fold.members if each is not member]
@@ -135,7 +135,7 @@ def _blaming_the_bound(found: list[Explanation], unbounded: Result) -> Iterator[
 
 
 def _registers(outcome: EntityOutcome, named: Collection[Origin]) -> Iterator[Explanation]:
-    """What `--sequential` did with each data register."""
+    """Explain what `--sequential` did with each data register."""
     for register, _, reason, detail in outcome.log.registers.values():
         if not named or register.origin in named:
             model = outcome.after.model
@@ -146,7 +146,7 @@ def _registers(outcome: EntityOutcome, named: Collection[Origin]) -> Iterator[Ex
 def _unshared(
     outcome: EntityOutcome, named: Collection[Origin], examples: int | None
 ) -> Iterator[Explanation]:
-    """The operators of the result that are on no shared unit, the largest first."""
+    """Explain the operators of the result that are on no shared unit, the largest first."""
     analyses, folds = outcome.after, outcome.log.folds
     graph, costs = analyses.graph, analyses.estimate.costs
     members = [member for fold in folds.values() for member in fold.members]
@@ -172,7 +172,7 @@ def _unshared(
 
 
 def _with_short_names(text: str, entity: Entity) -> str:
-    """The text, with `sum in f at a.x:8` for each name such as `invoke.9/invoke.4/sum`."""
+    """Replace each name such as `invoke.9/invoke.4/sum` in a text by `sum in f at a.x:8`."""
 
     def short(name: re.Match[str]) -> str:
         call = entity.calls.get(name[1])
@@ -184,7 +184,7 @@ def _with_short_names(text: str, entity: Entity) -> str:
 def _why_alone(
     outcome: EntityOutcome, at: int, operators: dict[Origin | None, int]
 ) -> tuple[str, str, float]:
-    """The reason, its detail, and the area that was missed. `operators` is for an example."""
+    """Return why an operator is not shared: a reason, its detail, and the area it would save."""
     analyses, origin = outcome.after, outcome.after.graph.origins[at]
     refusal = outcome.log.refusals.get(origin)
     if at in analyses.pinned:
@@ -202,7 +202,7 @@ def _why_alone(
 
 
 def _example_of_both_visible(analyses: Analyses, one: int, other: int) -> str:
-    """Values of inputs and state under which the analysis takes two operators to be visible."""
+    """Find inputs and state under which two operators are both visible. Return a clause."""
     if analyses.conditions.facts:  # an example could be a state that is never reached
         return ", for all that the facts tell"
     b, visible = Builder(analyses.graph), analyses.visibility.of

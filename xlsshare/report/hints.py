@@ -13,7 +13,7 @@ _MIN_SHARE_OF_AREA = 0.1  # that the folds might save
 
 
 def may_gain_from_sequential(analyses: Analyses, mapper: NodeEquivalenceMapper) -> bool:
-    """Whether costly operators wait for different state bits, or are chosen a cycle later.
+    """Say whether costly operators wait for different state bits, or are chosen a cycle later.
 
     It is a guess, and proves nothing.
     """

@@ -27,7 +27,7 @@ def result_page(
     unbounded: Result | None = None,
     outputs: Sequence[Written] = (),
 ) -> str:
-    """The HTML report: the folds, the areas, the longest path, and what did not share.
+    """Return the HTML report: the folds, the areas, the longest path, and what did not share.
 
     `unbounded` is the result without the delay bound.
     """
@@ -56,7 +56,7 @@ def result_page(
 
 
 def _chart(result: Result) -> Chart | None:
-    """The schedule, with operators that know the calls which they are in."""
+    """Return the schedule, with each operator marked with the call that it is in."""
     if result.schedule is None:
         return None
     top, units = result.design.main, []
@@ -67,13 +67,13 @@ def _chart(result: Result) -> Chart | None:
 
 
 def _areas(result: Result) -> list[tuple[str, float, float]]:
-    """Each op, with its estimated area before and after."""
+    """List each op, with its estimated area before and after."""
     before, after = result.before.areas, result.after.areas
     return [(op, before.get(op, 0), after.get(op, 0)) for op in {**before, **after}]
 
 
 def _longest_path(outcome: Outcome) -> list[tuple[Operator, float, float]]:
-    """Each operator on the result's longest path, its own delay, and when its result arrives."""
+    """List the operators on the longest path, each with its delay and its arrival time."""
     if not outcome.entities:
         return []
     analyses = max((each.after for each in outcome.entities), key=lambda each: each.estimate.delay)

@@ -28,7 +28,7 @@ class Axis(NamedTuple):
         return round(100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
 
     def labels(self) -> list[tuple[float, str]]:
-        """The position and the text of each tick."""
+        """Return the position and the text of each tick."""
         return [(self.percent(tick), f"{tick:,.10g}") for tick in self.ticks]
 
 
@@ -41,7 +41,7 @@ class Plot(NamedTuple):
     front: Sequence[Mark]  # from the largest to the smallest
 
     def steps(self) -> str:
-        """The corners of the line, as an SVG polyline has them."""
+        """Write the corners of the line as the points of an SVG polyline."""
         corners: list[tuple[float, float]] = []
         for mark in self.front:
             x, y = self.x.percent(mark.x), 100 - self.y.percent(mark.y)
@@ -50,7 +50,7 @@ class Plot(NamedTuple):
 
 
 def axis_for(title: str, values: Sequence[float], *, from_zero: bool) -> Axis:
-    """An axis that holds all the values, with ticks at multiples of 1, 2 or 5."""
+    """Make an axis that holds all the values, with ticks at multiples of 1, 2 or 5."""
     low, high = 0.0 if from_zero else min(values), max(values)
     if low == high:
         low, high = 0.9 * low, 1.1 * high or 1.0

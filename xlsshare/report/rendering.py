@@ -19,5 +19,5 @@ _TEMPLATES.globals.update(ratio=ratio, what_it_is=what_it_is, file_and_line=file
 
 
 def page(template: str, **values: object) -> str:
-    """The text of a page. Bytes of a name that are not UTF-8 become question marks."""
+    """Fill in a template. Bytes of a name that are not UTF-8 become question marks."""
     return _TEMPLATES.get_template(template).render(values).encode(errors="replace").decode()

@@ -71,7 +71,7 @@ def ratio(after: float, before: float) -> str:
 
 
 def _headline(result: Result) -> str:
-    """The first line of a summary."""
+    """Return the first line of a summary."""
     shared = sum(len(fold.members) for fold in result.folds)
     count = f"{counted(len(result.folds), 'fold')} of {shared:,} operators"
     missed = "" if result.meets_bound else "; the delay bound is NOT met"
@@ -80,7 +80,7 @@ def _headline(result: Result) -> str:
 
 
 def _folds(folds: Sequence[Fold]) -> Iterator[str]:
-    """The folds that save most, as many as fit on a screen."""
+    """Yield lines for the folds that save most, as many as fit on a screen."""
     lines = 0
     for number, fold in enumerate(sorted(folds, key=lambda fold: -fold.saving)):
         if lines >= _MAX_LINES_OF_FOLDS:
@@ -95,7 +95,7 @@ def _folds(folds: Sequence[Fold]) -> Iterator[str]:
 
 
 def _members(fold: Fold) -> list[str]:
-    """A row for each member. Those that differ only in their conditions, as in a loop, have one."""
+    """Write a row for each member. Those that differ only in their conditions share one."""
     conditions = grouped((f"{each}, {each.adapted}", each.condition) for each in fold.members)
     rows = []
     for text, own in conditions.items():
@@ -106,7 +106,7 @@ def _members(fold: Fold) -> list[str]:
 
 
 def _changes(changes: Sequence[Change]) -> Iterator[str]:
-    """One line that counts the operators which changed without a fold, if there are any."""
+    """Yield a line that counts the operators which changed without a fold, if there are any."""
     counts = Counter(change.outcome for change in changes)
     if counts:
         each_kind = listed([f"{count:,} {outcome}" for outcome, count in sorted(counts.items())])
@@ -114,12 +114,12 @@ def _changes(changes: Sequence[Change]) -> Iterator[str]:
 
 
 def what_it_is(fold: Fold) -> str:
-    """A fold in a few words."""
+    """Describe a fold in a few words."""
     return fold.headline or f"one {fold.width}-bit {fold.unit} for {len(fold.members):,} operators"
 
 
 def summary(result: Result) -> Iterator[str]:
-    """The lines that `opt` prints: the folds, the estimates, the verdict and the fingerprint."""
+    """Yield the lines that `opt` prints: folds, estimates, verdict and fingerprint."""
     units = result.units
     yield _headline(result)
     yield from _folds(result.folds)
@@ -214,7 +214,7 @@ def how_checked(output: Written) -> str:
 
 
 def written(output: Written, result: Result) -> Iterator[str]:
-    """The lines that say that a netlist or a tree was written, and how far it was checked."""
+    """Yield the lines that say that a netlist or a tree was written, and how it was checked."""
     yield f"{'wrote':9}{output.path}"
     if output.path.endswith("/") and result.modules:
         yield f"{'':9}written anew: {', '.join(result.modules)}"
@@ -222,7 +222,7 @@ def written(output: Written, result: Result) -> Iterator[str]:
 
 
 def explained(explanations: Sequence[Explanation]) -> Iterator[str]:
-    """The lines that `explain` prints. Names are whole, as `--keep` and `--node` take them."""
+    """Yield the lines that `explain` prints. Names are whole, as `--keep` takes them."""
     for entry in explanations:
         details = f" ({entry.operator.details})" if entry.operator.details else ""
         yield f"{entry.operator.name}{details}: {entry.outcome}: {entry.detail}"

@@ -29,6 +29,7 @@ _Member = tuple[Shape, Adapter]  # an operator's unit, and its adapter in a scra
 
 
 def adapted(graph: Graph, datapath: Datapath) -> Adapted:
+    """Wrap each shared operator in its adapter. Return that rewrite, with phases and units."""
     # An adapter may not reuse an equal operator of the graph, which has a phase of its own.
     scratch, tasks = Builder(graph), datapath.tasks
     node_of = {k: task.subject for k, task in enumerate(tasks) if isinstance(task.subject, int)}
@@ -70,7 +71,7 @@ def adapted(graph: Graph, datapath: Datapath) -> Adapted:
 
 
 def _plans(b: Builder, datapath: Datapath, members: Mapping[int, int]) -> dict[int, _Member]:
-    """Run the mappings of one unit's members, unless these are all alike as they stand."""
+    """Build the adapter of each member of one unit. Members that are all alike need none."""
     options = {at: datapath.binding(task).option for task, at in members.items()}
     is_gate = all(b.nodes[at].op in GATES for at in options)
     if len({(b.shape(at), option) for at, option in options.items()}) == 1 and not is_gate:
@@ -109,14 +110,14 @@ def _align(
 
 
 def _copy(b: Builder, node: Node, args: Sequence[int]) -> int:
-    """An operator is not simplified, since its unit and its phase are already chosen."""
+    """Copy a node onto new operands. An operator is not simplified, since it has its slot."""
     return b.verbatim(node._replace(args=tuple(args))) if node.is_operator else b.copy(node, args)
 
 
 def _transplanted(
     b: Builder, scratch: Builder, member: _Member, image: Mapping[int, int], old_nodes: int
 ) -> tuple[int, int]:
-    """Copy a member's adapters from the scratch builder. Gives its unit and its result."""
+    """Copy a member's adapter from the scratch builder. Return its unit and its result."""
     copied: dict[int, int] = {}
 
     def copy(at: int) -> int:  # adapters are shallow, so this recursion is too

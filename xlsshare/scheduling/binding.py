@@ -66,6 +66,7 @@ class _PhaseMatcher(Matcher):
                 self._units_of_type.setdefault(self._tasks[task].unit_type, []).append(unit)
 
     def edges(self, task: int) -> Iterator[Edge]:
+        """List the wires into and out of a task, each keyed by its port and its other end."""
         slots = self._datapath.slots
         for piece in self._tasks[task].bindings[0].pieces:
             if piece.run.base >= 0:

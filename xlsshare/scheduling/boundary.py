@@ -91,6 +91,7 @@ class Assembly:
         self._sinks = dict(self._netlist.sinks)
 
     def finish(self) -> Hardware:
+        """Connect the state, the effects and the handshake, and return the stepped entity."""
         entity, b, controller = self._entity, self._b, self._controller
         self._loads = self._copied(self._reset.logic, list(self._reset.logic.sinks))
         # Clocks and the resets that registers already have keep their logic.
@@ -134,7 +135,7 @@ class Assembly:
         return names
 
     def _new_register(self, stored: str, suffix: str = "_q") -> tuple[str, Pin]:
-        """A free name for added state, and the source that will supply it."""
+        """Return a free name for added state, and the source that will supply its value."""
         stem = re.sub(r"\W+|^(?=\d)", "_", stored, flags=re.ASCII) + suffix
         name = self._fresh(f"{stem}{k or ''}" for k in count())
         if self._entity.kind == "proc":
@@ -144,6 +145,8 @@ class Assembly:
     # The original's boundary
 
     def _timing(self, graph: Graph) -> Timing:
+        """Work out in which phases the boundary supplies each source and reads each sink."""
+
         def throughout(pin: Pin, phase: int) -> list[tuple[int, ...]]:
             return [(phase,)] * graph.nodes[graph.sinks[pin]].width
 
@@ -225,7 +228,7 @@ class Assembly:
         self._sinks[pin] = value
 
     def _switch_effects(self) -> None:
-        """Each effect acts in its own phase only."""
+        """Switch each effect off in every phase but its own."""
         b = self._b
         for name, _, _, switch, off in accesses(self._entity):
             if switch:
@@ -234,7 +237,7 @@ class Assembly:
                 self._set_predicate(switch, b.or_(own, b.not_(acts)) if off else b.and_(own, acts))
 
     def _add_handshake(self) -> None:
-        """Add its ports. Memories are written, and assertions checked, only as a step ends."""
+        """Add the handshake's ports. Write memories and check assertions only as a step ends."""
         b, sinks, in_reset = self._b, self._sinks, self._controller.in_reset
         ready = sinks[READY] = self._controller.acts_in(self._last)
         b.origin = None
@@ -251,7 +254,7 @@ class Assembly:
                 sinks[pin] = b.mux(in_reset, self._loads[pin], sinks[pin])
 
     def _at_the_start(self, assumption: Assumption) -> Assumption:
-        """An assumption is about the inputs and the state with which a step starts."""
+        """Restrict an assumption to the first cycle of a step, and return it."""
         circuit, controller = Circuit(), self._controller
         count = circuit.source(self._counter, controller.width)
         starts = [circuit.equal(count, circuit.const(controller.start, controller.width))]
@@ -268,7 +271,7 @@ class Assembly:
         return any(each.known for each in initials)
 
     def _add_state(self, name: str, value: int, enable: int | None, start: int | None) -> None:
-        """Add a register, or a proc's state element. Only the counter has a value to `start` at."""
+        """Add a register, or a proc's state element. Only the counter has a `start` value."""
         b, original, type_ = self._b, self._original, bits(self._b.width(value))
         added: list[Element]
         if original.clock is None:

@@ -53,6 +53,7 @@ class Chart:
 
 
 def chart_of(built: Built, *, is_exact: bool) -> Chart:
+    """Describe a schedule for reports: its units, its added registers and their use."""
     datapath, interval = built.datapath, built.hardware.stepping.interval
     waiting, graph = interval - datapath.problem.phases, built.adapted.transformation.after
     registers = []
@@ -76,7 +77,7 @@ def chart_of(built: Built, *, is_exact: bool) -> Chart:
 
 
 def folds_of(built: Built) -> dict[Origin, Fold]:
-    """A fold for each shared unit."""
+    """Describe each shared unit of a schedule as a fold."""
     name = built.hardware.stepping.entity.name
     return {
         Origin(unit.name): Fold(
@@ -88,7 +89,7 @@ def folds_of(built: Built) -> dict[Origin, Fold]:
 
 
 def _units(built: Built, waiting: int) -> Iterator[tuple[Unit, float]]:
-    """Each unit that is shared or does arithmetic, the largest first, and what sharing it saves."""
+    """List each shared or arithmetic unit, the largest first, with what sharing it saves."""
     datapath, graph, tasks = built.datapath, built.log.entity.graph, built.datapath.tasks
     by_area = sorted(datapath.members.items(), key=lambda item: -tasks[item[1][0]].area)
     for number, members in by_area:

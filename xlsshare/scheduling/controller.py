@@ -31,13 +31,13 @@ class Controller:
             self.in_reset = signal if reset.level else b.not_(signal)
 
     def acts_in(self, phase: int) -> int:
-        """Whether a step is in this phase, and no reset ends it."""
+        """Build a bit that is 1 while a step is in this phase, and no reset ends it."""
         b = self._b
         b.origin = Origin(f"in_phase{phase}")
         return b.and_(self.valid, b.equals(self.count, phase), b.not_(self.in_reset))
 
     def next_count(self) -> int:
-        """The counter's next value, while it is enabled."""
+        """Build the value that the counter loads while it is enabled."""
         b = self._b
         b.origin = Origin("next_phase")
         following = b.add(self.count, b.const(1, self.width))
@@ -47,7 +47,7 @@ class Controller:
         return b.mux(is_last, b.const(self.start, self.width), following)
 
     def tells(self, wanted: Collection[int], unwanted: Collection[int]) -> int:
-        """A bit that is 1 in the `wanted` phases and 0 in the `unwanted`. Others do not matter."""
+        """Build a bit that is 1 in the `wanted` phases, 0 in the `unwanted`, and else either."""
         b, terms, left = self._b, [], sorted(wanted)
         origin, b.origin = b.origin, Origin("phase_is")
         while left:
@@ -61,7 +61,7 @@ class Controller:
         return test
 
     def _fewest_bits(self, phase: int, unwanted: Collection[int]) -> Sequence[int]:
-        """The fewest bits of the counter that tell one phase from some others."""
+        """Find the fewest bits of the counter that tell one phase from some others."""
         every = range(self._b.width(self._phase))
         subsets = (bits for size in range(len(every) + 1) for bits in combinations(every, size))
         return next(
@@ -71,7 +71,7 @@ class Controller:
         )
 
     def multiplexer(self, arms: Sequence[tuple[Sequence[int], int]]) -> int:
-        """Choose among values, each of which comes with the phases that need it."""
+        """Build a multiplexer of (phases, value) arms, which the counter steers."""
         *tested, (later, default) = sorted(arms, key=lambda arm: len(arm[0]))
         chosen = []
         for phases, value in reversed(tested):

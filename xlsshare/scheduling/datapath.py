@@ -64,7 +64,7 @@ class Datapath:
         return next((k for k in self.members.get(unit, ()) if self.slots[k].phase == phase), None)
 
     def phase_range(self, task: int) -> range:
-        """The phases that a task can move to while the others stay."""
+        """Return the phases that a task can move to while the others stay."""
         last = self.problem.phases - 1
         if self.tasks[task].subject is None:
             return range(last, last + 1)
@@ -73,7 +73,7 @@ class Datapath:
         return range(first, last + 1)
 
     def cost(self) -> float:
-        """The estimated area, and a penalty for each unit too many."""
+        """Return the estimated area, plus a penalty for each unit beyond the user's limits."""
         for unit in sorted(self._stale):
             self._book(unit, self._price(unit))
         self._stale.clear()
@@ -83,7 +83,7 @@ class Datapath:
     # Changes
 
     def attempt(self, moves: Mapping[int, Slot], *, must_pay: bool = True) -> bool:
-        """Move some tasks, if that is legal and, where it `must_pay`, lowers the cost."""
+        """Move some tasks if that is legal and, with `must_pay`, cheaper. Say whether it did."""
         self.attempts += 1
         touched = {slot.unit for slot in moves.values()}
         for task in moves:
@@ -134,11 +134,12 @@ class Datapath:
     # Area
 
     def area(self, unit: int) -> float:
-        """The area of a unit, its multiplexers, and the registers that store what it computes."""
+        """Estimate the area of a unit, its multiplexers, and the registers for its results."""
         area, multiplexers = self._price(unit)
         return area + sum(each.bits.bit_count() * each.area_per_bit for each in multiplexers)
 
     def _price(self, unit: int) -> _Price:
+        """Price a unit with its registers, and list its multiplexers, which units may share."""
         members = self.members.get(unit)
         if not members:
             return _FREE
@@ -166,7 +167,7 @@ class Datapath:
         return NodeEquivalenceMapper.variant(self.binding(task).option for task in members)
 
     def _unit_area(self, members: Sequence[int]) -> float:
-        """Constant operand bits make a unit smaller only if all its members have the same."""
+        """Estimate a shared unit with its adapters. Constant bits help only if all agree."""
         bindings = list(map(self.binding, members))
         if len({binding.pattern for binding in bindings}) == 1:
             return max(self.tasks[task].area for task in members)
@@ -177,7 +178,7 @@ class Datapath:
         return self.problem.model.of_unit(shape).area + adapters
 
     def source(self, task: int, piece: Piece) -> tuple[int | None, int, Run]:
-        """Where a piece physically comes from: a unit and how many cycles ago, or else a node."""
+        """Say where some operand bits come from: (unit, cycles ago, run) or (None, node, run)."""
         if piece.producer is None:
             return None, piece.run.base, piece.run
         phase, unit, _ = self.slots[piece.producer]
@@ -185,7 +186,7 @@ class Datapath:
         return unit, age, piece.run
 
     def _multiplexers_of(self, members: Sequence[int]) -> Iterator[_Multiplexer]:
-        """Each distinct source is an arm, unless every member has it there."""
+        """List a unit's multiplexers. Each source is an arm, unless every member has it there."""
         ports: dict[tuple[int, int], dict[Hashable, list[tuple[int, Piece]]]] = {}
         for task in members:
             for piece in self.binding(task).pieces:
@@ -197,7 +198,7 @@ class Datapath:
                 yield from map(self._multiplexer, self._parted(varying))
 
     def _parted(self, arms: list[list[tuple[int, Piece]]]) -> Iterable[list[tuple[int, Piece]]]:
-        """The pieces of each port. Those of a gate come mixed, and are paired by their shapes."""
+        """Group the arms by multiplexer. A gate's operands come mixed, and are paired by width."""
         pieces = [use for uses in arms for use in uses]
         if len({task for task, _ in pieces}) == len(pieces):
             return [pieces]
@@ -209,7 +210,7 @@ class Datapath:
         return ports.values()
 
     def _multiplexer(self, pieces: list[tuple[int, Piece]]) -> _Multiplexer:
-        """Its sources are told apart by their bases, and by how their bits line up."""
+        """Price the multiplexer for some pieces, with a key that equal multiplexers share."""
         first = next((piece.run for _, piece in pieces if piece.run.base != CONSTANT), None)
         low, span = (first.start, first.bits) if first else (0, mask(pieces[0][1].run.width))
         arms, sources = {}, []
@@ -226,7 +227,7 @@ class Datapath:
         return self.tasks[task].is_steady and len(self.members[self.slots[task].unit]) == 1
 
     def _registers(self, members: Sequence[int]) -> float:
-        """The cheaper of a shift register behind the unit, and registers that hold each value."""
+        """Price storing a unit's results: in a shift register or in holding ones, the cheaper."""
         by_age, live = dict[int, int](), Counter[int]()
         for task in (task for task in members if not self._is_steady(task)):
             phase, later = self.slots[task].phase, 0
@@ -249,6 +250,7 @@ class Datapath:
     # Loops and delay. Both count false paths, as timing analysis does.
 
     def _is_legal(self, unit: int) -> bool:
+        """Say whether a unit serves all its members, is on no loop, and meets the delay limit."""
         members, limit = self.members[unit], self.problem.delay_limit
         if len(members) > 1 and self.shape(members) is None:
             return False
@@ -273,7 +275,7 @@ class Datapath:
                     yield slots[k].unit
 
     def _longest(self, start: int, neighbours: Callable[[int], Iterator[int]]) -> float:
-        """The longest path from a unit in one direction, its own delay included; inf on a loop."""
+        """Return the longest delay from a unit in one direction, with its own; inf on a loop."""
         length, path = dict[int, float](), {start: neighbours(start)}
         while path:
             unit = next(reversed(path))
@@ -288,6 +290,7 @@ class Datapath:
         return length[start]
 
     def delay(self, unit: int) -> float:
+        """Estimate the delay of a unit, with its adapters and its multiplexers."""
         if unit not in self._delays:
             members = self.members[unit]
             delay = max(self.tasks[task].delay for task in members)

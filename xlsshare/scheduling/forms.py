@@ -23,7 +23,7 @@ _MIN_SHARE_OF_LARGEST = 0.25  # of its area; a smaller product is left whole
 
 
 def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[TransformLog]:
-    """The logic as it is, and then each other form that may suit this number of phases."""
+    """Yield the logic as it is, and then each other form that may suit this many phases."""
     yield log
     if phases == 1 or context.blocklist.forms:
         return
@@ -91,7 +91,7 @@ def _accumulated(log: TransformLog, context: PassContext, phases: int) -> Transf
 
 
 def _parted(b: Builder, terms: list[Term]) -> tuple[list[Term], list[Term]]:
-    """The terms that an accumulator starts from, and those that it takes in turn."""
+    """Split terms into those that an accumulator starts from, and those that it adds in turn."""
     is_product = [b.nodes[term.value].op in PRODUCTS for term in terms]
     if 2 * sum(is_product) < len(terms):
         return [], terms
@@ -100,7 +100,7 @@ def _parted(b: Builder, terms: list[Term]) -> tuple[list[Term], list[Term]]:
 
 
 def _large_products(log: TransformLog, context: PassContext) -> set[int]:
-    """The products of two variables that are nearly as large as any."""
+    """Find the products of two variables that have at least a quarter of the largest's area."""
     nodes, protected = log.entity.graph.nodes, context.protected_nodes(log.entity)
     areas = {
         at: context.model.of_node(nodes, at).area

@@ -40,7 +40,7 @@ def improve(datapath: Datapath) -> None:
 
 
 def _parted(datapath: Datapath, unit: int) -> Moves:
-    """Each member on a unit of its own."""
+    """Return the moves that give each member of a unit a unit of its own."""
     members = datapath.members[unit]
     return {task: Slot(datapath.slots[task].phase, datapath.new_unit()) for task in members}
 
@@ -59,7 +59,7 @@ def _bindings_onto(datapath: Datapath, task: int, unit_type: UnitType) -> list[i
 
 
 def _units_by_type(datapath: Datapath) -> dict[UnitType, list[int]]:
-    """The costly units that have a phase to spare, the largest first."""
+    """List, for each type, the units that are free in some phase, the largest first."""
     found: dict[UnitType, list[int]] = {}
     by_area = sorted(datapath.members.items(), key=lambda item: -datapath.tasks[item[1][0]].area)
     for unit, members in by_area:
@@ -71,7 +71,7 @@ def _units_by_type(datapath: Datapath) -> dict[UnitType, list[int]]:
 def _other_slots(
     datapath: Datapath, task: int, units: dict[UnitType, list[int]]
 ) -> Iterator[Moves]:
-    """A task alone in some phase, or on a unit that is free in one."""
+    """Yield moves of a task to a unit of its own, or to a unit that is free in some phase."""
     (now, current_unit, _), allowed = datapath.slots[task], datapath.phase_range(task)
     is_alone = len(datapath.members[current_unit]) == 1
     for phase in dict.fromkeys((allowed[-1], allowed[0], now)):

@@ -50,7 +50,7 @@ class Netlist:
         *,
         is_timed: bool,
     ) -> None:
-        """`names` has the shared units. If it `is_timed`, nothing lengthens a path to save area."""
+        """Build the datapath. With `is_timed`, nothing lengthens a path to save area."""
         self._b, self._controller = b, controller
         self._graph = graph = adapted.transformation.after
         self._origins = {m[0]: Origin(names[unit]) for unit, m in adapted.units.items() if m}
@@ -82,7 +82,7 @@ class Netlist:
         self.carriers = [self._carrier(registers[base], base, stored[base]) for base in stored]
 
     def _units(self, adapted: Adapted, timing: Timing) -> dict[int, Sequence[int]]:
-        """The members of every unit, shared or not, by the first of them."""
+        """Return the members of every unit, shared or not, keyed by the first of them."""
         graph = self._graph
         units = {members[0]: members for members in adapted.units.values() if members}
         shared = {at for members in units.values() for at in members}
@@ -95,7 +95,7 @@ class Netlist:
         return [run.cut(k, 1) for run in runs for k in range(run.width)]
 
     def _word(self, values: Mapping[int, int]) -> Word:
-        """The demands of a port that needs these values, by phase."""
+        """Turn a port's value in each phase into a demand for each of its bits."""
         columns = zip(*map(self._bits, values.values()), strict=True)
         return [tuple(zip(values, column, strict=True)) for column in columns]
 
@@ -153,6 +153,7 @@ class Netlist:
                 self._values[item] = self._b.unsimplified(unit)
 
     def _build_multiplexer(self, demands: Mapping[Route, Sequence[Demand]]) -> None:
+        """Build one multiplexer with a bit for each route, and record those bits in `_wires`."""
         b = self._b
         routes = sorted(demands, key=lambda route: [w for _, w in route if w.base != CONSTANT])
         arms = [
@@ -165,7 +166,7 @@ class Netlist:
             self._wires |= dict.fromkeys(demands[route], wire)
 
     def _built(self, wire: Run) -> Run:
-        """A wire as the builder knows it."""
+        """Translate a wire of the schedule into a bit of the builder."""
         if wire.base == CONSTANT:
             return wire
         if wire.base in self._storage.stores:
@@ -183,7 +184,7 @@ class Netlist:
         return self._b.wire(runs)
 
     def _carrier(self, name: str, base: int, bits: Sequence[int]) -> Carrier:
-        """A register with an enable loads whenever it need not hold."""
+        """Build an added register's next value, and its enable, which is off only to hold."""
         store, enable = self._storage.stores[base], None
         if store.has_enable:
             holding = {k for first, last in store.until.items() for k in range(first + 1, last)}
@@ -199,7 +200,7 @@ def _layout(route: Route) -> Hashable:
 def _producers(
     adapted: Adapted, units: Mapping[int, Sequence[int]], timing: Timing, *, is_timed: bool
 ) -> dict[int, Producer]:
-    """The values that are there in only one phase.
+    """Find the values that exist in only one phase, each with that phase and its unit.
 
     An operator that has a unit of its own and reads only held values is not among them.
     """

@@ -25,7 +25,7 @@ class Promise(NamedTuple):
 
 
 def first_guesses(problem: Problem) -> dict[Phases, Promise]:
-    """Some ways to spread the tasks over the phases."""
+    """Guess some ways to spread the tasks over the phases, and estimate each."""
     orders = list(_orders(problem))
     cuts = [_cut(problem, order, by_type) for order in orders for by_type in (True, False)]
     listed = [each for order in orders for each in _list_schedules(problem, order)]
@@ -33,7 +33,7 @@ def first_guesses(problem: Problem) -> dict[Phases, Promise]:
 
 
 def reachable_delay_limit(problem: Problem) -> float | None:
-    """The problem's delay limit, or else about the least that its phases allow."""
+    """Return the problem's delay limit, raised until some schedule can meet it."""
     limit, order = problem.delay_limit, range(len(problem.tasks))
     if limit is None:
         return None
@@ -44,7 +44,7 @@ def reachable_delay_limit(problem: Problem) -> float | None:
 
 
 def _orders(problem: Problem) -> Iterator[list[int]]:
-    """Topological orders. Each keeps the copies of a repeated cone apart in some designs."""
+    """Yield several topological orders. Each keeps repeated cones apart in some designs."""
     tasks = problem.tasks
     depth, height = [0.0] * len(tasks), [0.0] * len(tasks)
     for number, task in enumerate(tasks):
@@ -64,7 +64,7 @@ def _orders(problem: Problem) -> Iterator[list[int]]:
 
 
 def _depth_first(problem: Problem, roots: Sequence[int], depth: Sequence[float]) -> list[int]:
-    """Each task right before it is needed, or as soon as it frees as many bits as it takes."""
+    """Order the tasks depth first. One goes early if it frees as many bits as it produces."""
     tasks, bits, done = problem.tasks, problem.result_bits, dict[int, None]()
     unread = [len(readers) for readers in problem.readers]
 
@@ -93,7 +93,7 @@ def _depth_first(problem: Problem, roots: Sequence[int], depth: Sequence[float])
 
 
 def _cut(problem: Problem, order: Sequence[int], by_type: bool) -> Phases:
-    """Cut an order where few bits cross, into equal shares of the area or of the costliest type."""
+    """Cut an order into phases of equal area, or with `by_type` equal counts of costly tasks."""
     tasks, count = problem.tasks, problem.phases
     needed = [len(order) if task.subject is None else 0 for task in tasks]
     for place, task in enumerate(order):
@@ -126,7 +126,7 @@ def _cut(problem: Problem, order: Sequence[int], by_type: bool) -> Phases:
 
 
 def _list_schedules(problem: Problem, order: Sequence[int]) -> Iterator[Phases]:
-    """Schedules on as few units as the phases allow, and on as many as the user allows."""
+    """Yield list schedules on as few units as possible, and on as many as the user allows."""
     counts = problem.operators_by_kind
     fewest = {kind: ceil(count / problem.phases) for kind, count in counts.items()}
     costly = {kind: fewest[kind] for kind in ("mul", "div") if kind in fewest}
@@ -177,13 +177,14 @@ def _listed(
 
 
 def _excess_units(problem: Problem, phases: Phases) -> int:
-    """By how many operators the phases exceed the limits on units."""
+    """Count the operators by which the phases exceed the limits on units."""
     pairs = zip(problem.tasks, phases, strict=True)
     busy = Counter((task.kind, phase) for task, phase in pairs)
     return sum(max(0, n - problem.unit_limits.get(kind or "", n)) for (kind, _), n in busy.items())
 
 
 def _promise(problem: Problem, phases: Phases) -> Promise:
+    """Estimate how good these phases will be, before their tasks are bound to units."""
     tasks, areas = problem.tasks, dict[UnitType, dict[int, list[float]]]()
     change, arrival = [0] * (problem.phases + 1), [0.0] * len(tasks)
     for number, (task, phase) in enumerate(zip(tasks, phases, strict=True)):

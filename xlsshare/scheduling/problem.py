@@ -128,7 +128,7 @@ class Problem:
         return Counter(task.kind for task in self.tasks if task.shape)
 
     def last_reads(self, task: int, times: Sequence[int]) -> Iterator[tuple[int, int]]:
-        """Given a time for each task: when some bits of this one are last read, and how many."""
+        """Yield (time, count) for the bits of a task, by when they are last read in `times`."""
         later = 0
         for reader in sorted(self.readers[task], key=times.__getitem__, reverse=True):
             bits = self.tasks[reader].reads[task] & ~later
@@ -137,7 +137,7 @@ class Problem:
                 later |= bits
 
     def multiplexer_delay(self, sources: int) -> float:
-        """The delay of a multiplexer of whole words in front of a unit."""
+        """Estimate the delay of a multiplexer of whole words in front of a unit."""
         return self.model.of_multiplexer(sources, _WORD_BITS).delay
 
     @property

@@ -25,7 +25,7 @@ _SPARE_GATES, _GATES_PER_BIT = 100, 4
 
 
 def with_reset_off(graph: Graph, reset: ResetSignal | None) -> Rewrite | None:
-    """The step that puts a constant in place of the reset. It holds while the reset is off."""
+    """Return the rewrite that ties the reset to its off level, or None if nothing reads it."""
     if reset is None or reset.pin not in graph.sources:
         return None
     b, source = Builder.resume(graph.nodes, graph.origins), graph.sources[reset.pin]
@@ -66,7 +66,7 @@ def during_reset(entity: Entity, reset: ResetSignal | None, model: CostModel) ->
 def with_dead_registers_held(
     log: TransformLog, context: PassContext, reset: ResetSignal, registers: Collection[Pin]
 ) -> StateChange | None:
-    """Make the step after which these registers keep their values during a reset.
+    """Return the change after which these registers keep their values during a reset.
 
     It proves only if nothing reads what they would have loaded, as in a pipeline whose valid bits
     are reset. Gives None if one of them is always live.
@@ -97,6 +97,7 @@ class _Cofactors:
         self._found = DuringReset(graph)
 
     def during_reset(self) -> DuringReset:
+        """Sort the registers and memory writes by what they load during the reset."""
         for variable in state_variables(self._entity).values():
             self._register(variable)
         for write in memory_writes(self._entity):
@@ -111,7 +112,7 @@ class _Cofactors:
         return self._found
 
     def _register(self, variable: StateVariable) -> None:
-        """Find what one register does."""
+        """Record what a register loads during the reset: a constant, or small or costly logic."""
         b, on, ((enable, d),) = self._b, self._on, variable.writes
         if variable.reset:  # every reset pin that is left is wired to this reset
             self._found.constants[variable.pin] = variable.reset.value
@@ -127,7 +128,7 @@ class _Cofactors:
             self._found.costly.append(variable.pin)
 
     def _is_small(self, value: int) -> bool:
-        """Whether the logic behind a value may be built a second time."""
+        """Say whether the logic behind a value is small enough to be built a second time."""
         nodes, most = self._b.nodes, _SPARE_GATES + _GATES_PER_BIT * self._b.width(value)
         area = 0.0
         for at in fan_in(nodes, [value]):

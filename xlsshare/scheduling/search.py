@@ -82,7 +82,7 @@ class Search:
         unit_limits: Mapping[str, int],
         unclocked: Entity,
     ) -> None:
-        """The estimates count what stepping adds to the registers of `unclocked`."""
+        """Prepare the search. Estimates count what stepping adds to `unclocked`'s registers."""
         self._original, self._reset, self._log, self._context = original, reset, log, context
         self._unit_limits, self._effort = unit_limits, context.effort
         self._known_guesses: dict[int, list[_Guess]] = {}
@@ -95,7 +95,7 @@ class Search:
         self._unclocked = unclocked
 
     def best(self, interval: int) -> Choice:
-        """The best schedule of at most `interval` phases.
+        """Return the best schedule that is found of at most `interval` phases.
 
         What is tried for each number of phases does not depend on the interval. So a longer
         interval has all the candidates of a shorter one, and is never larger.
@@ -114,12 +114,12 @@ class Search:
         return min(filter(None, [first, *found]), key=lambda choice: choice[:2])
 
     def may_fit(self, phases: int) -> bool:
-        """Whether the limits on units are worth trying with this many phases."""
+        """Say whether a schedule of this many phases may keep within the limits on units."""
         guess = self._guesses(phases)[0]
         return not guess.promise.excess_units or len(guess.problem.tasks) <= WINDOW
 
     def _phase_counts(self, interval: int) -> list[int]:
-        """The numbers of phases to try, from 1 up.
+        """List the numbers of phases to try, from 1 up.
 
         The likely ones are round numbers, and those that divide the work evenly.
         """
@@ -140,7 +140,7 @@ class Search:
         ]
 
     def _guesses(self, phases: int) -> list[_Guess]:
-        """The guesses that are worth binding, the most promising first. Each form may have one."""
+        """Return the guesses at the tasks' phases that are worth binding, the best first."""
         if phases not in self._known_guesses:
             best, others = [], []
             for form, log in enumerate(forms(self._log, self._context, phases)):
@@ -157,7 +157,7 @@ class Search:
         return self._known_guesses[phases]
 
     def with_phases(self, phases: int, to_beat: float = inf) -> Choice | None:
-        """The best schedule found of this many phases. None if none can be below `to_beat`."""
+        """Return the best schedule of this many phases, or None if none can beat `to_beat`."""
         found, least = [], inf
         for _, form, guess, log, problem in self._guesses(phases):
             if problem.least_area <= to_beat:
@@ -182,6 +182,7 @@ class Search:
         return self._build(guess.log, Datapath(guess.problem, choice.schedule), interval)
 
     def _problem(self, log: TransformLog, phases: int) -> Problem:
+        """Make the scheduling problem for one form of the logic."""
         context, graph = self._context, log.entity.graph
         tasks = next((tasks for known, tasks in self._known_tasks if known == graph), None)
         if tasks is None:  # most forms are the same for many numbers of phases

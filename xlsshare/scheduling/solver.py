@@ -37,7 +37,7 @@ def solve(datapath: Datapath, windows: int) -> bool:
 
 
 def _window_around(datapath: Datapath, seed: int) -> list[int]:
-    """The tasks nearest to one, along edges and shared units. The costliest are taken first."""
+    """Pick the tasks nearest to `seed`, along edges and shared units, the costliest first."""
     tasks, window, frontier = datapath.tasks, {seed}, {seed: 0}
     while frontier and len(window) < WINDOW:
         task = min(frontier, key=lambda k: (frontier[k], -tasks[k].area, k))
@@ -72,6 +72,7 @@ class _Model:
         model.minimize(sum(costs) + self._register_cost() + self._penalties())
 
     def solve(self) -> tuple[dict[int, Slot], bool] | None:
+        """Return the window's new slots and whether they are optimal, or None on giving up."""
         solved = cp_sat.solve(self._model, _BUDGET, linearization_level=0, cp_model_probing_level=0)
         if solved is None:
             return None
@@ -93,7 +94,7 @@ class _Model:
         return phase
 
     def _new_choices(self, task: int) -> list[tuple[int, int, Any]]:
-        """A literal for each unit and binding that a task may take."""
+        """Make a Boolean variable for each unit and binding that a task may take."""
         datapath, bindings = self._datapath, self._tasks[task].bindings
         _, current_unit, binding = datapath.slots[task]
         options = {(current_unit, binding): None}
@@ -120,7 +121,7 @@ class _Model:
         return self._choices.get(task) or [(unit, binding, self._true)]
 
     def _age(self, producer: int, reader: int) -> list[tuple[int, Any]]:
-        """Literals for a value being read in its own phase, in the next, or later."""
+        """Return (age, variable) for a value being read 0, 1, or 2 or more phases later."""
         if (producer, reader) not in self._ages:
             gap = self._phase(reader) - self._phase(producer)
             if producer not in self._phases and reader not in self._phases:
@@ -136,7 +137,7 @@ class _Model:
     # Constraints
 
     def _order_tasks(self) -> None:
-        """Tasks follow their predecessors, and a unit has at most one in each phase."""
+        """Require that tasks follow their predecessors, and that a unit runs one at a time."""
         model = self._model
         for task in self._window:
             for earlier in self._tasks[task].predecessors:
@@ -150,7 +151,7 @@ class _Model:
             )
 
     def _time_units(self) -> None:
-        """A unit starts after those that it reads within a phase."""
+        """Require that a unit starts after those that it reads within a phase."""
         model, datapath = self._model, self._datapath
         delays = {}
         for unit, users in self._on.items():
@@ -176,7 +177,7 @@ class _Model:
     # Costs
 
     def _unit_costs(self, unit: int) -> Any:
-        """The area of a unit, of its adapters, and of the sources of its ports after the first."""
+        """Return the objective's term for a unit, its adapters and its multiplexers."""
         model, datapath, users = self._model, self._datapath, self._on[unit]
         if len({task for task, _, _ in users}) == 1:
             return sum(round(self._tasks[task].area) * chosen for task, _, chosen in users)
@@ -199,7 +200,7 @@ class _Model:
         return area + sum(adapters) + multiplexers
 
     def _sources(self, users: Sequence[tuple[int, int, Any]]) -> Iterator[tuple[float, Any]]:
-        """For each source that a unit's ports may have, its bits and a literal."""
+        """List each source that a unit's ports may have: its bits, and whether it is used."""
         found: dict[Hashable, tuple[float, Any]] = {}
         for task, binding, chosen in users:
             pieces = self._tasks[task].bindings[binding].pieces
@@ -219,7 +220,7 @@ class _Model:
         return iter(found.values())
 
     def _register_cost(self) -> Any:
-        """The most bits that any clock edge stores, and an enable for those that wait longer."""
+        """Return the objective's term for the most bits stored at once, and their enables."""
         model, problem, slots = self._model, self._problem, self._datapath.slots
         read = {producer for task in self._window for producer in self._tasks[task].reads}
         spans, sizes, waiting = [], [], []
@@ -242,7 +243,7 @@ class _Model:
         return round(problem.model.register_bit) * stored + sum(waiting)
 
     def _penalties(self) -> Any:
-        """A price on each unit beyond the user's limits."""
+        """Return the objective's term for the units beyond the user's limits."""
         model, datapath, total = self._model, self._datapath, 0
         for kind, most in self._problem.unit_limits.items():
             count = datapath.counts[kind]

@@ -58,7 +58,7 @@ def plain(bit: Run) -> Run:
 
 
 def normalized(demand: Demand) -> tuple[Demand, bool]:
-    """A demand or its inverse, so that both use one multiplexer; and whether it was inverted."""
+    """Invert a demand if its first bit is inverted, so both share a mux. Say whether it did."""
     if next((bit.inverted for _, bit in demand if bit.base != CONSTANT), False):
         return tuple((phase, bit.invert()) for phase, bit in demand), True
     return demand, False
@@ -110,7 +110,7 @@ class Storage:
         return tuple(sorted(found))
 
     def _wires(self, phase: int, bit: Run) -> list[Run]:
-        """The wires that carry a bit in a phase."""
+        """List the wires that carry a bit in a phase."""
         if bit.base == CONSTANT:
             return [bit]
         holders = self._holders.get((phase, plain(bit)), [])
@@ -121,7 +121,7 @@ class Storage:
         return [bit._replace(base=producer.base)] if producer.phase == phase else stored
 
     def _words(self, demands: Iterable[Demand]) -> dict[tuple[int, tuple[_Life, ...]], list[int]]:
-        """The bits of each unit that must be stored, grouped by when they must."""
+        """Group the bits that must be stored by their unit and by when they are live."""
         last_reads: dict[tuple[int, int], int] = {}
         for demand in demands:
             for phase, bit in demand:
@@ -139,7 +139,7 @@ class Storage:
         return words
 
     def _shift_register(self, unit: int, lives: Sequence[_Life], bits: list[int]) -> list[Store]:
-        """Registers with no enable, each of which loads the one before."""
+        """Allocate a chain of registers with no enable, each of which loads the one before."""
         stages = []
         for age in range(max(life.last - life.first for life in lives)):
             needed = [life for life in lives if life.last - life.first > age]
@@ -149,7 +149,7 @@ class Storage:
         return stages
 
     def _widened(self, loads: dict[int, Run]) -> dict[int, Run]:
-        """What a port reads that reads all of these. Loading that spares later ports an input.
+        """Extend a register's loads to match a port that needs them all, to save a mux input.
 
         In rolled-up rounds, `c` is `b` a cycle later, whether `b` was an input or a result.
         """
@@ -182,7 +182,7 @@ class Storage:
 
 
 def _holding_registers(unit: int, lives: Sequence[_Life], bits: list[int]) -> list[Store]:
-    """As few registers as can hold each value until it is read, by the left-edge algorithm."""
+    """Allocate the fewest registers that hold each value until it is read (left-edge method)."""
     stores: list[Store] = []
     for node, first, last in lives:
         store = next((each for each in stores if max(each.until.values()) <= first), None)

@@ -37,7 +37,7 @@ class OnItsOwnOp(EquivalenceMapping):
 
 
 def final_sinks(entity: Entity) -> list[Pin]:
-    """The sinks that count at the end of a step: outputs, and what is written to state."""
+    """List the sinks that count at the end of a step: outputs, and what is written to state."""
     pins = entity.visible_pins()
     pins += [pin for write in memory_writes(entity) for pin in write]
     writes = (write for each in state_variables(entity).values() for write in each.writes)
@@ -46,7 +46,7 @@ def final_sinks(entity: Entity) -> list[Pin]:
 
 
 def tasks_of(entity: Entity, context: PassContext, may_write_early: Collection[Pin]) -> list[Task]:
-    """The tasks of an entity, in topological order."""
+    """Return the tasks of an entity, in topological order."""
     return _in_order(_TaskMaker(entity, context).tasks(may_write_early))
 
 
@@ -71,6 +71,7 @@ class _TaskMaker:
         self._patterns: dict[object, int] = {}
 
     def tasks(self, may_write_early: Collection[Pin]) -> list[Task]:
+        """List the operators, the accesses, the early writes to state, and the final reads."""
         tasks = _with_preferences(list(map(self._operator, self._operators)), self._context.model)
         tasks += self._access_tasks()
         mux_delay = self._context.model.delay["mux"]
@@ -128,7 +129,7 @@ class _TaskMaker:
             yield Binding(option, tuple(pieces), area, delay, pattern)
 
     def _made_for(self, values: Iterable[int]) -> list[int]:
-        """The nodes behind some values that a mapping made."""
+        """List the nodes behind some values that a mapping built."""
         nodes, first = self._b.nodes, len(self._graph.nodes)
         return sorted(reachable(values, lambda at: nodes[at].args, lambda at: at >= first))
 
@@ -139,7 +140,7 @@ class _TaskMaker:
         return Piece(port, offset, task, run._replace(base=0, start=run.start + low))
 
     def _access_tasks(self) -> Iterator[Task]:
-        """Effects keep their order. A token is a path, whatever the phases at its ends."""
+        """Yield a task for each access. Effects keep their order, and follow their tokens."""
         sinks, previous = self._graph.sinks, tuple[int, ...]()
         effects = {each.pin(): each for each in self._entity.each(Effect)}
         numbers = {each.name: k for k, each in enumerate(self._accesses, len(self._operators))}
@@ -162,7 +163,7 @@ class _TaskMaker:
     def _early_writes(
         self, allowed: Collection[Pin]
     ) -> dict[StateWrite, tuple[list[Run], tuple[int, ...]]]:
-        """The bits of state that only operators read, with what they load and those operators."""
+        """Find the state bits that may be written early, each with its new value and readers."""
         graph, b, variables = self._graph, self._b, state_variables(self._entity)
         read_by_sinks = Counter[int]()
         for run in self._runs_of(self._results):
@@ -186,7 +187,7 @@ class _TaskMaker:
 
 
 def _spans(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
-    """Each run, with a mask of the bits that it fills."""
+    """Pair each run of a value with a mask of the bits that it fills."""
     return ((mask(run.width) << low, run) for low, run in offsets(runs))
 
 

@@ -13,6 +13,7 @@ def verify_schedule(problem: Problem, schedule: Schedule) -> None:
 
 
 def _fault(problem: Problem, schedule: Schedule) -> str | None:
+    """Say what is wrong with a schedule, or return None."""
     tasks, last = problem.tasks, problem.phases - 1
     if len(schedule) != len(tasks) or not all(0 <= slot.phase <= last for slot in schedule):
         return "leaves a task without a phase"

@@ -10,7 +10,7 @@ from xlsshare.ir.ops import Op
 
 
 def default_mapper() -> NodeEquivalenceMapper:
-    """A new mapper with every built-in mapping."""
+    """Return a new mapper with every built-in mapping."""
     return NodeEquivalenceMapper(
         OnDivider(),
         OnMultiplier(Op.UMUL),

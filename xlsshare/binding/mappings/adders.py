@@ -14,7 +14,7 @@ def _adder(width: int) -> Shape:
 
 
 def _terms(b: Builder, original: int, *, inverted: bool) -> list[int]:
-    """a - b is a + ~b + 1. Inverting all three terms inverts the sum, and the carry out."""
+    """Build an adder's two operands and its carry. Inverting all three inverts the sum."""
     op, _, (x, y, *carry), _, _ = b.nodes[original]
     terms = [x, y, *(carry or [b.const(0, 1)])] if op is Op.ADD else [x, b.not_(y), b.const(1, 1)]
     return [b.not_(term) for term in terms] if inverted else terms
@@ -46,7 +46,7 @@ class SumOnAdder(EquivalenceMapping):
 
 
 def _is_widened(b: Builder, original: int) -> bool:
-    """Whether both operands are zero-extended, so that the top bit is a carry or a borrow."""
+    """Say whether both operands are zero-extended, so that the top bit is a carry or a borrow."""
     return all(b.significant(arg) < b.width(original) for arg in b.nodes[original].args)
 
 
@@ -71,7 +71,7 @@ class SumInPlace(EquivalenceMapping):
         return b.slice(unit, self._anchor(b, original)[1], b.width(original))
 
     def _anchor(self, b: Builder, original: int) -> tuple[int, int]:
-        """Which operand starts highest within the value that it is cut from, and at which bit."""
+        """Find the operand that is the highest slice of a value. Return its port and low bit."""
         runs = [b.runs(arg)[0] for arg in b.nodes[original].args[:2]]
         starts = [run.start if run.base != CONSTANT and run.step == 1 else 0 for run in runs]
         return starts.index(max(starts)), max(starts)

@@ -9,7 +9,7 @@ from xlsshare.ir.ops import SHIFTS, Op, Shape, mask
 
 
 def _farthest(b: Builder, amount: int) -> int:
-    """The largest value that a shift amount can have."""
+    """Return the largest value that a shift amount can have."""
     return mask(min(b.width(amount), 32))
 
 

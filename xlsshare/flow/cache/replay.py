@@ -106,6 +106,7 @@ def through_cache(
 
 
 def _solution_of(outcome: EntityOutcome, nameless: Nameless) -> Solution:
+    """Extract from an outcome what its cache entry holds."""
     log = outcome.log
     graphs = [each.after for each in log.transformations]
     return Solution(

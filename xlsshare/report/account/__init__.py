@@ -22,7 +22,7 @@ class Account(NamedTuple):
 
 
 def account_of(original: Entity, log: TransformLog, model: CostModel) -> Account:
-    """The account of the optimization that `log` records."""
+    """Return the folds and other changes that `log` records, in the source's terms."""
     missing, folds = Missing(original, log, model), []
     worded = map(_with_short_conditions, log.folds.values())
     for fold in with_cones_told(worded, original, log.entity.graph):
@@ -44,7 +44,7 @@ def _with_short_conditions(fold: Fold) -> Fold:
 
 
 def _with_repeats(members: Sequence[Operator], missing: Missing) -> list[Operator]:
-    """The members, each followed by the operators that were merged into it."""
+    """List the members of a fold, each followed by the equal operators merged into it."""
     found, seen = list[Operator](), set()
     for member in members:
         found.append(member)

@@ -31,7 +31,7 @@ _NO_ADAPTER = ("", "OnItsOwnOp")
 
 
 def how_adapted(member: Operator, fold: Fold) -> str:
-    """A few words, such as "one operand inverted". A user's own mapping is told by its name."""
+    """Say how a member uses its unit, such as "one operand inverted"."""
     if member.merged_into:
         return f"merged into {member.merged_into.rpartition('/')[2]}"
     if member.mapping == CONE:

@@ -28,7 +28,7 @@ class _Cone:
 
 
 def with_cones_told(folds: Iterable[Fold], original: Entity, result: Graph) -> list[Fold]:
-    """The folds, with a headline and parts for each cone."""
+    """Return the folds, with each cone described by a headline and by the copies it merged."""
     folds = list(folds)
     cones = _joined(fold for fold in folds if fold.unit == CONE)
     left_over = _left_over(original, result, cones) if cones else Counter()
@@ -64,19 +64,19 @@ def _joined(folds: Iterable[Fold]) -> list[_Cone]:
 
 
 def _cone_under(side: _Side, cone_of: dict[Origin, _Cone]) -> _Cone | None:
-    """The earlier cone whose units make up most of a side. A unit has its first member's name."""
+    """Find the earlier cone whose units make up most of a side, by their members' names."""
     cone, count = Counter(cone_of.get(each.origin) for each in side).most_common(1)[0]
     return cone if 2 * count > len(side) else None
 
 
 def _has_distinct_sides(cone: _Cone) -> bool:
-    """Whether the origins of most operators tell which side they are on."""
+    """Say whether the origins of most operators of a cone tell which side they are on."""
     own = sum(len({each.origin for each in side}) for side in cone.sides)
     return 4 * len(cone.origins) > 3 * own
 
 
 def _left_over(original: Entity, result: Graph, cones: Sequence[_Cone]) -> Counter[str]:
-    """For each call or instance, how many of its operators are in the result and in no cone."""
+    """Count, for each call or instance, its operators that are in the result and in no cone."""
     outside = set(original.graph.origins).difference(*(cone.origins for cone in cones))
     return Counter(
         scope
@@ -87,14 +87,14 @@ def _left_over(original: Entity, result: Graph, cones: Sequence[_Cone]) -> Count
 
 
 def _scopes(name: str, original: Entity) -> list[str]:
-    """The calls or instances around an operator, the outermost first, as starts of its name."""
+    """List the calls or instances around an operator, outermost first, as its name's prefixes."""
     separator = "." if original.kind == "module" else "/"
     starts = list(accumulate(part + separator for part in name.split(separator)[:-1]))
     return starts if original.kind == "module" else [s for s in starts if s in original.calls]
 
 
 def _own_scopes(sides: Sequence[_Side], original: Entity) -> list[list[str]]:
-    """For each side, the scopes that hold most of it and no other side, the outermost first."""
+    """List, for each side, the calls or instances that hold most of it and no other side."""
     chains = []
     for side in sides:
         scopes = [_scopes(each.name, original) for each in side]
@@ -107,7 +107,7 @@ def _own_scopes(sides: Sequence[_Side], original: Entity) -> list[list[str]]:
 
 
 def _told(cone: _Cone, original: Entity, left_over: Counter[str]) -> Fold:
-    """A cone's fold, with its headline and its parts in the order of the source."""
+    """Return a cone's fold, with a headline and with its parts in the order of the source."""
     chains, count = _own_scopes(cone.sides, original), in_words(len(cone.sides))
     sides, verb = list(zip(cone.sides, chains, strict=True)), "became one"
     if not cone.fold.name.startswith(CONE):  # lookups fold as cones do, under another name
@@ -138,7 +138,7 @@ def _told(cone: _Cone, original: Entity, left_over: Counter[str]) -> Fold:
 
 
 def _part(name: str, side: _Side, extent: tuple[Place | None, int]) -> Part:
-    """A side as a part. Its first operator is from its first fold, whose condition is its own."""
+    """Describe a side for reports. Its first operator has the condition of the whole side."""
     return Part(name, *extent, side[0].condition, len(side))
 
 
@@ -149,7 +149,7 @@ def _in_order(parts: Iterable[Part]) -> tuple[Part, ...]:
 def _as_calls(
     sides: Sequence[_Side], calls: Sequence[Sequence[InlinedCall]]
 ) -> tuple[str, tuple[Part, ...]]:
-    """The function that was shared, and a part for each call. `calls` are those around each side.
+    """Name the function that was shared, and describe each call. `calls` are each side's.
 
     It is the outermost function that every side calls, directly or through others. If all reach it
     through others, and one of those does nothing else, that one has the name that the user knows.
@@ -170,7 +170,7 @@ def _as_calls(
 
 
 def _extent(side: _Side) -> tuple[Place | None, int]:
-    """The first place of a side's operators, and their last line, in the file that has most."""
+    """Return the first place and the last line of a side, in the file that has most of it."""
     places = [each.place for each in side if each.place and each.place.line]
     if not places:
         return None, 0
@@ -180,7 +180,7 @@ def _extent(side: _Side) -> tuple[Place | None, int]:
 
 
 def _at_lines(parts: Sequence[Part]) -> str:
-    """A clause such as ", at lines 8, 9 and 11,". It is empty unless all parts are in one file."""
+    """Write a clause such as ", at lines 8 and 9,". It is empty unless all are in one file."""
     places = [part.place for part in parts if part.place and part.place.line]
     if len(places) < len(parts) or len({place.path for place in places}) > 1:
         return ""

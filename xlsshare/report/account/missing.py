@@ -14,7 +14,7 @@ _MIN_AREA_IN_GATES = 20
 
 
 def is_sizeable(op: Op, area: float, model: CostModel) -> bool:
-    """Whether reports tell of an operator that shares nothing, though the user did not name it."""
+    """Say whether an operator is large enough for reports to list it, though it is not shared."""
     return op not in CHOICES | GATES and area >= _MIN_AREA_IN_GATES * model.area["gate"]
 
 
@@ -53,11 +53,11 @@ class Missing:
         self._merged = grouped((survivor, origin) for origin, survivor in self._survivors.items())
 
     def merged_into(self, survivor: Origin) -> list[Origin]:
-        """The operators whose work this one does too, because they were equal."""
+        """List the operators whose work this one does too, because they were equal to it."""
         return self._merged.get(survivor, [])
 
     def changes(self) -> list[Change]:
-        """Each operator that was rewritten, or is sizeable and missing. The largest come first."""
+        """List each operator that was rewritten, or is sizeable and gone, the largest first."""
         nodes, found = self._original.graph.nodes, []
         for origin, at in self._nodes.items():
             is_told = origin in self._present or self._survivors.get(origin) in self._on_units
@@ -68,6 +68,7 @@ class Missing:
         return [change for _, change in sorted(found, key=lambda each: -each[0])]
 
     def _change(self, origin: Origin) -> Change:
+        """Say whether an operator was rewritten, merged or removed, and how."""
         operator = self._operator(origin)
         if origin in self._rewrites:
             return Change(operator, "rewritten", self._rewrites[origin])
@@ -77,14 +78,14 @@ class Missing:
         return Change(operator, "removed", "it became wiring, or part of another operator")
 
     def _have_one_op(self, one: Origin, other: Origin) -> bool:
-        """Whether both are the source's, and alike. If not, a rewrite only made use of `other`."""
+        """Say whether both are in the source with the same op, so that one can repeat the other."""
         if one not in self._nodes or other not in self._nodes:
             return False
         nodes = self._original.graph.nodes
         return nodes[self._nodes[one]].op is nodes[self._nodes[other]].op
 
     def _survivor(self, origin: Origin) -> Origin | None:
-        """The operator at the end of a chain of repeats, if it is still there."""
+        """Find the equal operator that now does an operator's work, or None if none is left."""
         seen = set()
         while origin not in self._present:
             if origin in seen or origin not in self._repeats:

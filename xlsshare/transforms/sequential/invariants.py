@@ -104,6 +104,7 @@ class _Search:
         return all(sum(test.holds(state[test.pin]) for test in each) <= 1 for each in guess)
 
     def _counterexample(self, claim: list[Node]) -> State | None:
+        """Return values that refute a claim, or None if it holds. Raises if out of budget."""
         self._questions += 1
         self._nodes_solved += len(claim)
         if self._nodes_solved > _MAX_NODES_SOLVED and self._questions > _MIN_QUESTIONS:

@@ -98,6 +98,7 @@ class _Binder:
         return allocated
 
     def _as_own_register(self, at: int) -> _PhysicalRegister:
+        """Describe a register as a physical one of its own, with only the writes that matter."""
         liveness, care = self._changes.liveness, self._changes.conditions.care
         writes = {
             value: care.applied(self._bdd.and_(when, liveness.live_next[at]))

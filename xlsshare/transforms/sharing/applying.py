@@ -55,7 +55,7 @@ def apply_proposals(
 
 
 def fresh_origins(log: TransformLog, context: PassContext, stem: str) -> Iterator[Origin]:
-    """Names for new units, such as `shared_add0`, that no fold and no source node has."""
+    """Yield names for new units, such as `shared_add0`, that no fold and no source node has."""
     taken = {origin.name for origin in context.original.graph.origins if origin}
     origins = (Origin(f"{stem}{number}") for number in count(*context.unit_numbers))
     return (origin for origin in origins if origin not in log.folds and origin.name not in taken)
@@ -88,7 +88,7 @@ def _without_loops(merger: Merger, proposals: Sequence[Proposal]) -> list[Propos
 
 
 def _critical_folds(folded: Analyses, proposals: list[Proposal], limit: float) -> list[Proposal]:
-    """Of the folds on paths with negative slack, the half that saves least. The caller retries."""
+    """Pick the folds to drop: of those on paths that are too slow, the half that saves least."""
     estimate = folded.estimate
     late = {
         origin
@@ -117,7 +117,7 @@ def _refusing(
 def _with_folds(
     log: TransformLog, transformation: Merge, proposals: Sequence[Proposal], wording: Wording
 ) -> TransformLog:
-    """The log after a merge transformation, with a remark for each of its folds."""
+    """Return the log after a merge, with a remark for each of its folds."""
     folds, mappings = dict(log.folds), dict[int, str]()
     for proposal in proposals:
         own = {
@@ -145,7 +145,7 @@ def _members_in_source(
     conditions: Mapping[int, Worded],
     folds: dict[Origin, Fold],
 ) -> tuple[list[Operator], float]:
-    """The source's operators on a new unit, and what their earlier folds saved.
+    """List the source's operators on a new unit, and return what their earlier folds saved.
 
     A member that is itself a shared unit hands on its own members, and is taken out of `folds`.
     """

@@ -25,7 +25,7 @@ class CandidateGroups:
         return [group for group in self._best.values() if group.gain > 0]
 
     def greedy(self) -> list[Group]:
-        """A quick solution: each member, the largest first, joins whichever group gains most."""
+        """Form groups quickly: each member, the largest first, joins the one that gains most."""
         costs = self._pricer.own_costs
         formed: list[Group | int] = []  # a member that is still alone stands for itself
         for member in sorted(range(self._count), key=lambda member: -costs[member].area):
@@ -42,7 +42,7 @@ class CandidateGroups:
         return [group for group in formed if isinstance(group, Group)]
 
     def all_on_one_unit(self, greedy: list[Group]) -> Group | None:
-        """The greedy solution, polished, if it has put many like members on a single unit.
+        """Return the greedy group, with its best mappings, if it has all of many like members.
 
         No other grouping then needs a look, and growing groups to this size is slow.
         """
@@ -70,7 +70,7 @@ class CandidateGroups:
             ]
 
     def joined(self, old: Group | int, member: int) -> Group | None:
-        """The best way to add a member to a group, or to another member."""
+        """Return the best group that adds a member to a group or a member, if any is legal."""
         options = self._pricer.options
         if isinstance(old, Group):
             starts, members = [old.bindings], old.members
@@ -102,7 +102,7 @@ class CandidateGroups:
         return best
 
     def _beam(self, level: Iterable[Group], beam: int) -> list[Group]:
-        """The `beam` best groups of a level, and the best one that each member is in."""
+        """Return the `beam` best of some groups, and the best one that each member is in."""
         distinct = {group.members: self._best[group.members] for group in level}
         kept, covered = [], 0
         for rank, group in enumerate(sorted(distinct.values(), key=lambda group: -group.gain)):

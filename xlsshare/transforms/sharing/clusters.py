@@ -20,7 +20,7 @@ _MIN_AREA_IN_GATES = 4  # a smaller operator cannot pay for its steering
 
 
 def families(analyses: Analyses, mapper: NodeEquivalenceMapper) -> dict[frozenset[Op], list[int]]:
-    """The operators of each family, by the family's ops. The costliest family comes first."""
+    """Group the operators into families, keyed by their ops. The costliest comes first."""
     nodes, costs = analyses.graph.nodes, analyses.estimate.costs
     least = _MIN_AREA_IN_GATES * analyses.model.area["gate"]
     served = [
@@ -29,7 +29,7 @@ def families(analyses: Analyses, mapper: NodeEquivalenceMapper) -> dict[frozense
     b, by_shape = Builder(analyses.graph), dict[Shape, set[Op]]()
 
     def unit_ops(at: int) -> set[Op]:
-        """An operator's own op, and those of the units that can compute it."""
+        """Return an operator's own op, and those of the units that can compute it."""
         shape = b.shape(at)
         if shape not in by_shape:  # asked once for each shape, since large designs have few
             by_shape[shape] = {shape.op, *(option.needs.op for option in mapper.options(b, at))}

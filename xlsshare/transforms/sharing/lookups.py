@@ -65,7 +65,7 @@ class FoldLookups(Pass):
 
 
 def _has_many_entries(graph: Graph, node: Node) -> bool:
-    """Whether a select has many entries itself, or has a full page among its few."""
+    """Say whether a select has many entries itself, or has a full page among its few."""
     arms = (graph.nodes[arm] for arm in node.choices)
     has_a_page = any(arm.op in CHOICES and len(arm.choices) >= WIDEST_CHOICE for arm in arms)
     return has_a_page or len(node.choices) >= _MIN_ENTRIES
@@ -93,7 +93,7 @@ def exclusive_groups(
 
 
 def _lookup_at(graph: Graph, root: int) -> _Lookup:
-    """Walk from a root through its inner selects, and its tests against constants."""
+    """Describe the lookup that ends at `root`: its inner selects, and its tests of addresses."""
     nodes, numbers, described = graph.nodes, {root: 0}, list[object]()
     operands: dict[int, tuple[int, ...]] = {}
     addresses: dict[int, int] = {}
@@ -125,7 +125,7 @@ def _lookup_at(graph: Graph, root: int) -> _Lookup:
 
 
 def _is_whole(analyses: Analyses, lookup: _Lookup) -> bool:
-    """Whether no part of a lookup is needed while its root is not."""
+    """Say whether each part of a lookup is visible only while its root is."""
     root, *parts = (analyses.visibility.of[at] for at in lookup.operands)
     return all(analyses.bdd.implies(part, root) for part in parts)
 
@@ -136,7 +136,7 @@ def _saving(analyses: Analyses, members: Sequence[_Lookup]) -> float:
 
 
 def _propose(merger: Merger, origin: Origin, members: Sequence[_Lookup], saving: float) -> Proposal:
-    """One unit for each operator of the lookup. Only the addresses then need multiplexers."""
+    """Build one unit for each operator of a lookup. Only the addresses then need multiplexers."""
     steering = merger.analyses.steering([next(iter(member.operands)) for member in members])
     matches = [
         {at: Request(when, args) for (at, args), when in zip(alike, steering, strict=True)}

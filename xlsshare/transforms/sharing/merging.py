@@ -47,7 +47,7 @@ class Merger:
         self._visibility_bits: dict[Bdd, int] = {}
 
     def build_unit(self, origin: Origin, shape: Shape, members: Mapping[int, Request]) -> int:
-        """A new operator, with a multiplexer in front of each port whose members differ."""
+        """Build a shared unit, with a multiplexer at each port where its members differ."""
         analyses, b = self.analyses, self.b
         atoms = {atom for member in members.values() for atom in analyses.bdd.support(member.when)}
         # While the steering is x, the unit should work for the member that the outputs then show.

@@ -153,7 +153,7 @@ def _refusals(
     solved: Sequence[tuple[Cluster, Plan]],
     inexact: set[int],
 ) -> Iterator[tuple[int, Refusal]]:
-    """Why each operator of a family that no plan folds stays alone."""
+    """Say, for each operator of a family that no plan folds, why it stays alone."""
     graph = analyses.graph
     for cluster, plan in solved:
         for member, (_, missed, reason, detail, partner) in plan.obstacles.items():

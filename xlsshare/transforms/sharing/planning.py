@@ -64,7 +64,7 @@ def make_plan(
     mapper: NodeEquivalenceMapper,
     model: CostModel,
 ) -> Plan:
-    """With a `beam` of 0 the greedy choice stands. With no `timing`, delay does not count."""
+    """Choose the folds of a problem. A `beam` of 0 is greedy; with no `timing`, any delay goes."""
     pricer = Pricer(problem, mapper, model)
     candidates = CandidateGroups(pricer, timing)
     solution = Solution(candidates.greedy(), is_optimal=len(problem.members) == 2)
@@ -98,7 +98,7 @@ def make_plan(
 def _obstacle(
     pricer: Pricer, member: int, partner: int, timing: Timing | None, solution: Solution
 ) -> Obstacle:
-    """The first test that a pair fails, of those by which candidates are found and chosen."""
+    """Say why two members do not share a unit: the first test for a fold that they fail."""
     first, second = max(member, partner), min(member, partner)
     pairs = [
         group

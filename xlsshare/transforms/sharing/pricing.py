@@ -60,14 +60,14 @@ class Group(NamedTuple):
     delay: float  # from the last operand to the results, less what their select no longer takes
 
     def negative_slack(self, timing: Timing) -> float:
-        """By how much the unit's result would be late."""
+        """Return by how much the unit's result would be late."""
         arrivals = [timing.arrival[member] for member, _ in self.bindings]
         arrivals += [time for pair, time in timing.steering_arrival if self.members & pair == pair]
         required = min(timing.required[member] for member, _ in self.bindings)
         return max(arrivals) + self.delay - required
 
     def is_fast_enough(self, timing: Timing) -> bool:
-        """Whether it is in time, or else saves enough area to pay for being late."""
+        """Say whether the group is in time, or else saves enough area to pay for being late."""
         late = self.negative_slack(timing)
         if late <= timing.free_delay + _SLACK_TOLERANCE:
             return True
@@ -75,7 +75,7 @@ class Group(NamedTuple):
 
 
 def jointly_affordable_delay(chosen: Sequence[tuple[Group, Timing]]) -> float:
-    """The delay that these folds can pay for together: side by side, they add it only once."""
+    """Return the added delay that these folds pay for together. Side by side, they add it once."""
     by_slack = sorted(
         (group.negative_slack(timing), group.gain, timing.area_per_ps, timing.free_delay)
         for group, timing in chosen
@@ -115,7 +115,7 @@ class Pricer:
         return found
 
     def closes_loop(self, members: int) -> bool:
-        """Whether the operands or the steering of one unit would wait for that same unit."""
+        """Say whether a unit's operands or steering would depend on that same unit."""
         for member, upstream in enumerate(self.upstream):
             if members >> member & 1 and upstream & members:
                 return True
@@ -125,7 +125,7 @@ class Pricer:
         )
 
     def price(self, bindings: Sequence[Binding]) -> Group | None:
-        """None if no unit fits, or if members that are visible together want different operands."""
+        """Price these members on one unit. Return None if none fits, or if they conflict."""
         shape = self._mapper.variant(self.options[member][option] for member, option in bindings)
         if not shape:
             return None
@@ -154,7 +154,7 @@ class Pricer:
         return Group(tuple(bindings), members, shape, gain, saving, delay)
 
     def _has_conflict(self, bindings: Sequence[Binding], adapters: Sequence[PricedAdapter]) -> bool:
-        """Members that may be visible together can share only if they want the same operands."""
+        """Say whether two members may be visible together, but want different operands."""
         members = self.problem.members
         group = sum(1 << member for member, _ in bindings)
         if all(group & ~members[member].excludes == 1 << member for member, _ in bindings):
@@ -166,7 +166,7 @@ class Pricer:
         return False
 
     def _same_operands(self, one: PricedAdapter, other: PricedAdapter) -> bool:
-        """Whether two adapters give each port the same bits, as far as both give any."""
+        """Say whether two adapters give each port the same bits, as far as both give any."""
         b = self.b
         for x, y in zip(one.operands, other.operands, strict=True):
             width = min(b.width(x), b.width(y))
@@ -209,7 +209,7 @@ class Pricer:
     # Multiplexers
 
     def _port(self, values: frozenset[int], width: int, signal: int) -> tuple[Cost, list[Run]]:
-        """The cost of the multiplexer in front of a port, and the bits that the unit then sees.
+        """Return the cost of the multiplexer at a port, and the bits that the unit then sees.
 
         Two ports carry one `signal` only if each member gives both the same value. `s ? a : b`
         times `s ? b : a` has the same sources twice, but is no square.
@@ -231,7 +231,7 @@ class Pricer:
         return self._ports[key]
 
     def _merged_arms(self, adapters: Sequence[PricedAdapter]) -> Cost:
-        """What the selects after the members save, where several arms become the same one."""
+        """Estimate what the selects after the members save, as several arms become one."""
         masks_at: dict[ArmPosition, list[int]] = {}
         for adapter in adapters:
             for position, bits in adapter.arms:
@@ -252,7 +252,7 @@ class Pricer:
         return Cost(area, delay)
 
     def _select_cost(self, arms: int) -> Cost:
-        """The cost of one bit of a wide select. One with very many arms is a tree of selects."""
+        """Estimate one bit of a wide select. One with very many arms is a tree of selects."""
         if arms > WIDEST_CHOICE:
             area, delay = self._select_cost(WIDEST_CHOICE)
             return Cost(area * arms / WIDEST_CHOICE, delay * log(arms, WIDEST_CHOICE))

@@ -127,7 +127,7 @@ def build_binding_problem(
 def _exclusions(
     analyses: Analyses, members: Sequence[int]
 ) -> tuple[list[int], dict[int, set[int]]]:
-    """Whom each member excludes; and for each such pair, the late nodes that tell it apart."""
+    """Return whom each member excludes, and for each pair the logic that tells them apart."""
     conditions = [analyses.visibility.steerable(at) for at in members]
     is_late = [bool(analyses.late_atoms(condition)) for condition in conditions]
     excludes, late_signals = [0] * len(members), {}
@@ -145,7 +145,7 @@ def _exclusions(
 
 
 def _renumbered_mux_uses(analyses: Analyses, members: Sequence[int]) -> list[tuple[MuxUse, ...]]:
-    """The uses of each member, with no position in the graph left in them."""
+    """List the select arms that each member feeds, numbered so that like problems are equal."""
     numbers: dict[int, int] = {}
     return [
         tuple(
@@ -159,7 +159,7 @@ def _renumbered_mux_uses(analyses: Analyses, members: Sequence[int]) -> list[tup
 
 
 def _consumers(analyses: Analyses, members: Sequence[int]) -> tuple[Consumer, ...]:
-    """The arithmetic that reads the members. Its kind is its op and its other operands."""
+    """List the arithmetic that reads the members. Its kind is its op and its other operands."""
     graph, numbers = analyses.graph, {at: number for number, at in enumerate(members)}
     readers = dict.fromkeys(reader for at in members for reader in graph.readers[at])
     kinds: dict[object, int] = {}
@@ -188,7 +188,7 @@ def _timing(
     late_signals: Mapping[int, set[int]],
     delay_limit: float | None,
 ) -> Timing:
-    """When each member's operands arrive and its result is required, and what delay may cost."""
+    """Work out when each member's operands arrive and its result is due, and delay's price."""
     estimate = analyses.estimate
     deadline = estimate.delay if delay_limit is None else delay_limit
     free_delay, area_per_ps = 0.0, None
@@ -253,6 +253,6 @@ class _PathFinder:
                 self._paths[at] = tuple((member, delay + own) for member, delay in earlier)
 
     def to(self, values: Collection[int]) -> Paths:
-        """The longest path from each member to any of these values."""
+        """Return the longest path from each member to any of these values."""
         paths = sorted(path for value in values for path in self._paths.get(value, ()))
         return tuple(dict(paths).items())  # of a member's paths, the last and longest stays

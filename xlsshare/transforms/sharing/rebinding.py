@@ -28,7 +28,7 @@ class _Placement(NamedTuple):
 
 
 def rebind(pricer: Pricer, groups: Sequence[Group], timing: Timing | None) -> list[Group]:
-    """The same members on the same units, in a cheaper arrangement if the solver finds one."""
+    """Return the groups with their members rearranged, if the solver finds that cheaper."""
     if not _may_rebind(pricer, groups):
         return list(groups)
     placements = _BindingModel(pricer, groups).solve()
@@ -44,7 +44,7 @@ def rebind(pricer: Pricer, groups: Sequence[Group], timing: Timing | None) -> li
 
 
 def _may_rebind(pricer: Pricer, groups: Sequence[Group]) -> bool:
-    """Whether there is a choice, and no move can close a loop."""
+    """Say whether members can move between groups, with no risk of closing a loop."""
     problem = pricer.problem
     if len(groups) < 2 or problem.steering_paths:
         return False
@@ -54,7 +54,7 @@ def _may_rebind(pricer: Pricer, groups: Sequence[Group]) -> bool:
 
 
 def _gain(pricer: Pricer, groups: Sequence[Group]) -> float:
-    """What the groups gain, less the multiplexer inputs that their consumers will need."""
+    """Add up what the groups gain, less the multiplexer inputs that their consumers need."""
     unit_of = {member: unit for unit, group in enumerate(groups) for member, _ in group.bindings}
     inputs: dict[Hashable, int] = {}
     for kind, members, bits in pricer.problem.consumers:
@@ -77,7 +77,7 @@ class _BindingModel:
         self._prices: dict[Hashable, float] = {}  # in bits of a multiplexer's input
 
     def solve(self) -> list[_Placement]:
-        """One placement for each member. The groups as they are serve as the solver's hint."""
+        """Return a placement for each member. The present groups are the solver's hint."""
         self._place_each_member_once()
         self._keep_conflicts_apart()
         self._pay_for_adapters_and_sources()
@@ -98,13 +98,14 @@ class _BindingModel:
         return [each for each, variable in self._is_placed.items() if solved.solver.value(variable)]
 
     def _placements(self) -> Iterator[_Placement]:
-        """Each mapping option of each member, on each unit that is large enough for it."""
+        """List each mapping option of each member, on each unit that is large enough for it."""
         for member, (unit, group) in product(self._members, enumerate(self._groups)):
             for number, option in enumerate(self._pricer.options[member]):
                 if option.fits(group.unit):
                     yield _Placement(unit, Binding(member, number))
 
     def _place_each_member_once(self) -> None:
+        """Require that each member is on exactly one unit, by one mapping option."""
         variables: Mapping[tuple[int, int], list[Any]] = {
             key: [] for key in product(self._members, range(len(self._groups)))
         }
@@ -117,7 +118,7 @@ class _BindingModel:
             self._model.add_exactly_one(self._is_on[member, k] for k in range(len(self._groups)))
 
     def _keep_conflicts_apart(self) -> None:
-        """Members that may be visible together go on different units, unless they share one now."""
+        """Forbid one unit for members that may be visible together, unless they share it now."""
         members = self._pricer.problem.members
         for i, j in combinations(self._members, 2):
             both = 1 << i | 1 << j
@@ -127,7 +128,7 @@ class _BindingModel:
                     self._model.add_at_most_one(self._is_on[i, unit], self._is_on[j, unit])
 
     def _pay_for_adapters_and_sources(self) -> None:
-        """Each placement needs its adapter, its operands at the ports, and its arms in selects."""
+        """Charge each placement for its adapter, its operands and its arms in selects."""
         pricer, arm = self._pricer, self._pricer.model.area["arm"] or 1
         for (unit, binding), is_placed in self._is_placed.items():
             adapter = pricer.adapter(binding, self._groups[unit].unit)

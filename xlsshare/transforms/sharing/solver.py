@@ -56,7 +56,7 @@ def choose(
 
 
 def _upper_bound(groups: Sequence[Group]) -> float:
-    """No choice gains more than this. If one group does, the solver need not even be loaded.
+    """Return a bound on what any choice gains. If one group reaches it, no solver is needed.
 
     For a few members it is the best packing, loops and time aside. For more, it is every member
     with the best share that any group gives it.
@@ -98,7 +98,7 @@ class _Schedule:
             self._constrain_group(group, chosen)
 
     def _constrain_member(self, member: int, is_alone: Any) -> None:
-        """It starts after the members that feed it, and takes its own delay if it stays alone."""
+        """Require that a member starts after those that feed it, and ends by its deadline."""
         model, start, end = self._model, self._start[member], self._end[member]
         own_delay = self._pricer.own_costs[member].delay
         model.add(end >= start + self._operator_time(own_delay)).only_enforce_if(is_alone)
@@ -110,7 +110,7 @@ class _Schedule:
             model.add(end <= ceil(deadline) + len(self._end))
 
     def _constrain_group(self, group: Group, is_chosen: Any) -> None:
-        """A unit starts when all operands and the steering are there. Its members end with it."""
+        """Require that a unit waits for all operands and steering, and its members for it."""
         model, members = self._model, [member for member, _ in group.bindings]
         inputs = [self._start[member] for member in members]
         for pair, paths in self._pricer.problem.steering_paths:

@@ -60,7 +60,7 @@ class FoldCones(Pass):
 
 
 def _find_cones(analyses: Analyses, context: PassContext) -> Iterator[_Cone]:
-    """The best pair of cones in each cluster, if one pays.
+    """Yield the best pair of cones in each cluster, if one pays.
 
     Of those that save nearly as much, take the one from the smallest sides. An operator that
     strays in from a third cone could make that cone's own fold a loop, and a later round can

@@ -58,6 +58,7 @@ class ConeMatcher(Matcher):
             yield Edge(None, ("arm", use.root, use.low), use.run.width)
 
     def join(self, left: int, right: int) -> bool:
+        """Pair two operators, unless the right one is taken or one depends on the other."""
         upstream, both = self._upstream, self._bit[left] | self._bit[right]
         merged = upstream[left] | upstream[right]
         if right not in self._free_units or merged & both:

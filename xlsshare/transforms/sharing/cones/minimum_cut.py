@@ -39,7 +39,7 @@ class _Multiplexers(NamedTuple):
 
 
 def choose_pairs(analyses: Analyses, pairs: Mapping[int, int]) -> tuple[list[MergedPair], float]:
-    """The pairs to merge, and the area that this saves. No pairs if that is too little."""
+    """Return the pairs to merge and the area that this saves. If it is too little, no pairs."""
     from ortools.graph.python import max_flow  # slow to import, and most designs have no cones
 
     prices, costs = analyses.model.area, analyses.estimate.costs
@@ -95,7 +95,7 @@ def _multiplexer_prices(
 
 
 def _lined_up_operands(analyses: Analyses, pairs: Mapping[int, int], left: int) -> list[int]:
-    """The right operator's operands, in the order that needs the fewest multiplexer bits."""
+    """Return the right operator's operands, in the order that needs the fewest mux bits."""
     nodes = analyses.graph.nodes
     ours, theirs = nodes[left].args, nodes[pairs[left]].args
     free = commuting(nodes[left].op, len(theirs))
@@ -122,12 +122,12 @@ def _differing_runs(analyses: Analyses, one: int, other: int) -> Iterator[tuple[
 
 
 def _become_one(pairs: Mapping[int, int], x: Run, y: Run) -> bool:
-    """Whether two runs are the same bits of the two operators of a pair."""
+    """Say whether two runs are the same bits of the two operators of a pair."""
     return pairs.get(x.base) == y.base and x._replace(base=y.base) == y
 
 
 def _common_arm_bits(analyses: Analyses, left: int, right: int) -> int:
-    """In how many bits of later selects both operators are arms. Merging saves an arm in each."""
+    """Count the bits of later selects that have both operators as arms, and so save one."""
     theirs = {
         (use.root, use.low, use.run._replace(base=left)) for use in analyses.mux_uses.get(right, ())
     }

@@ -83,7 +83,7 @@ def _duplicates(b: Builder, gates: Iterable[_SharedGate]) -> _Duplicates:
 
 
 def _shared_gates(analyses: Analyses, cluster: Sequence[int]) -> Iterator[_SharedGate]:
-    """The gates that read a wide node of one cone, and have readers in another cone."""
+    """Find the gates that read a wide node of one cone, and have readers in another cone."""
     graph, b = analyses.graph, Builder(analyses.graph)
     by_shape = grouped((b.shape(at), at) for at in cluster if graph.nodes[at].width > 1)
     for gate in (at for at in cluster if graph.nodes[at].width == 1):
@@ -98,7 +98,7 @@ def _shared_gates(analyses: Analyses, cluster: Sequence[int]) -> Iterator[_Share
 
 
 def _readers_in_cone_of(analyses: Analyses, gate: int, operator: int) -> list[int]:
-    """The movable readers of a gate that are visible only while `operator` is."""
+    """List the movable readers of a gate that are visible only while `operator` is."""
     visible = analyses.visibility.of
     readers = (at for at in analyses.graph.readers[gate] if at != SINK)
     readers = (at for at in readers if at not in analyses.pinned)
@@ -106,14 +106,14 @@ def _readers_in_cone_of(analyses: Analyses, gate: int, operator: int) -> list[in
 
 
 def _is_read_outside(analyses: Analyses, wide: int, operator: int) -> bool:
-    """Whether `wide` has a reader that is never visible together with `operator`."""
+    """Say whether `wide` has a reader that is never visible together with `operator`."""
     visible = analyses.visibility.of
     readers = (at for at in analyses.graph.readers[wide] if at != SINK)
     return any(analyses.bdd.disjoint(visible[at], visible[operator]) for at in readers)
 
 
 def _with_operand_replaced(b: Builder, node: int, old: int, new: int) -> int:
-    """A copy of a node that reads `new` wherever it read `old`, through whatever wiring."""
+    """Build a copy of a node that reads `new` wherever it read `old`, through any wiring."""
     operands = []
     for arg in b.nodes[node].args:
         runs: list[Run] = []

@@ -25,7 +25,7 @@ class Sides(NamedTuple):
 
 
 def conditional_depths(analyses: Analyses, blocked: Collection[Origin | None]) -> dict[int, int]:
-    """For each operator that is not always visible, how many such stand in series up to it.
+    """Count, for each operator that is sometimes hidden, the longest chain of such up to it.
 
     Selects do not count, since a tree of them is one choice.
     """
@@ -39,7 +39,7 @@ def conditional_depths(analyses: Analyses, blocked: Collection[Origin | None]) -
 
 
 def deep_clusters(analyses: Analyses, depths: dict[int, int]) -> list[list[int]]:
-    """The clusters, of operators of any op, that are deep enough to hold two cones."""
+    """List the clusters, of operators of any op, that are deep enough to hold two cones."""
     if max(depths.values(), default=0) < MIN_DEPTH:
         return []
     found = clusters(analyses, list(depths), by_operands=False)
@@ -47,7 +47,7 @@ def deep_clusters(analyses: Analyses, depths: dict[int, int]) -> list[list[int]]
 
 
 def find_sides(analyses: Analyses, cluster: Sequence[int], depths: dict[int, int]) -> list[Sides]:
-    """Ways to part a cluster in two. The one whose smaller side has the most area comes first."""
+    """List ways to split a cluster into two exclusive sides, those with most to save first."""
     bdd = analyses.bdd
     by_condition = grouped((analyses.visibility.steerable(at), at) for at in cluster)
     if FALSE in by_condition:
@@ -72,7 +72,7 @@ def find_sides(analyses: Analyses, cluster: Sequence[int], depths: dict[int, int
 
 
 def _likely_separators(analyses: Analyses, by_condition: dict[Bdd, list[int]]) -> list[Bdd]:
-    """Each condition, its early part, and the atoms that it fixes; by the area under them."""
+    """List conditions that may split a cluster, those that cover the most area first."""
     bdd, areas = analyses.bdd, Counter[Bdd]()
     for condition, operators in by_condition.items():
         early_part = bdd.exists(condition, set(analyses.late_atoms(condition)))
