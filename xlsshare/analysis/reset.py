@@ -88,15 +88,14 @@ def analyze_reset(
     return evidence.guess()
 
 
-def find_reset(entity: Entity) -> ResetSignal | None:
-    """Find the reset on which a result may rest. Gives None if there is none, or it is unclear."""
-    return analyze_reset(entity).signal
+def find_reset(entity: Entity, given: str | None = None) -> ResetSignal | None:
+    """Find the reset on which a result may rest, or None if there is none or it is unclear.
 
-
-def named_reset(entity: Entity, given: str) -> ResetSignal:
-    """Read the reset from `NAME` or `NAME=LEVEL`. Raises InputError if it resets nothing."""
+    It may be `given` as `NAME` or `NAME=LEVEL`. Raises InputError if that resets nothing.
+    """
     signal = analyze_reset(entity, given).signal
-    assert signal
+    if not given or signal is None:
+        return signal
     if signal.pin not in entity.graph.sources:
         cause = f"{entity.name} reads no one-bit input named {signal.pin.name!r}"
         raise InputError(f"{cause}, to take as its reset", entity.place)

@@ -20,7 +20,7 @@ from xlsshare.ir.boundary import (
 )
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.graph import Graph, Node, Pin
+from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.lowering.clocking import is_pyrtl_name, on_explicit_clock, on_implicit_clock
 from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.ir.lowering.kept_wires import without_kept_wires
@@ -107,17 +107,15 @@ def _as_in_verilog(entity: Entity) -> Entity:
 
 def _apart_from_ports(entity: Entity) -> Entity:
     """A register `y` behind the port `y` is `y_reg` in PyRTL, where no two wires have one name."""
-    ports, graph = {port.name for port in entity.each(Port)}, entity.graph
+    ports = {port.name for port in entity.each(Port)}
 
     def renamed(pin: Pin) -> Pin:
         is_state = pin.kind in (Register.kind, Memory.kind)
         clashes = is_state and (pin.name in ports or is_pyrtl_name(pin.name))
         return pin._replace(name=f"{pin.name}_reg") if clashes else pin
 
-    nodes = tuple(node._replace(pin=node.pin and renamed(node.pin)) for node in graph.nodes)
-    sinks = {renamed(pin): at for pin, at in graph.sinks.items()}
     elements = tuple(replace(e, name=renamed(e.pin()).name) for e in entity.elements)
-    return replace(entity, graph=Graph(nodes, sinks, graph.origins), elements=elements)
+    return replace(entity, graph=entity.graph.with_pins(renamed), elements=elements)
 
 
 def _interface(element: Element) -> object:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from xlsshare.analysis.reset import FoundReset, find_reset, named_reset, state_after_reset
+from xlsshare.analysis.reset import FoundReset, find_reset, state_after_reset
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Effect
 from xlsshare.ir.circuit import Circuit
@@ -73,7 +73,7 @@ def _require_satisfiable(assumptions: Sequence[Assumption]) -> None:
 def sequential_facts(context: PassContext, reset: str | None) -> Facts | None:
     """Find the original's reset and invariants. Return all facts, or None on giving up."""
     entity = context.original
-    signal = named_reset(entity, reset) if reset else find_reset(entity)
+    signal = find_reset(entity, reset)
     _require_a_start(entity, signal)
     canonical = canonicalize(TransformLog(entity), context, Level.IDIOMS)
     analyses = context.analyses(canonical)

@@ -66,7 +66,9 @@ def optimize_in_place(
     add_inputs(getattr(block, BLOCK_INPUTS, ()))
     options = options_for(design, **keywords)
     kept = options.kept | {*_fixed_reads(original, with_gaps)}
-    options = replace(options, kept=kept, may_cut=False)  # named wires are proved step by step
+    options = replace(
+        options, kept=kept, may_cut=False
+    )  # named wires are proved per transformation
     result, (outcome,) = run(design, options)
     plan = WirePlan()
     if not result.is_unchanged:

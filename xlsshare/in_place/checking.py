@@ -10,7 +10,7 @@ from xlsshare.in_place.named_wires import WirePlan
 from xlsshare.ir.boundary import Port
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
-from xlsshare.ir.graph import Graph, Pin
+from xlsshare.ir.graph import Pin
 from xlsshare.readers.pyrtl import Reading, read_with_objects
 from xlsshare.simulation.differences import first_difference
 
@@ -51,8 +51,6 @@ def _renamed_as(reading: Reading, model: Reading) -> Entity:
     def renamed(pin: Pin) -> Pin:
         return pin._replace(name=names[pin[:2]])
 
-    entity, graph = reading.entity, reading.entity.graph
-    nodes = tuple(node._replace(pin=node.pin and renamed(node.pin)) for node in graph.nodes)
-    sinks = {renamed(pin): at for pin, at in graph.sinks.items()}
+    entity = reading.entity
     elements = tuple(replace(each, name=renamed(each.pin()).name) for each in entity.elements)
-    return replace(entity, graph=Graph(nodes, sinks, graph.origins), elements=elements)
+    return replace(entity, graph=entity.graph.with_pins(renamed), elements=elements)

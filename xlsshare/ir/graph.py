@@ -132,6 +132,11 @@ class Graph:
                 readers[base].append(SINK)
         return list(map(tuple, readers))  # which take half the room
 
+    def with_pins(self, renamed: Callable[[Pin], Pin]) -> "Graph":
+        """Return the same logic, with each source and sink under the pin that `renamed` gives."""
+        nodes = tuple(node._replace(pin=node.pin and renamed(node.pin)) for node in self.nodes)
+        return Graph(nodes, {renamed(pin): at for pin, at in self.sinks.items()}, self.origins)
+
     def name(self, node: int) -> str:
         origin = self.origins[node]
         if origin is None and (pin := self.nodes[node].pin):

@@ -9,7 +9,7 @@ from typing import Any
 
 from xlsshare import limits
 from xlsshare.analysis.clock import unused_clocks
-from xlsshare.analysis.reset import find_reset, named_reset
+from xlsshare.analysis.reset import find_reset
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import UNKNOWN, Memory, Register
 from xlsshare.ir.design import Design, Entity
@@ -61,7 +61,7 @@ class Simulator:
         """Find the design's reset as the optimizer does, or read it from `NAME[=LEVEL]`."""
         if self.handshake:
             return self.handshake.own_reset(self.entity, given)
-        return named_reset(self._hardware, given) if given else find_reset(self._hardware)
+        return find_reset(self._hardware, given)
 
     def take_reset(self, reset: ResetSignal | None, *, is_applied: bool) -> None:
         """Use this reset. If it `is_applied`, it comes before the first row, and in random ones."""

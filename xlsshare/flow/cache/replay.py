@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from xlsshare import __version__
-from xlsshare.analysis.reset import find_reset, named_reset
+from xlsshare.analysis.reset import find_reset
 from xlsshare.errors import InputError, InternalError, Place
 from xlsshare.flow.cache.encoding import from_json, to_json
 from xlsshare.flow.cache.nameless import Nameless
@@ -188,10 +188,8 @@ def _require_allowed(solution: Solution, facts: Facts, entity: Entity, options: 
     relies_on_state = facts != Facts(entity.assumptions)
     if (changes_state or relies_on_state) and not options.sequential:
         raise InternalError("a stored solution needs --sequential")
-    if relies_on_state:
-        reset = named_reset(entity, options.reset) if options.reset else find_reset(entity)
-        if facts.reset != reset:
-            raise InternalError("a stored solution is for another reset")
+    if relies_on_state and facts.reset != find_reset(entity, options.reset):
+        raise InternalError("a stored solution is for another reset")
     if solution.selected > len(solution.transformations):
         raise InternalError("a stored solution lacks transformations")
     results = (each.after for each in solution.transformations)

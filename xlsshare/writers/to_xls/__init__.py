@@ -8,7 +8,7 @@ from xlsshare.ir.boundary import Element, Port, Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.clocks import reset_declaration, wired_reset
 from xlsshare.ir.design import Declaration, Design, Entity
-from xlsshare.ir.graph import Graph, Pin
+from xlsshare.ir.graph import Pin
 from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.ir.lowering.kept_wires import without_kept_wires
 from xlsshare.ir.substitution import without_two_state
@@ -66,9 +66,7 @@ def _with_xls_names(entity: Entity, keywords: Collection[str]) -> tuple[Entity, 
     def renamed(pin: Pin) -> Pin:
         return pin._replace(name=titles[pin._replace(role="")])
 
-    old = entity.graph
-    nodes = tuple(node._replace(pin=node.pin and renamed(node.pin)) for node in old.nodes)
-    graph = Graph(nodes, {renamed(pin): at for pin, at in old.sinks.items()}, old.origins)
+    graph = entity.graph.with_pins(renamed)
     plain = tuple(_plain(element, titles[element.pin()]) for element in elements)
     is_legal = entity.name not in keywords and _IDENTIFIER.fullmatch(entity.name)
     name = entity.name if is_legal else Names(keywords).fresh(entity.name)
