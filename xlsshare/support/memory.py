@@ -47,3 +47,15 @@ def seldom_collecting() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+@contextmanager
+def sharing_with_workers() -> Iterator[None]:
+    """Keep the collector off all that exists now. Each page that it walked would be copied."""
+    was_frozen = gc.get_freeze_count() > 0  # by the program that uses xlsshare
+    gc.freeze()
+    try:
+        yield
+    finally:
+        if not was_frozen:
+            gc.unfreeze()

@@ -29,6 +29,7 @@ from xlsshare.support.deadline import (
     record_cut_short,
     share_of_the_time,
 )
+from xlsshare.support.memory import sharing_with_workers
 from xlsshare.support.timer import Timer
 from xlsshare.support.workers import Workers
 from xlsshare.transforms.canonicalize import cleaned_up
@@ -40,6 +41,8 @@ Solve = Callable[[Entity, Options, Checker, Timer], EntityOutcome]
 
 # Under a time limit, each stage may use this share of what is left. The rest is for joining.
 _SHARE_FOR_ANALYSIS, _SHARE_FOR_REGIONS = 0.3, 0.7
+# A worker comes to hold its own copy of each page that it or its parent touches. So it is replaced.
+_REGIONS_PER_WORKER = 24
 _NAME_OF_A_UNIT = re.compile(r"(?:shared_[a-z_]+|cone)([0-9]+)")
 _logger = logging.getLogger(__name__)
 
@@ -71,7 +74,8 @@ def optimize_by_regions(
     with share_of_the_time(_SHARE_FOR_ANALYSIS):  # widths narrow only in the whole graph
         baseline = PassRunner(context, entity.name, options.dump).baseline()
         before = context.analyses(baseline)
-        cleaned = context.analyses(cleaned_up(baseline, context))
+        # A copy of the context takes the conditions of the whole graph away with it.
+        cleaned = context.analyses(cleaned_up(baseline, replace(context)))
     whole = baseline.entity.with_graph(followed(entity.graph, baseline.transformations))
     with timer("analyze"):
         if baseline.entries and not (regions := find_regions(whole)):
@@ -112,7 +116,7 @@ def optimize_by_regions(
         NO_FACTS,
         certificate,
         is_tested=options.check != "off",
-        notes=[f"{note} (region {k})" for k, part in enumerate(parts) for note in part.notes],
+        notes=[f"{note} (region {k})" for k, part in enumerate(parts, 1) for note in part.notes],
         was_folded=True,
         suggests_sequential=any(part.suggests_sequential for part in parts),
         is_cached=all(part.is_cached for part in parts),
@@ -127,7 +131,7 @@ def _optimize_each(
     alone = replace(options, jobs=1, memo={})  # so a worker solves like clusters only once
 
     def optimize(number: int) -> _Optimized:
-        dump = options.dump and options.dump / f"region{number}"
+        dump = options.dump and options.dump / f"region{number + 1}"
         own = replace(alone, dump=dump, unit_numbers=(first_number + number, count))
         region, own_timer = cut.entity(number), Timer()
         with ending_by(deadline) as limit:
@@ -145,8 +149,13 @@ def _optimize_each(
             limit.was_reached,
         )
 
-    jobs = [(f"region {number}", partial(optimize, number)) for number in range(count)]
-    parts = Workers(options.jobs).run(jobs, "optimizing")
+    jobs = [
+        (f"region {number + 1} of {count}", partial(optimize, number)) for number in range(count)
+    ]
+    parts, size = list[_Optimized](), _REGIONS_PER_WORKER * options.jobs
+    with sharing_with_workers():
+        for start in range(0, count, size):
+            parts += Workers(options.jobs).run(jobs[start : start + size], "optimizing")
     for part in parts:
         for stage, seconds in part.seconds.items():
             timer.seconds[stage] = timer.seconds.get(stage, 0) + seconds

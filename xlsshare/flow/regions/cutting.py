@@ -116,8 +116,9 @@ def joined(whole: Graph, regions: Sequence[Graph]) -> tuple[Graph, Assembly]:
         signals |= {name: _renumbered(s, position) for name, s in graph.signals.items() if s.runs}
         images.append(image)
     graph = b.finish({pin: sinks[pin] for pin in whole.sinks})
-    signals = moved(signals, lambda at: at, b.nodes, graph)
-    return replace(graph, signals=signals), Assembly(b.nodes, images)
+    assembly = Assembly(b.nodes, images)
+    del b  # this is where the memory of a run peaks
+    return replace(graph, signals=moved(signals, lambda at: at, assembly.nodes, graph)), assembly
 
 
 def _renumbered(signal: Signal, position: Mapping[int, int]) -> Signal:

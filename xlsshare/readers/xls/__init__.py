@@ -89,6 +89,7 @@ def _entity(package: Package, definition: Definition, places: Places) -> Entity:
         BlockLowering(lowering).lower()
     else:
         _lower_function(lowering, definition)
+    lowering.handlers.clear()  # they refer back to it, which would keep all the tokens in memory
     b = lowering.builder
     return Entity(
         definition.name,
