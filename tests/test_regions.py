@@ -154,6 +154,15 @@ def test_names_survive():
     assert all(result.design.main.graph.signals[name].is_exact for name in wires)
 
 
+def test_conditions_keep_the_names_of_constants():
+    stage = STAGE.replace("s[#] ?", "op# == FAST ?")
+    source = stages(stage).replace("input clk,", "input [1:0] op0, op1, op2, op3, input clk,")
+    source = source.replace(");\n", ");\n  localparam FAST = 2;\n", 1)
+    result, is_cut = optimized(designs.from_verilog(source))
+    conditions = {member.condition for fold in result.folds for member in fold.members}
+    assert is_cut and {f"op{k} == FAST" for k in range(4)} <= conditions
+
+
 def test_keep_explain_and_the_reports(command):
     Path("m.v").write_text(large.lanes(3).verilog)
     product = optimized(xlsshare.load("m.v"))[0].folds[0].members[0].name

@@ -1,6 +1,6 @@
 """Makes an entity of each region of a graph, and one graph of their results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from xlsshare.analysis.may_be_x import fallback_nodes, may_be_x_nodes
@@ -13,6 +13,7 @@ from xlsshare.ir.ops import Op
 from xlsshare.ir.runs import CONSTANT, run_from
 from xlsshare.proof.signals import LOST, moved
 from xlsshare.proof.transformations import Assembly
+from xlsshare.support.collect import grouped
 
 
 class Cut:
@@ -32,10 +33,25 @@ class Cut:
             for number, region in enumerate(regions)
             for k, at in enumerate(sorted(crossing.intersection(region.operators)))
         }
-        self._signals_at: dict[int, list[str]] = {}  # by the last node that each reads
-        for name, signal in graph.signals.items():
-            if signal.runs:
-                self._signals_at.setdefault(max(run.base for run in signal.runs), []).append(name)
+        self._signals = list(self._deal_signals())
+
+    def _deal_signals(self) -> Iterator[list[str]]:
+        """Give each signal to the first region that has all its nodes, which will follow it.
+
+        A signal with named constants goes to every such region, for the wording of conditions.
+        """
+        signals = {name: each.runs for name, each in self._whole.graph.signals.items() if each.runs}
+        waiting = grouped((max(run.base for run in runs), name) for name, runs in signals.items())
+        for image in self.assembly.images:
+            present, own = {CONSTANT, *image}, []
+            for at in (CONSTANT, *image):
+                for name in waiting.pop(at, ()):
+                    is_here = all(run.base in present for run in signals[name])
+                    if is_here:
+                        own.append(name)
+                    if not is_here or name in self._whole.constant_names:
+                        waiting.setdefault(at, []).append(name)
+            yield own
 
     def _nodes_of(self, region: Region) -> list[int]:
         """List a region's operators, and what they and its sinks read as far as the wiring goes."""
@@ -71,12 +87,7 @@ class Cut:
         unknown = [
             n.pin for n, at in zip(nodes, image, strict=True) if n.pin and self._may_be_x[at]
         ]
-        signals = {
-            name: _renumbered(graph.signals[name], position)
-            for at in (CONSTANT, *image)
-            for name in self._signals_at.get(at, ())
-            if all(run.base in position for run in graph.signals[name].runs)
-        }
+        signals = {n: _renumbered(graph.signals[n], position) for n in self._signals[number]}
         sinks = {pin: position[graph.sinks[pin]] for pin in self._sinks_of(region)} | given
         return Entity(
             whole.name,
