@@ -15,12 +15,11 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.graph import Graph, Node, Pin, Rebuilt, Signal, fan_in
-from xlsshare.ir.ops import Op
 from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.types import bits
 from xlsshare.ir.wiring import runs_of
 from xlsshare.proof.checker import Certificate, Checker
-from xlsshare.proof.signals import moved
+from xlsshare.proof.signals import inexact_nodes, moved
 from xlsshare.proof.transformations import (
     Identity,
     Merge,
@@ -31,8 +30,6 @@ from xlsshare.proof.transformations import (
     Transformation,
     entity_after,
 )
-
-_ALWAYS = Node(Op.CONST, 1, value=1)
 
 
 def unchanged_signals(original: Graph, optimized: Graph) -> dict[str, Signal]:
@@ -161,7 +158,10 @@ class _Carrier:
             if old not in image and is_wiring and all(arg in image for arg in node.args):
                 image[old] = b.copy(node, [image[arg] for arg in node.args])
         after = self._finish(b.nodes, {pin: image[old] for pin, old in sinks.items()})
-        visible = {at[old]: at[bit] for old, bit in self._needed_hints(merge).items()}
+        # The checker lets a node with a hint have any value while it is hidden, so it would not
+        # prove a wire that carries one. Only the nodes that a shared unit can disturb keep theirs.
+        disturbed = inexact_nodes(self._plain, merge)
+        visible = {at[old]: at[bit] for old, bit in merge.visible.items() if old in disturbed}
         common = visible, self._control, Rebuilt(tuple(b.nodes), image)
         if isinstance(merge, PortMerge):
             reads = {
@@ -175,22 +175,6 @@ class _Carrier:
             for node, unit, operands, result in merge.replacements
         )
         return Merge(after, self._workspace, replacements, *common)
-
-    def _needed_hints(self, merge: Merge | PortMerge) -> dict[int, int]:
-        """Leave out the hints for nodes that no shared unit can disturb.
-
-        The checker lets a node with a hint have any value while it is hidden, so it would not
-        prove a wire that carries one.
-        """
-        if isinstance(merge, Merge):
-            disturbed = {each.node for each in merge.replacements}
-        else:
-            disturbed = set(merge.reads)
-        for at, node in enumerate(self._plain.nodes):
-            can_hide = at in merge.visible and merge.workspace[merge.visible[at]] != _ALWAYS
-            if (can_hide or not node.is_operator) and not disturbed.isdisjoint(node.args):
-                disturbed.add(at)
-        return {at: bit for at, bit in merge.visible.items() if at in disturbed}
 
     def _finish(self, nodes: Sequence[Node], sinks: Mapping[Pin, int]) -> Graph:
         """Make the graph after the transformation. Its plain part is in the plain graph's order."""

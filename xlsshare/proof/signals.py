@@ -8,7 +8,14 @@ from xlsshare.ir.graph import Graph, Node, Signal
 from xlsshare.ir.ops import WIRING, Op
 from xlsshare.ir.runs import CONSTANT, Run, run_from
 from xlsshare.ir.wiring import coalesce, follow, runs_of
-from xlsshare.proof.transformations import Join, Merge, PortMerge, Rewrite, Transformation
+from xlsshare.proof.transformations import (
+    Join,
+    Merge,
+    PortMerge,
+    Rewrite,
+    StateChange,
+    Transformation,
+)
 
 LOST = Signal((), is_exact=False)
 
@@ -60,50 +67,35 @@ def followed(original: Graph, transformations: Sequence[Transformation]) -> Grap
         if isinstance(transformation, Join):
             signals = transformation.after.signals
         elif isinstance(transformation, Rewrite):
-            image = {
-                **transformation.copies,
-                **{at: each.new for at, each in transformation.identities.items()},
-            }
-            unchanged = {at: at for at in range(len(graph.nodes))}
-            signals = moved(
-                signals, (unchanged | image).get, transformation.workspace, transformation.after
-            )
+            image = {at: at for at in range(len(graph.nodes))} | dict(transformation.copies)
+            image |= {at: each.new for at, each in transformation.identities.items()}
+            signals = moved(signals, image.get, transformation.workspace, transformation.after)
         else:
-            inexact = _inexact_nodes(graph, transformation)
+            inexact = inexact_nodes(graph, transformation)
             signals = dict(signals)
             for name, (runs, is_exact) in signals.items():
                 if is_exact and any(run.base in inexact for run in runs):
                     signals[name] = Signal(runs, is_exact=False)
-            signals = moved(
-                signals,
-                transformation.rebuilt.image.get,
-                transformation.rebuilt.nodes,
-                transformation.after,
-            )
+            rebuilt = transformation.rebuilt
+            signals = moved(signals, rebuilt.image.get, rebuilt.nodes, transformation.after)
         graph = transformation.after
     return replace(transformations[-1].after, signals=signals) if transformations else original
 
 
-def _inexact_nodes(graph: Graph, transformation: Transformation) -> set[int]:
-    """The nodes whose values a transformation may change while they are hidden."""
-    assert not isinstance(transformation, Rewrite | Join)
-    if isinstance(transformation, Merge):
-        changed = {each.node for each in transformation.replacements}
-    elif isinstance(transformation, PortMerge):
-        changed = set(transformation.reads)
+def inexact_nodes(graph: Graph, change: Merge | PortMerge | StateChange) -> set[int]:
+    """Find the nodes whose values a transformation may change while they are hidden."""
+    if isinstance(change, Merge):
+        changed = {each.node for each in change.replacements}
+    elif isinstance(change, PortMerge):
+        changed = set(change.reads)
     else:
-        changed = {
-            at for pin, at in graph.sources.items() if pin.name in transformation.physical_registers
-        }
+        changed = {at for pin, at in graph.sources.items() if pin.name in change.physical_registers}
     always = Node(Op.CONST, 1, value=1)
     for at, node in enumerate(graph.nodes):
         if not changed.isdisjoint(node.args):
-            is_visible = (
-                at not in transformation.visible
-                or transformation.workspace[transformation.visible[at]] == always
-            )
+            can_hide = at in change.visible and change.workspace[change.visible[at]] != always
             # The checker proves that an operator which is always visible keeps its value.
-            if not (node.is_operator and is_visible):
+            if can_hide or not node.is_operator:
                 changed.add(at)
     return changed
 
