@@ -17,6 +17,7 @@ from xlsshare.transforms.sharing.cones.shared_gates import DuplicateSharedGates
 from xlsshare.transforms.sharing.lookups import FoldLookups
 from xlsshare.transforms.sharing.operators import FoldOperators
 from xlsshare.transforms.sharing.read_ports import FoldReadPorts
+from xlsshare.transforms.sharing.restating import RestateSteering
 
 # What any synthesis tool would do too. The original's delay is that of the design after these.
 BASELINE: list[Pass] = [PageLadders(), Canonicalize(Level.WIDTHS)]
@@ -51,4 +52,4 @@ SEQUENTIAL_VARIANTS: dict[str, list[Pass]] = {
 SEQUENTIAL_FINISH: list[Pass] = [ShareRegisters(), FoldOperators()]
 
 # These run on the selected candidate alone. They change its form, and not its estimate.
-LOWER: list[Pass] = [LowerParallelSelects()]
+LOWER: list[Pass] = [RestateSteering(), LowerParallelSelects()]
