@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from xlsshare.equivalence.miter import Miter, different_start
-from xlsshare.equivalence.sweeping import LEFT, RIGHT, decide_equality
+from xlsshare.equivalence.sweeping import LEFT, RIGHT, decide_equality, equal_nearby, swept
 from xlsshare.errors import InternalError
 from xlsshare.ir.boundary import Memory
 from xlsshare.ir.design import Entity
@@ -13,6 +13,8 @@ from xlsshare.ir.evaluate import Vectors, evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Graph
 from xlsshare.simulation.stimulus import random_vectors, source_widths, vector_count
+from xlsshare.solvers import decide
+from xlsshare.solvers.windows import equality_claim
 from xlsshare.support.progress import tracked
 
 
@@ -26,7 +28,7 @@ class Comparison:
     verdict: Literal["proved", "different", "undecided"]
     detail: str = ""
     counterexample: Mapping[str, int] | None = None
-    signal: str | None = None  # the one that the counterexample makes differ
+    signal: str | None = None  # the one that differs, or the first that is not proved
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
@@ -42,6 +44,29 @@ def compare(one: Entity, other: Entity, budget: int) -> Comparison:
     if name := different_start(one, other):
         return Comparison("different", f"{name} starts with different contents", {}, name)
     return compare_sides(Miter(one, other), one, budget)
+
+
+def compare_alike(one: Entity, other: Entity, budget: int) -> Comparison:
+    """Compare two entities that have most of their logic in common. It gives up sooner."""
+    if name := different_start(one, other):
+        return Comparison("different", f"{name} starts with different contents", {}, name)
+    miter = Miter(one, other)
+    pairs = {name: (left, right) for name, (left, right) in miter.pairs.items() if left != right}
+    if not pairs:
+        return Comparison("proved")
+    count = vector_count(len(miter.b.nodes))
+    vectors = random_vectors(source_widths(miter.b.nodes), count)
+    if (found := _difference(miter, one, vectors, count)) is not None:
+        return found
+    b, merged = swept(miter.b.nodes, list(pairs.values()))
+    for name, (left, right) in zip(pairs, merged, strict=True):
+        whole = range(len(b.nodes))
+        if not (
+            equal_nearby(b.nodes, left, right, budget)
+            or decide(equality_claim(b.nodes, left, right, whole), budget).holds
+        ):
+            return Comparison("undecided", f"no proof was found for {name}", signal=name)
+    return Comparison("proved")
 
 
 def compare_sides(miter: Miter, one: Entity, budget: int) -> Comparison:
@@ -68,7 +93,9 @@ def compare_sides(miter: Miter, one: Entity, budget: int) -> Comparison:
             unproved.append(name)
     if unproved:
         names = ", ".join(unproved)
-        return Comparison("undecided", f"no difference was found, and no proof, for {names}")
+        return Comparison(
+            "undecided", f"no difference was found, and no proof, for {names}", signal=unproved[0]
+        )
     return Comparison("proved")
 
 

@@ -1,24 +1,32 @@
 """Decides whether two values are always equal, with no hint of how they came to differ."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.graph import Graph, Node, Pin, fan_in
-from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, Op
+from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op
 from xlsshare.simulation.stimulus import random_vectors, source_widths
 from xlsshare.solvers import decide
 from xlsshare.solvers.smt import Answer
-from xlsshare.solvers.windows import differing_nodes, equality_claim
+from xlsshare.solvers.windows import differing_nodes, equality_claim, is_a_gate
 
 LEFT, RIGHT = Pin("side", "left"), Pin("side", "right")
 _QUICK_BUDGET = 3000  # the solver's steps, for an attempt that has another behind it
 _MAX_SPLIT_BITS = 6  # an input that is no wider may be split on
 _MAX_CASES = 256  # in all, so that splitting ends in seconds
 _MAX_PRODUCTS = 48  # there is a lemma for each pair, so more would swamp the solver
-_WINDOW_SIZES = (12, 100)  # nodes that are opened to prove two inner values equal
-_SIGNATURE_VECTORS = 96  # enough that unequal values seldom simulate alike
+_SIGNATURE_VECTORS = 256  # enough that unequal values seldom simulate alike
+_ARITHMETIC = PRODUCTS | DIVISIONS | SHIFTS | SUMS
+# For each window: how many nodes it opens at most, and which of those that both sides read.
+_WINDOWS: tuple[tuple[int, Callable[[Node], bool]], ...] = (
+    (12, is_a_gate),
+    (600, lambda node: node.width == 1 and node.op not in _ARITHMETIC),
+    (2000, lambda node: node.op not in _ARITHMETIC),
+)
+
+Pair = tuple[int, int]
 
 
 def decide_equality(graph: Graph, budget: int) -> Answer:
@@ -59,26 +67,34 @@ def _ask_solver(graph: Graph, budget: int) -> Answer:
 
 
 def _swept(graph: Graph) -> Graph:
-    """Merge the inner values that simulate alike and prove equal within a small window."""
-    vectors = random_vectors(source_widths(graph.nodes), _SIGNATURE_VECTORS)
-    values = evaluate_nodes(graph.nodes, vectors, _SIGNATURE_VECTORS)
+    b, ((left, right),) = swept(graph.nodes, [(graph.sinks[LEFT], graph.sinks[RIGHT])])
+    return b.finish({LEFT: left, RIGHT: right})
+
+
+def swept(nodes: Sequence[Node], pairs: Sequence[Pair]) -> tuple[Builder, list[Pair]]:
+    """Copy the logic of some pairs. Inner values that simulate alike and prove equal are merged."""
+    vectors = random_vectors(source_widths(nodes), _SIGNATURE_VECTORS)
+    values = evaluate_nodes(nodes, vectors, _SIGNATURE_VECTORS)
     b, image, first = Builder(), dict[int, int](), dict[tuple[int, ...], int]()
-    left = fan_in(graph.nodes, [graph.sinks[LEFT]])
-    for at in sorted(range(len(graph.nodes)), key=lambda at: at not in left):
-        node = graph.nodes[at]
+    left, right = (fan_in(nodes, side) for side in zip(*pairs, strict=True))
+    for at in sorted(left | right, key=lambda at: (at not in left, at)):
+        node = nodes[at]
         image[at] = made = b.copy(node, [image[arg] for arg in node.args])
         alike = first.setdefault((node.width, *values[at]), made)
-        if alike != made and any(
-            _equal_nearby(b.nodes, made, alike, most) for most in _WINDOW_SIZES
-        ):
+        if at not in left and equal_nearby(b.nodes, made, alike, _QUICK_BUDGET):
             image[at] = alike
-    return b.finish({pin: image[at] for pin, at in graph.sinks.items()})
+    return b, [(image[one], image[other]) for one, other in pairs]
 
 
-def _equal_nearby(nodes: Sequence[Node], one: int, other: int, most: int) -> bool:
-    """Try to prove two values equal, looking into at most `most` nodes behind them."""
-    opened = differing_nodes(nodes, one, other, most)
-    return bool(decide(equality_claim(nodes, one, other, opened), _QUICK_BUDGET).holds)
+def equal_nearby(nodes: Sequence[Node], one: int, other: int, budget: int) -> bool:
+    """Try to prove two values equal, in ever larger windows. None has arithmetic that both read."""
+    if one == other:
+        return True
+    for most, is_wanted in _WINDOWS:
+        opened = differing_nodes(nodes, one, other, most, is_wanted)
+        if (holds := decide(equality_claim(nodes, one, other, opened), budget).holds) is not False:
+            return bool(holds)
+    return False
 
 
 def _input_to_split_on(graph: Graph) -> tuple[Pin | None, int]:

@@ -1,29 +1,40 @@
 """Cuts out a small window around two values, in which a solver can compare them quickly."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
+from heapq import heappop, heappush
 
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import GATES, WIRING, Op
 
+_BOTH = 3
 
-def differing_nodes(nodes: Sequence[Node], one: int, other: int, most: int) -> set[int]:
+
+def is_a_gate(node: Node) -> bool:
+    return node.op in GATES
+
+
+def differing_nodes(
+    nodes: Sequence[Node],
+    one: int,
+    other: int,
+    most: int,
+    is_wanted: Callable[[Node], bool] = is_a_gate,
+) -> set[int]:
     """Collect up to `most` nodes in which the logic of two values differs, nearest first.
 
-    Of the nodes that both values read, only wiring and gates are taken.
+    Of the nodes that both values read, only wiring and those that `is_wanted` accepts are taken.
     """
-    readers = {one: 1, other: 2}  # for each node at the window's edge; 3 if both values read it
-    opened: set[int] = set()
-
-    def is_wanted(at: int) -> bool:
-        return bool(nodes[at].args) and (
-            readers[at] != 3 or nodes[at].op in WIRING or nodes[at].op in GATES
-        )
-
-    while len(opened) < most and (own := list(filter(is_wanted, readers))):
-        opened.add(at := max(own))
-        by = readers.pop(at)
-        readers |= {arg: readers.get(arg, 0) | by for arg in nodes[at].args}
+    readers = {one: 1, other: 2}  # a bit for each of the two values that reads a node
+    edge, opened = sorted([-one, -other]), set[int]()
+    while edge and len(opened) < most:
+        node = nodes[at := -heappop(edge)]
+        if node.args and (readers[at] != _BOTH or node.op in WIRING or is_wanted(node)):
+            opened.add(at)
+            for arg in node.args:
+                if arg not in readers:
+                    heappush(edge, -arg)
+                readers[arg] = readers.get(arg, 0) | readers[at]
     return opened
 
 
