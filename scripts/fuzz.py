@@ -5,6 +5,7 @@ python scripts/fuzz.py --count 2000 --verilog
 python scripts/fuzz.py --count 1000 --kind sequential
 python scripts/fuzz.py --count 1000 --kind interval
 python scripts/fuzz.py --count 1000 --kind resets
+python scripts/fuzz.py --count 2000 --kind edits
 python scripts/fuzz.py --minutes 60 --first 1000000
 """
 
@@ -21,6 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support import (
     random_arithmetic,
     random_check,
+    random_edits,
     random_intervals,
     random_resets,
     random_sequential,
@@ -32,6 +34,7 @@ KINDS = {
     "arithmetic": random_arithmetic,
     "interval": random_intervals,
     "resets": random_resets,
+    "edits": random_edits,
 }
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from xlsshare import cli
 PAGES = [tools.ROOT / "README.md", tools.ROOT / "CHANGELOG.md"]
 PAGES += sorted((tools.ROOT / "docs").glob("*.md"))
 SET_UP = re.compile(r"(python3 -m venv .*? && )?\.venv/bin/(?=xlsshare|pytest)")
-EXAMPLE = re.compile(r"(?ms)^```(sh|python)\n(.*?)^```(?:\n\n```text\n(.*?)^```)?")
+EXAMPLE = re.compile(r"(?ms)^```(sh|python)\n(.*?)^```(?:\n\n```(?:text|diff)\n(.*?)^```)?")
 
 
 def examples(page):
@@ -26,7 +27,7 @@ def examples(page):
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    Path("netlists").symlink_to(tools.NETLISTS)
+    shutil.copytree(tools.NETLISTS, "netlists")
     names = {"__name__": __name__}
     for language, text, shown in examples(page):
         if language == "python":

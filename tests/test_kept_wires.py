@@ -71,7 +71,7 @@ def test_every_flow_takes_it(command, options):
     run = command("opt", "m.v", *options, *outputs)
     assert "proved" in run.out and "out.py leaves out the wire sum" in run.err
     for path in ("out.v", "tree/m.v"):
-        assert "(* keep = 1 *) wire [7:0] sum =" in Path(path).read_text()
+        assert re.search(r"\(\* keep( = 1)? \*\) wire \[7:0\] sum =", Path(path).read_text())
         assert designs.multipliers(xlsshare.load(path)) == 1
     for path in ("out.v", "out.py"):
         xlsshare.assert_behaves_alike("m.v", path, cycles=30, sequential="--sequential" in options)

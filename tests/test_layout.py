@@ -47,6 +47,7 @@ LAYERS = [
     "binding",
     "transforms",
     "scheduling",
+    "patching",
     "tools",
     "equivalence",
     "report",

@@ -45,12 +45,12 @@ def test_a_wide_divider_in_gates(command):
     assert xlsshare.save(result.design, "again.py", verify=False) is None
 
 
-def test_a_tree(command, all_simulated):
+def test_a_stepped_tree(command, all_simulated):
     Path("m.v").write_text(PRODUCTS)
-    summary, (tree,), page = reported(command, "-o", "tree/")
+    summary, (tree,), page = reported(command, "-o", "tree/", "--interval", "2")
     assert tree["path"] == "tree/" and tree["read_back"]["simulated"] > 0
     assert "which were simulated" in summary and "which were simulated" in page
-    result = xlsshare.optimize(xlsshare.load("m.v"), keep_hierarchy=True)
+    result = xlsshare.optimize(xlsshare.load("m.v"), keep_hierarchy=True, interval=2)
     assert result.read_back.simulated == tree["read_back"]["simulated"]
 
 

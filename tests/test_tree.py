@@ -1,7 +1,6 @@
-"""`-o DIR/`: the source tree, with only the modules that gained written anew."""
+"""`-o DIR/`: the source tree, with only the modules that gained edited."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -9,8 +8,7 @@ import pytest
 import xlsshare
 from tests.support import designs, tools
 from tests.support.sources import PICK, write
-from xlsshare.errors import InternalError
-from xlsshare.flow.tree import assembly
+from xlsshare.flow.tree import editing
 
 MAC = """// A multiplier with two modes.
 module mac #(parameter W = 8)(input clk, rst, s, input [W-1:0] a, b, c, output reg [W-1:0] q = 0);
@@ -54,15 +52,15 @@ def test_one_module_changes_for_all_its_instances(command, ending):
     files = {"my rtl/top.v": TOP, "my rtl/a/mac.sv": MAC, "my rtl/a/ticks.v": TICKS}
     files = {name: "\ufeff" + text.replace("\n", ending) for name, text in files.items()}
     report, design = optimized(command, files)
-    assert (report["verdict"], report["modules"], len(report["folds"])) == ("proved", ["mac"], 1)
+    assert (report["verdict"], report["modules"], len(report["folds"])) == ("proved", ["mac"], 2)
     for name in ("top.v", "a/ticks.v"):
         assert Path("out", name).read_bytes() == Path("my rtl", name).read_bytes()
-    assert designs.multipliers(design) == 1 + 1 + 2  # the narrow instance has the original logic
+    assert designs.multipliers(design) == 3  # each width has its own unit
     assert_alike([TOP, MAC, TICKS], design, ["clk"])
     names = {element.name for element in design.main.elements}
     assert {"one.last", "one.timer.n", "two.timer.n"} <= names
     text = Path("out/a/mac.sv").read_text()
-    assert text.startswith("// A multiplier with two modes.")
+    assert text.startswith("\ufeff// A multiplier with two modes.")
     assert "module mac #(parameter W = 8)(input clk, rst, s, input [W-1:0] a, b, c," in text
 
 
@@ -83,10 +81,11 @@ def test_a_header_in_the_old_style(command):
     assert designs.multipliers(xlsshare.load("out/files.f", top="pick", parameters={"W": 9})) == 2
 
 
-def test_a_fold_across_instances_inlines_only_those(command):
+def test_a_fold_across_instances_replaces_only_those(command):
     top = """module top(input clk, rst, s, input [15:0] a, b, c, output [15:0] y, output [3:0] n);
       wire [15:0] p, q;
-      times one(a ^ n, b, p), other(a, c, q);
+      times one(a ^ n, b, p);
+      times other(a, c, q);
       ticks timer(clk, rst | y[0] & y[1], n);
       assign y = s ? p : q;
     endmodule
@@ -95,7 +94,7 @@ def test_a_fold_across_instances_inlines_only_those(command):
     report, design = optimized(command, {"top.v": top, "ticks.v": TICKS})
     assert (report["modules"], designs.multipliers(design)) == (["top"], 1)
     text = Path("out/top.v").read_text()
-    assert "ticks timer (" in text
+    assert "ticks timer(clk, rst | y[0] & y[1], n);" in text
     assert "times one" not in text
     assert_alike([top, TICKS], design, ["clk"])
 
@@ -160,22 +159,33 @@ def test_a_module_that_is_written_into_by_name_is_left_alone(command):
     assert_alike([top, inner], design, ["clk"])
 
 
-def test_a_fault_in_the_written_module_is_caught(command, monkeypatch):
-    right = assembly.files_with
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("a * shared", "a + shared"),
+        ("s ? b : c", "s ? b : c ^ (a == 16'd4711)"),
+        ("= shared_mul;", "=;"),
+    ],
+)
+def test_a_faulty_edit_is_not_written(command, monkeypatch, right, wrong):
+    files_with = editing.files_with
 
     def faulty(*arguments):
-        return {name: data.replace(b" * ", b" + ") for name, data in right(*arguments).items()}
+        files = files_with(*arguments)
+        assert right.encode() in files["pick.v"]
+        return files | {"pick.v": files["pick.v"].replace(right.encode(), wrong.encode())}
 
-    monkeypatch.setattr(assembly, "files_with", faulty)
-    with pytest.raises(InternalError, match="pick does not read back"):
-        xlsshare.optimize(xlsshare.load(write({"pick.v": PICK})), keep_hierarchy=True)
+    monkeypatch.setattr(editing, "files_with", faulty)
+    report, _ = optimized(command, {"pick.v": PICK})
+    assert Path("out/pick.v").read_text() == PICK
+    assert any("left as" in note for note in report["notes"])
 
 
 def test_from_python(command):
     design = xlsshare.load(write({"rtl/pick.v": PICK}))
     result = xlsshare.optimize(design, keep_hierarchy=True)
     xlsshare.save(result.design, "out/")
-    assert re.search(r"when s: \w+ \(umul", Path("out/pick.v").read_text())
+    assert "// One multiplier for a * b and a * c." in Path("out/pick.v").read_text()
     assert xlsshare.verify(design, xlsshare.load("out/files.f"))
     with pytest.raises(xlsshare.InputError, match="keep_hierarchy=True"):
         xlsshare.save(xlsshare.optimize(design).design, "out/")

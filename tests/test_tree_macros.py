@@ -8,12 +8,15 @@ import pytest
 import xlsshare
 from tests.support import designs, tools
 
+# The products can share only while `t` is the opposite of `s`.
 MODULE = """module m(input s, input [7:0] a, b, c, output [15:0] y);
-  wire [15:0] p = s ? a * b : a * c;
+  wire t;
 {}
+  assign y = (s ? a * b : 16'd0) ^ (t ? a * c : 16'd0);
 endmodule
 """
-EITHER = "`ifdef {}\n assign y = p + 1;\n`else\n assign y = p;\n`endif"
+EITHER = "`ifdef {}\n assign t = 1;\n`else\n assign t = !s;\n`endif"
+UNLESS = EITHER.replace("ifdef", "ifndef")
 ROWS = [{"s": k % 2, "a": 3 + k, "b": 5, "c": 6 + k // 2} for k in range(4)]
 
 
@@ -26,7 +29,7 @@ def written(command, source, *flags):
 
 def simulated(text, defines=""):
     return tools.icarus(
-        defines + text, designs.from_verilog(MODULE.format("assign y = p;")).main, ROWS
+        defines + text, designs.from_verilog(MODULE.format("assign t = !s;")).main, ROWS
     )
 
 
@@ -41,20 +44,20 @@ def products(text, defines=""):
 SOURCES = {
     "in the module": MODULE.format(EITHER.format("X")),
     "in a later branch": MODULE.format(
-        "`ifdef W\n assign y = 0;\n" + EITHER.format("X").replace("ifdef", "elsif")
+        "`ifdef W\n assign t = 0;\n" + EITHER.format("X").replace("ifdef", "elsif")
     ),
     "through another macro": "`ifdef X\n`define K 1\n`else\n`define K 0\n`endif\n"
-    + MODULE.format("assign y = p + `K;"),
+    + MODULE.format("assign t = !s || `K == 1;"),
     "in a package": "package k;\n`ifdef X\nlocalparam K = 1;\n`else\nlocalparam K = 0;\n`endif\n"
-    "endpackage\n" + MODULE.format("assign y = p + k::K;"),
+    "endpackage\n" + MODULE.format("assign t = !s || k::K == 1;"),
     "through another module": "module n;\n`ifdef X\n`define Y\n`endif\nwire w = 0; endmodule\n"
     + MODULE.format(EITHER.format("Y")),
-    "inlined": "module times(input [7:0] a, b, output [15:0] y); wire [15:0] p = a * b;\n"
+    "inlined": "module opposite(input s, output t);\n"
     + EITHER.format("X")
-    + """\nendmodule\nmodule m(input s, input [7:0] a, b, c, output [15:0] y); wire [15:0] p, q;
-      times one(a, b, p), other(a, c, q); assign y = s ? p : q; endmodule\n""",
+    + "\nendmodule\n"
+    + MODULE.format("opposite u(s, t);"),
     "only in simulation": MODULE.format(
-        "`ifdef SYNTHESIS\n assign y = p;\n`else\n" + EITHER.format("X") + "\n`endif"
+        "`ifdef SYNTHESIS\n assign t = !s;\n`else\n" + EITHER.format("X") + "\n`endif"
     ),
     "with a parameter": MODULE.format(EITHER.format("X")).replace("m(", "m #(parameter N = 1)("),
 }
@@ -70,25 +73,25 @@ def test_another_macro_gets_the_original(command, source):
 
 
 def test_a_macro_that_was_given_and_is_missing(command):
-    source = MODULE.format(EITHER.format("X"))
+    source = MODULE.format(UNLESS.format("X"))
     text = written(command, source, "-D", "X")
     assert simulated(text) == simulated(source)
     assert (products(text), products(text, "`define X\n")) == (2, 1)
 
 
 def test_synthesis_counts_only_if_the_logic_depends_on_it(command):
-    checked = 'assign y = p;\n`ifndef SYNTHESIS\n always @* if (p == 1) $display("one");\n`endif'
+    checked = 'assign t = !s;\n`ifndef SYNTHESIS\n always @* if (y == 1) $display("1");\n`endif'
     text = written(command, MODULE.format(checked))
-    assert "`ifndef" not in text
+    assert "SHARING" not in text
     assert products(text) == 1
-    source = MODULE.format(EITHER.format("SYNTHESIS"))
+    source = MODULE.format(UNLESS.format("SYNTHESIS"))
     assert simulated(written(command, source)) == simulated(source)
 
 
 def test_the_macros_of_other_modules_and_include_guards_do_not_count(command):
-    header = "`ifndef ONCE\n`define ONCE\n`define K 1\n`endif\n"
+    header = "`ifndef ONCE\n`define ONCE\n`define K 0\n`endif\n"
     other = "module n(output y);\n`ifdef X\n assign y = 1;\n`endif\nendmodule\n"
-    text = written(command, header + other + MODULE.format("assign y = p + `K;"))
+    text = written(command, header + other + MODULE.format("assign t = !s || `K == 1;"))
     assert products(text, "`define X\n") == 1
 
 
@@ -102,23 +105,26 @@ def test_the_macros_of_other_modules_and_include_guards_do_not_count(command):
     ],
     ids=["given", "default", "under else", "nested"],
 )
-def test_another_value_of_a_macro_does_not_elaborate(command, header, flags, as_built):
-    source = header + MODULE.format("assign y = p + `K * 2;")
+def test_another_value_of_a_macro_gets_the_original(command, header, flags, as_built):
+    source = header + MODULE.format("assign t = !s || `K * 2 != 18;")
     text = written(command, source, *flags)
     assert simulated(text, as_built) == simulated(source, as_built)
-    for other in ("8", "4 + 5", "4'd9", "32'd9"):
-        with pytest.raises(AssertionError, match="netlist_is_for_another_macro_K"):
-            simulated(text, f"`define K {other}\n")
+    for other in (f"`define K {value}\n" for value in ("8", "4 + 5", "4'd9")):
+        assert simulated(text, other) == simulated(source, other)
+        assert products(text, other) == 2
 
 
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("`ifndef OP\n`define OP +\n`endif\n" + MODULE.format("assign y = p `OP 1;"), "macro OP"),
-        (MODULE.format(EITHER.format("X")) + "`define X\nmodule n; endmodule", "macro X"),
-        (MODULE.format("`ifndef K\n`define K 3\nassign y = p;\n`endif"), "macro K"),
         (
-            "`ifndef K\n`define K 3\n`define X\n`endif\n" + MODULE.format(EITHER.format("X")),
+            "`ifndef OP\n`define OP ^\n`endif\n" + MODULE.format("assign t = s `OP 1'b1;"),
+            "macro OP",
+        ),
+        (MODULE.format(EITHER.format("X")) + "`define X\nmodule n; endmodule", "macro X"),
+        (MODULE.format("`ifndef K\n`define K 3\nassign t = !s;\n`endif"), "macro K"),
+        (
+            "`ifndef K\n`define K 3\n`define X\n`endif\n" + MODULE.format(UNLESS.format("X")),
             "macro X",
         ),
     ],
@@ -130,22 +136,35 @@ def test_a_module_whose_macros_cannot_be_tested_stays(command, source, cause):
     assert Path("out/m.v").read_text() == source
 
 
-def test_a_module_that_loads_a_table_stays_and_the_others_change(command):
-    table = MODULE.format('reg [7:0] t [0:1]; initial $readmemh("t.hex", t); assign y = p + t[s];')
-    parent = MODULE.format("wire [15:0] q; table_of k(s, c, b, a, q); assign y = p + q;")
-    Path("t.hex").write_text("01\n02\n")
-    Path("table.v").write_text(table := table.replace("module m", "module table_of"))
-    Path("m.v").write_text(parent)
-    run = command("opt", "m.v", "table.v", "-o", "out/")
-    assert "table_of is left as it was: it loads a table" in run.out + run.err
-    assert Path("out/table.v").read_text() == table
-    assert designs.multipliers(xlsshare.load("out/files.f")) == 1 + 2
+def test_a_macro_that_the_edit_does_not_rest_on_needs_no_guard(command):
+    source = MODULE.format("assign t = !s; wire u;\n" + EITHER.format("X").replace(" t ", " u "))
+    text = written(command, source)
+    assert "SHARING" not in text
+    assert products(text, "`define X\n") == 1
+
+
+def test_an_edited_table_file_is_followed(command):
+    table = 'reg [7:0] w [0:1]; initial $readmemh("t.hex", w); assign t = !s;'
+    source = MODULE.format(table).replace("a * c", "a * w[c[0]]")
+    Path("t.hex").write_text("51\n72\n")
+    Path("m.v").write_text(source)
+    command("opt", "m.v", "-o", "out/")
+    for name in ("t.hex", "out/t.hex"):
+        Path(name).write_text("f3\n04\n")
+    assert xlsshare.verify(xlsshare.load("m.v"), xlsshare.load("out/files.f"))
+
+
+def test_no_edit_rests_on_the_contents_of_a_table(command):
+    source = MODULE.format('reg w [0:1]; initial $readmemb("t.bin", w); assign t = w[s];')
+    Path("t.bin").write_text("1\n0\n")
+    Path("m.v").write_text(source)
+    command("opt", "m.v", "-o", "out/")
+    assert Path("out/m.v").read_text() == source
 
 
 def test_a_macro_that_is_defined_along_with_a_default_is_tested_too(command):
     header = "`ifndef K\n`define K 9\n`define J 1\n`endif\n"
-    source = header + MODULE.format("assign y = p + `J;")
-    text = written(command, source)
-    assert simulated(text) == simulated(source)
-    with pytest.raises(AssertionError, match="netlist_is_for_another_macro_J"):
-        simulated(text, "`define K 9\n`define J 2\n")
+    source = header + MODULE.format("assign t = !s || `J == 2;")
+    text, other = written(command, source), "`define K 9\n`define J 2\n"
+    assert simulated(text) == simulated(source) != simulated(source, other)
+    assert simulated(text, other) == simulated(source, other)

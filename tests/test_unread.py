@@ -1,6 +1,7 @@
 """Trees with modules that cannot be read, and with interface or inout ports."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,10 @@ BENCH = """module bench; reg clk = 0, s; reg [15:0] a, b, c; wire [15:0] y; inte
 endmodule"""
 TOP = "module top(input clk, s, input [15:0] a, b, c, output [15:0] y);"
 CELL = "module CELL(input [15:0] I, output [15:0] O); assign O = ~I; endmodule"
+
+
+def products_in(path):
+    return re.sub("//.*", "", Path(path).read_text()).count(" * ")
 
 
 def tree_of(command, files, *flags):
@@ -113,7 +118,7 @@ def test_a_module_with_an_inout_port(command):
     }
     report, text, _ = tree_of(command, files)
     assert (report["modules"], report["unread"]) == (["unit"], [])
-    assert Path("out/unit.v").read_text().count(" * ") == 1
+    assert products_in("out/unit.v") == 1
     assert_alike(files, text)
 
 
@@ -174,7 +179,7 @@ def test_from_python(command):
     result = xlsshare.optimize(design, keep_hierarchy=True)
     assert [each.module for each in result.unread] == ["top"]
     xlsshare.save(result.design, "out/")
-    assert Path("out/pick.v").read_text().count(" * ") == 1
+    assert products_in("out/pick.v") == 1
     for misuse in (
         lambda: xlsshare.optimize(design),
         lambda: xlsshare.save(design, "flat.v"),

@@ -354,7 +354,8 @@ OTHER = "(a ^ 8'h35) * (b + 8'd1)"
 )
 def test_a_tree_keeps_what_a_module_means_in_its_parent(command, text):
     Path("m.sv").write_text(source := source_of(text))
-    assert "written anew" in command("opt", "m.sv", "-o", "tree/").out
+    run = command("opt", "m.sv", "-o", "tree/")
+    assert "edited: " in run.out or "u(clk, clk" in text  # a register stays in its own module
     tree, entity = Path("tree/m.sv").read_text(), xlsshare.load("m.sv").main
     assert "automatic" not in tree
     if "function" not in source:  # which Icarus 11 does not call from a header

@@ -85,3 +85,7 @@ def forced(design, **settings):
     free = dict.fromkeys(("gate", "mux", "arm"), 0.01) | {"xor": 0.5}
     model = replace(model, area=model.area | free, delay=dict.fromkeys(model.delay, 0))
     return run(design, replace(options_for(design, jobs=1, **settings), model=model)).result
+
+
+def unfolded(design):
+    return run(design, options_for(design, jobs=1), fold=False).result

@@ -17,7 +17,8 @@ from xlsshare.tools.yosys import run_yosys
 
 ROOT = Path(__file__).parents[2]
 NETLISTS = ROOT / "netlists"
-PROGRAMS = ("iverilog", "chromium", "verilator")  # any other tool is a Python module
+# Any other tool is a Python module.
+PROGRAMS = ("iverilog", "chromium", "verilator", "git", "patch")
 
 
 def need(tool):

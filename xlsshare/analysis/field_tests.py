@@ -3,14 +3,14 @@
 A *field* is some bits that the source compares with constants. Any other bit is a field of its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
 from xlsshare.analysis.atoms import atom_of, is_code, run_of
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.graph import Graph, Origin, Pin
+from xlsshare.ir.graph import Graph, Node, Origin, Pin
 from xlsshare.ir.ops import Op
 from xlsshare.ir.runs import Run
 from xlsshare.ir.wiring import runs_of
@@ -26,7 +26,7 @@ class TooLongError(Exception):
 
 
 def compared_fields(source: Graph, graph: Graph) -> list[Run]:
-    """Find in `graph` the bits that its source compares with constants, the widest first."""
+    """Find in `graph` the bits that its source tests, the widest first."""
     nodes = source.nodes
     positions: dict[Pin | Origin | None, int] = {
         node.pin or graph.origins[at]: at
@@ -34,14 +34,20 @@ def compared_fields(source: Graph, graph: Graph) -> list[Run]:
         if node.pin or node.is_operator
     }
     found: dict[Run, None] = {}
-    for node in (node for node in nodes if node.op is Op.EQ):
-        subject, label = sorted(node.args, key=lambda arg: nodes[arg].op is Op.CONST)
-        run = runs_of(nodes, subject)[0]
-        if nodes[label].op is Op.CONST and run.is_plain and run.width > 1:
+    for run in (runs_of(nodes, at)[0] for node in nodes for at in _subjects(nodes, node)):
+        if run.is_plain:
             at = positions.get(nodes[run.base].pin or source.origins[run.base])
             if at is not None and run.last < graph.nodes[at].width:
                 found[run._replace(base=at)] = None
     return sorted(found, key=lambda run: -run.width)
+
+
+def _subjects(nodes: Sequence[Node], node: Node) -> Sequence[int]:
+    """List the values that a node selects by, or compares with a constant."""
+    if node.op is Op.EQ:
+        subject, label = sorted(node.args, key=lambda arg: nodes[arg].op is Op.CONST)
+        return [subject] if nodes[label].op is Op.CONST else []
+    return [at for at in node.tests if nodes[at].op is Op.SLICE] if node.op is Op.SELECT else []
 
 
 class FieldTests:

@@ -1,5 +1,6 @@
 """The commands that fold: opt and explain; and calibrate, which prices their folds."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -31,7 +32,8 @@ from xlsshare.support.inputs import add_inputs
     "targets",
     multiple=True,
     metavar="OUT",
-    help="Write the result: .py (PyRTL), .v, .sv or .ir. DIR/ takes a Verilog source tree.",
+    help="Write the result: a netlist (.py for PyRTL, .v, .sv, .ir), or your Verilog edited, as a"
+    " tree (DIR/) or as a diff (.patch).",
 )
 @click.option(
     "--report",
@@ -62,38 +64,46 @@ def opt(
     """Optimize the design in FILE... With no -o, only report."""
     from xlsshare.flow.optimize import run
     from xlsshare.flow.options import options_for
-    from xlsshare.flow.output import output_for, tree_under
+    from xlsshare.flow.output import (
+        changes_for,
+        names_a_patch,
+        output_for,
+        quoted_original,
+        tree_under,
+    )
     from xlsshare.report.data import json_report
     from xlsshare.report.results import Written
     from xlsshare.report.text import summary, written
     from xlsshare.support.timer import Timer
-    from xlsshare.writers import left_out, require_writable, source_original
+    from xlsshare.writers import diff, left_out, require_writable, source_original
 
     folders = [Path(target) for target in targets if names_a_folder(target)]
-    outputs = [Path(target) for target in targets if not names_a_folder(target)]
+    patches = [Path(target) for target in targets if names_a_patch(target)]
+    outputs = [Path(e) for e in targets if not names_a_folder(e) and not names_a_patch(e)]
+    is_edited = bool(folders or patches)
     add_inputs(map(Path, files))
-    check_outputs([*outputs, *reports])
+    check_outputs([*outputs, *patches, *reports])
     for path in (path for path in reports if path.suffix.lower() not in (".json", ".html")):
         raise InputError("a report's suffix must be .json or .html", Place(str(path)))
     timer, deadline = Timer(), deadline_after(settings["time_limit"])  # reading counts too
     with timer("read"):
         # A netlist, or a text to synthesize, needs the whole design as one module.
-        is_only_a_tree = bool(folders) and not outputs and not settings["synthesize"]
+        is_only_a_tree = is_edited and not outputs and not settings["synthesize"]
         design = read(*files, keep_hierarchy=is_only_a_tree)
     for path in outputs:
         require_writable(design, path)
-    options = options_for(design, keep_hierarchy=bool(folders), **settings)
+    options = options_for(design, keep_hierarchy=is_edited, **settings)
     has_page = any(path.suffix.lower() == ".html" for path in reports)
     options = replace(options, deadline=deadline, keeps_graphs=has_page)
     in_trees: list[Path] = []
-    if folders:
+    if is_edited:
         from xlsshare.flow.tree.sources import for_a_tree
         from xlsshare.writers.tree import tree_files
 
         design = for_a_tree(design)
         assert design.source
         in_trees = [folder / name for name in tree_files(design.source, {}) for folder in folders]
-    check_outputs([*outputs, *reports, *in_trees])  # now that all the inputs are known
+    check_outputs([*outputs, *patches, *reports, *in_trees])  # now all the inputs are known
     outcome = run(design, options, fold=not no_fold, timer=timer)
     result = outcome.result
     notes = [*result.notes, *(note for path in outputs for note in left_out(result.design, path))]
@@ -112,6 +122,11 @@ def opt(
         originals.update(copied)
     checks = [Written(str(path), *netlist[1:]) for path, netlist in netlists.items()]
     checks += (Written(f"{folder}/", result.read_back, not result.modules) for folder in folders)
+    for path in patches:
+        changes = changes_for(result.design, path)
+        texts[path] = diff.unified_diff(changes)
+        folder = os.path.relpath(diff.folder_to_apply_in(changes))
+        checks.append(Written(str(path), result.read_back, not changes, folder))
     for path in reports:
         if path.suffix.lower() == ".json":
             texts[path] = json_report(result, notes, checks)
@@ -121,6 +136,8 @@ def opt(
 
             unbounded = None if no_fold else without_the_bound(design, options)
             texts[path] = result_page(outcome, notes, unbounded, checks)
+    for path in (*patches, *(each for each in reports if each.suffix.lower() == ".html")):
+        originals.update(quoted_original(result.design, path))
     write_files(texts, originals)
     for note in notes:
         complain(f"note: {note}")

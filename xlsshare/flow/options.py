@@ -94,10 +94,14 @@ class Options:
     memo: dict[object, object] | None = None  # for the passes' answers, if regions share them
 
     @property
+    def asks_for_a_schedule(self) -> bool:
+        return bool(self.interval or self.max_units)
+
+    @property
     def speaks_of_the_top(self) -> bool:
         """Whether any option is about the top's ports, state or reset."""
-        is_stepped = bool(self.interval or self.max_units)
-        return is_stepped or self.sequential or bool(self.assume) or self.trust_assertions
+        has_facts = self.sequential or bool(self.assume) or self.trust_assertions
+        return has_facts or self.asks_for_a_schedule
 
     def for_a_part(self) -> "Options":
         """Return these options without those about the top's ports, state or reset."""
@@ -144,7 +148,7 @@ def options_for(
     if reset is not None and not (sequential or interval or max_units):
         raise InputError("a reset is named only for --sequential or --interval")
     if keep_hierarchy and design.source is None:
-        raise InputError("only a Verilog design can be written as a tree", design.place)
+        raise InputError("only a Verilog design can be written as a tree or a patch", design.place)
     _require_schedule(interval, max_units or {})
     return Options(
         replace(load_model(target), counts_registers=sequential),

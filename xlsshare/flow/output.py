@@ -9,12 +9,12 @@ from xlsshare.equivalence.read_back import Coverage, check_read_back
 from xlsshare.errors import InputError, InternalError, Place
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
-from xlsshare.support.files import AnyPath, check_outputs, names_a_folder, write_files
+from xlsshare.support.files import AnyPath, check_outputs, names_a_folder, readers_of, write_files
 from xlsshare.support.inputs import guarding_inputs
 from xlsshare.support.workers import Workers, available_cores, can_fork
-from xlsshare.writers import netlist_of, render, source_original, source_text
+from xlsshare.writers import diff, netlist_of, render, source_original, source_text
 from xlsshare.writers.netlist import Netlist
-from xlsshare.writers.tree import tree_originals
+from xlsshare.writers.tree import ChangedFile, changed_files, tree_originals
 from xlsshare.writers.verilog.header import element_selects
 
 _MIN_WIRES_FOR_A_WORKER = 1000  # fewer would not repay its start
@@ -35,7 +35,8 @@ def save(
     """Write a design as `.py` (PyRTL), `.v` or `.sv`, or `.ir`. The file appears whole.
 
     With `verify`, PyRTL and Verilog are first read back and checked against the design. A path
-    that ends with a slash takes the tree of a design that was optimized with `keep_hierarchy`.
+    that ends with a slash takes the tree of a design that was optimized with `keep_hierarchy`, and
+    one that ends with `.patch` or `.diff` takes the changes in that tree.
     A file that was read to load or optimize the design is never overwritten. A large Verilog
     netlist is read back on `jobs` cores, by default all.
 
@@ -47,6 +48,10 @@ def save(
             write_files(*tree_under(design, Path(path)))
             return None
         check_outputs([Path(path)])
+        if names_a_patch(path):
+            text = diff.unified_diff(changes_for(design, Path(path)))
+            write_files({Path(path): text}, quoted_original(design, Path(path)))
+            return None
         output = output_for(design, Path(path), verify=verify, jobs=jobs or available_cores())
         write_files({Path(path): output.text}, source_original(design, Path(path)))
         return output.coverage
@@ -59,6 +64,25 @@ def tree_under(design: Design, folder: Path) -> tuple[dict[Path, bytes], dict[Pa
         raise InputError(cause, Place(str(folder)))
     files = {folder / name: data for name, data in design.tree.items()}
     return files, tree_originals(design.source, folder)
+
+
+def names_a_patch(path: AnyPath) -> bool:
+    return not names_a_folder(path) and Path(path).suffix.lower() in diff.SUFFIXES
+
+
+def changes_for(design: Design, patch: Path) -> list[ChangedFile]:
+    """List the files that a patch for a design changes."""
+    if design.tree is None or design.source is None:
+        cause = "a patch takes only a Verilog design that was optimized with keep_hierarchy=True"
+        raise InputError(cause, Place(str(patch)))
+    return changed_files(design.source, design.tree)
+
+
+def quoted_original(design: Design, path: Path) -> dict[Path, Path]:
+    """Map a file that shows a tree's edits to the most private source in it, for `write_files`."""
+    changes = changed_files(design.source, design.tree) if design.source and design.tree else []
+    sources = [each.path for each in changes]
+    return {path: min(sources, key=readers_of)} if sources else {}
 
 
 def output_for(design: Design, path: Path, *, verify: bool = True, jobs: int = 1) -> Output:

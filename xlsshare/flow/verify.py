@@ -52,7 +52,7 @@ def verify(
     try:
         with ending_by(options.deadline), share_of_the_time(1):
             if sequential:
-                found = worst(_from_reset(one, *pair, reset, budget) for pair in pairs)
+                found = worst(compare_from_reset(one, *pair, reset, budget) for pair in pairs)
             else:
                 found = worst(compare(*pair, budget) for pair in pairs)
     except OutOfTimeError:
@@ -75,7 +75,7 @@ def _with_definitions(design: Design) -> Design:
     return with_all_definitions(design)
 
 
-def _from_reset(
+def compare_from_reset(
     design: Design, one: Entity, other: Entity, reset: str | None, budget: int
 ) -> Comparison:
     """Find the invariants of the source and where its registers went, and prove the two equal."""

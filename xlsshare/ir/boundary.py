@@ -106,7 +106,6 @@ class Port(Element):
     failure: Exception | None = field(default=None, compare=False)  # of a PyRTL assertion
     verilog_type: VerilogType | None = None  # with dimensions, `bounds` are those of an element
     default: str = ""  # the value of a Verilog input that is left unconnected
-    is_path: bool = False  # the name is that of a signal in an interface, such as `bus.data`
     floating: int = 0  # a mask of the bits of a Verilog output that nothing drives; the graph has 0
 
     def pin(self, role: str = "") -> Pin:

@@ -23,8 +23,8 @@ class Declaration(NamedTuple):
     initial state), "body" or "syntax" (a newer spelling that the source used). In a Verilog module
     it is "stub" (a module that stays an instance), "prelude" (a package or a type that a stub
     needs), "parameter type", "parameter dimensions", "parameter default" (a type, spelled out),
-    "other type" or "wrong type" (a test that a parameter has another type, or one that changes the
-    logic), or "constant for a test". In a design it is "file", "channel", "entity" (one that stays
+    "wrong type" (a test that a parameter has another type, and one that changes the logic),
+    or "constant for a test". In a design it is "file", "channel", "entity" (one that stays
     as it is) or "lowered" (one that became a graph).
     """
 

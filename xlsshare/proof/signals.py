@@ -22,7 +22,7 @@ LOST = Signal((), is_exact=False)
 
 def with_signals(graph: Graph, nodes: Sequence[Node], named: Mapping[str, int | None]) -> Graph:
     """The graph, with names for values among the `nodes` that it was finished from."""
-    positions = _positions(nodes, graph)
+    positions = positions_in(nodes, graph)
     signals = {
         name: LOST if at is None else _located(runs_of(nodes, at), True, positions)
         for name, at in named.items()
@@ -42,7 +42,7 @@ def moved(
     graph: Graph,
 ) -> dict[str, Signal]:
     """The signals in a new graph. `image` takes each old node to one of its workspace, `nodes`."""
-    positions, found = _positions(nodes, graph), dict.fromkeys(signals, LOST)
+    positions, found = positions_in(nodes, graph), dict.fromkeys(signals, LOST)
     for name, signal in signals.items():
         if not signal.runs:
             continue
@@ -100,7 +100,7 @@ def inexact_nodes(graph: Graph, change: Merge | PortMerge | StateChange) -> set[
     return changed
 
 
-def _positions(nodes: Sequence[Node], graph: Graph) -> dict[int, int]:
+def positions_in(nodes: Sequence[Node], graph: Graph) -> dict[int, int]:
     """Where a graph has each of the nodes that it was finished from. Dead ones are left out."""
     known = dict[tuple[object, ...], int](zip(graph.nodes, count()))
     positions: dict[int, int] = {}

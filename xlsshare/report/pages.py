@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from xlsshare.report.diffs import diffs_of
 from xlsshare.report.explain import changes_of, left_alone
 from xlsshare.report.rendering import page
 from xlsshare.report.results import Outcome, Result, Written
@@ -44,6 +45,7 @@ def result_page(
         reset=list(reset_in_words(result.reset)),
         physical_registers=list(shared_registers_of(result).items()),
         notes=notes,
+        diffs=diffs_of(result),
         chart=_chart(result),
         charted=_MAX_CHARTED,
         areas=_areas(result),

@@ -138,8 +138,13 @@ class Outcome(NamedTuple):
 
 
 class Written(NamedTuple):
-    """A file or a tree that a run writes, and how much of it was checked."""
+    """A netlist, a tree or a patch that a run writes, and how much of it was checked."""
 
     path: str
     coverage: Coverage | None  # None if it was not read back
     is_source: bool  # it is the source's own text
+    applied_in: str = ""  # for a patch, the folder that its paths start from
+
+    @property
+    def is_an_edit(self) -> bool:
+        return self.path.endswith("/") or bool(self.applied_in)

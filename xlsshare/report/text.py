@@ -199,13 +199,13 @@ def limits_of_verdict(result: Result) -> Iterator[str]:
 
 def how_checked(output: Written) -> str:
     """Say how far a netlist or a tree was checked after it was written."""
-    is_tree = output.path.endswith("/")
     if output.is_source:
-        return "every file is as it was" if is_tree else "the source's own text"
+        return "every file is as it was" if output.is_an_edit else "the source's own text"
     if (coverage := output.coverage) is None:
         return "not read back; the writer is trusted"
-    whose = "the whole tree, and each new module's" if is_tree else "the result's"
-    text = f"read back: {whose} header and state; its logic proved equal"
+    text = "read back: the result's header and state; its logic proved equal"
+    if output.is_an_edit:
+        text = "read back: the whole tree; the text of each changed module proved equal"
     if coverage.simulated:
         text += (
             f", but for {coverage.simulated:,} of {sum(coverage):,} values, which were simulated"
@@ -216,8 +216,10 @@ def how_checked(output: Written) -> str:
 def written(output: Written, result: Result) -> Iterator[str]:
     """Yield the lines that say that a netlist or a tree was written, and how it was checked."""
     yield f"{'wrote':9}{output.path}"
-    if output.path.endswith("/") and result.modules:
-        yield f"{'':9}written anew: {', '.join(result.modules)}"
+    if output.is_an_edit and result.modules:
+        yield f"{'':9}{'changed' if result.schedule else 'edited'}: {', '.join(result.modules)}"
+    if output.applied_in not in ("", "."):
+        yield f"{'':9}its paths start from {output.applied_in}, since a file is outside this folder"
     yield f"{'':9}{how_checked(output)}"
 
 

@@ -73,6 +73,11 @@ def require_unchanged(contents: Mapping[Path, bytes]) -> None:
             raise InputError("this file has changed since it was read", Place(str(path)))
 
 
+def readers_of(path: Path) -> int:
+    """Count who may read a file, of its owner, its group and all others. None may if it is gone."""
+    return (path.stat().st_mode & 0o444).bit_count() if path.exists() else 0
+
+
 def not_text(path: Path) -> InputError:
     """Make the error for a file with zero bytes, which no format of ours has."""
     cause = "this is not UTF-8 text: it has zero bytes, as UTF-16 does; save the file as UTF-8"

@@ -31,7 +31,9 @@ def require_writable(design: Design, path: Path) -> None:
     """
     suffix = path.suffix.lower()
     if suffix not in _SUFFIXES:
-        raise InputError(f"the suffix must be one of {' '.join(_SUFFIXES)}", Place(str(path)))
+        raise InputError(
+            f"the suffix must be one of {' '.join(_SUFFIXES)} .patch", Place(str(path))
+        )
     if suffix != ".ir":
         hardware_of(design)
 

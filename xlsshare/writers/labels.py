@@ -19,7 +19,7 @@ from xlsshare.ir.runs import Run
 from xlsshare.ir.wiring import bases_of
 from xlsshare.proof.signals import LOST
 
-_ROLES = {
+ROLES = {
     Op.ADD: "sum", Op.SUB: "difference", Op.UMUL: "product", Op.SMUL: "product",
     Op.UDIVMOD: "division", Op.SDIVMOD: "division", Op.SHL: "shifted", Op.SHR: "shifted",
     Op.SRA: "shifted", Op.EQ: "equal", Op.ULT: "less", Op.SLT: "less", Op.SELECT: "choice",
@@ -73,7 +73,7 @@ def labelled(entity: Entity, *, words_conditions: bool = True) -> Entity:
             stems[at] = origin.name
         stem = stems.get(at, "unused")
         if node.op not in (Op.SLICE, Op.NOT, Op.REVERSE):
-            names.setdefault(at, f"{stem}_{_ROLES.get(node.op, 'bits')}")
+            names.setdefault(at, f"{stem}_{ROLES.get(node.op, 'bits')}")
         for arg in node.args:
             stems.setdefault(arg, stem)
     for at, node in enumerate(graph.nodes):

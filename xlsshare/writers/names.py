@@ -67,5 +67,9 @@ class Comments:
     def _lines(self, unit: str) -> Iterator[str]:
         yield ""
         for line in self._waiting.pop(unit):
-            plain = _UNSAFE_IN_A_COMMENT.sub("?", line)
-            yield self._mark + " " + _PRAGMA.sub(lambda word: f"{word[0]}_", plain)
+            yield f"{self._mark} {plain_comment(line)}"
+
+
+def plain_comment(text: str) -> str:
+    """Make some text safe in a comment: no tool takes it for an order, a macro or a line's end."""
+    return _PRAGMA.sub(lambda word: f"{word[0]}_", _UNSAFE_IN_A_COMMENT.sub("?", text))

@@ -49,6 +49,23 @@ def tree_files(source: SourceFiles, changed: Mapping[Path, bytes]) -> dict[str, 
     return files | copies | {FILE_LIST: text.encode(errors="surrogateescape")}
 
 
+class ChangedFile(NamedTuple):
+    """A file of the source, its name in the tree, and its contents in both."""
+
+    path: Path
+    name: str
+    old: bytes
+    new: bytes
+
+
+def changed_files(source: SourceFiles, tree: Mapping[str, bytes]) -> list[ChangedFile]:
+    """List the files in which a tree differs from its source, by name."""
+    layout = _layout(source)
+    paths = {layout.moved(path): path for path in source.contents}
+    files = (ChangedFile(p, name, source.contents[p], tree[name]) for name, p in paths.items())
+    return sorted((each for each in files if each.old != each.new), key=lambda each: each.name)
+
+
 def _second_copies(source: SourceFiles) -> list[tuple[Path, str]]:
     """Give each header in a folder with a plus sign a second place in the tree, without one.
 

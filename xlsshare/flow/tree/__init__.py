@@ -6,7 +6,7 @@ a path between clocks, a missed bound, or a saving that its constants would have
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -43,15 +43,16 @@ def run_tree(
         raise InputError(f"these options need the top, and {module} cannot be read: {cause}", place)
     if not fold:
         original = whole_of(tree, options, timer, {}, design)
-        return Assembly(design, original, {}, options, timer).outcome()
+        return Assembly(design, tree, original, {}, options, timer).outcome()
     workers = Workers(1 if options.keeps_graphs or not tree.top.children else options.jobs)
     has_one_clock = not tree.unread and not any(domains(design.main))
     with timer("read"):
         modules = Modules(tree, workers, has_one_clock=has_one_clock)
     planner, original = _planner(design, modules, options, workers, timer)
-    assembly = Assembly(design, original, modules.with_only_boxes(), options, timer)
-    changes = _one_for_each_module(planner.plan(tree.top), assembly.notes)
-    assembly.add(list(_replacements(planner, changes)))
+    assembly = Assembly(design, tree, original, modules.with_only_boxes(), options, timer)
+    changes = planner.plan(tree.top)
+    assembly.add(_replacements(planner, changes))
+    assembly.notes += planner.given_up
     for module, error in planner.refusals.items():
         if all(module != change.instance.module for change in changes):
             assembly.leave(module, error)
@@ -104,22 +105,20 @@ def _pinned(design: Design, tree: InstanceTree, options: Options) -> set[Place |
     return pinned
 
 
-def _one_for_each_module(changes: list[Change], notes: list[str]) -> list[Change]:
-    """Choose for each module the change that saves most over all its instances, the best first."""
+def _replacements(planner: Planner, changes: list[Change]) -> list[Replacement]:
+    """List the changes, those that save most over all their instances first.
+
+    Of those for one module, none may act under the same parameters as another.
+    """
     savings: defaultdict[int, float] = defaultdict(float)
     for change in changes:
         savings[change.instance.variant] += change.saving
-    chosen: dict[str, Change] = {}
-    for change in sorted(changes, key=lambda change: -savings[change.instance.variant]):
-        own = change.instance
-        if chosen.setdefault(own.module, change).instance.variant != own.variant:
-            text = f"{own.path} keeps the original logic: {own.module} serves other parameters"
-            notes += [text] * (text not in notes)
-    return list(chosen.values())
-
-
-def _replacements(planner: Planner, changes: list[Change]) -> Iterator[Replacement]:
-    for instance, inlined, _ in changes:
+    found: list[Replacement] = []
+    for instance, inlined, _ in sorted(changes, key=lambda each: -savings[each.instance.variant]):
         trial = planner.finished(instance, inlined)
         assert not isinstance(trial, InputError) and isinstance(trial.written, NewModule)
-        yield Replacement(trial.written, trial.outcome)
+        guard = set(trial.written.patch.guard)
+        others = (set(e.module.patch.guard) for e in found if e.module.name == instance.module)
+        if not any(guard <= other or other <= guard for other in others):
+            found.append(Replacement(trial.written, trial.outcome))
+    return found

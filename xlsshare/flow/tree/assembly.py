@@ -4,16 +4,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from xlsshare.equivalence.read_back import Coverage
 from xlsshare.errors import InputError
 from xlsshare.flow.options import Options
 from xlsshare.flow.tree.modules import Form
-from xlsshare.flow.tree.rewriting import NewModule, check_modules, files_with, read_back
+from xlsshare.flow.tree.rewriting import NewModule, check_other_parameters, files_with, read_back
 from xlsshare.flow.tree.whole import Whole, whole_of
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.fingerprint import fingerprint
+from xlsshare.readers.verilog.modules import InstanceTree
 from xlsshare.report.results import Outcome
 from xlsshare.support.timer import Timer
-from xlsshare.support.workers import Workers
 from xlsshare.transforms.remarks import Fold
 
 _VERDICTS = ("unchecked", "tested", "proved")
@@ -32,6 +33,7 @@ class Assembly:
     def __init__(
         self,
         design: Design,
+        tree: InstanceTree,
         original: Whole,
         known: Mapping[Form, Entity],
         options: Options,
@@ -39,7 +41,7 @@ class Assembly:
     ) -> None:
         """`known` has the logic of modules of the source, which need not be read again."""
         assert design.source
-        self._known = known
+        self._tree, self._known = tree, known
         self._design, self._source, self._original = design, design.source, original
         self._options, self._timer = options, timer
         self._latest = original.outcome.result
@@ -72,8 +74,8 @@ class Assembly:
         files, changed = files_with(self._source, modules), {each.name for each in modules}
         known = {form: each for form, each in self._known.items() if form[0] not in changed}
         with self._timer("write"), read_back(self._source, files) as written:
-            workers, is_checked = Workers(options.jobs), options.check != "off"
-            coverage = check_modules(written, modules, workers, with_logic=is_checked)
+            if options.check != "off":
+                check_other_parameters(self._tree, written, modules)
             whole = whole_of(written, plain, self._timer, known)
         original, result = self._original.outcome.result, whole.outcome.result
         for name, surroundings in whole.surroundings.items():
@@ -86,6 +88,8 @@ class Assembly:
                 raise InputError("the whole design does not shrink")
             if original.bound and result.before.delay > max(original.bound, original.before.delay):
                 raise InputError("the whole design would miss the bound")
+        checked = [each.coverage for each in modules if each.coverage]
+        coverage = Coverage.total(checked) if checked else None
         self._latest = replace(
             result, design=replace(result.design, tree=files), read_back=coverage
         )
@@ -128,7 +132,7 @@ class Assembly:
             changes=tuple(change for each in results for change in each.changes),
             obligations=sum(each.obligations for each in results),
             cached=cached,
-            modules=tuple(each.module.name for each in self.replacements),
+            modules=tuple(dict.fromkeys(each.module.name for each in self.replacements)),
             unread=original.unread,
             reached_time_limit=reached_time_limit,
         )

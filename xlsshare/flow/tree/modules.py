@@ -83,7 +83,7 @@ class Modules:
                 if reading:
                     entity, paths = reading
                     inlined = frozenset(each for each in instance.walk() if each.path in paths)
-                    self._entities[instance.variant] = self._summarized(entity, instance, inlined)
+                    self._entities[instance.variant] = self.summarized(entity, instance, inlined)
                     self._least_inlined[instance.variant] = inlined
                     self._known_boxes.update(set(instance.children) - inlined)
 
@@ -109,7 +109,7 @@ class Modules:
         if inlined == self.least_inlined(instance):
             return self._entities[instance.variant]
         entity = self.tree.read(instance, list(self.boxes(instance, inlined)))
-        return self._summarized(entity, instance, inlined)
+        return self.summarized(entity, instance, inlined)
 
     def pasted(self, instance: ModuleInstance, inlined: Inlined) -> Entity:
         """Give nearly what `entity` does, without reading again. It serves only for a guess."""
@@ -152,13 +152,7 @@ class Modules:
     def _is_box(self, top: ModuleInstance, instance: ModuleInstance) -> bool:
         if not self.is_readable(instance) or self.tree.is_entangled(instance):
             return False
-        if instance in self._known_boxes:
-            return True
-        try:
-            self.tree.require_box(top, instance)
-        except InputError:
-            return False
-        return True
+        return instance in self._known_boxes or self.tree.can_be_a_box(top, instance)
 
     def _read_alone(self, instance: ModuleInstance) -> tuple[Entity, set[str]] | None:
         """Read a module with as little inlined as it needs, and give the paths of what that is."""
@@ -181,7 +175,8 @@ class Modules:
             yield self.closed(instance, ())
             yield self.closed(instance, set(instance.walk()))
 
-    def _summarized(self, entity: Entity, instance: ModuleInstance, inlined: Inlined) -> Entity:
+    def summarized(self, entity: Entity, instance: ModuleInstance, inlined: Inlined) -> Entity:
+        """Tell the boxes of a module, read with these instances inlined, what they hold."""
         summaries = {}
         for box in filter(self.is_readable, self.boxes(instance, inlined)):
             if box.variant not in self._summaries:

@@ -13,9 +13,11 @@ from typing import NamedTuple
 from xlsshare.errors import InputError, Place
 from xlsshare.flow.options import Options
 from xlsshare.flow.tree.assembly import cannot_be_stepped
+from xlsshare.flow.tree.editing import MIN_SAVING
 from xlsshare.flow.tree.exclusion import Potential, sampled
 from xlsshare.flow.tree.modules import Inlined, Modules
-from xlsshare.flow.tree.trials import MIN_SAVING, Survey, Trial, Trials
+from xlsshare.flow.tree.rewriting import NewModule
+from xlsshare.flow.tree.trials import Survey, Trial, Trials
 from xlsshare.readers.verilog.modules import ModuleInstance
 from xlsshare.report.results import Result
 
@@ -23,7 +25,7 @@ _logger = logging.getLogger(__name__)
 
 
 class Change(NamedTuple):
-    """A module to write anew, as one instance has it, with these instances under it inlined."""
+    """A module to edit, as one instance has it, with these instances under it inlined."""
 
     instance: ModuleInstance
     inlined: Inlined
@@ -53,6 +55,7 @@ class Planner:
         self._counts = Counter(each.variant for each in modules.tree.top.walk())
         self._plans: dict[int, list[Change]] = {}
         self.refusals: dict[str, InputError] = {}  # by module, why it stays though it could gain
+        self.given_up: dict[str, None] = {}  # why some folds are not among the edits
         self.notes: dict[str, None] = {}  # why others do not gain
 
     def plan(self, instance: ModuleInstance) -> list[Change]:
@@ -92,10 +95,12 @@ class Planner:
             needed = _total(best) + margin * (inlined != least)
             if inlined != least and most is not None and needed >= most:
                 break
-            changes = [
-                change for box in modules.boxes(instance, inlined) for change in self.plan(box)
-            ]
-            changes += self._own_change(instance, inlined)
+            changes = list(self._own_change(instance, inlined))
+            trial = self.finished(instance, inlined)
+            written = trial.written if changes and isinstance(trial, Trial) else None
+            taken = written.patch.taken_over if isinstance(written, NewModule) else set()
+            staying = (e for e in instance.children if e.symbol.hierarchicalPath not in taken)
+            changes += (change for child in staying for change in self.plan(child))
             if _total(changes) > needed * (1 + MIN_SAVING * bool(inlined)):
                 best = changes
         return best
@@ -108,14 +113,12 @@ class Planner:
             # What is known of the top may hold anywhere below. An error here is in the options.
             alone = self.finished(instance, everything) if is_alone else None
             return (
-                alone
-                if isinstance(alone, Trial)
-                else self._trials.optimized(instance, everything, "off")
+                alone if isinstance(alone, Trial) else self._trials.optimized(instance, everything)
             )
         if is_alone or not self._is_worth_inlining(instance):
             return None
         try:
-            return self._trials.optimized(instance, everything, "off")
+            return self._trials.optimized(instance, everything)
         except InputError:
             return None
 
@@ -162,13 +165,15 @@ class Planner:
             if survey is None or survey.alone.saving > MIN_SAVING * survey.alone.total:
                 self.refusals[name] = trial
             return
+        self.given_up |= dict.fromkeys(trial.notes if not inlined or trial.written else ())
         saving = trial.saving * self._share_left(trial, self._counts[instance.variant])
         if isinstance(trial.written, InputError):
             self.refusals[name] = trial.written
-        elif saving > MIN_SAVING * trial.logic:
+        elif trial.written and saving > MIN_SAVING * trial.logic:
             yield Change(instance, inlined, saving)
         elif trial.saving:
-            self.notes[f"what {name} could share saves too little to write it anew"] = None
+            notes = self.given_up if trial.written and not inlined else self.notes
+            notes[f"what {name} could share saves too little to edit it"] = None
         else:
             self.notes |= dict.fromkeys(trial.outcome.result.notes)
 

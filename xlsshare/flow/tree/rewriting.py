@@ -1,53 +1,41 @@
-"""Puts optimized modules in place of the originals, reads the tree back, and checks it."""
+"""Puts changed modules into the files of a tree, and reads that tree back."""
 
-import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from xlsshare.equivalence.read_back import Coverage, check_read_back
-from xlsshare.errors import InputError, InternalError
-from xlsshare.ir.boundary import Instance
-from xlsshare.ir.read_ports import without_idle_ports
+from xlsshare.equivalence.combinational import compare
+from xlsshare.equivalence.read_back import Coverage
+from xlsshare.errors import InputError
+from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.ir.source import ReadOptions, SourceFiles
+from xlsshare.patching.edits import SET_MARK, Edit, edited_file
+from xlsshare.patching.patch import Patch
 from xlsshare.readers.file_lists import expand_file_lists
-from xlsshare.readers.verilog.module_text import ModuleText
 from xlsshare.readers.verilog.modules import InstanceTree, ModuleInstance
-from xlsshare.report.results import Result
-from xlsshare.support.files import read_text, write_files
+from xlsshare.support.files import write_files
 from xlsshare.support.programs import scratch_folder
-from xlsshare.support.workers import Workers
-from xlsshare.writers.labels import labelled
-from xlsshare.writers.netlist import Netlist
 from xlsshare.writers.tree import FILE_LIST, tree_files
-from xlsshare.writers.verilog.frame import Frame, write_framed
-from xlsshare.writers.verilog.macro_guards import for_these_macros, for_these_values
-from xlsshare.writers.verilog.module import Module
-from xlsshare.writers.verilog.words import identifier
 
-_DIRECTIVE = re.compile(r"`(define|undef|include|timescale|default_nettype)\b")
+_BUDGET = 50_000  # the solver's steps, for one value of an instance that has no patch of its own
 
 
 class NewModule(NamedTuple):
-    """An optimized module, and the text that replaces the original's."""
+    """The patch for a module with one set of parameters."""
 
     name: str
-    parameters: Hashable  # that its new logic is for
+    parameters: Hashable
     is_top: bool
-    netlist: Netlist
-    place: ModuleText
-    text: str
-    fallback: str | None  # the copy of the original that serves other parameter values
+    patch: Patch
+    coverage: Coverage | None = None  # of the check of its text; None if there was none
+    shape: str = ""  # as `shape_of` gave it in that check, if the module has other parameters too
 
 
-def require_replaceable(tree: InstanceTree, instance: ModuleInstance) -> ModuleText:
-    """Find a module's text. Raises InputError if no new logic could stand in for it everywhere."""
-    place = tree.text_of(instance)
-    if place is None:
-        raise InputError("a macro makes its first or its last line")
+def require_replaceable(tree: InstanceTree, instance: ModuleInstance) -> None:
+    """Raise InputError if no edit of a module could be right for all its instances."""
     if instance.module in tree.kept_modules:
         raise InputError("one of its instances is marked to be kept whole, or is inside one")
     for other in tree.instances_of[instance.module]:
@@ -55,64 +43,24 @@ def require_replaceable(tree: InstanceTree, instance: ModuleInstance) -> ModuleT
             raise InputError("a defparam sets its instances apart")
         if tree.is_entangled(other):
             raise InputError(f"{other.path} means something else without its parent")
-    tree.outside_macros(instance)
-    return place
 
 
-def new_module(tree: InstanceTree, instance: ModuleInstance, result: Result) -> NewModule:
-    """Write one module. Raises InputError if it cannot stand in for the original everywhere."""
-    entity, place = labelled(result.design.main), require_replaceable(tree, instance)
-    signals, entity = entity.graph.signals, without_idle_ports(entity)
-    if tuple(name for name, _ in entity.parameters) != place.parameters:
-        raise InputError("one of its parameters has a type that cannot be tested")
-    boxes = {box.name for box in entity.each(Instance)}
-    if tree.loads_a_table(instance, boxes):
-        raise InputError("it loads a table from a file, which new logic would not follow")
-    macros, in_simulation = tree.macros_of(instance, boxes)
-    old = read_text(place.path)[place.start : place.end]
-    fallback, after = None, ""
-    # What follows the module may rely on a directive in it, so then its text stays too.
-    if not result.schedule and (place.has_settings or _DIRECTIVE.search(old)):
-        fallback = f"{entity.name}_original"
-        while tree.has_module(fallback):
-            fallback += "_"
-        after = f"\n\n// {entity.name} as it was, for other parameters.\n"
-        after += _renamed(old, place.name_start - place.start, fallback)
-    if fallback or place.has_shared_ports:
-        if result.schedule:
-            raise InputError("it has an interface or an inout port")
-        frame = Frame(place.header, place.names, place.ports, place.interface_parameters, fallback)
-        netlist = write_framed(entity, signals, frame)
-    else:
-        module = Module(entity, signals)
-        text = "\n".join(module.lines(has_enums=True))
-        netlist = Netlist(text, entity, module.logic.wires, module.given)
-    banner = f"// Written by xlsshare. Fingerprint {result.after.fingerprint}"
-    new = for_these_values(f"{banner}\n{netlist.text}", macros.expanded) + after
-    text = for_these_macros(new, old, macros.tested, in_simulation)
-    is_top = instance is tree.top
-    return NewModule(entity.name, instance.parameters, is_top, netlist, place, text, fallback)
-
-
-def _renamed(module: str, name_start: int, name: str) -> str:
-    rest = re.sub(r"\\\S+|[\w$]+", lambda _: identifier(name), module[name_start:], count=1)
-    return re.sub(r"endmodule\s*:\s*\S+$", "endmodule", module[:name_start] + rest)
+def _edited_files(source: SourceFiles, modules: Sequence[NewModule]) -> dict[Path, bytes]:
+    """Apply some patches. The names that the second patch of a module adds end with `_set2`."""
+    edits: dict[Path, list[Edit]] = {}
+    for number, module in enumerate(modules):
+        earlier = sum(each.name == module.name for each in modules[:number])
+        suffix = f"_set{earlier + 1}" if earlier else ""
+        own = (e._replace(text=e.text.replace(SET_MARK, suffix)) for e in module.patch.edits)
+        edits.setdefault(module.patch.path, []).extend(own)
+    paths = {path.resolve(): path for path in source.contents}
+    found = {paths[path.resolve()]: own for path, own in edits.items()}
+    return {path: edited_file(source.contents[path], own) for path, own in found.items()}
 
 
 def files_with(source: SourceFiles, modules: Sequence[NewModule]) -> dict[str, bytes]:
-    """The files of the tree, with these modules replaced."""
-    texts: dict[Path, str] = {}
-    for module in sorted(modules, key=lambda module: -module.place.start):
-        path, start, end, *_ = module.place
-        old = texts.get(path) or read_text(path)
-        texts[path] = old[:start] + module.text + old[end:]
-    changed = {}
-    for path, text in texts.items():
-        has_crlf = b"\r\n" in source.contents[path]
-        changed[path] = text.replace("\n", "\r\n" if has_crlf else "\n").encode(
-            errors="surrogateescape"
-        )
-    return tree_files(source, changed)
+    """Give the files of the tree, with these modules changed."""
+    return tree_files(source, _edited_files(source, modules))
 
 
 @contextmanager
@@ -125,41 +73,39 @@ def read_back(source: SourceFiles, files: Mapping[str, bytes]) -> Iterator[Insta
             paths, options = expand_file_lists([Path(folder, FILE_LIST)], given)
             yield InstanceTree(replace(source, paths=tuple(paths), options=options))
         except InputError as error:
-            raise InputError(error.cause.replace(str(folder), "")) from None
+            error.cause, error.place = error.cause.replace(str(folder), ""), None
+            raise
 
 
-def check_modules(
-    written: InstanceTree, modules: Sequence[NewModule], workers: Workers, *, with_logic: bool
-) -> Coverage | None:
-    """Check the new modules of a tree that was read back, and say how their logic was checked.
+def shape_of(tree: InstanceTree, instance: ModuleInstance) -> str:
+    """Give the fingerprint of an instance's own logic. Raises InputError."""
+    entity = _own_logic(tree, instance)
+    return fingerprint(Design(entity.name, (entity,)))
 
-    Raises InputError if it does not fit together, and InternalError if a module's logic is not
-    what was meant.
+
+def _own_logic(tree: InstanceTree, instance: ModuleInstance) -> Entity:
+    return tree.read(
+        instance, [each for each in instance.children if tree.can_be_a_box(instance, each)]
+    )
+
+
+def check_other_parameters(
+    original: InstanceTree, written: InstanceTree, modules: Sequence[NewModule]
+) -> None:
+    """Check each set of parameters that the design gives a changed module. Raises InputError.
+
+    Its logic must be that of its own patch as that was checked, or be equal to the source's.
     """
-    pairs = [(_instance_as_built(written, module), module) for module in modules]
-    if not with_logic:
-        return None
-    return Coverage.total(workers.map(partial(_check_logic, written), pairs, "reading back"))
-
-
-def _instance_as_built(written: InstanceTree, module: NewModule) -> ModuleInstance:
-    """Find an instance with the new logic, and check that only the right ones have it."""
-    found = None
-    for each in written.instances_of.get(module.name, ()):
-        falls_back = any(child.module == module.fallback for child in each.children)
-        if module.fallback and falls_back == (each.parameters == module.parameters):
-            raise InputError(f"its parameters do not tell {each.path or module.name} from the rest")
-        found = found or (None if falls_back else each)
-    if found is None:
-        raise InputError("it is inlined wherever it is used")
-    return found
-
-
-def _check_logic(written: InstanceTree, pair: tuple[ModuleInstance, NewModule]) -> Coverage:
-    instance, module = pair
-    _, entity, wires, names = module.netlist
-    try:
-        read = written.read(instance, instance.children, wires)
-        return check_read_back(entity, read, wires, names)
-    except (InputError, InternalError) as error:
-        raise InternalError(f"{module.name} does not read back: {error}") from error
+    twins = {each.path: each for each in written.top.walk()}
+    for name in dict.fromkeys(each.name for each in modules if each.shape):
+        checked = {each.parameters: each.shape for each in modules if each.name == name}
+        for instance in {each.variant: each for each in original.instances_of[name]}.values():
+            twin = twins.get(instance.path)
+            if twin is None or original.is_unread(instance):
+                continue
+            if shape_of(written, twin) != checked.get(instance.parameters):
+                pair = _own_logic(original, instance), _own_logic(written, twin)
+                if not compare(*pair, _BUDGET):
+                    raise InputError(
+                        f"its edit is not proved for the parameters of {instance.path}"
+                    )

@@ -12,11 +12,16 @@ from xlsshare.errors import InputError, Place
 from xlsshare.flow.entity import context_for
 from xlsshare.flow.flat import run_flat
 from xlsshare.flow.options import Options
+from xlsshare.flow.tree.editing import MIN_SAVING, Editor
 from xlsshare.flow.tree.exclusion import Potential, potential_of, sampled, spare_instances
 from xlsshare.flow.tree.modules import Inlined, Modules
-from xlsshare.flow.tree.rewriting import NewModule, new_module, require_replaceable
+from xlsshare.flow.tree.rewriting import NewModule, require_replaceable
+from xlsshare.flow.tree.stepped import stepped_top
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
+from xlsshare.ir.graph import Origin
+from xlsshare.patching.source import SourceModule, has_watched_signals
+from xlsshare.proof.transformations import Join
 from xlsshare.readers.verilog.modules import ModuleInstance
 from xlsshare.report.results import Outcome
 from xlsshare.support.deadline import ending_by
@@ -26,9 +31,6 @@ from xlsshare.transforms.canonicalize.ladders import PageLadders
 from xlsshare.transforms.canonicalize.rules import RULES, Level
 from xlsshare.transforms.log import TransformLog
 
-# A module is written anew only for this share of its logic, and an instance is inlined only for
-# this share of its parent's. Less is within what synthesis varies by when the text changes.
-MIN_SAVING = 0.02
 _QUICK_RULES = [rule for rule in RULES if rule.level != Level.SELECTS]
 _logger = logging.getLogger(__name__)
 
@@ -42,10 +44,7 @@ class Trial(NamedTuple):
     areas: Counter[Place]  # of the original's operators
     changed: frozenset[Place]  # where the operators stood that were folded or rewritten
     written: NewModule | InputError | None = None  # None if it was not written
-
-    @property
-    def pays(self) -> bool:
-        return self.outcome.result.schedule is not None or self.saving > MIN_SAVING * self.logic
+    notes: tuple[str, ...] = ()  # on the folds that were given up for the edit
 
 
 class Survey(NamedTuple):
@@ -100,51 +99,116 @@ class Trials:
         return replace(self._options, kept=pinned | self._options.kept)
 
     def finished(self, instance: ModuleInstance, inlined: Inlined) -> Trial | InputError:
-        """Optimize a module, and write it if that pays. Gives the error if it cannot be changed."""
-        tree = self._modules.tree
+        """Optimize a module, and edit it if that pays. Gives the error if it cannot be changed."""
+        tree, check = self._modules.tree, self._options.check
         try:
             require_replaceable(tree, instance)
-            trial = self.optimized(instance, inlined, self._options.check)
+            with self._timer("read"):
+                entity = self._modules.entity(instance, inlined)
+            # Tracing takes time, so it waits for a gain, unless it changes what may be shared.
+            is_stepped = self._options_of(instance, entity).asks_for_a_schedule
+            is_traced = not is_stepped and has_watched_signals(tree, instance)
+            source = self._traced(instance, inlined) if is_traced else None
+            entity = source.entity if source else entity
+            outcome = self._outcome(instance, entity, frozenset(), check)
         except InputError as error:
             return error
-        if trial.pays:
-            try:
-                return trial._replace(written=new_module(tree, instance, trial.outcome.result))
-            except InputError as error:
-                return trial._replace(written=error)
-        return trial
+        trial = self._trial(outcome, len(inlined))
+        try:
+            if outcome.result.schedule:
+                stepped = stepped_top(tree, outcome.result, is_checked=check != "off")
+                return trial._replace(written=stepped)
+            if not _pays(outcome):
+                return trial
+            return self._edited(source or self._traced(instance, inlined), inlined, outcome)
+        except InputError as error:
+            return trial._replace(written=error)
 
-    def optimized(self, instance: ModuleInstance, inlined: Inlined, check: str) -> Trial:
-        """Optimize a module with these instances inlined. Raises InputError."""
+    def _traced(self, instance: ModuleInstance, inlined: Inlined) -> SourceModule:
+        modules = self._modules
+        boxes = {instance.name_of(each) for each in modules.boxes(instance, inlined)}
+        with self._timer("read"):
+            source = SourceModule(modules.tree, instance, boxes)
+        source.entity = modules.summarized(source.entity, instance, inlined)
+        return source
+
+    def _edited(self, source: SourceModule, inlined: Inlined, first: Outcome) -> Trial:
+        """Edit a module. The `first` optimization serves, if its steps can be followed."""
+        instance, (solved,) = source.instance, first.entities
+        has_regions = any(isinstance(each, Join) for each in solved.log.transformations)
+
+        def optimize(entity: Entity, kept: frozenset[Origin]) -> Outcome:
+            if not kept and not has_regions and entity.graph == solved.context.original.graph:
+                return first
+            return self._outcome(instance, entity, kept, self._options.check, may_cut=False)
+
+        editor = Editor(source, self._options_of(instance, source.entity), self._timer)
+        outcome, written, notes = editor.edited(optimize, _pays)
+        trial = self._trial(outcome, len(inlined))
+        saving = outcome.result.before.area - outcome.result.after.area if written else 0
+        return trial._replace(saving=saving, written=written, notes=tuple(notes))
+
+    def optimized(self, instance: ModuleInstance, inlined: Inlined) -> Trial:
+        """Optimize a module with these instances inlined, with no proof. Raises InputError."""
         with self._timer("read"):
             entity = self._modules.entity(instance, inlined)
-        options = replace(self._options_for(entity), check=check)
-        if instance is not self._modules.tree.top:
-            options = options.for_a_part()
-        path = entity.place and entity.place.path
+        return self._trial(self._outcome(instance, entity, frozenset(), "off"), len(inlined))
+
+    def _options_of(self, instance: ModuleInstance, entity: Entity) -> Options:
+        options = self._options_for(entity)
+        return options if instance is self._modules.tree.top else options.for_a_part()
+
+    def _outcome(
+        self,
+        instance: ModuleInstance,
+        entity: Entity,
+        kept: frozenset[Origin],
+        check: str,
+        *,
+        may_cut: bool = True,
+    ) -> Outcome:
+        options = self._options_of(instance, entity)
+        options = replace(options, check=check, kept=options.kept | kept, may_cut=may_cut)
+        design = Design(
+            entity.name, (entity,), entity.name, path=entity.place and entity.place.path
+        )
         with ending_by(options.deadline) as limit:
-            result, entities = run_flat(
-                Design(entity.name, (entity,), entity.name, path=path), options, timer=self._timer
-            )
-        # The whole saving also counts selects that came out simpler, and synthesis seldom confirms
-        # that. So folds count by their prices.
-        saving = result.before.area - result.after.area
-        if result.folds and not (result.schedule or result.registers):
-            saving = sum(fold.saving for each in entities for fold in each.log.folds.values())
+            result, entities = run_flat(design, options, timer=self._timer)
+        return Outcome(replace(result, reached_time_limit=limit.was_reached), entities)
+
+    def _trial(self, outcome: Outcome, inlined: int) -> Trial:
+        result, entities = outcome
         changed = {member.place for fold in result.folds for member in fold.members}
         changed |= {origin.place for each in entities for origin in each.log.rewrites if origin}
         _logger.info(
             "%s, with %d instances inlined: %d folds save %.0f of %.0f",
-            *(entity.name, len(inlined), len(result.folds), saving, result.before.area),
+            *(result.design.name, inlined, len(result.folds), _saving(outcome), result.before.area),
         )
-        result = replace(result, reached_time_limit=limit.was_reached)
         return Trial(
-            Outcome(result, entities if options.keeps_graphs else []),
-            0 if result.is_unchanged else saving,
+            Outcome(result, entities if self._options.keeps_graphs else []),
+            _saving(outcome),
             sum(each.cleaned.estimate.area for each in entities),
             sum((areas_by_place(each.cleaned) for each in entities), Counter()),
             frozenset(filter(None, changed)),
         )
+
+
+def _saving(outcome: Outcome) -> float:
+    """Guess what an edit would save.
+
+    The whole saving also counts selects that came out simpler, which an edit leaves to synthesis.
+    So folds count for no more than their prices.
+    """
+    result, entities = outcome
+    whole = result.before.area - result.after.area
+    if result.folds and not (result.schedule or result.registers):
+        return min(whole, sum(fold.saving for e in entities for fold in e.log.folds.values()))
+    is_changed = result.schedule or result.registers or any(each.log.rewrites for each in entities)
+    return whole if is_changed else 0
+
+
+def _pays(outcome: Outcome) -> bool:
+    return _saving(outcome) > MIN_SAVING * sum(e.cleaned.estimate.area for e in outcome.entities)
 
 
 def areas_by_place(analyses: Analyses) -> Counter[Place]:

@@ -145,6 +145,7 @@ def lower(
             sinks[Pin(WIRE, signal.name)] = state.need_linked(
                 linker.driver_of(signal), signal.place
             )
+    kept_wires += draft.observer.kept_wires(linker, state) if draft.observer else ()
     state.settle()
     floating.check_sources(state)
     draft.raise_refusals()
@@ -165,7 +166,7 @@ def lower(
     elements += sorted(named, key=lambda element: element.name)
     parameters = list(top_parameters(draft))
     if wires is None:
-        graph = _graph(draft, linker, sinks | state.sinks, state.replaced)
+        graph = _graph(draft, linker, drivers, sinks | state.sinks, state.replaced)
     else:  # no one reads the names of a netlist that is read back
         graph = substitute(linker.b.nodes, linker.b.origins, sinks | state.sinks, state.replaced)
     entity = Entity(
@@ -212,7 +213,11 @@ def _deep_recursion(place: Place | None) -> Iterator[None]:
 
 
 def _graph(
-    draft: Draft, linker: Linker, sinks: Mapping[Pin, int], replaced: Mapping[int, int]
+    draft: Draft,
+    linker: Linker,
+    drivers: DriverMap,
+    sinks: Mapping[Pin, int],
+    replaced: Mapping[int, int],
 ) -> Graph:
     """The linked logic, with its signals, and with each operator named after one that it drives."""
     b = linker.b
@@ -222,6 +227,8 @@ def _graph(
         if at >= 0 and b.nodes[at].is_operator and (origin := origins[at]):
             origins[at] = origin._replace(name=name)
     graph, rebuilt = substitute_checkably(b.nodes, origins, sinks, replaced)
+    if draft.observer:
+        draft.observer.linked(linker, drivers, rebuilt, graph)
     signals = {
         name: LOST if at is None else GraphSignal(tuple(b.runs(at))) for name, at in values.items()
     }

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xlsshare import limits
 from xlsshare.errors import InputError, LimitError, Place, raise_all
@@ -218,6 +218,7 @@ class Draft:
         self.unreadable: dict[Symbol, InputError] = {}
         self.refusals: list[InputError] = []  # reading goes on after one, to find the others
         self.statics = StaticVariables()
+        self.observer: Any = None  # a `patching.trace.Trace`, which is told of each evaluation
         self.has_unknowns = False  # whether any constant so far has an x or a z
         self.notes: dict[str, None] = {}
         self._prefix = len(self._path(design.top)) + 1

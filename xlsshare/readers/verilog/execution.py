@@ -1,6 +1,7 @@
 """Executes a design's processes until they agree on its memories, and then its `initial` blocks."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -43,7 +44,10 @@ def run_jobs(
             draft.statics.process = number
             results[number] = Process([], [], [])
             with draft.going_on(jobs[number].owner):
-                results[number] = _run_until_it_fits(jobs[number])
+                run = partial(_run_until_it_fits, jobs[number])
+                if draft.observer:
+                    run = partial(draft.observer.process, number, jobs[number].owner, run)
+                results[number] = run()
         read, seen = islice(draft.placeholders.values(), seen, None), len(draft.placeholders)
         if pending := [waiting.pop(each.symbol) for each in read if each.symbol in waiting]:
             continue

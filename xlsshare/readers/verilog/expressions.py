@@ -101,8 +101,12 @@ class Evaluator:
         return Aggregates(self.b, self.value, self.constant)
 
     def value(self, expression: Expression) -> int:
+        evaluate = self.by_kind.get(expression.kind, _refuse)
         try:
-            return self.by_kind.get(expression.kind, _refuse)(self, expression)
+            if observer := self.draft.observer:
+                run = partial(evaluate, self, expression)
+                return int(observer.expression(expression, self.store, run))
+            return evaluate(self, expression)
         except InputError as error:
             raise error.at(self.draft.start_of(expression)) from None
 

@@ -12,7 +12,6 @@ from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.literals import parameter_value, spell, type_name, vector_type
 from xlsshare.readers.verilog.parameter_types import spelled_out, type_tests, value_tests
 from xlsshare.readers.verilog.parameter_uses import (
-    Dependence,
     ParameterUses,
     takes_its_type_from_its_value,
 )
@@ -112,14 +111,11 @@ def _type_guards(parameter: Symbol, uses: ParameterUses, unit: Syntax) -> list[t
         return [
             ("parameter default", spelled_out(parameter.targetType.type)),
             *(("constant for a test", each) for each in constants),
-            *((role, each) for role in ("other type", "wrong type") for each in tests),
+            *(("wrong type", each) for each in tests),
         ]
     if not takes_its_type_from_its_value(parameter):
         return []
-    return [
-        *(("other type", each) for each in value_tests(parameter, Dependence.WIDTH)),
-        *(("wrong type", each) for each in value_tests(parameter, uses.dependence(parameter))),
-    ]
+    return [("wrong type", each) for each in value_tests(parameter, uses.dependence(parameter))]
 
 
 def _parameter_type(parameter: Symbol) -> tuple[str, str]:

@@ -8,7 +8,6 @@ so both are searched as text. It may also be a kept instance that drives one of 
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 from pyslang import parsing
 from pyslang.ast import ArgumentDirection
@@ -16,7 +15,14 @@ from pyslang.ast import ArgumentDirection
 from xlsshare.errors import InputError
 from xlsshare.readers.verilog.draft import Draft, Signal
 from xlsshare.readers.verilog.effects import changed_by, names_assigned
-from xlsshare.readers.verilog.slang import Symbol, SymbolKind, Syntax, SyntaxKind, find_all
+from xlsshare.readers.verilog.slang import (
+    Symbol,
+    SymbolKind,
+    Syntax,
+    SyntaxKind,
+    find_all,
+    tokens_of,
+)
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"', re.DOTALL)
 _SELECTS = r"(?:\s*\[(?:[^\[\]]|\[[^\]]*\])*\]|\s*\.\s*\w+)*"
@@ -122,6 +128,11 @@ class HiddenDrivers:
         return self._skipped[name]
 
 
+def may_drive(text: str, name: str) -> bool:
+    """Say whether some text that was not elaborated may drive a signal."""
+    return _may_drive(_COMMENT_OR_STRING.sub(" ", text), rf"(?<![\w$]){re.escape(name)}\b")
+
+
 def _may_drive(text: str, name: str) -> bool:
     """Say whether some text may drive what the pattern `name` matches."""
     if not re.search(name, text) and ".*" not in text:
@@ -131,8 +142,7 @@ def _may_drive(text: str, name: str) -> bool:
 
 def _skipped_texts(module: Syntax) -> Iterator[str]:
     """Yield what `translate_off` hides in a module, and what a test of SYNTHESIS switches off."""
-    tokens: list[Any] = []
-    module.visit(lambda each: tokens.append(each) if isinstance(each, parsing.Token) else None)
+    tokens = tokens_of(module)
     tests_synthesis = [False]  # for each `ifdef that is open
     pending = [trivia for token in tokens[1:] for trivia in token.trivia][::-1]
     while pending:

@@ -12,16 +12,23 @@ from itertools import islice
 
 from pyslang import parsing
 
-from xlsshare.errors import InputError
+from xlsshare.errors import InputError, Place
 from xlsshare.readers.verilog.boxes import declared_names, identifiers
 from xlsshare.readers.verilog.elaboration import Elaborated
-from xlsshare.readers.verilog.slang import Syntax, SyntaxKind
+from xlsshare.readers.verilog.slang import Syntax, SyntaxKind, tokens_of
 
 _LITERAL = re.compile(r"""-?\d[\d_]*|\d*'s?[bodh][\da-fxz_]+|"[^"\\\n]*\"""", re.IGNORECASE)
-_TESTS = (SyntaxKind.IfDefDirective, SyntaxKind.IfNDefDirective, SyntaxKind.ElsIfDirective)
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_DIRECTIVE_LINE = re.compile(
+    r"`(?:ifn?def|elsif)\s+\w+|`(?:else|endif)\b|`(?:define|undef|error|timescale)\b(?:\\\n|.)*"
+)
+_OPENING = (SyntaxKind.IfDefDirective, SyntaxKind.IfNDefDirective)
+_TESTS = (*_OPENING, SyntaxKind.ElsIfDirective)
 _CHANGES = (SyntaxKind.DefineDirective, SyntaxKind.UndefDirective)
 _CLEARS = SyntaxKind.UndefineAllDirective
 _MODULES = (SyntaxKind.ModuleDeclaration, SyntaxKind.UdpDeclaration)
+
+Lines = Collection[Place]  # places with no column
 
 
 @dataclass
@@ -37,7 +44,7 @@ class Directives:
 
     def __init__(self, design: Elaborated, defines: dict[str, str]) -> None:
         """`defines` has the macros of the command line."""
-        self._defines = defines
+        self._defines, self._sources = defines, design.sources
         self._found: list[tuple[str | None, Syntax]] = []  # each after the module that holds it
         self._before_code: set[Syntax] = set()  # those that code follows, and no other directive
         unit = design.top.definition.syntax.parent
@@ -47,16 +54,31 @@ class Directives:
                 own = [each for each in row if design.sources.place(each.directive.location)]
                 self._found += [(owner if is_inside else None, each) for each in own]
                 self._before_code.update(own[-1:])
-        # What a module defines reaches the text after it.
-        self._defining = {owner for owner, each in self._found if each.kind in _CHANGES}
+        # For each directive, the `ifdef, `else and `endif of every conditional around it.
+        self._around: dict[Syntax, list[list[Syntax]]] = {}
+        conditionals: list[list[Syntax]] = []
+        for _, each in self._found:
+            conditionals += [[]] if each.kind in _OPENING else []
+            if conditionals and hasattr(each, "disabledTokens"):
+                conditionals[-1].append(each)
+            self._around[each] = list(conditionals)
+            if conditionals and each.kind == SyntaxKind.EndIfDirective:
+                conditionals.pop()
 
-    def outside_macros(self, modules: Collection[str]) -> OutsideMacros:
-        """Find the macros that matter to these modules, or to the text outside all modules.
+    def outside_macros(
+        self, module: str, inlined: Collection[str], ignored: Lines
+    ) -> OutsideMacros:
+        """Find the macros that matter to a module but for some lines, or to those that it inlines.
 
-        Raises InputError if the text at a module cannot tell whether one of them was given.
+        Raises InputError if the text at the module cannot tell whether one of them was given.
         """
-        owners = {None, *modules, *self._defining}
-        directives = [each for owner, each in self._found if owner in owners]
+
+        def is_own(owner: str | None, directive: Syntax) -> bool:
+            place = self._sources.place(directive.directive.location)
+            is_ignored = place is not None and place._replace(column=0) in ignored
+            return owner in inlined or (owner == module and not is_ignored)
+
+        directives = self._with_what_they_need({e for owner, e in self._found if is_own(owner, e)})
         bodies: dict[str, list[str]] = {}  # by macro, each text that the files have given it so far
         found, used, defaults = OutsideMacros(), set[str](), set[str]()
         uncertain = set[str]()  # that are defined only along with another's default
@@ -93,6 +115,31 @@ class Directives:
             raise InputError("an `undefineall hides which macros were given")
         return found
 
+    def _with_what_they_need(self, own: set[Syntax]) -> list[Syntax]:
+        """Add all that defines the macros of some directives, or that shapes the shared code.
+
+        That is the text outside all modules, which holds the packages.
+        """
+        found = own | {e for owner, e in self._found if owner is None and self._shapes_code(e)}
+        while True:
+            found.update(*(row for each in list(found) for row in self._around[each]))
+            needed = {name for each in found for name in _macros_of(each)}
+            more = {each for _, each in self._found if _may_change(each, needed)} - found
+            if not more:
+                return [each for _, each in self._found if each in found]
+            found |= more
+
+    def _shapes_code(self, directive: Syntax) -> bool:
+        is_in_a_conditional = self._around[directive][
+            : -1 if directive.kind == SyntaxKind.EndIfDirective else None
+        ]
+        if directive.kind == SyntaxKind.MacroUsage or (
+            is_in_a_conditional and directive in self._before_code
+        ):
+            return True
+        skipped = _COMMENT.sub("", _skipped_by(directive))
+        return bool(_DIRECTIVE_LINE.sub("", skipped).strip())
+
     def _defined_along_with(self, name: str, branch: list[Syntax]) -> set[str]:
         """Find the other macros that a command line changes, if it gives `name` itself.
 
@@ -116,9 +163,7 @@ class Directives:
 
 def _directives_in(member: Syntax) -> Iterator[tuple[bool, list[Syntax]]]:
     """List the directives ahead of each token of a member of the unit. Say which are in it."""
-    tokens: list[Syntax] = []
-    member.visit(lambda each: tokens.append(each) if isinstance(each, parsing.Token) else None)
-    for number, token in enumerate(tokens):
+    for number, token in enumerate(tokens_of(member)):
         found = (each for each in token.trivia if each.kind == parsing.TriviaKind.Directive)
         yield number > 0, [each.syntax() for each in found]
 
@@ -154,6 +199,28 @@ def _only_stops(test: Syntax, following: list[Syntax]) -> bool:
     skipped = [token.rawText for token in test.disabledTokens]
     is_closed = [each.kind for each in following] == [SyntaxKind.EndIfDirective]
     return test.kind != SyntaxKind.ElsIfDirective and is_closed and skipped[:1] == ["`error"]
+
+
+def _skipped_by(directive: Syntax) -> str:
+    return "".join(map(str, getattr(directive, "disabledTokens", ())))
+
+
+def _macros_of(directive: Syntax) -> set[str]:
+    """List the macros that a directive tests or expands."""
+    if directive.kind in _TESTS:
+        return identifiers(directive.expr)
+    if directive.kind in _CHANGES:
+        return _names_in(_body(directive))
+    return _names_in(_usage(directive)) if directive.kind == SyntaxKind.MacroUsage else set()
+
+
+def _may_change(directive: Syntax, macros: set[str]) -> bool:
+    """Say whether a directive, or the text that it skips, may set one of some macros."""
+    if directive.kind in _CHANGES:
+        return directive.name.valueText in macros
+    skipped = _skipped_by(directive)
+    is_opaque = bool(macros) and (directive.kind == _CLEARS or "`include" in skipped)
+    return is_opaque or not macros.isdisjoint(re.findall(r"`(?:define|undef)\s+(\w+)", skipped))
 
 
 def _usage(directive: Syntax) -> str:

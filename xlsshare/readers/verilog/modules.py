@@ -22,8 +22,7 @@ from xlsshare.readers.verilog.interfaces import (
     interface_members,
 )
 from xlsshare.readers.verilog.literals import spell
-from xlsshare.readers.verilog.macros import Directives, OutsideMacros
-from xlsshare.readers.verilog.module_text import ModuleText, module_text
+from xlsshare.readers.verilog.macros import Directives, Lines, OutsideMacros
 from xlsshare.readers.verilog.shared_signals import shared_symbols
 from xlsshare.readers.verilog.slang import ExpressionKind, Symbol, SymbolKind, find_all
 from xlsshare.readers.verilog.sources import Sources
@@ -52,6 +51,10 @@ class ModuleInstance:
     def name_of(self, below: "ModuleInstance") -> str:
         """Give the path from this instance to one under it."""
         return below.path[len(self.path) + bool(self.path) :]
+
+    def named(self, names: Collection[str]) -> list["ModuleInstance"]:
+        """List the instances under this one that have these paths from it."""
+        return [each for each in self.walk() if self.name_of(each) in names]
 
 
 class InstanceTree:
@@ -85,8 +88,15 @@ class InstanceTree:
         variant = self._variants.setdefault(form, len(self._variants))
         return ModuleInstance(symbol, module, path, parameters, children, variant)
 
-    def has_module(self, name: str) -> bool:
-        return any(each.name == name for each in self._design.compilation.getDefinitions())
+    @property
+    def sources(self) -> Sources:
+        return self._design.sources
+
+    def header_texts(self) -> list[str]:
+        """Give the text of each file that a source includes or loads, even in skipped text."""
+        listed = {*self.source.paths, *self.source.libraries}
+        headers = (data for path, data in self.source.contents.items() if path not in listed)
+        return [data.decode(errors="surrogateescape") for data in headers]
 
     def is_unread(self, instance: ModuleInstance) -> bool:
         return (instance.module, instance.parameters) in self.unread
@@ -112,27 +122,29 @@ class InstanceTree:
 
         `wires` are those at which to cut a netlist that is read back.
         """
-        return self.lowered(instance, boxed, wires)[1]
+        return self.lowered(self.draft_of(instance, boxed), wires)
 
-    def lowered(
-        self,
-        instance: ModuleInstance,
-        boxed: Collection[ModuleInstance] = (),
-        wires: Collection[str] | None = None,
-    ) -> tuple[Draft, Entity]:
-        """Read as `read` does, and give the draft too."""
+    def draft_of(self, instance: ModuleInstance, boxed: Collection[ModuleInstance] = ()) -> Draft:
+        """Make the empty draft in which `read` would read an instance."""
         unread = filter(self.is_unread, instance.walk()) if self.unread else ()
         symbols = {each.symbol for each in (*boxed, *unread)}
-        draft = Draft(self._design._replace(top=instance.symbol), symbols, is_for_a_tree=True)
+        return Draft(self._design._replace(top=instance.symbol), symbols, is_for_a_tree=True)
+
+    @staticmethod
+    def lowered(draft: Draft, wires: Collection[str] | None = None) -> Entity:
         entity = lower(draft, {}, wires)
         refuse_memory_loops(entity)
-        return draft, entity
+        return entity
 
-    def require_box(self, parent: ModuleInstance, instance: ModuleInstance) -> None:
-        """Raise InputError unless a netlist of `parent` can instantiate an instance under it."""
+    def can_be_a_box(self, parent: ModuleInstance, instance: ModuleInstance) -> bool:
+        """Say whether `parent` can be read with an instance under it left as a box."""
         draft = Draft(self._design._replace(top=parent.symbol), is_for_a_tree=True)
         draft.shared = shared_symbols(draft)
-        box_of(draft, instance.symbol)
+        try:
+            box_of(draft, instance.symbol)
+        except InputError:
+            return False
+        return True
 
     def is_entangled(self, instance: ModuleInstance) -> bool:
         """Say whether an instance may mean something else when it is read without its parent.
@@ -184,26 +196,26 @@ class InstanceTree:
             first and last and first.path == place.path and first.line <= place.line <= last.line
         )
 
-    def text_of(self, instance: ModuleInstance) -> ModuleText | None:
-        return module_text(self._design.sources, instance.symbol)
-
     def loads_a_table(self, instance: ModuleInstance, boxes: Collection[str]) -> bool:
         """Whether an instance, but for the boxes with these names, fills an array from a file."""
         if not any(b"$readmem" in data for data in self.source.contents.values()):
             return False
-        return bool(self._with_boxes(instance, boxes)[0].data_files)
+        self.lowered(draft := self.draft_of(instance, instance.named(boxes)))
+        return bool(draft.data_files)
 
     def macros_of(
-        self, instance: ModuleInstance, boxes: Collection[str]
+        self, instance: ModuleInstance, boxes: Collection[str], ignored: Lines = ()
     ) -> tuple[OutsideMacros, dict[str, bool]]:
         """Find the macros that an instance's logic is for, and those tested only in simulation.
 
         SYNTHESIS is among them only if the logic, but for these boxes, is not the same without it.
+        The directives on the `ignored` lines of the instance's own module do not count.
         """
         if not any(b"`" in data for data in self.source.contents.values()):
             return OutsideMacros(), {}
-        macros = self.outside_macros(instance)
-        more = self._macros_in_simulation(instance, boxes) if "SYNTHESIS" in macros.tested else None
+        macros, more = self._outside_macros(instance, boxes, ignored), None
+        if "SYNTHESIS" in macros.tested:
+            more = self._macros_in_simulation(instance, boxes, ignored)
         if more is None or not more.expanded.items() <= macros.expanded.items():
             return macros, {}
         del macros.tested["SYNTHESIS"]
@@ -212,7 +224,7 @@ class InstanceTree:
         }
 
     def _macros_in_simulation(
-        self, instance: ModuleInstance, boxes: Collection[str]
+        self, instance: ModuleInstance, boxes: Collection[str], ignored: Lines
     ) -> OutsideMacros | None:
         """Find an instance's macros without SYNTHESIS. None unless its logic is the same then."""
         tree = self._in_simulation
@@ -221,7 +233,7 @@ class InstanceTree:
         twin = next((each for each in tree.top.walk() if each.path == instance.path), None)
         with suppress(InputError):
             if twin and tree._fingerprint(twin, boxes) == self._fingerprint(instance, boxes):
-                return tree.outside_macros(twin)
+                return tree._outside_macros(twin, boxes, ignored)
         return None
 
     @cached_property
@@ -241,17 +253,20 @@ class InstanceTree:
     def _directives(self) -> Directives:
         return Directives(self._design, self._defines)
 
-    def outside_macros(self, instance: ModuleInstance) -> OutsideMacros:
+    def _outside_macros(
+        self, instance: ModuleInstance, boxes: Collection[str], ignored: Lines
+    ) -> OutsideMacros:
         """Find the macros that matter to an instance. Raises InputError if no test can tell."""
-        below = find_all(instance.symbol, SymbolKind.Instance)
-        return self._directives.outside_macros({each.definition.name for each in below})
+        inlined, pending = set[str](), list(instance.children)
+        while pending:
+            if instance.name_of(child := pending.pop()) not in boxes:
+                inlined.add(child.module)
+                pending += child.children
+        return self._directives.outside_macros(instance.module, inlined, ignored)
 
     def _fingerprint(self, instance: ModuleInstance, boxes: Collection[str]) -> str:
-        _, entity = self._with_boxes(instance, boxes)
+        entity = self.read(instance, instance.named(boxes))
         return fingerprint(Design(entity.name, (entity,)))
-
-    def _with_boxes(self, instance: ModuleInstance, boxes: Collection[str]) -> tuple[Draft, Entity]:
-        return self.lowered(instance, [e for e in instance.walk() if instance.name_of(e) in boxes])
 
 
 def _elaborated(source: SourceFiles, sources: Sources) -> Elaborated:

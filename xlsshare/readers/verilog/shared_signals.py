@@ -102,7 +102,7 @@ class SharedSignals:
         if exact and is_driven and inside.isEnum and not exact.enum:
             raise InputError(f"the enum of {name} must be declared in a package", signal.place)
         direction: Direction = "output" if is_driven else "input"
-        return Port(name, direction, type_, verilog_type=exact, is_path=True, place=signal.place)
+        return Port(name, direction, type_, verilog_type=exact, place=signal.place)
 
     def sinks(self, state: LiveState) -> dict[Pin, int]:
         """Link the drivers of the shared signals."""

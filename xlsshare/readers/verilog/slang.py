@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any, TypeAlias
 
-from pyslang import ast, syntax
+from pyslang import ast, parsing, syntax
 
 Expression: TypeAlias = Any
 Statement: TypeAlias = Any
@@ -94,6 +94,13 @@ def find_all(root: Any, *kinds: object) -> list[Any]:
     """Every node of these kinds under a symbol, statement, expression or piece of syntax."""
     found: list[Any] = []
     root.visit(lookup_table=dict.fromkeys(kinds, found.append))
+    return found
+
+
+def tokens_of(code: Syntax) -> list[Any]:
+    """List the tokens of some syntax, with its macros expanded."""
+    found: list[Any] = []
+    code.visit(lambda each: found.append(each) if isinstance(each, parsing.Token) else None)
     return found
 
 

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,8 @@ class Sources:
         self._texts[_DEFINES] = _definitions(options.defines)
         self._included: dict[Path, str] = {}  # files that slang must not read for itself
         self._insertions: dict[Path, Insertions] = {}  # in the bytes that `data_of` gives
+        self._headers: dict[Path, str] = {}  # the included files that `text_of` has read
+        self._offsets: dict[Path, list[int]] = {}  # in bytes, of each character of a file
         self.escaped: dict[Path, dict[int, str]] = {}  # the insertions that `escape` made
         self._paths: dict[int, Path] = {}  # as the user spelled them, by buffer
         self.include_folders = options.includes
@@ -184,15 +187,23 @@ class Sources:
         ends = extent.start, extent.end
         if ends[0].buffer.id != ends[1].buffer.id or not all(map(self.manager.isFileLoc, ends)):
             return None
-        path = self._path_of(ends[0])
-        text = self._texts.get(path) or read_text(path)
+        return self._path_of(ends[0]), self.offset_of(ends[0]), self.offset_of(ends[1])
 
-        def slang_offset(offset: int) -> int:
-            return len(_for_slang(text[:offset]).encode())
+    def text_of(self, path: Path) -> str:
+        if path not in self._texts and path not in self._headers:
+            self._headers[path] = read_text(path)
+        return self._texts[path] if path in self._texts else self._headers[path]
 
-        offsets = (self._without_insertions(path, at.offset) for at in ends)
-        start, end = (bisect_left(range(len(text)), at, key=slang_offset) for at in offsets)
-        return path, start, end
+    def offset_of(self, location: Location) -> int:
+        """Count the characters before a location in its file. slang counts bytes."""
+        path = self._path_of(location)
+        text, offset = self.text_of(path), self._without_insertions(path, location.offset)
+        if text.isascii():
+            return offset
+        if path not in self._offsets:
+            sizes = (1 if each.isascii() else len(_for_slang(each).encode()) for each in text)
+            self._offsets[path] = [0, *accumulate(sizes)]
+        return bisect_left(self._offsets[path], offset)
 
     def _replace_includes(self) -> bool:
         """Find the included files whose bytes slang must not read as they are. False if none."""

@@ -81,8 +81,12 @@ class Interpreter:
         vars(self).clear()
 
     def run(self, statement: Statement) -> None:
+        execute = self.by_kind.get(statement.kind, _refuse)
         try:
-            self.by_kind.get(statement.kind, _refuse)(self, statement)
+            if observer := self._draft.observer:
+                observer.statement(statement, self, partial(execute, self, statement))
+            else:
+                execute(self, statement)
         except InputError as error:
             raise error.at(self._draft.start_of(statement)) from None
 

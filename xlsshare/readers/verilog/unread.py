@@ -81,7 +81,8 @@ class _Reader:
         if self._tree.is_unread(instance):
             return InputError("a defparam makes another instance of it unreadable")
         try:
-            self.subtrees[instance.variant] = self._tree.lowered(instance)
+            draft = self._tree.draft_of(instance)
+            self.subtrees[instance.variant] = draft, self._tree.lowered(draft)
         except InputError as error:
             return error
         return None

@@ -14,7 +14,7 @@ from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, Op
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import bases_of, follow
 from xlsshare.proof.transformations import Replacement
-from xlsshare.solvers.bdd import FALSE, Bdd
+from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Diagrams
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
@@ -137,13 +137,17 @@ class _Ports:
                 raise TooLongError
         care = bdd.any(found.values())
         ordered = sorted(found, key=lambda value: self._tests.length(found[value], care))
-        if unit in self._analyses.fallbacks:  # while the tests are x, a simulator takes the default
+        may_be_x = any(
+            self._analyses.may_be_x[test] for at in own for test in graph.nodes[at].tests
+        )
+        if may_be_x and unit in self._analyses.fallbacks:  # a simulator then takes the default
             default = tuple(runs)
             for at in own:
                 default = self._with_choice(default, at, graph.nodes[at].args[-1])
             if default not in found:
                 raise TooLongError
             ordered.sort(key=lambda value: value == default)
+        ordered[:-1] = sorted(ordered[:-1], key=lambda value: _least(bdd, found[value]))
         return [_Arm(found[value], value) for value in ordered]
 
     def _with_choice(self, runs: tuple[Run, ...], select: int, choice: int) -> tuple[Run, ...]:
@@ -167,6 +171,16 @@ class _Ports:
             later = bdd.any(each.when for each in arms[number + 1 :])
             chosen.append((self._tests.build(when, later), b.wire(runs)))
         return b.select(chosen, b.wire(default.runs))
+
+
+def _least(bdd: Diagrams, function: Bdd) -> list[int]:
+    """List the atoms that are set in the least case of a function, so that 1 comes before 2."""
+    atoms = list[int]()
+    while function > TRUE:
+        atom, low, high = bdd.nodes[function]
+        atoms += [atom] * (low == FALSE)
+        function = high if low == FALSE else low
+    return atoms
 
 
 def _is_decoder(conditions: Conditions, at: int) -> bool:

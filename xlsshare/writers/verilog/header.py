@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import product
-from typing import Literal
 
 from xlsshare.ir.boundary import Port, VerilogType
 from xlsshare.ir.design import Entity
@@ -95,7 +94,7 @@ def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
     The logic fits one value of each parameter. Any other instantiates a module that is missing,
     and so does another type, unless the logic would be the same for it.
     """
-    declarations, tests = parameter_tests(entity, names, "wrong type")
+    declarations, tests = parameter_tests(entity, names)
     lines = declarations
     for parameter, differs in tests.items():
         missing = names.fresh(f"netlist_is_for_another_{parameter}")
@@ -110,13 +109,10 @@ def without_width_warnings(lines: list[str]) -> list[str]:
     return [waiver, *lines, "/* verilator lint_restore */"] if lines else []
 
 
-def parameter_tests(
-    entity: Entity, names: Names, role: Literal["other type", "wrong type"]
-) -> tuple[list[str], dict[str, str]]:
+def parameter_tests(entity: Entity, names: Names) -> tuple[list[str], dict[str, str]]:
     """Write, for each parameter, a test that it differs from the value that was optimized for.
 
-    The declarations that the tests need come first. `role` chooses the test of the type: for any
-    other type, or only for one that changes the logic.
+    The declarations that the tests need come first. Another type counts if it changes the logic.
     """
     declarations, tests = [], {}
     for parameter, value in entity.parameters:
@@ -135,7 +131,7 @@ def parameter_tests(
             differs = [" || ".join(_differs(*pair, kind, value) for pair in pairs)]
         else:
             differs = [_differs(name, value, kind, value)]
-        tests[parameter] = "\n    || ".join([*differs, *_texts(entity, parameter, role)])
+        tests[parameter] = "\n    || ".join([*differs, *_texts(entity, parameter, "wrong type")])
     return declarations, tests
 
 

@@ -42,31 +42,21 @@ _Variable = Register | SetResetRegister | Latch
 class Module:
     """Names the elements and the wires of an entity, and writes its module."""
 
-    def __init__(
-        self, entity: Entity, signals: Mapping[str, Signal], reserved: frozenset[str] | None = None
-    ) -> None:
-        """Name and declare all that the entity has.
-
-        With `reserved`, the module goes under the user's own header, which declares those names.
-        Its logic then meets each port through a wire, in the lines of `connections`.
-        """
-        self._is_framed = reserved is not None
-        self.connections: list[str] = []
+    def __init__(self, entity: Entity, signals: Mapping[str, Signal]) -> None:
         self.entity, self.graph = entity, entity.graph
         self.ports = [port for port in entity.each(Port) if port.type.width]
         self.state = [e for e in entity.elements if not isinstance(e, Port | Effect)]
         self.state = [e for e in self.state if not isinstance(e, Register) or e.type.width]
         taken = {port.name for port in self.ports} | dict(entity.parameters).keys()
-        taken |= reserved or set()
         self.names = Names(
             words.KEYWORDS | taken | {element.name for element in self.state}, signals
         )
         # An output that shows a register or a latch of its own name is that variable.
-        plain = {port.name for port in self.ports if not port.verilog_type and not self._is_framed}
+        plain = {port.name for port in self.ports if not port.verilog_type}
         self.shown = {e.name for e in self.state if e.name in plain and self._is_output_variable(e)}
         self.given = {port.pin()[:2]: port.name for port in self.ports}
         for element in self.state:
-            free = element.name not in taken or element.name in self.shown or _is_shared(element)
+            free = element.name not in taken or element.name in self.shown
             kept = free and words.is_spellable(element.name)
             self.given[element.pin()[:2]] = element.name if kept else self.names.fresh(element.name)
             taken.add(element.name)
@@ -84,29 +74,26 @@ class Module:
 
     def lines(self, *, has_enums: bool = False) -> Iterator[str]:
         """Write the module. `has_enums` says that the user's enum types can be named."""
-        yield from self.lint_waivers("off")
+        yield from self._lint_waivers("off")
         yield from header(self.entity, self.ports, self.shown, has_enums=has_enums)
-        outputs = self.outputs(has_enums=has_enums)
-        yield from self.body(list(parameter_guards(self.entity, self.names)), outputs)
-        yield from self.lint_waivers("on")
+        outputs = self._outputs(has_enums=has_enums)
+        guards = list(parameter_guards(self.entity, self.names))
+        state = [line for element in self.state for line in self._connect(element)]
+        checks = list(assumption_checks(self.entity, self.names, self.sources, self._clock_edge()))
+        functions, logic = self.logic.functions.lines, self.logic.lines
+        for section in (guards, functions, self.head, logic, state, outputs, checks):
+            yield from [""] * bool(section and section[0])
+            yield from (f"  {line}" if line else "" for line in section)
+        yield "endmodule"
+        yield from self._lint_waivers("on")
 
-    def lint_waivers(self, state: str) -> list[str]:
+    def _lint_waivers(self, state: str) -> list[str]:
         """Turn off or on what Verilator says of the form that `_latch` needs."""
         warnings = ("COMBDLY", "UNOPTFLAT") if any(self.entity.each(Latch)) else ()
         return [f"/* verilator lint_{state} {warning} */" for warning in warnings]
 
-    def body(self, opening: list[str], closing: list[str]) -> Iterator[str]:
-        """Write the lines after the header, with these before and after the logic."""
-        state = [line for element in self.state for line in self._connect(element)]
-        checks = list(assumption_checks(self.entity, self.names, self.sources, self._clock_edge()))
-        functions, logic = self.logic.functions.lines, self.logic.lines
-        for section in (opening, functions, self.head, logic, state, closing, checks):
-            yield from [""] * bool(section and section[0])
-            yield from (f"  {line}" if line else "" for line in section)
-        yield "endmodule"
-
-    def outputs(self, *, has_enums: bool) -> list[str]:
-        """Write the assignments to the output ports, and all else that may drive a port."""
+    def _outputs(self, *, has_enums: bool) -> list[str]:
+        """Write the assignments to the output ports."""
         lines = []
         for port in (port for port in self.ports if port.direction == "output"):
             name, exact = self._name(port), port.verilog_type
@@ -119,22 +106,7 @@ class Module:
                 lines.append(f"assign {name} = {self._partly_driven(port.pin(), port.floating)};")
             elif port.name not in self.shown:
                 lines.append(f"assign {name} = {self._sink(port.pin())};")
-        for box in filter(_meets_the_parent, self.entity.each(Instance)):
-            lines += self._net(box) if box.is_net else self._instance(self._name(box), box)
         return lines
-
-    def _net(self, net: Instance) -> Iterator[str]:
-        """Read a net that the parent shares, and drive each of its bits while that is enabled."""
-        yield f"assign {self.sources[net.pin('net')]} = {net.name};"
-        nodes, enables, parts = self.graph.nodes, self.graph.sinks[net.pin("enable")], []
-        if nodes[enables].op is Op.CONST and not nodes[enables].value:
-            return
-        enable, value = self._named(net.pin("enable")), self._named(net.pin("value"))
-        is_vector = nodes[enables].width > 1
-        for low, width in _lanes(nodes, enables):
-            bit, part = (f"[{low}]", f"[{low + width - 1}:{low}]") if is_vector else ("", "")
-            parts.append(f"{enable}{bit} ? {value}{part} : {{{width}{{1'bz}}}}")
-        yield f"assign {net.name} = {{{', '.join(reversed(parts))}}};"
 
     def _clock_edge(self) -> str | None:
         """Give the event at which assumptions are checked: the edge of the first register."""
@@ -146,8 +118,6 @@ class Module:
         return words.attributes(owner.attributes) if self.entity.kind == "module" else ""
 
     def _name(self, element: Element) -> str:
-        if _is_shared(element):
-            return element.name
         return identifier(self.given[element.pin()[:2]], element.place)
 
     # What the elements supply
@@ -160,10 +130,6 @@ class Module:
         """Declare an element, and name what it supplies."""
         name = self._name(element)
         match element:
-            case Port(direction="input") if self._is_framed:
-                yield self._supply(element.pin(), element.type.width)
-                value = _flattened(name, element.verilog_type) if element.verilog_type else name
-                self.connections.append(f"assign {self.sources[element.pin()]} = {value};")
             case Port(direction="input") if element.verilog_type:
                 flat = _flattened(name, element.verilog_type)
                 yield self._supply(element.pin(), element.type.width, flat)
@@ -249,7 +215,7 @@ class Module:
                 yield f"{self._attributes(element)}wire {declared}{name} = {value};"
             case Memory():
                 yield from self._memory(name, element)
-            case Instance() if not _meets_the_parent(element):
+            case Instance():
                 yield from self._instance(name, element)
 
     def _register(self, name: str, register: Register) -> Iterator[str]:
@@ -368,22 +334,9 @@ class Module:
                     self.logic.unextended(self.graph.sinks[pin]) if is_input else self.sources[pin]
                 )
             connections.append(f".{identifier(port)}({wire})")
-        for port, text in box.carried:
-            if not text:
-                raise InputError(f"the connection to {port} of {box.name} cannot be written again")
-            connections.append(f".{identifier(port)}({text})")
         settings = ", ".join(f".{identifier(key)}({value})" for key, value in box.parameters)
         module = identifier(box.module) + (f" #({settings})" if settings else "")
         yield f"{self._attributes(box)}{module} {name} ({', '.join(connections)});"
-
-
-def _is_shared(element: Element) -> bool:
-    """Say whether an element is a signal of the parent, whose name is Verilog already."""
-    return element.is_path if isinstance(element, Port) else getattr(element, "is_net", False)
-
-
-def _meets_the_parent(box: Instance) -> bool:
-    return box.is_net or bool(box.carried)
 
 
 def _lanes(nodes: Sequence[Node], enables: int) -> Iterator[tuple[int, int]]:

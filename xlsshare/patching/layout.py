@@ -1,0 +1,266 @@
+"""Turns clusters into edits: the new wires where they can stand, and each site's new text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from typing import NamedTuple
+
+from xlsshare.errors import InputError
+from xlsshare.ir.boundary import Memory
+from xlsshare.patching.clusters import Cluster, UnwritableError
+from xlsshare.patching.edits import SET_MARK, Edit, Extent, around
+from xlsshare.patching.guards import Guard
+from xlsshare.patching.outputs import guarded_types
+from xlsshare.patching.parts import NamelessError
+from xlsshare.patching.placing import Gap, Gaps
+from xlsshare.patching.scopes import Scope
+from xlsshare.patching.sites import Site, event_list
+from xlsshare.patching.source import SourceModule
+from xlsshare.patching.terms import Term
+from xlsshare.patching.wires import Output, Unit, Wires
+from xlsshare.readers.verilog.slang import StatementKind, Syntax, SyntaxKind, tokens_of
+from xlsshare.writers.names import Names
+from xlsshare.writers.verilog.words import span
+
+
+class UnevenLoopError(Exception):
+    """The iterations of a `generate` loop would need different texts."""
+
+
+class Choice(NamedTuple):
+    """What a site reads, in those of its copies that pass some tests of their genvars."""
+
+    tests: list[str]
+    site: Site
+    terms: list[Term]
+
+
+class Layout:
+    """Writes the clusters of one module. Raises UnevenLoopError, UnwritableError and InputError."""
+
+    def __init__(
+        self,
+        module: SourceModule,
+        clusters: Sequence[Cluster],
+        units: Mapping[int, Unit],
+        guard: Guard | None,
+        names: Names,
+    ) -> None:
+        self._module, self._text, self._units = module, module.text, units
+        self.guard_name = names.fresh("SHARING") + SET_MARK if guard else ""
+        self._mark = SET_MARK if guard else ""
+        self._lines: dict[Scope, dict[int, list[str]]] = {}
+        self._choices: dict[Scope, dict[Extent, list[Choice]]] = {}
+        self._events: dict[Scope, dict[Syntax, dict[str, None]]] = {}
+        self.unit_names: dict[int, str] = {}
+        self.lengths: dict[Cluster, float] = {}  # in lines that are added or changed
+        if guard:
+            self._declare_guard(guard, [site for each in clusters for site in each.sites])
+        # Each iteration of a loop starts from the same names, so that all get the same text.
+        in_loops: dict[Scope, Names] = {}
+        for cluster in sorted(clusters, key=lambda each: len(each.scope.copies) > 1):
+            is_repeated = len(cluster.scope.copies) > 1
+            if is_repeated and cluster.scope not in in_loops:
+                in_loops[cluster.scope] = deepcopy(names)
+            try:
+                self._write(cluster, in_loops[cluster.scope] if is_repeated else names)
+            except NamelessError as error:
+                raise UnwritableError(cluster.sites[0], error.cause) from None
+
+    def add_lines(self, scope: Scope, gap: Gap, lines: list[str]) -> None:
+        self._lines.setdefault(scope, {}).setdefault(gap.offset, []).extend(lines)
+
+    def _declare_guard(self, guard: Guard, sites: list[Site]) -> None:
+        top, text = self._module.scopes.top, self._text
+        gap = min(Gaps(self._module, top).before(site.syntax) for site in sites)
+        for each in (
+            e for e in guard.parameters if (text.number_of(e.location) or 0) > gap.position
+        ):
+            raise InputError(f"its parameter {each.name} is declared after the code to edit")
+        self.add_lines(top, gap, guard.lines(self.guard_name, text.step))
+
+    # New wires
+
+    def _write(self, cluster: Cluster, names: Names) -> None:
+        """Write a cluster before its first site, or else declare only its outputs there."""
+        gaps, source = Gaps(self._module, cluster.scope), cluster.parts.names
+        first = min(gaps.before(site.syntax) for site in cluster.sites)
+        trial = self._wires(cluster, deepcopy(names), {})
+        for runs in (runs for site in cluster.sites for runs in site.values):
+            trial.term(runs)
+        read = [
+            *(match.named.signal.symbol for match in cluster.cone.matches),
+            *trial.constants_read,
+        ]
+        last = gaps.after(
+            [*map(source.position, read), *(gaps.unnamed_blocks() if self._mark else ())]
+        )
+        has_list = any(event_list(p.owner) for site in cluster.sites for p in site.processes)
+        is_apart = bool(self._mark) or last > first or has_list
+        outputs = self._outputs(cluster, first) if is_apart else {}
+        wires = self._wires(cluster, names, outputs)
+        for site in cluster.sites:
+            terms = (
+                [wires.term(runs) for runs in site.values]
+                if not is_apart
+                else [
+                    Term(wires.outputs[e], _width(e), is_signed="signed" in e.type)
+                    for e in outputs[site]
+                ]
+            )
+            choices = self._choices.setdefault(cluster.scope, {}).setdefault(site.extent, [])
+            choices.append(Choice(site.scope.tests_from(cluster.scope), site, terms))
+            for control in filter(None, (event_list(each.owner) for each in site.processes)):
+                events = self._events.setdefault(cluster.scope, {}).setdefault(control, {})
+                events |= dict.fromkeys(term.text for term in terms)
+        declared = [f"wire {output.type}{name};" for output, name in wires.outputs.items()]
+        logic = wires.lines()
+        if self._mark:
+            logic = self._generate_block(cluster.scope, logic, wires, names)
+        self.add_lines(cluster.scope, first, declared)
+        self.add_lines(cluster.scope, max(first, last), logic)
+        self.unit_names |= wires.unit_names
+        changed = sum(1 + self._text[site.extent].count("\n") for site in cluster.sites)
+        self.lengths[cluster] = (len(declared) + len(logic) + changed) / len(cluster.scope.copies)
+
+    def _wires(self, cluster: Cluster, names: Names, outputs: Mapping[Site, list[Output]]) -> Wires:
+        module, source = self._module, cluster.parts.names
+        visits = (each for site in cluster.sites if site.visit for each in site.visit.walk())
+        memories = {each.name for each in module.entity.each(Memory)}
+        arrays = {
+            each.name: each for each in module.draft.signals.values() if each.name in memories
+        }
+        constants, step = source.constants_in(visits), self._text.step
+        wires = Wires(cluster.parts, cluster.cone, names, self._units, constants, arrays, step)
+        wires.write([each for own in outputs.values() for each in own], self._mark)
+        return wires
+
+    def _outputs(self, cluster: Cluster, gap: Gap) -> dict[Site, list[Output]]:
+        """Choose a wire for each value of each site. Sites share one if its type suits them all."""
+        found: dict[Site, list[Output]] = {}
+        for site in cluster.sites:
+            found[site] = []
+            for runs in map(tuple, site.values):
+                types = [span(sum(run.width for run in runs))]
+                if self._mark and site.context:
+                    types = guarded_types(self._module, site, self.guard_name, gap.position)
+                known = {each for own in found.values() for each in own}
+                fitting = [Output(runs, each) for each in types]
+                found[site].append(next((e for e in fitting if e in known), fitting[0]))
+        return found
+
+    def _generate_block(
+        self, scope: Scope, logic: list[str], wires: Wires, names: Names
+    ) -> list[str]:
+        """Put logic under the guard. With other parameters its selects might be out of range."""
+        step, is_inside = self._text.step, scope.parent is not None
+        used, idle = (names.fresh(hint) + SET_MARK for hint in ("gen_shared", "gen_not_shared"))
+        return [
+            f"{'' if is_inside else 'generate '}if ({self.guard_name}) begin : {used}",
+            *(step + line for line in logic),
+            f"end else begin : {idle}",
+            *(f"{step}assign {name} = 0;" for name in wires.outputs.values()),
+            "end" if is_inside else "end endgenerate",
+        ]
+
+    # Edits
+
+    def edits(self) -> list[Edit]:
+        """List the edits. Those inside a loop are the same for every iteration, and come once."""
+        scopes = dict.fromkeys([*self._lines, *self._choices])
+        by_scope = {scope: list(self._edits_in(scope)) for scope in scopes}
+        for scope, own in by_scope.items():
+            if any(by_scope.get(copy) != own for copy in scope.copies):
+                raise UnevenLoopError
+        firsts = [scope for scope in scopes if scope is scope.copies[0]]
+        extents = [extent for scope in firsts for extent in self._choices.get(scope, ())]
+        if len(set(extents)) < len(extents):
+            raise UnevenLoopError
+        return [edit for scope in firsts for edit in by_scope[scope]]
+
+    def _edits_in(self, scope: Scope) -> Iterator[Edit]:
+        for offset, lines in self._lines.get(scope, {}).items():
+            yield from [self._text.lines_before(offset, lines)] * bool(lines)
+        for choices in self._choices.get(scope, {}).values():
+            site = choices[0].site
+            copies = [each for each in site.scope.copies if scope in each.path]
+            is_everywhere = len(choices) == len(copies)
+            if is_everywhere and all(each.terms == choices[0].terms for each in choices):
+                choices = [choices[0]._replace(tests=[])]
+            keeps_original = bool(self._mark) or not is_everywhere
+            yield from self._replacement(site, choices, keeps_original=keeps_original)
+        for control, added in self._events.get(scope, {}).items():
+            at = self._text.written_at(control.getLastToken())
+            assert at
+            joint = " or " if any(e.rawText == "or" for e in tokens_of(control)) else ", "
+            yield Edit(at.start, at.start, "".join(joint + name for name in added))
+
+    def _replacement(
+        self, site: Site, choices: list[Choice], *, keeps_original: bool
+    ) -> list[Edit]:
+        tests = [" && ".join(filter(None, [self.guard_name, *each.tests])) for each in choices]
+        if site.visit is None:
+            if keeps_original or choices[1:]:
+                raise UnwritableError(site, "an instance in a loop would have to go")
+            joint = "\n" + self._text.indentation(site.extent.start)
+            return [Edit(*site.extent, joint.join(_assignments(choices[0])))]
+        texts = [self._expression(e) if site.context else self._statement(e) for e in choices]
+        last = "" if keeps_original else texts.pop()
+        if site.context is None:
+            gap = (
+                "\n" + self._text.indentation(site.extent.start)
+                if "\n" in self._text[site.extent]
+                else " "
+            )
+            before = "".join(
+                f"if ({t}) {text}{gap}else " for t, text in zip(tests, texts, strict=False)
+            )
+            return (
+                around(site.extent, before, "")
+                if keeps_original
+                else [Edit(*site.extent, before + last)]
+            )
+        before = "".join(f"{test} ? {text} : " for test, text in zip(tests, texts, strict=False))
+        start, end = site.extent
+        has_parentheses = (
+            site.syntax.kind == SyntaxKind.ParenthesizedExpression and self._text.text[start] == "("
+        )
+        if keeps_original and has_parentheses:
+            return around(Extent(start + 1, end - 1), before, "")
+        opening, closing = ("(", ")") if before and not site.context.stands_alone else ("", "")
+        if keeps_original:
+            return around(site.extent, opening + before, closing)
+        return [Edit(start, end, opening + before + last + closing)]
+
+    def _expression(self, choice: Choice) -> str:
+        """Write a value with the width and the sign of the expression that it replaces."""
+        (term,), context, visit = choice.terms, choice.site.context, choice.site.visit
+        assert context and visit
+        is_signed = visit.code.type.isSigned
+        is_in_a_choice = bool(self._mark or choice.tests)
+        if context.is_assigned and not context.is_extended and not is_in_a_choice:
+            return term.text
+        if is_signed:
+            return term.signed
+        is_safe = term.width == 1 or not context.is_extended
+        if (term.is_signed and not self._mark) or (term.operator and not is_safe):
+            return term.alone
+        return term.text if context.stands_alone and not is_in_a_choice else term.operand
+
+    def _statement(self, choice: Choice) -> str:
+        lines, site = _assignments(choice), choice.site
+        if len(lines) == 1:
+            return lines[0]
+        parent = site.visit and site.visit.parent
+        indent, step = "\n" + self._text.indentation(site.extent.start), self._text.step
+        if parent and parent.code.kind == StatementKind.List and not (self._mark or choice.tests):
+            return indent.join(lines)
+        return "".join(["begin", *(indent + step + line for line in lines), indent, "end"])
+
+
+def _assignments(choice: Choice) -> list[str]:
+    pairs = zip(choice.site.targets, choice.terms, strict=True)
+    return [f"{target} {term.text};" for target, term in pairs]
+
+
+def _width(output: Output) -> int:
+    return sum(run.width for run in output.runs)

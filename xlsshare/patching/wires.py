@@ -1,0 +1,355 @@
+"""Writes the new logic of a patch as a few named wires."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from xlsshare.ir.graph import Node
+from xlsshare.ir.ops import COMPARISONS, DIVISIONS, GATES, SHIFTS, SUMS, Op, mask
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import bases_of
+from xlsshare.patching import terms
+from xlsshare.patching.parts import Cone, Mirror, NamelessError, Part, Parts
+from xlsshare.patching.signals import Constant, Match
+from xlsshare.patching.terms import Term
+from xlsshare.readers.verilog.draft import Signal
+from xlsshare.readers.verilog.slang import Symbol
+from xlsshare.writers.labels import ROLES
+from xlsshare.writers.names import Names
+from xlsshare.writers.verilog.functions import Functions
+from xlsshare.writers.verilog.words import span
+
+_MAX_INLINED_LENGTH = 60  # characters
+_LINE_LENGTH = 96
+_SIGNED = (Op.SMUL, Op.SLT, Op.SDIVMOD, Op.SRA)
+_INLINED = GATES | SUMS | COMPARISONS | {Op.PARITY}
+
+
+class Unit(NamedTuple):
+    """What a shared unit is called, and the comment above it."""
+
+    stem: str
+    comment: list[str]
+
+
+class Output(NamedTuple):
+    """A wire that is declared apart from its logic, with this type, such as `signed [W-1:0] `."""
+
+    runs: tuple[Run, ...]
+    type: str
+
+
+class _Wire(NamedTuple):
+    """A wire that carries a node's bits from `low` up."""
+
+    name: str
+    low: int
+    width: int
+    is_signed: bool = False
+
+
+class Wires:
+    """Writes one cone in `lines`. The values at its ends are then given by `term`."""
+
+    def __init__(
+        self,
+        parts: Parts,
+        cone: Cone,
+        names: Names,
+        units: Mapping[int, Unit],
+        constants: Mapping[int, Constant],
+        memories: Mapping[str, Signal],
+        step: str,
+    ) -> None:
+        """`constants` have names in the replaced text. `step` is one level of indentation."""
+        self._parts, self._cone, self._names, self._units = parts, cone, names, units
+        self._nodes, self._constants, self._memories = parts.graph.nodes, constants, memories
+        self._step, self._functions = step, Functions(names)
+        self._wires: dict[int, list[_Wire]] = {}
+        self._inlined: dict[int, Term] = {}
+        self._hints, self._leaders = self._hints_and_leaders()
+        signed = (self._nodes[at] for at in cone.uses if self._nodes[at].op in _SIGNED)
+        self._signed = {
+            arg for node in signed for arg in node.args[: 1 if node.op is Op.SRA else 2]
+        }
+        self._commented: set[int] = set()
+        self._lines: list[str] = []
+        self.outputs: dict[Output, str] = {}
+        self.unit_names: dict[int, str] = {}
+        self.constants_read: list[Symbol] = []
+
+    def write(self, outputs: Sequence[Output], mark: str) -> None:
+        """Write every node, and then the outputs, whose names end with `mark`."""
+        whole = {e.runs[0].base: e for e in reversed(outputs) if self._is_one_node(e.runs)}
+        for at in self._in_order():
+            self._write(at, whole.get(at), mark)
+        for output in (each for each in dict.fromkeys(outputs) if each not in self.outputs):
+            bases = [run.base for run in output.runs if run.base in self._hints]
+            stem = self._hints[max(bases)] if bases else "shared"
+            self.outputs[output] = name = self._names.fresh(f"{stem}_out") + mark
+            self._add(f"assign {name} =", self.term(output.runs))
+
+    def lines(self) -> list[str]:
+        """Give the text. One wire takes the bits that nothing reads, so that lint passes them."""
+        self._lines += unused_wire(list(self._unread_bits()), self._names)
+        code = (line for line in self._functions.lines if not line.startswith("//"))
+        return [*(line.replace("  ", self._step) for line in code), *self._lines]
+
+    def _is_one_node(self, runs: Sequence[Run]) -> bool:
+        at = runs[0].base
+        if at not in self._cone.uses or self._nodes[at].op in DIVISIONS:
+            return False
+        return list(runs) == [Run(at, 0, self._width_of_wire(at))]
+
+    def _width_of_wire(self, at: int) -> int:
+        node = self._nodes[at]
+        return self._nodes[node.args[0]].width if node.op is Op.SHR else node.width
+
+    def _read_by(self, at: int) -> Iterator[tuple[int, int]]:
+        """Yield the nodes of the cone that a node reads, each after the number of its operand."""
+        for number, operand in enumerate(self._parts.operands(at)):
+            for part in self._parts.of(operand):
+                run = part.run if isinstance(part, Mirror) else part
+                if isinstance(run, Run) and run.base in self._cone.uses:
+                    yield number, run.base
+
+    def _in_order(self) -> list[int]:
+        """Order the nodes so that each unit comes right after the logic that only it reads."""
+        roots = sorted(self._cone.uses, key=lambda at: (at not in self._units, at))
+        done: dict[int, None] = {}
+        pending = roots[::-1]
+        while pending:
+            if (at := pending.pop()) < 0:
+                done[~at] = None
+            elif at not in done:
+                pending += ~at, *reversed([each for _, each in self._read_by(at)])
+        return list(done)
+
+    def _hints_and_leaders(self) -> tuple[dict[int, str], dict[int, int]]:
+        """Name each node for what it is, and find the first unit that it leads to."""
+        named = self._parts.names.hints
+        hints = {at: unit.stem for at, unit in self._units.items() if at in self._cone.uses}
+        for at in sorted(hints):
+            hints[at] = self._names.fresh(hints[at])
+        leaders, stems = {at: at for at in hints}, dict(hints)
+        for at in reversed(self._in_order()):
+            node, stem = self._nodes[at], stems.get(at, "shared")
+            is_named = at in named and not self._parts.graph.name(at).startswith("shared_")
+            if is_named and at not in self._units:
+                hints[at] = stem = f"shared_{named[at]}"
+            hints.setdefault(
+                at, f"{stem}_{'test' if node.width == 1 else ROLES.get(node.op, 'word')}"
+            )
+            for number, read in self._read_by(at):
+                if read not in self._units:
+                    stems[read] = stem
+                    if at in leaders:
+                        leaders[read] = leaders[at]
+                    if at in self._units:
+                        hints[read] = stems[read] = f"{stem}_{_port_name(node, number)}"
+                    elif node.op is Op.TWO_STATE and at in hints:
+                        hints[read] = hints[at]
+        return hints, leaders
+
+    # Nodes
+
+    def _write(self, at: int, output: Output | None, mark: str) -> None:
+        node, operands = self._nodes[at], self._parts.operands(at)
+        args = [self.term(each) for each in operands]
+        if node.op in DIVISIONS:
+            self._comment(at)
+            self._wires[at] = list(self._division(at, *args))
+            return
+        term = self._expression(node, operands, args)
+        if not output and self._may_be_inlined(at, term):
+            self._inlined[at] = term
+            return
+        self._comment(at)
+        name = self._hints[at] if at in self._units else self._names.fresh(self._hints[at])
+        width, is_signed = (
+            self._width_of_wire(at),
+            "signed" in output.type if output else at in self._signed,
+        )
+        if output:
+            name = self.outputs[output] = name + mark
+        self._add(
+            f"assign {name} =" if output else f"wire {'signed ' * is_signed}{span(width)}{name} =",
+            term,
+        )
+        self._wires[at] = [_Wire(name, 0, width, is_signed)]
+        if at in self._units:
+            self.unit_names[at] = self._hints[at]
+
+    def _expression(self, node: Node, operands: list[list[Run]], args: list[Term]) -> Term:
+        if node.pin:
+            memory = self._memories[node.pin.name]
+            name = self._parts.names.name_of(memory, self._parts.scope)
+            if name is None or len(memory.dimensions) > 1 or memory in self._parts.names.banned:
+                raise NamelessError(f"its new logic cannot read {memory.name}")
+            self.constants_read.append(memory.symbol)
+            is_signed = memory.symbol.type.canonicalType.elementType.isSigned
+            return Term(f"{name}[{args[0].alone}]", node.width, is_signed=is_signed)
+        if node.op is Op.TWO_STATE and node.width == 1:
+            return Term(f"{args[0].operand} === 1'b1", 1, "===")
+        if node.op is Op.TWO_STATE:
+            return Term(self._functions.two_state(args[0].text, node.width), node.width)
+        for own, other in ((0, 1), (1, 0)) if node.op is Op.EQ else ():
+            if len(operands[other]) == 1 and operands[other][0].base == CONSTANT:
+                value = operands[other][0].start
+                label = self._parts.names.label(operands[own], value)
+                fits = label and not (args[own].is_signed and label.width != args[own].width)
+                plain = terms.constant(value, args[own].width)
+                args = [args[own], self._named(label) if label and fits else plain]
+        return terms.of_operator(node, args)
+
+    def _named(self, constant: Constant) -> Term:
+        self.constants_read += filter(None, [constant.symbol])
+        return Term(constant.text, constant.width, is_signed=True)
+
+    def _may_be_inlined(self, at: int, term: Term) -> bool:
+        node = self._nodes[at]
+        if at in self._units or at in self._cone.sliced or len(term.text) > _MAX_INLINED_LENGTH:
+            return False
+        if is_test(self._nodes, at) or node.op is Op.TWO_STATE:
+            return True
+        is_small = node.op in _INLINED or not term.operator or node.width == 1
+        is_one_bit_sum = node.width == 1 and node.op not in GATES | COMPARISONS | {Op.SELECT}
+        return self._cone.uses[at] == 1 and is_small and not (is_one_bit_sum and term.operator)
+
+    def _division(self, at: int, dividend: Term, divisor: Term) -> Iterator[_Wire]:
+        """Write the quotient and the remainder, if they are read."""
+        half, is_signed = dividend.width, self._nodes[at].op is Op.SDIVMOD
+        left, right = (each.signed if is_signed else each.alone for each in (dividend, divisor))
+        self.unit_names |= {at: self._hints[at]} if at in self._units else {}
+        for low, symbol, role in ((0, "/", "quotient"), (half, "%", "remainder")):
+            if self._cone.bits_read[at] >> low & mask(half):
+                name = self._names.fresh(f"{self._hints[at]}_{role}")
+                self._add(f"wire {span(half)}{name} =", Term(f"{left} {symbol} {right}", half))
+                yield _Wire(name, low, half)
+
+    def _comment(self, at: int) -> None:
+        if (unit := self._leaders.get(at)) is not None and unit not in self._commented:
+            self._commented.add(unit)
+            self._lines += self._units[unit].comment
+
+    def _add(self, head: str, term: Term) -> None:
+        """Add a statement. A long select gets a line for each arm."""
+        line = f"{head} {term.text};"
+        if len(line) <= _LINE_LENGTH:
+            self._lines.append(line)
+            return
+        rows = list(term.operands) if term.operator == "?" else [term.text]
+        rows[-1] += ";"
+        self._lines += (
+            head,
+            *(self._step + piece for row in rows for piece in _wrapped(row, self._step)),
+        )
+
+    def _unread_bits(self) -> Iterator[str]:
+        for at, wires in self._wires.items():
+            for wire in (each for each in wires if each.name not in self.outputs.values()):
+                unread = (
+                    not self._cone.bits_read[at] >> wire.low + k & 1 for k in range(wire.width)
+                )
+                low = 0
+                for is_unread, alike in groupby(unread):
+                    width = len(list(alike))
+                    if is_unread:
+                        yield _slice(wire, low, width).text
+                    low += width
+
+    # Values
+
+    def term(self, runs: Sequence[Run]) -> Term:
+        """Write a value that the cone was found from, or an operand of one of its nodes."""
+        if len(runs) == 1 and runs[0].base == CONSTANT and runs[0].start > 1:
+            named = self._constants.get(runs[0].start)
+            if named and named.width == runs[0].width:
+                return self._named(named)._replace(
+                    is_signed=named.symbol is None or named.symbol.type.isSigned
+                )
+            if (
+                named
+                and named.symbol
+                and named.width > runs[0].width
+                and named.symbol.type.fixedRange.right == 0
+            ):
+                return Term(f"{self._named(named).text}[{runs[0].width - 1}:0]", runs[0].width)
+        return terms.concatenation(
+            [each for part in self._parts.of(runs) for each in self._terms(part)]
+        )
+
+    def _terms(self, part: Part) -> list[Term]:
+        if isinstance(part, Match):
+            selects = self._parts.names.selects(part, self._parts.scope)
+            found = [Term(each.text, each.width, is_signed=each.is_signed) for each in selects]
+            return [terms.inverse(terms.concatenation(found))] if part.is_inverted else found
+        if isinstance(part, Mirror):
+            inner = self.term([part.run])
+            return [Term(self._functions.mirror(inner.text, inner.width), inner.width)]
+        if part.base == CONSTANT:
+            return [terms.constant(part.start, part.width)]
+        if part.step != 1:
+            return [each for k in range(part.width) for each in self._terms(part.cut(k, 1))]
+        whole = self._inlined.get(part.base) or terms.concatenation(list(self._slices(part)))
+        return [terms.inverse(whole) if part.inverted else whole]
+
+    def _slices(self, run: Run) -> Iterator[Term]:
+        for wire in self._wires[run.base]:
+            low, high = max(run.start, wire.low), min(run.start + run.width, wire.low + wire.width)
+            if low < high:
+                yield _slice(wire, low - wire.low, high - low)
+
+
+def unused_wire(selects: list[str], names: Names) -> list[str]:
+    """Declare a wire that reads some bits. Lint passes over a wire with `unused` in its name."""
+    return [f"wire {names.fresh('unused_bits')} = ^{{{', '.join(selects)}}};"] if selects else []
+
+
+def is_test(nodes: Sequence[Node], at: int) -> bool:
+    """Say whether a node is a one-bit gate, or compares with a constant. A copy of it is free."""
+    node = nodes[at]
+    if node.op is Op.EQ:
+        return any(not bases_of(nodes, arg) for arg in node.args)
+    return node.width == 1 and node.op in (Op.AND, Op.OR)
+
+
+def _slice(wire: _Wire, low: int, width: int) -> Term:
+    if width == wire.width:
+        return Term(wire.name, width, is_signed=wire.is_signed)
+    return Term(
+        f"{wire.name}[{low + width - 1}:{low}]" if width > 1 else f"{wire.name}[{low}]", width
+    )
+
+
+def _port_name(node: Node, number: int) -> str:
+    if node.pin:
+        return "address"
+    names = (
+        ("value", "amount")
+        if node.op in SHIFTS
+        else ("index",)
+        if node.op is Op.INDEX
+        else ("a", "b", "carry")
+    )
+    return names[min(number, len(names) - 1)]
+
+
+def _wrapped(row: str, step: str) -> Iterator[str]:
+    """Break a long row after its `?`, or else at commas and connectives.
+
+    An escaped name may hold any other space.
+    """
+    test, mark, value = row.partition(" ? ")
+    if len(row) > _LINE_LENGTH and mark and test.count("(") == test.count(")") and "\\" not in test:
+        yield from _wrapped(f"{test} ?", step)
+        yield from (step + piece for piece in _wrapped(value, step))
+        return
+    line = ""
+    for word in re.split(r"(?<=, )|(?<= )(?=\|\| |&& )", row):
+        if line.strip() and len(line + word) > _LINE_LENGTH:
+            yield line.rstrip()
+            line = step
+        line += word
+    yield line
