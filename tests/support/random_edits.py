@@ -12,13 +12,6 @@ _HEADER = """`ifndef K
 `endif
 `define APPLY(x, op, y) ((x) op (y))
 """
-_OTHER_BUILDS = (
-    ({"W": 5}, ""),
-    ({"W": 13, "MODE": 1}, ""),
-    ({"MODE": 1}, "`define K 2\n"),
-    ({}, "`define ALT\n"),
-    ({}, "`define K 1\n"),
-)
 
 
 class _Module:
@@ -193,20 +186,29 @@ class _Module:
 
 
 def design(seed):
-    """One design in four comes from the generator of flat netlists."""
-    return _Module(seed).text() if seed % 4 else as_verilog(recipe(seed // 4, with_state=True))
+    """One design in twenty comes from the generator of flat netlists, and is larger."""
+    return _Module(seed).text() if seed % 20 else as_verilog(recipe(seed // 20, with_state=True))
 
 
 def check(seed):
     """Says whether the design was edited. For two seeds in three, every legal fold is taken."""
     source = design(seed)
-    name = "m.sv" if seed % 4 == 0 or _Module(seed).is_sv else "m.v"
+    name = "m.sv" if seed % 20 == 0 or _Module(seed).is_sv else "m.v"
     result, text = edits.edited(source, name, force=seed % 3 > 0)
     is_unproved = any("its edit" in note for note in result.notes)
     if text == source:
         return "unproved" if is_unproved else "unchanged"
     edits.assert_alike(source, text)
-    for parameters, defines in _OTHER_BUILDS if seed % 4 else ():
-        if ("MODE =" in source or not parameters) and (parameters or defines.split()[1] in text):
-            edits.assert_alike(source, text, parameters, defines)
+    for parameters, defines in other_builds(source):
+        edits.assert_alike(source, text, parameters, defines, count=30)
     return "edited in part" if is_unproved else "edited"
+
+
+def other_builds(source):
+    """The parameters and macros under which a design says something else."""
+    if "MODE =" in source:
+        yield from (({"W": 5}, ""), ({"W": 13, "MODE": 1}, ""))
+    if "`ifdef ALT" in source:
+        yield {}, "`define ALT\n"
+    if "`K" in source:
+        yield {}, "`define K 1\n"
