@@ -64,6 +64,14 @@ def test_one_module_changes_for_all_its_instances(command, ending):
     assert "module mac #(parameter W = 8)(input clk, rst, s, input [W-1:0] a, b, c," in text
 
 
+def test_a_module_is_judged_by_the_prices_of_its_folds(command):
+    source = """module m(input clk, v, t, s, input [31:0] a, b, c, output reg [31:0] q);
+      always @(posedge clk) if (v && t) q <= s ? a + b : a - b; else if (v) q <= c;
+    endmodule"""
+    report, design = optimized(command, {"m.v": source})
+    assert (report["modules"], designs.ops(design).get("sub")) == (["m"], None)
+
+
 def test_a_header_in_the_old_style(command):
     old = """module pick(s, a, b, c, y);
       localparam ONE = 1;

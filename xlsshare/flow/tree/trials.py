@@ -145,7 +145,10 @@ class Trials:
         editor = Editor(source, self._options_of(instance, source.entity), self._timer)
         outcome, written, notes = editor.edited(optimize, _pays)
         trial = self._trial(outcome, len(inlined))
-        saving = outcome.result.before.area - outcome.result.after.area if written else 0
+        if written and outcome.result.after.area >= outcome.result.before.area:
+            notes.append(f"{instance.module} is left as it was: its edited text is no smaller")
+            written = None
+        saving = trial.saving if written else 0
         return trial._replace(saving=saving, written=written, notes=tuple(notes))
 
     def optimized(self, instance: ModuleInstance, inlined: Inlined) -> Trial:
@@ -197,14 +200,13 @@ def _saving(outcome: Outcome) -> float:
     """Guess what an edit would save.
 
     The whole saving also counts selects that came out simpler, which an edit leaves to synthesis.
-    So folds count for no more than their prices.
+    So folds count by their prices.
     """
     result, entities = outcome
-    whole = result.before.area - result.after.area
     if result.folds and not (result.schedule or result.registers):
-        return min(whole, sum(fold.saving for e in entities for fold in e.log.folds.values()))
+        return sum(fold.saving for each in entities for fold in each.log.folds.values())
     is_changed = result.schedule or result.registers or any(each.log.rewrites for each in entities)
-    return whole if is_changed else 0
+    return result.before.area - result.after.area if is_changed else 0
 
 
 def _pays(outcome: Outcome) -> bool:
