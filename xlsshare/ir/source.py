@@ -42,5 +42,6 @@ class SourceFiles:
     text: str | None = None  # the whole design, if it is one module that needs nothing else
     # The paths of variables whose meaning may depend on what their module's ports are tied to.
     entangled: frozenset[str] = frozenset()
+    racing: frozenset[Place] = frozenset()  # blocks that sample what changes in the same instant
     is_for_a_tree: bool = False  # then it need not make one flat module, and some may be unread
     unread: tuple[Unread, ...] = ()  # children first

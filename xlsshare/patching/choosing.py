@@ -34,7 +34,12 @@ class Chooser:
         self.stuck: set[int] = set()  # those that it still computes, since no site would do
         self.makers: dict[int, list[Visit]] = {}
         self._reads: dict[int, list[Visit]] = {}
+        self._watched: set[int] = set()  # the nodes that a check or its condition computes
+        watching = _watching_visits(module)
         for visit in self._trace.visits():
+            if visit in watching:  # its text stays
+                self._watched |= self._trace.nodes_made(visit)
+                continue
             for at in self._trace.nodes_made(visit):
                 self.makers.setdefault(at, []).append(visit)
             for at in self._bases(visit) if visit.is_read else ():
@@ -53,6 +58,8 @@ class Chooser:
     def remove(self, nodes: Iterable[int]) -> None:
         """Replace enough that the text computes none of these operators."""
         for root in sorted(nodes, reverse=True):
+            if root in self._watched and root not in self.makers:
+                self.stuck.add(root)
             pending = [root]
             while pending:
                 if (at := pending.pop()) in self.removed:
@@ -179,6 +186,18 @@ class Chooser:
                     if "//" not in text and "/*" not in text:
                         self._chosen[branch] = site
                         pending.append(branch)
+
+
+def _watching_visits(module: SourceModule) -> set[Visit]:
+    """Find the visits of the checks, and of the code that decides whether those run."""
+    watching, found = module.members.watching, set[Visit]()
+    for visit in module.trace.visits() if watching else ():  # parents come first
+        syntax = visit.code.syntax
+        while syntax is not None and syntax not in watching:
+            syntax = syntax.parent
+        if syntax is not None or visit.parent in found:
+            found.add(visit)
+    return found
 
 
 def _users(graph: Graph, source: int) -> list[int]:

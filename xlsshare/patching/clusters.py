@@ -50,9 +50,8 @@ class Grouping:
     def clusters(self, sites: Sequence[Site], *, may_repeat: bool) -> list[Cluster]:
         """Group sites. Logic goes inside a loop only if `may_repeat`. Raises UnwritableError."""
         # A block that assigns a register with `=` may change it before the new wires have settled.
-        self._names.banned |= {
-            e for site in sites for p in site.processes for e in p.stores_at_once
-        }
+        if any(process.is_clocked for site in sites for process in site.processes):
+            self._names.banned.update(*(each.stores_at_once for each in self._processes))
         while True:
             parts: dict[Scope, Parts] = {}
             cones = {site: self._cone(site, site.scope, parts) for site in sites}

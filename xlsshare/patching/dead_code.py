@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from xlsshare.patching.checks import checks_in
+from xlsshare.patching.design_texts import EVERY_NAME
 from xlsshare.patching.edits import Edit, Extent
-from xlsshare.patching.members import checks_in
 from xlsshare.patching.selects import bits_named
 from xlsshare.patching.source import SourceModule
 from xlsshare.readers.verilog.boxes import identifiers
@@ -50,7 +51,7 @@ class DeadCode:
             self._mentions.setdefault(token.valueText, []).append(token)
         stored = {each.name.partition("[")[0].rpartition(".")[2] for each in module.entity.elements}
         fixed = {*needed, *module.members.watched, *stored.difference(merged)}
-        dead = self._read_only_by(gone) - fixed
+        dead = set() if EVERY_NAME in fixed else self._read_only_by(gone) - fixed
         while alive := {name for name in dead if self._is_mentioned(name, dead)}:
             dead -= alive
         self.deleted = self._outermost(dead)

@@ -43,6 +43,14 @@ class Guard(NamedTuple):
     tests: list[str]
     compares_widths: bool  # on purpose, so that lint must be told
     parameters: list[Symbol]
+    conditionals: list[str]  # the directives that open text for just the proved macros
+    needs_hiding: bool  # the tests name something that other builds may not have
+
+    def hidden(self, lines: list[str]) -> list[str]:
+        """Keep some lines from the builds with other macros."""
+        if not lines or not self.conditionals:
+            return lines
+        return [" ".join(self.conditionals), *lines, " ".join(["`endif"] * len(self.conditionals))]
 
     def lines(self, name: str, step: str) -> list[str]:
         """Declare a `localparam` that says whether they do."""
@@ -53,9 +61,15 @@ class Guard(NamedTuple):
             lines = [line]
         else:
             tests = "\n&& ".join(self.tests or ["1'b1"]) + ";"
-            rows = (row.strip() for row in (*self.macros, *tests.split("\n")))
+            ending = tests.split("\n")
+            if self.needs_hiding:
+                ending = [*self.hidden(f"{tests[:-1]} &&".split("\n")), "1'b1;"]
+            rows = (row.strip() for row in (*self.macros, *ending))
             lines = [f"localparam {name} =", *(step + row for row in rows)]
-        lines = [*self.declarations, *lines]
+        lines = [
+            *(self.hidden(self.declarations) if self.needs_hiding else self.declarations),
+            *lines,
+        ]
         return [comment, *(without_width_warnings(lines) if self.compares_widths else lines)]
 
 
@@ -80,7 +94,12 @@ def guard_for(module: SourceModule, members: list[Member], names: Names) -> Guar
     tests += (f"!({each})" for each in differing)
     rows = [_macro_test(*each) for each in macros.tested.items()]
     rows += (f"`ifndef SYNTHESIS {_macro_test(*each)} `endif" for each in in_simulation.items())
-    return Guard(declarations, rows, tests, bool(differing), parameters) if rows or tests else None
+    if not rows and not tests:
+        return None
+    opening = [f"`{'ifdef' if is_set else 'ifndef'} {e}" for e, is_set in macros.tested.items()]
+    may_be_missing = any(module.members.may_change_with_macros(e.syntax) for e in parameters)
+    needs_hiding = bool(opening and (macros.expanded or may_be_missing))
+    return Guard(declarations, rows, tests, bool(differing), parameters, opening, needs_hiding)
 
 
 def relied_on(module: SourceModule, edited: Iterable[Syntax], *, is_whole: bool) -> list[Member]:

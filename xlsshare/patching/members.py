@@ -5,16 +5,22 @@ assertion? And which members of the module does an edit rest on?
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise
+from string import digits
 
 from pyslang import parsing
 
+from xlsshare.patching.checks import checks_in, conditions_around, routines_called_by
+from xlsshare.patching.design_texts import EVERY_NAME, DesignTexts
 from xlsshare.readers.verilog.boxes import identifiers
 from xlsshare.readers.verilog.effects import changed_by
 from xlsshare.readers.verilog.hidden_drivers import may_drive
 from xlsshare.readers.verilog.slang import (
+    ExpressionKind,
+    Location,
     Symbol,
     SymbolKind,
     Syntax,
@@ -35,65 +41,6 @@ _ONLY_DECLARE = (
     K.TypedefDeclaration,
     K.GenvarDeclaration,
 )
-# Code that only a simulator or a formal tool runs.
-CHECKS = (
-    *(kind for name, kind in K.__members__.items() if re.match(r"Immediate.*Statement", name)),
-    *(kind for name, kind in K.__members__.items() if re.match(r".*PropertyStatement", name)),
-    K.CoverSequenceStatement,
-    K.PropertyDeclaration,
-    K.SequenceDeclaration,
-    K.CovergroupDeclaration,
-    K.CheckerInstanceStatement,
-    K.ClockingDeclaration,
-    K.DefaultDisableDeclaration,
-    K.FinalBlock,
-)
-_WORD = re.compile(r"[A-Za-z_][\w$]*|(?<=\\)\S+")
-_DEFINE = re.compile(r"`define[ \t]+(\w+)((?:\\\n|[^\n])*)")
-EVERY_NAME = "*"  # among some names, it stands for all
-
-
-class DesignTexts:
-    """The text of all the files of a design, with what the preprocessor skipped."""
-
-    def __init__(self, texts: Collection[str], headers: Collection[str]) -> None:
-        self._texts, self._headers = texts, headers
-        self._bodies: dict[str, list[str]] = {}
-        for name, body in (found for text in texts for found in _DEFINE.findall(text)):
-            self._bodies.setdefault(name, []).append(body)
-
-    def names_in(self, text: str) -> set[str]:
-        """List the words of some text, and those that its macros and headers may bring."""
-        found = set(
-            _WORD.findall("\n".join([text, *(self._headers if "`include" in text else ())]))
-        )
-        pending = list(found & self._bodies.keys())
-        while pending:
-            more = set(_WORD.findall(" ".join(self._bodies[pending.pop()]))) - found
-            found |= more
-            pending += more & self._bodies.keys()
-        return found
-
-    def has_several_bodies(self, macro: str) -> bool:
-        """Say whether a macro, or one that it uses, is defined in more than one way."""
-        return any(len(set(self._bodies.get(name, ()))) > 1 for name in self.names_in(macro))
-
-    def named_from_outside(self, module: str) -> set[str]:
-        """List what a hierarchical name or a `bind` anywhere may name in a module."""
-        name, found = re.escape(module), set[str]()
-        instance = rf"(?<![\w$]){name}\s+(?:#\s*\([^;]*?\)\s*)?(\w+)\s*[(\[]"
-        instances = {
-            e for text in self._texts if module in text for e in re.findall(instance, text)
-        }
-        either = "|".join([name, *instances])
-        for text in (text for text in self._texts if any(e in text for e in (module, *instances))):
-            for path in re.findall(
-                rf"\b(?:{either})(?:\[[^\]]*\])*((?:\.\w+(?:\[[^\]]*\])*)+)", text
-            ):
-                found.update(_WORD.findall(path))
-            for bind in re.findall(rf"\bbind\s[\w.\[\]\s]*?\b(?:{either})\b[^;]*;", text):
-                found |= self.names_in(bind) | ({EVERY_NAME} if ".*" in bind else set())
-        return found
 
 
 @dataclass(eq=False)
@@ -119,6 +66,8 @@ class Members:
         self._instance, self._module, self._texts = instance, instance.definition.syntax, texts
         self.body = list(_grouped(self._module))
         self._by_item = {item: member for member in self.body for item in member.items}
+        self.skipped_names: set[str] = set()
+        self.watching: set[Syntax] = set()  # the checks, and the code that decides if they run
         for member in self.body:
             self._find_names(member)
         routines = [m for m in self.body if any(item.kind in _ROUTINES for item in m.items)]
@@ -130,37 +79,95 @@ class Members:
 
     def around(self, syntax: Syntax) -> Member | None:
         """Find the member that holds some syntax. None for the header."""
+        return self._by_item.get(self._item_around(syntax))
+
+    def _item_around(self, syntax: Syntax) -> Syntax | None:
         while syntax is not None and syntax not in self._by_item:
             syntax = syntax.parent
-        return self._by_item.get(syntax)
+        return syntax
 
     @cached_property
     def watched(self) -> set[str]:
         """The names that must keep their values in every cycle."""
-        outside = self._texts.named_from_outside(self._instance.definition.name)
+        outside = self._texts.named_from_outside(self._instance.definition.name, self._declared)
         return outside.union(*(member.watched for member in self.body))
 
     def _find_names(self, member: Member) -> None:
-        texts = self._texts
-        member.watched = texts.names_in(member.skipped)
-        for use in (each for each in member.directives if each.kind == K.MacroUsage):
-            if texts.has_several_bodies(use.directive.rawText):
-                member.watched |= texts.names_in(f"{use.directive.rawText} {use.args or ''}")
+        hidden = self._texts.names_in(member.skipped, self._declared)
+        self.skipped_names |= hidden
+        member.watched = set(hidden)
+        for use in filter(self._is_an_open_macro, member.directives):
+            text = f"{use.directive.rawText} {use.args or ''}"
+            member.watched |= self._texts.names_in(text, self._declared)
         for item in member.items:
             member.names |= identifiers(item)
-            member.watched.update(*map(identifiers, checks_in(item)))
             member.assigned |= self._assigned_by(item)
+            for code in self._watching_in(item):
+                self.watching.add(code)
+                member.watched |= identifiers(code)
             if find_all(item, K.WildcardPortConnection):  # it may connect any signal
                 member.names |= self._declared
                 member.assigned |= self._declared
+        member.names |= self._declared if EVERY_NAME in member.watched else set()
         member.names |= member.watched
-        hidden = texts.names_in(member.skipped)
         is_opaque = "`" in member.skipped
         member.assigned |= {name for name in hidden if is_opaque or may_drive(member.skipped, name)}
+
+    def _is_an_open_macro(self, directive: Syntax) -> bool:
+        """Say whether a directive uses a macro that another build may give another text."""
+        if directive.kind != K.MacroUsage:
+            return False
+        return self._texts.has_several_bodies(directive.directive.rawText)
+
+    def _watching_in(self, item: Syntax) -> list[Syntax]:
+        """List the checks of an item, its calls of others, and all that decides if they run."""
+        checks = [*checks_in(item), *self._calls_of_checks.get(item, ())]
+        marks = [*(each.getFirstToken().location for each in checks), *self._hidden_places(item)]
+        return [*checks, *conditions_around(item, marks)] if marks else []
+
+    def _hidden_places(self, code: Syntax) -> Iterator[Location]:
+        """Yield the tokens on both sides of all that another build may add to some code."""
+        for last, token in pairwise(tokens_of(code)):
+            for part in _skipped_and_directives(token):
+                skipped = _skipped_by(part)
+                if skipped or (not isinstance(part, str) and self._is_an_open_macro(part)):
+                    yield token.location
+                if re.search(r"\belse\b", skipped):
+                    yield last.location
+
+    @cached_property
+    def _calls_of_checks(self) -> dict[Syntax, list[Syntax]]:
+        """For each item, its calls of functions and tasks that may run a check."""
+
+        @cache
+        def may_check(routine: Symbol) -> bool:
+            codes = filter(None, (each.syntax for each in (routine, *routines_called_by(routine))))
+            return any(checks_in(code) or list(self._hidden_places(code)) for code in codes)
+
+        found: dict[Syntax, list[Syntax]] = {}
+        for call in find_all(self._instance.body, ExpressionKind.Call):
+            if not call.isSystemCall and (item := self._item_around(call.syntax)):
+                found.setdefault(item, []).extend([call.syntax] * may_check(call.subroutine))
+        return found
+
+    def may_change_with_macros(self, code: Syntax) -> bool:
+        """Say whether another build may give the member around some code another text."""
+        if member := self.around(code):
+            directives = member.directives
+        else:
+            directives = self._directives_of_header
+        return any(hasattr(e, "disabledTokens") or self._is_an_open_macro(e) for e in directives)
+
+    @cached_property
+    def _directives_of_header(self) -> list[Syntax]:
+        tokens = tokens_of(self._module.header)[1:]
+        return [each for token in tokens for each in _directives_before(token)]
 
     def _assigned_by(self, item: Syntax) -> set[str]:
         """List what an item may declare or assign. For a `generate` or an instance, that is all."""
         declared = {each.name.valueText for each in find_all(item, K.Declarator)}
+        if find_all(item, K.EnumType):  # `S[2]` declares S0 and S1
+            declared |= {each for each in self._mentioned if each.rstrip(digits) in declared}
         if item.kind in _ROUTINES:
             return identifiers(item.prototype.name) if item.kind != K.LetDeclaration else set()
         if item.kind in _ONLY_DECLARE:
@@ -174,6 +181,10 @@ class Members:
             if checks_in(item)[:1] == [getattr(item, "statement", item)]
             else identifiers(item)
         )
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        return identifiers(self._module)
 
     @cached_property
     def _declared(self) -> set[str]:
@@ -221,8 +232,7 @@ class Members:
 
     def _header(self) -> Iterator[Member]:
         """Make a member of each parameter and port. One without a type has that of the last."""
-        header = self._module.header
-        directives = [d for token in tokens_of(header)[1:] for d in _directives_before(token)]
+        header, directives = self._module.header, self._directives_of_header
         names = set[str]()
         for part in filter(None, (header.parameters, header.ports)):
             for declarator in find_all(part, K.Declarator, K.TypeAssignment):
@@ -230,19 +240,6 @@ class Members:
                 is_bare = item.getFirstToken().location == declarator.getFirstToken().location
                 names = identifiers(item) | (names if is_bare else set())
                 yield Member([item], directives, "", names, {declarator.name.valueText})
-
-
-def checks_in(code: Syntax) -> list[Syntax]:
-    """List the assertions, the messages and the other code that only a simulator runs."""
-    found = find_all(code, *CHECKS, K.ExpressionStatement, K.InitialBlock)
-    return [each for each in found if each.kind in CHECKS or _is_for_simulation(each)]
-
-
-def _is_for_simulation(code: Syntax) -> bool:
-    if code.kind == K.InitialBlock:
-        return bool(find_all(code, K.TimingControlStatement, K.WaitStatement))
-    word = code.expr.getFirstToken().valueText
-    return bool(word.startswith("$") and not word.startswith(("$readmem", "$cast")))
 
 
 def _only_declares(member: Member, names: set[str]) -> bool:
@@ -284,12 +281,16 @@ def _grouped(module: Syntax) -> Iterator[Member]:
 
 
 def _add(member: Member, part: str | Syntax) -> None:
-    if isinstance(part, str):
-        member.skipped += f";\n{part}"
-    else:
+    if not isinstance(part, str):
         member.directives.append(part)
-        if hidden := "".join(map(str, getattr(part, "disabledTokens", ()))).strip():
-            member.skipped += f";\n{hidden}"
+    if skipped := _skipped_by(part):
+        member.skipped += f";\n{skipped}"
+
+
+def _skipped_by(part: str | Syntax) -> str:
+    if isinstance(part, str):
+        return part
+    return "".join(map(str, getattr(part, "disabledTokens", ()))).strip()
 
 
 def _directives_before(token: Syntax) -> list[Syntax]:

@@ -1,6 +1,6 @@
 """The type of a wire that stands beside the original expression, in `GUARD ? wire : original`.
 
-Under other parameters that `?:` must have the original's width and sign. So the wire is never wider
+Under other parameters and macros that `?:` must have the original's width and sign. So the wire is never wider
 than the original's context, and it is unsigned only if that context always is.
 """
 
@@ -12,8 +12,10 @@ from xlsshare.patching.source import SourceModule
 from xlsshare.readers.verilog.known_values import CONSTANT_SYMBOLS
 from xlsshare.readers.verilog.slang import (
     NAMES,
+    SELECTIONS,
     Expression,
     ExpressionKind,
+    Symbol,
     SymbolKind,
     SyntaxKind,
 )
@@ -25,11 +27,13 @@ _FIXED_RANGE = re.compile(r"(\[\s*\d+\s*:|[+-]:)\s*\d+\s*\]$")
 def guarded_types(module: SourceModule, site: Site, guard: str, position: int) -> list[str]:
     """List the types that would do, the plainest first. `position` is that of the declaration."""
     assert site.context and site.visit
-    width, operands = site.context.width, site.context.operands
-    parameters = module.instance.symbol.body.parameters
-    has_types = any(each.kind == SymbolKind.TypeParameter for each in parameters)
-    is_unsigned = any(_is_always_unsigned(each, has_types=has_types) for each in operands)
-    operands = [*filter(None, [site.context.target]), *operands]
+    width, operands, target = site.context.width, site.context.operands, site.context.target
+    if module.members.may_change_with_macros(site.syntax):  # other builds may have other operands
+        operands, target = [], None
+    operands = [each for each in operands if _has_one_declaration(module, each)]
+    is_unsigned = any(not each.type.isSigned for each in operands)
+    if target and _has_one_declaration(module, target):
+        operands.insert(0, target)
     sign = "" if is_unsigned else "signed "
     if width == 1:
         return [sign]
@@ -37,17 +41,47 @@ def guarded_types(module: SourceModule, site: Site, guard: str, position: int) -
     return [sign + each for each in ranges]
 
 
-def _is_always_unsigned(operand: Expression, *, has_types: bool) -> bool:
-    if operand.type.isSigned:
+def _has_one_declaration(module: SourceModule, operand: Expression) -> bool:
+    """Say whether the type of an operand is written in the same words in every build."""
+    if operand.kind == ExpressionKind.RangeSelect and _is_of_bits(operand):
+        return not _comes_from_a_macro(module, operand)
+    while operand.kind in SELECTIONS:
+        operand = operand.value
+    if operand.kind in (ExpressionKind.Concatenation, ExpressionKind.Replication):
+        return True
+    if operand.kind not in NAMES:
+        is_cast = operand.kind in (ExpressionKind.Call, ExpressionKind.Conversion)
+        return not (_comes_from_a_macro(module, operand) or (is_cast and _has_open_types(module)))
+    symbol = operand.symbol
+    if symbol.kind in CONSTANT_SYMBOLS or symbol.syntax is None:
         return False
-    if operand.kind in NAMES:
-        return not has_types and operand.symbol.kind not in CONSTANT_SYMBOLS
-    is_typed = operand.kind in (
-        ExpressionKind.Call,
-        ExpressionKind.Conversion,
-        ExpressionKind.MemberAccess,
-    )
-    return not (is_typed and has_types)
+    if _has_open_types(module) and (symbol not in module.scopes.of or _has_a_named_type(symbol)):
+        return False
+    may_be_declared_again = symbol.name in module.members.skipped_names
+    return not (may_be_declared_again or module.members.may_change_with_macros(symbol.syntax))
+
+
+def _is_of_bits(select: Expression) -> bool:
+    """Say whether a range is of single bits, and not of elements whose width may change."""
+    element = getattr(select.value.type.canonicalType, "elementType", None)
+    return element is None or bool(element.isScalar)
+
+
+def _comes_from_a_macro(module: SourceModule, operand: Expression) -> bool:
+    return bool(module.text.sources.manager.isMacroLoc(operand.sourceRange.start))
+
+
+def _has_a_named_type(symbol: Symbol) -> bool:
+    written = symbol.declaredType.typeSyntax
+    return bool(written and written.kind in (SyntaxKind.NamedType, SyntaxKind.TypeReference))
+
+
+def _has_open_types(module: SourceModule) -> bool:
+    """Say whether a parameter or a macro may give the name of a type another meaning."""
+    parameters = module.instance.symbol.body.parameters
+    if any(each.kind == SymbolKind.TypeParameter for each in parameters):
+        return True
+    return module.texts.has_conditionals
 
 
 def _ranges_like(
@@ -58,7 +92,7 @@ def _ranges_like(
     for operand in (each for each in operands if each.type.bitWidth >= width):
         is_range = operand.kind == ExpressionKind.RangeSelect and operand.syntax is not None
         whole = text.extent(operand.syntax) if is_range else None
-        if whole and _FIXED_RANGE.search(text.code(whole)):
+        if whole and _is_of_bits(operand) and _FIXED_RANGE.search(text.code(whole)):
             yield span(width)
         if (
             operand.kind not in NAMES

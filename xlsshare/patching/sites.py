@@ -7,10 +7,10 @@ from pyslang.ast import ArgumentDirection, TimingControlKind
 
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import coalesce, cut_runs
+from xlsshare.patching.checks import checks_in, routines_called_by
 from xlsshare.patching.contexts import Context, context_of
 from xlsshare.patching.edits import Extent
 from xlsshare.patching.images import LOST, UNREAD, Images
-from xlsshare.patching.members import checks_in
 from xlsshare.patching.scopes import Scope
 from xlsshare.patching.selects import is_spellable, selects_of
 from xlsshare.patching.source import SourceModule
@@ -59,11 +59,7 @@ class Sites:
 
     def of(self, visit: Visit) -> Site | None:
         code = visit.code
-        if (
-            visit.is_repeated
-            or code.syntax is None
-            or not _has_room_for_events(visit.process.owner)
-        ):
+        if visit.is_repeated or code.syntax is None or not self._can_read_wires(visit.process):
             return None
         if (extent := self._text.extent(code.syntax)) is None or _runs_checks(code):
             return None
@@ -72,6 +68,22 @@ class Sites:
         return (
             self._statement(site, visit) if visit.value is None else self._expression(site, visit)
         )
+
+    def _can_read_wires(self, process: TracedProcess) -> bool:
+        """Say whether a process may read a new wire, which changes later than what it comes from.
+
+        A block in a race would sample the wire before it has settled. So would a check in a
+        combinational block that looks at the block's own results.
+        """
+        module, owner = self._module, process.owner
+        if process.is_clocked:
+            return module.draft.place_of(owner) not in module.tree.source.racing
+        member = module.members.around(owner.syntax)
+        if member and owner.kind == SymbolKind.ProceduralBlock:
+            sees_results = any(each.symbol.name in member.watched for each in process.drives)
+            if sees_results and _runs_checks(owner):
+                return False
+        return _has_room_for_events(owner)
 
     def _value(self, value: int, width: int | None = None) -> list[Run]:
         runs = self._images.of(self._module.trace.runs(value))
@@ -91,6 +103,8 @@ class Sites:
     def _statement(self, site: Site, visit: Visit) -> Site | None:
         code, owner = visit.code, visit.process.owner
         if visit.writes is None or find_all(code, *_JUMPS_AND_WAITS) or _has_a_name(code.syntax):
+            return None
+        if _has_a_delay(code):
             return None
         if visit.process.is_clocked and identifiers(owner.body.timing.syntax) & identifiers(
             code.syntax
@@ -185,16 +199,12 @@ def _has_a_name(statement: Syntax) -> bool:
 
 def _runs_checks(code: Symbol) -> bool:
     """Say whether some code, or a function that it calls, has an assertion or a message."""
-    pending, seen = [code], set[Symbol]()
-    while pending:
-        each = pending.pop()
-        if each.syntax is not None and checks_in(each.syntax):
-            return True
-        calls = (call for call in find_all(each, ExpressionKind.Call) if not call.isSystemCall)
-        called = {call.subroutine for call in calls} - seen
-        seen |= called
-        pending += called
-    return False
+    codes = (each.syntax for each in (code, *routines_called_by(code)))
+    return any(map(checks_in, filter(None, codes)))
+
+
+def _has_a_delay(statement: Symbol) -> bool:
+    return any(each.timingControl for each in find_all(statement, ExpressionKind.Assignment))
 
 
 def event_list(owner: Symbol) -> Syntax | None:

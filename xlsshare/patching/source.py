@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from xlsshare.patching.members import EVERY_NAME, DesignTexts, Members
+from xlsshare.patching.design_texts import EVERY_NAME, DesignTexts
+from xlsshare.patching.members import Members
 from xlsshare.patching.scopes import Scopes
 from xlsshare.patching.text import ModuleText
 from xlsshare.patching.trace import Trace
@@ -31,7 +32,7 @@ class SourceModule:
     ) -> None:
         self.tree, self.instance, self.boxes = tree, instance, boxes
         self.text = ModuleText(tree.sources, instance.symbol.definition.syntax)
-        self._texts = DesignTexts(tree.sources.texts(), tree.header_texts())
+        self.texts = DesignTexts(tree.sources.texts(), tree.header_texts())
         self._members: dict[str, Members] = {}
         self.draft = tree.draft_of(instance, instance.named(boxes))
         self.draft.observer = self.trace = Trace(self.draft, self._members_around)
@@ -57,5 +58,5 @@ class SourceModule:
 
     def _members_of(self, instance: Symbol) -> Members:
         if (name := instance.definition.name) not in self._members:
-            self._members[name] = Members(instance, self._texts)
+            self._members[name] = Members(instance, self.texts)
         return self._members[name]

@@ -10,8 +10,9 @@ from xlsshare.ir.boundary import KeptWire, Memory
 from xlsshare.ir.graph import Graph, Rebuilt
 from xlsshare.ir.ops import CHOICES
 from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.patching.design_texts import EVERY_NAME
 from xlsshare.patching.images import UNREAD, moved_runs
-from xlsshare.patching.members import EVERY_NAME, Members
+from xlsshare.patching.members import Members
 from xlsshare.proof.signals import positions_in
 from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Draft, Signal
 from xlsshare.readers.verilog.drivers import DriverMap

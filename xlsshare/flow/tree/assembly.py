@@ -74,8 +74,7 @@ class Assembly:
         files, changed = files_with(self._source, modules), {each.name for each in modules}
         known = {form: each for form, each in self._known.items() if form[0] not in changed}
         with self._timer("write"), read_back(self._source, files) as written:
-            if options.check != "off":
-                check_other_parameters(self._tree, written, modules)
+            check_other_parameters(self._tree, written, modules)
             whole = whole_of(written, plain, self._timer, known)
         original, result = self._original.outcome.result, whole.outcome.result
         for name, surroundings in whole.surroundings.items():

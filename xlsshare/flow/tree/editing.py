@@ -94,13 +94,14 @@ class Editor:
                 raise _blamed(folds, outcome, f"its edit cannot be read: {error.cause}") from None
             has_others = len({e.variant for e in tree.instances_of[instance.module]}) > 1
             module = module._replace(shape=shape_of(written, twin) if has_others else "")
+        # Even with the checks off: this is how an edit that does not fit its context is found.
+        with self._timer("verify"):
+            found = self._compared(outcome, read)
+        if not found:
+            _logger.info("%s: the edited text: %s", instance.module, found.detail)
+            cause = "its edit is not proved to do the same"
+            raise _blamed(_behind(found.signal, self._source.entity, folds), outcome, cause)
         if self._options.check != "off":
-            with self._timer("verify"):
-                found = self._compared(outcome, read)
-            if not found:
-                _logger.info("%s: the edited text: %s", instance.module, found.detail)
-                cause = "its edit is not proved to do the same"
-                raise _blamed(_behind(found.signal, self._source.entity, folds), outcome, cause)
             module = module._replace(coverage=Coverage(len(read.graph.sinks), 0))
         return Edited(_as_edited(outcome, patch, self._figures(read)), module, self._notes)
 

@@ -79,6 +79,7 @@ def source_files(
         replace(options, top=design.top.name),
         read_text(paths[0]) if stands_alone else None,
         frozenset(symbol.hierarchicalPath for draft in drafts for symbol in draft.entangled),
+        frozenset(place for draft in drafts for place in draft.racing),
     )
 
 

@@ -208,6 +208,7 @@ class Draft:
         self.write_indices: set[int] = set()
         # Variables whose meaning may depend on what their module's ports are tied to.
         self.entangled: set[Symbol] = set()
+        self.racing: set[Place] = set()  # the blocks that sample what changes in the same instant
         # The outputs, and inputs of boxes, at which the entity gives 0 or 1 for some x or z that
         # came from an undriven signal or a bus.
         self.lossy_sinks: set[Pin] = set()

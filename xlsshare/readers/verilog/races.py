@@ -29,7 +29,7 @@ class _Sampler(NamedTuple):
 
 
 def find_races(draft: Draft, drivers: DriverMap, linker: Linker, state: LiveState) -> list[str]:
-    """Write one note for each process that takes part in a race."""
+    """Write one note for each process that takes part in a race, and fill `draft.racing`."""
     return [*_sampling_races(draft, drivers, linker, state), *_colliding_writes(state)]
 
 
@@ -102,6 +102,7 @@ def _sampling_races(
                 f"{sampler.place}: a race: {sampler.name} samples {other.name}, {why}; "
                 "the source and the netlist may simulate one cycle apart",
             )
+    draft.racing.update(filter(None, notes))
     return list(notes.values())
 
 

@@ -1,0 +1,192 @@
+"""What the proof of an edit does not reach: checks, other builds, and the order of events."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.support import tools
+from tests.support.edits import edited
+
+PORTS = "input clk, s, input [15:0] a, b, c, d, output logic [15:0] y"
+BENCH = """module bench;
+  reg clk = 0, s;
+  reg [15:0] a, b, c, d;
+  wire [15:0] y;
+  integer seed = 1;
+  m PARAMETERS dut(.*);
+  initial repeat (40) begin
+    {s, a} = $random(seed);
+    {b, c} = $random(seed);
+    d = $random(seed);
+    #5 clk = 1;
+    #1 $display(y);
+    #4 $display(y);
+    clk = 0;
+    #5;
+  end
+endmodule
+"""
+ARMS = "wire [15:0] p_w = a * b;\nwire [15:0] q_w = c * d;\nassign y = s ? p_w : q_w;\n"
+CHOICE = "assign y = s ? a * b : c * d;\n"
+SHOW = "task show(input [15:0] v); $display(v); endtask\n"
+CHILD = f"module child #(parameter K = 0)({PORTS});\n{ARMS}endmodule\n"
+
+
+def module(body, parameters=""):
+    return f"module m{parameters}({PORTS});\n{body}\nendmodule\n"
+
+
+def only_in_simulation(code):
+    return f"\n`ifndef SYNTHESIS\n{code}\n`endif\n"
+
+
+@pytest.fixture
+def assert_same_log(tmp_path):
+    """Icarus prints the same for two texts, with and without the macro ALT."""
+    tools.need("iverilog")
+
+    def log(text, parameters, flags):
+        (tmp_path / "all.sv").write_text(text + BENCH.replace("PARAMETERS", parameters))
+        command = ["iverilog", "-g2012", "-s", "bench", *flags, "all.sv"]
+        subprocess.run(command, cwd=tmp_path, check=True, timeout=60)
+        output = subprocess.check_output(["vvp", "a.out"], cwd=tmp_path, text=True, timeout=60)
+        return re.sub(r"all\.sv:\d+", "", output)
+
+    def check(source, text, parameters=""):
+        for flags in ([], ["-DALT"]) if "ALT" in source else ([],):
+            assert log(source, parameters, flags) == log(text, parameters, flags), text
+
+    return check
+
+
+WATCHED = {
+    "a condition": module(ARMS + 'always @(posedge clk) if (p_w[3]) $display("hit");'),
+    "a case": module(ARMS + 'always @(posedge clk) case (1) p_w[3]: $display("hit"); endcase'),
+    "an event": module(ARMS + 'always @(posedge p_w[0]) $display("hit");'),
+    "a jump": module(
+        ARMS + 'always @(posedge clk) begin : n if (p_w[3]) disable n; $display("hit"); end'
+    ),
+    "a condition on skipped text": module(
+        ARMS + f"always @(posedge clk) if (p_w[3]) begin{only_in_simulation('$display(1);')}end"
+    ),
+    "an operator in a condition": module(
+        CHOICE + 'always @(posedge clk) if (a * b > 16\'h8000) $display("hit");'
+    ),
+    "a task": module(ARMS + SHOW + "always @(posedge clk) show(p_w);"),
+    "a task outside the module": SHOW + module(ARMS + "always @(posedge clk) show(p_w);"),
+    "a wildcard connection": module(ARMS + only_in_simulation("probe u(.*);"))
+    + "module probe(input clk, input [15:0] p_w); always @(posedge clk) $display(p_w); endmodule\n",
+    "a pasted name": "`define SHOW(n) always @(posedge clk) $display(n``_w);\n"
+    + module(ARMS + only_in_simulation("`SHOW(p)")),
+    **{
+        name: "`define U u\n`define IN(n) `U.n\n"
+        + module(instances + only_in_simulation(f"always @(posedge clk) $display({path});"))
+        + CHILD
+        for name, instances, path in [
+            ("a macro for a path", "child u(.*);", "`U.p_w"),
+            ("a macro with an argument", "child u(.*);", "`IN(p_w)"),
+            ("no space before the parameters", "child#(1) u(.*);", "u.p_w"),
+            ("a second instance", "child v(.y(), .*), u(.*);", "u.p_w"),
+        ]
+    },
+}
+
+
+@pytest.mark.parametrize("source", WATCHED.values(), ids=WATCHED)
+def test_a_message_stays_the_same(source, assert_same_log):
+    assert_same_log(source, edited(source)[1])
+
+
+def test_a_check_does_not_stop_a_fold_that_it_cannot_see():
+    _, text = edited(module(CHOICE + "always @(posedge clk) if (s) assert (a * b != 7);"))
+    assert "assign y = shared_mul;" in text and "assert (a * b != 7)" in text
+
+
+def test_a_combinational_check_sees_no_wire_that_has_yet_to_settle():
+    source = module("always @* begin y = s ? a * b : c * d; if (s) assert (y == b * a); end")
+    assert edited(source)[1] == source
+
+
+DIVIDED = """reg slow = 0, t;
+reg [15:0] e, f;
+always @(posedge clk) begin slow <= !slow; t <= s; e <= a; f <= b; end
+"""
+SAMPLER = "always @(posedge slow) y <= t ? e * f : (e + 16'd1) * ~f;"
+TIMED = {
+    "a delay": module("always @(posedge clk) if (s) y <= #2 a * b; else y <= #2 c * d;"),
+    "a divided clock": module(DIVIDED + SAMPLER),
+    "a clock that the parent divides": module(DIVIDED + "child u(.*);")
+    + f"module child(input slow, t, input [15:0] e, f, output reg [15:0] y); {SAMPLER} endmodule\n",
+    "a blocking assignment": module(
+        "reg [15:0] e;\nalways @(posedge clk) e = a;\nalways @(posedge clk) y <= s ? e * b : c * d;"
+    ),
+}
+
+
+@pytest.mark.parametrize("source", TIMED.values(), ids=TIMED)
+def test_the_order_of_events_stays(source, assert_same_log):
+    assert_same_log(source, edited(source)[1])
+
+
+def either(one, other):
+    return f"`ifdef ALT\n{one}\n`else\n{other}\n`endif\n"
+
+
+COPIES = " e = a, f = b, g = c, h = d;"
+BUILDS = {
+    "a sign": module(
+        either(f"wire signed [7:0]{COPIES}", f"wire [15:0]{COPIES}")
+        + "assign y = s ? e * f : g * h;"
+    ),
+    "a width": module(
+        either(f"wire [7:0]{COPIES}", f"wire [15:0]{COPIES}") + "assign y = s ? {e * f} : ~{g * h};"
+    ),
+    "a typedef": either("typedef logic signed [7:0] word;", "typedef logic [15:0] word;")
+    + module("word e, f, g, h;\nassign e = a, f = b, g = c, h = d;\nassign y = s ? e * f : g * h;"),
+    "a parameter that is missing": module(
+        either("assign y = 0;", "assign y = s ? a * b : c * (d + K);"),
+        " #(parameter J = 1\n`ifndef ALT\n, parameter K = 3\n`endif\n)",
+    ),
+    "a macro that is missing": either("", "`ifndef K\n`define K 3\n`endif")
+    + module(either("assign y = 0;", "assign y = s ? a * b : c * (d + `K);")),
+}
+
+
+@pytest.mark.parametrize("source", BUILDS.values(), ids=BUILDS)
+def test_another_macro_gets_the_original_logic(source, assert_same_log):
+    _, text = edited(source)
+    assert "shared_mul" in text
+    assert_same_log(source, text)
+
+
+def test_a_range_of_enum_names_counts_for_the_guard(assert_same_log):
+    source = module(
+        """typedef enum logic [1:0] {S[2] = K} step;
+        assign y = (a[1:0] == 0 ? a * b : 16'd0) ^ (a[1:0] == S0 ? c * d : 16'd0);""",
+        " #(parameter [1:0] K = 1)",
+    )
+    assert_same_log(source, edited(source)[1], "#(0)")
+
+
+def test_a_range_of_elements_does_not_give_a_wire_its_width():
+    source = module(
+        "wire [1:0][W-1:0] e = a, f = b;\nassign y = s ? {e[1:0] * f[1:0]} : ~{c * d};",
+        " #(parameter W = 8)",
+    )
+    assert "[(SHARING ? 15 : 0):0] shared_mul" in edited(source)[1]
+
+
+def test_two_sets_of_parameters_and_an_aligned_comment(assert_same_log):
+    source = module("""wire [15:0] p;
+        wire [11:0] q;
+        child #(16) u(s, a, b, c, d, p);
+        child #(12) v(!s, b[11:0], c[11:0], d[11:0], a[11:0], q);
+        assign y = p ^ q;""")
+    source += """module child #(parameter W = 8)(input s, [W-1:0] a, b, c, d, output [W-1:0] y);
+      assign y = s ? a * b : c * d;        // the product
+    endmodule
+    """.replace("s, [", "s, input [")
+    _, text = edited(source)
+    assert "SHARING_set2" in text
+    assert_same_log(source, text)

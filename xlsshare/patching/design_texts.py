@@ -1,0 +1,111 @@
+"""Searches the raw text of a design for the names that other builds and testbenches may use."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+EVERY_NAME = "*"  # among some names, it stands for all
+_WORD = re.compile(r"[A-Za-z_][\w$]*|(?<=\\)\S+")
+_DEFINE = re.compile(r"`define[ \t]+(\w+)((?:\\\n|[^\n])*)")
+_WILDCARD_CONNECTION = re.compile(r"[(,]\s*\.\*")
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_INDICES = r"(?:\s*\[(?:[^\[\]]|\[[^\]]*\])*\])*"
+_ARGUMENTS = r"\s*\((?:[^()]|\([^()]*\))*\)"
+_INSTANCE_NAME = re.compile(rf"(?<![\w$.`'])([\w$]+){_INDICES}\s*\(")
+
+
+class DesignTexts:
+    """The text of all the files of a design, with what the preprocessor skipped."""
+
+    def __init__(self, texts: Collection[str], headers: Collection[str]) -> None:
+        self._texts, self._headers = texts, headers
+        self._is_open: dict[str, bool] = {}
+        self._bodies: dict[str, list[str]] = {}
+        for name, body in (found for text in texts for found in _DEFINE.findall(text)):
+            self._bodies.setdefault(name, []).append(body)
+
+    @cached_property
+    def has_conditionals(self) -> bool:
+        return any("`ifdef" in text or "`ifndef" in text for text in self._texts)
+
+    def names_in(self, text: str, declared: Collection[str] = ()) -> set[str]:
+        """List the words of some text, and those that its macros and headers may bring.
+
+        Among them are the `declared` names that a macro may paste together.
+        """
+        text = self._with_what_it_brings(text)
+        found = set(_WORD.findall(text))
+        if "``" in text:
+            pieces = set(re.findall(r"[\w$]+", text))
+            found.update(name for name in declared if _is_made_of(name, pieces))
+        if _WILDCARD_CONNECTION.search(_code(text)):
+            found.add(EVERY_NAME)
+        return found
+
+    def _with_what_it_brings(self, text: str) -> str:
+        parts, seen = [text, *(self._headers if "`include" in text else ())], set[str]()
+        for part in parts:  # the list grows
+            macros = (self._bodies.keys() & _WORD.findall(part)) - seen
+            seen |= macros
+            parts += (body for name in sorted(macros) for body in self._bodies[name])
+        return "\n".join(parts)
+
+    def has_several_bodies(self, macro: str) -> bool:
+        """Say whether a macro, or one that it uses, is defined in more than one way."""
+        if macro not in self._is_open:
+            bodies = (set(self._bodies.get(name, ())) for name in self.names_in(macro))
+            self._is_open[macro] = any(len(each) > 1 for each in bodies)
+        return self._is_open[macro]
+
+    def named_from_outside(self, module: str, declared: Collection[str]) -> set[str]:
+        """List what a hierarchical name or a `bind` anywhere may name in a module."""
+        scopes = {module, *self._instances_of(module)}
+        macros = self._macros_for(scopes)
+        scope = _any_of(scopes | macros)
+        patterns = [
+            rf"{scope}(?:{_ARGUMENTS})?{_INDICES}((?:\s*\.\s*[`\\]?[\w$`]+{_INDICES})+)",
+            rf"\bbind\s[\w.`\[\]\s]*?{scope}[^;]*;",
+            *(rf"`{name}{_ARGUMENTS}" for name in macros),  # an argument may end the path
+        ]
+        found = set[str]()
+        for code in self._code_with(scopes | macros):
+            for text in (each for pattern in patterns for each in re.findall(pattern, code)):
+                found |= self.names_in(text, declared)
+        return found
+
+    def _code_with(self, words: Collection[str]) -> Iterator[str]:
+        return (_code(text) for text in self._texts if any(word in text for word in words))
+
+    def _instances_of(self, module: str) -> Iterator[str]:
+        statement = re.compile(rf"(module\s+)?{_any_of([module])}([^;]*);")
+        for code in self._code_with([module]):
+            for keyword, rest in statement.findall(code):
+                yield from () if keyword else _INSTANCE_NAME.findall(rest)
+
+    def _macros_for(self, scopes: set[str]) -> set[str]:
+        """Find the macros that may hold a path to one of some scopes."""
+        found = set[str]()
+        while True:
+            scope = re.compile(rf"{_any_of(scopes | found)}{_INDICES}\s*(\.|$)")
+            bodies = ((name, body) for name, own in self._bodies.items() for body in own)
+            more = {name for name, body in bodies if scope.search(_code(body))} - found
+            if not more:
+                return found
+            found |= more
+
+
+def _any_of(words: Collection[str]) -> str:
+    return rf"(?<![\w$])(?:{'|'.join(map(re.escape, sorted(words)))})(?![\w$])"
+
+
+def _code(text: str) -> str:
+    """Blank out the comments. A string stays, since a simulator can take a path from one."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[0] if found[0][0] == '"' else " ", text)
+
+
+def _is_made_of(name: str, pieces: set[str]) -> bool:
+    ends = [0]
+    for end in range(1, len(name) + 1):
+        if any(name[start:end] in pieces for start in ends):
+            ends.append(end)
+    return ends[-1] == len(name)
