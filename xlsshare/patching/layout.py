@@ -9,15 +9,18 @@ from xlsshare.ir.boundary import Memory
 from xlsshare.patching.clusters import Cluster, UnwritableError
 from xlsshare.patching.edits import SET_MARK, Edit, Extent, around
 from xlsshare.patching.guards import Guard
+from xlsshare.patching.lines import LINE_LENGTH, columns, filled, in_paragraphs, wrapped
+from xlsshare.patching.naming import hints_for
 from xlsshare.patching.outputs import guarded_types
 from xlsshare.patching.parts import NamelessError
 from xlsshare.patching.placing import Gap, Gaps
 from xlsshare.patching.scopes import Scope
+from xlsshare.patching.signals import Match
 from xlsshare.patching.sites import Site, event_list
 from xlsshare.patching.source import SourceModule
 from xlsshare.patching.terms import Term
-from xlsshare.patching.wires import Output, Unit, Wires
-from xlsshare.readers.verilog.slang import StatementKind, Syntax, SyntaxKind, tokens_of
+from xlsshare.patching.wires import Output, Unit, Wires, unused_wire
+from xlsshare.readers.verilog.slang import NAMES, StatementKind, Syntax, SyntaxKind, tokens_of
 from xlsshare.writers.names import Names
 from xlsshare.writers.verilog.words import span
 
@@ -34,6 +37,17 @@ class Choice(NamedTuple):
     terms: list[Term]
 
 
+class _Guarded(NamedTuple):
+    """The logic that goes into one `generate` block, and the wires that it drives."""
+
+    logic: list[str]
+    outputs: list[str]
+    names: Names
+
+
+_LINES_OF_A_BLOCK = 4  # that a `generate` block adds to its logic
+
+
 class Layout:
     """Writes the clusters of one module. Raises UnevenLoopError, UnwritableError and InputError."""
 
@@ -47,8 +61,9 @@ class Layout:
     ) -> None:
         self._module, self._text, self._units = module, module.text, units
         self.guard_name = names.fresh("SHARING") + SET_MARK if guard else ""
-        self._mark = SET_MARK if guard else ""
-        self._lines: dict[Scope, dict[int, list[str]]] = {}
+        self._mark, self._names = SET_MARK if guard else "", names
+        self._guarded: dict[tuple[Scope, Gap], _Guarded] = {}
+        self._lines: dict[Scope, dict[Gap, list[str]]] = {}
         self._choices: dict[Scope, dict[Extent, list[Choice]]] = {}
         self._events: dict[Scope, dict[Syntax, dict[str, None]]] = {}
         self.unit_names: dict[int, str] = {}
@@ -65,9 +80,22 @@ class Layout:
                 self._write(cluster, in_loops[cluster.scope] if is_repeated else names)
             except NamelessError as error:
                 raise UnwritableError(cluster.sites[0], error.cause) from None
+        for (scope, gap), guarded in self._guarded.items():
+            self._add_lines(scope, gap, self._generate_block(scope, gap, guarded))
 
-    def add_lines(self, scope: Scope, gap: Gap, lines: list[str]) -> None:
-        self._lines.setdefault(scope, {}).setdefault(gap.offset, []).extend(lines)
+    def add_unused_wire(self, earliest: Gap, selects: list[Term]) -> None:
+        """Declare a wire that reads some bits, after the new logic."""
+        top = self._module.scopes.top
+        gap = max([earliest, *self._lines.get(top, ())])
+        self._add_lines(
+            top, gap, unused_wire(selects, self._names, self._text.step, self._room(gap))
+        )
+
+    def _add_lines(self, scope: Scope, gap: Gap, lines: list[str]) -> None:
+        self._lines.setdefault(scope, {}).setdefault(gap, []).extend(lines)
+
+    def _room(self, gap: Gap) -> int:
+        return LINE_LENGTH - columns(self._text.indentation_before(gap.offset))
 
     def _declare_guard(self, guard: Guard, sites: list[Site]) -> None:
         top, text = self._module.scopes.top, self._text
@@ -76,7 +104,7 @@ class Layout:
             e for e in guard.parameters if (text.number_of(e.location) or 0) > gap.position
         ):
             raise InputError(f"its parameter {each.name} is declared after the code to edit")
-        self.add_lines(top, gap, guard.lines(self.guard_name, text.step))
+        self._add_lines(top, gap, guard.lines(self.guard_name, text.step))
 
     # New wires
 
@@ -84,7 +112,7 @@ class Layout:
         """Write a cluster before its first site, or else declare only its outputs there."""
         gaps, source = Gaps(self._module, cluster.scope), cluster.parts.names
         first = min(gaps.before(site.syntax) for site in cluster.sites)
-        trial = self._wires(cluster, deepcopy(names), {})
+        trial = self._wires(cluster, deepcopy(names), {}, first)
         for runs in (runs for site in cluster.sites for runs in site.values):
             trial.term(runs)
         read = [
@@ -94,35 +122,69 @@ class Layout:
         last = gaps.after(
             [*map(source.position, read), *(gaps.unnamed_blocks() if self._mark else ())]
         )
-        has_list = any(event_list(p.owner) for site in cluster.sites for p in site.processes)
-        is_apart = bool(self._mark) or last > first or has_list
+        last = max(first, last)
+        is_apart = last > first or (bool(self._mark) and not self._only_renames(cluster))
         outputs = self._outputs(cluster, first) if is_apart else {}
-        wires = self._wires(cluster, names, outputs)
+        hints = hints_for(outputs, self._text)
+        wires = self._wires(cluster, names, hints, last)
         for site in cluster.sites:
-            terms = (
-                [wires.term(runs) for runs in site.values]
-                if not is_apart
-                else [
+            controls = list(filter(None, (event_list(each.owner) for each in site.processes)))
+            if is_apart:
+                events = [wires.outputs[each] for each in outputs[site]]
+                terms = [
                     Term(wires.outputs[e], _width(e), is_signed="signed" in e.type)
                     for e in outputs[site]
                 ]
-            )
+            elif controls:
+                written = [wires.of_wires(runs) for runs in site.values]
+                terms, events = [e for e, _ in written], [e for _, own in written for e in own]
+            else:
+                terms, events = [wires.term(runs) for runs in site.values], []
             choices = self._choices.setdefault(cluster.scope, {}).setdefault(site.extent, [])
             choices.append(Choice(site.scope.tests_from(cluster.scope), site, terms))
-            for control in filter(None, (event_list(each.owner) for each in site.processes)):
-                events = self._events.setdefault(cluster.scope, {}).setdefault(control, {})
-                events |= dict.fromkeys(term.text for term in terms)
+            for control in controls:
+                added = self._events.setdefault(cluster.scope, {}).setdefault(control, {})
+                added |= dict.fromkeys(events)
         declared = [f"wire {output.type}{name};" for output, name in wires.outputs.items()]
-        logic = wires.lines()
-        if self._mark:
-            logic = self._generate_block(cluster.scope, logic, wires, names)
-        self.add_lines(cluster.scope, first, declared)
-        self.add_lines(cluster.scope, max(first, last), logic)
+        logic, is_guarded = wires.lines(), is_apart and bool(self._mark)
+        self._add_lines(cluster.scope, first, declared)
+        if is_guarded:
+            guarded = self._guarded.setdefault((cluster.scope, last), _Guarded([], [], names))
+            guarded.logic.extend(logic)
+            guarded.outputs.extend(wires.outputs.values())
+        else:
+            self._add_lines(cluster.scope, last, logic)
         self.unit_names |= wires.unit_names
         changed = sum(1 + self._text[site.extent].count("\n") for site in cluster.sites)
-        self.lengths[cluster] = (len(declared) + len(logic) + changed) / len(cluster.scope.copies)
+        added_lines = len(declared) + len(logic) + _LINES_OF_A_BLOCK * is_guarded
+        self.lengths[cluster] = (added_lines + changed) / len(cluster.scope.copies)
 
-    def _wires(self, cluster: Cluster, names: Names, outputs: Mapping[Site, list[Output]]) -> Wires:
+    def _only_renames(self, cluster: Cluster) -> bool:
+        """Say whether each site reads a whole signal for another that is declared with its type.
+
+        The two are alike under all parameters, so no wire needs to stand between.
+        """
+        top = self._module.scopes.top
+        for site in cluster.sites:
+            code = site.visit.code if site.visit else None
+            if code is None or code.kind not in NAMES or event_list(site.processes[0].owner):
+                return False
+            part, *others = cluster.parts.of(site.values[0])
+            if others or not isinstance(part, Match) or part.is_inverted:
+                return False
+            pair = code.symbol, part.named.signal.symbol
+            if part.span.width != part.named.signal.width or any(
+                self._module.scopes.of.get(each) is not top for each in pair
+            ):
+                return False
+            one, other = (tokens_of(each.declaredType.typeSyntax) for each in pair)
+            if [e.rawText for e in one] != [e.rawText for e in other]:
+                return False
+        return True
+
+    def _wires(
+        self, cluster: Cluster, names: Names, outputs: Mapping[Output, str], gap: Gap
+    ) -> Wires:
         module, source = self._module, cluster.parts.names
         visits = (each for site in cluster.sites if site.visit for each in site.visit.walk())
         memories = {each.name for each in module.entity.each(Memory)}
@@ -130,8 +192,11 @@ class Layout:
             each.name: each for each in module.draft.signals.values() if each.name in memories
         }
         constants, step = source.constants_in(visits), self._text.step
-        wires = Wires(cluster.parts, cluster.cone, names, self._units, constants, arrays, step)
-        wires.write([each for own in outputs.values() for each in own], self._mark)
+        room = self._room(gap) - columns(step) * bool(self._mark)
+        wires = Wires(
+            cluster.parts, cluster.cone, names, self._units, constants, arrays, step, room
+        )
+        wires.write(outputs, self._mark)
         return wires
 
     def _outputs(self, cluster: Cluster, gap: Gap) -> dict[Site, list[Output]]:
@@ -148,17 +213,18 @@ class Layout:
                 found[site].append(next((e for e in fitting if e in known), fitting[0]))
         return found
 
-    def _generate_block(
-        self, scope: Scope, logic: list[str], wires: Wires, names: Names
-    ) -> list[str]:
+    def _generate_block(self, scope: Scope, gap: Gap, guarded: _Guarded) -> list[str]:
         """Put logic under the guard. With other parameters its selects might be out of range."""
         step, is_inside = self._text.step, scope.parent is not None
+        logic, outputs, names = guarded
+        targets = f"{{{', '.join(outputs)}}}" if outputs[1:] else outputs[0]
+        zeros = wrapped(f"assign {targets} = 0;", step, self._room(gap) - columns(step))
         used, idle = (names.fresh(hint) + SET_MARK for hint in ("gen_shared", "gen_not_shared"))
         return [
             f"{'' if is_inside else 'generate '}if ({self.guard_name}) begin : {used}",
             *(step + line for line in logic),
             f"end else begin : {idle}",
-            *(f"{step}assign {name} = 0;" for name in wires.outputs.values()),
+            *(step + line for line in zeros),
             "end" if is_inside else "end endgenerate",
         ]
 
@@ -178,8 +244,9 @@ class Layout:
         return [edit for scope in firsts for edit in by_scope[scope]]
 
     def _edits_in(self, scope: Scope) -> Iterator[Edit]:
-        for offset, lines in self._lines.get(scope, {}).items():
-            yield from [self._text.lines_before(offset, lines)] * bool(lines)
+        for gap, lines in self._lines.get(scope, {}).items():
+            spaced = list(in_paragraphs(lines)) if self._text.has_empty_lines else lines
+            yield from [self._text.lines_before(gap.offset, spaced)] * bool(lines)
         for choices in self._choices.get(scope, {}).values():
             site = choices[0].site
             copies = [each for each in site.scope.copies if scope in each.path]
@@ -189,10 +256,18 @@ class Layout:
             keeps_original = bool(self._mark) or not is_everywhere
             yield from self._replacement(site, choices, keeps_original=keeps_original)
         for control, added in self._events.get(scope, {}).items():
-            at = self._text.written_at(control.getLastToken())
-            assert at
-            joint = " or " if any(e.rawText == "or" for e in tokens_of(control)) else ", "
-            yield Edit(at.start, at.start, "".join(joint + name for name in added))
+            yield self._added_events(control, list(added))
+
+    def _added_events(self, control: Syntax, names: list[str]) -> Edit:
+        """Add wires to the list of signals that a block waits for."""
+        text, at = self._text, self._text.written_at(control.getLastToken())
+        assert at
+        joint = " or" if any(each.rawText == "or" for each in tokens_of(control)) else ","
+        old = text.text[text.line_start(at.start) : at.start].expandtabs(4)
+        pieces = [*(each + joint for each in (old, *names[:-1])), *names[-1:]] if names else [old]
+        indent = text.indentation(at.start) + text.step
+        rows = filled(pieces, LINE_LENGTH - columns(indent))
+        return Edit(at.start, at.start, f"\n{indent}".join(rows).removeprefix(old))
 
     def _replacement(
         self, site: Site, choices: list[Choice], *, keeps_original: bool
@@ -209,6 +284,7 @@ class Layout:
             gap = (
                 "\n" + self._text.indentation(site.extent.start)
                 if "\n" in self._text[site.extent]
+                and not (self._text.has_else_beside_end and all(e.endswith("end") for e in texts))
                 else " "
             )
             before = "".join(
@@ -225,8 +301,10 @@ class Layout:
             site.syntax.kind == SyntaxKind.ParenthesizedExpression and self._text.text[start] == "("
         )
         if keeps_original and has_parentheses:
-            return around(Extent(start + 1, end - 1), before, "")
-        opening, closing = ("(", ")") if before and not site.context.stands_alone else ("", "")
+            inside = self._text[site.extent][1:]
+            return around(Extent(end - len(inside.lstrip(" ")), end - 1), before, "")
+        stands_alone = site.context.stands_alone or self._text.is_in_parentheses(site.syntax)
+        opening, closing = ("(", ")") if before and not stands_alone else ("", "")
         if keeps_original:
             return around(site.extent, opening + before, closing)
         return [Edit(start, end, opening + before + last + closing)]

@@ -22,8 +22,9 @@ from xlsshare.patching.selects import selects_of
 from xlsshare.patching.signals import SourceNames
 from xlsshare.patching.sites import Site
 from xlsshare.patching.source import SourceModule
+from xlsshare.patching.terms import Term
+from xlsshare.patching.tidying import with_single_gaps, with_their_comments
 from xlsshare.patching.units import units_of
-from xlsshare.patching.wires import unused_wire
 from xlsshare.readers.verilog.draft import Signal
 from xlsshare.transforms.log import TransformLog
 from xlsshare.writers.names import Names, plain_comment
@@ -161,15 +162,18 @@ class Patcher:
         layout = Layout(
             module, clusters, units_of(images, chooser.makers, module.text), guard, names
         )
+        deletions = []
         if dead:
-            self._waive_unread(layout, clusters, dead, names)
-        edits = self._with_conditions([*layout.edits(), *(dead.edits() if dead else ())], sites)
+            self._waive_unread(layout, clusters, dead)
+            deleted = {name for each in dead.deleted for name in each.assigned}
+            deletions = with_their_comments(module.text, list(dead.edits()), deleted)
+        edits = self._with_conditions([*layout.edits(), *deletions], sites)
         edits = self._with_merged_registers(edits, layout.guard_name)
         makers = (visit for at in images.folded for visit in chooser.makers.get(at, ()))
         instances = (module.scopes.instance_around.get(each.process.owner) for each in makers)
         return Patch(
             module.text.path,
-            module.text.with_single_gaps(module.text.realigned(edits)),
+            with_single_gaps(module.text, module.text.realigned(edits)),
             (*guard.macros, *guard.tests) if guard else (),
             [Piece(self._operators_of(each, chooser), layout.lengths[each]) for each in clusters],
             {images.result.origins[at]: name for at, name in layout.unit_names.items()},
@@ -205,24 +209,22 @@ class Patcher:
         gone = [*_whole_extents(sites), *moved]
         return DeadCode(self._module, gone, needed, [each.name for each in self._merged])
 
-    def _waive_unread(
-        self, layout: Layout, clusters: list[Cluster], dead: DeadCode, names: Names
-    ) -> None:
+    def _waive_unread(self, layout: Layout, clusters: list[Cluster], dead: DeadCode) -> None:
         """Give the signals that lost their last reader one that lint accepts."""
         module, top = self._module, self._module.scopes.top
         gone = _whole_extents([site for each in clusters for site in each.sites])
         gone += (each.extent for each in dead.deleted)
         reads = [(match.named.signal, match.span) for e in clusters for match in e.cone.matches]
-        source, selects, positions = clusters[0].parts.names, list[str](), []
+        source, selects, positions = clusters[0].parts.names, list[Term](), []
         for signal, span in no_longer_read(module, gone, reads):
             if signal not in self._merged and (name := source.name_of(signal, top)):
                 selects += reversed(
-                    [each.text for each in selects_of(name, signal.symbol.type, span)]
+                    [Term(e.text, e.width) for e in selects_of(name, signal.symbol.type, span)]
                 )
                 positions.append(source.position(signal.symbol))
         gaps = Gaps(module, top)
         first = min(gaps.before(site.syntax) for each in clusters for site in each.sites)
-        layout.add_lines(top, max(first, gaps.after(positions)), unused_wire(selects, names))
+        layout.add_unused_wire(max(first, gaps.after(positions)), selects)
 
     def _with_conditions(self, edits: list[Edit], sites: list[Site]) -> list[Edit]:
         """Say before the first edit which registers were merged, and when the module is right."""

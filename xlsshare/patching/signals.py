@@ -20,6 +20,7 @@ from xlsshare.readers.verilog.draft import Signal
 from xlsshare.readers.verilog.known_values import CONSTANT_SYMBOLS
 from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import (
+    NAMES,
     ExpressionKind,
     StatementKind,
     Symbol,
@@ -28,6 +29,8 @@ from xlsshare.readers.verilog.slang import (
 )
 
 Bit = tuple[int, int, bool]  # a node, one of its bits, and whether it is inverted
+_BRANCHES = (ExpressionKind.ConditionalOp, StatementKind.Conditional, StatementKind.Case)
+_MAX_TESTED_WIDTH = 8  # a wider signal is data, and its name may say what it is for elsewhere
 _NAME_OF_A_CONSTANT = re.compile(r"`?[A-Za-z_][\w$]*(::[\w$]+)?")
 
 
@@ -113,8 +116,13 @@ class SourceNames:
                 self._by_base.setdefault(run.base, []).append((named, low, run))
             low += run.width
 
-    def match(self, bits: Sequence[Bit], at: int, first: int, scope: Scope) -> Match | None:
-        """Find the best signal that has `bits[at]`, and which other bits from `first` on it has."""
+    def match(
+        self, bits: Sequence[Bit], at: int, first: int, scope: Scope, previous: Match | None
+    ) -> Match | None:
+        """Find the best signal that has `bits[at]`, and which other bits from `first` on it has.
+
+        `previous` is what gave the bits just below `first`.
+        """
         base, number, _ = bits[at]
         found = []
         for named, low, run in self._by_base.get(base, ()):
@@ -123,7 +131,7 @@ class SourceNames:
                 named, base, scope
             ):
                 found.append(self._extended(bits, at, first, named, low + position))
-        return min(found, key=self._rank, default=None)
+        return min(found, key=lambda each: self._rank(each, previous), default=None)
 
     def _can_read(self, named: Named, base: int, scope: Scope) -> bool:
         signal = named.signal
@@ -165,15 +173,36 @@ class SourceNames:
             high = next((k for k in range(at, high) if bits[k][0] == CONSTANT), high)
         return Match(named, Span(low + shift, high + shift), low, is_inverted)
 
-    def _rank(self, match: Match) -> tuple[object, ...]:
-        """Put first what the replaced text reads, and then the inputs and registers themselves."""
+    def _rank(self, match: Match, previous: Match | None) -> tuple[object, ...]:
+        """Put first what the replaced text reads or the source tests, then inputs and registers."""
         signal, base = match.named.signal, match.named.bits[match.span.high - 1][0]
         pin = self._images.result.nodes[base].pin if base > CONSTANT else None
         is_own = pin is not None and pin.name.partition("[")[0] == signal.name.partition("[")[0]
+        is_whole = match.span.width == signal.width
+        is_tested = is_whole and signal.symbol in self._tested
         is_preferred = signal.symbol.name in self.preferred
-        is_stranger = not (is_own or is_preferred)
-        order = is_stranger, match.is_inverted, -match.span.width, not is_preferred
-        return *order, match.span.width < signal.width, self.position(signal.symbol)
+        is_stranger = not (is_own or is_preferred or is_tested)
+        is_continued = previous is not None and previous.named is match.named
+        # Such as one bit of an immediate, which the source knows as a bit of the instruction.
+        is_fragment = not (is_own or is_whole or (signal.symbol, match.span) in self._selected)
+        order = is_stranger, match.is_inverted, -match.span.width, not is_continued, is_fragment
+        return *order, not (is_preferred or is_tested), not is_whole, self.position(signal.symbol)
+
+    @cached_property
+    def _selected(self) -> set[tuple[Symbol, Span]]:
+        """The bits that each name and each select in the source reads."""
+        found = (bits_named(each.code) for each in self._trace.visits() if each.is_read)
+        return {(symbol, span) for symbol, span, is_exact in filter(None, found) if is_exact}
+
+    @cached_property
+    def _tested(self) -> set[Symbol]:
+        """The narrow signals that the source reads in a condition, or chooses by in a `case`."""
+        found = set[Symbol]()
+        for visit in (each for each in self._trace.visits() if each.code.kind in _BRANCHES):
+            for each in visit.children[0].walk() if visit.children else ():
+                if each.code.kind in NAMES and each.code.type.bitWidth <= _MAX_TESTED_WIDTH:
+                    found.add(each.code.symbol)
+        return found
 
     # Spelling
 

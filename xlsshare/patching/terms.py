@@ -10,7 +10,7 @@ from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op
 from xlsshare.writers.verilog.words import number
 
-_SYMBOLS = {Op.AND: "&", Op.OR: "|", Op.XOR: "^", Op.SHL: "<<", Op.SHR: ">>", Op.SUB: "-"}
+_SYMBOLS = {Op.AND: "&", Op.OR: "|", Op.XOR: "^", Op.SHL: "<<", Op.SHR: ">>"}
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<"}
 _CONNECTIVES = {Op.AND: "&&", Op.OR: "||"}
 
@@ -38,7 +38,14 @@ class Term(NamedTuple):
     @property
     def alone(self) -> str:
         """The text of an unsigned value that no wider context can change."""
-        return f"{{{self.text}}}" if self.operator or self.is_signed else self.text
+        if self.operator:
+            return f"{{{self.text}}}"
+        return f"$unsigned({self.text})" if self.is_signed else self.text
+
+    @property
+    def first_summand(self) -> str:
+        """The text to stand before `+` or `-`."""
+        return self.text if self.operator in ("+", "-") else self.operand
 
     @property
     def signed(self) -> str:
@@ -101,7 +108,8 @@ def of_operator(node: Node, args: Sequence[Term]) -> Term:
             return Term(f"^{args[0].alone if args[0].operator else args[0].text}", 1, "^")
         case Op.ADD:
             terms = sorted(args[:2], key=lambda each: each.value is not None)
-            texts = [each.operand for each in terms if each.value != 0]
+            terms = [each for each in terms if each.value != 0]
+            texts = [each.operand if k else each.first_summand for k, each in enumerate(terms)]
             for carry in args[2:]:
                 texts.append(
                     concatenation([carry, constant(0, width - 1)][: min(2, width)]).operand
@@ -109,6 +117,8 @@ def of_operator(node: Node, args: Sequence[Term]) -> Term:
             return Term(" + ".join(texts), width, "+", is_signed)
         case Op.SUB if args[0].value == 0:
             return Term(f"-{args[1].operand}", width, "-")
+        case Op.SUB:
+            return Term(f"{args[0].first_summand} - {args[1].operand}", width, "-", is_signed)
         case Op.UMUL:
             factors = (each.operand if each.width >= width else each.alone for each in args)
             return Term(" * ".join(factors), width, "*")

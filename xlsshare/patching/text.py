@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -108,24 +109,50 @@ class ModuleText:
     @cached_property
     def step(self) -> str:
         """One level of indentation, as the module has it."""
-        indents = re.findall(r"(?m)^([ \t]+)[\w`]", self[self.whole])
-        if 2 * sum(each[0] == "\t" for each in indents) > len(indents):
+        indents = re.findall(r"(?m)^([ \t]*)[\w`]", self[self.whole])
+        if 2 * sum(each[:1] == "\t" for each in indents) > sum(map(bool, indents)):
             return "\t"
-        return min(indents, key=len, default="  ").ljust(2)[:4]
+        pairs = pairwise(len(each) for each in indents if "\t" not in each)
+        rises = Counter(inner - outer for outer, inner in pairs if 2 <= inner - outer <= 4)
+        return " " * max(sorted(rises), key=rises.__getitem__, default=2)
+
+    @cached_property
+    def has_empty_lines(self) -> bool:
+        return bool(re.search(r"\n[ \t]*\n", self[self.whole]))
+
+    @cached_property
+    def has_else_beside_end(self) -> bool:
+        """Whether the module writes `end else` on one line, at least as often as on two."""
+        gaps = re.findall(r"\bend(\s+)else\b", self[self.whole])
+        return 2 * sum("\n" in gap for gap in gaps) <= len(gaps)
+
+    def is_in_parentheses(self, syntax: Syntax) -> bool:
+        """Say whether `(` and `)` are written right around some syntax, and are not a macro's."""
+        first, last = (
+            self.number_of(token.location) or 0
+            for token in (syntax.getFirstToken(), syntax.getLastToken())
+        )
+        around = (self.written_at(self.tokens[k]) for k in (first - 1, last + 1))
+        return [each and self[each] for each in around] == ["(", ")"]
+
+    def indentation_before(self, offset: int) -> str:
+        """Give the indentation for new lines before the code at an offset."""
+        indent = self.indentation(offset)
+        start = self.line_start(offset)
+        if start + len(indent) < offset:  # it shares its line
+            return indent + self.step * (start <= self.whole.start)
+        return indent or self.step * self.text.startswith(("`", "endmodule"), offset)
 
     def lines_before(self, offset: int, lines: list[str]) -> Edit:
         """Insert lines before the code at an offset, and before the comment on that code."""
-        indent, start = self.indentation(offset), self.line_start(offset)
-        if start + len(indent) < offset:  # it shares its line
-            indent += self.step * (start <= self.whole.start)
+        indent, start = self.indentation_before(offset), self.line_start(offset)
+        if self.text[start:offset].strip():  # it shares its line
             return insertion(offset, _block(["", *lines], indent) + indent)
         while start > self.whole.start:
             above = self.text[self.line_start(start - 1) : start]
-            if not _is_a_remark(above) or "*/" in above:
+            if not is_a_remark(above) or "*/" in above:
                 break
             start -= len(above)
-        if self.text.startswith(("`", "endmodule"), offset):
-            indent = indent or self.step
         is_apart = not self.text[self.line_start(start - 1) : start].strip()
         return insertion(start, _block([*lines, *[""] * is_apart], indent))
 
@@ -151,21 +178,8 @@ class ModuleText:
             return Edit(start, end, "")
         return Edit(extent.start, extent.end + len(after) - len(after.lstrip(" \t")), "")
 
-    def with_single_gaps(self, edits: list[Edit]) -> list[Edit]:
-        """Add the edits that delete an empty line, where deletions would leave two in a row."""
-        starts = {end: start for start, end, new, _ in edits if start < end and not new}
-        taken = {each.start for each in edits}
-        found = list(edits)
-        for end in (end for end in starts if end not in taken):
-            start = end
-            while start in starts:
-                start = starts[start]
-            if self.text[start - 2 : start] == "\n\n" and self.text[end - 1 : end + 1] == "\n\n":
-                found.append(Edit(end, end + 1, ""))
-        return found
 
-
-def _is_a_remark(text: str) -> bool:
+def is_a_remark(text: str) -> bool:
     """Say whether the rest of a line is a comment that no tool reads."""
     return text.lstrip().startswith("//") and not _PRAGMA.search(text)
 

@@ -1,7 +1,7 @@
 """Names the shared units of a patch, and says in a comment what each is for."""
 
+import re
 from collections.abc import Iterable, Mapping
-from textwrap import wrap
 
 from xlsshare.ir.ops import Op
 from xlsshare.patching.edits import Extent
@@ -9,7 +9,14 @@ from xlsshare.patching.images import Images
 from xlsshare.patching.text import ModuleText
 from xlsshare.patching.trace import Visit
 from xlsshare.patching.wires import Unit, is_test
-from xlsshare.readers.verilog.slang import ExpressionKind, SymbolKind, SyntaxKind
+from xlsshare.readers.verilog.effects import changed_by
+from xlsshare.readers.verilog.slang import (
+    ExpressionKind,
+    StatementKind,
+    SymbolKind,
+    Syntax,
+    SyntaxKind,
+)
 from xlsshare.support.words import listed
 from xlsshare.writers.names import plain_comment
 
@@ -22,7 +29,6 @@ _KINDS = {
     Op.INDEX: ("lookup", "table"), Op.SOURCE: ("read", "read port"),
 }  # fmt: skip
 _MAX_QUOTED, _MAX_QUOTE_LENGTH = 6, 48
-_LINE_LENGTH = 92
 
 
 def units_of(
@@ -35,34 +41,57 @@ def units_of(
         if op in _KINDS and owners & images.folded and not is_test(images.result.nodes, at):
             visits = (visit for owner in sorted(owners) for visit in makers.get(owner, ()))
             stem, word = _KINDS[op]
-            comment = plain_comment(f"One {word} for {_quoted(visits, text)}.".replace("`", ""))
-            found[at] = Unit(f"shared_{stem}", [f"// {row}" for row in wrap(comment, _LINE_LENGTH)])
+            # A space inside a quote is no place to end a line.
+            quotes = [plain_comment(e.replace("`", "")) for e in _quotes(visits, text)]
+            subject = listed([e.replace(" ", "\t") for e in quotes], _MAX_QUOTED)
+            words = f"One {word} for {subject or 'several operators'}.".split(" ")
+            found[at] = Unit(f"shared_{stem}", [each.replace("\t", " ") for each in words])
     return found
 
 
-def _quoted(visits: Iterable[Visit], text: ModuleText) -> str:
+def _quotes(visits: Iterable[Visit], text: ModuleText) -> list[str]:
     """Quote some code, in the order of the text."""
     quotes: dict[str, Extent] = {}
     for visit in visits:
         quote, extent = _quote(visit, text)
         quotes.setdefault(quote, extent)
-    return listed(sorted(quotes, key=quotes.__getitem__), _MAX_QUOTED) or "several operators"
+    return sorted(quotes, key=quotes.__getitem__)
 
 
 def _quote(visit: Visit, text: ModuleText) -> tuple[str, Extent]:
-    """Quote an operator. A long one goes by what it assigns, and an instance by its module."""
+    """Quote an operator, or the call that it is in.
+
+    A long one goes by what it assigns, and one in an instance by its module.
+    """
     around = [each.code for each in visit.ancestors() if each.code.syntax]
+    calls = [k for k, code in enumerate(around) if code.kind == ExpressionKind.Call]
+    for k in (k for k in reversed(calls) if not around[k].isSystemCall):
+        if any(isinstance(code.kind, StatementKind) for code in around[:k]):  # not an argument
+            around = around[k:]
+            break
     extent = next(filter(None, (text.extent(code.syntax) for code in around)), None)
     if extent is None:
         return f"the logic of {visit.process.owner.declaringDefinition.name}", text.whole
-    quote = text.code(extent)
-    if around[0].syntax.kind == SyntaxKind.ParenthesizedExpression and quote[0] == "(":
-        quote = quote[1:-1].strip()
+    code, quote = around[0], re.sub(r"(?<=[({]) | (?=[)}])", "", text.code(extent))
+    if code.syntax.kind == SyntaxKind.ParenthesizedExpression and quote[0] == "(":
+        quote = quote[1:-1]
     if len(quote) <= _MAX_QUOTE_LENGTH:
-        return quote, extent
+        return quote.removesuffix(";"), extent
+    if code.kind == ExpressionKind.Call and not code.isSystemCall:
+        return f"{code.subroutineName}()", extent
     owner = visit.process.owner
+    if isinstance(code.kind, StatementKind) and (changed := changed_by(code)):
+        return changed[0].name + _case_around(code.syntax, text), extent
     around += [owner.assignment] if owner.kind == SymbolKind.ContinuousAssign else []
     targets = (code.left.syntax for code in around if code.kind == ExpressionKind.Assignment)
     if target := next(filter(None, map(text.extent, filter(None, targets))), None):
         return text.code(target), extent
     return owner.name or f"{quote[:_MAX_QUOTE_LENGTH].rpartition(' ')[0]} ...", extent
+
+
+def _case_around(syntax: Syntax, text: ModuleText) -> str:
+    """Say in which item of a `case` some syntax stands, if in any."""
+    while syntax and syntax.kind != SyntaxKind.StandardCaseItem:
+        syntax = syntax.parent
+    label = syntax and text.extent(syntax.expressions[0])
+    return f" in case {text.code(label)}" if label else ""

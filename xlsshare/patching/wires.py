@@ -1,6 +1,5 @@
 """Writes the new logic of a patch as a few named wires."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from xlsshare.ir.ops import COMPARISONS, DIVISIONS, GATES, SHIFTS, SUMS, Op, mas
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import bases_of
 from xlsshare.patching import terms
+from xlsshare.patching.lines import filled, statement, wrapped
 from xlsshare.patching.parts import Cone, Mirror, NamelessError, Part, Parts
 from xlsshare.patching.signals import Constant, Match
 from xlsshare.patching.terms import Term
@@ -21,13 +21,13 @@ from xlsshare.writers.verilog.functions import Functions
 from xlsshare.writers.verilog.words import span
 
 _MAX_INLINED_LENGTH = 60  # characters
-_LINE_LENGTH = 96
+_MAX_BINARY_DIGITS = 16
 _SIGNED = (Op.SMUL, Op.SLT, Op.SDIVMOD, Op.SRA)
 _INLINED = GATES | SUMS | COMPARISONS | {Op.PARITY}
 
 
 class Unit(NamedTuple):
-    """What a shared unit is called, and the comment above it."""
+    """What a shared unit is called, and the comment above it, in pieces that each stay whole."""
 
     stem: str
     comment: list[str]
@@ -61,40 +61,72 @@ class Wires:
         constants: Mapping[int, Constant],
         memories: Mapping[str, Signal],
         step: str,
+        room: int,
     ) -> None:
-        """`constants` have names in the replaced text. `step` is one level of indentation."""
+        """`constants` have names in the replaced text.
+
+        `step` is one level of indentation, and a line may take `room` columns.
+        """
         self._parts, self._cone, self._names, self._units = parts, cone, names, units
         self._nodes, self._constants, self._memories = parts.graph.nodes, constants, memories
-        self._step, self._functions = step, Functions(names)
+        self._step, self._room, self._functions = step, room, Functions(names)
         self._wires: dict[int, list[_Wire]] = {}
         self._inlined: dict[int, Term] = {}
-        self._hints, self._leaders = self._hints_and_leaders()
+        self._hints: dict[int, str] = {}
+        self._leaders: dict[int, int] = {}
         signed = (self._nodes[at] for at in cone.uses if self._nodes[at].op in _SIGNED)
         self._signed = {
             arg for node in signed for arg in node.args[: 1 if node.op is Op.SRA else 2]
         }
+        self._named_values: dict[Term, str] = {}
         self._commented: set[int] = set()
         self._lines: list[str] = []
         self.outputs: dict[Output, str] = {}
         self.unit_names: dict[int, str] = {}
         self.constants_read: list[Symbol] = []
 
-    def write(self, outputs: Sequence[Output], mark: str) -> None:
-        """Write every node, and then the outputs, whose names end with `mark`."""
-        whole = {e.runs[0].base: e for e in reversed(outputs) if self._is_one_node(e.runs)}
+    def write(self, outputs: Mapping[Output, str], mark: str) -> None:
+        """Write every node, and then the outputs. Each has a hint for its name, which may be empty.
+
+        Their names end with `mark`.
+        """
+        whole = {e.runs[0].base: e for e in reversed(list(outputs)) if self._is_one_node(e.runs)}
+        self._hints, self._leaders = self._hints_and_leaders(outputs)
+        for at, output in whole.items():
+            if outputs[output] and at not in self._units:
+                self._hints[at] = outputs[output]
         for at in self._in_order():
             self._write(at, whole.get(at), mark)
-        for output in (each for each in dict.fromkeys(outputs) if each not in self.outputs):
-            bases = [run.base for run in output.runs if run.base in self._hints]
-            stem = self._hints[max(bases)] if bases else "shared"
-            self.outputs[output] = name = self._names.fresh(f"{stem}_out") + mark
+        for output in (each for each in outputs if each not in self.outputs):
+            hint = outputs[output] or self._hint_for(output.runs)
+            self.outputs[output] = name = self._names.fresh(hint) + mark
             self._add(f"assign {name} =", self.term(output.runs))
+
+    def of_wires(self, runs: Sequence[Run]) -> tuple[Term, list[str]]:
+        """Write a value in terms of new wires alone, and list them. It may need one of its own."""
+        parts = (e.run if isinstance(e, Mirror) else e for e in self._parts.of(runs))
+        bases = [each.base for each in parts if isinstance(each, Run)]
+        term, has_no_signal = self.term(runs), len(bases) == len(self._parts.of(runs))
+        if has_no_signal and all(at == CONSTANT or at in self._wires for at in bases):
+            return term, [wire.name for at in bases for wire in self._wires.get(at, ())]
+        if term not in self._named_values:
+            name = self._named_values[term] = self._names.fresh(self._hint_for(runs))
+            self._add(f"wire {span(term.width)}{name} =", term)
+        return Term(self._named_values[term], term.width), [self._named_values[term]]
+
+    def _hint_for(self, runs: Sequence[Run]) -> str:
+        bases = [run.base for run in runs if run.base in self._hints]
+        return f"{self._hints[max(bases)] if bases else 'shared'}_out"
 
     def lines(self) -> list[str]:
         """Give the text. One wire takes the bits that nothing reads, so that lint passes them."""
-        self._lines += unused_wire(list(self._unread_bits()), self._names)
-        code = (line for line in self._functions.lines if not line.startswith("//"))
-        return [*(line.replace("  ", self._step) for line in code), *self._lines]
+        unused = unused_wire(list(self._unread_bits()), self._names, self._step, self._room)
+        functions = []
+        for line in (line for line in self._functions.lines if not line.startswith("//")):
+            if line.startswith("function") and "two_state" in line:
+                functions.append("// A plain wire in hardware. In simulation it turns x into 0.")
+            functions.append(line.replace("  ", self._step))
+        return [*functions, *self._lines, *unused]
 
     def _is_one_node(self, runs: Sequence[Run]) -> bool:
         at = runs[0].base
@@ -126,13 +158,16 @@ class Wires:
                 pending += ~at, *reversed([each for _, each in self._read_by(at)])
         return list(done)
 
-    def _hints_and_leaders(self) -> tuple[dict[int, str], dict[int, int]]:
+    def _hints_and_leaders(
+        self, outputs: Mapping[Output, str]
+    ) -> tuple[dict[int, str], dict[int, int]]:
         """Name each node for what it is, and find the first unit that it leads to."""
         named = self._parts.names.hints
         hints = {at: unit.stem for at, unit in self._units.items() if at in self._cone.uses}
         for at in sorted(hints):
             hints[at] = self._names.fresh(hints[at])
-        leaders, stems = {at: at for at in hints}, dict(hints)
+        leaders = {at: at for at in hints}
+        stems = {run.base: hint for e, hint in outputs.items() for run in e.runs if hint} | hints
         for at in reversed(self._in_order()):
             node, stem = self._nodes[at], stems.get(at, "shared")
             is_named = at in named and not self._parts.graph.name(at).startswith("shared_")
@@ -157,6 +192,14 @@ class Wires:
     def _write(self, at: int, output: Output | None, mark: str) -> None:
         node, operands = self._nodes[at], self._parts.operands(at)
         args = [self.term(each) for each in operands]
+        for number, value in self._parts.field_values(at).items():
+            width = args[number].width
+            pattern = Term(f"{width}'b{value:0{width}b}", width)
+            plain = (
+                pattern if value and width <= _MAX_BINARY_DIGITS else terms.constant(value, width)
+            )
+            test = self._equality(operands[number], args[number], value, plain)
+            args[number] = test if node.op is Op.AND else terms.inverse(test)
         if node.op in DIVISIONS:
             self._comment(at)
             self._wires[at] = list(self._division(at, *args))
@@ -197,11 +240,18 @@ class Wires:
         for own, other in ((0, 1), (1, 0)) if node.op is Op.EQ else ():
             if len(operands[other]) == 1 and operands[other][0].base == CONSTANT:
                 value = operands[other][0].start
-                label = self._parts.names.label(operands[own], value)
-                fits = label and not (args[own].is_signed and label.width != args[own].width)
                 plain = terms.constant(value, args[own].width)
-                args = [args[own], self._named(label) if label and fits else plain]
+                return self._equality(operands[own], args[own], value, plain)
+        if node.op in GATES and len(args) == 1:
+            return args[0]
         return terms.of_operator(node, args)
+
+    def _equality(self, runs: list[Run], subject: Term, value: int, plain: Term) -> Term:
+        """Compare with a constant, by the name that the source gives it there, or else as `plain`."""
+        label = self._parts.names.label(runs, value)
+        fits = label and not (subject.is_signed and label.width != subject.width)
+        other = self._named(label) if label and fits else plain
+        return terms.of_operator(Node(Op.EQ, 1), [subject, other])
 
     def _named(self, constant: Constant) -> Term:
         self.constants_read += filter(None, [constant.symbol])
@@ -231,22 +281,13 @@ class Wires:
     def _comment(self, at: int) -> None:
         if (unit := self._leaders.get(at)) is not None and unit not in self._commented:
             self._commented.add(unit)
-            self._lines += self._units[unit].comment
+            rows = filled(self._units[unit].comment, self._room - len("// "))
+            self._lines += (f"// {row}" for row in rows)
 
     def _add(self, head: str, term: Term) -> None:
-        """Add a statement. A long select gets a line for each arm."""
-        line = f"{head} {term.text};"
-        if len(line) <= _LINE_LENGTH:
-            self._lines.append(line)
-            return
-        rows = list(term.operands) if term.operator == "?" else [term.text]
-        rows[-1] += ";"
-        self._lines += (
-            head,
-            *(self._step + piece for row in rows for piece in _wrapped(row, self._step)),
-        )
+        self._lines += statement(head, term, self._step, self._room)
 
-    def _unread_bits(self) -> Iterator[str]:
+    def _unread_bits(self) -> Iterator[Term]:
         for at, wires in self._wires.items():
             for wire in (each for each in wires if each.name not in self.outputs.values()):
                 unread = (
@@ -256,7 +297,7 @@ class Wires:
                 for is_unread, alike in groupby(unread):
                     width = len(list(alike))
                     if is_unread:
-                        yield _slice(wire, low, width).text
+                        yield _slice(wire, low, width)
                     low += width
 
     # Values
@@ -276,9 +317,14 @@ class Wires:
                 and named.symbol.type.fixedRange.right == 0
             ):
                 return Term(f"{self._named(named).text}[{runs[0].width - 1}:0]", runs[0].width)
-        return terms.concatenation(
-            [each for part in self._parts.of(runs) for each in self._terms(part)]
-        )
+        if len(runs) > 1 and all(run.inverted for run in runs):
+            plain = [_inverse(part) for part in self._parts.of(runs)]
+            if not any(isinstance(each, Match) and each.is_inverted for each in plain):
+                return terms.inverse(self._joined(plain))
+        return self._joined(self._parts.of(runs))
+
+    def _joined(self, parts: Sequence[Part]) -> Term:
+        return terms.concatenation([each for part in parts for each in self._terms(part)])
 
     def _terms(self, part: Part) -> list[Term]:
         if isinstance(part, Match):
@@ -302,9 +348,19 @@ class Wires:
                 yield _slice(wire, low - wire.low, high - low)
 
 
-def unused_wire(selects: list[str], names: Names) -> list[str]:
+def unused_wire(selects: Sequence[Term], names: Names, step: str, room: int) -> list[str]:
     """Declare a wire that reads some bits. Lint passes over a wire with `unused` in its name."""
-    return [f"wire {names.fresh('unused_bits')} = ^{{{', '.join(selects)}}};"] if selects else []
+    if not selects:
+        return []
+    bits = terms.concatenation(selects[::-1])
+    parity = "^" * (bits.width > 1) + bits.text
+    return wrapped(f"wire {names.fresh('unused_bits')} = {parity};", step, room)
+
+
+def _inverse(part: Part) -> Part:
+    if isinstance(part, Match):
+        return part._replace(is_inverted=not part.is_inverted)
+    return Mirror(part.run.invert()) if isinstance(part, Mirror) else part.invert()
 
 
 def is_test(nodes: Sequence[Node], at: int) -> bool:
@@ -334,22 +390,3 @@ def _port_name(node: Node, number: int) -> str:
         else ("a", "b", "carry")
     )
     return names[min(number, len(names) - 1)]
-
-
-def _wrapped(row: str, step: str) -> Iterator[str]:
-    """Break a long row after its `?`, or else at commas and connectives.
-
-    An escaped name may hold any other space.
-    """
-    test, mark, value = row.partition(" ? ")
-    if len(row) > _LINE_LENGTH and mark and test.count("(") == test.count(")") and "\\" not in test:
-        yield from _wrapped(f"{test} ?", step)
-        yield from (step + piece for piece in _wrapped(value, step))
-        return
-    line = ""
-    for word in re.split(r"(?<=, )|(?<= )(?=\|\| |&& )", row):
-        if line.strip() and len(line + word) > _LINE_LENGTH:
-            yield line.rstrip()
-            line = step
-        line += word
-    yield line
