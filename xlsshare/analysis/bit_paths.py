@@ -17,9 +17,10 @@ Masks = list[int]  # for each bit of a value, the bits of the sources that it wa
 
 
 def bits_behind(entity: Entity, first_bits: Mapping[Pin, int]) -> dict[Pin, Masks]:
-    """Give the masks of the sinks that wait for any of some sources.
+    """Give, for each bit of each sink, a mask of the source bits on which it depends in a cycle.
 
-    `first_bits` says at which bit of a mask each of those sources starts.
+    Only the sources in `first_bits` count, which says at which bit of a mask each starts. A sink
+    that depends on none is left out.
     """
     graph, before = entity.graph, dependencies(entity)
     found: dict[int, Masks] = {}
@@ -28,7 +29,9 @@ def bits_behind(entity: Entity, first_bits: Mapping[Pin, int]) -> dict[Pin, Mask
         found[at] = [1 << first + bit for bit in range(graph.nodes[at].width)]
     for part in components(before):
         waits = [arg for at in part for arg in before[at] if arg in found]
-        for at in part if waits else ():
+        if not waits:
+            continue
+        for at in part:
             node = graph.nodes[at] if at < len(graph.nodes) else None
             if node is None or node.pin or len(part) > 1:  # through a memory or a latch
                 found[at] = [_joined(found, waits)] * (node.width if node else 1)

@@ -11,6 +11,7 @@ from xlsshare.ir.facts import Invariant
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Variable, constant
+from xlsshare.support.collect import grouped
 
 _MAX_TESTS = 64  # a larger invariant serves only through its one-hot code
 _MAX_FACTS_APPLIED = 64  # to one condition
@@ -41,15 +42,13 @@ class CareSet:
 
     @cached_property
     def _facts_by_atom(self) -> dict[Variable, list[Bdd]]:
+        """For each atom, the invariants and assumptions that mention it, as BDDs."""
         decoder = self._decoder
         invariants = (
             each for each in decoder.facts.invariants if each not in decoder.codes.expressed
         )
-        found: dict[Variable, list[Bdd]] = {}
-        for fact in dict.fromkeys([*map(self._at_most_one, invariants), *self._assumed()]):
-            for atom in self._bdd.support(fact):
-                found.setdefault(atom, []).append(fact)
-        return found
+        facts = dict.fromkeys([*map(self._at_most_one, invariants), *self._assumed()])
+        return grouped((atom, fact) for fact in facts for atom in self._bdd.support(fact))
 
     def _at_most_one(self, invariant: Invariant) -> Bdd:
         """Build an invariant as a BDD, without tests of other graphs or past the size limit."""
@@ -64,7 +63,11 @@ class CareSet:
         return holds
 
     def _assumed(self) -> Iterator[Bdd]:
-        """Build the assumptions as BDDs over the sources of this graph."""
+        """Yield the assumptions as BDDs over the sources of this graph.
+
+        A small one is built exactly, from its truth table. Any other is decoded, one operand of its
+        top AND at a time, and weakened to drop the atoms that are no sources of this graph.
+        """
         decoder, bdd = self._decoder, self._bdd
         if not decoder.facts.assumptions:
             return

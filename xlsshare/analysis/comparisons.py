@@ -42,6 +42,7 @@ class ComparisonFacts:
 
     @cached_property
     def _by_values_read(self) -> dict[frozenset[int], list[int]]:
+        """The comparisons that are atoms, grouped by the values that they read."""
         found: dict[frozenset[int], list[int]] = {}
         for at, node in enumerate(self._graph.nodes):
             if node.op in COMPARISONS and self._conditions.is_atom(at):

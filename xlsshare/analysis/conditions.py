@@ -146,8 +146,9 @@ class Conditions(Decoder):
     ) -> tuple[tuple[Cube, ...], Bdd] | None:
         """Find a sum of products that is 1 on `on` and 0 on `off`, and give it with its function.
 
-        It tests state bits, never the atoms of a one-hot code. Give None if it needs too many
-        cubes.
+        Give None if it needs too many cubes. The atoms of a one-hot code are not wires, so a
+        function of a code is covered case by case: with no bit of the group set, and then with each
+        bit.
         """
         bdd, codes = self.bdd, self.codes
         group = codes.top_group(on, off)

@@ -94,10 +94,14 @@ class Decoder:
         return reduce(self.bdd.and_, literals, FALSE if number >> len(bits) else TRUE)
 
     def _make_atom(self, bit: Bit) -> None:
-        self._known[bit] = _Meaning(self.codes.function_of(atom_of(*bit)), 0)
+        self._known[bit] = _Meaning(self.codes.function_of(atom_of(*bit)), depth=0)
 
     def _decode(self, root: Bit) -> None:
-        """Find the meaning of a bit, after those of the bits that it reads."""
+        """Record in `_known` the BDD of a bit, after those of the bits that it reads.
+
+        It is a depth-first search on an explicit stack. A bit that has no recipe, or whose BDD is
+        too deep or too large, becomes an atom.
+        """
         pending, recipes = [(root, 0)], dict[Bit, _Recipe | None]()
         while pending:
             bit, level = pending[-1]
@@ -109,7 +113,7 @@ class Decoder:
                 continue
             if bit not in recipes:
                 if level <= _MAX_DECODER_DEPTH and (product := self._product_of_sources(bit[0])):
-                    self._known[bit] = _Meaning(product, 1)
+                    self._known[bit] = _Meaning(product, depth=1)
                     self.decoded.add(bit[0])
                     continue
                 recipes[bit] = self._recipe(*bit) if level <= _MAX_DECODER_DEPTH else None
@@ -141,8 +145,8 @@ class Decoder:
             if not self._is_decodable(nodes[at]):
                 return None
             runs, wanted = runs_of(nodes, value), nodes[number].value
-        else:  # an OR is 0 if all its operands are
-            runs, wanted = [bit_of(nodes, arg, 0) for arg in args], -(op is Op.AND)
+        else:  # an AND wants all ones, and an OR is the inverse of all zeros
+            runs, wanted = [bit_of(nodes, arg, 0) for arg in args], (-1 if op is Op.AND else 0)
         literals, count = {}, 0
         for base, start, size, step, inverted in runs:
             if base == CONSTANT or not nodes[base].pin:
@@ -189,7 +193,7 @@ class Decoder:
         if node.op in GATES:
             gate = partial(_CONNECTIVES[node.op], self.bdd)
             return _Recipe(
-                list(map(same_bit, node.args)), partial(self._combine_with_gate, gate), True
+                list(map(same_bit, node.args)), partial(self._combine_with_gate, gate), is_gate=True
             )
         if node.op is Op.TWO_STATE:
             return _Recipe([same_bit(node.args[0])], lambda functions: functions[0])
@@ -224,6 +228,7 @@ class Decoder:
     def _combine_with_gate(
         self, gate: Callable[[Bdd, Bdd], Bdd], functions: list[Bdd]
     ) -> Bdd | None:
+        """Combine some functions with a two-input gate. Give None if the BDD grows too large."""
         total = functions[0]
         for function in functions[1:]:
             if self.bdd.size(total := gate(total, function)) > MAX_PARTIAL_SIZE:
@@ -253,7 +258,10 @@ class Decoder:
         return total
 
     def _tabulate(self, node: Node, index: int, functions: list[Bdd]) -> Bdd | None:
-        """Evaluate a node on every value of its variable bits, and look one result bit up."""
+        """Build bit `index` of a node as a BDD, from its truth table. None if it grows too large.
+
+        `functions` are the BDDs of the bits of its operands that are not constant.
+        """
         compute, table = meaning(shape_of(self.nodes, node)), []
         for row in range(1 << len(functions)):
             operands = []

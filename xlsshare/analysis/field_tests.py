@@ -15,6 +15,7 @@ from xlsshare.ir.ops import Op
 from xlsshare.ir.runs import Run
 from xlsshare.ir.wiring import runs_of
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Variable
+from xlsshare.support.collect import grouped
 
 _MAX_VALUES = 6  # that a field is compared with in one test
 _MAX_TERMS = 24
@@ -26,7 +27,10 @@ class TooLongError(Exception):
 
 
 def compared_fields(source: Graph, graph: Graph) -> list[Run]:
-    """Find in `graph` the bits that its source tests, the widest first."""
+    """Find in `graph` the runs that `source` selects by or compares with constants, widest first.
+
+    `source` is the graph as it was read. Its nodes are found again by their pins or origins.
+    """
     nodes = source.nodes
     positions: dict[Pin | Origin | None, int] = {
         node.pin or graph.origins[at]: at
@@ -55,9 +59,7 @@ class FieldTests:
 
     def __init__(self, b: Builder, conditions: Conditions, fields: list[Run]) -> None:
         self._b, self._conditions, self._bdd = b, conditions, conditions.bdd
-        self._fields: dict[int, list[Run]] = {}
-        for field in fields:
-            self._fields.setdefault(field.base, []).append(field)
+        self._fields = grouped((field.base, field) for field in fields)
         self._terms_left = 0
 
     def build(self, on: Bdd, off: Bdd) -> int:
@@ -68,7 +70,7 @@ class FieldTests:
         if self._bdd.size(on) + self._bdd.size(off) > _MAX_SIZE:
             raise TooLongError
         self._terms_left = _MAX_TERMS
-        return self._sum(on, off)
+        return self._sum_of_terms(on, off)
 
     def length(self, on: Bdd, care: Bdd) -> int:
         """Count the operators and inversions of a test for `on`, where `care` holds."""
@@ -97,8 +99,12 @@ class FieldTests:
                 found.append(whole[0] if whole else free[-1] if free else bit)
         return sorted(found, key=lambda run: -run.width)
 
-    def _sum(self, on: Bdd, off: Bdd) -> int:
-        """Build an OR of terms. Each tests the first field, and then the others."""
+    def _sum_of_terms(self, on: Bdd, off: Bdd) -> int:
+        """Build a bit that is 1 on `on` and 0 on `off`, as an OR of `field in values && rest`.
+
+        Fields that are not needed to tell the two apart are dropped. The widest that is left is
+        tested here, and each `rest` is built in the same way from the others.
+        """
         b, bdd = self._b, self._bdd
         if on == FALSE or off == FALSE:
             return b.const(on != FALSE, 1)
@@ -110,13 +116,13 @@ class FieldTests:
         any_off = bdd.exists(off, _atoms(field))
         # Where the field does not matter, a term must not read it.
         always = bdd.not_(bdd.exists(bdd.not_(on), _atoms(field)))
-        terms: dict[int, Bdd] = {self._sum(always, any_off): TRUE}
+        terms: dict[int, Bdd] = {self._sum_of_terms(always, any_off): TRUE}
         for values, rest in self._cases(on, field):
             if rest != always:
                 self._terms_left -= 1
                 if self._terms_left < 0:
                     raise TooLongError
-                test = self._sum(rest, bdd.exists(bdd.and_(off, values), _atoms(field)))
+                test = self._sum_of_terms(rest, bdd.exists(bdd.and_(off, values), _atoms(field)))
                 terms[test] = bdd.or_(terms.get(test, FALSE), values)
         products, failing = [], bdd.exists(off, bdd.support(off) - set(_atoms(field)))
         for test, values in terms.items():
@@ -125,12 +131,14 @@ class FieldTests:
         return b.or_(*products)
 
     def _cases(self, function: Bdd, field: Run) -> Iterator[tuple[Bdd, Bdd]]:
-        """Group the values of a field by the function that they leave, and yield both."""
+        """Yield (values of a field, what the function is for those values), unless that is 0."""
         bdd, atoms = self._bdd, set(_atoms(field))
         others = bdd.support(function) - atoms
         left = bdd.exists(function, others)
         while left != FALSE:
-            rest = bdd.exists(bdd.and_(function, self._is(field, self._any(left, field))), atoms)
+            rest = bdd.exists(
+                bdd.and_(function, self._equals(field, self._least_value(left, field))), atoms
+            )
             values = bdd.not_(bdd.exists(bdd.xor(function, rest), others))
             yield values, rest
             left = bdd.without(left, values)
@@ -151,10 +159,10 @@ class FieldTests:
     def _values(self, function: Bdd, field: Run) -> Iterator[int]:
         """Yield the values of a field for which a function of it alone holds, from the least."""
         while function != FALSE:
-            yield (value := self._any(function, field))
-            function = self._bdd.without(function, self._is(field, value))
+            yield (value := self._least_value(function, field))
+            function = self._bdd.without(function, self._equals(field, value))
 
-    def _any(self, function: Bdd, field: Run) -> int:
+    def _least_value(self, function: Bdd, field: Run) -> int:
         """Give the least value of a field for which a function of it alone holds."""
         bdd, value = self._bdd, 0
         for number, atom in reversed(list(enumerate(_atoms(field)))):
@@ -164,7 +172,7 @@ class FieldTests:
                 function = clear
         return value
 
-    def _is(self, field: Run, value: int) -> Bdd:
+    def _equals(self, field: Run, value: int) -> Bdd:
         return self._bdd.product({a: bool(value >> k & 1) for k, a in enumerate(_atoms(field))})
 
 

@@ -36,6 +36,10 @@ class Liveness(Visibility):
     """
 
     def __init__(self, entity: Entity, bdd: Diagrams, facts: Facts, kept: Collection[str]) -> None:
+        """Sort the registers into pinned, control and data, and find when each data one is live.
+
+        All start as never live. The base class's constructor runs `_find`, which widens that.
+        """
         graph = self._graph = entity.graph
         self.conditions, self.bdd = Conditions(graph.nodes, bdd, facts), bdd
         self.conditions.max_select_bits = limits.VALUE_BITS  # a next state is one wide select
@@ -119,6 +123,7 @@ class Liveness(Visibility):
                 self._pass_on(at)
 
     def _add(self, at: int, when: Bdd) -> None:
+        """Widen a node's visibility, and if that changed it, have the node visited again."""
         before = self.of[at]
         super()._add(at, when)
         if self.of[at] != before and at not in self._changed:
@@ -170,6 +175,7 @@ class Liveness(Visibility):
         self._add(at, bdd.without(needed, is_written))
 
     def _is_too_large_to_track(self, live: Bdd) -> bool:
+        """Say whether a condition names too many one-hot states, or too many atoms."""
         codes = self.conditions.codes
         group = codes.top_group(live)
         listed = codes.cases(live, group, codes.given(live, group, 0)) if group else iter(())
@@ -186,6 +192,7 @@ class Liveness(Visibility):
         bdd, codes, done = self.bdd, self.conditions.codes, {TRUE: TRUE, FALSE: FALSE}
 
         def visit(f: Bdd) -> Bdd:
+            """Put in place of each state bit of `f` its value after the event."""
             if f in done:
                 return done[f]
             if group := codes.top_group(f):

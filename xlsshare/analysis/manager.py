@@ -106,6 +106,7 @@ class AnalysisManager:
         self._recent: list[Analyses] = []
 
     def of(self, entity: Entity) -> Analyses:
+        """Return the analyses of an entity's graph, reusing them if it is one of the latest."""
         known = [each for each in self._recent if each.graph is entity.graph]
         analyses = known[0] if known else Analyses(entity, self)
         others = [each for each in self._recent if each is not analyses]

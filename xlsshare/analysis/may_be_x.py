@@ -34,10 +34,15 @@ def may_be_x_nodes(entity: Entity) -> list[bool]:
 
 
 def fallback_nodes(entity: Entity, may_be_x: list[bool]) -> set[int]:
-    """Collect the nodes that outputs show while conditions are x, and `if` takes its `else`."""
+    """Collect the nodes that reach an output while every test that may be x is x.
+
+    A simulator then takes the `else` of each `if`. A shared unit must default to such a member.
+    """
     graph = entity.graph
     found = {node for pin, node in graph.sinks.items() if pin.kind == "output"}
-    for at in reversed(range(len(graph.nodes)) if any(may_be_x) else ()):
+    if not any(may_be_x):
+        return found
+    for at in reversed(range(len(graph.nodes))):
         if at in found:
             node = graph.nodes[at]
             args = node.args

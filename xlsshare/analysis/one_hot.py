@@ -28,6 +28,7 @@ class OneHotCodes:
     def __init__(
         self, bdd: Diagrams, invariants: Sequence[Invariant], sources: Mapping[Pin, int]
     ) -> None:
+        """Give a code to each invariant that has enough one-bit tests without a code so far."""
         self._bdd = bdd
         self._codes: dict[Variable, tuple[Group, int]] = {}  # by the atom of a state bit
         self._groups: dict[Variable, Group] = {}  # by the atom of a code
@@ -46,6 +47,7 @@ class OneHotCodes:
                     self.expressed.add(invariant)
 
     def _add_group(self, literals: list[Literal], node: int) -> None:
+        """Make new atoms for a group's code, and number its literals from 1."""
         bits = range(len(self._groups), len(self._groups) + len(literals).bit_length())
         group = Group(literals, [code_atom(node, bit) for bit in reversed(bits)])
         self._groups |= dict.fromkeys(group.code, group)

@@ -67,6 +67,11 @@ class _Groups:
     """The operators and elements that must stay together. Elements are numbered after the nodes."""
 
     def __init__(self, entity: Entity) -> None:
+        """Give each operator and element its keys. Those with a key in common stay together.
+
+        Keys link an operator with its operands that may be hidden, with operators on the same
+        values, and with the control that decides whether it is visible.
+        """
         self._entity, self._graph, nodes = entity, entity.graph, entity.graph.nodes
         self._keys: defaultdict[int, list[Hashable]] = defaultdict(list)  # each links its holders
         self._exposed = _exposed_nodes(entity)
@@ -105,7 +110,10 @@ class _Groups:
         if node.op is Op.SELECT:
             hides = [self._hides(value) for value in node.choices]
             for k, test in enumerate(node.tests):
-                if levels := [True] * hides[k] + [False] * any(hides[k + 1 :]):
+                levels = [True] if hides[k] else []  # at 1 it lets its own arm be seen
+                if any(hides[k + 1 :]):  # and at 0 the later ones
+                    levels.append(False)
+                if levels:
                     yield _Test(at, test, levels)
         elif node.op in (Op.INDEX, *_MASKS) and any(map(self._may_be_hidden, self._reads[at])):
             for test in node.args if node.op in _MASKS else node.tests:
@@ -131,7 +139,9 @@ class _Groups:
                 if sink.guard and self._hides(graph.sinks[sink.pin]):
                     self._tests.append(_Test(at, graph.sinks[sink.guard], [True]))
         owner = {at: with_paths[p[:2]] for p, at in graph.sources.items() if p[:2] in with_paths}
-        for reader, bases in self._reads.items() if owner else ():
+        if not owner:
+            return
+        for reader, bases in self._reads.items():
             for base in (base for base in bases if base in owner):
                 self._join(reader, owner[base])
 

@@ -133,6 +133,7 @@ class _Evidence:
     """What each one-bit input does to the state of an entity's main clock."""
 
     def __init__(self, entity: Entity, state_after: StateAfter) -> None:
+        """Collect the one-bit inputs, and the logic that drives the registers' reset pins."""
         self._entity, self._graph, self._state_after = entity, entity.graph, state_after
         self._variables = main_clock_variables(entity)
         self._inputs = [port.pin() for port in entity.ports("input") if port.type.width == 1]
@@ -193,7 +194,7 @@ class _Evidence:
         """Find the level at which a source would reset: by wiring, by its effect, or by name."""
         signals = [ResetSignal(pin, level) for level in (0, 1)]
         if len(wired := list(filter(self._activates_a_reset_pin, signals))) == 1:
-            return _Candidate(wired[0], self._forced(wired[0]), True, True)
+            return _Candidate(wired[0], self._forced(wired[0]), is_level_clear=True, is_wired=True)
         found, name = self._by_forced_bits(pin), reset_name(pin.name)
         named = signals[name.level if name else 1]
         other = signals[named.level ^ 1]
@@ -203,14 +204,14 @@ class _Evidence:
         if at_other > max(1, 2 * at_named):  # such as a `reset` that is active low
             return found
         is_clear = not at_other and self._settled_bits(named) >= self._settled_bits(other)
-        return _Candidate(named, self._forced(named), is_clear, False)
+        return _Candidate(named, self._forced(named), is_clear, is_wired=False)
 
     def _by_forced_bits(self, pin: Pin) -> _Candidate:
         """Make a candidate of an input, at the level that forces more bits to constants."""
         low, high = (self._forced(ResetSignal(pin, level)) for level in (0, 1))
         level = int(high.bit_count() >= low.bit_count())
         is_clear = high.bit_count() != low.bit_count()
-        return _Candidate(ResetSignal(pin, level), high if level else low, is_clear, False)
+        return _Candidate(ResetSignal(pin, level), high if level else low, is_clear, is_wired=False)
 
     def _forced(self, signal: ResetSignal) -> int:
         """Give a mask of the bits that a signal forces to constants, and that otherwise vary."""

@@ -16,7 +16,9 @@ def asynchronous_ports(entity: Entity, memory: Memory) -> list[int]:
     stored = {base for d in inputs if d is not None for base in bases_of(graph.nodes, d)}
     readers: dict[int, list[int]] = {}
     for at, node in enumerate(graph.nodes):
-        for arg in node.args if node.is_operator else ():
+        if not node.is_operator:
+            continue
+        for arg in node.args:
             for base in bases_of(graph.nodes, arg):
                 readers.setdefault(base, []).append(at)
 

@@ -36,6 +36,11 @@ class Visibility:
     def __init__(
         self, entity: Entity, conditions: Conditions, tracked: Container[int] = ()
     ) -> None:
+        """Find the visibility of every node.
+
+        A node is *computed* if an operator or a `tracked` source drives it. Those start as never
+        visible, and gain a condition from each reader. All others are always visible.
+        """
         graph = self._graph = entity.graph
         self.conditions, self.bdd = conditions, conditions.bdd
         self._facts = ComparisonFacts(graph, conditions)
@@ -50,7 +55,7 @@ class Visibility:
         self._find(entity.sinks)
 
     def _find(self, sinks: Iterable[Sink]) -> None:
-        """Start from some sinks, and visit each node after all that read it."""
+        """Fill in `of`, from these sinks backwards, visiting each node after all that read it."""
         graph = self._graph
         for sink in sinks:
             if self._is_computed[at := graph.sinks[sink.pin]]:
@@ -93,9 +98,10 @@ class Visibility:
         return self._steerable[visible]
 
     def hints(self, b: Builder, changed: Iterable[int], built: dict[Bdd, int]) -> dict[int, int]:
-        """Build, for a proof, a visibility bit for each operator whose value may change.
+        """Build, for a proof, a bit that says when each affected operator is visible.
 
-        The nodes in `changed` do while they are hidden, and so does whatever reads them.
+        The nodes in `changed` may get other values while they are hidden. That affects whatever
+        reads them, up to the operators that are always visible.
         """
         may_change, bits = set(changed), {}
         for at, node in enumerate(self._graph.nodes):

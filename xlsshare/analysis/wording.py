@@ -52,7 +52,7 @@ class Wording:
 
     def of(self, function: Bdd) -> Worded:
         """Return a condition as an expression of any length, and by the names that it reads."""
-        brief = self._inputs(function)
+        brief = self._by_names_read(function)
         return Worded(self._expression(function) or brief, brief)
 
     def expression(self, function: Bdd) -> str | None:
@@ -61,15 +61,17 @@ class Wording:
         return text if text and len(text) <= _MAX_LENGTH else None
 
     def _expression(self, function: Bdd) -> str | None:
+        """Word a condition, once for each. Give None if it has too many terms."""
         if function not in self._known:
             self._terms_left, self._paths_left = _MAX_TERMS, _MAX_PATHS
             try:
-                self._known[function] = self._whole(function)
+                self._known[function] = self._as_sum(function)
             except _TooLongError:
                 self._known[function] = None
         return self._known[function]
 
-    def _whole(self, function: Bdd) -> str:
+    def _as_sum(self, function: Bdd) -> str:
+        """Word a condition as terms joined by `||`. Raises _TooLongError."""
         if self._bdd.size(function) > _MAX_SIZE:
             raise _TooLongError
         if any(map(is_code, self._bdd.support(function))):
@@ -78,14 +80,14 @@ class Wording:
             terms = self._terms(function)
         return " || ".join(terms)
 
-    def _inputs(self, function: Bdd) -> str:
+    def _by_names_read(self, function: Bdd) -> str:
         bases = sorted({node_of(atom) for atom in self._bdd.support(function)})
         names = list(dict.fromkeys(map(self._graph.name, bases)))
-        more = ", ..." * (len(names) > _MAX_LISTED_NAMES)
+        more = ", ..." if len(names) > _MAX_LISTED_NAMES else ""
         return f"a condition on {', '.join(names[:_MAX_LISTED_NAMES])}{more} holds"
 
     def _in_single_bits(self, function: Bdd) -> list[str]:
-        """The terms of a condition on one-hot state, whose bits are tested one at a time."""
+        """Word the terms of a condition on one-hot state, whose bits are tested one at a time."""
         cubes = self._conditions.cubes(function)
         if cubes is None:
             raise _TooLongError
@@ -95,7 +97,7 @@ class Wording:
         ]
 
     def _terms(self, function: Bdd) -> list[str]:
-        """The terms of a sum. Each tests the signal at the diagram's root, and then the rest."""
+        """Word a condition as terms to be ORed. Each tests the BDD's top signal, then the rest."""
         base = node_of(self._bdd.nodes[function][0])
         cases: dict[Bdd, list[_Pattern]] = {}
         for pattern, rest in self._paths(function, base, _Pattern(0, 0)):
@@ -116,7 +118,7 @@ class Wording:
         return terms
 
     def _paths(self, function: Bdd, base: int, so_far: _Pattern) -> Iterator[tuple[_Pattern, Bdd]]:
-        """Each way through the bits of one node, with the function that is then left."""
+        """Yield each path of a BDD through the bits of `base`, with the function that is left."""
         atom, low, high = self._bdd.nodes[function]
         if function <= TRUE or node_of(atom) != base:
             self._paths_left -= 1
@@ -129,7 +131,7 @@ class Wording:
         yield from self._paths(high, base, _Pattern(so_far.care | bit, so_far.value | bit))
 
     def _tests(self, base: int, patterns: list[_Pattern], others: list[_Pattern]) -> list[str]:
-        """Tests of one signal, any of which says that it matches one of `patterns`."""
+        """Word tests, to be ORed, that a signal matches one of `patterns` and none of `others`."""
         name, width = self._graph.name(base), self._graph.nodes[base].width
         constants = self._constants.get(name, {})
         is_one_bit = len(patterns) == 1 and patterns[0].care.bit_count() == 1
@@ -144,7 +146,7 @@ class Wording:
         return [self._fields(base, pattern) for pattern in patterns]
 
     def _fields(self, base: int, pattern: _Pattern) -> str:
-        """A pattern as a product of tests, one for each range of bits that it cares about."""
+        """Word a pattern as an AND of tests, one for each range of bits that it cares about."""
         tests, care = [], pattern.care
         while care:
             low = (care & -care).bit_length() - 1
@@ -158,7 +160,7 @@ class Wording:
         return " && ".join(reversed(tests))
 
     def _bit(self, bit: Run, *, is_set: bool) -> str:
-        """A test of one bit. A comparison is spelled out, since its name is often made up."""
+        """Word a test of one bit. A comparison is spelled out, since its name is often made up."""
         nodes = self._graph.nodes
         node = nodes[bit.base]
         if node.op in _COMPARISONS:
@@ -168,23 +170,25 @@ class Wording:
         return self._run(bit) if is_set else f"!{self._run(bit)}"
 
     def _value(self, at: int, *, signed: bool) -> str:
+        """Word an operand of a comparison in Verilog, without an unsigned one's leading zeros."""
         parts = [self._run(run) for run in reversed(runs_of(self._graph.nodes, at))]
         parts = parts[1:] if len(parts) > 1 and parts[0] == "0" and not signed else parts
         text = parts[0] if len(parts) == 1 else f"{{{', '.join(parts)}}}"
         return f"$signed({text})" if signed else text
 
     def _run(self, run: Run) -> str:
+        """Word a run in Verilog: a number, or a name with any range, inversion and repetition."""
         if run.base == CONSTANT:
             return str(run.start) if run.start < 256 else f"'h{run.start:x}"
         text = self._graph.name(run.base)
         if run.step != 1 or run.width < self._graph.nodes[run.base].width:
             text += f"[{run.last}:{run.start}]" if run.last != run.start else f"[{run.start}]"
-        text = "~" * run.inverted + text
+        text = f"~{text}" if run.inverted else text
         return f"{{{run.width}{{{text}}}}}" if run.step == 0 else text
 
 
 def _constants_by_node_name(entity: Entity) -> dict[str, Mapping[int, str]]:
-    """The names of constants, by the name of the node that each signal is."""
+    """Map the name of each node that is a whole signal to the names of that signal's values."""
     graph, found = entity.graph, dict[str, Mapping[int, str]]()
     for name, constants in entity.constant_names.items():
         runs = graph.signals[name].runs if name in graph.signals else ()
@@ -208,6 +212,7 @@ def _values(patterns: list[_Pattern], width: int) -> list[int] | None:
 
 
 def _membership(name: str, values: list[int], named: Mapping[int, str], *, is_inside: bool) -> str:
+    """Word the test that a signal is, or is not, one of some values, by their names if any."""
     listed = [named.get(value, str(value)) for value in values]
     if len(listed) == 1:
         return f"{name} {'==' if is_inside else '!='} {listed[0]}"

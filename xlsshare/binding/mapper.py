@@ -108,10 +108,10 @@ class NodeEquivalenceMapper:
         """List each way in which some unit can compute an operator."""
         for mapping in self._by_op.get(b.nodes[original].op, ()):
             if needs := mapping.needs(b, original):
-                yield MappingOption(mapping, False, needs)
+                yield MappingOption(mapping, swapped=False, needs=needs)
                 if commuting(needs.op, len(needs.operands)):
                     swapped = needs._replace(operands=_swap(needs.operands))
-                    yield MappingOption(mapping, True, swapped)
+                    yield MappingOption(mapping, swapped=True, needs=swapped)
 
     @staticmethod
     def variant(options: Iterable[MappingOption]) -> Shape | None:

@@ -50,7 +50,11 @@ class Matcher(ABC):
         """Find a unit for an operator that has no votes left. By default it stays alone."""
 
     def match(self, operators: Sequence[int]) -> None:
-        """Place some operators of one set. When the votes run out, the next in order is placed."""
+        """Put the operators of one set on the units of earlier sets, the likeliest match first.
+
+        An operator scores a unit (votes for it) for each colour or edge that they have in common.
+        When no scored pair is left, the next operator in order goes to `place_unmatched`.
+        """
         waiting = {operator for operator in operators if operator not in self._placed}
         self._votes.clear()
         for operator in sorted(waiting):
@@ -82,7 +86,7 @@ class Matcher(ABC):
             heapq.heappush(self._queue, (-self._votes[operator, unit], operator, unit))
 
     def _place(self, operator: int, waiting: set[int]) -> None:
-        """Leave an operator on its unit, and have its waiting neighbours vote by their edges."""
+        """Mark an operator as placed, and score its waiting neighbours by their edges to it."""
         self._placed.add(operator)
         waiting.remove(operator)
         for neighbour in dict.fromkeys(edge.neighbour for edge in self.edges(operator)):

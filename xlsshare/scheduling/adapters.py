@@ -40,9 +40,11 @@ def adapted(graph: Graph, datapath: Datapath) -> Adapted:
     }
     plans: dict[int, _Member] = {}
     for members in shared.values():
-        plans |= _plans(scratch, datapath, {k: node_of[k] for k in members})
+        plans |= _member_adapters(scratch, datapath, {k: node_of[k] for k in members})
     old_phases = {at: datapath.slots[k].phase for k, at in node_of.items()}
 
+    # Rebuild the graph. `image` maps each node that changed to its new value, and `on_unit` maps
+    # each operator to the node that the hardware will compute. New nodes inherit its phase.
     b, image = Builder.resume(graph.nodes, graph.origins), dict[int, int]()
     copies, identities = dict[int, int](), dict[int, Identity]()
     phases, on_unit = dict[int, int](), dict[int, int]()
@@ -52,7 +54,7 @@ def adapted(graph: Graph, datapath: Datapath) -> Adapted:
             copies[at] = image[at] = _copy(b, node, [image.get(arg, arg) for arg in node.args])
         on_unit[at] = copy = image.get(at, at)
         if at in plans:
-            on_unit[at], image[at] = _transplanted(b, scratch, plans[at], image, len(graph.nodes))
+            on_unit[at], image[at] = _copy_adapter(b, scratch, plans[at], image, len(graph.nodes))
             identities[at] = Identity(image[at], frozenset((copy, *range(first, len(b.nodes)))))
         if at in old_phases:
             phases |= dict.fromkeys((copy, *range(first, len(b.nodes))), old_phases[at])
@@ -70,7 +72,9 @@ def adapted(graph: Graph, datapath: Datapath) -> Adapted:
     )
 
 
-def _plans(b: Builder, datapath: Datapath, members: Mapping[int, int]) -> dict[int, _Member]:
+def _member_adapters(
+    b: Builder, datapath: Datapath, members: Mapping[int, int]
+) -> dict[int, _Member]:
     """Build the adapter of each member of one unit. Members that are all alike need none."""
     options = {at: datapath.binding(task).option for task, at in members.items()}
     is_gate = all(b.nodes[at].op in GATES for at in options)
@@ -86,19 +90,22 @@ def _plans(b: Builder, datapath: Datapath, members: Mapping[int, int]) -> dict[i
     if shape.op is Op.ADD and all(b.constant(each[-1]) == 0 for each in operands.values()):
         shape = shape._replace(operands=shape.operands[:2])
     if is_gate and shape.op in GATES:
-        _align(b, datapath, members, operands)
+        _align_gate_operands(b, datapath, members, operands)
     ports = len(shape.operands)
     return {at: (shape, adapters[at]._replace(operands=operands[at][:ports])) for at in options}
 
 
-def _align(
+def _align_gate_operands(
     b: Builder, datapath: Datapath, members: Mapping[int, int], operands: dict[int, tuple[int, ...]]
 ) -> None:
-    """Reorder the operands of gates, so that what comes from one place enters at one port."""
+    """Reorder the `operands` of a unit's gates in place, so that its ports need few mux inputs.
+
+    Operands that come from the same source are put on the same port.
+    """
     port_of: dict[object, int] = {}
     for task, at in members.items():
-        firsts = (piece for piece in datapath.binding(task).pieces if piece.offset == 0)
-        sources = [datapath.source(task, piece) for piece in firsts]
+        lowest = (piece for piece in datapath.binding(task).pieces if piece.offset == 0)
+        sources = [datapath.source(task, piece) for piece in lowest]
         # An operand with a new source takes the port of one that is wired alike.
         wirings = [tuple(run[1:] for run in b.runs(operand)) for operand in operands[at]]
         keys = [*enumerate(sources), *enumerate(wirings)]
@@ -114,7 +121,7 @@ def _copy(b: Builder, node: Node, args: Sequence[int]) -> int:
     return b.verbatim(node._replace(args=tuple(args))) if node.is_operator else b.copy(node, args)
 
 
-def _transplanted(
+def _copy_adapter(
     b: Builder, scratch: Builder, member: _Member, image: Mapping[int, int], old_nodes: int
 ) -> tuple[int, int]:
     """Copy a member's adapter from the scratch builder. Return its unit and its result."""

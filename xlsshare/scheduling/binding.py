@@ -1,6 +1,6 @@
 """Makes a first binding: matches the tasks of each phase with the units of the other phases.
 
-This is how repeated cones roll up into one.
+Copies of the same logic in different phases thus come to use one set of units.
 """
 
 from collections.abc import Iterator, Sequence
@@ -8,19 +8,22 @@ from collections.abc import Iterator, Sequence
 from xlsshare.binding.colours import refine_colours
 from xlsshare.binding.matching import MAX_CANDIDATES, Edge, Matcher
 from xlsshare.ir.ops import commuting
+from xlsshare.ir.runs import CONSTANT
 from xlsshare.scheduling.datapath import Datapath
 from xlsshare.scheduling.problem import Piece, Problem, Slot, UnitType, kind_of
+from xlsshare.support.collect import grouped
 
 _RADIUS = 6  # edges, up to which the surroundings of two operators are compared
 
 
 def bind(problem: Problem, phases: Sequence[int]) -> Datapath:
-    """Return a datapath in which all that matches is shared. `improve` splits what does not pay."""
+    """Give each task a unit, sharing wherever tasks of different phases match.
+
+    The phases with the most area go first. Area is not checked: `improve` later splits the units
+    that do not pay.
+    """
     datapath = Datapath(problem, [Slot(phase, task) for task, phase in enumerate(phases)])
-    by_phase: dict[int, list[int]] = {}
-    for number, task in enumerate(problem.tasks):
-        if task.bindings:
-            by_phase.setdefault(phases[number], []).append(number)
+    by_phase = grouped((phases[k], k) for k, task in enumerate(problem.tasks) if task.bindings)
     fullest = sorted(
         by_phase.values(), key=lambda tasks: -sum(problem.tasks[k].area for k in tasks)
     )
@@ -32,7 +35,7 @@ def bind(problem: Problem, phases: Sequence[int]) -> Datapath:
 
 
 def _colours(problem: Problem, phases: Sequence[int]) -> dict[int, list[int]]:
-    """Colour each task that can share by its type of unit, and by its neighbours in its phase."""
+    """Hash each task's unit type and its neighbours in its phase, so that like tasks hash alike."""
     types = {unit_type: number for number, unit_type in enumerate(problem.areas_by_type)}
     colours = {k: types[task.unit_type] for k, task in enumerate(problem.tasks) if task.unit_type}
     edges = {}
@@ -57,7 +60,7 @@ class _PhaseMatcher(Matcher):
         return self._kind(task) in self._datapath.problem.unit_limits
 
     def bind(self, tasks: Sequence[int]) -> None:
-        """Match some tasks of one phase, and offer their units to the phases that follow."""
+        """Put some tasks of one phase on existing units, and let later phases match with them."""
         self.match(sorted(tasks, key=lambda task: -self._tasks[task].area))
         for task in tasks:
             unit = self._datapath.slots[task].unit
@@ -69,7 +72,7 @@ class _PhaseMatcher(Matcher):
         """List the wires into and out of a task, each keyed by its port and its other end."""
         slots = self._datapath.slots
         for piece in self._tasks[task].bindings[0].pieces:
-            if piece.run.base >= 0:
+            if piece.run.base != CONSTANT:
                 key = "from", self._port(task, piece), self._datapath.source(task, piece)
                 yield Edge(piece.producer, key, piece.bits)
         for reader in self._datapath.problem.readers[task]:
@@ -86,7 +89,10 @@ class _PhaseMatcher(Matcher):
         return self._datapath.attempt({task: Slot(phase, unit)}, must_pay=False)
 
     def place_unmatched(self, task: int) -> None:
-        """Try the free units that are nearest in size. Only arithmetic can pay there."""
+        """Put an arithmetic task that matched nothing on the free unit that is nearest in size.
+
+        Any other task stays alone, since it is too small to pay for multiplexers.
+        """
         if self._kind(task) is None:
             return
         datapath, area = self._datapath, self._tasks[task].area

@@ -56,6 +56,11 @@ class Assembly:
         adapted: Adapted,
         interval: int,
     ) -> None:
+        """Build the counter and the datapath of a schedule. `finish` then connects the boundary.
+
+        Each access gets its scheduled phase. Each state bit is written in the last phase, unless
+        the schedule writes it earlier.
+        """
         self._original, self._entity, self._reset = original, original.entity, reset
         self._interval, self._last = interval, datapath.problem.phases - 1
         entity, graph, problem = original.entity, adapted.transformation.after, datapath.problem
@@ -93,19 +98,23 @@ class Assembly:
     def finish(self) -> Hardware:
         """Connect the state, the effects and the handshake, and return the stepped entity."""
         entity, b, controller = self._entity, self._b, self._controller
-        self._loads = self._copied(self._reset.logic, list(self._reset.logic.sinks))
+        self._reset_loads = self._copied(self._reset.logic, list(self._reset.logic.sinks))
         # Clocks and the resets that registers already have keep their logic.
-        kept = [s.pin for s in entity.sinks if s.frozen or s.pin[::2] == (Register.kind, "reset")]
+        kept = [
+            sink.pin
+            for sink in entity.sinks
+            if sink.frozen or (sink.pin.kind, sink.pin.role) == (Register.kind, "reset")
+        ]
         self._sinks |= self._copied(entity.graph, kept)
         for variable in self._variables.values():
             self._write(variable)
-        self._switch_effects()
+        self._gate_effects()
         if entity.kind != "proc":
             self._add_handshake()
         enable = None if entity.kind == "proc" else controller.valid
         self._add_state(self._counter_name, controller.next_count(), enable, controller.start)
         for name, _, value, enable, _ in self._netlist.carriers:
-            self._add_state(name, value, enable, None)
+            self._add_state(name, value, enable, start=None)
         result = replace(
             entity,
             graph=b.finish(self._sinks),
@@ -122,22 +131,23 @@ class Assembly:
 
     # Names
 
-    def _fresh(self, candidates: Iterator[str]) -> str:
+    def _fresh_name(self, candidates: Iterator[str]) -> str:
         name = next(name for name in candidates if name not in self._taken)
         self._taken.add(name)
         return name
 
     def _names_of_units(self, adapted: Adapted) -> dict[int, str]:
+        """Name each shared unit after its op, as in `shared_add0`, in the order of the graph."""
         nodes, names, numbers = adapted.transformation.after.nodes, {}, dict[str, Iterator[int]]()
         for unit, members in sorted(adapted.units.items(), key=lambda item: list(item[1])):
             stem = f"shared_{nodes[members[0]].op!r}" if members else "unused"
-            names[unit] = self._fresh(f"{stem}{k}" for k in numbers.setdefault(stem, count()))
+            names[unit] = self._fresh_name(f"{stem}{k}" for k in numbers.setdefault(stem, count()))
         return names
 
     def _new_register(self, stored: str, suffix: str = "_q") -> tuple[str, Pin]:
         """Return a free name for added state, and the source that will supply its value."""
         stem = re.sub(r"\W+|^(?=\d)", "_", stored, flags=re.ASCII) + suffix
-        name = self._fresh(f"{stem}{k or ''}" for k in count())
+        name = self._fresh_name(f"{stem}{k or ''}" for k in count())
         if self._entity.kind == "proc":
             return name, Pin(Effect.kind, f"state_read {name} #0", "result")
         return name, Pin(Register.kind, name, "q")
@@ -175,7 +185,11 @@ class Assembly:
         return {pin: image[graph.sinks[pin]] for pin in pins}
 
     def _write(self, variable: StateVariable) -> None:
-        """Have a variable load each bit in that bit's phase, and obey the reset at once."""
+        """Make a state variable load each bit only in that bit's phase, and not during a reset.
+
+        If all bits have one phase, the enable does this. Otherwise each group of bits gets a
+        multiplexer that holds its value in the other phases.
+        """
         b, sinks, phases = self._b, self._sinks, self._write_phases[variable.pin]
         for enable, value in variable.writes:
             acts = {phase: self._controller.acts_in(phase) for phase in sorted(set(phases))}
@@ -204,12 +218,12 @@ class Assembly:
         assert isinstance(register, Register)
         constant = None if register.reset else self._reset.constants.get(variable.pin)
         if constant is not None and self._entity.kind == "block":  # all its resets are of one style
-            self._loads |= {d: b.const(constant, variable.width), enable: b.const(1, 1)}
+            self._reset_loads |= {d: b.const(constant, variable.width), enable: b.const(1, 1)}
         elif constant is not None:
             register = self._with_reset(register, constant, asynchronous=False)
-        if d in self._loads:
-            sinks[d] = b.mux(in_reset, self._loads[d], sinks[d])
-            is_enabled = b.or_(is_enabled, b.and_(in_reset, self._loads[enable]))
+        if d in self._reset_loads:
+            sinks[d] = b.mux(in_reset, self._reset_loads[d], sinks[d])
+            is_enabled = b.or_(is_enabled, b.and_(in_reset, self._reset_loads[enable]))
         sinks[enable] = is_enabled
         self._elements[register.pin()] = replace(register, has_enable=True)
 
@@ -220,6 +234,7 @@ class Assembly:
         return replace(register, reset=Reset(value, asynchronous, active_low=not signal.level))
 
     def _set_predicate(self, pin: Pin, value: int) -> None:
+        """Drive an effect's predicate or condition with `value`, adding that operand if need be."""
         effect = self._elements[pin._replace(role="")]
         assert isinstance(effect, Effect)
         if all(operand.role != pin.role for operand in effect.operands):
@@ -227,14 +242,18 @@ class Assembly:
             self._elements[effect.pin()] = replace(effect, operands=operands)
         self._sinks[pin] = value
 
-    def _switch_effects(self) -> None:
-        """Switch each effect off in every phase but its own."""
+    def _gate_effects(self) -> None:
+        """Let each effect, such as a send, act only in its own phase, so once in a step.
+
+        `switch` is the sink that turns the effect off, and `off` the value at which it does.
+        """
         b = self._b
         for name, _, _, switch, off in accesses(self._entity):
             if switch:
                 acts = self._controller.acts_in(self._access_phases[name])
                 own = self._sinks.get(switch, b.const(off ^ 1, 1))
-                self._set_predicate(switch, b.or_(own, b.not_(acts)) if off else b.and_(own, acts))
+                gated = b.or_(own, b.not_(acts)) if off == 1 else b.and_(own, acts)
+                self._set_predicate(switch, gated)
 
     def _add_handshake(self) -> None:
         """Add the handshake's ports. Write memories and check assertions only as a step ends."""
@@ -250,11 +269,11 @@ class Assembly:
         for write in memory_writes(self._entity):
             when_ready = b.repeat(ready, b.width(sinks[write.mask]))
             sinks[write.mask] = b.and_(sinks[write.mask], when_ready)
-            for pin in filter(self._loads.__contains__, write):
-                sinks[pin] = b.mux(in_reset, self._loads[pin], sinks[pin])
+            for pin in filter(self._reset_loads.__contains__, write):
+                sinks[pin] = b.mux(in_reset, self._reset_loads[pin], sinks[pin])
 
     def _at_the_start(self, assumption: Assumption) -> Assumption:
-        """Restrict an assumption to the first cycle of a step, and return it."""
+        """Return the assumption, weakened to hold only in the first cycle of a step."""
         circuit, controller = Circuit(), self._controller
         count = circuit.source(self._counter, controller.width)
         starts = [circuit.equal(count, circuit.const(controller.start, controller.width))]

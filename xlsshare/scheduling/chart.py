@@ -103,7 +103,8 @@ def _units(built: Built, waiting: int) -> Iterator[tuple[Unit, float]]:
             mapping = built.adapted.mappings.get(node, "")
             phase = datapath.slots[task].phase
             operators[waiting + phase] = operator_at(graph, node, mapping, f"phase == {phase}")
-        name, own = next(iter(operators.values())).name, next(iter(operators.values()))
+        own = next(iter(operators.values()))
+        name = own.name
         if is_shared:
             name = built.hardware.unit_names[number]
             own = operator_at(built.adapted.transformation.after, built.adapted.units[number][0])

@@ -44,7 +44,10 @@ def element_named(entity: Entity, name: str) -> Element | None:
 
 
 def with_other_resets(entity: Entity, reset: ResetSignal) -> list[Register]:
-    """List the registers whose reset pins cannot stay, beside a counter that has this reset."""
+    """List the registers whose reset pins must become ordinary logic if `reset` ends a step.
+
+    A pin can stay only if it is wired to `reset` itself, like that of the counter of phases.
+    """
     declared = declared_reset(entity)
 
     def stays(register: Register) -> bool:
@@ -58,7 +61,7 @@ def with_other_resets(entity: Entity, reset: ResetSignal) -> list[Register]:
 
 
 def clocked(entity: Entity, reset: ResetSignal) -> Clocked:
-    """Add a clock if the entity has none, and the input `reset` if it is none of its own.
+    """Return the entity with a clock and the input `reset`, adding whichever it lacks.
 
     An added reset keeps all state as it is; but `rst` gives PyRTL's registers their start values,
     as in PyRTL's own Verilog. Every other reset becomes logic, so it acts only through steps.
@@ -123,7 +126,7 @@ def _clock(entity: Entity) -> tuple[Pin, bool]:
 
 
 def _block_declarations(entity: Entity, reset: ResetSignal) -> tuple[Declaration, ...]:
-    """Give what a stepped block declares: its reset. Its instances were inlined."""
+    """Give the declarations of a stepped XLS block: only its reset, as instances were inlined."""
     if declared_reset(entity):
         own = (each for each in entity.declarations if each[:2] == ("body", "reset"))
         return tuple(each for each in own if each.text.startswith("#"))

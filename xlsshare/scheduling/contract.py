@@ -36,9 +36,11 @@ def prepared(
     context_for: Callable[[Entity], PassContext],
     checker: Checker,
 ) -> Prepared:
-    """Give an entity a clock, and its own reset if one cycle can do all that this does.
+    """Give an entity a clock, and choose the reset that will end a step.
 
-    What this changes is proved whatever the user's choice of checks, since the ports depend on it.
+    That is its own reset if one cycle can do all that the reset does, a new `rst` if it has none,
+    and otherwise a new `step_rst`. The change is proved whatever the user's choice of checks, since
+    the ports depend on it.
     """
     model = context_for(entity).model
 
@@ -82,7 +84,11 @@ def _why_not_direct(entity: Entity, found: FoundReset) -> str | None:
 
 
 def _without_dead_loads(direct: Prepared, context: PassContext, checker: Checker) -> Prepared:
-    """Hold the costly registers during a reset, if the checker proves that nothing can tell."""
+    """Make the `costly` registers keep their values during a reset, if that provably cannot show.
+
+    Those registers load too much logic for one cycle, which would rule out the design's own reset.
+    Returns `direct` unchanged if the proof fails.
+    """
     entity, reset = direct.clocked.entity, direct.clocked.reset
     assert reset
     log, costly = TransformLog(entity), direct.during_reset.costly

@@ -19,6 +19,7 @@ class Controller:
     def __init__(
         self, b: Builder, counter: Pin, phases: int, interval: int, reset: ResetSignal | None
     ) -> None:
+        """Build the counter's value, its start value, and the `valid` and `in_reset` bits."""
         self._b, self._phases = b, phases
         self.width = (interval - 1).bit_length()
         self.start = (phases - interval) % (1 << self.width)
@@ -47,7 +48,10 @@ class Controller:
         return b.mux(is_last, b.const(self.start, self.width), following)
 
     def tells(self, wanted: Collection[int], unwanted: Collection[int]) -> int:
-        """Build a bit that is 1 in the `wanted` phases, 0 in the `unwanted`, and else either."""
+        """Build a bit that is 1 in the `wanted` phases and 0 in the `unwanted` ones.
+
+        Other phases do not matter, so each term of the OR tests as few counter bits as it can.
+        """
         b, terms, left = self._b, [], sorted(wanted)
         origin, b.origin = b.origin, Origin("phase_is")
         while left:
@@ -71,7 +75,10 @@ class Controller:
         )
 
     def multiplexer(self, arms: Sequence[tuple[Sequence[int], int]]) -> int:
-        """Build a multiplexer of (phases, value) arms, which the counter steers."""
+        """Build a multiplexer that gives each (phases, value) arm's value in those phases.
+
+        The arm with the most phases is the default, and needs no test.
+        """
         *tested, (later, default) = sorted(arms, key=lambda arm: len(arm[0]))
         chosen = []
         for phases, value in reversed(tested):

@@ -40,6 +40,7 @@ class Datapath:
     """The slot of each task. No change that it accepts leaves a loop or misses the delay limit."""
 
     def __init__(self, problem: Problem, schedule: Schedule) -> None:
+        """Start from a slot for each task. Units are priced when `cost` is first asked for."""
         self.problem, self.tasks, self.slots = problem, problem.tasks, list(schedule)
         self.members = grouped((slot.unit, task) for task, slot in enumerate(schedule))  # by unit
         self.counts = Counter(map(self.kind, self.members))  # of units
@@ -75,7 +76,7 @@ class Datapath:
     def cost(self) -> float:
         """Return the estimated area, plus a penalty for each unit beyond the user's limits."""
         for unit in sorted(self._stale):
-            self._book(unit, self._price(unit))
+            self._update_total(unit, self._price(unit))
         self._stale.clear()
         limits = self.problem.unit_limits.items()
         return self._area + self.penalty * sum(max(0, self.counts[kind] - n) for kind, n in limits)
@@ -83,7 +84,11 @@ class Datapath:
     # Changes
 
     def attempt(self, moves: Mapping[int, Slot], *, must_pay: bool = True) -> bool:
-        """Move some tasks if that is legal and, with `must_pay`, cheaper. Say whether it did."""
+        """Move some tasks to new slots, and say whether the move was kept.
+
+        It is undone if it is illegal or, with `must_pay`, does not lower the cost. Only the units
+        of the moved tasks and of their neighbours are priced again.
+        """
         self.attempts += 1
         touched = {slot.unit for slot in moves.values()}
         for task in moves:
@@ -100,7 +105,7 @@ class Datapath:
         self._move(undo)
         if must_pay:
             for unit, price in prices.items():
-                self._book(unit, price)
+                self._update_total(unit, price)
             self._stale.clear()
         return False
 
@@ -122,11 +127,13 @@ class Datapath:
         return undo
 
     def kind(self, unit: int) -> str | None:
+        """Return the key in `UNIT_KINDS` under which a unit counts towards the user's limits."""
         first, *others = self.members[unit]
         shape = self.binding(first).option.needs if others else self.tasks[first].shape
         return kind_of(shape.op) if shape else None
 
     def _is_in_order(self, task: int) -> bool:
+        """Say whether a task has its unit to itself in its phase, and keeps its dependencies."""
         phase, unit, _ = self.slots[task]
         is_alone = sum(self.slots[k].phase == phase for k in self.members[unit]) == 1
         return is_alone and phase in self.phase_range(task)
@@ -144,17 +151,23 @@ class Datapath:
         if not members:
             return _FREE
         if len(members) == 1:
-            return _Price(self.tasks[members[0]].area + self._registers(members))
-        area = self._unit_area(members) + self._registers(members)
+            return _Price(self.tasks[members[0]].area + self._register_area(members))
+        area = self._unit_area(members) + self._register_area(members)
         return _Price(area, list(self._multiplexers_of(members)))
 
-    def _book(self, unit: int, price: _Price) -> None:
-        """Put a unit's price in the total, in place of its old one."""
+    def _update_total(self, unit: int, price: _Price) -> None:
+        """Put a unit's price in the total area, in place of its old one.
+
+        Units may share a multiplexer, so each of its bits counts once however many read it.
+        """
         old = self._prices.pop(unit, _FREE)
         if price is not _FREE:
             self._prices[unit] = price
         self._area += price.area - old.area
-        for change, multiplexers in ((list.remove, old[1]), (list.append, price[1])):
+        for change, multiplexers in (
+            (list.remove, old.multiplexers),
+            (list.append, price.multiplexers),
+        ):
             for sources, bits, area_per_bit in multiplexers:
                 masks = self._multiplexers.setdefault(sources, [])
                 before = reduce(or_, masks, 0).bit_count()
@@ -182,11 +195,11 @@ class Datapath:
         if piece.producer is None:
             return None, piece.run.base, piece.run
         phase, unit, _ = self.slots[piece.producer]
-        age = 0 if self._is_steady(piece.producer) else self.slots[task].phase - phase
+        age = 0 if self._needs_no_register(piece.producer) else self.slots[task].phase - phase
         return unit, age, piece.run
 
     def _multiplexers_of(self, members: Sequence[int]) -> Iterator[_Multiplexer]:
-        """List a unit's multiplexers. Each source is an arm, unless every member has it there."""
+        """List the multiplexers at a shared unit's ports. A source common to all needs none."""
         ports: dict[tuple[int, int], dict[Hashable, list[tuple[int, Piece]]]] = {}
         for task in members:
             for piece in self.binding(task).pieces:
@@ -195,10 +208,16 @@ class Datapath:
         for arms in ports.values():
             varying = [uses for uses in arms.values() if len(uses) < len(members)]
             if varying:
-                yield from map(self._multiplexer, self._parted(varying))
+                yield from map(self._multiplexer, self._by_multiplexer(varying))
 
-    def _parted(self, arms: list[list[tuple[int, Piece]]]) -> Iterable[list[tuple[int, Piece]]]:
-        """Group the arms by multiplexer. A gate's operands come mixed, and are paired by width."""
+    def _by_multiplexer(
+        self, arms: list[list[tuple[int, Piece]]]
+    ) -> Iterable[list[tuple[int, Piece]]]:
+        """Group the (task, piece) arms at one port by the multiplexer that they go into.
+
+        All operands of a gate are listed under port 0. So if a task occurs twice, the nth piece of
+        each width, from each task, goes into one multiplexer.
+        """
         pieces = [use for uses in arms for use in uses]
         if len({task for task, _ in pieces}) == len(pieces):
             return [pieces]
@@ -223,13 +242,17 @@ class Datapath:
         area_per_bit = inputs * self.problem.model.area["arm"]
         return _Multiplexer((frozenset(sources), inputs), span, area_per_bit)
 
-    def _is_steady(self, task: int) -> bool:
+    def _needs_no_register(self, task: int) -> bool:
         return self.tasks[task].is_steady and len(self.members[self.slots[task].unit]) == 1
 
-    def _registers(self, members: Sequence[int]) -> float:
-        """Price storing a unit's results: in a shift register or in holding ones, the cheaper."""
+    def _register_area(self, members: Sequence[int]) -> float:
+        """Estimate the registers that keep a unit's results for later phases.
+
+        It is the cheaper of a shift register, which needs a stage for each phase of waiting, and
+        registers with enables, which need only the most bits that are live at once.
+        """
         by_age, live = dict[int, int](), Counter[int]()
-        for task in (task for task in members if not self._is_steady(task)):
+        for task in (task for task in members if not self._needs_no_register(task)):
             phase, later = self.slots[task].phase, 0
             readers = self.problem.readers[task]
             reads = [(self.slots[k].phase, self.tasks[k].reads[task]) for k in readers]
@@ -256,10 +279,11 @@ class Datapath:
             return False
         if limit is None:
             return unit not in reachable(self._drivers(unit), self._drivers)
-        before, after = (self._longest(unit, each) for each in (self._drivers, self._loads))
+        before, after = (self._longest_delay(unit, each) for each in (self._drivers, self._loads))
         return before + after - self.delay(unit) <= limit
 
     def _drivers(self, unit: int) -> Iterator[int]:
+        """Yield the units from which a combinational path leads directly into this one."""
         slots = self.slots
         for task in self.members[unit]:
             phase = slots[task].phase
@@ -267,6 +291,7 @@ class Datapath:
             yield from (slots[k].unit for k in self.tasks[task].follows)
 
     def _loads(self, unit: int) -> Iterator[int]:
+        """Yield the units into which a combinational path leads directly from this one."""
         slots, tasks = self.slots, self.tasks
         for task in self.members[unit]:
             for k in self.problem.successors[task]:
@@ -274,8 +299,11 @@ class Datapath:
                 if is_chained or task in tasks[k].follows:
                     yield slots[k].unit
 
-    def _longest(self, start: int, neighbours: Callable[[int], Iterator[int]]) -> float:
-        """Return the longest delay from a unit in one direction, with its own; inf on a loop."""
+    def _longest_delay(self, start: int, neighbours: Callable[[int], Iterator[int]]) -> float:
+        """Return the longest delay from `start` along `neighbours`, with its own; inf on a loop.
+
+        The search is depth first. `path` is its stack, with each unit's unvisited neighbours.
+        """
         length, path = dict[int, float](), {start: neighbours(start)}
         while path:
             unit = next(reversed(path))

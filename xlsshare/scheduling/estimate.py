@@ -26,9 +26,10 @@ class SteppedEstimate(NamedTuple):
 
 
 def estimate_of(original: Entity, built: Hardware, model: CostModel) -> SteppedEstimate:
-    """Count the logic, and what stepping adds: registers, and enables on the original's.
+    """Estimate a stepped entity's area by op, its delay, and its number of units of each kind.
 
-    The counter of phases is left out. It is a few flip-flops that only the interval decides.
+    The area includes what stepping adds: registers, and enables and resets on the original's. The
+    counter of phases is left out. It is a few flip-flops that only the interval decides.
     """
     stepping = built.stepping
     entity, estimate = stepping.entity, Estimate(stepping.entity, model)
@@ -44,12 +45,14 @@ def estimate_of(original: Entity, built: Hardware, model: CostModel) -> SteppedE
     areas["read port"] = estimate.read_port_area
     areas["register"] = Estimate(original, model).register_area if model.counts_registers else 0
     for carrier in built.carriers:
-        areas["register"] += carrier.width * (model.register_bit + mux * carrier.store.has_enable)
+        enable = mux if carrier.store.has_enable else 0
+        areas["register"] += carrier.width * (model.register_bit + enable)
     for old, new in zip(original.each(Register), entity.each(Register), strict=False):
         is_whole = old.pin("q") not in built.written_in_parts  # the parts have their own selects
-        areas["register"] += old.type.width * mux * (is_whole and not old.has_enable)
+        if is_whole and not old.has_enable:
+            areas["register"] += old.type.width * mux
         # PyRTL's own Verilog has a reset on every register too.
-        is_reset_new = bool(new.reset) and not old.reset and original.kind != "pyrtl"
-        areas["register"] += old.type.width * gate * is_reset_new
+        if new.reset and not old.reset and original.kind != "pyrtl":
+            areas["register"] += old.type.width * gate
     by_size = sorted(areas.items(), key=lambda item: -item[1])
     return SteppedEstimate({op: area for op, area in by_size if area}, estimate.delay, units)

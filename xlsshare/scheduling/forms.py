@@ -23,7 +23,11 @@ _MIN_SHARE_OF_LARGEST = 0.25  # of its area; a smaller product is left whole
 
 
 def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[TransformLog]:
-    """Yield the logic as it is, and then each other form that may suit this many phases."""
+    """Yield the logic as it is, and then equal versions of it that may suit this many phases.
+
+    In those, long sums become accumulations, divisions become rows of long division, and large
+    products become a sum of products with slices (digits) of one factor.
+    """
     yield log
     if phases == 1 or context.blocklist.forms:
         return
@@ -43,7 +47,7 @@ def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[Tran
                 yield in_digits
 
 
-def _swept(sweep: Sweep, rule: Rule, remark: str) -> TransformLog:
+def _after_rule(sweep: Sweep, rule: Rule, remark: str) -> TransformLog:
     """Apply a rule and return the new log. It is not canonicalized, which would undo the form."""
     log, rewrite = sweep.log, sweep.apply(rule)
     if rewrite is None:
@@ -69,7 +73,7 @@ def _accumulated(log: TransformLog, context: PassContext, phases: int) -> Transf
             terms, adders = terms_of(scratch, at, may_open)
             inner.update(adders)
             if len(terms) > 2 or any(scratch.nodes[t.value].op in PRODUCTS for t in terms):
-                counts[at] = len(_parted(scratch, terms)[1])
+                counts[at] = len(_start_and_addends(scratch, terms)[1])
     group = ceil(sum(counts.values()) / phases)
 
     def offer(node: int) -> int | None:
@@ -78,7 +82,7 @@ def _accumulated(log: TransformLog, context: PassContext, phases: int) -> Transf
         terms, adders = terms_of(b, node, sweep.is_read_once)
         for at in adders:
             b.look(at)
-        width, (start, rest) = b.width(node), _parted(b, terms)
+        width, (start, rest) = b.width(node), _start_and_addends(b, terms)
         total = value_of(b, total_of(b, start, width), width) if start else b.const(0, width)
         links = ceil(len(rest) / group)
         for low, high in pairwise(len(rest) * k // links for k in range(links + 1)):
@@ -87,11 +91,14 @@ def _accumulated(log: TransformLog, context: PassContext, phases: int) -> Transf
             total = b.unsimplified(Node(op, width, (total, term.at_width(b, width))))
         return total
 
-    return _swept(sweep, offer, "its sum accumulates over several cycles")
+    return _after_rule(sweep, offer, "its sum accumulates over several cycles")
 
 
-def _parted(b: Builder, terms: list[Term]) -> tuple[list[Term], list[Term]]:
-    """Split terms into those that an accumulator starts from, and those that it adds in turn."""
+def _start_and_addends(b: Builder, terms: list[Term]) -> tuple[list[Term], list[Term]]:
+    """Split terms into those that an accumulator starts from, and those that it adds in turn.
+
+    If at least half are products, it adds only those, so that every phase multiplies and adds.
+    """
     is_product = [b.nodes[term.value].op in PRODUCTS for term in terms]
     if 2 * sum(is_product) < len(terms):
         return [], terms
@@ -134,7 +141,8 @@ def _in_digits(log: TransformLog, context: PassContext, digits: int) -> Transfor
         parts, carried = [], b.const(0, 1)
         for low in lows:
             digit = b.slice(y, low, min(size, b.width(y) - low))
-            digit = b.resize(digit, size + signed, signed=signed and low + size >= b.width(y))
+            is_top = low + size >= b.width(y)  # only the top digit has the factor's sign
+            digit = b.resize(digit, size + 1 if signed else size, signed=signed and is_top)
             # The sum never needs its top bit, but the proof knows only how wide each operand is.
             whole = b.width(x) + b.width(digit)
             room = min(whole + 1, width - low)
@@ -146,14 +154,14 @@ def _in_digits(log: TransformLog, context: PassContext, digits: int) -> Transfor
             carried = b.slice(total, kept, room - kept)
         return b.resize(b.concat(*parts), width, signed=signed)
 
-    return _swept(sweep, offer, "it was cut into digits, which take turns on one multiplier")
+    return _after_rule(sweep, offer, "it was cut into digits, which take turns on one multiplier")
 
 
 def _in_rows(log: TransformLog, context: PassContext) -> TransformLog:
     """Spell out each division as rows of restoring division. A signed one first loses its signs."""
     for rule in (_without_signs, _long_division):
         sweep = Sweep(log, context)
-        log = _swept(sweep, partial(rule, sweep.b), "it was cut into rows of long division")
+        log = _after_rule(sweep, partial(rule, sweep.b), "it was cut into rows of long division")
     return log
 
 

@@ -27,7 +27,7 @@ def improve(datapath: Datapath) -> None:
     for _ in range(_MAX_ROUNDS):
         has_changed = False
         for unit in [unit for unit, members in datapath.members.items() if len(members) > 1]:
-            has_changed |= datapath.attempt(_parted(datapath, unit))
+            has_changed |= datapath.attempt(_unshare(datapath, unit))
         units = _units_by_type(datapath)
         for task in order:
             if datapath.attempts > last_attempt:
@@ -39,13 +39,14 @@ def improve(datapath: Datapath) -> None:
             break
 
 
-def _parted(datapath: Datapath, unit: int) -> Moves:
+def _unshare(datapath: Datapath, unit: int) -> Moves:
     """Return the moves that give each member of a unit a unit of its own."""
     members = datapath.members[unit]
     return {task: Slot(datapath.slots[task].phase, datapath.new_unit()) for task in members}
 
 
 def _other_bindings(datapath: Datapath, task: int) -> Iterator[Moves]:
+    """Yield moves that keep a task on its shared unit, by another mapping or operand order."""
     slot = datapath.slots[task]
     if len(datapath.members[slot.unit]) > 1:
         for number in _bindings_onto(datapath, task, datapath.binding(task).unit_type):

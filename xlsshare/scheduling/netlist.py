@@ -50,7 +50,12 @@ class Netlist:
         *,
         is_timed: bool,
     ) -> None:
-        """Build the datapath. With `is_timed`, nothing lengthens a path to save area."""
+        """Build the units, the registers between phases, and the multiplexers that join them.
+
+        Each bit of a port or sink has a `Demand`: the bit that it needs in each phase. `Storage`
+        allocates registers and finds wires that meet those demands. The results are `sinks` and
+        `carriers`. With `is_timed`, nothing lengthens a path to save area.
+        """
         self._b, self._controller = b, controller
         self._graph = graph = adapted.transformation.after
         self._origins = {m[0]: Origin(names[unit]) for unit, m in adapted.units.items() if m}
@@ -58,12 +63,16 @@ class Netlist:
         producers = _producers(adapted, units, timing, is_timed=is_timed)
         self._ports = {
             base: [
-                self._word({adapted.phases[at]: graph.nodes[at].args[port] for at in members})
+                self._port_demands(
+                    {adapted.phases[at]: graph.nodes[at].args[port] for at in members}
+                )
                 for port in range(len(graph.nodes[base].args))
             ]
             for base, members in units.items()
         }
-        sinks = {pin: self._sink(graph.sinks[pin], when) for pin, when in timing.sinks.items()}
+        sinks = {
+            pin: self._sink_demands(graph.sinks[pin], when) for pin, when in timing.sinks.items()
+        }
         words = [*(word for ports in self._ports.values() for word in ports), *sinks.values()]
         demands = dict.fromkeys(normalized(demand)[0] for word in words for demand in word)
         self._storage = Storage(demands, producers, len(graph.nodes), model, may_merge=not is_timed)
@@ -94,12 +103,13 @@ class Netlist:
         runs = runs_of(self._graph.nodes, value)
         return [run.cut(k, 1) for run in runs for k in range(run.width)]
 
-    def _word(self, values: Mapping[int, int]) -> Word:
+    def _port_demands(self, values: Mapping[int, int]) -> Word:
         """Turn a port's value in each phase into a demand for each of its bits."""
         columns = zip(*map(self._bits, values.values()), strict=True)
         return [tuple(zip(values, column, strict=True)) for column in columns]
 
-    def _sink(self, value: int, phases: Sequence[Sequence[int]]) -> Word:
+    def _sink_demands(self, value: int, phases: Sequence[Sequence[int]]) -> Word:
+        """Make a demand for each bit of a sink's value, in the phases that read that bit."""
         pairs = zip(self._bits(value), phases, strict=True)
         return [tuple((phase, bit) for phase in when) for bit, when in pairs]
 
@@ -112,7 +122,10 @@ class Netlist:
         return tuple(sorted(self._storage.stores[base].loads[bit].items()))
 
     def _route_all(self, demands: Iterable[Demand]) -> dict[int, list[int]]:
-        """Route the demands, and those of the registers that they read. Gives the bits of those."""
+        """Find wires for the demands, and for the inputs of each register bit that those use.
+
+        Fills `_routes`, and returns the bits of each register that are used.
+        """
         pending, used = list(demands), set[tuple[int, int]]()
         for demand in pending:
             if demand not in self._routes:
@@ -157,7 +170,7 @@ class Netlist:
         b = self._b
         routes = sorted(demands, key=lambda route: [w for _, w in route if w.base != CONSTANT])
         arms = [
-            (arm[0][0], b.wire(self._built(wire) for _, wire in arm))
+            (arm[0][0], b.wire(self._in_builder(wire) for _, wire in arm))
             for arm in zip(*routes, strict=True)
         ]
         value = self._controller.multiplexer(arms)
@@ -165,7 +178,7 @@ class Netlist:
             (wire,) = b.runs(b.bit(value, index))
             self._wires |= dict.fromkeys(demands[route], wire)
 
-    def _built(self, wire: Run) -> Run:
+    def _in_builder(self, wire: Run) -> Run:
         """Translate a wire of the schedule into a bit of the builder."""
         if wire.base == CONSTANT:
             return wire
@@ -176,10 +189,11 @@ class Netlist:
         return wire._replace(base=self._values[wire.base])
 
     def _value(self, word: Word) -> int:
+        """Build the value of a port or sink. Each bit comes from a multiplexer or from one wire."""
         runs = []
         for demand, is_inverted in map(normalized, word):
             route = self._routes[demand]
-            run = self._wires[demand] if len(route) > 1 else self._built(route[0][1])
+            run = self._wires[demand] if len(route) > 1 else self._in_builder(route[0][1])
             runs.append(run.invert() if is_inverted else run)
         return self._b.wire(runs)
 
@@ -194,6 +208,7 @@ class Netlist:
 
 
 def _layout(route: Route) -> Hashable:
+    """Give a key that is equal for routes which can be bits of one multiplexer."""
     return tuple((phases, wire.base) for phases, wire in route)
 
 
@@ -209,7 +224,9 @@ def _producers(
     producers = {at: Producer(phase, at) for at, phase in sources}
     for base, members in units.items():
         producers |= {at: Producer(adapted.phases[at], base) for at in members}
-    for at in () if is_timed else sorted(at for at, each in units.items() if len(each) == 1):
+    if is_timed:  # then every result is stored, so that no path runs through several phases
+        return producers
+    for at in sorted(at for at, each in units.items() if len(each) == 1):
         bases = [base for arg in graph.nodes[at].args for base in bases_of(graph.nodes, arg)]
         if not any(x in producers or graph.nodes[x].pin in timing.changing for x in bases):
             del producers[at]

@@ -54,8 +54,9 @@ def _obstacle(entity: Entity, element: Element) -> str | None:
     if isinstance(element, SetResetRegister):
         return f"{name} can be changed in the middle of a step by either of its inputs"
     if isinstance(element, Instance) and not element.is_combinational:
-        advice = f"; if it holds none, mark it (* {COMBINATIONAL} *)" * (entity.kind == "module")
-        return f"{name} of {element.module} may hold state{advice}"
+        cause = f"{name} of {element.module} may hold state"
+        advice = f"; if it holds none, mark it (* {COMBINATIONAL} *)"
+        return cause + advice if entity.kind == "module" else cause
     if isinstance(element, Effect) and not element.has_handshake:
         channel = dict(element.attributes)["channel"]
         return (

@@ -14,14 +14,16 @@ _RELAXATION = 1.1  # by which a delay limit grows, until some schedule meets it
 
 
 class Promise(NamedTuple):
-    """What can be told of some phases before they are bound. Less is better."""
+    """A rough estimate of an assignment of phases, before units are chosen. Less is better."""
 
     excess_units: int
     is_late: bool
     area: float  # of units and registers
 
     def is_near(self, best: "Promise", margin: float) -> bool:
-        return self[:2] <= best[:2] and (self[:2] < best[:2] or self.area <= best.area * margin)
+        """Say whether this breaks the limits less than `best`, or as much with a like area."""
+        own, other = (self.excess_units, self.is_late), (best.excess_units, best.is_late)
+        return own < other or (own == other and self.area <= best.area * margin)
 
 
 def first_guesses(problem: Problem) -> dict[Phases, Promise]:
@@ -38,13 +40,18 @@ def reachable_delay_limit(problem: Problem) -> float | None:
     if limit is None:
         return None
     limit = max(limit, *(task.delay for task in problem.tasks), 1)
-    while _listed(problem, order, {}, limit) is None:
+    while _list_schedule(problem, order, {}, limit) is None:
         limit *= _RELAXATION
     return limit
 
 
 def _orders(problem: Problem) -> Iterator[list[int]]:
-    """Yield several topological orders. Each keeps repeated cones apart in some designs."""
+    """Yield several topological orders of the tasks, each of which gives guesses at phases.
+
+    A good order lists each copy of repeated logic in one stretch, and no one order always does.
+    They are: depth first from the shallowest results and from the deepest, by longest path to the
+    end, by longest path from the start, and as numbered.
+    """
     tasks = problem.tasks
     depth, height = [0.0] * len(tasks), [0.0] * len(tasks)
     for number, task in enumerate(tasks):
@@ -64,7 +71,10 @@ def _orders(problem: Problem) -> Iterator[list[int]]:
 
 
 def _depth_first(problem: Problem, roots: Sequence[int], depth: Sequence[float]) -> list[int]:
-    """Order the tasks depth first. One goes early if it frees as many bits as it produces."""
+    """Order the tasks depth first from `roots`, so that few bits are live at any point.
+
+    A task goes as soon as it can if it frees at least as many bits as it produces.
+    """
     tasks, bits, done = problem.tasks, problem.result_bits, dict[int, None]()
     unread = [len(readers) for readers in problem.readers]
 
@@ -87,13 +97,19 @@ def _depth_first(problem: Problem, roots: Sequence[int], depth: Sequence[float])
         nearby = list(problem.successors[task])
         for producer in tasks[task].reads:
             unread[producer] -= 1
-            nearby += problem.readers[producer] if unread[producer] == 1 else ()
+            if unread[producer] == 1:
+                nearby += problem.readers[producer]
         pending += [(k, True) for k in nearby if frees_enough(k)]
     return list(done)
 
 
 def _cut(problem: Problem, order: Sequence[int], by_type: bool) -> Phases:
-    """Cut an order into phases of equal area, or with `by_type` equal counts of costly tasks."""
+    """Give each task a phase, by splitting `order` into one consecutive stretch for each phase.
+
+    The stretches have about equal area or, with `by_type`, equal counts of the costliest type of
+    task. A value that is read after a split needs a register, so splits with few such bits are
+    preferred.
+    """
     tasks, count = problem.tasks, problem.phases
     needed = [len(order) if task.subject is None else 0 for task in tasks]
     for place, task in enumerate(order):
@@ -133,11 +149,13 @@ def _list_schedules(problem: Problem, order: Sequence[int]) -> Iterator[Phases]:
     for budget in (fewest, costly, {}):
         limits = {kind: n for kind, n in budget.items() if kind} | dict(problem.unit_limits)
         for may_chain in (True, False) if problem.unit_limits else (True,):
-            if phases := _listed(problem, order, limits, problem.delay_limit, may_chain=may_chain):
+            if phases := _list_schedule(
+                problem, order, limits, problem.delay_limit, may_chain=may_chain
+            ):
                 yield phases
 
 
-def _listed(
+def _list_schedule(
     problem: Problem,
     order: Sequence[int],
     limits: dict[str, int],
@@ -184,7 +202,11 @@ def _excess_units(problem: Problem, phases: Phases) -> int:
 
 
 def _promise(problem: Problem, phases: Phases) -> Promise:
-    """Estimate how good these phases will be, before their tasks are bound to units."""
+    """Estimate the area of an assignment of phases, and whether it breaks the user's limits.
+
+    It assumes that each type's nth largest tasks of all phases share a unit, and adds registers for
+    the most bits that are live at once.
+    """
     tasks, areas = problem.tasks, dict[UnitType, dict[int, list[float]]]()
     change, arrival = [0] * (problem.phases + 1), [0.0] * len(tasks)
     for number, (task, phase) in enumerate(zip(tasks, phases, strict=True)):

@@ -128,7 +128,10 @@ class Problem:
         return Counter(task.kind for task in self.tasks if task.shape)
 
     def last_reads(self, task: int, times: Sequence[int]) -> Iterator[tuple[int, int]]:
-        """Yield (time, count) for the bits of a task, by when they are last read in `times`."""
+        """Yield (time, number of bits) for the bits of a task's result that are last read then.
+
+        `times` says when each task runs. A register must keep those bits until that time.
+        """
         later = 0
         for reader in sorted(self.readers[task], key=times.__getitem__, reverse=True):
             bits = self.tasks[reader].reads[task] & ~later
@@ -142,7 +145,7 @@ class Problem:
 
     @property
     def least_area(self) -> float:
-        """No schedule is smaller than this: every unit busy in every phase, and nothing else."""
+        """A lower bound on any schedule's area: each unit busy in every phase, and nothing else."""
         by_kind = grouped((task.kind, task.area) for task in self.tasks)
         others = sum(by_kind.pop(None, [])) / self.phases
         largest = (sorted(areas, reverse=True)[:: self.phases] for areas in by_kind.values())

@@ -30,14 +30,16 @@ def with_reset_off(graph: Graph, reset: ResetSignal | None) -> Rewrite | None:
         return None
     b, source = Builder.resume(graph.nodes, graph.origins), graph.sources[reset.pin]
     off = b.const(reset.level ^ 1, 1)
-    image = _image(b, graph, source, off)
+    image = _with_source_replaced(b, graph, source, off)
     after = b.finish({pin: image.get(at, at) for pin, at in graph.sinks.items()})
     del image[source]
     return Rewrite(after, tuple(b.nodes), image, {source: Identity(off, frozenset())}, frozenset())
 
 
-def _image(b: Builder, graph: Graph, source: int | None, value: int) -> dict[int, int]:
-    """Copy the nodes that depend on a source, with a value in its place."""
+def _with_source_replaced(
+    b: Builder, graph: Graph, source: int | None, value: int
+) -> dict[int, int]:
+    """Copy the nodes that depend on `source`, with `value` in its place. Map each to its copy."""
     image = {} if source is None else {source: value}
     for at, node in enumerate(graph.nodes):
         if not image.keys().isdisjoint(node.args):
@@ -86,11 +88,12 @@ class _Cofactors:
     """The sinks of an entity with its reset on."""
 
     def __init__(self, entity: Entity, reset: ResetSignal, model: CostModel) -> None:
+        """Copy the logic with the reset tied on. `_on` then has the value of each sink."""
         graph = entity.graph
         self._entity, self._model = entity, model
         self._b = b = Builder.resume(graph.nodes, graph.origins)
         source = graph.sources.get(reset.pin)
-        on = _image(b, graph, source, b.const(reset.level, 1))
+        on = _with_source_replaced(b, graph, source, b.const(reset.level, 1))
         self._on = {pin: on.get(at, at) for pin, at in graph.sinks.items()}
         self._scheduled = {pin for access in accesses(entity) for pin in access.sources}
         self._loads: dict[Pin, int] = {}

@@ -98,7 +98,7 @@ class Search:
         """Return the best schedule that is found of at most `interval` phases.
 
         What is tried for each number of phases does not depend on the interval. So a longer
-        interval has all the candidates of a shorter one, and is never larger.
+        interval has all the candidates of a shorter one, and never a larger estimated area.
         """
         promising, so_far = [], None
         for phases in self._phase_counts(interval):
@@ -108,10 +108,10 @@ class Search:
             so_far = min(promise, so_far or promise)
         first = self.with_phases(promising.pop())
         assert first
-        to_beat = inf if any(first.rank[:2]) else first.rank.area
+        to_beat = inf if first.rank.excess_units or first.rank.excess_delay else first.rank.area
         attempt = partial(self.with_phases, to_beat=to_beat)
         found = Workers(self._context.jobs).map(attempt, promising[::-1], "scheduling")
-        return min(filter(None, [first, *found]), key=lambda choice: choice[:2])
+        return min(filter(None, [first, *found]), key=lambda each: (each.rank, each.phases))
 
     def may_fit(self, phases: int) -> bool:
         """Say whether a schedule of this many phases may keep within the limits on units."""
@@ -134,13 +134,16 @@ class Search:
             phases
             for phases in range(1, most + 1)
             if (is_small and phases <= self._effort.phases_always_tried)
-            or phases // (phases & -phases) in (1, 3)
+            or phases // (phases & -phases) in (1, 3)  # a power of two, or three times one
             or any(count % phases == 0 for count in (*counts, *sizes))
             or (is_limited and phases == most)
         ]
 
     def _guesses(self, phases: int) -> list[_Guess]:
-        """Return the guesses at the tasks' phases that are worth binding, the best first."""
+        """Return the few assignments of tasks to phases that are worth giving units.
+
+        The best guess of each form comes first, so that every form gets its chance.
+        """
         if phases not in self._known_guesses:
             best, others = [], []
             for form, log in enumerate(forms(self._log, self._context, phases)):
@@ -149,7 +152,11 @@ class Search:
                 first, *rest = (_Guess(p, form, each, log, problem) for each, p in ranked)
                 best.append(first)
                 others += rest
-            guesses = [g for some in (best, others) for g in sorted(some, key=lambda g: g[:2])]
+            guesses = [
+                g
+                for some in (best, others)
+                for g in sorted(some, key=lambda g: (g.promise, g.form))
+            ]
             effort, least = self._effort, guesses[0].promise
             tries = max(1, min(effort.guesses, effort.tasks_bound // max(1, len(problem.tasks))))
             near = [each for each in guesses if each.promise.is_near(least, effort.guess_margin)]
@@ -157,7 +164,10 @@ class Search:
         return self._known_guesses[phases]
 
     def with_phases(self, phases: int, to_beat: float = inf) -> Choice | None:
-        """Return the best schedule of this many phases, or None if none can beat `to_beat`."""
+        """Return the best schedule of this many phases, or None if none can beat `to_beat`.
+
+        Each guess is bound to units and improved by single moves. CP-SAT then refines the best.
+        """
         found, least = [], inf
         for _, form, guess, log, problem in self._guesses(phases):
             if problem.least_area <= to_beat:

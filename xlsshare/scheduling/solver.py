@@ -21,7 +21,10 @@ _ARMS_PER_SOURCE = 1.4  # the first further source of a port costs two arms, and
 
 
 def solve(datapath: Datapath, windows: int) -> bool:
-    """Improve a schedule in place. True if the solver covered all tasks at once, to optimality."""
+    """Improve a schedule in place, by solving up to `windows` small sets of its tasks in turn.
+
+    Returns whether one window held all tasks and was solved to optimality.
+    """
     tasks = datapath.tasks
     movable = [k for k, task in enumerate(tasks) if task.subject is not None]
     is_exact, covered = False, set[int]()
@@ -53,6 +56,11 @@ class _Model:
     """The CP-SAT model of one window. The tasks around it stay where they are."""
 
     def __init__(self, datapath: Datapath, window: Sequence[int]) -> None:
+        """Make the variables, constraints and objective for the tasks in `window`.
+
+        `_users` lists the (task, binding, is chosen) that each unit may run. It includes the fixed
+        tasks on the same units, since those bear on the cost.
+        """
         self._datapath, self._problem, self._tasks = datapath, datapath.problem, datapath.tasks
         self._model = model = cp_sat.new_model()
         self._true, self._window = model.new_constant(1), window
@@ -62,14 +70,14 @@ class _Model:
         readers = (reader for task in window for reader in self._problem.readers[task])
         units = {unit for task in (*window, *readers) for unit, _, _ in self._choices_of(task)}
         around = {task for unit in units for task in datapath.members.get(unit, ())}
-        self._on: dict[int, list[tuple[int, int, Any]]] = defaultdict(list)  # by unit
+        self._users: dict[int, list[tuple[int, int, Any]]] = defaultdict(list)  # by unit
         for task in sorted(around | {*window}):
             for unit, binding, chosen in self._choices_of(task):
-                self._on[unit].append((task, binding, chosen))
+                self._users[unit].append((task, binding, chosen))
         self._order_tasks()
         self._time_units()
-        costs = [self._unit_costs(unit) for unit in self._on]
-        model.minimize(sum(costs) + self._register_cost() + self._penalties())
+        costs = [self._unit_costs(unit) for unit in self._users]
+        model.minimize(sum(costs) + self._register_cost() + self._excess_unit_cost())
 
     def solve(self) -> tuple[dict[int, Slot], bool] | None:
         """Return the window's new slots and whether they are optimal, or None on giving up."""
@@ -87,6 +95,7 @@ class _Model:
     # Variables
 
     def _new_phase(self, task: int) -> Any:
+        """Make the variable for a task's phase, within `_REACH` of its present one."""
         now = self._datapath.slots[task].phase
         last = min(now + _REACH, self._problem.phases - 1)
         phase = self._model.new_int_var(max(0, now - _REACH), last, "")
@@ -144,23 +153,26 @@ class _Model:
                 model.add(self._phase(earlier) <= self._phase(task))
             for later in self._problem.successors[task]:
                 model.add(self._phase(task) <= self._phase(later))
-        for users in self._on.values():
+        for users in self._users.values():
             model.add_no_overlap(
                 model.new_optional_fixed_size_interval_var(self._phase(task), 1, chosen, "")
                 for task, _, chosen in users
             )
 
     def _time_units(self) -> None:
-        """Require that a unit starts after those that it reads within a phase."""
+        """Require that a unit starts after those that it reads within a phase.
+
+        A unit has one start time for all phases, so this forbids loops and bounds the delay.
+        """
         model, datapath = self._model, self._datapath
         delays = {}
-        for unit, users in self._on.items():
+        for unit, users in self._users.items():
             first, is_new = self._tasks[users[0][0]], unit not in datapath.members
             delays[unit] = 1 + int(first.delay if is_new else datapath.delay(unit))
         limit = self._problem.delay_limit
         horizon = sum(delays.values()) if limit is None else int(limit) + len(delays)
         starts, ends = {}, {}
-        for unit, users in self._on.items():
+        for unit, users in self._users.items():
             start = model.new_int_var(0, max(0, horizon - delays[unit]), "")
             for task, _, chosen in users:
                 if task not in starts:
@@ -177,8 +189,12 @@ class _Model:
     # Costs
 
     def _unit_costs(self, unit: int) -> Any:
-        """Return the objective's term for a unit, its adapters and its multiplexers."""
-        model, datapath, users = self._model, self._datapath, self._on[unit]
+        """Return the objective's term for a unit, its adapters and its multiplexers.
+
+        The unit is as large as its largest chosen task. If it is shared, it pays for the source
+        bits of its ports, less those of one task, which would need no multiplexer.
+        """
+        model, datapath, users = self._model, self._datapath, self._users[unit]
         if len({task for task, _, _ in users}) == 1:
             return sum(round(self._tasks[task].area) * chosen for task, _, chosen in users)
         is_shared = model.new_bool_var("")
@@ -242,17 +258,17 @@ class _Model:
         model.add_cumulative(spans, sizes, stored)
         return round(problem.model.register_bit) * stored + sum(waiting)
 
-    def _penalties(self) -> Any:
+    def _excess_unit_cost(self) -> Any:
         """Return the objective's term for the units beyond the user's limits."""
         model, datapath, total = self._model, self._datapath, 0
         for kind, most in self._problem.unit_limits.items():
             count = datapath.counts[kind]
-            for unit, users in self._on.items():
+            for unit, users in self._users.items():
                 first, exists = self._tasks[users[0][0]], unit in datapath.members
                 if (datapath.kind(unit) if exists else first.kind) == kind:
                     is_used = model.new_bool_var("")
                     model.add_max_equality(is_used, [chosen for _, _, chosen in users])
-                    count += is_used - exists
+                    count += is_used - int(exists)  # `count` already has those that exist
             excess = model.new_int_var(0, len(self._tasks), "")
             model.add(excess >= count - most)
             total += round(datapath.penalty) * excess

@@ -27,7 +27,7 @@ class Producer(NamedTuple):
     base: int
 
 
-class _Life(NamedTuple):
+class _Lifetime(NamedTuple):
     """A value of a unit, from the phase that computes it to the last that reads it."""
 
     node: int
@@ -76,31 +76,44 @@ class Storage:
         *,
         may_merge: bool,
     ) -> None:
+        """Allocate registers for each bit that is demanded after the phase that computes it.
+
+        A demand says which bit a port needs in each phase. A unit's results go in a shift register
+        or in registers with enables, whichever is smaller. With `may_merge`, registers that are
+        never busy together become one. They are numbered from `first_base`, after the graph's
+        nodes, so that a `Run` can name either.
+        """
         self._producers, self._model = producers, model
+        # By phase and bit: the demands of several phases that include it.
         self._demands_of: dict[tuple[int, Run], list[Demand]] = {}
         for demand in demands:
-            for phase, bit in demand if len(demand) > 1 else ():
-                self._demands_of.setdefault((phase, bit), []).append(demand)
+            if len(demand) > 1:
+                for phase, bit in demand:
+                    self._demands_of.setdefault((phase, bit), []).append(demand)
         shifting, holding = list[Store](), list[Store]()
-        for (unit, lives), bits in self._words(demands).items():
-            stages = self._shift_register(unit, lives, bits)
-            holders = _holding_registers(unit, lives, bits)
+        for (unit, lifetimes), bits in self._bits_by_lifetimes(demands).items():
+            stages = self._shift_register(unit, lifetimes, bits)
+            holders = _holding_registers(unit, lifetimes, bits)
             if len(stages) > 1 and self._area(stages) <= self._area(holders):
                 shifting += stages
             else:
                 holding += holders
         stores = shifting + (self._merged(holding) if may_merge else holding)
         self.stores = dict(enumerate(stores, first_base))
-        self._holders: dict[tuple[int, Run], list[Run]] = {}
+        # By phase and bit: the register bits that hold it then.
+        self._register_bits: dict[tuple[int, Run], list[Run]] = {}
         for base, store in self.stores.items():
             for index, loads in enumerate(store.loads):
                 for first, bit in loads.items():
-                    wire = Run(base, index, 1, 1, bit.inverted)
+                    wire = Run(base, start=index, width=1, inverted=bit.inverted)
                     for phase in range(first + 1, store.until[first] + 1):
-                        self._holders.setdefault((phase, plain(bit)), []).append(wire)
+                        self._register_bits.setdefault((phase, plain(bit)), []).append(wire)
 
     def route(self, demand: Demand) -> Route:
-        """Meet a demand with few wires: first the one that serves the most phases, and so on."""
+        """Choose few wires that between them carry the demanded bit in each of its phases.
+
+        Each is an input of a multiplexer, so the one that serves the most phases is taken first.
+        """
         offers = {phase: self._wires(phase, bit) for phase, bit in demand}
         found = []
         while offers:
@@ -113,14 +126,16 @@ class Storage:
         """List the wires that carry a bit in a phase."""
         if bit.base == CONSTANT:
             return [bit]
-        holders = self._holders.get((phase, plain(bit)), [])
+        holders = self._register_bits.get((phase, plain(bit)), [])
         stored = [wire.invert() for wire in holders] if bit.inverted else holders
         producer = self._producers.get(bit.base)
         if producer is None:
             return [bit, *stored]
         return [bit._replace(base=producer.base)] if producer.phase == phase else stored
 
-    def _words(self, demands: Iterable[Demand]) -> dict[tuple[int, tuple[_Life, ...]], list[int]]:
+    def _bits_by_lifetimes(
+        self, demands: Iterable[Demand]
+    ) -> dict[tuple[int, tuple[_Lifetime, ...]], list[int]]:
         """Group the bits that must be stored by their unit and by when they are live."""
         last_reads: dict[tuple[int, int], int] = {}
         for demand in demands:
@@ -128,21 +143,23 @@ class Storage:
                 if bit.base in self._producers and phase > self._producers[bit.base].phase:
                     key = bit.base, bit.start
                     last_reads[key] = max(phase, last_reads.get(key, 0))
-        lives: dict[tuple[int, int], list[_Life]] = {}
+        lifetimes: dict[tuple[int, int], list[_Lifetime]] = {}
         for (node, index), last in last_reads.items():
             first, unit = self._producers[node]
-            lives.setdefault((unit, index), []).append(_Life(node, first, last))
-        words: dict[tuple[int, tuple[_Life, ...]], list[int]] = {}
-        for (unit, index), each in sorted(lives.items()):
+            lifetimes.setdefault((unit, index), []).append(_Lifetime(node, first, last))
+        words: dict[tuple[int, tuple[_Lifetime, ...]], list[int]] = {}
+        for (unit, index), each in sorted(lifetimes.items()):
             in_order = tuple(sorted(each, key=lambda life: life.first))
             words.setdefault((unit, in_order), []).append(index)
         return words
 
-    def _shift_register(self, unit: int, lives: Sequence[_Life], bits: list[int]) -> list[Store]:
+    def _shift_register(
+        self, unit: int, lifetimes: Sequence[_Lifetime], bits: list[int]
+    ) -> list[Store]:
         """Allocate a chain of registers with no enable, each of which loads the one before."""
         stages = []
-        for age in range(max(life.last - life.first for life in lives)):
-            needed = [life for life in lives if life.last - life.first > age]
+        for age in range(max(life.last - life.first for life in lifetimes)):
+            needed = [life for life in lifetimes if life.last - life.first > age]
             loads = [{v.first + age: Run(v.node, index, 1) for v in needed} for index in bits]
             loads = [self._widened(each) for each in loads] if age else loads
             stages.append(Store(unit, loads, {k: k + 1 for each in loads for k in each}))
@@ -159,10 +176,10 @@ class Storage:
 
     def _area(self, stores: Iterable[Store]) -> float:
         bit, mux = self._model.register_bit, self._model.area["mux"]
-        return sum(len(store.loads) * (bit + mux * store.has_enable) for store in stores)
+        return sum(len(store.loads) * (bit + mux if store.has_enable else bit) for store in stores)
 
     def _merged(self, stores: list[Store]) -> list[Store]:
-        """Merge registers that are never busy together, where a multiplexer is the smaller."""
+        """Merge registers that never hold values at once, if the added multiplexer costs less."""
         kept: list[Store] = []
         busy: list[int] = []
         for store in sorted(stores, key=lambda store: (not store.has_enable, -len(store.loads))):
@@ -181,10 +198,10 @@ class Storage:
         return kept
 
 
-def _holding_registers(unit: int, lives: Sequence[_Life], bits: list[int]) -> list[Store]:
+def _holding_registers(unit: int, lifetimes: Sequence[_Lifetime], bits: list[int]) -> list[Store]:
     """Allocate the fewest registers that hold each value until it is read (left-edge method)."""
     stores: list[Store] = []
-    for node, first, last in lives:
+    for node, first, last in lifetimes:
         store = next((each for each in stores if max(each.until.values()) <= first), None)
         if store is None:
             stores.append(store := Store(unit, [{} for _ in bits]))

@@ -54,6 +54,7 @@ class _TaskMaker:
     """Numbers the operators and accesses of an entity, and finds what each of them reads."""
 
     def __init__(self, entity: Entity, context: PassContext) -> None:
+        """Number the tasks: first the operators that some sink needs, and then the accesses."""
         self._entity, self._graph, self._context = entity, entity.graph, context
         graph = entity.graph
         self._b, self._accesses = Builder(graph), accesses(entity)
@@ -90,6 +91,7 @@ class _TaskMaker:
         return tasks
 
     def _reads(self, runs: Iterable[Run]) -> dict[int, int]:
+        """Map each task that supplies some of these bits to a mask of the bits of its result."""
         reads = Counter[int]()
         for run in (run for run in runs if run.base in self._supplier):
             task, low = self._supplier[run.base]
@@ -100,6 +102,7 @@ class _TaskMaker:
         return [run for value in values for run in self._b.runs(value)]
 
     def _operator(self, at: int) -> Task:
+        """Make the task of an operator. One that the user keeps gets no bindings, so no sharing."""
         b, context = self._b, self._context
         reads = self._reads(self._runs_of(b.nodes[at].args))
         area, delay = context.model.of_node(b.nodes, at)
@@ -108,12 +111,12 @@ class _TaskMaker:
         return Task(at, reads, b.shape(at), area, delay, bindings, is_steady=is_steady)
 
     def _bindings(self, at: int) -> Iterator[Binding]:
-        """Run each mapping that takes an operator, on the least unit that it needs."""
+        """Yield a binding for each mapping of an operator, priced on the least unit it needs."""
         b, model, op = self._b, self._context.model, self._b.nodes[at].op
         blocked = self._context.blocklist.mappings.get(self._graph.origins[at], ())
         options = list(self._context.mapper.options(b, at))
         if op in OnItsOwnOp.ops:
-            options.append(MappingOption(OnItsOwnOp(), False, b.shape(at)))
+            options.append(MappingOption(OnItsOwnOp(), swapped=False, needs=b.shape(at)))
         for option in (each for each in options if each.mapping.name not in blocked):
             needs = option.needs
             operands, _, result = option.adapter(b, at, needs)
@@ -163,7 +166,11 @@ class _TaskMaker:
     def _early_writes(
         self, allowed: Collection[Pin]
     ) -> dict[StateWrite, tuple[list[Run], tuple[int, ...]]]:
-        """Find the state bits that may be written early, each with its new value and readers."""
+        """Find the state bits that may be written before the last phase, which saves a register.
+
+        They are those that a task computes and whose old value no sink reads. Each comes with the
+        runs that its write reads, and the tasks that read the old value and so must not run later.
+        """
         graph, b, variables = self._graph, self._b, state_variables(self._entity)
         read_by_sinks = Counter[int]()
         for run in self._runs_of(self._results):
@@ -192,7 +199,11 @@ def _spans(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
 
 
 def _with_preferences(tasks: list[Task], model: CostModel) -> list[Task]:
-    """Sort each task's bindings, so that most area prefers one type of unit at a fair price."""
+    """Sort each task's bindings so that tasks prefer the same types of unit, and can share.
+
+    First come the types that could serve the most area, among those that cost the task at most
+    `_MAX_GROWTH` times its cheapest.
+    """
 
     def price(binding: Binding) -> float:
         return model.of_unit(binding.option.needs).area + binding.adapter_area
@@ -213,7 +224,7 @@ def _with_preferences(tasks: list[Task], model: CostModel) -> list[Task]:
 
 
 def _in_order(tasks: list[Task]) -> list[Task]:
-    """Renumber tasks so that each comes after its predecessors. Only accesses can be early."""
+    """Renumber tasks so that each comes after its predecessors. Only accesses upset the order."""
     if all(earlier < k for k, task in enumerate(tasks) for earlier in task.predecessors):
         return tasks
     waits = {number: task.predecessors for number, task in enumerate(tasks)}

@@ -30,6 +30,7 @@ class RewritePass(Pass):
         """
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        """Offer each unprotected operator to `rewrite`. Keep the result only if it is in time."""
         graph, protected = log.entity.graph, context.protected_nodes(log.entity)
         b = Builder.resume(graph.nodes, graph.origins)
 

@@ -18,7 +18,11 @@ Rule = Callable[[int, int], int | None]
 def rewrite(
     graph: Graph, builder: Builder, rule: Rule, control: Collection[int] = ()
 ) -> Rewrite | None:
-    """Offer each operator to `rule`. None if it takes none. `builder` must resume the graph."""
+    """Offer each operator to `rule`, operands first, and return the change. None if it takes none.
+
+    `builder` must come from `Builder.resume` of the graph. `control` is the control logic that the
+    proof must see into, besides the nodes that the rule looked at.
+    """
     identities: dict[int, Identity] = {}
     copies: dict[int, int] = {}
     image: dict[int, int] = {}  # of the nodes that changed

@@ -60,6 +60,7 @@ class SumInPlace(EquivalenceMapping):
         return _adder(b.width(original) + offset) if 0 < offset <= b.width(original) else None
 
     def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
+        """Move both terms up by the slice's offset, over low bits that pass the carry on."""
         *terms, carry = _terms(b, original, inverted=False)
         place, offset = self._anchor(b, original)
         below = b.wire([b.runs(terms[place])[0]._replace(start=0, width=offset)])

@@ -21,6 +21,10 @@ class OnDivider(EquivalenceMapping):
         return [b.resize(size, variant.width // 2) for size in sizes]
 
     def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
+        """Take the quotient and the remainder from the unit, and give signed ones their signs.
+
+        A signed division by zero gives the largest value, or the least for a negative dividend.
+        """
         op, _, (x, y), _, _ = b.nodes[original]
         width = b.width(x)
         quotient, rest = b.slice(unit, 0, width), b.slice(unit, variant.width // 2, width)

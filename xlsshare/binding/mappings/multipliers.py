@@ -16,6 +16,7 @@ class OnMultiplier(EquivalenceMapping):
     ops = (Op.UMUL, Op.SMUL)
 
     def needs(self, b: Builder, original: int) -> Shape:
+        """Return the least multiplier, whose factors are wider if its signedness differs."""
         op, width, factors, _ = b.shape(original)
         if op is Op.UMUL and self.unit is Op.SMUL:
             factors = tuple(size + 1 for size in factors)
@@ -43,6 +44,7 @@ class SignedOnUnsigned(EquivalenceMapping):
         return list(map(b.resize, b.nodes[original].args, variant.operands))
 
     def result(self, b: Builder, original: int, variant: Shape, unit: int) -> int:
+        """Correct the unsigned product: for each negative factor, subtract the other, shifted."""
         (x, y), width = b.nodes[original].args, self._whole(b, original)
         product = b.slice(unit, 0, width)
         for factor, other in sorted(((x, y), (y, x)), key=lambda pair: b.runs(pair[0])):

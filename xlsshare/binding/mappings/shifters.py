@@ -21,10 +21,12 @@ class OnRightShifter(EquivalenceMapping):
     ops = SHIFTS
 
     def needs(self, b: Builder, original: int) -> Shape | None:
+        """Return the least right shifter, or None if it would need too many copies of the sign."""
         op, width, (value, amount), _, _ = b.nodes[original]
         size, reach = b.width(value), width + _farthest(b, amount)
         if self.unit is Op.SRA:
-            size += op is not Op.SRA and reach > size
+            if op is not Op.SRA and reach > size:
+                size += 1  # a top bit of 0, so that the unit fills with zeros
             return Shape(Op.SRA, size, (size, b.width(amount)))
         if op is Op.SRA and reach > 4 * size:
             return None

@@ -50,6 +50,7 @@ def _with_operand_selected(sweep: Sweep, may_be_x: list[bool], at: int) -> int |
             groups.setdefault((each.op, each.base), {})[arm] = each
     if not groups:
         return None
+    # An arm that is the base itself counts towards its group, as `base op 0`.
     (op, base), group = max(
         groups.items(), key=lambda item: len(item[1]) + (item[0][1] in node.choices)
     )

@@ -31,6 +31,7 @@ class SplitProducts(Pass):
     name = "split-products"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        """Cut each wide product into digits of the width that most narrow products' area has."""
         analyses, digits = context.analyses(log), {}
         for wide, narrow in _wide_with_narrow(analyses):
             sizes = Counter(max(_factor_widths(analyses, at)) for at in narrow)
@@ -58,6 +59,7 @@ class PackProducts(Pass):
     name = "pack-products"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        """Choose at most one pair of narrow products for each wide one, and pack each pair."""
         analyses, nodes = context.analyses(log), log.entity.graph.nodes
         pairs: dict[int, tuple[int, int]] = {}
         for wide, narrow in _wide_with_narrow(analyses):
@@ -85,7 +87,11 @@ def _factor_widths(analyses: Analyses, product: int) -> list[int]:
 
 
 def _wide_with_narrow(analyses: Analyses) -> Iterator[tuple[int, list[int]]]:
-    """Pair each wide product with the narrower ones that exclude it, if some overlap in time."""
+    """Pair each wide product with the narrower ones that are never visible together with it.
+
+    Some of those must be visible together with each other. Otherwise plain folding already puts
+    them all on the wide multiplier.
+    """
     nodes, bdd = analyses.graph.nodes, analyses.bdd
     products = [
         at
@@ -100,7 +106,9 @@ def _wide_with_narrow(analyses: Analyses) -> Iterator[tuple[int, list[int]]]:
         return
     when = {at: analyses.visibility.steerable(at) for at in products}
     for cluster in clusters(analyses, [at for at in products if when[at] != TRUE]):
-        for wide in cluster if len(cluster) <= _MAX_CLUSTER else ():
+        if len(cluster) > _MAX_CLUSTER:
+            continue
+        for wide in cluster:
             size = max(_factor_widths(analyses, wide))
             narrow = [at for at in cluster if 3 * max(_factor_widths(analyses, at)) <= 2 * size]
             narrow = [at for at in narrow if bdd.disjoint(when[at], when[wide])]
@@ -149,8 +157,9 @@ def _can_pack(analyses: Analyses, pair: tuple[int, int], wide: int) -> bool:
     if visible[pair[0]] != visible[pair[1]]:
         return False
     factors, _ = _packed_factors(b, pair)
-    room = (size - (b.nodes[wide].op is Op.SMUL) for size in _factor_widths(analyses, wide))
-    return all(map(int.__le__, sorted(map(b.width, factors)), room))
+    sign_bits = 1 if b.nodes[wide].op is Op.SMUL else 0
+    sizes = zip(sorted(map(b.width, factors)), _factor_widths(analyses, wide), strict=True)
+    return all(needed + sign_bits <= room for needed, room in sizes)
 
 
 def _packed_factors(b: Builder, pair: tuple[int, int]) -> tuple[list[int], int]:

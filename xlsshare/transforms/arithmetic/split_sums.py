@@ -95,7 +95,11 @@ def _cuts_by_results(graph: Graph) -> Iterator[Cut]:
 def _flat_arms(
     nodes: Sequence[Node], select: Node, arms_of: dict[int, list[list[Run]]]
 ) -> list[list[Run]]:
-    """List the arms of a select, with each inner select replaced by its own arms in turn."""
+    """List the arms of a select as runs, with each inner select replaced by its own arms.
+
+    Inner selects that lie side by side in one arm give their nth arms together, not every
+    combination. The result only suggests cuts, so it need not be complete.
+    """
     arms = []
     for value in select.choices:
         options = [

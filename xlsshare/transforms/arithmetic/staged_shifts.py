@@ -36,6 +36,7 @@ class RecognizeShifts(Pass):
     name = "recognize-shifts"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        """Replace the chains, unless a quick count shows too few selects that look like stages."""
         nodes = log.entity.graph.nodes
         selects = {
             at for at, node in enumerate(nodes) if node.op is Op.SELECT and len(node.args) == 3
@@ -56,7 +57,10 @@ def _as_shift(sweep: Sweep, last: int) -> int | None:
         powers = {each.power for each in chain}
         later = _stages(b, reader) if reader != SINK and sweep.is_read_once(last) else ()
         goes_on = any(
-            s.value == old and s[3:] == stage[3:] and s.power not in powers for s in later
+            s.value == old
+            and (s.is_left, s.fill) == (stage.is_left, stage.fill)
+            and s.power not in powers
+            for s in later
         )
         if len(chain) >= _MIN_STAGES and not goes_on:
             for each in chain[:-1]:
@@ -84,9 +88,12 @@ def _stages(b: Builder, at: int) -> Iterator[_Stage]:
     if op is not Op.SELECT or len(args) != 3:
         return
     for test, moved, value in (args, (b.not_(args[0]), args[2], args[1])):
-        for power in range((width - 1).bit_length()) if b.nodes[moved].op is Op.CONCAT else ():
+        if b.nodes[moved].op is not Op.CONCAT:
+            continue
+        for power in range((width - 1).bit_length()):
             distance, rest = 1 << power, width - (1 << power)
             for is_left in (False, True):
+                # The low bit of: what `moved` keeps, what it fills in, and what `value` loses.
                 kept, freed, lost = (distance, 0, rest) if is_left else (0, rest, 0)
                 if b.slice(moved, kept, rest) != b.slice(value, distance - kept, rest):
                     continue
@@ -109,7 +116,8 @@ def _shift(b: Builder, chain: list[_Stage]) -> int:
         return b.shift(Op.SHL if is_left else Op.SHR, value, amount)
     value = b.reverse(value) if is_left else value
     if fill == _WRAPPED:
-        turns = b.concat(*[value] * (2 + ((1 << b.width(amount)) > width)))
+        copies = 3 if (1 << b.width(amount)) > width else 2  # a rotate is a shift of copies
+        turns = b.concat(*[value] * copies)
         shifted = b.make(Op.SHR, width, (turns, amount))
     else:
         extended = b.concat(value, fill) if isinstance(fill, int) else value

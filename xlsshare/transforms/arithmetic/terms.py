@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import PRODUCTS, SUMS, Op
-from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import low_zeros
 
 
@@ -38,16 +38,20 @@ def is_exact(b: Builder, term: Term, width: int) -> bool:
         return True
     if op in PRODUCTS:
         return term.signed == (op is Op.SMUL) and size >= sum(map(b.width, args))
-    has_room = [all(b.significant(x, signed=s) < size for x in args[:2]) for s in (False, True)]
+    fits_unsigned = all(b.significant(x) < size for x in args[:2])
+    fits_signed = all(b.significant(x, signed=True) < size for x in args[:2])
     if term.signed:
-        return has_room[True] or (op is Op.SUB and has_room[False])
-    return op is Op.ADD and has_room[False]
+        return fits_signed or (op is Op.SUB and fits_unsigned)
+    return op is Op.ADD and fits_unsigned
 
 
 def terms_of(
     b: Builder, root: int, may_open: Callable[[int], bool]
 ) -> tuple[list[Term], list[int]]:
-    """Flatten a tree of adders into its terms, and give those with the adders that it opened."""
+    """Flatten the tree of adders at `root`. Return its nonzero terms, and the adders taken apart.
+
+    An inner adder stays whole, as one term, if `may_open` refuses it or it may overflow.
+    """
     width, terms, adders = b.width(root), [], []
     pending = [Term(root)]
     while pending:
@@ -72,7 +76,7 @@ def terms_of(
             )
             inner = term_of(b, whole)
             is_negated = term.is_negated != (op is Op.SUB and position == 1)
-            if b.runs(inner.value) != [(CONSTANT, 0, 1, 1, False)]:
+            if b.runs(inner.value) != [Run(CONSTANT, start=0, width=1)]:
                 pending.append(
                     inner._replace(shift=inner.shift + term.shift, is_negated=is_negated)
                 )
@@ -85,6 +89,7 @@ def added(b: Builder, x: Term, y: Term, width: int) -> Term:
         x, y = y, x
     shift, is_difference = min(x.shift, y.shift), x.is_negated != y.is_negated
     any_signed = x.signed or y.signed
+    # Beside a signed term, an unsigned one needs one more bit, for a sign of 0.
     tops = (t.shift + b.width(t.value) + (any_signed and not t.signed) for t in (x, y))
     size = max(1, min(max(tops) + 1, width) - shift)
     operands = [term._replace(shift=term.shift - shift).at_width(b, size) for term in (x, y)]
@@ -109,7 +114,7 @@ def value_of(b: Builder, term: Term, width: int) -> int:
 def multiplied(b: Builder, x: Term, y: Term, width: int) -> Term:
     """Multiply two terms, on a multiplier that is just wide enough."""
     signed, shift = x.signed or y.signed, x.shift + y.shift
-    factors = [
+    factors = [  # beside a signed term, an unsigned one needs one more bit, for a sign of 0
         b.resize(t.value, b.width(t.value) + (signed and not t.signed), signed=t.signed)
         for t in (x, y)
     ]

@@ -70,7 +70,8 @@ def shifts_to_rotate(b: Builder, at: int) -> int | None:
         return None
 
     wraps = is_rotate and width.bit_count() == 1  # a turn by the whole width is then none
-    amount = b.resize(right_amount, min(b.width(right_amount), width.bit_length() - wraps))
+    amount_bits = width.bit_length() - 1 if wraps else width.bit_length()
+    amount = b.resize(right_amount, min(b.width(right_amount), amount_bits))
     both = b.concat(low, low if is_rotate else high)
     window = b.make(Op.SHR, right_run.last + 1, (both, amount))
     rest = (arg for arg in node.args if arg not in (left, right))

@@ -31,6 +31,7 @@ class PageLadders(Pass):
 
 
 def _split_into_pages(entity: Entity, context: PassContext) -> Rewrite | None:
+    """Rewrite each ladder of too many tests as a choice among pages. None if there is none."""
     graph, pages = entity.graph, dict[int, int]()  # by its first select, how many a page has
     for chain in _chains(graph):
         if sum(len(graph.nodes[at].tests) for at in chain) > WIDEST_CHOICE:
@@ -45,6 +46,7 @@ def _split_into_pages(entity: Entity, context: PassContext) -> Rewrite | None:
     b, protected = Builder.resume(graph.nodes, graph.origins), context.protected_nodes(entity)
 
     def as_a_page(old: int, node: int) -> int | None:
+        """Join the selects of the page that starts here: `any test ? the page : the rest`."""
         if pages.get(old, 1) == 1 or old in protected:
             return None
         arms: list[tuple[int, int]] = []

@@ -50,12 +50,16 @@ def lanes(found: Iterable[Column]) -> list[list[Column]]:
 def multiplex(
     b: Builder, conditions: Conditions, found: Iterable[Column], *, first_is_default: bool = False
 ) -> int:
-    """Build multiplexers that give, in each column, the source whose condition holds."""
+    """Build multiplexers that give, in each column, the source whose condition holds.
+
+    The default arm needs no test. With `first_is_default` it is the first source, and otherwise a
+    zero, or else the source with the largest condition.
+    """
     parts = []
     for lane in lanes(found):
         values = [b.wire(runs) for runs in zip(*lane, strict=True)]
         arms = list(zip(lane[0].values(), values, strict=True))
-        if not first_is_default:  # the default needs no test: make it a zero, or the hardest
+        if not first_is_default:
             arms.sort(key=lambda arm: (b.constant(arm[1]) != 0, -conditions.bdd.size(arm[0])))
         width = b.width(values[0])
         if len(lane) == 1 and repeats_one_bit(lane[0]):

@@ -16,8 +16,9 @@ def _as_negation(b: Builder, graph: Graph, at: int) -> tuple[int, int] | None:
         return None
     if op is Op.SUB:
         return (b.const(1, 1), b.look(at).args[1]) if b.constant(args[0]) == 0 else None
+    # An adder negates as `(x ^ {c, c, ...}) + 0 + c`.
     terms = [arg for arg in args[:2] if b.constant(arg) != 0]
-    if len(args) < 3 or len(terms) > 1 or not terms or b.nodes[terms[0]].op is not Op.XOR:
+    if len(args) < 3 or len(terms) != 1 or b.nodes[terms[0]].op is not Op.XOR:
         return None
     flipped, mask = b.nodes[terms[0]].args, b.repeat(args[2], width)
     if len(flipped) != 2 or mask not in flipped:

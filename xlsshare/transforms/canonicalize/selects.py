@@ -40,6 +40,11 @@ class SelectSimplifier:
         find_dead_arms: bool,
         flatten: bool,
     ) -> None:
+        """Prepare for one sweep of a graph.
+
+        With `find_dead_arms`, every select is searched for arms that are never taken. With
+        `flatten`, a select may be merged into the select that reads it.
+        """
         self._find_dead_arms, self._flatten = find_dead_arms, flatten
         self._graph, self._b, self._model = entity.graph, b, model
         self._conditions, self._bdd = conditions, conditions.bdd
@@ -49,31 +54,41 @@ class SelectSimplifier:
         self._nested: dict[int, list[int]] = {}  # for a node, the selects that only it reads
 
     def simplify(self, old: int, at: int) -> int | None:
-        """Offer a smaller value equal to the select `at`, the builder's copy of `old`."""
+        """Return a smaller value equal to the select `at`, the builder's copy of `old`, or None.
+
+        A large table of constants is left as a ROM. A reset, or a select whose test may be x, only
+        has its equal arms joined. Any other is rebuilt with new tests if that may help. One that
+        stays as it is may still be merged into its readers, which come later.
+        """
         node = self._b.nodes[at]
         if self._count_table_entries(at) >= _MIN_TABLE_ENTRIES:
             return None
-        if self._keeps_its_tests(old):
-            return self._with_its_own_tests(node)
+        if self._must_keep_tests(old):
+            return self._with_equal_arms_joined(node)
         nested = self._nested.pop(old, [])
         if nested or self._find_dead_arms or self._has_repeats(node):
             offer = self._with_new_tests(node, nested)
             if offer is not None:
                 return offer
-        self._offer_to_readers(old, at)
+        self._mark_as_flattenable(old, at)
         return None
 
     def pass_over(self, at: int) -> None:
         """Take note of a select that is known to stay as it is, for the selects that read it."""
-        if self._count_table_entries(at) < _MIN_TABLE_ENTRIES and not self._keeps_its_tests(at):
-            self._offer_to_readers(at, at)
+        if self._count_table_entries(at) < _MIN_TABLE_ENTRIES and not self._must_keep_tests(at):
+            self._mark_as_flattenable(at, at)
 
-    def _keeps_its_tests(self, old: int) -> bool:
+    def _must_keep_tests(self, old: int) -> bool:
+        """Say whether a select's tests must stay as they were written.
+
+        Synthesis knows a synchronous reset only by its form. And where a test may be x, an
+        equivalent test could make a simulator take another arm.
+        """
         tests = self._graph.nodes[old].tests
         return old in self._resets or any(self._may_be_x[test] for test in tests)
 
-    def _offer_to_readers(self, old: int, at: int) -> None:
-        """Let the selects that read this one flatten it into themselves."""
+    def _mark_as_flattenable(self, old: int, at: int) -> None:
+        """Record that each reader may merge this select into itself, if no bit has two readers."""
         if self._flatten and self._is_read_once(old):
             for reader in self._graph.readers[old]:
                 self._nested.setdefault(reader, []).append(at)
@@ -101,7 +116,7 @@ class SelectSimplifier:
     def _with_new_tests(self, node: Node, nested: list[int]) -> int | None:
         """Rebuild a select with minimized tests, and flatten `nested` selects where it pays."""
         if not self._has_small_conditions(node):
-            return self._with_its_own_tests(node)
+            return self._with_equal_arms_joined(node)
         arms = self._conditions.arms(node)
         found = columns_of(self._bdd, [(when, self._b.runs(value)) for when, value in arms])
         is_minimal = (
@@ -123,7 +138,9 @@ class SelectSimplifier:
         nodes, readers, taken = self._graph.nodes, self._graph.readers[old], 0
         if len(readers) > _MAX_READERS or SINK in readers:
             return False
-        for reader in readers if len(readers) > 1 else ():
+        if len(readers) <= 1:
+            return True
+        for reader in readers:
             read = 0
             for arg in nodes[reader].args:
                 for run in runs_of(nodes, arg):
@@ -176,7 +193,7 @@ class SelectSimplifier:
             tests.update(sorted(column.values(), key=self._bdd.size)[:-1])
         return data + self._model.area["gate"] * sum(self._bdd.size(test) - 1 for test in tests)
 
-    def _with_its_own_tests(self, node: Node) -> int | None:
+    def _with_equal_arms_joined(self, node: Node) -> int | None:
         """Join equal arms, but keep the tests and the default, and so what happens on an x."""
         if node.op is not Op.SELECT:
             return None

@@ -16,7 +16,10 @@ Declined = Mapping[int, tuple[int, int]]
 
 
 def declined_in(graph: Graph, demand: Sequence[int], rewrite: Rewrite) -> Declined:
-    """List the operators that a sweep of `graph` left alone, by their positions after it."""
+    """Record the operators that a sweep of `graph` left alone, so the next may skip them.
+
+    The keys are their positions after `rewrite`.
+    """
     copies, identities, nodes = rewrite.copies, rewrite.identities, rewrite.workspace
     sinks = (
         identities[at].new if at in identities else copies.get(at, at)
@@ -35,6 +38,9 @@ def declined_in(graph: Graph, demand: Sequence[int], rewrite: Rewrite) -> Declin
 
 
 def settled_in(graph: Graph, demand: Sequence[int], declined: Declined) -> set[int]:
-    """Find the operators that are as the last sweep saw them, and so are those that they read."""
+    """Find the operators that a sweep may skip: the last left them and their drivers alone.
+
+    Their demanded bits and their numbers of readers must be unchanged too.
+    """
     same = {at for at, seen in declined.items() if seen == (demand[at], len(graph.readers[at]))}
     return {at for at in same if same.issuperset(graph.drivers[at])}

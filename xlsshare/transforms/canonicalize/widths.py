@@ -194,7 +194,10 @@ def _narrow_product(b: Builder, node: Node) -> int | None:
 
 
 def _narrow_division(b: Builder, node: Node) -> int | None:
-    """Divide only the significant bits. A zero divisor must still give the wide result's limit."""
+    """Divide only the significant bits, or slice if an unsigned divisor is a power of two.
+
+    Division by zero must still give the extreme value of the wide quotient, not of the narrow one.
+    """
     (x, y), width = node.args, node.width // 2
     divisor, is_by_zero = b.constant(y), b.equals(y, 0)
     if node.op is Op.UDIVMOD and divisor and divisor.bit_count() == 1:
@@ -203,7 +206,8 @@ def _narrow_division(b: Builder, node: Node) -> int | None:
         return b.concat(b.resize(quotient, width), b.resize(remainder, width))
     if (size := _common_size(b, node.args, signed=False)) < width:
         quotient, remainder = b.divide(b.slice(x, 0, size), b.slice(y, 0, size))
-        top = b.repeat(is_by_zero, width - size - (node.op is Op.SDIVMOD))
+        sign_bits = 1 if node.op is Op.SDIVMOD else 0
+        top = b.repeat(is_by_zero, width - size - sign_bits)
         return b.concat(b.resize(b.concat(quotient, top), width), b.resize(remainder, width))
     size = _common_size(b, node.args, signed=True) + 1  # the most negative number over -1 needs it
     if node.op is Op.SDIVMOD and size < width:
@@ -233,7 +237,7 @@ def _narrow_shift(b: Builder, node: Node) -> int | None:
 
 
 def _narrow_choice(b: Builder, node: Node) -> int | None:
-    """Move extension that every arm has behind the select."""
+    """Select among narrow values and extend the result, if all arms are extended alike."""
     if any(b.nodes[value].op not in _MAY_BE_AN_EXTENSION for value in node.choices):
         return None
     # One full-width arm of each kind is enough, and a table soon has those.

@@ -25,6 +25,7 @@ class RegisterChanges:
     """Collects new logic for some data registers, which are known by their sources."""
 
     def __init__(self, log: TransformLog, context: PassContext) -> None:
+        """Analyze liveness. Each register that is sometimes dead starts as its own physical one."""
         self.entity, self.graph = log.entity, log.entity.graph
         kept = {origin.name for origin in context.kept}
         with context.timer("analyze"):
@@ -97,7 +98,10 @@ class RegisterChanges:
         self.b.origin = Origin(f"{register.name}_next", register.place)
 
     def transformation(self) -> StateChange:
-        """Make the transformation, with the liveness and visibility that its proof needs."""
+        """Return the collected changes as one `StateChange`, with the hints that its proof needs.
+
+        A register that moved is removed, and its readers read the low bits of its physical one.
+        """
         b, liveness, built = self.b, self.liveness, dict[Bdd, int]()
         b.origin = None
         holders, replaced = {}, {}

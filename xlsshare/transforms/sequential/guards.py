@@ -37,7 +37,8 @@ def _is_written_in_vain(changes: RegisterChanges, at: int, context: PassContext)
     is_in_vain = bdd.not_(changes.liveness.live_next[at])
     if reset and reset.pin in graph.sources:
         signal = changes.conditions.of(graph.sources[reset.pin])
-        is_in_vain = (bdd.without if reset.level else bdd.and_)(is_in_vain, signal)
+        and_not_reset = bdd.without if reset.level else bdd.and_
+        is_in_vain = and_not_reset(is_in_vain, signal)
     for value, when in changes.writes(at).items():
         is_result = any(run.base != CONSTANT and graph.nodes[run.base].args for run in value)
         if is_result and changes.conditions.care.applied(bdd.and_(when, is_in_vain)) != FALSE:

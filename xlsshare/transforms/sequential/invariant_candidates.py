@@ -51,7 +51,10 @@ def candidates(analyses: Analyses, most: int) -> Candidates:
 
 
 def _control_registers(analyses: Analyses) -> Iterator[StateVariable]:
-    """List the registers that steer, with those that feed them. The most area steered is first."""
+    """Yield the registers that selects and guards test, and the control registers that feed them.
+
+    Those that decide the visibility of the most area come first, since only so many can be tried.
+    """
     graph, visible = analyses.graph, analyses.visibility.of
     variables = {graph.sources[v.pin]: v for v in main_clock_variables(analyses.entity)}
     variables = {at: v for at, v in variables.items() if _may_be_control(graph, at)}
@@ -81,7 +84,8 @@ def _may_be_control(graph: Graph, source: int) -> bool:
     for node in (nodes[user] for user in graph.users[source]):
         constants = [nodes[arg].value for arg in node.args if nodes[arg].op is Op.CONST]
         is_one_hot = node.op is Op.EQ and any(value.bit_count() == 1 for value in constants)
-        tests += is_one_hot or (node.op is Op.SLICE and node.width == 1)
+        if is_one_hot or (node.op is Op.SLICE and node.width == 1):
+            tests += 1
     return width <= _MAX_CONTROL_BITS or tests >= _MIN_FAMILY_SIZE
 
 
@@ -107,7 +111,9 @@ def unrefuted(
     tests = [test for test in found.tests if test in seen_in]
     never = {test for test in tests if not seen_in[test]}
     invariants: list[Invariant] = [
-        (test, test) for test in tests if test in never and test in wanted
+        (test, test)  # at most one of a test and itself holds: so it never does
+        for test in tests
+        if test in never and test in wanted
     ]
     varying = [t for t in tests if never.isdisjoint((t, t._replace(is_negated=not t.is_negated)))]
     invariants += _cliques(varying, seen_in, wanted)
@@ -135,7 +141,10 @@ def _greedy_exclusive(
 def _cliques(
     tests: Sequence[StateTest], seen_in: Mapping[StateTest, int], wanted: Collection[StateTest]
 ) -> Iterator[Invariant]:
-    """Cover the pairs that never held together by groups, each as large as it can be."""
+    """Yield large groups of tests of which no two ever held together, as guessed invariants.
+
+    Between them they cover each such pair that has a `wanted` test and is not exclusive anyway.
+    """
     # Single bits that seldom hold come first, so that one-hot bits end up in one group.
     tests = sorted(tests, key=lambda test: (test.width > 1, seen_in[test].bit_count()))
     covered: dict[StateTest, set[StateTest]] = {test: set() for test in tests}

@@ -84,7 +84,10 @@ class _Search:
     def _refine(
         self, wanted: Collection[StateTest], *claims: Callable[[list[Invariant]], list[Node]]
     ) -> list[Invariant]:
-        """Weaken the guess until each of these claims holds of it."""
+        """Return guessed invariants about `wanted` for which the solver proves every claim.
+
+        Each counterexample is simulated, which adds samples that weaken the next guess.
+        """
         while guess := unrefuted(self._found, self._seen_in, wanted):
             # The last claim fails most often, but means little until the others have given samples.
             in_order = claims[::-1] if self._questions else claims
@@ -115,7 +118,7 @@ class _Search:
         return answer.counterexample
 
     def _simulate(self, starts: Sequence[State]) -> None:
-        """Sample these states, and some that follow them on random inputs."""
+        """Simulate from these states on random inputs, and add each state met to `_seen_in`."""
         nodes, next_state = self._controller.circuit.nodes, self._controller.successors[0]
         states = {tuple(start.values()): start for start in starts}
         simulator = CycleSimulator(nodes, {}, next_state, _LANES)

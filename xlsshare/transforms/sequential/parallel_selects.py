@@ -32,6 +32,7 @@ class LowerParallelSelects(Pass):
         informed = Conditions(b.nodes, context.manager.bdd, context.facts)
 
         def lowered(at: int) -> int | None:
+            """Build a select as AND-OR logic, if its tests are exclusive only given the facts."""
             node, old = b.nodes[at], sweep.old[at]
             if node.op is not Op.SELECT or len(node.tests) < _MIN_TESTS:
                 return None

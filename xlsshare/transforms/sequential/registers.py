@@ -42,7 +42,10 @@ class ShareRegisters(Pass):
     name = "share-registers"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        for _ in range(0 if context.blocklist.registers else _MAX_ROUNDS):
+        """Merge registers, and again while some physical register hit the limit on members."""
+        if context.blocklist.registers:
+            return log
+        for _ in range(_MAX_ROUNDS):
             log, has_full_register = _share(log, context)
             if not has_full_register:
                 break
@@ -50,7 +53,7 @@ class ShareRegisters(Pass):
 
 
 def _share(log: TransformLog, context: PassContext) -> tuple[TransformLog, bool]:
-    """Run one round, and say whether a further one could merge more."""
+    """Merge registers once. Return the new log, and whether a further round could merge more."""
     changes = RegisterChanges(log, context)
     binder = _Binder(changes, context.model)
     allocated = binder.bind()
@@ -71,12 +74,15 @@ class _Binder:
     """Gives each register, the widest first, the physical register in which it saves the most."""
 
     def __init__(self, changes: RegisterChanges, model: CostModel) -> None:
+        """Index the selects by the values in their arms, since merging two arms saves area."""
         self._changes, self._model, self._bdd = changes, model, changes.bdd
         self.could_share: set[int] = set()
         self._selects: dict[int, set[int]] = {}
         nodes = changes.graph.nodes
         for at, node in enumerate(nodes):
-            for arm in node.choices if node.op in CHOICES else ():
+            if node.op not in CHOICES:
+                continue
+            for arm in node.choices:
                 for base in bases_of(nodes, arm):
                     self._selects.setdefault(base, set()).add(at)
 
@@ -124,6 +130,7 @@ class _Binder:
         )
 
     def _joined(self, physical: _PhysicalRegister, other: _PhysicalRegister) -> _PhysicalRegister:
+        """Describe the one register that would hold the values of both."""
         writes = dict(physical.writes)
         for value, when in other.writes.items():
             writes[value] = self._bdd.or_(writes.get(value, FALSE), when)
@@ -138,8 +145,9 @@ class _Binder:
         return saved - self._area(self._joined(physical, other))
 
     def _area(self, physical: _PhysicalRegister) -> float:
+        """Estimate a register's flip-flops, its enable, and the multiplexer before it."""
         model, values = self._model, [value for value in physical.writes if value != HOLD]
-        each_bit = model.register_bit + (HOLD in physical.writes) * model.area["mux"]
+        each_bit = model.register_bit + (model.area["mux"] if HOLD in physical.writes else 0)
         tests = _GATES_PER_ARM * model.area["gate"] * max(0, len(physical.writes) - 1)
         selects = model.of_choice(values).area if values else 0
         return self._changes.b.width(physical.members[0]) * each_bit + tests + selects
@@ -196,7 +204,7 @@ def _outcomes(
     for physical in allocated:
         name = changes.register(physical.members[0]).name
         for at in physical.members:
-            if physical.members[1:]:
+            if len(physical.members) > 1:
                 yield at, name, "shared", f"it lives in {name}"
             elif at in binder.could_share:
                 yield at, None, "does not pay", "a multiplexer would cost more than its flip-flops"

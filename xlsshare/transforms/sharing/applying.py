@@ -32,7 +32,11 @@ def apply_proposals(
     proposals: Sequence[Proposal],
     level: Level,
 ) -> TransformLog:
-    """Apply what can be applied, and canonicalize the result up to `level`."""
+    """Apply the proposed folds, and canonicalize the result up to `level`.
+
+    Folds that close a loop or miss the delay limit are dropped, each with a remark. All are dropped
+    if the design does not shrink.
+    """
     with context.timer("apply"):
         kept = _without_loops(merger, proposals)
     why = "it closes a loop together with other folds"

@@ -42,7 +42,7 @@ class CandidateGroups:
         return [group for group in formed if isinstance(group, Group)]
 
     def all_on_one_unit(self, greedy: list[Group]) -> Group | None:
-        """Return the greedy group, with its best mappings, if it has all of many like members.
+        """Return one group of all members, if `greedy` found that and they are many and alike.
 
         No other grouping then needs a look, and growing groups to this size is slow.
         """
@@ -70,7 +70,7 @@ class CandidateGroups:
             ]
 
     def joined(self, old: Group | int, member: int) -> Group | None:
-        """Return the best group that adds a member to a group or a member, if any is legal."""
+        """Return the best legal group of `member` with `old`, which is a group or a lone member."""
         options = self._pricer.options
         if isinstance(old, Group):
             starts, members = [old.bindings], old.members

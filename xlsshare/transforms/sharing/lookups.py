@@ -37,6 +37,7 @@ class FoldLookups(Pass):
     name = "fold-lookups"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        """Group the lookups by their contents, and fold each exclusive set of them that pays."""
         graph, alike = log.entity.graph, dict[Hashable, dict[int, _Lookup]]()
         for at, node in enumerate(graph.nodes):
             if node.op in CHOICES and _has_many_entries(graph, node):
@@ -93,7 +94,11 @@ def exclusive_groups(
 
 
 def _lookup_at(graph: Graph, root: int) -> _Lookup:
-    """Describe the lookup that ends at `root`: its inner selects, and its tests of addresses."""
+    """Describe the table lookup that ends at the select `root`, with its inner selects and tests.
+
+    The description names entries and constants by node, but addresses only by number and width. So
+    it is equal for two reads of one table at different addresses.
+    """
     nodes, numbers, described = graph.nodes, {root: 0}, list[object]()
     operands: dict[int, tuple[int, ...]] = {}
     addresses: dict[int, int] = {}
@@ -131,6 +136,7 @@ def _is_whole(analyses: Analyses, lookup: _Lookup) -> bool:
 
 
 def _saving(analyses: Analyses, members: Sequence[_Lookup]) -> float:
+    """Estimate the area of all lookups but one, less the multiplexers for their addresses."""
     each = sum(analyses.estimate.costs[at].area for at in members[0].operands)
     return (len(members) - 1) * (each - members[0].address_bits * analyses.model.area["mux"])
 

@@ -85,6 +85,7 @@ class Merger:
             return run.base == CONSTANT or not run.bits & ~own[member][run.base]
 
         def is_foreign(member: int, mine: Run | None, column: list[Run | None]) -> bool:
+            """Say whether these bits of the port may carry a value that the member never read."""
             if mine is None:  # above its operand, the port carries whatever the others have there
                 return not all(is_own(member, run) for run in column if run)
             is_from_adapter = mine.base >= len(graph.nodes)
@@ -102,7 +103,10 @@ class Merger:
         return b.concat(*parts)
 
     def propose(self, origin: Origin, cluster: Cluster, plan: Plan, choice: Choice) -> Proposal:
-        """Build one choice of a plan: copy its adapters into the workspace, around a new unit."""
+        """Build the unit and the adapters of one chosen group, and return them as a proposal.
+
+        The plan has its own numbering of nodes, so its adapters are copied into the workspace.
+        """
         b, graph = self.b, self.analyses.graph
         nodes = [cluster.members[member] for member, _ in choice.group.bindings]
         adapters = dict(zip(nodes, choice.adapters, strict=True))

@@ -124,6 +124,7 @@ def _solve(context: PassContext, posed: Sequence[tuple[Cluster, int]]) -> list[P
 
 
 def _answers(context: PassContext, questions: Sequence[_Question]) -> list[Plan]:
+    """Return a plan for each question. Those not yet in the memo are solved, in parallel."""
     unsolved = [question for question in dict.fromkeys(questions) if question not in context.memo]
     solve = partial(make_plan, mapper=context.mapper, model=context.model)
     plans = Workers(context.jobs).map(lambda question: solve(*question), unsolved, "choosing")
@@ -163,7 +164,9 @@ def _refusals(
 
     in_a_problem = {at for cluster, _ in solved for at in cluster.members}
     outside = [at for at in family if at not in in_a_problem]
-    by_domain = grouped((analyses.domains[at], at) for at in family if outside)
+    if not outside:
+        return
+    by_domain = grouped((analyses.domains[at], at) for at in family)
     for at in outside:
         if len(family) == 1:
             yield at, Refusal("no mapping", "no other operator can stand on a unit with it")

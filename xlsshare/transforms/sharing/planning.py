@@ -64,7 +64,11 @@ def make_plan(
     mapper: NodeEquivalenceMapper,
     model: CostModel,
 ) -> Plan:
-    """Choose the folds of a problem. A `beam` of 0 is greedy; with no `timing`, any delay goes."""
+    """Choose the groups to fold, and find for each other member why it stays alone.
+
+    A greedy choice comes first. Unless that is known to be best or `beam` is 0, a beam search finds
+    more groups, and CP-SAT chooses among them. With no `timing`, any delay is allowed.
+    """
     pricer = Pricer(problem, mapper, model)
     candidates = CandidateGroups(pricer, timing)
     solution = Solution(candidates.greedy(), is_optimal=len(problem.members) == 2)

@@ -12,6 +12,7 @@ from xlsshare.ir.graph import fan_in
 from xlsshare.ir.ops import Shape
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import columns, cut_runs, follow
+from xlsshare.support.collect import grouped
 from xlsshare.transforms.sharing.problem import Paths, Problem, Timing
 
 _ESTIMATE_ERROR = 0.03  # of the area removed: a fold must save more than this to count
@@ -75,7 +76,11 @@ class Group(NamedTuple):
 
 
 def jointly_affordable_delay(chosen: Sequence[tuple[Group, Timing]]) -> float:
-    """Return the added delay that these folds pay for together. Side by side, they add it once."""
+    """Return the added delay at which these folds' total gain most exceeds that delay's price.
+
+    Folds side by side lengthen the longest path only once, so together they may pay for a delay
+    that none pays for alone.
+    """
     by_slack = sorted(
         (group.negative_slack(timing), group.gain, timing.area_per_ps, timing.free_delay)
         for group, timing in chosen
@@ -94,6 +99,7 @@ class Pricer:
     """Prices the groups of one problem. It builds each adapter, and adds up what it built."""
 
     def __init__(self, problem: Problem, mapper: NodeEquivalenceMapper, model: CostModel) -> None:
+        """Work out each member's own cost, its mapping options, and the members that feed it."""
         self.problem, self._mapper, self.model = problem, mapper, model
         self.b = b = Builder.resume(problem.nodes)
         self.own_costs = [model.of_node(b.nodes, member.node) for member in problem.members]
@@ -109,6 +115,7 @@ class Pricer:
         self._unbuilt_nodes = count(1 << 40)  # positions for multiplexers that are only priced
 
     def _members_behind(self, paths: Paths) -> int:
+        """Return a mask of the members at which these paths start, and of all that feed those."""
         found = 0
         for member, _ in paths:
             found |= 1 << member | self.upstream[member]
@@ -182,7 +189,10 @@ class Pricer:
         return self._adapters[binding, unit]
 
     def _build_adapter(self, binding: Binding, shape: Shape) -> PricedAdapter:
-        """Run the member's mapping, and measure the nodes that it builds."""
+        """Build a member's adapter for a unit of this shape, with its area and its delays.
+
+        It also notes where the unit's bits enter later selects, since members may share an arm.
+        """
         b, member = self.b, self.problem.members[binding.member]
         option = self.options[binding.member][binding.option]
         operands, unit, result = option.adapter(b, member.node, shape)
@@ -232,10 +242,7 @@ class Pricer:
 
     def _merged_arms(self, adapters: Sequence[PricedAdapter]) -> Cost:
         """Estimate what the selects after the members save, as several arms become one."""
-        masks_at: dict[ArmPosition, list[int]] = {}
-        for adapter in adapters:
-            for position, bits in adapter.arms:
-                masks_at.setdefault(position, []).append(bits)
+        masks_at = grouped(arm for adapter in adapters for arm in adapter.arms)
         area = delay = 0.0
         for position, masks in masks_at.items():
             if len(masks) < 2:

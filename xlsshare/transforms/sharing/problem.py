@@ -89,7 +89,11 @@ def build_binding_problem(
     delay_limit: float | None,
     blocked: Mapping[Origin | None, Collection[str]],
 ) -> Cluster:
-    """Collect all that the solver needs to know about these operators."""
+    """Describe these operators as a problem that stands apart from the graph.
+
+    It has copies of them and of their operands' wiring, which of them exclude each other, and the
+    paths between them. The `Cluster` adds the timing, and the way back to the graph.
+    """
     graph = analyses.graph
     members, operands = _canonical_order(analyses, operators)
     wiring, image = excerpt(
@@ -127,7 +131,11 @@ def build_binding_problem(
 def _exclusions(
     analyses: Analyses, members: Sequence[int]
 ) -> tuple[list[int], dict[int, set[int]]]:
-    """Return whom each member excludes, and for each pair the logic that tells them apart."""
+    """Return for each member a mask of those that it excludes, and the pairs' steering logic.
+
+    The second maps the mask of a pair to the computed nodes that tell the two apart. Those may
+    arrive late, or close a loop.
+    """
     conditions = [analyses.visibility.steerable(at) for at in members]
     is_late = [bool(analyses.late_atoms(condition)) for condition in conditions]
     excludes, late_signals = [0] * len(members), {}
@@ -242,6 +250,7 @@ class _PathFinder:
     """The longest path from each member to the nodes that come after it, up to `ends`."""
 
     def __init__(self, analyses: Analyses, members: Sequence[int], ends: Sequence[int]) -> None:
+        """Record the paths to each node between `members` and `ends`, in topological order."""
         estimate, numbers = analyses.estimate, {at: number for number, at in enumerate(members)}
         self._paths: dict[int, Paths] = {}
         for at in estimate.between(members, ends, _MAX_PATH_NODES):

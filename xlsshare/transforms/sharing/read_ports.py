@@ -36,7 +36,10 @@ class FoldReadPorts(Pass):
     name = "fold-read-ports"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
-        for memory in log.entity.each(Memory) if not context.blocklist.ports else ():
+        """Fold each memory's ports, one group at a time, until no group pays."""
+        if context.blocklist.ports:
+            return log
+        for memory in log.entity.each(Memory):
             while len(used_ports(memory, log.entity.graph)) > 1:
                 folded = _fold_one_group(log, context, memory)
                 if folded is None:
@@ -60,7 +63,16 @@ def _fold_one_group(log: TransformLog, context: PassContext, memory: Memory) -> 
             wording, members = Wording(log.entity, context.original, analyses.conditions), []
             for at in group:
                 name, words = f"{memory.name}.read{ports[at]}", wording.of(conditions[at])
-                members.append(Operator(name, "read", memory.width, memory.place, "", *words))
+                members.append(
+                    Operator(
+                        name,
+                        "read",
+                        memory.width,
+                        memory.place,
+                        condition=words.whole,
+                        brief_condition=words.brief,
+                    )
+                )
             origin = members[0].origin
             fold = Fold(origin.name, "read", memory.width, tuple(members), saving, log.entity.name)
             return replace(folded, folds={**folded.folds, origin: fold})
@@ -70,7 +82,11 @@ def _fold_one_group(log: TransformLog, context: PassContext, memory: Memory) -> 
 def _transformation(
     analyses: Analyses, visibility: Visibility, memory: Memory, ports: dict[int, int]
 ) -> PortMerge | None:
-    """Move these ports, by their sources, onto the first. Give None if that closes a loop."""
+    """Return the merge that moves these reads onto the first's port. None if it closes a loop.
+
+    `ports` maps the source of each read's data to its port number. The first port gets a
+    multiplexer of the addresses, and the others an address of 0.
+    """
     graph, conditions, b = analyses.graph, analyses.conditions, Builder(analyses.graph)
     pins = {at: memory.read_pin(port, "address") for at, port in ports.items()}
     width, shared_port = max(b.width(graph.sinks[pin]) for pin in pins.values()), next(iter(ports))

@@ -68,6 +68,7 @@ class _BindingModel:
     """A variable for each placement of each member, and one for each thing that has a price."""
 
     def __init__(self, pricer: Pricer, groups: Sequence[Group]) -> None:
+        """Make a variable for each placement. `solve` adds the constraints and the prices."""
         self._pricer, self._groups = pricer, groups
         self._model = cp_sat.new_model()
         self._members = sorted(member for group in groups for member, _ in group.bindings)
@@ -140,6 +141,7 @@ class _BindingModel:
                 self._pay(("arm", unit, position), bits.bit_count(), is_placed)
 
     def _pay_for_consumers(self) -> None:
+        """Charge a multiplexer input for each distinct set of units that like consumers read."""
         for kind, members, bits in self._pricer.problem.consumers:
             if all(member in self._members for member in members):
                 for units in product(range(len(self._groups)), repeat=len(members)):

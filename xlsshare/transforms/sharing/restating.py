@@ -44,6 +44,7 @@ class RestateSteering(Pass):
         return _with_field_tests(log, context)
 
     def _with_joined_ports(self, log: TransformLog, context: PassContext) -> TransformLog:
+        """Replace each shared unit by a copy that has a single multiplexer before each port."""
         analyses = context.analyses(log)
         merger, graph, proposals = Merger(analyses), analyses.graph, []
         fields = compared_fields(context.original.graph, graph)
@@ -56,7 +57,9 @@ class RestateSteering(Pass):
                     merger.b.origin = origin
                     unit = merger.b.verbatim(node._replace(args=operands))
                     replacement = Replacement(at, unit, node.args, unit)
-                    proposals.append(Proposal(origin, (replacement,), (), (), 0))
+                    proposals.append(
+                        Proposal(origin, (replacement,), mappings=(), conditions=(), saving=0)
+                    )
         if not proposals:
             return log
         units = [each.replacements[0].node for each in proposals]
@@ -81,7 +84,7 @@ class _Ports:
         self.opened: set[int] = set()  # the old selects and guards, which the proof must see into
 
     def restated(self, unit: int, origin: Origin) -> Iterator[int]:
-        """Yield a value for each port of a unit."""
+        """Yield each operand of a unit as one multiplexer, or unchanged if that is too long."""
         for number, port in enumerate(self._graph.nodes[unit].args):
             self._b.origin = origin._replace(name=f"{origin.name}_in{number}")
             with suppress(TooLongError):
@@ -89,14 +92,19 @@ class _Ports:
             yield port
 
     def _port(self, unit: int, port: int, stem: str) -> int:
-        """Join the selects of a port whose names start with `stem`. Raises TooLongError."""
+        """Rebuild an operand of a unit as one select, from those whose names start with `stem`.
+
+        Guards against x are taken off first and put back after. A one-bit operand that only decodes
+        control becomes a test of whole fields. Raises TooLongError.
+        """
         b, nodes, conditions = self._b, self._graph.nodes, self._analyses.conditions
         runs, guarded = list[Run](), list[tuple[int, bool]]()
         for run in b.runs(port):
             is_guarded = run.base != CONSTANT and nodes[run.base].op is Op.TWO_STATE
             runs += follow(run, b.runs(nodes[run.base].args[0])) if is_guarded else [run]
             guarded.append((run.width, is_guarded))
-            self.opened.update([run.base] if is_guarded else [])
+            if is_guarded:
+                self.opened.add(run.base)
         top = [runs.pop()] if runs[-1].base == CONSTANT else []
         if b.width(port) == 1 and not guarded[0][1] and _is_decoder(conditions, port):
             bdd, function = self._bdd, conditions.of(port)
@@ -113,9 +121,10 @@ class _Ports:
         return b.concat(*parts)
 
     def _arms(self, unit: int, runs: list[Run], stem: str) -> list[_Arm]:
-        """Split the cycles in which a unit is visible by what its port carries.
+        """List each value that a port carries while its unit is visible, with its condition.
 
-        The arm that is hardest to test for comes last.
+        The last arm will be the default: the one that is hardest to test for, or the old default if
+        a test may be x. Raises TooLongError.
         """
         graph, bdd, conditions = self._graph, self._bdd, self._analyses.conditions
         bases = dict.fromkeys(run.base for run in runs if run.base != CONSTANT)
@@ -147,7 +156,7 @@ class _Ports:
             if default not in found:
                 raise TooLongError
             ordered.sort(key=lambda value: value == default)
-        ordered[:-1] = sorted(ordered[:-1], key=lambda value: _least(bdd, found[value]))
+        ordered[:-1] = sorted(ordered[:-1], key=lambda value: _least_solution(bdd, found[value]))
         return [_Arm(found[value], value) for value in ordered]
 
     def _with_choice(self, runs: tuple[Run, ...], select: int, choice: int) -> tuple[Run, ...]:
@@ -157,7 +166,7 @@ class _Ports:
         return tuple(run for part in parts for run in part)
 
     def _care(self, unit: int, tests: list[Bdd]) -> Bdd:
-        """Give a unit's visibility over what these tests read, so that no new loop can close."""
+        """Give a unit's visibility in terms of only what these tests read, so no loop can close."""
         bdd, visible = self._bdd, self._analyses.visibility.steerable(unit)
         read = {node_of(atom) for test in tests for atom in bdd.support(test)}
         return bdd.exists(visible, [a for a in bdd.support(visible) if node_of(a) not in read])
@@ -173,12 +182,13 @@ class _Ports:
         return b.select(chosen, b.wire(default.runs))
 
 
-def _least(bdd: Diagrams, function: Bdd) -> list[int]:
-    """List the atoms that are set in the least case of a function, so that 1 comes before 2."""
+def _least_solution(bdd: Diagrams, function: Bdd) -> list[int]:
+    """List the atoms that are 1 in a function's least solution, to sort `op == 1` before 2."""
     atoms = list[int]()
     while function > TRUE:
         atom, low, high = bdd.nodes[function]
-        atoms += [atom] * (low == FALSE)
+        if low == FALSE:
+            atoms.append(atom)
         function = high if low == FALSE else low
     return atoms
 

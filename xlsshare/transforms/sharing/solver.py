@@ -84,6 +84,7 @@ class _Schedule:
     """
 
     def __init__(self, model: Any, pricer: Pricer, bound: Timing | None) -> None:
+        """Make the variables for each member's start and end. `bound` is None if there is none."""
         self._model, self._pricer, self._bound = model, pricer, bound
         count = len(pricer.problem.members)
         self._horizon = _HORIZON if bound else count

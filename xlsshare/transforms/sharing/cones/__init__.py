@@ -46,6 +46,7 @@ class FoldCones(Pass):
     name = "fold-cones"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        """Merge the best two cones of each cluster, round after round, until one saves little."""
         for _ in range(_MAX_ROUNDS):
             before = context.analyses(log)
             with context.timer("cones"):
@@ -82,7 +83,7 @@ def _find_cones(analyses: Analyses, context: PassContext) -> Iterator[_Cone]:
 
 
 def _propose(merger: Merger, origin: Origin, cone: _Cone) -> Proposal:
-    """Build one unit for each pair. All are steered by the same two conditions."""
+    """Propose merging two cones: a unit for each matched pair, all with the same steering."""
     analyses, bdd, nodes = merger.analyses, merger.analyses.bdd, merger.analyses.graph.nodes
     lefts = dict.fromkeys(analyses.visibility.steerable(pair.left) for pair in cone.pairs)
     rights = dict.fromkeys(analyses.visibility.steerable(pair.right) for pair in cone.pairs)

@@ -40,6 +40,7 @@ class ConeMatcher(Matcher):
         right: Sequence[int],
         colours: dict[int, list[int]],
     ) -> None:
+        """Match the two sides, the largest operators first. The result is `pairs`."""
         super().__init__(colours)
         self.pairs: dict[int, int] = {}  # from the left side to the right
         self._analyses, self._free_units = analyses, set(right)
@@ -51,6 +52,7 @@ class ConeMatcher(Matcher):
         self.match(sorted(left, key=lambda at: -analyses.estimate.costs[at].area))
 
     def edges(self, at: int) -> Iterator[Edge]:
+        """Yield an operator's wires and its select arms, with keys that its match would share."""
         for other, label, bits in self._wires[at]:
             neighbour = other if other in self._bit else None
             yield Edge(neighbour, (label, self.pairs.get(other, other)), bits)
@@ -58,7 +60,10 @@ class ConeMatcher(Matcher):
             yield Edge(None, ("arm", use.root, use.low), use.run.width)
 
     def join(self, left: int, right: int) -> bool:
-        """Pair two operators, unless the right one is taken or one depends on the other."""
+        """Pair two operators, unless the right one is taken or one depends on the other.
+
+        The pair then counts as one node in `_upstream`, so that no later pair closes a loop.
+        """
         upstream, both = self._upstream, self._bit[left] | self._bit[right]
         merged = upstream[left] | upstream[right]
         if right not in self._free_units or merged & both:
@@ -88,7 +93,8 @@ class ConeMatcher(Matcher):
             free = commuting(nodes[at].op, len(nodes[at].args))
             for port, arg in enumerate(nodes[at].args):
                 for low, run in offsets(runs_of(nodes, arg)):
-                    label, bits = (max(port, free - 1), low, *run[1:]), run.width if run.step else 1
+                    role = max(port, free - 1)  # operands that commute all have one role
+                    label, bits = (role, low, *run[1:]), run.width if run.step else 1
                     if run.base != CONSTANT:
                         wires[at].append((run.base, label, bits))
                     if run.base in wires:  # like cones may read it at different ports

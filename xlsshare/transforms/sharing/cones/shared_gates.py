@@ -49,6 +49,7 @@ class DuplicateSharedGates(Pass):
     name = "duplicate-shared-gates"
 
     def run(self, log: TransformLog, context: PassContext) -> TransformLog:
+        """Find the shared gates that have a provably equal copy, and have readers use the copy."""
         analyses, sweep = context.analyses(log), Sweep(log, context)
         with context.timer("cones"):
             depths = conditional_depths(analyses, context.blocklist.blocked_from(CONE))
