@@ -90,8 +90,8 @@ def simulate(
     write_files({vcd: simulator.vcd()} if vcd else {})
     click.echo(csv_text(table).encode(errors="surrogateescape"), nl=False)
     if wrong:
-        complain(wrong[0] + f" ({len(wrong) - 1} more differ)" * (len(wrong) > 1))
-    return int(bool(wrong))
+        complain(f"{wrong[0]} ({len(wrong) - 1} more differ)" if len(wrong) > 1 else wrong[0])
+    return 1 if wrong else 0
 
 
 @click.command(cls=DesignCommand)

@@ -24,6 +24,7 @@ def discounts(nodes: Sequence[Node], shares: Mapping[str, float]) -> Iterator[tu
 
     Operators that overlap are treated alike, so that the order of the nodes does not matter.
     """
+    # By the operands' sources: each operator, the bits that it reads of them, and its width.
     buckets: dict[tuple[str, int, int, int], list[tuple[int, range, int]]] = {}
     for at, node in enumerate(nodes):
         if (kind := KINDS.get(node.op)) == "shift":  # only equal amounts make equal stages
@@ -43,4 +44,5 @@ def discounts(nodes: Sequence[Node], shares: Mapping[str, float]) -> Iterator[tu
         if len(entries) > 1:
             readers = Counter(bit for _, bits, _ in entries for bit in bits)
             for at, bits, whole in entries:
-                yield at, 1 - (1 - shares[kind]) * sum(1 - 1 / readers[bit] for bit in bits) / whole
+                shared_bits = sum(1 - 1 / readers[bit] for bit in bits)
+                yield at, 1 - (1 - shares[kind]) * shared_bits / whole

@@ -91,7 +91,7 @@ def choice(values: Operands) -> Features:
         elif len(sources) == 2:  # a signal or its inverse is an XOR
             area["xor" if live[0] == live[1].invert() else "mux"] += bits
         else:  # AND-OR logic; a constant with ones in it needs an input on about half the bits
-            area["arm"] += bits * len(live) + bits * bool(ones) // 2
+            area["arm"] += bits * len(live) + (bits // 2 if ones else 0)
     area["gate"] += max(0, most - 2)  # to decode which arm is taken
     depth = {"mux" if most > 1 else "gate": 1.0, "mux_level": log2(max(2, most)) - 1}
     return Features(dict(area), depth | {"fanout": log2(driven)} if driven else {})
@@ -113,7 +113,7 @@ def _count_columns(operands: Operands) -> tuple[int, int]:
 def _sum(operands: Operands) -> Features:
     """Count an adder's full and half adders, and the depth of its carry logic."""
     both, one = _count_columns(operands)
-    carried = _variable_bits(operands[2]) if operands[2:] else 0
+    carried = _variable_bits(operands[2]) if len(operands) > 2 else 0
     length = max(1, both + one)
     area = {"add": max(0, both + carried - 1), "half_add": one + 0.5}
     depth = {"carry": 1, "carry_level": log2(length)}
@@ -126,7 +126,7 @@ def _product(width: int, operands: Operands, *, signed: bool) -> Features:
     Synthesis extends signed factors to the whole width, which adds cells.
     """
     a, b = sorted((cut_runs(runs, 0, width) for runs in operands), key=_variable_bits)
-    own, rows = [], []
+    own, rows = [], []  # masks of each factor's bits that may be 1: as it is, and sign-extended
     for runs in (a, b):
         size, (known, value) = sum(run.width for run in runs), known_bits(runs)
         live = mask(size) & (~known | value)
@@ -134,6 +134,7 @@ def _product(width: int, operands: Operands, *, signed: bool) -> Features:
         rows.append(live | mask(width) & ~mask(size) if signed and live >> size - 1 else live)
 
     def cells(left: int, right: int) -> int:
+        """Count the pairs of a bit of each mask whose product lies within the width."""
         return sum(
             (right & mask(width - k)).bit_count() for k in range(left.bit_length()) if left >> k & 1
         )
@@ -142,7 +143,7 @@ def _product(width: int, operands: Operands, *, signed: bool) -> Features:
     extra = cells(*rows) - plain
     edge = min(width, own[0].bit_length() + own[1].bit_length())
     depth = {"carry": 1, "carry_level": log2(max(1, edge)), "product_level": log2(max(1, height))}
-    if not _variable_bits(a):
+    if not _variable_bits(a):  # a product by a constant is a few adders
         return Features({"add": max(0, plain + extra / 2 - own[1].bit_count()) * 0.8}, depth)
     scale = 0.8 if a == b else 1  # a square has each partial product twice
     area = {
@@ -159,10 +160,11 @@ def _division(width: int, operands: Operands, *, signed: bool) -> Features:
     cells: float = sum(min(row + 1, length + 1) for row in range(rows))
     cells *= 1 if _variable_bits(operands[1]) else 0.5
     negators = {"half_add": 3 * width, "mux": 3 * width} if signed else {}
-    depth = {"divide": rows * log2(length + 1), "carry": 2 * signed}
+    negations = 2 if signed else 0  # in series: of the operands, and of the results
+    depth = {"divide": rows * log2(length + 1), "carry": negations}
     return Features(
         {"divide": cells, "divide_row": rows, **negators},
-        depth | {"carry_level": 2 * signed * log2(width)},
+        depth | {"carry_level": negations * log2(width)},
     )
 
 
@@ -171,7 +173,7 @@ def _shift(op: Op, width: int, value: Sequence[Run], amount: Sequence[Run]) -> F
     size, bits = sum(run.width for run in value), significant_bits(amount, signed=False)
     known = known_bits(amount)[0]
     stages = [k for k in range(min(bits, (size - 1).bit_length())) if not known >> k & 1]
-    beyond = max(0, bits - (size - 1).bit_length())
+    beyond = max(0, bits - (size - 1).bit_length())  # bits of the amount that shift all out
     muxes, gates = sum(min(size, width + size - (2 << k)) for k in stages), 0
     if size <= _MAX_TRACED_BITS:
         signals = [run.cut(k, 1) for run in value for k in range(run.width)]
@@ -195,7 +197,7 @@ def _barrel(signals: list[Run], fill: Run, stages: list[int], width: int) -> tup
         made: dict[tuple[Run, Run], Run] = {}
         pairs = {at: (row[at], row.get(at + (1 << k), fill)) for at in needed if at in row}
         for at, (stay, move) in pairs.items():
-            fresh = Run(CONSTANT - 1 - k, len(made), 1)
+            fresh = Run(base=CONSTANT - 1 - k, start=len(made), width=1)  # a new mux's output
             row[at] = stay if stay == move else made.setdefault((stay, move), fresh)
         constants = Counter((a.base, b.base).count(CONSTANT) for a, b in made)
         muxes, gates = muxes + constants[0], gates + constants[1]

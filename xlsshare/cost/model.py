@@ -65,7 +65,7 @@ class CostModel:
         return Cost(area, sum(self.delay[kind] * amount for kind, amount in parts.delay.items()))
 
     def of(self, op: Op, width: int, operands: Operands) -> Cost:
-        """Estimate the cost of an operator on these operands. Operators that are alike share it."""
+        """Estimate the cost of an operator. Answers are cached, with operands' nodes renumbered."""
         numbers = {CONSTANT: CONSTANT}
         renamed = [
             tuple([(numbers.setdefault(run[0], len(numbers)), *run[1:]) for run in runs])

@@ -37,8 +37,9 @@ def _factor(prices: Amounts, references: list[Amounts]) -> float:
 
     If they are a multiple of none, give the ratio of their median to that of the last reference.
     """
-    factor = 1.0
-    for reference in references if any(prices.values()) else ():
+    if not any(prices.values()):
+        return 1.0
+    for reference in references:
         factor = to_digits(_typical(prices) / _typical(reference), _FACTOR_DIGITS)
         if _divided(prices, factor) == reference:
             break

@@ -38,6 +38,7 @@ class Estimate:
     """
 
     def __init__(self, entity: Entity, model: CostModel) -> None:
+        """Price each node and the state, and work out when each value arrives."""
         nodes = entity.graph.nodes
         self.before = dependencies(entity)
         self.costs = [model.of_node(nodes, at) for at in range(len(nodes))]
@@ -62,7 +63,8 @@ class Estimate:
         else:
             for part in components(self.before):
                 self.order += part
-                self.looped.update(part if len(part) > 1 else ())
+                if len(part) > 1:
+                    self.looped.update(part)
         self.arrival = arrival = [0.0] * len(self.before)
         for at in self.order:
             if waits := self.before[at]:

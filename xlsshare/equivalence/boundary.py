@@ -26,7 +26,10 @@ def require(holds: bool, fault: str) -> None:
 def paired_elements(
     expected: Entity, found: Entity, names: Mapping[tuple[str, str], str]
 ) -> list[tuple[Element, Element]]:
-    """Each element with its counterpart. Raises InternalError if the boundaries differ."""
+    """Pair each element of `expected` with the one in `found`, the netlist as read back.
+
+    `names` has their names in the netlist. Raises InternalError if the boundaries differ.
+    """
     is_verilog, was_verilog = found.kind == "module", expected.kind == "module"
     require(expected.name == found.name, f"its name is {found.name}")
     ours = [element for element in expected.elements if _is_written(element, expected)]
@@ -58,7 +61,7 @@ def paired_elements(
 
 
 def _is_written(element: Element, entity: Entity) -> bool:
-    """Whether a netlist has anything to show for an element."""
+    """Say whether a netlist declares an element: not one of no bits, an unread ROM or an effect."""
     if isinstance(element, Port | Register):
         return element.type.width > 0
     if isinstance(element, Memory) and not element.writes:
@@ -73,7 +76,7 @@ def _parameters(entity: Entity) -> list[tuple[str, ...]]:
 
 
 def _as_verilog(element: Element) -> object:
-    """All that a Verilog declaration says of an element."""
+    """Return all that a Verilog declaration says of an element, for comparing two."""
     match element:
         case Port(verilog_type=exact):
             array = exact._replace(enum="") if exact and exact.dimensions else None
@@ -95,7 +98,7 @@ def _as_verilog(element: Element) -> object:
 
 
 def _as_pyrtl(element: Element) -> object:
-    """All that a PyRTL declaration says of an element. There, unknown contents are 0."""
+    """Return all that a PyRTL declaration says of an element, where unknown contents are 0."""
     if isinstance(element, Memory):
         address_bits = max(1, (element.offset + element.size - 1).bit_length())
         return element.width, address_bits, element.initial.value << element.offset * element.width

@@ -47,7 +47,10 @@ def compare(one: Entity, other: Entity, budget: int) -> Comparison:
 
 
 def compare_alike(one: Entity, other: Entity, budget: int) -> Comparison:
-    """Compare two entities that have most of their logic in common. It gives up sooner."""
+    """Compare two entities that have most of their logic in common, by SAT sweeping.
+
+    It gives up sooner than `compare`. Only simulation can show a difference.
+    """
     if name := different_start(one, other):
         return Comparison("different", f"{name} starts with different contents", {}, name)
     miter = Miter(one, other)

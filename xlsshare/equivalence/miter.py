@@ -58,7 +58,7 @@ class Write(NamedTuple):
 
 
 def word_after_writes(b: Builder, address: int, word: int, writes: Iterable[Write]) -> int:
-    """What the word at an address becomes. Of two writes that collide, the later wins."""
+    """Build what `word`, at `address`, becomes after some writes. The later of two wins."""
     for write in writes:
         is_hit = _same_address(b, address, write.address)
         taken = b.and_(write.mask, b.repeat(is_hit, b.width(word)))
@@ -72,7 +72,11 @@ def _same_address(b: Builder, x: int, y: int) -> int:
 
 
 def counterparts(one: Design, other: Design) -> list[tuple[Entity, Entity]]:
-    """Entities to compare. Across formats, each design is taken as hardware on its one clock."""
+    """Pair up the entities of two designs that must be compared.
+
+    Designs with the same several entities are paired by name. Otherwise the tops are compared, and
+    across formats each is first made flat hardware on one implicit clock.
+    """
     kinds = {entity.kind for design in (one, other) for entity in design.entities}
     named = [{entity.name: entity for entity in design.entities} for design in (one, other)]
     if len(named[0]) > 1 and named[0].keys() == named[1].keys():
@@ -90,7 +94,7 @@ def counterparts(one: Design, other: Design) -> list[tuple[Entity, Entity]]:
     clocked = (_as_in_verilog(e) if e.kind == "pyrtl" and has_reset else e for e in pair)
     first, second = map(on_implicit_clock, clocked)
     if "pyrtl" in kinds:
-        return [(_apart_from_ports(first), _apart_from_ports(second))]
+        return [(_with_pyrtl_names(first), _with_pyrtl_names(second))]
     return [(first, second)]
 
 
@@ -105,8 +109,8 @@ def _as_in_verilog(entity: Entity) -> Entity:
     return clocked if has_rst(clocked) == has_rst(entity) else replace(clocked, kind="module")
 
 
-def _apart_from_ports(entity: Entity) -> Entity:
-    """A register `y` behind the port `y` is `y_reg` in PyRTL, where no two wires have one name."""
+def _with_pyrtl_names(entity: Entity) -> Entity:
+    """Rename state `y` to `y_reg` if a port or PyRTL has that name, as the PyRTL writer does."""
     ports = {port.name for port in entity.each(Port)}
 
     def renamed(pin: Pin) -> Pin:
@@ -119,7 +123,7 @@ def _apart_from_ports(entity: Entity) -> Entity:
 
 
 def _interface(element: Element) -> object:
-    """What must be the same on both sides. Start values are compared on their own."""
+    """Return what must be equal in two elements for their entities to be comparable."""
     match element:
         case Port():
             return element.type.width
@@ -141,7 +145,7 @@ def _interface(element: Element) -> object:
 
 
 def _has_the_words(entity: Entity, own: Element, wanted: Element) -> bool:
-    """Whether a memory has the addresses of another. In PyRTL it has all up to a power of 2."""
+    """Say whether the memory `own` has the addresses of `wanted`. In PyRTL it may have more."""
     if not isinstance(own, Memory) or not isinstance(wanted, Memory):
         return True
     if entity.kind == "pyrtl":
@@ -171,7 +175,8 @@ def shared_elements(one: Entity, other: Entity) -> list[tuple[Element, Element]]
                 fault = "does not have the same addresses in both"
             if fault:
                 cause = f"the designs cannot be compared: the {pin.kind} {pin.name!r} {fault}"
-                cause += "; try --sequential" * isinstance(element, Register)
+                if isinstance(element, Register):
+                    cause += "; try --sequential"
                 raise InputError(cause, element.place or entity.place)
     return [(element, theirs[pin]) for pin, element in ours.items() if pin in theirs]
 
@@ -225,7 +230,7 @@ class Miter:
         return image[-1]
 
     def _only_where(self, condition: int) -> None:
-        """Count every value as 0 while a condition is."""
+        """Make each pair count only while `condition` holds, by forcing both values to 0 else."""
         for name, (left, right) in self.pairs.items():
             zero = self.b.const(0, self.b.width(left))
             self.pairs[name] = self.b.mux(condition, left, zero), self.b.mux(condition, right, zero)
@@ -234,8 +239,11 @@ class Miter:
         self._pair_elements(one, other, [self._add(one), self._add(other)])
 
     def _pair_elements(self, one: Entity, other: Entity, sinks: list[dict[Pin, int]]) -> None:
+        """Add to `pairs` the values that each element reads. `sinks` has each entity's."""
         for elements in shared_elements(one, other):
-            ours, theirs = (dict(self._seen(*side)) for side in zip(elements, sinks, strict=True))
+            ours, theirs = (
+                dict(self._observed(*side)) for side in zip(elements, sinks, strict=True)
+            )
             for name in (name for name in ours if name in theirs):
                 # An escaped name may be spelled like the pin of another element.
                 unique = f"{name} ({len(self.pairs)})" if name in self.pairs else name
@@ -262,7 +270,7 @@ class Miter:
         return {pin: image[at] for pin, at in graph.sinks.items()}
 
     def _read(self, memory: Memory, address: int) -> int:
-        """A memory holds anything, but the same at equal addresses. A ROM holds its contents."""
+        """Build a read of a memory: any word, but the same at equal addresses; or a ROM's word."""
         b, earlier = self.b, [word for word in self.words if word.memory == memory.name]
         if not memory.writes and memory.initial.known:
             contents = b.const(memory.initial.value, memory.size * memory.width)
@@ -276,19 +284,24 @@ class Miter:
             return data
         return next(word.data for word in earlier if word.address == address)
 
-    def _seen(self, element: Element, sinks: dict[Pin, int]) -> Iterator[tuple[str, int]]:
-        """Name each value that an element observes. While its guard is 0, it counts as 0."""
+    def _observed(self, element: Element, sinks: dict[Pin, int]) -> Iterator[tuple[str, int]]:
+        """Yield a name and a value for each input of an element. It is 0 while its guard is."""
         b = self.b
-        if isinstance(element, Memory) and element.writes:
-            yield from self._writes(element, sinks)
-        for sink in () if isinstance(element, Memory) else element.sinks():
+        if isinstance(element, Memory):
+            if element.writes:
+                yield from self._writes(element, sinks)
+            return
+        for sink in element.sinks():
             if sink.pin in sinks:
                 value = sinks[sink.pin]
                 guard = b.any(sinks[sink.guard]) if sink.guard else b.const(1, 1)
                 yield str(sink.pin), b.mux(guard, value, b.const(0, b.width(value)))
 
     def _writes(self, memory: Memory, sinks: dict[Pin, int]) -> Iterator[tuple[str, int]]:
-        """Name each clock of a memory, and the word at any one address after an edge of it."""
+        """Yield named values that sum up a memory's writes, whatever ports they are made by.
+
+        For each clock they are its edge, its signal, and the next word at a free address, `probe`.
+        """
         b, ports = self.b, dict[tuple[int | None, bool], list[int]]()
         for port, is_rising in enumerate(memory.writes):
             clock = sinks.get(memory.write_pin(port, "clock"))

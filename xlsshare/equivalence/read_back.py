@@ -22,7 +22,8 @@ from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import WIRE, Graph, Node, Pin
 from xlsshare.ir.ops import CHOICES, DIVISIONS, Op, mask
 from xlsshare.ir.paths import components, dependencies
-from xlsshare.simulation.stimulus import random_vectors
+from xlsshare.ir.read_ports import address_pin
+from xlsshare.simulation.stimulus import random_vectors, source_widths
 from xlsshare.solvers import decide
 
 _MAX_SOLVER_STEPS = 5_000  # for one operator; past them, it is simulated instead
@@ -59,7 +60,7 @@ def check_read_back(
     b = Builder()
     cuts = {at: name for name, at in wires.items()}
     ours = _Side(b, expected, cuts, {mine.pin()[:2]: theirs.name for mine, theirs in pairs})
-    theirs = _Side(b, found, {}, {})
+    theirs = _Side(b, found, cuts={}, renamed={})
     prover = _Prover(b, is_gate_level=found.kind == "pyrtl")
     conditions, demand = Conditions(expected.graph.nodes), demanded_bits(expected.graph)
     for name, at in ((name, at) for name, at in wires.items() if name not in skipped):
@@ -74,7 +75,7 @@ def check_read_back(
         elif _has_exclusive_tests(node, conditions, prover):
             premise = _at_most_one(b, [ours.image[test] for test in node.tests])
         prover.require_equal(f"the wire {name}", meant, written, premise)
-    if next(iter(wires), None) in skipped:
+    if next(iter(wires), None) in skipped:  # another worker checks the elements
         return Coverage(prover.proved, prover.simulated)
     # A select within another's statement may be a parallel case too, with its arms in any order.
     exclusive = {
@@ -94,7 +95,7 @@ def check_read_back(
 
 
 def _nested(graph: Graph, root: int | None, cuts: Mapping[int, str]) -> Iterator[int]:
-    """The selects that are written in the one statement that assigns `root`."""
+    """Yield the selects that the netlist writes inside the one statement that assigns `root`."""
     pending = [] if root is None else [root]
     while pending:
         if (at := pending.pop()) not in cuts and graph.nodes[at].op in CHOICES:
@@ -112,6 +113,10 @@ class _Side:
         cuts: Mapping[int, str],
         renamed: Mapping[tuple[str, str], str],
     ) -> None:
+        """Copy an entity into `b`. Each node in `cuts` is read as a free wire of that name.
+
+        `renamed` has the netlist's name for each element, so that both sides read the same sources.
+        """
         self._b, self._renamed = b, renamed
         self.image: dict[int, int] = {}
         self.definitions: dict[int, int] = {}  # of the operators that are cut
@@ -121,8 +126,7 @@ class _Side:
             node = graph.nodes[at]
             if node.pin and node.pin.kind == Memory.kind:
                 # Reads are told apart by their addresses, since their order need not be kept.
-                address = node.pin._replace(role=node.pin.role.replace("data", "address"))
-                value = self.image[graph.sinks[address]]
+                value = self.image[graph.sinks[address_pin(node.pin)]]
                 role = f"at {b.slice(value, 0, b.significant(value))}"
                 self.image[at] = self._source(node.pin._replace(role=role), node.width)
             elif node.pin:
@@ -146,7 +150,7 @@ class _Side:
         return b.copy(node, args)
 
     def observed(self, element: Element) -> dict[str, int]:
-        """What an element takes from the logic, in a form that both formats can give."""
+        """Return an element's inputs by role. A register's enable and reset become part of `d`."""
         b, sinks = self._b, self.sinks
         if isinstance(element, Memory):
             return self._next_words(element)
@@ -166,7 +170,7 @@ class _Side:
         return seen
 
     def _next_words(self, memory: Memory) -> dict[str, int]:
-        """For each clock edge, any one word after the writes on that edge."""
+        """Build, for each clock edge, the word at a free address after that edge's writes."""
         by_edge: dict[str, list[Write]] = {}
         for port, rising in enumerate(memory.writes):
             clock = self.sinks.get(memory.write_pin(port, "clock"))
@@ -188,6 +192,7 @@ class _Prover:
         self.proved = self.simulated = 0
 
     def require_equal(self, what: str, ours: int, theirs: int, premise: int | None = None) -> None:
+        """Raise InternalError unless two values are equal, wherever the bit `premise` is 1."""
         b = self._b
         require(b.width(ours) == b.width(theirs), f"{what} has another width")
         same = b.eq(ours, theirs)
@@ -195,6 +200,7 @@ class _Prover:
         self.require_true(f"{what} has another value", b, claim)
 
     def require_true(self, fault: str, b: Builder, bit: int) -> None:
+        """Raise InternalError unless a bit is always 1. If the solver gives up, simulate it."""
         if b.constant(bit) == 1:
             self.proved += 1
             return
@@ -215,20 +221,19 @@ class _Prover:
 
 @lru_cache(maxsize=16)  # a design often has many dividers of one width
 def _holds_on_random_vectors(claim: tuple[Node, ...]) -> bool:
-    widths = {node.pin: node.width for node in claim if node.pin}
-    vectors = random_vectors(widths, _FALLBACK_VECTORS)
+    vectors = random_vectors(source_widths(claim), _FALLBACK_VECTORS)
     return all(evaluate_nodes(claim, vectors, _FALLBACK_VECTORS)[-1])
 
 
 def _halves_read(b: Builder, division: int, demand: int) -> int:
-    """The halves of a division (quotient, remainder) that are read. Only those are written."""
+    """Keep those halves of a division (quotient, remainder) that are read, as a netlist does."""
     half = b.width(division) // 2
     lows = [low for low in (0, half) if demand >> low & mask(half)]
     return b.concat(*(b.slice(division, low, half) for low in lows))
 
 
 def _has_exclusive_tests(node: Node, conditions: Conditions, prover: _Prover) -> bool:
-    """Whether a node is a select in which no two tests ever hold at once.
+    """Say whether a node is a select in which no two tests ever hold at once.
 
     Such a select may be written without its priority. `conditions` only suggests that the tests are
     exclusive, and which logic shows it. The solver decides, and InternalError is raised if it
@@ -245,6 +250,7 @@ def _has_exclusive_tests(node: Node, conditions: Conditions, prover: _Prover) ->
 
 
 def _at_most_one(b: Builder, bits: list[int]) -> int:
+    """Build the bit that says that at most one of `bits` is 1."""
     earlier, clashes = bits[0], []
     for bit in bits[1:]:
         clashes.append(b.and_(earlier, bit))

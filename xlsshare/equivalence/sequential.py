@@ -128,6 +128,7 @@ class _RelationMiter(Miter):
         super().__init__(one, other)
 
     def _pair_up(self, one: Entity, other: Entity) -> None:
+        """Pair what one step of the induction must keep equal, where the invariants hold."""
         ours = self._add(self._with_next_state(one, self._locations))
         for pin, variable in state_variables(other).items():
             if pin.kind == Register.kind:
@@ -174,7 +175,11 @@ class _RelationMiter(Miter):
                 pairs[f"the {role} of {name}"] = our_signal, their_signal
 
     def _with_next_state(self, entity: Entity, locations: Mapping[Pin, RegisterLocation]) -> Entity:
-        """Add sinks to an entity for each register's next value, and for when it is live."""
+        """Add the sinks that the induction compares, each under a role of a register's pin.
+
+        They are "next", its next value; "live" and "live next", its liveness now and after the
+        edge; and "revived", which is 1 if another register's asynchronous reset can make it live.
+        """
         circuit, sinks = Circuit(entity.graph.nodes), dict(entity.graph.sinks)
         variables = state_variables(entity)
         for pin, variable in variables.items():

@@ -72,7 +72,10 @@ def _swept(graph: Graph) -> Graph:
 
 
 def swept(nodes: Sequence[Node], pairs: Sequence[Pair]) -> tuple[Builder, list[Pair]]:
-    """Copy the logic of some pairs. Inner values that simulate alike and prove equal are merged."""
+    """Copy the logic of some pairs, merging inner values that prove equal (SAT sweeping).
+
+    Only values that agree on random vectors are tried. Return the copy, and the pairs in it.
+    """
     vectors = random_vectors(source_widths(nodes), _SIGNATURE_VECTORS)
     values = evaluate_nodes(nodes, vectors, _SIGNATURE_VECTORS)
     b, image, first = Builder(), dict[int, int](), dict[tuple[int, ...], int]()
@@ -87,7 +90,7 @@ def swept(nodes: Sequence[Node], pairs: Sequence[Pair]) -> tuple[Builder, list[P
 
 
 def equal_nearby(nodes: Sequence[Node], one: int, other: int, budget: int) -> bool:
-    """Try to prove two values equal, in ever larger windows. None has arithmetic that both read."""
+    """Try to prove two values equal from the logic near them, in ever larger windows."""
     if one == other:
         return True
     for most, is_wanted in _WINDOWS:
@@ -104,8 +107,9 @@ def _input_to_split_on(graph: Graph) -> tuple[Pin | None, int]:
         op, width, args, _, _ = nodes[at]
         tests = nodes[at].tests if op in CHOICES else ()
         weights.update(dict.fromkeys(tests, width))
-        for arg in args if weights[at] or op is Op.REPEAT else ():
-            weights[arg] = max(weights[arg], weights[at], width)
+        if weights[at] or op is Op.REPEAT:  # a repeated bit steers too, as a mask
+            for arg in args:
+                weights[arg] = max(weights[arg], weights[at], width)
     narrow = [
         at for at in graph.sources.values() if nodes[at].width <= _MAX_SPLIT_BITS and weights[at]
     ]

@@ -41,7 +41,7 @@ class Dispatcher:
         call: Callable[[], Any] | bytes = partial(task, options)
         if not self.is_local:
             countdown = Countdown(self._name, seconds_until(options.deadline))
-            call = partial(_under, countdown, task, options)
+            call = partial(_with_countdown, countdown, task, options)
         function = _on_a_worker
         if _is_dask(self._executor):
             cloudpickle = import_module("cloudpickle")  # comes with Dask
@@ -61,7 +61,7 @@ class Dispatcher:
         """
         try:
             with suppress(TimeoutError):
-                for future in as_completed(list(self._open), self._patience()):
+                for future in as_completed(list(self._open), self._timeout()):
                     del self._open[future]
                     yield future, _answer_of(future)
             for future in self._open:
@@ -77,8 +77,8 @@ class Dispatcher:
             while self._open:
                 self._open.popitem()[0].cancel()
 
-    def _patience(self) -> float | None:
-        """Say for how many seconds to wait for the workers. None is for ever."""
+    def _timeout(self) -> float | None:
+        """Return how many seconds to wait for the workers, or None to wait for ever."""
         deadline = max((options.deadline for _, options in self._open.values()), default=math.inf)
         if self.is_local or deadline == math.inf:
             return None
@@ -90,7 +90,7 @@ def _is_dask(executor: Executor) -> bool:
     return dask is not None and isinstance(executor, dask.ClientExecutor)
 
 
-def _under(countdown: Countdown, task: Task, options: Options) -> Any:
+def _with_countdown(countdown: Countdown, task: Task, options: Options) -> Any:
     return task(replace(options, deadline=countdown.deadline()))
 
 

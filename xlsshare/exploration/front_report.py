@@ -34,6 +34,7 @@ class _Panel(NamedTuple):
 
 
 def _panels(found: Exploration) -> Iterator[_Panel]:
+    """Group the points by design and target, each group for one table and plot."""
     for (design, target), group in groupby(found.points, lambda p: (p.design, p.target)):
         points = list(group)
         unit = _MEASURED_UNIT if found.is_measured else found.units[target]["area"]
@@ -124,7 +125,7 @@ def _area_and_delay(panel: _Panel, kind: str) -> Plot:
     dots = [_dot(p, p.interval * p.figures[0], panel.unit, kind, "") for p in panel.points]
     what = "delay times interval" if any(p.interval > 1 for p in panel.points) else "delay"
     delay, _ = panel.points[0].original_figures
-    marks = [_cross(delay, panel, kind), *dots]
+    marks = [_mark_of_the_original(delay, panel, kind), *dots]
     x = axis_for(f"{kind} {what}, {panel.delay_unit}", [m.x for m in marks], from_zero=False)
     return _plot(x, marks, front(dots, lambda dot: (dot.x, dot.y)), panel.unit, kind)
 
@@ -138,7 +139,7 @@ def _area_and_throughput(panel: _Panel, kind: str) -> Plot:
         if point.throughput is not None:
             dots.append(_dot(point, point.throughput, panel.unit, kind, label))
     delay, _ = panel.points[0].original_figures
-    marks = [_cross(1e6 / delay, panel, kind), *dots] if delay else dots
+    marks = [_mark_of_the_original(1e6 / delay, panel, kind), *dots] if delay else dots
     title = f"{kind} throughput, million results/s"
     x = axis_for(title, [0, *(mark.x for mark in marks)], from_zero=True)
     return _plot(x, marks, front(dots, lambda dot: (-dot.x, dot.y)), panel.unit, kind)
@@ -150,15 +151,17 @@ def _plot(x: Axis, marks: Sequence[Mark], line: Sequence[Mark], unit: str, kind:
 
 
 def _dot(point: Point, x: float, unit: str, kind: str, label: str) -> Mark:
+    """Make the mark of one point in a plot, with a tooltip and a link to its netlist."""
     delay, area = point.figures
     tip = f"{_settings(point) or 'no options'}: {figure_text(area)} {unit}"
     tip += f", {figure_text(delay)} {point.delay_unit}"
-    tip += f", {_rate(point)} million results/s" * (point.delay_unit == PICOSECONDS) + f", {kind}"
-    tip += "" if point.meets_bound else "; the bound is NOT met"
+    if point.delay_unit == PICOSECONDS:
+        tip += f", {_rate(point)} million results/s"
+    tip += f", {kind}" if point.meets_bound else f", {kind}; the bound is NOT met"
     return Mark(x, area, tip, point.verilog, label, is_fault=not point.meets_bound)
 
 
-def _cross(x: float, panel: _Panel, kind: str) -> Mark:
+def _mark_of_the_original(x: float, panel: _Panel, kind: str) -> Mark:
     delay, area = panel.points[0].original_figures
     figures = f"{figure_text(area)} {panel.unit}, {figure_text(delay)} {panel.delay_unit}"
     return Mark(x, area, f"the original: {figures}, {kind}")

@@ -159,7 +159,7 @@ def with_netlists(candidate: Candidate, out: Path, files: dict[Path, str]) -> Po
 
 
 def ranked(points: Sequence[Point]) -> list[Point]:
-    """Mark the points on their target's front over all designs, by area and time for a result."""
+    """Set `overall` on each point that no point of any design beats in area and time."""
 
     def costs(point: Point) -> tuple[float, float]:
         delay, area = point.figures

@@ -44,7 +44,7 @@ class Series:
         if most <= 1 or self.interval > 1:
             return []
         ratios = (round(1 + (most - 1) * step / _SPREAD_SIZE, 3) for step in range(_SPREAD_SIZE))
-        return [Bound(ratio, True) for ratio in dict.fromkeys(ratios)]
+        return [Bound(ratio, is_ratio=True) for ratio in dict.fromkeys(ratios)]
 
     def fail(self, error: Exception) -> None:
         """Record why the series has no point, in words that name its design."""
@@ -92,7 +92,7 @@ def sweep(
 ) -> int:
     """Fill in each series for its bounds, and return the number of optimizations that had to run.
 
-    A renamed copy waits until the first of its like is solved, and then finds that in the cache.
+    Designs that differ only in names share a cache key, so the copies run last and hit the cache.
     """
     firsts, copies, seen = list[_Task](), list[_Task](), set[tuple[object, ...]]()
     for series, bounds in wanted:
@@ -107,7 +107,7 @@ def sweep(
 
 def _solve_all(tasks: Sequence[_Task], folder: Path, dispatcher: Dispatcher) -> int:
     """Solve some points at once, and return how many of them were not in the cache."""
-    cache, askers = CacheFolder(folder), dict[Future[Any], _Task]()
+    cache, task_of = CacheFolder(folder), dict[Future[Any], _Task]()
     for series, options in tasks:
         if series.interval > 1:  # no entry holds a schedule
             own = options
@@ -118,15 +118,16 @@ def _solve_all(tasks: Sequence[_Task], folder: Path, dispatcher: Dispatcher) -> 
             continue
         else:
             own = replace(options, cache=_Entries())
-        askers[dispatcher.submit(partial(solve, series.design), own)] = series, options
-    solved = len(askers)
-    for future, answer in tracked(dispatcher.answers(), "points", len(askers)):
-        series, options = askers.pop(future)
+        task_of[dispatcher.submit(partial(solve, series.design), own)] = series, options
+    solved = len(task_of)
+    for future, answer in tracked(dispatcher.answers(), "points", len(task_of)):
+        series, options = task_of.pop(future)
         if isinstance(answer, Exception):
             series.fail(answer)
             continue
         result, entries = answer
-        solved -= result.cached == len(series.design.entities)
+        if result.cached == len(series.design.entities):
+            solved -= 1
         for key, text in entries.items():
             cache.put(key, text)
         series.solutions[options.bound] = result

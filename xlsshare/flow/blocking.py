@@ -17,8 +17,9 @@ from xlsshare.transforms.log import TransformLog
 def block_failures(
     context: PassContext, log: TransformLog, failures: list[FailedObligation]
 ) -> list[str]:
-    """Keep the next attempt from all that failed, and return notes for the user."""
+    """Block the cause of each failure for the next attempt, and return notes for the user."""
     facts = context.facts
+    # A failure of the whole is one of the invariants. Drop those that need the reset, or else all.
     if causes := [failure.cause for failure in failures if failure.transformation == WHOLE]:
         early = facts.from_power_up if facts.after_reset else ()
         context.rely_on(replace(facts, from_power_up=early, after_reset=()))
@@ -71,7 +72,8 @@ def block_first_reset_faults(context: PassContext, log: TransformLog) -> str | N
     behind = [at for at in fan_in(graph.nodes, failed - {WHOLE}) if graph.nodes[at].is_operator]
     origins = frozenset(filter(None, (graph.origins[at] for at in behind)))
     exposed = sum(estimate.costs[at].area for at in sorted(behind))
-    if origins <= context.kept or 2 * exposed > sum(cost.area for cost in estimate.costs):
+    is_most_of_it = 2 * exposed > sum(cost.area for cost in estimate.costs)
+    if origins <= context.kept or is_most_of_it:
         context.rely_on(replace(facts, after_reset=()))
         return f"{entity.name}: only what holds from power-up is used, since otherwise {cause}"
     context.kept |= origins

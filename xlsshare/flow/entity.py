@@ -63,7 +63,8 @@ def _solved(
 ) -> EntityOutcome:
     """Run the pipeline until its result proves. What does not prove is blocked in the next run.
 
-    `name` is for the log, since the cache hides the entity's own.
+    Without `fold`, the entity is only estimated. `name` is for the log, since the cache hides the
+    entity's own.
     """
     context, notes = context_for(entity, options, timer), list[str]()
     if options.sequential and fold:
@@ -87,12 +88,14 @@ def _solved(
         start = PassRunner(plain, name).baseline() if context.facts else baseline
         cleaned = plain.analyses(cleaned_up(start, plain))
     selected = log = TransformLog(entity)
-    certificate, hint = None, False
-    for _ in range(_MAX_ATTEMPTS if fold else 0):
+    certificate, suggests_sequential = None, False
+    attempts = _MAX_ATTEMPTS if fold else 0
+    for _ in range(attempts):
         with share_of_the_time(_SHARE_FOR_PASSES):
             best = best_candidate(runner, baseline, options)
         if not options.sequential and state_variables(entity):
-            hint = may_gain_from_sequential(context.analyses(best.log), options.mapper)
+            analyses = context.analyses(best.log)
+            suggests_sequential = may_gain_from_sequential(analyses, options.mapper)
         selected = select(entity, cleaned.estimate.area, best.log, best.cost.area)
         _logger.info("%s: selected: %s", name, best.name if selected.entries else "the original")
         log = runner.lowered(selected)
@@ -121,13 +124,13 @@ def _solved(
         selected = log = TransformLog(entity)
         baseline = runner.baseline()
     else:
-        notes += [f"{entity.name}: too much did not prove, so it is left as it was"] * fold
+        if fold:
+            notes.append(f"{entity.name}: too much did not prove, so it is left as it was")
     facts = context.facts if log.entries else Facts(entity.assumptions)
     if must_prove and not log.entries:
         answer = checker.certify(entity, [], entity, facts)
         assert isinstance(answer, Certificate)
         certificate = answer
-    is_tested = options.check != "off"
     if log.inexact and options.effort.beam:
         notes.append(
             f"{entity.name}: {len(log.inexact)} operators were in clusters too large "
@@ -135,7 +138,17 @@ def _solved(
         )
     after = context.analyses(selected) if log.entries else before
     return EntityOutcome(
-        log, context, before, cleaned, after, facts, certificate, is_tested, notes, fold, hint
+        log,
+        context,
+        before,
+        cleaned,
+        after,
+        facts,
+        certificate,
+        is_tested=options.check != "off",
+        notes=notes,
+        was_folded=fold,
+        suggests_sequential=suggests_sequential,
     )
 
 

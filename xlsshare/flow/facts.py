@@ -67,7 +67,8 @@ def _require_satisfiable(assumptions: Sequence[Assumption]) -> None:
     if assumptions and (answer := decide(circuit.nodes, _BUDGET)).holds is not False:
         cause = "cannot hold" if answer.holds else "were not shown to be possible"
         listed = "; ".join(each.text for each in assumptions)
-        raise InputError(f"the assumptions {cause}{' together' * (len(assumptions) > 1)}: {listed}")
+        together = " together" if len(assumptions) > 1 else ""
+        raise InputError(f"the assumptions {cause}{together}: {listed}")
 
 
 def sequential_facts(context: PassContext, reset: str | None) -> Facts | None:
@@ -114,6 +115,7 @@ def _require_a_start(entity: Entity, reset: ResetSignal | None) -> None:
 
 
 def spelled(invariant: Invariant) -> str:
+    """Put an invariant into words, for a report."""
     if len(set(invariant)) == 1:
         return f"never {invariant[0]}"
     more = len(invariant) - _MAX_TESTS_SPELLED

@@ -40,7 +40,10 @@ def run_flat(
 
 
 def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
-    """Fold within a cycle, and then step the top. The delay bound is for the stepped design."""
+    """Optimize for `--interval`: fold within a cycle, schedule the top, and sum up the result.
+
+    The delay bound applies only to the scheduled design.
+    """
     original, design = design, as_one_entity(replace(design, tree=None))
     require_steppable(design.main)  # so that a refusal comes at once
     found = analyze_reset(design.main, options.reset)
@@ -101,7 +104,7 @@ def _with_assumptions(design: Design, options: Options) -> Design:
 
 
 def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True) -> Outcome:
-    """Optimize each entity on its own, within a cycle."""
+    """Optimize each entity on its own, within a cycle, and sum them up in one result."""
     checker = Checker(options.jobs)
     entities = []
     for entity in design.entities:
@@ -109,7 +112,7 @@ def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True
         with closing(checker):
             entities.append(optimize_entity(entity, own, checker, timer, fold=fold))
     optimized = replace(
-        design, entities=tuple(_for_readers(design, each) for each in entities), keeps_text=fold
+        design, entities=tuple(_annotated(design, each) for each in entities), keeps_text=fold
     )
     before = figures_of(design, [e.cleaned for e in entities], [e.before for e in entities])
     certificates = tuple(each.certificate for each in entities if each.certificate)
@@ -153,7 +156,7 @@ def _reset_of_the_top(design: Design, options: Options) -> ResetUse | None:
     return reset_use(found)
 
 
-def _for_readers(design: Design, outcome: EntityOutcome) -> Entity:
+def _annotated(design: Design, outcome: EntityOutcome) -> Entity:
     """Return the optimized entity, with the source's names and a comment on each unit."""
     original, log = outcome.context.original, outcome.log
     if not log.entries:

@@ -34,7 +34,7 @@ def with_keywords_of(declared: Callable[P, object]) -> Callable[[Callable[..., R
 
 
 def keeping_inputs(optimizer: Callable[P, R]) -> Callable[P, R]:
-    """Guard the inputs of an optimizer's design, and all that it reads, in the result too."""
+    """Wrap an optimizer so that it overwrites no file it read, and its result lists them."""
 
     @wraps(optimizer)
     def guarded(*arguments: P.args, **keywords: P.kwargs) -> R:

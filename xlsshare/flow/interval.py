@@ -48,7 +48,7 @@ class Stepped(NamedTuple):
 
 
 def as_one_entity(design: Design) -> Design:
-    """Inline the blocks under a design's top, since all must advance together."""
+    """Inline the blocks under a design's top, so that one schedule steps them all."""
     top = design.main
     if top.kind not in ("fn", "block"):
         return design
@@ -82,7 +82,7 @@ def step_entity(
     context, notes = context_for(start, options, timer), list[str]()
     limit = options.bound and options.bound.picoseconds(folded.before.estimate.delay)
     for _ in range(_MAX_ATTEMPTS):
-        running = _running(original, context, limit)
+        running = _logic_to_schedule(original, context, limit)
         with timer("schedule"):
             search = Search(original, reset, running, context, options.max_units, entity)
             interval, choice = _chosen(search, running.entity, options)
@@ -100,6 +100,7 @@ def step_entity(
         for failure in answer:
             if failure.transformation == WHOLE:
                 raise InternalError(f"the reset of a stepped design is wrong: {failure.cause}")
+            # The transformations in this range gave operators other forms, such as digits.
             if len(running.entries) <= failure.transformation < len(built.log.entries):
                 context.blocklist.forms = True
         notes += block_failures(context, log, answer)
@@ -128,8 +129,10 @@ def _reset_use(entity: Entity, found: FoundReset, ready: Prepared) -> ResetUse:
     )
 
 
-def _running(original: Clocked, context: PassContext, delay_limit: float | None) -> TransformLog:
-    """Return the log of the logic to schedule, which has the reset off. Set the delay limit."""
+def _logic_to_schedule(
+    original: Clocked, context: PassContext, delay_limit: float | None
+) -> TransformLog:
+    """Tie the reset off and simplify, and return the log. Also set the context's delay limit."""
     log = TransformLog(context.original)
     if transformation := with_reset_off(log.entity.graph, original.reset):
         log = log.then(transformation)

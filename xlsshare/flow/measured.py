@@ -25,9 +25,10 @@ _VERILOG = Path("candidate.v")
 
 
 def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> Outcome:
-    """Return the result of least measured area within the bound, or else the original.
+    """Synthesize the results of several delay bounds, and return the smallest within the bound.
 
-    Only a stepped result may be, since the original lacks the ports that were asked for.
+    Return the original if none is smaller. With an interval a result is returned even so, since the
+    original lacks the ports that were asked for. The trials are not proved; only the winner is.
     """
     assert options.evaluator
     measure = partial(checked_cost, options.evaluator)
@@ -39,7 +40,8 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     netlist_of(kept, _VERILOG)  # so that a design with no netlist is refused at once
     trials: dict[str, Options] = {}
     is_stepped = False
-    for bound in (None, *(Bound(ratio, is_ratio=True) for ratio in _RATIOS)) if fold else ():
+    bounds = [None, *(Bound(ratio, is_ratio=True) for ratio in _RATIOS)] if fold else []
+    for bound in bounds:
         settings = replace(options, bound=bound, is_bound_direct=True)
         result = flow(replace(settings, check="off", dump=None)).result
         is_stepped |= result.schedule is not None
@@ -66,7 +68,7 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
             break
     notes = outcome.result.notes
     if trials and (outcome is original or after.area >= before.area):
-        within = " within the bound" * bool(limit)
+        within = " within the bound" if limit else ""
         notes = (*notes, f"as measured, no result is smaller than the original{within}")
     measured = Measurement(before, after, len(trials))
     result = replace(outcome.result, measured=measured, bound=limit, notes=notes)

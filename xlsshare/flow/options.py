@@ -151,22 +151,22 @@ def options_for(
         raise InputError("only a Verilog design can be written as a tree or a patch", design.place)
     _require_schedule(interval, max_units or {})
     return Options(
-        replace(load_model(target), counts_registers=sequential),
-        mapper or default_mapper(),
-        None if max_delay is None else parse_bound(max_delay),
-        named_operators(design, keep, with_registers=sequential),
-        EFFORTS[effort],
-        verify,
-        jobs or available_cores(),
-        None if dump is None else Path(dump),
-        sequential,
-        reset,
-        tuple(several(assume)),
-        trust_assertions,
-        interval,
-        dict(max_units or {}),
-        keep_hierarchy,
-        evaluator_for(synthesize),
+        model=replace(load_model(target), counts_registers=sequential),
+        mapper=mapper or default_mapper(),
+        bound=None if max_delay is None else parse_bound(max_delay),
+        kept=named_operators(design, keep, with_registers=sequential),
+        effort=EFFORTS[effort],
+        check=verify,
+        jobs=jobs or available_cores(),
+        dump=None if dump is None else Path(dump),
+        sequential=sequential,
+        reset=reset,
+        assume=tuple(several(assume)),
+        trust_assertions=trust_assertions,
+        interval=interval,
+        max_units=dict(max_units or {}),
+        keep_hierarchy=keep_hierarchy,
+        evaluator=evaluator_for(synthesize),
         deadline=deadline_after(time_limit),
         cache=None if cache is None else CacheFolder(Path(cache)),
     )
@@ -196,7 +196,9 @@ def named_operators(
 ) -> frozenset[Origin]:
     """Find the operators whose names match these globs. A glob that matches none is an error."""
     patterns, origins, found = several(globs), set[Origin](), set[Origin]()
-    for entity in design.entities if patterns else ():
+    if not patterns:
+        return frozenset()
+    for entity in design.entities:
         pairs = zip(entity.graph.nodes, entity.graph.origins, strict=True)
         origins.update(origin for node, origin in pairs if origin and node.is_operator)
         if with_registers:

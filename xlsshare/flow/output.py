@@ -79,7 +79,7 @@ def changes_for(design: Design, patch: Path) -> list[ChangedFile]:
 
 
 def quoted_original(design: Design, path: Path) -> dict[Path, Path]:
-    """Map a file that shows a tree's edits to the most private source in it, for `write_files`."""
+    """Map a patch or report to the most private source it quotes, whose permissions it gets."""
     changes = changed_files(design.source, design.tree) if design.source and design.tree else []
     sources = [each.path for each in changes]
     return {path: min(sources, key=readers_of)} if sources else {}
@@ -143,7 +143,7 @@ def _read_verilog(netlist: Netlist, path: Path, skipped: Collection[str]) -> Ent
 
 
 def _enum_stand_ins(entity: Entity) -> Iterator[str]:
-    """Declare a vector type in place of each enum that the port of an instance needs."""
+    """Yield a vector typedef for each enum that an instance's port needs, for reading back."""
     packages: dict[str, dict[str, None]] = {}
     for box in entity.each(Instance):
         widths = {port: type_.width for port, _, type_ in box.ports}

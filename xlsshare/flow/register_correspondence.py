@@ -60,7 +60,7 @@ def _rule_out(
     result: Entity,
     facts: Facts,
 ) -> None:
-    """Drop each candidate that, in some cycle, lacks the value of a register that is live."""
+    """Simulate both, and drop from `possible` each register that lacks a live one's value."""
     ours, theirs = (CycleSimulator.of(e, main_clock_variables(e), LANES) for e in (source, result))
     stimulus = Stimulus(source.graph.nodes + result.graph.nodes, facts, LANES)
     masks = {pin: mask(each.width) for pin, each in state_variables(source).items()}

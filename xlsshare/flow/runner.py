@@ -58,7 +58,7 @@ class PassRunner:
         late = {name: variants.pop(name) for name in pipeline.TRIED_LAST if is_large}
         started = {name: self._run(passes, prepared, name) for name, passes in variants.items()}
         started = {name: log for name, log in started.items() if log.entity is not prepared.entity}
-        if is_large and started:
+        if is_large and started:  # a variant that wins clearly becomes the start of all the others
             name = min(started, key=lambda name: self._area(started[name]))
             if self._area(started[name]) < effort.clear_win * self._area(prepared):
                 prepared = started.pop(name)
@@ -71,7 +71,7 @@ class PassRunner:
         if len(paying) > 1:
             passes = [each for name in paying for each in variants[name]]
             found.append(self._finish("combined", self._run(passes, prepared, "combined")))
-        for name, passes in late.items():
+        for name, passes in late.items():  # to save time, these run only on the best so far
             best = min(found, key=lambda each: each.cost.area).log
             if (log := self._run(passes, best, name)).entity is not best.entity:
                 found.append(self._finish(name, log))

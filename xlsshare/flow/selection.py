@@ -66,7 +66,7 @@ def _smallest(candidates: Iterable[Candidate], limit: float = inf) -> Candidate:
 
 
 def _down_the_ladder(runner: PassRunner, baseline: TransformLog, delay: float) -> list[Candidate]:
-    """Collect the candidates with no limit, and under each limit down to the original's `delay`."""
+    """Collect the pipeline's results with no delay limit, and then under each of `_LADDER`."""
     found = runner.candidates(baseline, None)
     last = _smallest(found)
     was_held_back = any(each.reason == "too slow" for each in last.log.refusals.values())
@@ -89,7 +89,7 @@ def _best_unbounded(runner: PassRunner, baseline: TransformLog, delay: float) ->
 
 
 def select(original: Entity, original_area: float, best: TransformLog, area: float) -> TransformLog:
-    """Return `best` if its area is enough below the original's, and else the original's log."""
+    """Return `best` if its `area` is enough below the original's, or else a log of no change."""
     needed = original_area if best.folds else original_area * (1 - _MIN_SAVING_WITHOUT_A_FOLD)
     if area < needed:
         return best

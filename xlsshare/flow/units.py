@@ -18,7 +18,7 @@ _LONGEST_BOUND = 1e12  # at the working scale; no path is as long, and the solve
 
 
 def run_scaled(flow: Callable[..., Outcome], options: Options, *, fold: bool = True) -> Outcome:
-    """Run `flow`, which takes the options and `fold`."""
+    """Run `flow` with the cost model at the working scale, and scale its result back."""
     require_comparable(options.bound, options.model)
     model, bound = at_working_scale(options.model), options.bound
     scale = model.scale

@@ -78,7 +78,11 @@ def _with_definitions(design: Design) -> Design:
 def compare_from_reset(
     design: Design, one: Entity, other: Entity, reset: str | None, budget: int
 ) -> Comparison:
-    """Find the invariants of the source and where its registers went, and prove the two equal."""
+    """Prove that two entities have the same outputs from the first reset on.
+
+    The one with more registers is taken as the original. Its invariants are found, and simulation
+    guesses where its registers went in the other.
+    """
     if len(state_variables(other)) > len(state_variables(one)):
         one, other = replace(other, assumptions=one.assumptions), one
     context = context_for(one, options_for(design), Timer())

@@ -66,9 +66,8 @@ def optimize_in_place(
     add_inputs(getattr(block, BLOCK_INPUTS, ()))
     options = options_for(design, **keywords)
     kept = options.kept | {*_fixed_reads(original, with_gaps)}
-    options = replace(
-        options, kept=kept, may_cut=False
-    )  # named wires are proved per transformation
+    # The proof of the named wires needs the transformations, which regions do not keep.
+    options = replace(options, kept=kept, may_cut=False)
     result, (outcome,) = run(design, options)
     plan = WirePlan()
     if not result.is_unchanged:
@@ -113,7 +112,7 @@ def _plan(
     *,
     share: bool,
 ) -> WirePlan:
-    """Let a named wire read the optimized logic only where that is known to give its old value.
+    """Decide which named wires read the optimized logic: those known to keep their values.
 
     With `share`, it may also read a value that is right only while it is used.
     """

@@ -47,7 +47,7 @@ def undone_on_error(block: Any) -> Iterator[None]:
 
 
 def graft(block: Any, original: Reading, optimized: Entity, plan: WirePlan) -> Graft:
-    """Give a block the nets of the optimized entity, and those that its named wires need."""
+    """Replace a block's nets by the optimized entity's, and the old ones that `plan` keeps."""
     netlist = write_pyrtl(_with_taps(optimized, plan), "")
     namespace: dict[str, Any] = {}
     exec(compile(netlist.text, "<optimized block>", "exec"), namespace)
@@ -112,8 +112,10 @@ class _Copier:
                 return
 
     def copy(self, net: Net) -> Net:
+        """Return a net that uses the block's own wires and memory in place of this one's."""
         parameter = net.op_param
         if net.op in "m@" and (memory := self.image.get(parameter[1])) is not None:
+            # A memory's read ("m") or write ("@") names the memory in its parameter.
             parameter = memory.id, memory
         args = tuple(self.image.get(wire, wire) for wire in net.args)
         dests = tuple(self.image.get(wire, wire) for wire in net.dests)

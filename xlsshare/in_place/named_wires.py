@@ -65,12 +65,12 @@ def plan_wires(
     inexact = {name for name, signal in taps.items() if not signal.is_exact}
     probes = _probes(block, original, optimized)
     return WirePlan(
-        taps | leaves,
-        tuple(old_nets),
-        tuple(net for net, value in probes if signals.get(net.args[0].name) == value),
-        tuple(name for name in named if name not in inexact),
-        tuple(sorted(inexact)),
-        tuple(lost),
+        taps=taps | leaves,
+        old_nets=tuple(old_nets),
+        probes=tuple(net for net, value in probes if signals.get(net.args[0].name) == value),
+        exact=tuple(name for name in named if name not in inexact),
+        valid_while_used=tuple(sorted(inexact)),
+        inspection_only=tuple(lost),
     )
 
 
@@ -92,8 +92,7 @@ def _nets_behind(
 ) -> tuple[list[Net], dict[str, Signal]]:
     """Collect the original nets that compute some wires, and the optimized values they read.
 
-    A value that is right only while it is used does not count as surviving. The wires are then
-    right in every cycle.
+    The walk stops only at optimized values that are exact, so the wires are right in every cycle.
     """
     nets, leaves = [], {}
     pending, seen = list(wires), {wire.name for wire in wires}

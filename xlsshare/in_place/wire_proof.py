@@ -116,6 +116,7 @@ class _Carrier:
         positions: Mapping[int, int],
         transformation: Rewrite | Merge | PortMerge,
     ) -> None:
+        """Renumber a transformation of `plain` for `graph`, which also has the added outputs."""
         self._plain, self._graph = plain, graph
         made = range(len(plain.nodes), len(transformation.workspace))
         self._at = {at: positions[at] for at in range(len(plain.nodes))}
@@ -130,7 +131,7 @@ class _Carrier:
             self.transformation = self._merge(transformation)
 
     def _rewrite(self, rewrite: Rewrite) -> Transformation:
-        """Copy the added wiring onto whatever the rewrite puts in place of its operands."""
+        """Renumber a rewrite, and copy the added outputs' wiring onto the nodes that it made."""
         at, b = self._at, Builder.resume(self._workspace)
         copies = {at[old]: at[new] for old, new in rewrite.copies.items()}
         identities = {
@@ -146,7 +147,7 @@ class _Carrier:
         return Rewrite(after, tuple(b.nodes), copies, identities, self._control)
 
     def _merge(self, merge: Merge | PortMerge) -> Transformation:
-        """Rebuild the added wiring too, and renumber the rest."""
+        """Renumber a merge, and rebuild the added outputs' wiring on its result."""
         at, b = self._at, Builder.resume(merge.rebuilt.nodes)
         image = {at[old]: new for old, new in merge.rebuilt.image.items()}
         sinks = dict(self._graph.sinks)

@@ -246,7 +246,7 @@ class Memory(Element):
         return Clock(self.write_pin(port, "clock"), self.writes[port])
 
     def sinks(self) -> Iterator[Sink]:
-        """A write port reads its address and data only while its mask is not 0."""
+        """List the ports' inputs. A write's address and data matter only if its mask is not 0."""
         for port in range(self.reads):
             yield Sink(self.read_pin(port, "address"))
         for port in range(len(self.writes)):
@@ -287,6 +287,7 @@ class Instance(Element):
     floating: tuple[tuple[str, int], ...] = ()  # by input, as a port's
 
     def sinks(self) -> Iterator[Sink]:
+        """List the box's inputs. One that may be a clock is frozen, since it must not glitch."""
         for name, direction, type_ in self.ports:
             if direction == "input":
                 is_frozen = self.may_take_clocks and type_.width == 1
@@ -295,6 +296,7 @@ class Instance(Element):
                 yield Sink(self.pin(name), frozen=is_frozen)
 
     def paths(self) -> Iterator[tuple[Pin, Pin]]:
+        """List the known paths through the box, or else join every input to every output."""
         if self.through is not None:
             yield from ((self.pin(start), self.pin(end)) for start, end in self.through)
             return

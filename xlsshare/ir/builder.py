@@ -339,10 +339,12 @@ class Builder:
             return self._shift_by_constant(op, width, args[0], known[1])
         if op in PRODUCTS and 0 in known:
             return self.const(0, width)
-        if op is Op.ADD and known[2:] == [0]:
+        if op is Op.ADD and known[2:] == [0]:  # a carry of 0
             args, known = args[:2], known[:2]
-        if op in (Op.ADD, Op.SUB) and known in ([None, 0], [0, None] if op is Op.ADD else ()):
-            return args[known.index(None)]
+        if op in (Op.ADD, Op.SUB) and known == [None, 0]:
+            return args[0]
+        if op is Op.ADD and known == [0, None]:
+            return args[1]
         if op in (Op.EQ, Op.ULT, Op.SLT) and args[0] == args[1]:
             return self.const(op is Op.EQ, 1)
         if op is Op.EQ and self.width(args[0]) == 1:
@@ -352,10 +354,11 @@ class Builder:
         return self._intern(Node(op, width, tuple(args)))
 
     def _shift_by_constant(self, op: Op, width: int, value: int, amount: int) -> int:
+        """Build a shift by a known amount, which is only wiring."""
         have = self.width(value)
         if op is Op.SHL:
             return self.resize(self.concat(self.const(0, min(amount, have)), value), width)
-        amount = min(amount, have - (op is Op.SRA))
+        amount = min(amount, have - 1 if op is Op.SRA else have)
         return self.resize(self.slice(value, amount, have - amount), width, signed=op is Op.SRA)
 
     def _gate(self, op: Op, operands: Sequence[int]) -> int:
@@ -401,7 +404,7 @@ class Builder:
         at = self._positions.setdefault(node, count)
         if at == count:
             self._edges += len(node.args)
-            if node.width > limits.VALUE_BITS or not at & 0xFF:
+            if node.width > limits.VALUE_BITS or not at & 0xFF:  # sizes only every 256 nodes
                 limits.require(node.width, limits.VALUE_BITS, "a value's width in bits")
                 limits.require(at, limits.GRAPH_SIZE, "the number of nodes")
                 limits.require(self._edges, limits.GRAPH_EDGES, "the number of operands")

@@ -38,8 +38,8 @@ def _demand_on_operands(nodes: Sequence[Node], node: Node, wanted: int) -> list[
     op, count = node.op, len(node.args)
     if op is Op.SLICE:
         return [wanted << node.value]
-    below = mask(wanted.bit_length())
-    span = below & -(wanted & -wanted)
+    below = mask(wanted.bit_length())  # from bit 0 to the highest wanted bit
+    span = below & -(wanted & -wanted)  # from the lowest wanted bit to the highest
     match op:
         case Op.CONCAT:
             parts = []

@@ -22,7 +22,7 @@ def excerpt(
     """
     piece: list[Node] = []
     image: dict[int, int] = {}
-    pending = [~root for root in roots][::-1]  # negative until its operands are pending too
+    pending = [~root for root in roots][::-1]  # `~at` is to visit, `at` to copy
     while pending:
         at = pending.pop()
         if at >= 0:

@@ -129,6 +129,10 @@ def fingerprint(design: Design) -> str:
 
 
 def _design_digest(design: Design) -> bytes:
+    """Hash the entities in any order, with the channels and foreign code that they use.
+
+    The top's name does not count. The others' do, since calls and instances refer to them.
+    """
     alone = len(design.entities) == 1
     entities = sorted(
         (_entity_digest(entity), "" if alone or entity.name == design.top else entity.name)

@@ -109,7 +109,7 @@ class Graph:
     def drivers(self) -> list[tuple[int, ...]]:
         """For each node, the operators that it reads, seen through wiring."""
         drivers: list[tuple[int, ...]] = []
-        supplied: list[tuple[int, ...]] = []
+        supplied: list[tuple[int, ...]] = []  # an operator itself; for wiring, its drivers
         for at, (op, _, args, _, _) in enumerate(self.nodes):
             if len(args) == 1:
                 own = supplied[args[0]]

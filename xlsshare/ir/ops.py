@@ -99,6 +99,8 @@ def _gate(combine: Callable[[int, int], int]) -> Callable[[Shape], Meaning]:
 
 
 def _truncated(meaning: Meaning) -> Callable[[Shape], Meaning]:
+    """Make an op's meaning from a function on integers, by cutting its result to the width."""
+
     def at_width(shape: Shape) -> Meaning:
         ones = mask(shape.width)
         return lambda *operands: meaning(*operands) & ones
@@ -107,6 +109,8 @@ def _truncated(meaning: Meaning) -> Callable[[Shape], Meaning]:
 
 
 def _signed(meaning: Callable[[int, int], int]) -> Callable[[Shape], Meaning]:
+    """Make an op's meaning from a function on two signed integers."""
+
     def at_width(shape: Shape) -> Meaning:
         (left, right), ones = shape.operands, mask(shape.width)
         return lambda a, b: meaning(to_signed(a, left), to_signed(b, right)) & ones

@@ -7,9 +7,10 @@ from xlsshare.ir.graph import Node, Pin
 
 
 def dependencies(entity: Entity, workspace: Sequence[Node] = ()) -> list[tuple[int, ...]]:
-    """For each vertex, those that it waits for. Nodes come first, then the boundary's junctions.
+    """List, for each vertex, the vertices that its value depends on within a cycle.
 
-    A workspace starts with the entity's nodes, and stands in for them.
+    The vertices are the nodes, followed by the junctions inside boundary elements. If a `workspace`
+    is given, its nodes are used in place of the entity's.
     """
     graph = entity.graph
     before = [node.args for node in workspace or graph.nodes]
@@ -36,7 +37,10 @@ def is_in_order(before: Sequence[Sequence[int]]) -> bool:
 
 
 def components(before: Sequence[Sequence[int]]) -> Iterator[list[int]]:
-    """Strongly connected components, each after all that it waits for."""
+    """Yield the strongly connected components of `dependencies`, in topological order.
+
+    The vertices that depend on no loop come first, one by one. Only the rest go to networkx.
+    """
     if is_in_order(before):
         yield from ([at] for at in range(len(before)))
         return
@@ -66,13 +70,14 @@ def components(before: Sequence[Sequence[int]]) -> Iterator[list[int]]:
 
 
 def loops(before: Sequence[Sequence[int]]) -> list[list[int]]:
+    """List the vertices of each combinational loop in `dependencies`."""
     if is_in_order(before):
         return []
     return [part for part in components(before) if len(part) > 1 or part[0] in before[part[0]]]
 
 
 def inputs_behind(entity: Entity) -> dict[Pin, frozenset[str]]:
-    """For each sink, the input ports that it waits for."""
+    """Map each sink to the names of the input ports that it depends on within a cycle."""
     before, graph = dependencies(entity), entity.graph
     found = [frozenset[str]()] * len(before)
     for pin, at in graph.sources.items():

@@ -52,8 +52,10 @@ class StateVariable(NamedTuple):
             value = circuit.mux(sinks[enable], sinks[written], value) if enable else sinks[written]
         if self.reset is None:
             return value
-        arms = [circuit.const(self.reset.value, self.width), value]
-        return circuit.mux(sinks[self.reset_pin], *(arms[::-1] if self.reset.active_low else arms))
+        signal, on_reset = sinks[self.reset_pin], circuit.const(self.reset.value, self.width)
+        if self.reset.active_low:
+            return circuit.mux(signal, value, on_reset)
+        return circuit.mux(signal, on_reset, value)
 
 
 def state_variables(entity: Entity) -> dict[Pin, StateVariable]:

@@ -107,9 +107,10 @@ def offsets(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
 
 
 def columns(values: Sequence[Sequence[Run]]) -> Iterator[tuple[int, int, list[Run | None]]]:
-    """Cut values wherever any of them changes run: (low bit, width, each value's run there).
+    """Cut several values at the same bits: wherever any of them starts a new run.
 
-    A value that has ended gives None.
+    Yield the low bit and the width of each column, and each value's run there. A value that is too
+    short for the column gives None.
     """
     if {*map(len, values)} == {1} and len({runs[0].width for runs in values}) == 1:
         yield 0, values[0][0].width, [runs[0] for runs in values]
@@ -165,4 +166,4 @@ def significant_bits(runs: Sequence[Run], *, signed: bool) -> int:
         width -= run.width - differing
         if differing:
             break
-    return width + signed
+    return width + 1 if signed else width  # one copy of the sign stays

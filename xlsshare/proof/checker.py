@@ -124,7 +124,11 @@ class Checker:
     def transformations_in_time(
         self, original: Entity, transformations: Sequence[Transformation], facts: Facts
     ) -> int:
-        """Check in order until the time is up, and give the count. `certify` reuses the work."""
+        """Check transformations in order until the time is up, and return how many were checked.
+
+        A failure counts as checked. The findings are kept, so that `certify` only has to report
+        them.
+        """
         chain, checked = list(accumulate(transformations, entity_after, initial=original)), 0
         with suppress(OutOfTimeError):
             for entity, transformation in zip(chain, transformations, strict=False):
@@ -149,11 +153,11 @@ class Checker:
             for number, transformation in enumerate(transformations)
         }
         findings = self._check_all(work)
-        start = [
+        of_the_start = [
             *invariant_obligations(original, result, facts),
             *reset_obligations(original, transformations, result, facts),
         ]
-        findings.append(self._prove(((WHOLE, each) for each in start), Workers()))
+        findings.append(self._prove(((WHOLE, each) for each in of_the_start), Workers()))
         failures = [failure for each in findings for failure in each.failures]
         if transformations and structural_fault(original, result):
             failures += _blame_for_structure(chain, transformations)
@@ -175,9 +179,10 @@ class Checker:
         join: Assembly,
         result: Entity,
     ) -> Certificate | list[FailedObligation]:
-        """Prove that `original` is made of some regions, and `result` of what they were proved as.
+        """Prove a result that was optimized by regions, from the certificates of the regions.
 
-        `cut` and `join` say how. Return a certificate, or else the obligations that failed.
+        `cut` says how `original` is made of the regions, and `join` how `result` is made of their
+        results. Return a certificate, or else the obligations that failed.
         """
         if any(each.facts != NO_FACTS or not each.keeps_state for each in regions):
             raise InternalError("the proof of a region does not hold for all values of its sources")
@@ -200,8 +205,16 @@ class Checker:
         self, original: Entity, result: Entity, clock: Pin, reset: ResetSignal
     ) -> Certificate:
         """Certify that `result` is `original` with a clock and a reset, or raise InternalError."""
-        added = reset if check_clocking(original, result, clock, reset) else None
-        return Certificate(_ISSUER, original, result, {}, (), NO_FACTS, added)
+        is_reset_new = check_clocking(original, result, clock, reset)  # else the original has it
+        return Certificate(
+            _ISSUER,
+            original,
+            result,
+            obligations={},  # the check needs no solver
+            lemmas=(),
+            facts=NO_FACTS,
+            added_reset=reset if is_reset_new else None,
+        )
 
     def certify_stepping(
         self, original: Entity, transformations: Sequence[Transformation], stepping: Stepping
@@ -227,7 +240,7 @@ class Checker:
         counts, facts = {**answer.obligations, **findings.proved}, Facts(original.assumptions)
         lemmas = LEMMAS if findings.used_lemmas else answer.lemmas
         return Certificate(
-            _ISSUER, original, stepping.entity, counts, lemmas, facts, None, stepping
+            _ISSUER, original, stepping.entity, counts, lemmas, facts, stepping=stepping
         )
 
     def chain(self, first: Certificate, *rest: Certificate) -> Certificate:
@@ -254,12 +267,12 @@ class Checker:
             sum((Counter(each.obligations) for each in links), Counter[Kind]()),
             tuple(dict.fromkeys(lemma for each in links for lemma in each.lemmas)),
             replace(first.facts, assumptions=tuple(assumptions)),
-            added[0] if added else None,
-            stepping,
+            added_reset=added[0] if added else None,
+            stepping=stepping,
         )
 
     def _check_all(self, work: dict[int, _Work]) -> list[_Findings]:
-        """Check the transformations that were not begun, and collect the findings on the rest."""
+        """Get the findings on all of `work`, reusing what was checked early or on a spare core."""
         done = {
             number: found
             for number, wanted in work.items()
@@ -311,7 +324,7 @@ class Checker:
 def _blame_for_structure(
     chain: list[Entity], transformations: Sequence[Transformation]
 ) -> list[FailedObligation]:
-    """Blame all that was changed by the first transformation whose result has a fault."""
+    """Find the first transformation to add a `structural_fault`, and blame each node it changed."""
     for number, transformation in enumerate(transformations):
         if cause := structural_fault(chain[0], chain[number + 1]):
             changed = [WHOLE]

@@ -46,6 +46,7 @@ class Controller:
     def __init__(
         self, entity: Entity, variables: Sequence[StateVariable], assumptions: Iterable[Assumption]
     ) -> None:
+        """Copy the logic that computes the next values of `variables` into `self.circuit`."""
         whole = Circuit(entity.graph.nodes)
         changes = transitions(whole, variables, entity.graph.sinks).values()
         self.circuit = Circuit()
@@ -61,7 +62,11 @@ class Controller:
         )
 
     def _copy(self, nodes: Sequence[Node], roots: list[int]) -> dict[int, int]:
-        """Copy the control logic in. It keeps comparisons of data, so that `<` excludes `==`."""
+        """Copy the control logic behind `roots` in, and return each copied node's new position.
+
+        The data that it reads becomes free values. Comparisons of data are copied too, so that `a <
+        b` still excludes `a == b`.
+        """
         opened = control_logic(nodes, roots)
         edge = {*roots, *(arg for at in opened for arg in nodes[at].args)}
         pending = [at for at in edge - opened if nodes[at].op in COMPARISONS]
@@ -82,13 +87,14 @@ class Controller:
 
     def keeps(self, given: Sequence[Invariant], wanted: Sequence[Invariant]) -> list[Node]:
         """Build the claim that any change from a state with `given` leads to one with `wanted`."""
-        return self._claim(self.assumed, given, wanted, self.successors, None)
+        return self._claim(self.assumed, given, wanted, self.successors, reset=None)
 
     def starts(
         self, given: Sequence[Invariant], wanted: Sequence[Invariant], reset: ResetSignal | None
     ) -> list[Node]:
         """Build the claim that a clock edge under `reset` leads from `given` to `wanted`."""
-        return self._claim(self.assumed_of_inputs, given, wanted, self.successors[:1], reset)
+        after_the_edge = self.successors[0]
+        return self._claim(self.assumed_of_inputs, given, wanted, [after_the_edge], reset)
 
     def _claim(
         self,
@@ -98,7 +104,7 @@ class Controller:
         successors: Sequence[Mapping[Pin, int]],
         reset: ResetSignal | None,
     ) -> list[Node]:
-        """Build the claim that `wanted` holds in all `successors`, under the other arguments."""
+        """Build the claim: if `assumed`, `given` and `reset` hold, each successor has `wanted`."""
         circuit = Circuit(self.circuit.nodes)
         premises = [assumed, all_hold(circuit, given, self.present)]
         if reset:

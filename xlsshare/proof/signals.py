@@ -21,7 +21,7 @@ LOST = Signal((), is_exact=False)
 
 
 def with_signals(graph: Graph, nodes: Sequence[Node], named: Mapping[str, int | None]) -> Graph:
-    """The graph, with names for values among the `nodes` that it was finished from."""
+    """Add signals to a graph. `named` has their positions in the `nodes` it was finished from."""
     positions = positions_in(nodes, graph)
     signals = {
         name: LOST if at is None else _located(runs_of(nodes, at), True, positions)
@@ -31,7 +31,7 @@ def with_signals(graph: Graph, nodes: Sequence[Node], named: Mapping[str, int | 
 
 
 def without_values(graph: Graph, original: Graph) -> Graph:
-    """The graph, knowing the original's names only as ones that it must not use."""
+    """Give a graph the original's signal names with no values, so that no wire takes one."""
     return replace(graph, signals=dict.fromkeys(original.signals, LOST))
 
 
@@ -41,7 +41,10 @@ def moved(
     nodes: Sequence[Node],
     graph: Graph,
 ) -> dict[str, Signal]:
-    """The signals in a new graph. `image` takes each old node to one of its workspace, `nodes`."""
+    """Carry signals over to a new graph. One whose nodes are gone becomes `LOST`.
+
+    `image` gives each old node's position in `nodes`, from which `graph` was finished.
+    """
     positions, found = positions_in(nodes, graph), dict.fromkeys(signals, LOST)
     for name, signal in signals.items():
         if not signal.runs:
@@ -56,14 +59,18 @@ def moved(
                 runs.append(run_from((base, *run[1:])))
             else:
                 runs += follow(run, runs_of(nodes, base))
-        found[name] = _located(coalesce(runs) if runs[1:] else runs, signal.is_exact, positions)
+        found[name] = _located(coalesce(runs), signal.is_exact, positions)
     return found
 
 
 def followed(original: Graph, transformations: Sequence[Transformation]) -> Graph:
-    """The graph that these transformations end with, with the original's signals."""
+    """Return the graph after these transformations, with the original's signals carried over."""
     graph, signals = original, original.signals
-    for transformation in transformations if signals else ():
+    if not transformations:
+        return original
+    if not signals:
+        return replace(transformations[-1].after, signals=signals)
+    for transformation in transformations:
         if isinstance(transformation, Join):
             signals = transformation.after.signals
         elif isinstance(transformation, Rewrite):
@@ -79,7 +86,7 @@ def followed(original: Graph, transformations: Sequence[Transformation]) -> Grap
             rebuilt = transformation.rebuilt
             signals = moved(signals, rebuilt.image.get, rebuilt.nodes, transformation.after)
         graph = transformation.after
-    return replace(transformations[-1].after, signals=signals) if transformations else original
+    return replace(graph, signals=signals)
 
 
 def inexact_nodes(graph: Graph, change: Merge | PortMerge | StateChange) -> set[int]:
@@ -101,7 +108,7 @@ def inexact_nodes(graph: Graph, change: Merge | PortMerge | StateChange) -> set[
 
 
 def positions_in(nodes: Sequence[Node], graph: Graph) -> dict[int, int]:
-    """Where a graph has each of the nodes that it was finished from. Dead ones are left out."""
+    """Map each of the `nodes` that a graph was finished from to its position there, unless dead."""
     known = dict[tuple[object, ...], int](zip(graph.nodes, count()))
     positions: dict[int, int] = {}
     for at, (op, width, args, value, pin) in enumerate(nodes):
@@ -112,7 +119,7 @@ def positions_in(nodes: Sequence[Node], graph: Graph) -> dict[int, int]:
 
 
 def _located(runs: list[Run], is_exact: bool, positions: Mapping[int, int]) -> Signal:
-    """A signal with its runs renumbered, which is lost if one of their nodes is dead."""
+    """Make a signal of `runs`, renumbered by `positions`. It is `LOST` if a node is not there."""
     located = []
     for run in runs:
         if (base := CONSTANT if run.base == CONSTANT else positions.get(run.base)) is None:

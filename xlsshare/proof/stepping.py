@@ -50,7 +50,7 @@ class Access(NamedTuple):
 
 
 def accesses(entity: Entity) -> list[Access]:
-    """List the accesses of an entity, in order. Uses of state variables do not count."""
+    """List an entity's memory reads, instances and effects, but for writes of proc state."""
     graph, variables = entity.graph, state_variables(entity).values()
     writes = {write.value[:2] for variable in variables for write in variable.writes}
     found = []

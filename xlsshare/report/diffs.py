@@ -32,18 +32,20 @@ def diffs_of(result: Result) -> list[tuple[str, list[Line]]]:
 
 
 def _lines(file: ChangedFile) -> Iterator[Line]:
+    """Yield the lines of a file's diff, each with its kind and its number in the edited file."""
     number = 0
     for text in hunks(file):
         if start := re.match(r"@@ \S+ \+(\d+)", text):
             number = int(start[1]) - 1
         is_in_file = text[0] in "+ "
-        number += is_in_file
-        yield Line(_KINDS[text[0]], number * is_in_file, text.rstrip("\r\n"))
+        if is_in_file:
+            number += 1
+        yield Line(_KINDS[text[0]], number if is_in_file else 0, text.rstrip("\r\n"))
 
 
 def _with_savings(file: ChangedFile, lines: list[Line], folds: Sequence[Fold]) -> list[Line]:
     """Give each saving to the line of its unit. In a loop, one line stands for several units."""
-    modules, module = [""], ""
+    modules, module = [""], ""  # by line number, the module that the line is in
     for text in file.new.decode(errors="replace").split("\n"):
         module = found[1] if (found := _MODULE.search(text.partition("//")[0])) else module
         modules.append(module)

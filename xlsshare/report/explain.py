@@ -13,7 +13,7 @@ from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.report.account.missing import Missing, is_sizeable
 from xlsshare.report.results import EntityOutcome, Outcome, Result
-from xlsshare.simulation.stimulus import random_vectors
+from xlsshare.simulation.stimulus import random_vectors, source_widths
 from xlsshare.solvers import decide
 from xlsshare.support.words import listed
 from xlsshare.transforms.remarks import (
@@ -74,7 +74,7 @@ def left_alone(
 ) -> list[Explanation]:
     """Explain the operators on no shared unit, and the registers, the largest first.
 
-    `examples` is for how many operators of an entity an example of inputs may be sought.
+    Only the `examples` largest of each entity get an example of inputs, since finding one is slow.
     """
     found = []
     for entity in outcome.entities:
@@ -161,7 +161,7 @@ def _unshared(
             continue
         if origin in folded and (origin, repr(node.op)) not in alike:
             continue
-        if origin in named if named else is_sizeable(node.op, costs[at].area, analyses.model):
+        if origin in named or (not named and is_sizeable(node.op, costs[at].area, analyses.model)):
             wanted.append(at)
     operators = {graph.origins[at]: at for at, node in enumerate(graph.nodes) if node.is_operator}
     for rank, at in enumerate(sorted(wanted, key=lambda at: -costs[at].area)):
@@ -210,9 +210,7 @@ def _example_of_both_visible(analyses: Analyses, one: int, other: int) -> str:
     never_both = b.not_(analyses.conditions.transcribe(b, both, {}))
     circuit, image = excerpt(b.nodes, [never_both], lambda _: True)
     pins = {circuit[new].pin: b.nodes[old].pin for old, new in image.items() if circuit[new].pin}
-    vectors = random_vectors(
-        {node.pin: node.width for node in circuit if node.pin}, _EXAMPLE_VECTORS
-    )
+    vectors = random_vectors(source_widths(circuit), _EXAMPLE_VECTORS)
     outputs = list(evaluate_nodes(circuit, vectors, _EXAMPLE_VECTORS)[-1])
     inputs: Mapping[Pin, int] | None
     if 0 in outputs:

@@ -13,9 +13,10 @@ _MIN_SHARE_OF_AREA = 0.1  # that the folds might save
 
 
 def may_gain_from_sequential(analyses: Analyses, mapper: NodeEquivalenceMapper) -> bool:
-    """Say whether costly operators wait for different state bits, or are chosen a cycle later.
+    """Guess whether `--sequential` would find more folds, for a hint in the summary.
 
-    It is a guess, and proves nothing.
+    It may if costly operators of one family are visible under different state bits, or feed
+    registers that a select chooses among a cycle later.
     """
     graph, costs = analyses.graph, analyses.estimate.costs
     state = state_variables(analyses.entity)
@@ -36,6 +37,7 @@ def may_gain_from_sequential(analyses: Analyses, mapper: NodeEquivalenceMapper) 
                 areas[bits] = max(areas.get(bits, 0), costs[at].area)
             elif at in chosen_later and graph.readers[at] == (SINK,):
                 areas[at] = costs[at].area
-        if sum(sorted(areas.values())[:-1]) > _MIN_SHARE_OF_AREA * analyses.estimate.area:
+        saving = sum(sorted(areas.values())[:-1])  # all but the largest, which would be the unit
+        if saving > _MIN_SHARE_OF_AREA * analyses.estimate.area:
             return True
     return False

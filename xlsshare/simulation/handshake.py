@@ -23,7 +23,11 @@ class Handshake(NamedTuple):
     start: int  # its value between steps
 
     def own_reset(self, entity: Entity, given: str | None) -> ResetSignal | None:
-        """Find the original's reset in the stepped entity. Beside `step_rst`, it takes a step."""
+        """Find the reset of the design that was stepped, or take the one `given` by name.
+
+        It is the one that ends a step, unless that is `step_rst`. Then it is sought among the other
+        inputs, by what each does to the state in a whole step.
+        """
         if self.reset.pin != STEP_RESET and not given:
             return self.reset
         elements = tuple(each for each in entity.elements if each.pin() not in (VALID, STEP_RESET))

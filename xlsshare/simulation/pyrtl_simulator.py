@@ -64,7 +64,7 @@ class Simulator:
         return find_reset(self._hardware, given)
 
     def take_reset(self, reset: ResetSignal | None, *, is_applied: bool) -> None:
-        """Use this reset. If it `is_applied`, it comes before the first row, and in random ones."""
+        """Set the reset. If it `is_applied`, it is on before the first row and in random ones."""
         self.reset = reset if is_applied else None
         if self.handshake:
             resets = (each for each in (self.handshake.reset, reset) if each)

@@ -107,6 +107,6 @@ def _reset_alike(
 
 
 def _advice(design: Design) -> str:
-    """Ask for the reset of a design in which none was found, if some input may be it."""
+    """Return a clause that suggests `--reset` with the inputs that may be it, or "" if none."""
     names = " or ".join(possible_resets(hardware_of(design)))
-    return names and f"; no reset was applied: if it is {names}, name it with --reset"
+    return f"; no reset was applied: if it is {names}, name it with --reset" if names else ""

@@ -77,6 +77,7 @@ class Stimulus:
     """
 
     def __init__(self, nodes: Iterable[Node], facts: Facts, lanes: int) -> None:
+        """Collect the sources. Have the solver find values that keep the assumptions, if any."""
         self._reset, self._lanes = facts.reset, lanes
         self._seeds, self._reset_rng = count(), random.Random(0)
         self._assumed = Circuit()

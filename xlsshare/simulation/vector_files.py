@@ -144,7 +144,7 @@ def _rows(text: str, path: str, delimiter: str) -> Iterator[tuple[int, list[str]
 
 
 def _header(text: str, path: str, delimiter: str, known: _Names) -> tuple[int, int]:
-    """Find the row above the values that has most of the design's names: how many, and its line.
+    """Find the header: the early row with most of the design's names. Return (names, line).
 
     Both are 0 if no row has any.
     """
@@ -174,7 +174,7 @@ def _column_names(cells: Sequence[str], place: Place) -> list[str]:
 
 
 def _named_cells(names: Sequence[str], cells: Sequence[str], place: Place) -> Cells:
-    """Pair the cells with their names. Before the first name, a column is an index."""
+    """Pair the cells with their names. Unnamed columns at the left are an index, and dropped."""
     first = next(column for column, name in enumerate(names) if name)
     for column in range(first, len(names)):
         if cells[column] and not names[column]:

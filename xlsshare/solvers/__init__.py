@@ -60,6 +60,7 @@ def decide_all(circuits: Sequence[tuple[Node, ...]], budget: int, workers: Worke
 
 
 def _solve(circuit: Sequence[Node], budget: int) -> Answer:
+    """Try truth tables, which are quick but cannot refute, and then the SMT solver."""
     if TruthTables(circuit, lambda _: True).prove(len(circuit) - 1):
         return Answer(True)
     return prove(circuit, budget)

@@ -120,11 +120,13 @@ class Diagrams:
         return not self._meets(f, g, FALSE)
 
     def _meets(self, f: Bdd, g: Bdd, value: Bdd) -> bool:
-        """Say whether `g` has this value somewhere that `f` holds. It builds no node."""
-        if f == FALSE or g <= TRUE:
+        """Say whether some input makes `f` true and `g` equal `value`, a constant. Adds no node."""
+        if f == FALSE or g <= TRUE:  # the two constants come first
             return f != FALSE and g == value
-        if f in (TRUE, g):
-            return TRUE in (f, value)
+        if f == TRUE:  # `g` is not constant, so it takes both values
+            return True
+        if f == g:
+            return value == TRUE
         if (found := self._meetings.get((f, g, value))) is None:
             (x, f0, f1), (y, g0, g1) = self.nodes[f], self.nodes[g]
             if x < y:
@@ -184,7 +186,8 @@ class Diagrams:
                 found = self.implied_literals(low) | {(top, False)}
             else:
                 found = self.implied_literals(low)
-                found = found and found & self.implied_literals(high)
+                if found:
+                    found &= self.implied_literals(high)
             self._implied[f] = found
         return found
 
@@ -195,6 +198,7 @@ class Diagrams:
     def _exists(
         self, f: Bdd, variables: Collection[Variable], lowest: Variable, done: dict[Bdd, Bdd]
     ) -> Bdd:
+        """Quantify `variables` out of `f`. `lowest` is the least of them, and `done` a memo."""
         top, low, high = self.nodes[f]
         if top < lowest:
             return f
@@ -205,7 +209,7 @@ class Diagrams:
         return done[f]
 
     def cover(self, on: Bdd, allowed: Bdd, most: int) -> tuple[tuple[Cube, ...], Bdd] | None:
-        """Find a sum of products that holds all over `on`, and only within `allowed`.
+        """Find a sum of products that is true wherever `on` is, and only where `allowed` is.
 
         Gives its cubes and its function, or None if it needs more than `most` cubes. This is the
         irredundant cover of Minato and Morreale.

@@ -140,12 +140,16 @@ class _Algebra:
         return result
 
     def _values(self, at: int) -> Iterator[_Number]:
-        """List polynomials that equal a node modulo 2 to its width: unsigned, and signed."""
+        """List what an adder or multiplier computes, as polynomials in its operands' bits.
+
+        A sum gives two: with its operands read as unsigned, and as signed. Each equals the node
+        modulo 2 to its width.
+        """
         op, _, args, _, _ = self._nodes[at]
         for signed in (False, True) if op in SUMS else (op is Op.SMUL,):
             x, y = (_number(self.literals(arg), signed=signed) for arg in args[:2])
             if op in SUMS:
-                carry = _number(self.literals(args[2]) if args[2:] else [], signed=False)
+                carry = _number(self.literals(args[2]) if len(args) > 2 else [], signed=False)
                 yield _sum(_sum(x, y, 1 if op is Op.ADD else -1), carry, 1)
             elif len(x.terms) * len(y.terms) <= _MAX_TERMS:
                 yield _product(x, y)
@@ -184,7 +188,8 @@ def _number(literals: Sequence[_Literal], *, signed: bool) -> _Number:
     terms: Polynomial = defaultdict(int)
     for position, (bit, is_inverted) in enumerate(literals):
         weight = -(1 << position) if signed and position == len(literals) - 1 else 1 << position
-        terms[_ONE] += weight * is_inverted
+        if is_inverted:  # ~x is 1 - x
+            terms[_ONE] += weight
         if bit:
             terms[frozenset([bit])] += -weight if is_inverted else weight
     variable = [coefficient for bits, coefficient in terms.items() if bits]

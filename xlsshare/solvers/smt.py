@@ -43,13 +43,14 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     not seconds.
     """
     ops = {node.op for node in nodes}
-    abstractions = [False] if ops & (PRODUCTS | DIVISIONS) else []
+    abstractions = [False] if ops & (PRODUCTS | DIVISIONS) else []  # each is `unsigned` for a try
     if ops >= PRODUCTS:  # to relate the two kinds, put signed products in terms of unsigned ones
         abstractions.append(True)
     for unsigned in abstractions:
         encoder = _Encoder(abstract=True, unsigned=unsigned)
         if encoder.solve(nodes, budget).holds:
             return Answer(True, used_lemmas=bool(encoder.lemmas))
+    # One divider beside subtractions and selects is likely compared with its long division.
     is_spelled_out = sum(node.op is Op.UDIVMOD for node in nodes) == 1 and Op.SELECT in ops
     if is_spelled_out and Op.SUB in ops and not ops & PRODUCTS:
         answer = _Encoder(abstract=False, long_division=True).solve(nodes, budget)
@@ -86,9 +87,12 @@ def counterexample_bits(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:
     while pending:
         if (fact := pending.pop()) not in seen:
             seen.add(fact)
-            (op, _, args, _, _), bit = nodes[fact[0]], fact[1]
-            if op is Op.NOT or op is (Op.AND if bit else Op.OR):
-                pending += [(arg, bit != (op is Op.NOT)) for arg in args]
+            at, bit = fact
+            op, _, args, _, _ = nodes[at]
+            if op is Op.NOT:
+                pending.append((args[0], not bit))
+            elif op is (Op.AND if bit else Op.OR):  # then every operand has that value
+                pending += [(arg, bit) for arg in args]
             else:
                 yield fact
 
@@ -157,6 +161,7 @@ class _Encoder:
     def __init__(
         self, *, abstract: bool, unsigned: bool = False, long_division: bool = False
     ) -> None:
+        """Start with no terms. Each flag chooses how products or quotients are encoded."""
         import bitwuzla
 
         self.long_division = long_division  # an unsigned division is spelled out, row by row
@@ -274,7 +279,11 @@ class _Encoder:
         )
 
     def multiply(self, x: list[Term], zeros: list[int], width: int, signed: bool) -> Term:
-        """Return the term for a product. `zeros` counts the low bits of each factor that are 0."""
+        """Return the term for a product of the factors `x`: a real one, or an unknown if abstract.
+
+        `zeros` counts each factor's low bits that are 0. Those are split off, so that the lemmas
+        also relate shifted factors.
+        """
         if not self.abstract:
             return self.apply("BV_MUL", *(self.resize(term, width, signed) for term in x))
         if signed and self.unsigned:
@@ -325,7 +334,8 @@ class _Encoder:
         else:
             quotient, rest = self.apply("BV_UDIV", n, d), self.apply("BV_UREM", n, d)
         parts = negated(self.apply("BV_XOR", a_sign, b_sign), quotient), negated(a_sign, rest)
-        most = self.const(mask(width - signed), 2 * width)
+        # Division by 0 saturates towards the dividend's sign.
+        most = self.const(mask(width - 1 if signed else width), 2 * width)
         limit = self.choose(a_sign, self.const(1 << width - 1, 2 * width), most)
         return self.choose(self.apply("BV_COMP", b, self.const(0, width)), limit, self.join(parts))
 

@@ -47,7 +47,9 @@ class TruthTables:
 
     def prove(self, claim: int) -> bool:
         """Try to prove that the one-bit node `claim` is always 1. False means only not proved."""
-        larger = [size for size in _SIZES if size >= self._size + (not self._variables)]
+        # If earlier claims have used up variables, a fresh start at the same size may do.
+        least = self._size if self._variables else self._size + 1
+        sizes_to_try = [size for size in _SIZES if size >= least]
         while True:
             try:
                 ones, _ = self._bit(claim, 0)
@@ -55,10 +57,10 @@ class TruthTables:
             except RecursionError:
                 return False
             except _TooManyBitsError:  # perhaps only with those of earlier claims
-                self._restart(larger[0] if larger else _SIZES[0])
-                if not larger:
+                if not sizes_to_try:
+                    self._restart(_SIZES[0])
                     return False
-                del larger[0]
+                self._restart(sizes_to_try.pop(0))
 
     # Control
 
@@ -69,7 +71,7 @@ class TruthTables:
         return found
 
     def _compute_bit(self, at: int, index: int) -> _Bit:
-        """Work out a bit from the node's operands, or else make it a new variable."""
+        """Work out a bit's rows of 1 and of 0 from its operands, or else make it a new variable."""
         op, _, args, _, _ = node = self._nodes[at]
         if op in WIRING:
             return self._wired_bit(node, index)
@@ -92,6 +94,7 @@ class TruthTables:
         return ones, self._all ^ ones
 
     def _wired_bit(self, node: Node, index: int) -> _Bit:
+        """Follow one bit of a wiring node to its operand, and return its rows of 1 and of 0."""
         op, width, args, value, _ = node
         if not args:
             return (self._all, 0) if value >> index & 1 else (0, self._all)
@@ -109,6 +112,7 @@ class TruthTables:
         return self._bit(args[0], 0 if op is Op.REPEAT else width - 1 - index)
 
     def _gate(self, op: Op, args: Sequence[int], index: int) -> _Bit:
+        """Return the rows in which one bit of an AND, OR or XOR is known to be 1, and to be 0."""
         (ones, zeros), *others = [self._bit(arg, index) for arg in args]
         if op is Op.AND:
             for one, zero in others:
@@ -122,7 +126,7 @@ class TruthTables:
         return ones, zeros
 
     def _arms(self, node: Node) -> Iterator[tuple[int, int]]:
-        """List the values that a select or an index may choose, each after the rows that do."""
+        """Yield (rows, value) for each value of a select or an index: the rows that choose it."""
         untaken, is_select, args = self._all, node.op is Op.SELECT, node.args
         for number, arm in enumerate(args[1::2] if is_select else args[1:-1]):
             if is_select:
@@ -196,6 +200,7 @@ class TruthTables:
         return found
 
     def _compute_word(self, at: int) -> list[_Range]:
+        """Work out where a value's bits come from. Unless it only routes data, that is itself."""
         op, width, args, _, _ = node = self._nodes[at]
         if op in WIRING:
             return self._wired_word(node)
@@ -207,6 +212,7 @@ class TruthTables:
         return [(width, {(at, 0, 1, 0): self._all})]
 
     def _wired_word(self, node: Node) -> list[_Range]:
+        """Work out where a wiring node's bits come from, by rearranging its operands' ranges."""
         op, width, args, value, _ = node
         if not args:
             return [(width, {(_CONSTANT, value, 1, 0): self._all})]
@@ -220,7 +226,7 @@ class TruthTables:
         return [(w, {_wired(op, t, w): rows for t, rows in terms.items()}) for w, terms in ranges]
 
     def _chosen_word(self, arms: list[tuple[int, int]]) -> list[_Range]:
-        """Return the value of a select or an index, given its `_arms`."""
+        """Work out where a select's bits come from: each arm's terms, in the rows that take it."""
         chosen = []
         for size, parts in _aligned([self._word(arm) for _, arm in arms]):
             merged: dict[_Term, int] = {}
@@ -272,6 +278,7 @@ def _part(whole: _Range, low: int, width: int) -> dict[_Term, int]:
 
 
 def _cut(word: list[_Range], low: int, width: int) -> list[_Range]:
+    """Take `width` bits of a value from bit `low` up, as ranges."""
     found = []
     for each in word:
         if low < each[0] and width > 0:
@@ -283,7 +290,7 @@ def _cut(word: list[_Range], low: int, width: int) -> list[_Range]:
 
 
 def _aligned(words: list[list[_Range]]) -> Iterator[tuple[int, list[dict[_Term, int]]]]:
-    """Cut values of one width wherever any of them has a new range."""
+    """Cut values of one width at the same bits. Yield each width, with each value's terms there."""
     if sum(map(len, words)) == len(words):  # each is one range, as most are
         yield words[0][0][0], [word[0][1] for word in words]
         return

@@ -21,12 +21,13 @@ def differing_nodes(
     most: int,
     is_wanted: Callable[[Node], bool] = is_a_gate,
 ) -> set[int]:
-    """Collect up to `most` nodes in which the logic of two values differs, nearest first.
+    """Choose up to `most` nodes to open for comparing two values, those nearest to them first.
 
-    Of the nodes that both values read, only wiring and those that `is_wanted` accepts are taken.
+    A node that both values read can stay a free input. It is opened only if it is wiring, or if
+    `is_wanted` accepts it.
     """
     readers = {one: 1, other: 2}  # a bit for each of the two values that reads a node
-    edge, opened = sorted([-one, -other]), set[int]()
+    edge, opened = sorted([-one, -other]), set[int]()  # a heap, negated to give the latest first
     while edge and len(opened) < most:
         node = nodes[at := -heappop(edge)]
         if node.args and (readers[at] != _BOTH or node.op in WIRING or is_wanted(node)):

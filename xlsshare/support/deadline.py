@@ -54,6 +54,7 @@ def seconds_until(deadline: float) -> float:
 
 
 def deadline_after(seconds: float | None) -> float:
+    """Return the clock's reading at which a time limit ends. None means no limit."""
     if seconds is None:
         return math.inf
     if not isinstance(seconds, int | float) or not seconds > 0:

@@ -120,11 +120,12 @@ class Workers:
         """Give the results of some long jobs, each of which has a name for the progress bar."""
         is_parallel = self.jobs > 1 and len(jobs) > 1 and can_fork()
         calls = [call for _, call in jobs]
-        each = self._forked(operator.call, calls, 1) if is_parallel else (call() for call in calls)
+        each = self._forked(operator.call, calls, size=1) if is_parallel else (c() for c in calls)
         with closing(each):
             return [next(each) for _ in named([name for name, _ in jobs], what)]
 
     def map(self, function: Callable[[A], R], items: Sequence[A], what: str) -> list[R]:
+        """Apply a function to each item, in order. `what` labels the progress bar."""
         results = []
         with closing(self._results(function, items)) as each:
             for result in tracked(each, what, len(items)):
@@ -133,7 +134,7 @@ class Workers:
         return results
 
     def _results(self, function: Callable[[A], R], items: Sequence[A]) -> Generator[R, None, None]:
-        """The results in order. Starts in this process, and forks once enough work seems left."""
+        """Yield the results in order: from this process, and from workers if much work is left."""
         done, start = 0, time.perf_counter()
         while done < len(items):
             left = (time.perf_counter() - start) * (len(items) - done - 1) / max(1, done)
@@ -251,6 +252,7 @@ class _Pool(ThreadPoolExecutor):
         return super().submit(self._on_a_worker, partial(fn, *args, **kwargs))
 
     def _on_a_worker(self, call: Callable[[], R]) -> R:
+        """Send a call to an idle worker, wait for it, and return its result."""
         worker = self._idle.get()
         # A dead worker is dropped unless it is the last, which then fails each call that is left.
         while not worker.process.is_alive() and self._may_drop.acquire(blocking=False):

@@ -96,11 +96,11 @@ def calibrate(name: str, area_unit: str, measure: Callable[[str], Cost], jobs: i
     texts = [probe.verilog for probe in chain(probes, *pairs.values())]
     costs = measure_all(measure, texts, jobs)
     measured = [costs[probe.verilog] for probe in probes]
-    if not all(map(all, measured)):
+    if not all(cost.area and cost.delay for cost in measured):
         raise InputError(f"{name}: synthesis reported no area or no delay; do the cells have both?")
     area, area_error = _fit(AREAS, [p.features.area for p in probes], [m.area for m in measured])
     delay, error = _fit(DELAYS, [p.features.delay for p in probes], [m.delay for m in measured])
-    shares = {}
+    shares = {}  # of its area that an operator costs beside another on the same operands
     for kind, trio in pairs.items():
         one, other, both = (costs[probe.verilog].area for probe in trio)
         both -= area["mux"] * _PAIRS[kind][2]

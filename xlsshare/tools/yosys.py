@@ -48,6 +48,7 @@ def yosys_version() -> str:
 
 
 def _choose_yosys(*, prefer_installed: bool) -> _Yosys:
+    """Choose a recent `yosys` on PATH or the `pyosys` package. Raises InputError if neither is."""
     is_packaged, program = importlib.util.find_spec("pyosys"), shutil.which("yosys")
     program = program and str(Path(program).absolute())
     if program and (prefer_installed or not is_packaged):

@@ -27,6 +27,7 @@ class Nameless:
     """An `entity` and its `kept` operators, with tags. The names on its boundary stay."""
 
     def __init__(self, original: Entity, kept: Collection[Origin]) -> None:
+        """Make the tagged entity, and remember what each tag stands for."""
         self._tags: dict[str | Place, str] = {}
         self._boundary_names = {each.name for each in original.elements}
         self.entity = self._entity(original)
@@ -71,6 +72,7 @@ class Nameless:
         )
 
     def _element(self, element: Element) -> Element:
+        """Tag an element's place, and drop its labels, which are only for people."""
         if isinstance(element, Port):
             element = replace(element, failure=None)
         if isinstance(element, Effect):
@@ -81,6 +83,7 @@ class Nameless:
         return Origin(self._name(origin.name), self._place(origin.place))
 
     def _name(self, name: str) -> str:
+        """Return a name's tag. A boundary's or a unit's name stays, as does a pass's suffix."""
         if name in self._boundary_names or _NAME_OF_A_UNIT.fullmatch(name):
             return name
         if parts := _WITH_A_SUFFIX.fullmatch(name):

@@ -86,7 +86,7 @@ def _source_of(mapping: type) -> list[str]:
 def through_cache(
     context: PassContext, options: Options, checker: Checker, solve: Solve
 ) -> EntityOutcome:
-    """Return the outcome that `solve` would give for the context's entity."""
+    """Optimize the context's entity from its cache entry, or else `solve` it and store that."""
     assert options.cache is not None
     nameless = Nameless(context.original, options.kept)
     key = key_of(nameless, options)
@@ -138,7 +138,7 @@ def _replayed(
     *,
     is_trusted: bool,
 ) -> EntityOutcome:
-    """Return the outcome that a stored solution stands for. Raises unless it is a right one.
+    """Rebuild an outcome from a cache entry's text, and prove it. Raises if it is wrong.
 
     One that this run has just made `is_trusted`, and is proved only if the options ask for that.
     """

@@ -126,7 +126,7 @@ def optimize_by_regions(
 def _optimize_each(
     cut: Cut, options: Options, solve: Solve, timer: Timer, first_number: int
 ) -> list[_Optimized]:
-    """Optimize the regions in workers. They take turns at the numbers of shared units."""
+    """Optimize each region in a worker. Region k numbers its units k, k + count and so on."""
     count, deadline = len(cut.assembly.images), deadline_for_share(_SHARE_FOR_REGIONS)
     alone = replace(options, jobs=1, memo={})  # so a worker solves like clusters only once
 

@@ -20,6 +20,7 @@ class Cut:
     """An entity cut into regions. An operator that another region reads becomes a crossing."""
 
     def __init__(self, whole: Entity, regions: Sequence[Region]) -> None:
+        """Work out each region's nodes and signals, and name the crossings between them."""
         self._whole, self._regions, graph = whole, regions, whole.graph
         self._may_be_x = may_be_x_nodes(whole)
         self._fallbacks = fallback_nodes(whole, self._may_be_x)
@@ -33,10 +34,10 @@ class Cut:
             for number, region in enumerate(regions)
             for k, at in enumerate(sorted(crossing.intersection(region.operators)))
         }
-        self._signals = list(self._deal_signals())
+        self._signals = list(self._signals_by_region())
 
-    def _deal_signals(self) -> Iterator[list[str]]:
-        """Give each signal to the first region that has all its nodes, which will follow it.
+    def _signals_by_region(self) -> Iterator[list[str]]:
+        """Yield each region's signals. One goes to the first region that has all its nodes.
 
         A signal with named constants goes to every such region, for the wording of conditions.
         """
@@ -62,7 +63,8 @@ class Cut:
         while pending:
             if (at := pending.pop()) not in found:
                 found.add(at)
-                pending += () if nodes[at].is_operator else nodes[at].args
+                if not nodes[at].is_operator:
+                    pending += nodes[at].args
         return sorted(found)
 
     def _sinks_of(self, region: Region) -> list[Pin]:
@@ -116,7 +118,8 @@ def joined(whole: Graph, regions: Sequence[Graph]) -> tuple[Graph, Assembly]:
     signals = dict.fromkeys(whole.signals, LOST)
     for graph in regions:
         image: list[int] = []
-        for node, b.origin in zip(graph.nodes, graph.origins, strict=True):
+        for node, origin in zip(graph.nodes, graph.origins, strict=True):
+            b.origin = origin
             if node.pin and node.pin.role == CROSSING:
                 image.append(crossings[node.pin.name])
             else:

@@ -12,7 +12,7 @@ from xlsshare.ir.graph import Origin, logic_behind
 
 
 def with_resets_as_logic(entity: Entity, registers: Collection[Register]) -> Entity:
-    """Give the entity in which these registers have no reset, and each cycle has the same values.
+    """Turn these registers' resets and enables into logic. Each cycle keeps its values.
 
     They must include every register with an asynchronous reset, or none. No operator is
     simplified, so that the checker can compare the result node for node.
@@ -20,8 +20,8 @@ def with_resets_as_logic(entity: Entity, registers: Collection[Register]) -> Ent
     if not registers:
         return entity
     lowered = {register.pin() for register in registers}
-    settles = any(register.pin() in lowered for register in asynchronous_registers(entity))
-    cycle = cycle_of(entity if settles else with_synchronous_resets(entity))
+    has_asynchronous = any(register.pin() in lowered for register in asynchronous_registers(entity))
+    cycle = cycle_of(entity if has_asynchronous else with_synchronous_resets(entity))
     origins = dict(zip(cycle.image, entity.graph.origins, strict=True))
     sinks, elements = dict(cycle.sinks), list(entity.elements)
     for number, register in enumerate(elements):

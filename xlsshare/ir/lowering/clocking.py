@@ -51,11 +51,11 @@ def _clock_port(entity: Entity, *, cycle_accurate: bool) -> Pin | None:
             raise refusal(f"the clock of {name(clocked)} is not a plain input", clocked)
         if not edge.rising and not cycle_accurate:
             raise refusal(f"{name(clocked)} takes the falling edge", clocked)
-        if number:
+        if number > 0:
             first = next(iter(edges.values()))
             raise refusal(f"{name(clocked)} and {name(first)} have different clocks", clocked)
-    for register in () if cycle_accurate else asynchronous_registers(entity):
-        raise refusal(f"{name(register)} has an asynchronous reset", register)
+    if not cycle_accurate and (registers := asynchronous_registers(entity)):
+        raise refusal(f"{name(registers[0])} has an asynchronous reset", registers[0])
     return next((edge.pin for edge in edges), None)
 
 
@@ -132,9 +132,9 @@ def on_explicit_clock(entity: Entity) -> Entity:
     for element in entity.elements:
         if isinstance(element, Register):
             width, start = element.type.width, element.initial
-            for signal in reset:
+            if reset:
                 d = sinks[element.pin("d")]
-                sinks[element.pin("d")] = b.mux(signal, b.const(start.value, width), d)
+                sinks[element.pin("d")] = b.mux(reset[0], b.const(start.value, width), d)
             # Without a reset, only an initial value gives the start that PyRTL's simulator has.
             element = replace(
                 element, initial=UNKNOWN if reset else Initial(start.value, mask(width))

@@ -17,7 +17,7 @@ _STATE = (Register, Latch, Memory)
 
 
 def hardware_of(design: Design, separator: str = ".") -> Entity:
-    """The top of a design as one entity, with the blocks under it inlined and its ROMs packed.
+    """Return the top of a design as one entity, with its blocks inlined and its ROMs packed.
 
     Raises InputError for what only XLS can turn into hardware: a proc, or a foreign call.
     """
@@ -34,11 +34,13 @@ def hardware_of(design: Design, separator: str = ".") -> Entity:
         raise InputError("only XLS can generate a foreign call: write .ir", call.place)
     if top.kind == "fn":
         return _with_own_result_name(top)
+    if top.kind != "block":
+        return with_dense_roms(top)
     flat: dict[str, Entity] = {}
-    for entity in design.entities if top.kind == "block" else ():  # children come first
+    for entity in design.entities:  # children come first
         inside = {box.name: flat[box.module] for box in entity.each(Instance) if box.module in flat}
         flat[entity.name] = inlined(entity, inside, separator) if inside else entity
-    return with_dense_roms(flat.get(top.name, top))
+    return with_dense_roms(flat[top.name])
 
 
 def _with_own_result_name(function: Entity) -> Entity:
@@ -76,7 +78,8 @@ def inlined(parent: Entity, children: Mapping[str, Entity], separator: str = "."
         driven = {name: sinks.pop(box.pin(name), None) for name, *_ in box.ports}
         if clock:
             driven |= {port.name: b.source(clock, 1) for port in child.each(Port) if port.is_clock}
-        for node, b.origin in zip(child.graph.nodes, child.graph.origins, strict=True):
+        for node, origin in zip(child.graph.nodes, child.graph.origins, strict=True):
+            b.origin = origin
             if not node.pin or node.pin.kind != "input":
                 node = node._replace(pin=node.pin and inside(node.pin))
                 image.append(b.copy(node, [image[arg] for arg in node.args]))
@@ -103,7 +106,7 @@ def inlined(parent: Entity, children: Mapping[str, Entity], separator: str = "."
 
 
 def without_dead_state(entity: Entity) -> Entity:
-    """Remove the registers, latches and memories that nothing else depends on."""
+    """Remove each register, latch and memory that has no attribute, and that nothing needs."""
     graph, state = entity.graph, {e.pin()[:2] for e in entity.elements if isinstance(e, _STATE)}
     read: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for pin, at in graph.sinks.items():

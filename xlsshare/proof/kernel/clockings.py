@@ -25,7 +25,8 @@ def check_clocking(original: Entity, result: Entity, clock: Pin, reset: ResetSig
     """Raise InternalError unless `result` is `original` with at most these two inputs added.
 
     While an added reset is off, every cycle is the original's. While it is on, no state changes,
-    except that `rst` gives PyRTL's registers their start values. Says whether the reset was added.
+    except that `rst` gives PyRTL's registers their start values. Return True if the reset is a new
+    input, and False if the original has it too.
     """
     verify_nodes(result.graph.nodes)
     added = _added_inputs(original, result)
@@ -58,7 +59,7 @@ def check_clocking(original: Entity, result: Entity, clock: Pin, reset: ResetSig
 
 
 def _added_inputs(original: Entity, result: Entity) -> set[Pin]:
-    """Require the original's boundary, followed by one-bit inputs. Gives those."""
+    """Return the one-bit inputs that `result` adds. Raises if its boundary differs otherwise."""
     count = len(original.elements)
     kept, added = result.elements[:count], result.elements[count:]
     require(list(map(_bare, kept)) == list(map(_bare, original.elements)), "changes the boundary")
@@ -77,7 +78,7 @@ def _added_inputs(original: Entity, result: Entity) -> set[Pin]:
 
 
 def _bare(element: Element) -> Element:
-    """Strip an element of what the values of a cycle show, or that stepping has no use for."""
+    """Strip an element of the fields that clocking may change. Their effect is simulated."""
     if isinstance(element, Register):
         return replace(element, has_enable=False, reset=None, initial=UNKNOWN)
     if isinstance(element, Instance):  # only a box that holds no state can be stepped
@@ -86,7 +87,11 @@ def _bare(element: Element) -> Element:
 
 
 def _values(entity: Entity, symbols: Symbols, given: Mapping[Pin, Bits]) -> dict[Pin, Bits]:
-    """Simulate a cycle. Gives the next state, the assumptions, and what all else reads."""
+    """Simulate one cycle symbolically, with the `given` sources fixed, for comparing entities.
+
+    Return the bits of each next state, each assumption, and each sink but a register's data, enable
+    and reset, which the next state sums up.
+    """
     cycle = cycle_of(entity)
     roots = {p: at for p, at in cycle.sinks.items() if p.kind != Register.kind or p.role == "clock"}
     roots |= cycle.next_state

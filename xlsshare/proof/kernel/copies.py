@@ -56,7 +56,7 @@ class CopyChecker:
         return self._literals[at]
 
     def _wired(self, node: Node) -> "array[int]":
-        """Return the literals of a wiring node, the least significant first."""
+        """Return a literal (see above) for each bit of a wiring node, the lowest bit first."""
         if node.op is Op.CONST:
             return array("q", map(int, reversed(f"{node.value:0{node.width}b}")))
         if node.op is Op.CONCAT:

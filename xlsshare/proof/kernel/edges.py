@@ -60,6 +60,7 @@ class ClockEdge:
         fixed: Mapping[Pin, int],
         arbitrary: frozenset[Pin],
     ) -> None:
+        """Build both entities' logic, with the result's registers filled from the original's."""
         self.circuit = circuit = _FoldingCircuit()
         self._original, self._result, self._locations = original, result, locations
         self._variables, self._new_variables = state_variables(original), state_variables(result)
@@ -77,7 +78,11 @@ class ClockEdge:
     # Building the circuit
 
     def _fill_physical_registers(self, arbitrary: frozenset[Pin]) -> dict[Pin, int]:
-        """Give each register of the result the value of a register that is live in it, if any."""
+        """Build what each register of the result holds before the edge, and return it by pin.
+
+        That is the value of whichever original register is live in it, or else anything. For an
+        `arbitrary` register it is the other way round: it takes its physical register's value.
+        """
         circuit = self.circuit
         held = {pin: circuit.anything(each.width) for pin, each in self._new_variables.items()}
         for pin, (physical, live) in self._locations.items():
@@ -119,8 +124,8 @@ class ClockEdge:
     def next_value(self, pin: Pin, ignored: int, adopted: Mapping[Pin, int]) -> Agreement:
         """Claim that a register is in its physical register after the edge, if it is live then.
 
-        The bits in `ignored` do not count. In the bits of `adopted`, the original is taken to go
-        where the result goes.
+        The bits in the mask `ignored` do not count. `adopted` masks bits that are still arbitrary
+        in the original, so the liveness reads the result's next values for those.
         """
         circuit, live, after = self.circuit, self._locations[pin].live, {}
         for read in (node.pin for node in live if node.pin):
@@ -186,7 +191,7 @@ class ClockEdge:
     def _words_after(
         self, memory: Memory, sinks: Mapping[Pin, int], address: int, old: int
     ) -> dict[Hashable, int]:
-        """Give, for each clock, what its write ports make of the word at an address."""
+        """Build, for each clock, the word at `address` after its writes. `old` is that before."""
         circuit, words = self.circuit, dict[Hashable, int]()
         for port, is_rising in enumerate(memory.writes):
             clock = sinks.get(memory.write_pin(port, "clock")), is_rising
@@ -216,15 +221,19 @@ class ClockEdge:
     # What the original reads
 
     def reads(self) -> dict[Name, frozenset[Name]]:
-        """Find what each output reads, and each element that is live after the edge.
+        """Map each element of the original to the state that it depends on at this edge.
 
-        A latch or an instance may pass on at once what it is given.
+        A register that is dead after the edge is left out. A latch or an instance may pass its
+        inputs on at once, so whatever reads one also depends on all that it reads.
         """
         found: dict[Name, set[Name]] = {}
         for element in self._original.elements:
             name, pin = element.pin()[:2], element.pin("q")
             if pin in self._variables:
-                if pin not in self._locations or not self.is_vacuous(self.next_value(pin, 0, {})):
+                is_dead = pin in self._locations and self.is_vacuous(
+                    self.next_value(pin, ignored=0, adopted={})
+                )
+                if not is_dead:
                     found[name] = {each[:2] for each in self.pins_behind(self._next(pin))}
             elif values := [self._sinks[s.pin] for s in element.sinks() if s.pin in self._sinks]:
                 found[name] = {each[:2] for each in self.pins_behind(*values)} | {name}
@@ -260,6 +269,7 @@ class ClockEdge:
         return circuit.implies(circuit.all(premises), self._equal(ours, theirs))
 
     def _behind(self, *values: int) -> set[int]:
+        """Collect the nodes that some values depend on, through memory addresses too."""
         found, pending = set(), list(values)
         while pending:
             if (at := pending.pop()) not in found:
@@ -274,7 +284,7 @@ class ClockEdge:
         return pin and pin.name
 
     def _equal(self, *values: int) -> int:
-        """Compare two values as unsigned numbers."""
+        """Add the bit that says whether two values of any widths are equal as unsigned numbers."""
         circuit, width = self.circuit, max(map(self.circuit.width, values))
         one, other = (
             circuit.join([at, circuit.const(0, width - circuit.width(at))])

@@ -48,9 +48,10 @@ def _controller(entity: Entity, facts: Facts) -> Controller:
 
 
 class Premises:
-    """Weakens a claim by the facts about the bits that it reads. Leaving others out is sound."""
+    """Adds to a claim, as premises, the facts about the bits it reads. Omitting others is sound."""
 
     def __init__(self, facts: Facts) -> None:
+        """Index the invariants' tests by register and bit, with their invariant and position."""
         self._assumptions, self._pins = facts.assumptions, facts.pins
         self._tests: dict[tuple[Pin, int], list[tuple[int, int, StateTest]]] = {}  # by bit
         for number, invariant in enumerate(facts.invariants):
@@ -82,7 +83,7 @@ class Premises:
         return tuple(circuit.nodes)
 
     def _tests_of(self, read: Mapping[Pin, int]) -> list[list[StateTest]]:
-        """List each invariant, cut down to its tests of the bits in `read`."""
+        """List each invariant's tests of the bits in `read`, if it has two or more to exclude."""
         touched: set[tuple[int, int, StateTest]] = set()
         for pin, bits in read.items():
             while bits:

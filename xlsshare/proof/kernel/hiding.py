@@ -23,7 +23,7 @@ from xlsshare.solvers.smt import proves_quickly
 from xlsshare.solvers.truth_tables import TruthTables
 from xlsshare.support.deadline import check_time
 
-_MAX_OPENED_LIST = 32
+_MAX_OPENED_OR = 32
 _LOST = -1  # in place of a node that was not rebuilt
 # The claims of a cone read much the same logic, so the solver gets a batch of them as one question.
 # Too few for a batch go alone, which lets the checker keep their answers for all that are alike.
@@ -51,6 +51,10 @@ class HidingProof:
     def __init__(
         self, entity: Entity, transformation: Merge | PortMerge | StateChange, weaken: Weaken | None
     ) -> None:
+        """Check that the hints are well formed, and set up the circuit and the truth tables.
+
+        `weaken` adds the facts to a claim as premises. It is None if there are no facts.
+        """
         self.entity, self._transformation, self._weaken = entity, transformation, weaken
         self.circuit = Circuit(transformation.workspace)
         self.nodes = self.circuit.nodes
@@ -89,18 +93,19 @@ class HidingProof:
 
     def operands(self) -> Iterator[Claim]:
         """Claim that each node, while it is visible, gets its old value from its new operands."""
-        supplied: list[tuple[int, ...]] = []  # the visibility of what is behind each node's wiring
+        # For each node, the visibility bits of the operators that drive it through wiring.
+        supplied: list[tuple[int, ...]] = []
         for at, node in enumerate(self.entity.graph.nodes):
             if len(node.args) == 1:
                 conditions = supplied[node.args[0]]
             else:
-                conditions = tuple({bit: 0 for arg in node.args for bit in supplied[arg]})
+                conditions = tuple({bit: None for arg in node.args for bit in supplied[arg]})
             if node.op in WIRING:
                 supplied.append(conditions)
                 continue
             supplied.append((self.visible[at],) if at in self.visible else ())
             when = self.visible.get(at, self.true)
-            if conditions in ((), (when,)):
+            if conditions in ((), (when,)):  # its operands are visible whenever it is
                 continue
             if node.op in CHOICES or node.op in GATES:  # these can ignore an operand
                 now = self.circuit.add(node.op, node.width, *map(self.value_after, node.args))
@@ -159,7 +164,11 @@ class HidingProof:
         return self.copy(value, self.values_after, old_node_after)
 
     def copy(self, value: int, image: dict[int, int], in_place_of: Callable[[int], int]) -> int:
-        """Copy the wiring and new nodes behind a value, onto stand-ins for the other old nodes."""
+        """Copy the wiring and new nodes behind a value, and return the copy.
+
+        The copy stops at each source and old operator, and reads `in_place_of` that instead.
+        `image` remembers the copies between calls.
+        """
         pending = [value]
         while pending:
             if (at := pending.pop()) in image:
@@ -214,18 +223,21 @@ class HidingProof:
         return proves_quickly(together, _BATCH_BUDGET)
 
     def _circuit_for(self, claim: Claim) -> tuple[Node, ...]:
-        """Cut out the circuit of one claim, with the facts that bear on it."""
+        """Cut out the circuit of one claim for the solver, with the facts that bear on it.
+
+        A wide OR that the premise does not read stays a free input, to keep the circuit small.
+        """
         circuit, (_, premise, conclusion, _) = self.circuit, claim
         closed = (
-            self._long_lists.keys() - self._behind([premise], self._long_lists)
-            if self._long_lists
+            self._wide_ors.keys() - self._behind([premise], self._wide_ors)
+            if self._wide_ors
             else set()
         )
-        if closed:  # of these the proof learns only that the bits which it reads anyway set them
+        if closed:  # add only that each operand which the claim reads anyway implies its OR
             behind = self._behind([premise, conclusion], closed, self._transformation.control)
             read = {_bit_of(self.nodes, bit): bit for bit in sorted(behind)}
             for hint in sorted(closed & behind):
-                listed = (bit for key, bit in read.items() if key in self._long_lists[hint])
+                listed = (bit for key, bit in read.items() if key in self._wide_ors[hint])
                 premise = circuit.all([premise, *(circuit.implies(bit, hint) for bit in listed)])
 
         def is_open(node: int) -> bool:
@@ -235,8 +247,8 @@ class HidingProof:
         return circuit_of(self.nodes, holds, is_open, self._transformation.control, self._weaken)
 
     @cached_property
-    def _long_lists(self) -> dict[int, set[Hashable]]:
-        """Find the ORs of many bits that only say when operators are visible, with their bits.
+    def _wide_ors(self) -> dict[int, set[Hashable]]:
+        """Find the wide ORs that serve only as visibility hints. Map each to its operands.
 
         A unit that works in a thousand states has one. To open it for each of the unit's readers
         would take quadratic time.
@@ -248,7 +260,7 @@ class HidingProof:
             at: {_bit_of(self.nodes, arg) for arg in node.args}
             for at, node in enumerate(self._transformation.workspace)
             if node.op is Op.OR
-            and len(node.args) > _MAX_OPENED_LIST
+            and len(node.args) > _MAX_OPENED_OR
             and node.width == 1
             and self.is_new(at)
             and at not in others
@@ -265,7 +277,8 @@ class HidingProof:
             if (at := pending.pop()) not in found:
                 found.add(at)
                 is_open = self.is_new(at) or at in control or not self.nodes[at].is_operator
-                pending += self.nodes[at].args if is_open and at not in closed else ()
+                if is_open and at not in closed:
+                    pending += self.nodes[at].args
         return found
 
 

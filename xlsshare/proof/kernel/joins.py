@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from xlsshare.ir.boundary import CROSSING, Memory, Sink
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node, Pin, verify_nodes
+from xlsshare.ir.read_ports import address_pin
 from xlsshare.proof.kernel.copies import CopyChecker, require_result
 from xlsshare.proof.kernel.obligations import WHOLE, Obligation, require
 from xlsshare.proof.transformations import Assembly
@@ -17,7 +18,7 @@ from xlsshare.proof.transformations import Assembly
 def assembly_obligations(
     whole: Entity, regions: Sequence[Entity], assembly: Assembly
 ) -> Iterator[Obligation]:
-    """Check that `whole` is these regions, with each crossing led to where an earlier one gives it.
+    """Check that `whole` is these regions, with each crossing wired to an earlier region's sink.
 
     Yield an obligation for each node that was simplified on the way.
     """
@@ -55,5 +56,4 @@ def assembly_obligations(
 def _require_own_reads(region: Entity) -> None:
     """Require that a region reads no memory of another, which may have moved the read's port."""
     for pin in (pin for pin in region.graph.sources if pin.kind == Memory.kind):
-        address = pin._replace(role=pin.role.replace("data", "address"))
-        require(address in region.graph.sinks, "parts a read from its address")
+        require(address_pin(pin) in region.graph.sinks, "parts a read from its address")

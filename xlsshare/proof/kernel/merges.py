@@ -46,7 +46,7 @@ class MergeObligations(HidingProof):
             require(nodes[result].width == nodes[node].width, "changes a width")
 
     def _require_no_loop(self, replaced: dict[int, int]) -> None:
-        """Require an order for the induction, in which each member comes after its unit."""
+        """Require that making each member wait for its unit closes no loop, as induction needs."""
         waits_for = dependencies(self.entity, self._merge.workspace)
         for node, result in replaced.items():
             waits_for[node] += (result,)

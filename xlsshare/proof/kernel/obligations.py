@@ -57,7 +57,7 @@ def circuit_of(
     control: Container[int] = (),
     weaken: Weaken | None = None,
 ) -> tuple[Node, ...]:
-    """Cut out the logic behind `output`, as far as it is wiring, open, or nearby control logic.
+    """Cut out the logic behind `output`: wiring, `is_open` operators, and nearby `control`.
 
     Every other operator becomes a free input. That can only make the claim harder to prove, so
     it is sound whichever operators are open.
@@ -67,7 +67,7 @@ def circuit_of(
         pending, next_level = next_level, []
         while pending:
             at = pending.pop()
-            is_free = nodes[at].op in WIRING or is_open(at)
+            is_free = nodes[at].op in WIRING or is_open(at)  # of the limit on depth
             if is_free or at in control:
                 opened.add(at)
                 unseen = [arg for arg in nodes[at].args if arg not in seen]

@@ -63,7 +63,7 @@ class PortObligations(HidingProof):
         return {at: address_pin(pin) for at, pin in pins.items()}
 
     def _require_no_loop(self, sinks: dict[Pin, int], replaced: dict[int, int]) -> None:
-        """Require an order for the induction, in which each word comes after its address."""
+        """Require that no shared read's address depends on its own data, as induction needs."""
         waits_for = dependencies(self.entity.with_graph(Graph(self._merge.workspace, sinks, ())))
         for at, shared_port in replaced.items():
             waits_for[at] = (shared_port,)

@@ -16,7 +16,7 @@ _ROUNDS = 2
 
 
 def under_premise(circuit: tuple[Node, ...]) -> tuple[Node, ...]:
-    """Put constants in a circuit for the input bits on which all its counterexamples agree.
+    """Simplify a claim, by making constant each input bit that any counterexample must fix.
 
     Its output is always 1 exactly if that of the original is.
     """
@@ -34,7 +34,7 @@ def under_premise(circuit: tuple[Node, ...]) -> tuple[Node, ...]:
 
 
 def _with_bits(circuit: tuple[Node, ...], fixed: dict[int, dict[int, bool]]) -> tuple[Node, ...]:
-    """Put in constants for some bits of some sources, wherever those are read."""
+    """Simplify a circuit with some bits as constants. `fixed` has them by source and position."""
     folder, image = ConstantFolder(), list[int]()
     for at, node in enumerate(circuit):
         known = fixed.get(node.args[0], {}) if node.op is Op.SLICE and node.width == 1 else {}

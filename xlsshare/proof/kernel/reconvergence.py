@@ -25,7 +25,7 @@ class EdgeEffect(NamedTuple):
     wholly: Set[Name]  # in all bits
 
     def witnesses_of(self, sources: Set[Name]) -> set[Name]:
-        """Find the state that is not arbitrary, but reads one of `sources`."""
+        """Find the state that reads one of `sources`, and is not wholly arbitrary itself."""
         found = {name for name, read in self.reads.items() if not read.isdisjoint(sources)}
         return found - self.wholly
 
@@ -37,28 +37,34 @@ def reconverging(
     earlier: EdgeEffect,
     controller: Set[Name],
 ) -> set[Name]:
-    """Find the arbitrary state that an output reads together with state that tells of it.
+    """Find the arbitrary state that an output reads together with a witness of it.
 
-    `outputs` has what each reads. The edges come in the order `earlier`, `reset`, `later`.
+    A witness is state that tells whether it was written, as `done` does of `y` in the example
+    above. Such state cannot be exempt from the proof. `outputs` has what each output reads. The
+    clock edges come in the order `earlier`, `reset`, `later`.
     """
-    unsettled = {*controller, *earlier.arbitrary}
-    while more := earlier.witnesses_of(unsettled) - unsettled:
-        unsettled |= more
-    told, told_earlier = reset.witnesses_of(unsettled), earlier.witnesses_of(unsettled) - controller
-    through = {name: read for name, read in earlier.reads.items() if name in told_earlier}
+    uncertain = {*controller, *earlier.arbitrary}
+    while more := earlier.witnesses_of(uncertain) - uncertain:
+        uncertain |= more
+    after_reset = reset.witnesses_of(uncertain)
+    before_reset = earlier.witnesses_of(uncertain) - controller
+    through = {name: read for name, read in earlier.reads.items() if name in before_reset}
     # The controller's state also tells what an earlier edge wrote, if there was one.
-    witnesses = told_earlier | controller if earlier.reads else set()
+    witnesses = before_reset | controller if earlier.reads else set()
     found = set[Name]()
-    for read in _in_each_cycle(outputs, later) if told else ():
-        if not read.isdisjoint(told):
+    if not after_reset:
+        return found
+    for read in _in_each_cycle(outputs, later):
+        if not read.isdisjoint(after_reset):
             found |= read & reset.arbitrary
-            for before in _in_each_cycle([_behind(read & told, reset.reads)], through):
-                found |= before & earlier.arbitrary if before & witnesses else set()
+            for before in _in_each_cycle([_behind(read & after_reset, reset.reads)], through):
+                if before & witnesses:
+                    found |= before & earlier.arbitrary
     return found
 
 
 def _in_each_cycle(starts: Iterable[frozenset[Name]], reads: Reads) -> Iterator[frozenset[Name]]:
-    """List each of some sets, and what it reads one cycle earlier, two earlier, and so on."""
+    """Yield each set of elements, then what it reads one cycle back, two back, until it repeats."""
     seen: set[frozenset[Name]] = set()
     for names in starts:
         cycles = 0

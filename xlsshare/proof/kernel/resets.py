@@ -3,8 +3,8 @@
 No transformation covers those cycles, since the invariants do not hold yet. So they are proved of
 the whole result, in every state of the controller:
 
-- The edge that meets the reset gives each live register the value that it gives in the original,
-  from the same state. Memories, latches and instances are given the same too.
+- The first clock edge with the reset on gives each live register the value that it gives in the
+  original, from the same state. Memories, latches and instances get the same inputs too.
 - So does each earlier edge, for all the state on which those values depend.
 
 Only what is still arbitrary in the original is exempt: bits and memories that have no initial
@@ -106,7 +106,7 @@ class FirstReset:
         self._constrained = (replace(facts, assumptions=()) if is_all_assumed else facts).pins
 
     def claims(self) -> Iterator[tuple[Pin, tuple[Node, ...]]]:
-        """Give each claim as a circuit, after the sink of the original that it is about."""
+        """Yield (sink of the original, circuit to prove): for the reset edge, then earlier ones."""
         reset = self._facts.reset
         during = _forced_by(self._original, reset) if reset else {}
         before = {reset.pin: reset.level ^ 1} if reset else {}
@@ -115,7 +115,7 @@ class FirstReset:
         edge = ClockEdge(self._original, self._result, self._locations, during, arbitrary)
         agreements = list(self._in_every_cycle(edge, exempt))
         for pin in self._locations:
-            agreements += self._of_register(edge, pin, exempt.bits.get(pin, 0), {})
+            agreements += self._of_register(edge, pin, exempt.bits.get(pin, 0), adopted={})
         yield from self._as_claims(edge, agreements)
         if reset:
             needed = _read_by(edge, agreements) | {reset.pin}
@@ -125,7 +125,11 @@ class FirstReset:
     def _exempt(
         self, before: Mapping[Pin, int], during: Mapping[Pin, int]
     ) -> tuple[Unwritten, Unwritten]:
-        """Find the state that a result may leave anything in: before the reset, and after it."""
+        """Find the state that need not match, as it is still arbitrary in the original.
+
+        Return that before the reset, and that after it. `before` and `during` have the values of
+        the sources that are known while the reset is off, and on.
+        """
         earlier = self._unwritten(before)
         exempt = earlier & self._unwritten(during) if during else earlier
         reads_before, reads_during, later = (
@@ -158,7 +162,7 @@ class FirstReset:
         return frozenset(pin for pin, bits in masks if bits == mask(self._variables[pin].width))
 
     def _unwritten(self, fixed: Mapping[Pin, int]) -> Unwritten:
-        """Find what may stay arbitrary. A register that a fact or a liveness reads never does."""
+        """Find the state that an edge may leave unwritten, but for what facts or liveness read."""
         controller = [self._variables[pin] for pin in sorted(self._controller)]
         read = {
             node.pin for _, live in self._locations.values() for node in live
@@ -183,7 +187,11 @@ class FirstReset:
     def _before_the_reset(
         self, edge: ClockEdge, needed: set[Pin], exempt: Unwritten
     ) -> list[tuple[Pin, Agreement]]:
-        """List what must agree so that the `needed` registers do, and all that they read."""
+        """List what must agree at each clock edge before the reset.
+
+        That is the next value of each `needed` register, of each that those read, and so on
+        backwards. `exempt` bits do not count, nor do the controller's that have no initial value.
+        """
         control = {
             pin: mask(self._variables[pin].width) & ~self._variables[pin].initial.known
             for pin in self._controller
@@ -211,7 +219,7 @@ class FirstReset:
     def _in_every_cycle(
         self, edge: ClockEdge, exempt: Unwritten
     ) -> Iterator[tuple[Pin, Agreement]]:
-        """List what must agree in every cycle: clocks, and what all but registers are given."""
+        """List what must agree at any edge: clocks, and inputs of memories, latches and boxes."""
         for pin in self._locations:
             yield from ((pin._replace(role="clock"), each) for each in edge.timing(pin))
         yield from edge.other_sinks(exempt.memories)
@@ -228,8 +236,8 @@ class FirstReset:
     ) -> Iterator[tuple[Pin, tuple[Node, ...]]]:
         """Make a circuit of each agreement that could fail.
 
-        If it reads no source that the facts constrain, it holds in any state as it does in one that
-        keeps the facts, and there the caller has proved it.
+        One that reads no source which the facts constrain is `PROVED`: the caller has proved it
+        where the facts hold, and they make no difference to it.
         """
         reset = self._facts.reset
         is_level_allowed = not reset or reset.pin not in self._constrained
@@ -241,7 +249,7 @@ class FirstReset:
                 yield sink, PROVED
             else:
                 claim, nodes = edge.claim(agreement), edge.circuit.nodes
-                yield sink, circuit_of(nodes, claim, lambda _: True, (), self._premises)
+                yield sink, circuit_of(nodes, claim, lambda _: True, weaken=self._premises)
 
 
 def _read_by(edge: ClockEdge, agreements: list[tuple[Pin, Agreement]]) -> set[Pin]:
@@ -251,7 +259,7 @@ def _read_by(edge: ClockEdge, agreements: list[tuple[Pin, Agreement]]) -> set[Pi
 
 
 def _forced_by(entity: Entity, reset: ResetSignal) -> dict[Pin, int]:
-    """Give the level of the reset, and the registers that it sets before the clock edge comes."""
+    """Return the sources known during a reset: itself, and registers it resets asynchronously."""
     graph, forced = entity.graph, {reset.pin: reset.level}
     certain = certain_bits(graph.nodes, {reset.pin: Certain.of(reset.level, 1)})
     for pin, variable in state_variables(entity).items():

@@ -35,14 +35,14 @@ def rewrite_obligations(
             same = len(nodes) - 1
             is_open = (opened | {same}).__contains__
             circuit: tuple[Node, ...] = PROVED
-            if not _is_routing(nodes, same, is_open, rewrite.control):
+            if not _proved_by_tables(nodes, same, is_open, rewrite.control):
                 circuit = circuit_of(nodes, same, is_open, rewrite.control, weaken)
             yield Obligation(Kind.IDENTITY, circuit, at)
     sinks = {pin: image.get(at, at) for pin, at in graph.sinks.items()}
     require_result(rewrite.workspace, sinks, rewrite.after)
 
 
-def _is_routing(
+def _proved_by_tables(
     nodes: Sequence[Node], same: int, is_open: Callable[[int], bool], control: Container[int]
 ) -> bool:
     """Say whether truth tables prove that a select equals its replacement."""

@@ -22,6 +22,7 @@ class StateObligations(HidingProof):
     """
 
     def __init__(self, entity: Entity, change: StateChange, weaken: Weaken | None) -> None:
+        """Index the registers before and after the change, and check the nodes that it names."""
         super().__init__(entity, change, weaken)
         self._change, self._variables = change, state_variables(entity)
         self._moves = change.physical_registers  # by the name of each register that takes part
@@ -37,7 +38,7 @@ class StateObligations(HidingProof):
         for name, physical in self._moves.items():
             self._require_fit(self._old[name], self._old[physical.register])
             self.visible[self._source(name)] = physical.live
-        self._describe_physical_registers()
+        self._fill_physical_registers()
         yield from self.obligations(self.operands())
         others = (sink for sink in self.entity.sinks if not self._is_rebuilt(sink.pin))
         yield from self.obligations(self.sinks(others))
@@ -56,7 +57,7 @@ class StateObligations(HidingProof):
     # What the induction rests on
 
     def _require_the_rest_unchanged(self) -> None:
-        """Require that only the mapped registers change, and those kept only in their enables."""
+        """Require that only the moved registers change: each goes, or gets new data and enable."""
         change, graph = self._change, self.entity.graph
         physical_registers = {physical.register for physical in self._moves.values()}
         pins = (Pin(Register.kind, name, "q") for name in self._moves)
@@ -113,7 +114,7 @@ class StateObligations(HidingProof):
 
     # The obligations
 
-    def _describe_physical_registers(self) -> None:
+    def _fill_physical_registers(self) -> None:
         """Give each physical register the value of the register that is live in it, if any is."""
         circuit, arms = self.circuit, dict[str, list[int]]()
         for name, (physical, live) in self._moves.items():
@@ -121,6 +122,7 @@ class StateObligations(HidingProof):
             if spare := width - circuit.width(value):
                 value = circuit.add(Op.CONCAT, width, value, circuit.anything(spare))
             others = arms.get(physical, [])
+            # These are a select's tests and values. The register that stays has priority.
             arms[physical] = [live, value, *others] if name == physical else [*others, live, value]
         for physical, operands in arms.items():
             width = self._old[physical].type.width
@@ -128,7 +130,7 @@ class StateObligations(HidingProof):
             self.values_after[self._source(physical)] = held
 
     def _keeps_its_value(self, name: str) -> Iterator[Claim]:
-        """Claim that a register still live after a change of state is in its physical register."""
+        """Claim that after an edge or a reset, a live register's value is in its physical one."""
         circuit, sinks = self.circuit, self.entity.graph.sinks
         physical, live = self._moves[name]
         ours, blamed = self._variables[Pin(Register.kind, name, "q")], self._source(name)

@@ -126,6 +126,7 @@ class _Unrolling:
     """Simulates the result beside the original. Inputs are held, and added state starts free."""
 
     def __init__(self, original: Entity, running: Entity, stepping: Stepping) -> None:
+        """Simulate the one cycle of `running` that a step must match, and set the start state."""
         self._original, self._stepping, self._symbols = original, stepping, Symbols()
         self._old, self._new = state_variables(original), state_variables(stepping.entity)
         self._cycle = _Cycle(stepping.entity)
@@ -145,7 +146,7 @@ class _Unrolling:
         return self._control.get(pin) or self._symbols.named(pin, width)
 
     def _run(self, state: Mapping[Pin, Bits], phase: int | None) -> dict[Pin, Bits]:
-        """Simulate one phase of the result, or with no phase an idle cycle. Return its values."""
+        """Simulate one cycle of the result, and return its values. With no phase, it is idle."""
 
         def supply(pin: Pin, width: int) -> Bits:
             if pin == VALID:
@@ -157,7 +158,7 @@ class _Unrolling:
         return self._cycle.run(self._symbols, supply)
 
     def require_one_step(self) -> None:
-        """Run the phases, and compare the last with the original's one cycle."""
+        """Require that a step's phases end with the outputs and state of the original's cycle."""
         stepping, state, last = self._stepping, self._start, self._stepping.interval - 1
         require(all(0 <= k <= last for k in stepping.phases.values()), "leaves out an access")
         for phase in range(last + 1):
@@ -180,8 +181,8 @@ class _Unrolling:
 
     def require_idling(self) -> None:
         """Require that nothing changes between steps, whatever the inputs are."""
-        found = self._run(self._start, None)
-        self._require_accesses(found, None)
+        found = self._run(self._start, phase=None)
+        self._require_accesses(found, phase=None)
         self._require_quiet(found)
         for pin in (*self._old, self._stepping.counter):
             require(found[pin] == self._start[pin], f"changes {pin} while it is idle")
@@ -208,7 +209,7 @@ class _Unrolling:
 def _reset_obligation(original: Entity, stepping: Stepping, early: set[Pin]) -> Obligation:
     """Claim that a reset, in any phase, ends the step and does what the original's does.
 
-    State that a step writes early may already differ from the original's.
+    `early` is the state that a step writes before its last phase, which may hold anything by then.
     """
     reset, result, circuit = stepping.reset, stepping.entity, Circuit()
     assert reset
@@ -228,7 +229,8 @@ def _reset_obligation(original: Entity, stepping: Stepping, early: set[Pin]) -> 
             after[write.mask], circuit.const(0, circuit.width(after[write.mask]))
         )
         same = [circuit.equal(before[pin], after[pin]) for pin in write if pin in before]
-        claims += [same[0], circuit.implies(circuit.not_(is_off), circuit.all(same))]
+        same_mask = same[0]  # the address and the data matter only if it is not 0
+        claims += [same_mask, circuit.implies(circuit.not_(is_off), circuit.all(same))]
     nodes, hard = circuit.nodes, PRODUCTS | DIVISIONS
     claim, _ = excerpt(nodes, [circuit.all(claims)], lambda at: nodes[at].op not in hard)
     return Obligation(Kind.RESET, claim, WHOLE)

@@ -40,7 +40,10 @@ def keeps_clock_logic(original: Entity, result: Entity) -> bool:
 
 
 def _clock_logic(entity: Entity, forms: dict[Hashable, int]) -> dict[Pin, int]:
-    """Number the logic of each sink that must not glitch. Equal numbers mean equal logic."""
+    """Give the logic behind each clock, asynchronous reset and latch enable a number.
+
+    Equal numbers mean equal logic. `forms` keeps the numbering, so that two entities can share it.
+    """
     graph = entity.graph
     roots = {sink.pin: graph.sinks[sink.pin] for sink in entity.sinks if sink.frozen}
     numbers: dict[int, int] = {}
@@ -53,7 +56,7 @@ def _clock_logic(entity: Entity, forms: dict[Hashable, int]) -> dict[Pin, int]:
 
 
 def _loops(entity: Entity) -> list[set[Pin]]:
-    """List each loop by the sources on it. A design may have false loops through black boxes."""
+    """List each combinational loop as the set of sources on it, such as black boxes' outputs."""
     nodes = entity.graph.nodes
     return [
         {pin for at in loop if at < len(nodes) and (pin := nodes[at].pin)}

@@ -45,7 +45,7 @@ class Symbols:
         return values
 
     def _of(self, nodes: Sequence[Node], node: Node, operands: list[Bits]) -> Bits:
-        """Return the bits of a node that is no source."""
+        """Compute a node's bits from its operands'. What does not simplify gets new unknowns."""
         op, width = node.op, node.width
         match op:
             case Op.CONST:
@@ -71,19 +71,19 @@ class Symbols:
         return self.named((op, *sorted(operands[:free]), *operands[free:]), width)
 
     def _gate(self, op: Op, inputs: Bits) -> int:
-        """Return one bit of a gate, leaving out the inputs that cannot change it."""
+        """Return the literal of one bit of an AND, OR or XOR, without its neutral inputs."""
         neutral = int(op is Op.AND)
         live = sorted(bit for bit in inputs if bit != neutral)
         if op is not Op.XOR and neutral ^ 1 in live:
             return neutral ^ 1
         if len(live) <= 1:
             return live[0] if live else neutral
-        if live[-1] <= 1:
+        if live[-1] <= 1:  # an XOR of ones
             return len(live) % 2
         return self.named((op, *live), 1)[0]
 
     def _choice(self, op: Op, operands: list[Bits]) -> Bits | None:
-        """Return the bits of a select, or of an index that is constant; for another, None."""
+        """Return the bits of a select or an index. None if it is an index that is not constant."""
         if op is Op.INDEX:
             index = number(operands[0])
             return None if index is None else operands[1 + min(index, len(operands) - 2)]

@@ -43,9 +43,10 @@ def unwritten_state(
     data: Collection[StateVariable],
     fixed: Mapping[Pin, int],
 ) -> Unwritten:
-    """Find the most bits of `data`, and memories, that one state of `controller` leaves alone.
+    """Find the bits of `data`, and the memories, that a clock edge may leave unwritten.
 
-    `fixed` has the values of the sources that are known, such as the reset.
+    Only those with no initial value count. Several power-up states of `controller` are simulated,
+    and the one that leaves most alone is taken. `fixed` has the known sources, such as the reset.
     """
     circuit, sinks = Circuit(entity.graph.nodes), entity.graph.sinks
     uninitialized = {each.pin: mask(each.width) & ~each.initial.known for each in data}
@@ -55,7 +56,7 @@ def unwritten_state(
         masks = [sinks[memory.write_pin(port, "mask")] for port in range(len(memory.writes))]
         if masks and not memory.initial.known:
             values[memory.pin()] = circuit.join(masks)
-    best, most = Unwritten({}, frozenset()), (0, 0)
+    best, most = Unwritten({}, frozenset()), (0, 0)  # a size is (memories, register bits)
     everything = len(values.keys() - uninitialized), sum(map(int.bit_count, uninitialized.values()))
     for state in islice(_states(controller), _MAX_STATES):
         if most == everything:
@@ -87,7 +88,7 @@ def _evaluate(
 
 
 def _states(controller: Collection[StateVariable]) -> Iterator[dict[Pin, int]]:
-    """List states in which a controller can wake up: no bit set, all, one, and then any."""
+    """List some power-up states: all zeros, all ones, one-hot, random. Initial values hold."""
 
     def state(bits: int) -> dict[Pin, int]:
         values = {}

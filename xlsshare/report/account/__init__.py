@@ -8,7 +8,7 @@ from xlsshare.analysis.wording import Worded
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.design import Entity
 from xlsshare.report.account.adapters import how_adapted
-from xlsshare.report.account.cones import with_cones_told
+from xlsshare.report.account.cones import with_cones_described
 from xlsshare.report.account.missing import Missing
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Change, Fold, Operator, with_call
@@ -25,7 +25,7 @@ def account_of(original: Entity, log: TransformLog, model: CostModel) -> Account
     """Return the folds and other changes that `log` records, in the source's terms."""
     missing, folds = Missing(original, log, model), []
     worded = map(_with_short_conditions, log.folds.values())
-    for fold in with_cones_told(worded, original, log.entity.graph):
+    for fold in with_cones_described(worded, original, log.entity.graph):
         members = [
             replace(with_call(each, original), adapted=how_adapted(each, fold))
             for each in _with_repeats(fold.members, missing)

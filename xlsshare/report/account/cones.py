@@ -27,12 +27,12 @@ class _Cone:
         self.origins = {each.origin for side in self.sides for each in side}
 
 
-def with_cones_told(folds: Iterable[Fold], original: Entity, result: Graph) -> list[Fold]:
+def with_cones_described(folds: Iterable[Fold], original: Entity, result: Graph) -> list[Fold]:
     """Return the folds, with each cone described by a headline and by the copies it merged."""
     folds = list(folds)
     cones = _joined(fold for fold in folds if fold.unit == CONE)
     left_over = _left_over(original, result, cones) if cones else Counter()
-    told = {cone.fold.name: _told(cone, original, left_over) for cone in cones}
+    told = {cone.fold.name: _described(cone, original, left_over) for cone in cones}
     return [told.get(f.name, f) for f in folds if f.unit != CONE or f.name in told]
 
 
@@ -106,7 +106,7 @@ def _own_scopes(sides: Sequence[_Side], original: Entity) -> list[list[str]]:
     return [[scope for scope in chain if uses[scope] == 1] for chain in chains]
 
 
-def _told(cone: _Cone, original: Entity, left_over: Counter[str]) -> Fold:
+def _described(cone: _Cone, original: Entity, left_over: Counter[str]) -> Fold:
     """Return a cone's fold, with a headline and with its parts in the order of the source."""
     chains, count = _own_scopes(cone.sides, original), in_words(len(cone.sides))
     sides, verb = list(zip(cone.sides, chains, strict=True)), "became one"
@@ -149,7 +149,7 @@ def _in_order(parts: Iterable[Part]) -> tuple[Part, ...]:
 def _as_calls(
     sides: Sequence[_Side], calls: Sequence[Sequence[InlinedCall]]
 ) -> tuple[str, tuple[Part, ...]]:
-    """Name the function that was shared, and describe each call. `calls` are each side's.
+    """Name the function that was shared, and describe each side's call of it.
 
     It is the outermost function that every side calls, directly or through others. If all reach it
     through others, and one of those does nothing else, that one has the name that the user knows.

@@ -22,6 +22,7 @@ class Missing:
     """The operators that were merged into an equal one, rewritten or removed."""
 
     def __init__(self, original: Entity, log: TransformLog, model: CostModel) -> None:
+        """Find which of the source's operators are still there, and which became an equal one."""
         self._original, self._rewrites, self._model = original, log.rewrites, model
         graph, result = original.graph, log.entity.graph
         self._nodes = {  # the position of each of the source's operators
@@ -60,8 +61,10 @@ class Missing:
         """List each operator that was rewritten, or is sizeable and gone, the largest first."""
         nodes, found = self._original.graph.nodes, []
         for origin, at in self._nodes.items():
-            is_told = origin in self._present or self._survivors.get(origin) in self._on_units
-            if origin in self._rewrites or not is_told:
+            is_accounted_for = (
+                origin in self._present or self._survivors.get(origin) in self._on_units
+            )
+            if origin in self._rewrites or not is_accounted_for:
                 area = self._model.of_node(nodes, at).area
                 if origin in self._rewrites or is_sizeable(nodes[at].op, area, self._model):
                     found.append((area, self._change(origin)))
