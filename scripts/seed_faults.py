@@ -252,8 +252,8 @@ FAULTS += faults_in(
     "proof/kernel/reconvergence.py",
     RESET_TESTS,
     ("no flag tells of a write", "found |= read & reset.arbitrary", "pass"),
-    ("no earlier flag tells of one", "told_earlier | controller if", "controller if"),
-    ("no state tells of one", "told_earlier | controller if", "told_earlier if"),
+    ("no earlier flag tells of one", "before_reset | controller if", "controller if"),
+    ("no state tells of one", "before_reset | controller if", "before_reset if"),
 )
 FAULTS += faults_in(
     "truth tables",
@@ -291,7 +291,7 @@ FAULTS += faults_in(
     ("one lane is enough", "if starts and all(", "if starts and any("),
     ("no inversion", "_Literal(bit, not is_inverted)", "_Literal(bit, is_inverted)"),
     ("no mirror", "bits.reverse()", "pass"),
-    ("no carry", "self.literals(args[2]) if args[2:] else []", "[]"),
+    ("no carry", "self.literals(args[2]) if len(args) > 2 else []", "[]"),
     ("a difference is a sum", "1 if op is Op.ADD else -1", "1"),
     ("a signed product is unsigned", "(op is Op.SMUL,)", "(False,)"),
     ("nothing overflows", " and most < 2 * half", ""),
