@@ -31,9 +31,11 @@ class _Name(NamedTuple):
 
 
 def read_assumption(text: str, entity: Entity) -> Assumption:
-    """Read an assumption on the top. Each name has the type that it has in the source.
+    """Turn the text of an `--assume` into logic over the entity's sources.
 
-    Raises InputError if the text is no expression, or names what the top does not have.
+    The expression is put in a small module, where each name has the type that it has in the source,
+    and the Verilog reader reads that. Raises InputError if the text is no expression, or names what
+    the top does not have.
     """
     from xlsshare.readers.verilog import read_netlist
 
@@ -41,6 +43,7 @@ def read_assumption(text: str, entity: Entity) -> Assumption:
     names, used = _names(entity, circuit), dict[str, str]()
 
     def renamed(word: re.Match[str]) -> str:
+        """Replace the port, register or constant that starts a word by a plain identifier."""
         if word[0][0] in "'$" or word[0] in _KEYWORDS:
             return word[0]
         ends = [len(word[0]), *(found.start() for found in re.finditer(r"[.\[]", word[0]))]
@@ -89,6 +92,7 @@ def _module(expression: str, names: Mapping[str, _Name], circuit: Circuit) -> st
 
 
 def _is_balanced(text: str) -> bool:
+    """Say whether the parentheses in some text pair up."""
     depth = 0
     for character in text:
         depth += (character == "(") - (character == ")")
@@ -120,4 +124,4 @@ def _names(entity: Entity, circuit: Circuit) -> dict[str, _Name]:
 
 
 def _vector(width: int, *, signed: bool) -> str:
-    return f"typedef logic {'signed ' * signed}[{width - 1}:0] whole;"
+    return f"typedef logic {'signed ' if signed else ''}[{width - 1}:0] whole;"

@@ -10,14 +10,12 @@ from xlsshare.ir.design import Declaration, Design
 from xlsshare.ir.fingerprint import digest_of
 from xlsshare.ir.source import SourceFiles
 from xlsshare.readers.named_files import first_file
-from xlsshare.readers.verilog.boxes import declared_names, identifiers
+from xlsshare.readers.verilog.boxes import MODULE_KINDS, declared_names, identifiers
 from xlsshare.readers.verilog.elaboration import elaborate
 from xlsshare.readers.verilog.literals import string_literal
 from xlsshare.readers.verilog.slang import Syntax, SyntaxKind, find_all
 from xlsshare.readers.verilog.sources import Sources
 from xlsshare.support.files import read_bytes, require_unchanged
-
-_MODULES = (SyntaxKind.ModuleDeclaration, SyntaxKind.UdpDeclaration)
 
 
 def with_all_definitions(design: Design) -> Design:
@@ -35,7 +33,7 @@ def with_all_definitions(design: Design) -> Design:
     unit = [member for member in syntax.parent.members if member is not syntax]
     carried = [
         Declaration(
-            "stub" if member.kind in _MODULES else "prelude",
+            "stub" if member.kind in MODULE_KINDS else "prelude",
             min(declared_names(member), default=""),
             str(member).strip(),
         )
@@ -46,13 +44,13 @@ def with_all_definitions(design: Design) -> Design:
 
 
 def _needed(unit: list[Syntax], boxes: list[Instance]) -> list[Syntax]:
-    """Pick the members of a compilation unit that some boxes need, in order."""
+    """Pick the definitions that some boxes need, and all that those need in turn, in order."""
     modules = {box.module for box in boxes}
     # A parameter's value may name a package.
     names = {w for box in boxes for _, value in box.parameters for w in re.findall(r"\w+", value)}
     # Of two modules with one name, the last counts.
-    last = {min(declared_names(m)): at for at, m in enumerate(unit) if m.kind in _MODULES}
-    others = {at: declared_names(m) for at, m in enumerate(unit) if m.kind not in _MODULES}
+    last = {min(declared_names(m)): at for at, m in enumerate(unit) if m.kind in MODULE_KINDS}
+    others = {at: declared_names(m) for at, m in enumerate(unit) if m.kind not in MODULE_KINDS}
     imports = {at for at in others if unit[at].kind == SyntaxKind.PackageImportDeclaration}
     taken: set[int] = set()
     while True:

@@ -44,7 +44,10 @@ def with_named_files(source: SourceFiles) -> SourceFiles:
 
 
 def unnamed_libraries(source: SourceFiles) -> list[Path]:
-    """List the `-v` files that declare nothing which the rest of the design names."""
+    """List the `-v` library files that the design does not use, even in skipped text.
+
+    A file is used if a used one names something that it declares.
+    """
     codes = {path: code_of(data) for path, data in source.contents.items()}
     left = [path for path in source.options.library_files if path in source.libraries]
     while True:
@@ -62,7 +65,7 @@ def code_of(data: bytes) -> str:
 
 
 def _named(source: SourceFiles, codes: dict[Path, str]) -> Iterator[Path]:
-    """Yield each file that is included or loaded, if a tree has to bring it along."""
+    """Yield each file that an `include` or a `$readmemh` names, and that a tree must copy."""
     folders = source.options.includes
     for path, code in codes.items():
         for reference in _REFERENCE.finditer(code):
@@ -86,7 +89,10 @@ def _are_alike(one: Path, other: Path) -> bool:
 
 
 def _file_names(reference: re.Match[str], source: SourceFiles, codes: dict[Path, str]) -> list[str]:
-    """List the names that a reference may stand for: of a macro or parameter, each value."""
+    """List the file names that an `include` or a `$readmemh` may stand for.
+
+    If it names a macro or a parameter, those are all the strings that anything sets it to.
+    """
     if reference["file"]:
         return [reference["file"]]
     name = reference["name"]

@@ -15,7 +15,8 @@ _Parameter = inspect.Parameter
 
 def refuse_parameters(given: Mapping[str, object], what: str, place: Place | None) -> None:
     """Raise if any parameter is given for `what`, which is a kind of input that has none."""
-    for name in given:
+    if given:
+        name = next(iter(given))
         raise UnknownParameterError(f"{what} has no parameter {name!r} to set", place, name)
 
 

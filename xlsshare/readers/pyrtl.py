@@ -49,7 +49,8 @@ def read_python(path: Path, top: str | None, parameters: Mapping[str, object]) -
 
 
 def _run_and_read(path: Path, top: str | None, parameters: Mapping[str, object]) -> Design:
-    read_text(path)
+    """Run a Python file and its `build()`, and read the block. Any failure is an InputError."""
+    read_text(path)  # for its checks, and to count the file as an input
     try:
         with pyrtl.set_working_block(pyrtl.Block(), no_sanity_check=True):
             names = runpy.run_path(str(path))
@@ -129,6 +130,7 @@ class _Lowering:
     """Converts a PyRTL block to an entity."""
 
     def __init__(self, block: Any, cut_wires: Collection[str] = ()) -> None:
+        """Set up. A wire in `cut_wires` becomes a sink and a source, for reading back."""
         self.block, self.b, self.cut_wires = block, Builder(), cut_wires
         self.cuts: dict[Pin, int] = {}
         self.memory_names: set[str] = set()
@@ -142,7 +144,11 @@ class _Lowering:
         self.objects: dict[tuple[str, str], Any] = {}
 
     def entity(self, name: str, shown: Collection[str] = (), *, in_place: bool = False) -> Entity:
-        """Convert the block: its ports, registers and memories, and the logic that they read."""
+        """Convert the block: its ports, registers and memories, and the logic that they read.
+
+        The wires in `shown` become outputs too. `in_place` is for a block that will itself be
+        changed.
+        """
         block, elements = self.block, list[Element]()
         kinds: dict[Direction, Any] = {"input": pyrtl.Input, "output": pyrtl.Output}
         for direction, kind in kinds.items():
@@ -153,7 +159,10 @@ class _Lowering:
                 port = Port(title, direction, bits(len(wire)), failure=failure)
                 elements.append(port)
                 self.objects[direction, title] = wire
-                (self._supply if direction == "input" else self.reads.__setitem__)(port.pin(), wire)
+                if direction == "input":
+                    self._supply(port.pin(), wire)
+                else:
+                    self.reads[port.pin()] = wire
         for wire in (block.wirevector_by_name[title] for title in shown):
             elements.append(port := Port(wire.name, "output", bits(len(wire))))
             self.objects["output", wire.name] = self.reads[port.pin()] = wire
@@ -168,7 +177,7 @@ class _Lowering:
             self._supply(register.pin("q"), wire)
             self.reads[register.pin("d")] = self.drivers[wire.name].args[0]
         ports: dict[Any, list[Net]] = {}
-        for net in block.logic_subset("m@"):
+        for net in block.logic_subset("m@"):  # the reads and the writes of memories
             ports.setdefault(net.op_param[1], []).append(net)
         memories = by_name(sorted(ports, key=lambda memory: memory.id))
         elements += [self._memory(memory, ports[memory], memories) for memory in memories]
@@ -185,7 +194,8 @@ class _Lowering:
         named = {w.name: self.values.get(w.name) for w in wires if in_place or not _is_unnamed(w)}
         graph = with_signals(self.b.finish(sinks | self.cuts), self.b.nodes, named)
         # In place, a ROM stays PyRTL's own object, and so still raises when a gap is read.
-        for rom, filled in () if in_place else self.roms_with_gaps.items():
+        roms = {} if in_place else self.roms_with_gaps
+        for rom, filled in roms.items():
             addresses = [sinks[rom.read_pin(port, "address")] for port in range(rom.reads)]
             require_no_gap_read(self.objects[Memory.kind, rom.name], filled, self.b, addresses)
         return Entity(name, "pyrtl", graph, tuple(elements))
@@ -193,7 +203,7 @@ class _Lowering:
     def _name(self, item: Any, stem: str = "state") -> str:
         """Give an item's name, or a numbered `stem` in place of a name that PyRTL made up."""
         name: str = item.name
-        while _is_unnamed(item) and name in self.names | {item.name}:
+        while _is_unnamed(item) and (name == item.name or name in self.names):
             name, self.count = f"{stem}{self.count}", self.count + 1
         return name
 
@@ -228,7 +238,17 @@ class _Lowering:
             digits = "".join(f"{words.get(at, 0):0{width}b}" for at in reversed(range(size)))
             start = Initial(int(digits, 2), mask(size * width))
         name = self._memory_name(block, memories)
-        memory = Memory(name, width, size, 0, len(reads), (True,) * len(writes), start, sparse)
+        rising = (True,) * len(writes)
+        memory = Memory(
+            name,
+            width,
+            size,
+            offset=0,
+            reads=len(reads),
+            writes=rising,
+            initial=start,
+            sparse_words=sparse,
+        )
         self.objects[Memory.kind, name] = block
         if words is not None and leaves_gaps(block, words):
             self.roms_with_gaps[memory] = list(words)
@@ -282,8 +302,10 @@ class _Lowering:
                 return b.make(Op.UMUL, width, args)
             case "=":
                 return b.eq(*args)
-            case "<" | ">":
-                return b.less(*args[:: 1 if net.op == "<" else -1])
+            case "<":
+                return b.less(*args)
+            case ">":
+                return b.less(*reversed(args))
             case "x":
                 return b.mux(args[0], args[2], args[1])
             case "c":

@@ -51,9 +51,10 @@ def has_gaps(rom: Any) -> bool:
 
 
 def require_no_gap_read(rom: Any, filled: Sequence[int], b: Builder, reads: Iterable[int]) -> None:
-    """Raise InputError unless each address in `reads` is one of `filled`, for any input and state.
+    """Raise InputError unless the solver proves that a ROM is read only where it has a word.
 
-    The caller's builder gains nodes, which no sink reads.
+    `reads` are the address nodes of its ports, and `filled` the addresses that have a word. The
+    caller's builder gains nodes, which no sink reads.
     """
     for address in reads:
         width = b.width(address)

@@ -50,6 +50,7 @@ def _listen() -> None:
 
 
 def _note_open(event: str, arguments: tuple[Any, ...]) -> None:
+    """Record a file that is opened for reading. Python calls this on every audit event."""
     if event == "open" and (opened := _OPENED.get()) is not None:
         file, _, flags = arguments
         if not isinstance(file, int) and not flags & os.O_WRONLY:
@@ -64,7 +65,10 @@ def _source_of(path: Path) -> Path:
 
 
 def _imported_by(files: list[Path]) -> set[Path]:
-    """Follow import statements to the loaded modules. One that was loaded before opens no file."""
+    """Collect some files, and those of the loaded modules that they import, at any depth.
+
+    A module that was loaded earlier opens no file, so only the import statements show it.
+    """
     found, waiting = set(files), [(path, "") for path in files]
     while waiting:
         importer, package = waiting.pop()

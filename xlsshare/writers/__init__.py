@@ -76,17 +76,20 @@ def _banner(design: Design) -> str:
 
 def left_out(design: Design, path: Path) -> Iterator[str]:
     """List a note for each thing that the design holds and the output's format does not."""
-    if path.suffix.lower() in (".ir", ".py") and any(e.assumptions for e in design.entities):
-        yield f"{path.name} does not check what was assumed; a .v netlist does, in simulation"
-    for entity in design.entities if path.suffix.lower() in (".ir", ".py") else ():
-        for wire in entity.each(KeptWire):
+    suffix = path.suffix.lower()
+    if suffix in (".ir", ".py"):
+        if any(entity.assumptions for entity in design.entities):
+            yield f"{path.name} does not check what was assumed; a .v netlist does, in simulation"
+        for wire in (wire for entity in design.entities for wire in entity.each(KeptWire)):
             yield f"{wire.place}: {path.name} leaves out the wire {wire.name}; .v keeps it"
-    for entity in design.entities if path.suffix.lower() != ".ir" else ():
+    if suffix == ".ir":
+        return
+    for entity in design.entities:
         for effect in entity.each(Effect):
             if effect.op in ("assert", "trace", "cover"):
                 yield f"{effect.place}: {path.name} leaves out this {effect.op}; .ir keeps it"
-        for port in entity.each(Port) if path.suffix.lower() != ".py" else ():
-            if port.verilog_type and port.verilog_type.enum:
+        for port in entity.each(Port):
+            if suffix != ".py" and port.verilog_type and port.verilog_type.enum:
                 yield (
                     f"{port.place}: {path.name} declares {port.name} as {port.verilog_type.enum} "
                     f"only if {ENUM_MACRO} is defined, and otherwise as a plain vector"

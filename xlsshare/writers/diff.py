@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from xlsshare.writers.tree import ChangedFile
@@ -34,7 +35,7 @@ def unified_diff(files: list[ChangedFile]) -> bytes:
 def hunks(file: ChangedFile) -> Iterator[str]:
     """Yield the lines of a file's hunks, each with the end that it has in the file."""
     lines = difflib.unified_diff(_lines(file.old), _lines(file.new))
-    return (line for number, line in enumerate(lines) if number > 1)
+    return islice(lines, 2, None)  # without the `---` and `+++` lines
 
 
 def _lines(data: bytes) -> list[str]:

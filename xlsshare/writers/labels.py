@@ -43,8 +43,10 @@ _NOT_A_WORD = re.compile(r"\W+")
 def labelled(entity: Entity, *, words_conditions: bool = True) -> Entity:
     """Give each node of an entity the name that its wire should have in a netlist.
 
-    In the result, a signal that has runs is one whose name a node keeps. Naming tests for their
-    conditions takes time, which is worth it only in a format that people review.
+    Sources, shared units and the source's signals keep their names. Any other node is named for its
+    op, after the *stem* of what it feeds, so stems are handed from the sinks backwards. In the
+    result, a signal that has runs is one whose name a node keeps. `words_conditions` names tests as
+    in `state_is_IDLE`, which takes time, and pays only in a format that people review.
     """
     graph = entity.graph
     names = {at: graph.name(at) for at in graph.sources.values()}
@@ -96,7 +98,10 @@ def is_steering(name: str) -> bool:
 
 
 def _signal_nodes(entity: Entity) -> Iterator[tuple[str, int]]:
-    """List each signal that is one whole operator, best names first. Ports are left out."""
+    """List the name and node of each signal that is one whole node, but for the ports.
+
+    Exact values come first, then names that the node already has, then short names.
+    """
     graph, taken = entity.graph, {element.name for element in entity.elements}
     found = []
     for name, (runs, is_exact) in graph.signals.items():
@@ -104,7 +109,7 @@ def _signal_nodes(entity: Entity) -> Iterator[tuple[str, int]]:
             at = runs[0].base
             if runs[0] == Run(at, 0, graph.nodes[at].width):
                 found.append((not is_exact, graph.name(at) != name, len(name), name, at))
-    return (each[-2:] for each in sorted(found))
+    return ((name, at) for *_, name, at in sorted(found))
 
 
 def _condition_names(entity: Entity, names: Mapping[int, str]) -> Iterator[tuple[int, str]]:

@@ -29,7 +29,11 @@ class _Layout(NamedTuple):
 
 
 def tree_files(source: SourceFiles, changed: Mapping[Path, bytes]) -> dict[str, bytes]:
-    """The contents of the tree by relative path. `changed` replaces some files."""
+    """Give the contents of each file of an output tree, by its relative path.
+
+    They are the source's files, with `changed` in place of some, and a `files.f` that lists them
+    with their include folders and macros.
+    """
     contents = {
         _absolute(path): data for path, data in (*source.contents.items(), *changed.items())
     }
@@ -96,6 +100,7 @@ def tree_originals(source: SourceFiles, folder: Path) -> dict[Path, Path]:
 
 
 def _layout(source: SourceFiles) -> _Layout:
+    """Find the deepest folder that holds the sources, and the one that holds the includes too."""
     listed = [_absolute(path) for path in (*source.paths, *source.libraries)]
     folders = [_absolute(folder) for folder in source.options.includes]
     beside = [path for path in _headers(source) if not any(map(path.is_relative_to, folders))]

@@ -46,6 +46,7 @@ def write_xls(design: Design, banner: str) -> str:
 
 
 def _literal(value: int, type_: Type) -> str:
+    """Write flat bits as an XLS literal of a type, which may be a tuple or an array."""
     if type_.kind in ("bits", "token"):
         return "token" if type_.tokens else str(value) if value < 1 << 16 else hex(value)
     fields = (type_.element(index) for index in range(type_.count))
@@ -60,6 +61,7 @@ class _Definition:
     """
 
     def __init__(self, entity: Entity, design: Design) -> None:
+        """Set up to write `entity`, with every name that the design declares reserved."""
         self.entity, self.graph = entity, without_two_state(entity.graph)
         self.lines: list[str] = []
         declared = (d.name for d in (*design.declarations, *entity.declarations))
@@ -74,7 +76,7 @@ class _Definition:
         self.made: dict[tuple[Type, str], str] = {}
         self.demand = demanded_bits(self.graph)
         self.reads: dict[str, list[str]] = {}
-        self.closed: set[Pin] = set()
+        self.written_elements: set[Pin] = set()
 
     def text(self, *, is_top: bool) -> str:
         """Write the whole definition: its attributes, signature and body."""
@@ -96,9 +98,11 @@ class _Definition:
         else:
             items = [f"{state.name}: {state.type}" for state in states]
             initial = ", ".join(_literal(state.initial, state.type) for state in states)
-            items += [f"init={{{initial}}}"] * bool(states) + carried["init"]
+            if states:
+                items.append(f"init={{{initial}}}")
+            items += carried["init"]
             signature = f"{''.join(carried['interface'])}({', '.join(items)})"
-        header = f"{'top ' * is_top}{entity.kind} {entity.name}{signature} {{"
+        header = f"{'top ' if is_top else ''}{entity.kind} {entity.name}{signature} {{"
         body = (f"  {line}" for line in (*carried["body"], *self.lines))
         return "\n".join([*carried["attribute"], header, *body, "}"])
 
@@ -112,10 +116,12 @@ class _Definition:
     def _reusable_node(
         self, type_: Type, op: str, *items: str, hint: str = "", pos: str = ""
     ) -> str:
+        """Write an XLS node unless an equal one is written already, and give its name."""
         key = type_, f"{op}{items}"
         if key not in self.made:
             name = self.names.own(hint) if hint in self._signals else self.names.fresh(hint or op)
-            self.made[key] = self._line(name, type_, op, *items, *[f"pos={pos}"] * bool(pos))
+            arguments = (*items, f"pos={pos}") if pos else items
+            self.made[key] = self._line(name, type_, op, *arguments)
         return self.made[key]
 
     # Order: each element in turn, after whatever it waits for
@@ -142,20 +148,23 @@ class _Definition:
         path: list[tuple[int | Pin, Iterator[int | Pin]]] = [(root, self._waits_for(root))]
         while path:
             item, waits = path[-1]
-            first = next((w for w in waits if w not in self.values and w not in self.closed), None)
+            first = next(
+                (w for w in waits if w not in self.values and w not in self.written_elements), None
+            )
             if first is not None:
                 path.append((first, self._waits_for(first)))
                 continue
             path.pop()
             if isinstance(item, int):
                 self.values[item] = self._node(item, self.graph.nodes[item])
-            elif item not in self.closed:
-                self.closed.add(item)
+            elif item not in self.written_elements:
+                self.written_elements.add(item)
                 self._element(self.owners[item[:2]])
 
     # Typed values
 
     def _element_of(self, name: str, whole: Type, index: int) -> str:
+        """Write the node that takes one element out of a tuple or an array, and give its name."""
         element = whole.element(index)[0]
         if whole.kind == "tuple":
             return self._reusable_node(element, "tuple_index", name, f"index={index}")
@@ -166,17 +175,23 @@ class _Definition:
         """Write a tuple or an array as one bit vector, and give that node's name."""
         if type_.kind == "bits":
             return name
-        parts = sorted((*type_.element(k)[1::-1], k) for k in _with_bits(type_))
+        fields = ((k, *type_.element(k)) for k in range(type_.count))
+        highest_first = sorted(
+            ((low, k, part) for k, part, low, _ in fields if part.width), reverse=True
+        )
         flat = [
-            self._flatten(self._element_of(name, type_, k), part) for _, part, k in reversed(parts)
+            self._flatten(self._element_of(name, type_, k), part) for _, k, part in highest_first
         ]
         return (
             flat[0] if len(flat) == 1 else self._reusable_node(bits(type_.width), "concat", *flat)
         )
 
     def _token(self, pin: Pin) -> str:
-        """Give the name of the node for a token, taken out of the value that supplies it."""
-        name, type_ = self.supplied[pin._replace(role="result" * (pin.kind == Effect.kind))]
+        """Give the name of the node for a token, taken out of the value that supplies it.
+
+        The pin's role numbers the token among those of that value, which may be nested tuples.
+        """
+        name, type_ = self.supplied[pin._replace(role="result" if pin.kind == Effect.kind else "")]
         leaf = int(pin.role.removeprefix("token"))
         while type_ != TOKEN:
             fields = (type_.element(k) for k in range(type_.count))
@@ -323,7 +338,7 @@ class _Definition:
             case Op.SHR if node.width < self.graph.nodes[node.args[0]].width:
                 op, items = "dynamic_bit_slice", [*operands, f"width={node.width}"]
             case _ if node.op in DIVISIONS:
-                sign, half = "us"[node.op is Op.SDIVMOD], bits(node.width // 2)
+                sign, half = "s" if node.op is Op.SDIVMOD else "u", bits(node.width // 2)
                 op, items = "concat", []
                 for part, low in (("mod", half.width), ("div", 0)):
                     is_read = self.demand[at] >> low & mask(half.width)
@@ -349,6 +364,7 @@ class _Definition:
         return self._reusable_node(type_, "array", *(self.values[case] for case in index.choices))
 
     def _select(self, operands: list[str]) -> tuple[str, list[str]]:
+        """Give the XLS op and arguments for a select: `sel` for one test, else `priority_sel`."""
         tests, values = operands[:-1:2], [*operands[1::2], operands[-1]]
         if len(tests) == 1:
             return "sel", [*tests, *_cases(values[::-1], has_default=False)]
@@ -356,13 +372,10 @@ class _Definition:
         return "priority_sel", [selector, *_cases(values, has_default=True)]
 
 
-def _with_bits(type_: Type) -> Iterator[int]:
-    return (index for index in range(type_.count) if type_.element(index)[0].width)
-
-
 def _cases(values: Sequence[str], *, has_default: bool) -> list[str]:
-    listed = f"cases=[{', '.join(values[: len(values) - has_default])}]"
-    return [listed, f"default={values[-1]}"] if has_default else [listed]
+    if not has_default:
+        return [f"cases=[{', '.join(values)}]"]
+    return [f"cases=[{', '.join(values[:-1])}]", f"default={values[-1]}"]
 
 
 def _keywords(element: Element) -> Iterator[str]:

@@ -26,6 +26,7 @@ class Aggregates:
         return self._b.concat(*reversed(values))
 
     def _concatenation(self, expression: Expression) -> int:
+        """Evaluate `{a, b}`, as a vector or an unpacked array. One of strings must be constant."""
         if not width_of(expression.type):
             return self._constant(expression)
         if expression.type.isUnpackedArray:
@@ -55,12 +56,14 @@ class Aggregates:
         return self.repeated(self._joined(list(pattern.elements)), width_of(pattern.type))
 
     def repeated(self, value: int, width: int) -> int:
+        """Repeat a value until it has `width` bits."""
         size = self._b.width(value)
         if size == 1:
             return self._b.repeat(value, width)
         return self._b.wire(self._b.runs(value) * (width // size))
 
     def _streaming(self, expression: Expression) -> int:
+        """Evaluate `{>> {a, b}}`, or `{<< size {a, b}}`, which reverses slices of that size."""
         if any(stream.withExpr for stream in expression.streams):
             raise InputError("a stream that has `with` cannot be carried")
         value = self._joined([stream.operand for stream in expression.streams])

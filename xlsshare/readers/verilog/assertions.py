@@ -37,11 +37,15 @@ class _UnreadableError(Exception):
 def asserted(
     statement: Statement, evaluator: Evaluator, place: Place | None, reads: dict[Signal, set[Span]]
 ) -> Claim | None:
-    """Read an assertion as a claim, or give None. The signals that it reads go to `reads`."""
+    """Read an `assert` or an `assume` as a claim on one cycle. None if it is not one.
+
+    The signals that it reads go to `reads`, and not to the store, since an assertion must not
+    change what the process is taken to read.
+    """
     if statement.assertionKind not in (AssertionKind.Assert, AssertionKind.Assume):
         return None
     store = evaluator.store
-    of_logic = store.outside_reads, store.early_reads
+    saved_reads = store.outside_reads, store.early_reads
     store.outside_reads, store.early_reads = reads, {}
     try:
         if statement.kind == StatementKind.ImmediateAssertion:
@@ -57,7 +61,7 @@ def asserted(
     finally:
         for signal, early in store.early_reads.items():
             reads.setdefault(signal, set()).update(each.span for each in early)
-        store.outside_reads, store.early_reads = of_logic
+        store.outside_reads, store.early_reads = saved_reads
 
 
 def _has_default_disable(statement: Statement) -> bool:

@@ -59,7 +59,9 @@ class Assigner:
         else:
             self._assign_variable(left, value, is_blocking)
 
-    def give_out(self, connection: Expression, value: int, *, is_blocking: bool = True) -> None:
+    def assign_output(
+        self, connection: Expression, value: int, *, is_blocking: bool = True
+    ) -> None:
         """Assign through an output port or argument, which slang binds as `actual = <value>`."""
         self._evaluator.implied.append(value)
         converted = self._evaluator.value(connection.right)
@@ -80,14 +82,18 @@ class Assigner:
                 bits = self._b.slice(value, low, width)
                 low += width
                 if is_element:
-                    self.give_out(part, bits, is_blocking=is_blocking)
+                    self.assign_output(part, bits, is_blocking=is_blocking)
                     continue
                 if has_four_states and part.type.isIntegral and not part.type.isFourState:
                     bits = self._b.two_state(bits)
                 self.assign(part, bits, is_blocking=is_blocking)
 
     def _assign_variable(self, left: Expression, value: int, is_blocking: bool) -> None:
-        """Assign to one variable, or to a select of it."""
+        """Assign to one variable, or to a select of it.
+
+        A variable index gives one conditional write for each position. A part select whose
+        positions overlap, as in `v[i +: 8]`, is one write through a shifter, which is smaller.
+        """
         b, place = self._b, self._draft.start_of(left)
         if left.kind != ExpressionKind.RangeSelect:
             for target in self._targets(left):
@@ -98,7 +104,11 @@ class Assigner:
         self._draft.set_origin("shift", place)
         for whole in wholes:
             is_plain = whole.address is None and whole.span.width == window.total
-            if is_plain and self._slides(window) and not self._may_latch(whole, is_blocking):
+            if (
+                is_plain
+                and self._positions_overlap(window)
+                and not self._may_latch(whole, is_blocking)
+            ):
                 old = self._store.read(self._destination(whole.signal, is_blocking), whole.span)
                 assert window.selector
                 test = b.and_(whole.test, self._draft.is_known(window.selector.value))
@@ -128,7 +138,7 @@ class Assigner:
             return False
         return not all(each and self._draft.is_always_true(each.assigned) for _, each in contents)
 
-    def _slides(self, window: Window) -> bool:
+    def _positions_overlap(self, window: Window) -> bool:
         """Say whether a part select's positions overlap, so that a shifter beats a decoder."""
         if window.selector is None or abs(window.step) != 1:
             return False
@@ -156,7 +166,10 @@ class Assigner:
         return [target for whole in wholes for target in self._narrowed(whole, window)]
 
     def _narrowed(self, whole: _Target, window: Window) -> list[_Target]:
-        """Make a target for each position of a window. Bits out of range are not written."""
+        """Narrow a target by a select: one target for each index, with the test for it.
+
+        Bits out of range are not written.
+        """
         b, targets = self._b, []
         positions = [(window.offset, self._draft.one)]
         if window.selector:
@@ -173,7 +186,11 @@ class Assigner:
         return targets
 
     def _write(self, target: _Target, value: int, is_blocking: bool, place: Place | None) -> None:
-        """Write the bits of `value` that fall in a target, if the target's test holds."""
+        """Write the bits of `value` that fall in a target, if the target's test holds.
+
+        In a combinational block, `q = en ? d : q` is written as `if (en) q = d`, so that it gives a
+        latch and not a loop.
+        """
         signal, address, low, span, test = target
         b, store = self._b, self._store
         value = b.slice(value, span.low - low, span.width)
@@ -210,6 +227,7 @@ def _target_width(left: Expression) -> int:
 
 
 def _source_width(connection: Expression) -> int:
+    """Give the width of the value that an output connection assigns, before any conversion."""
     source = connection.right
     while source.kind == ExpressionKind.Conversion:
         source = source.operand

@@ -43,7 +43,7 @@ _ONLY_DECLARES = (
 )
 _SELECTS = {"Simple": ":", "IndexedUp": " +: ", "IndexedDown": " -: "}
 _DELAYS = (SyntaxKind.DelayControl, SyntaxKind.Delay3, SyntaxKind.SpecifyBlock)
-_MODULES = (SyntaxKind.ModuleDeclaration, SyntaxKind.UdpDeclaration)
+MODULE_KINDS = (SyntaxKind.ModuleDeclaration, SyntaxKind.UdpDeclaration)
 
 
 class Box(NamedTuple):
@@ -77,14 +77,17 @@ def _is_empty(module: Syntax) -> bool:
 
 
 def box_of(draft: Draft, symbol: Symbol) -> Box:
-    """The box for an instance of a known module, with its connected ports in order of name."""
+    """Describe an instance that is kept whole, with its connected ports in order of name.
+
+    In a tree, an interface or inout of the top that it is connected to is carried as text.
+    """
     name, place = draft.name_of(symbol), draft.place_of(symbol)
     connections, ports, types, carried = [], [], [], []
     for connection in sorted(symbol.portConnections, key=lambda each: each.port.name):
         port = connection.port
         if connection.expression is None:
             continue
-        if draft.is_for_a_tree and (text := _handed_down(draft, connection)) is not None:
+        if draft.is_for_a_tree and (text := _passed_through_port(draft, connection)) is not None:
             carried.append((port.name, text))
             continue
         try:
@@ -115,10 +118,11 @@ def box_of(draft: Draft, symbol: Symbol) -> Box:
     return Box(instance, connections)
 
 
-def _handed_down(draft: Draft, connection: Any) -> str | None:
-    """Spell the interface or inout port of the top that an instance is given, if it is given one.
+def _passed_through_port(draft: Draft, connection: Any) -> str | None:
+    """Write the text of a connection to an interface or inout port of the top.
 
-    The text is empty if the instance gets it in some way that a netlist does not follow.
+    Gives None for any other connection, and "" if the instance gets the port in some way that a
+    netlist cannot repeat.
     """
     port, top = connection.port, draft.design.top
     if port.kind == SymbolKind.InterfacePort:
@@ -199,7 +203,7 @@ def _parameters(draft: Draft, instance: Symbol) -> Attributes:
 
 
 def _setting(parameter: Symbol) -> str:
-    """The value of a parameter as Verilog that has its exact type."""
+    """Write the value of a parameter as Verilog that has its exact type."""
     if parameter.kind == SymbolKind.TypeParameter:
         type_ = parameter.targetType.type
         if not type_name(type_) and not type_.isSimpleBitVector:
@@ -219,7 +223,10 @@ def _cast(constant: Any, enum: str) -> str:
 
 
 def box_like(draft: Draft, symbol: Symbol, expected: Instance | None) -> Box:
-    """An instance of a module that no file defines. `expected` gives its ports' directions."""
+    """Describe an instance of a module that no file defines, as in a netlist that is read back.
+
+    `expected` is the instance as it was written, which gives its ports' directions.
+    """
     name, place = draft.name_of(symbol), draft.place_of(symbol)
     if expected is None:
         raise InputError(f"no file defines the module {symbol.definitionName}", place)
@@ -244,8 +251,9 @@ def box_like(draft: Draft, symbol: Symbol, expected: Instance | None) -> Box:
 
 
 def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration]:
-    """The text of what these modules need from the top's file, which the netlist stands in for.
+    """Yield the definitions that the boxes of `modules` need from the top's own file.
 
+    The netlist replaces that file, so it must repeat them, and all that they name in turn.
     Definitions in other files stay the user's to compile, and each gets a note.
     """
     sources, top = draft.design.sources, draft.design.top.definition
@@ -258,12 +266,12 @@ def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration
     while found := {
         position: member
         for position, member in enumerate(in_top_file)
-        if position not in carried and _is_needed(member, needed, has_company=bool(carried))
+        if position not in carried and _is_needed(member, needed, is_any_carried=bool(carried))
     }:
         carried |= found
         needed.update(name for member in found.values() for name in identifiers(member))
     for _, member in sorted(carried.items()):
-        role = "stub" if member.kind in _MODULES else "prelude"
+        role = "stub" if member.kind in MODULE_KINDS else "prelude"
         text = as_written(str(member).strip())
         if role == "stub" and top.timeScale and find_all(member, *_DELAYS):
             text = f"`timescale {top.timeScale}\n{text}"  # for its delays
@@ -274,20 +282,21 @@ def carried_definitions(draft: Draft, modules: set[str]) -> Iterator[Declaration
             text = f"the package {name.valueText} is not in the netlist; if other files use it"
             draft.note(sources.place(name.location), f"{text}, give it a file of its own")
     for member in unit:
-        names = declared_names(member) & modules if member.kind in _MODULES else set()
+        names = declared_names(member) & modules if member.kind in MODULE_KINDS else set()
         if names and not any(member is each for each in in_top_file) and not _is_empty(member):
             place = sources.place(member.header.name.location)
             draft.note(place, f"{min(names)} is kept whole; compile this file with the netlist")
 
 
-def _is_needed(member: Syntax, needed: set[str], *, has_company: bool) -> bool:
+def _is_needed(member: Syntax, needed: set[str], *, is_any_carried: bool) -> bool:
+    """Say whether a definition must be carried. An `import` must as soon as any other is."""
     if member.kind == SyntaxKind.PackageImportDeclaration:
-        return has_company
+        return is_any_carried
     return not needed.isdisjoint(declared_names(member))
 
 
 def declared_names(member: Syntax) -> set[str]:
-    """The names that a member of the compilation unit declares."""
+    """Give the names that a module, package, function or other top-level member declares."""
     if hasattr(member, "header"):
         return {member.header.name.valueText}
     if member.kind == SyntaxKind.FunctionDeclaration:

@@ -38,12 +38,13 @@ class Calls:
         *,
         is_initial: bool,
     ) -> None:
+        """Set up. `run_body` executes a routine's statements; `is_initial` is for time 0."""
         self._evaluator, self._assigner, self._run_body = evaluator, assigner, run_body
         self._draft, self._b, self._store = evaluator.draft, evaluator.b, evaluator.store
         self.active: list[Symbol] = []
         # At time 0 nothing becomes hardware, so there a static variable simply keeps its value.
         self._is_initial = is_initial
-        self._lasting: dict[Symbol, Signal] = {}
+        self._kept_between_calls: dict[Symbol, Signal] = {}
 
     # Variables
 
@@ -52,25 +53,28 @@ class Calls:
 
         A static variable of a process is a signal like any other, and is set only once.
         """
-        if variable in self._draft.statics.kept or variable in self._lasting:
+        if variable in self._draft.statics.kept or variable in self._kept_between_calls:
             self.declare(variable, None)
         elif self.active or variable.lifetime == VariableLifetime.Automatic:
             first = variable.initializer and self._evaluator.value(variable.initializer)
             self.declare(variable, first)
 
     def declare(self, variable: Symbol, value: int | None) -> None:
-        """Give a variable its signal for this call or block, and assign `value` if there is one."""
+        """Give a variable its signal for this call or block, and assign `value` if there is one.
+
+        The signal is a new temporary, unless the variable is static and must keep its value.
+        """
         draft, is_static = self._draft, variable.lifetime == VariableLifetime.Static
         if variable in draft.statics.kept:
             signal = draft.signal(variable)
             signal.is_memory = False
-        elif variable in self._lasting:
-            signal = self._lasting[variable]
+        elif variable in self._kept_between_calls:
+            signal = self._kept_between_calls[variable]
         else:
             signal = draft.new_signal(variable, variable.name)
             signal.is_local = True
-            if is_static and self._is_initial and self._lasts(variable):
-                self._lasting[variable] = signal
+            if is_static and self._is_initial and self._keeps_value_between_calls(variable):
+                self._kept_between_calls[variable] = signal
             else:
                 signal.is_static = is_static
             if value is None and not signal.is_static and has_member_defaults(variable.type):
@@ -81,7 +85,7 @@ class Calls:
         if value is not None:
             self._store.write(signal, 0, value)
 
-    def _lasts(self, variable: Symbol) -> bool:
+    def _keeps_value_between_calls(self, variable: Symbol) -> bool:
         """Say whether tools agree that a static variable keeps its value to the next call."""
         is_recursive = len(set(self.active)) < len(self.active)
         is_own = variable.kind == SymbolKind.Variable and not is_recursive
@@ -90,9 +94,16 @@ class Calls:
         return is_own and not is_result and is_set_once
 
     def end_scope(self, outer: dict[Symbol, Signal]) -> None:
-        """Drop the variables of a block or a call that ends, and go back to those of `outer`."""
+        """Drop the variables of a block or a call that ends, and go back to those of `outer`.
+
+        A static one that no longer has its initial value is recorded: the next call would see that.
+        """
         for symbol, signal in self._evaluator.locals.items():
-            if outer.get(symbol) is signal or not signal.is_local or symbol in self._lasting:
+            if (
+                outer.get(symbol) is signal
+                or not signal.is_local
+                or symbol in self._kept_between_calls
+            ):
                 continue
             # A simulator sets a static variable once, where synthesis sets it in each call.
             is_set_once = signal.is_static and symbol.kind == SymbolKind.Variable
@@ -136,7 +147,11 @@ class Calls:
         value: int,
         known: dict[Symbol, tuple[int, int]],
     ) -> int:
-        """Call a function of a netlist. Those are called many times, so each is executed once."""
+        """Call a one-argument function of a netlist that is read back, and give its result.
+
+        Such a function is called many times. So it is executed once, on a stand-in argument, and
+        `known` keeps that. Each call then copies the logic onto its own `value`.
+        """
         b = self._b
         if routine not in known:
             formal = b.source(Pin("argument", routine.name), b.width(value))
@@ -148,7 +163,11 @@ class Calls:
         return image[result]
 
     def _inline(self, routine: Symbol, arguments: _Arguments, inputs: Sequence[int | None]) -> int:
-        """Execute a function or a task on the values that its arguments pass in."""
+        """Execute a function or a task on the values that its arguments pass in.
+
+        The callee gets a scope of its own. Output arguments are assigned after the caller's is
+        back.
+        """
         evaluator, references = self._evaluator, self._references(routine, arguments)
         outer = evaluator.locals
         caller = evaluator.references, evaluator.fixed_indices, evaluator.is_in_call
@@ -179,7 +198,7 @@ class Calls:
         evaluator.references, evaluator.fixed_indices, evaluator.is_in_call = caller
 
         for actual, output in outputs:
-            self._assigner.give_out(actual, output)
+            self._assigner.assign_output(actual, output)
         return value
 
     def _references(self, routine: Symbol, arguments: _Arguments) -> dict[Symbol, Expression]:

@@ -30,7 +30,11 @@ def checked_claims(draft: Draft, drivers: DriverMap, processes: Sequence[Process
 
 
 def _is_exact(draft: Draft, drivers: DriverMap, value: int, stale: set[Signal]) -> bool:
-    """Say whether a value's logic is free of x, and of signals on which tools differ."""
+    """Say whether a simulator gives a value of the draft the same bits as the netlist does.
+
+    It does if nothing behind it, up to the registers, is x, undriven, noted as differing between
+    tools, or `stale`: driven by a block whose event list lacks a signal. Large logic gives False.
+    """
     nodes, seen, pending = draft.b.nodes, set[int](), [value]
     while pending and len(seen) <= 10 * _MAX_NODES:
         if (at := pending.pop()) in seen:
@@ -52,7 +56,10 @@ def _is_exact(draft: Draft, drivers: DriverMap, value: int, stale: set[Signal]) 
 def linked_claims(
     draft: Draft, claims: Iterable[Claim], linker: Linker, state: LiveState, entity: Entity
 ) -> Iterator[Assumption]:
-    """Link the claims that read only the entity's sources, and are checked in every cycle."""
+    """Link the source's assertions, and yield those that can serve as assumptions.
+
+    Such a one reads only the entity's sources, is checked in every cycle, and is not constant.
+    """
     sources, clock = entity.graph.sources, _only_clock(state, entity)
     for claim in claims:
         try:
@@ -86,16 +93,19 @@ def _only_clock(state: LiveState, entity: Entity) -> Edge | None:
 def _condition(draft: Draft, claim: Claim) -> int:
     """Build the bit that is 1 if a claim holds, or if its statement does not run."""
     b = draft.b
-    holds = (
-        claim.bits[0]
-        if len(claim.bits) == 1
-        else b.not_(operators.count_to_two(b, b.concat(*claim.bits))[1])
-    )
+    if len(claim.bits) == 1:
+        holds = claim.bits[0]
+    else:  # at most one of the bits is 1
+        _, has_two = operators.count_to_two(b, b.concat(*claim.bits))
+        holds = b.not_(has_two)
     return b.or_(holds, b.not_(draft.is_taken(claim.arm)))
 
 
 def _behind(linker: Linker, value: int, replaced: dict[int, int]) -> tuple[Node, ...] | None:
-    """Copy the logic behind a value into a circuit of its own. Give None if it is large."""
+    """Copy the logic behind a linked value into a circuit of its own. None if it is large.
+
+    `replaced` maps the linker's stand-ins for state to the real sources.
+    """
     nodes, found, pending = linker.b.nodes, set[int](), [value]
     while pending and len(found) <= _MAX_NODES:
         if (at := pending.pop()) not in found:

@@ -13,14 +13,13 @@ from xlsshare.readers.verilog.slang import (
     Symbol,
     SymbolKind,
     find_all,
+    members_of,
 )
 from xlsshare.support.collect import reachable
 
-_SCOPES = (SymbolKind.GenerateBlock, SymbolKind.GenerateBlockArray, SymbolKind.InstanceArray)
-
 
 def outputs_taken_for_clocks(instances: Iterable[tuple[Symbol, Symbol]]) -> frozenset[str]:
-    """Name the outputs of some instances, each after its parent, that may reach a clock there."""
+    """Name the output ports that may feed a clock, for some (parent, instance) pairs."""
     found, nets = set(), dict[Symbol, set[Symbol]]()
     for parent, instance in instances:
         if parent not in nets:
@@ -34,32 +33,27 @@ def outputs_taken_for_clocks(instances: Iterable[tuple[Symbol, Symbol]]) -> froz
 
 
 def _clock_nets(module: Symbol) -> set[Symbol]:
-    """Find what logic joins to an edge event, a one-bit output or a cell's one-bit input."""
+    """Find the nets of an unread module that may be clocks, or feed one through logic.
+
+    A clock may be whatever is in an edge event, on a one-bit port, or on a one-bit pin of a cell.
+    """
     ports = (port for port in module.body.portList if port.kind == SymbolKind.Port)
     roots = [port.internalSymbol for port in ports if port.type.bitWidth == 1]
-    read_for: defaultdict[Symbol, list[Symbol]] = defaultdict(list)
-    for member in _members(module.body):
+    inputs_of: defaultdict[Symbol, list[Symbol]] = defaultdict(list)
+    for member in members_of(module.body):
         if member.kind == SymbolKind.Net and member.initializer is not None:
-            read_for[member] += _names(member.initializer)
+            inputs_of[member] += _names(member.initializer)
         elif member.kind in (SymbolKind.ContinuousAssign, SymbolKind.ProceduralBlock):
             events = find_all(member, ast.TimingControlKind.SignalEvent)
             edges = [each.expr for each in events if each.edge != ast.EdgeKind.None_]
             roots += (name for edge in edges for name in _names(edge))
             names = [] if edges else _names(member)
             for symbol in changed_by(member):
-                read_for[symbol] += names
+                inputs_of[symbol] += names
         else:
             connected = list(_connected(member))
             roots += (name for e in connected if e.type.bitWidth == 1 for name in _names(e))
-    return reachable(roots, read_for.__getitem__)
-
-
-def _members(scope: Symbol) -> Iterator[Symbol]:
-    for member in scope:
-        if member.kind not in _SCOPES:
-            yield member
-        elif not member.isUninstantiated:
-            yield from _members(member)
+    return reachable(roots, inputs_of.__getitem__)
 
 
 def _connected(member: Symbol) -> Iterator[Expression]:

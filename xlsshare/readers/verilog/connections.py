@@ -94,7 +94,7 @@ def connect(draft: Draft, port: Symbol, outside: Expression, interpreter: Interp
     if port.direction == ArgumentDirection.In:
         drive_port(draft, port, interpreter.evaluator.value(outside), interpreter)
     else:
-        interpreter.assigner.give_out(outside, read_port(draft, port, interpreter))
+        interpreter.assigner.assign_output(outside, read_port(draft, port, interpreter))
 
 
 def gate_process(draft: Draft, instance: Symbol) -> Process:
@@ -126,28 +126,35 @@ def _gate(draft: Draft, instance: Symbol, interpreter: Interpreter) -> None:
         draft.branch_places.update(filter(None, [draft.place_of(instance)]))  # an x turns it off
         is_on = control if level else b.not_(control)
         value = b.mux(is_on, _gate_output(b, data, is_inverted), draft.constant("z"))
-        interpreter.assigner.give_out(terminals[0], value)
+        interpreter.assigner.assign_output(terminals[0], value)
         return
     if kind not in _GATES:
         raise InputError(f"the primitive {kind} cannot be carried")
-    outputs = len(terminals) - 1 if kind in ("buf", "not") else 1
+    outputs = len(terminals) - 1 if kind in ("buf", "not") else 1  # how many; they come first
     inputs = [b.bit(interpreter.evaluator.value(terminal), 0) for terminal in terminals[outputs:]]
     op, is_inverted = _GATES[kind]
     draft.set_origin(kind, draft.place_of(instance))
     value = _gate_output(b, b.make(op, 1, inputs), is_inverted)
     for terminal in terminals[:outputs]:
-        interpreter.assigner.give_out(terminal, value)
+        interpreter.assigner.assign_output(terminal, value)
 
 
 def _gate_output(b: Builder, bit: int, is_inverted: bool) -> int:
-    """Keep a gate from being a plain wire until linking, since it turns a z into an x."""
+    """Make the output of a gate. A buffer becomes `bit & bit`, which turns a z into an x.
+
+    As a plain wire it would pass the z on. Linking simplifies it again.
+    """
     if b.constant(bit) is None and b.nodes[bit].op not in GATES:
         bit = b.unsimplified(Node(Op.AND, 1, (bit, bit)))
     return b.not_(bit) if is_inverted else bit
 
 
 def is_widened(expression: Expression) -> bool:
-    """Say whether an expression on a port has other high bits than it would at its own width."""
+    """Say whether computing an expression at its port's width changes its high bits.
+
+    It does if the port is wider than every operand, and some operator can set the bits above them,
+    as the carry of `a + b` does. Tools differ on which width they use.
+    """
     widest, carries, pending = 0, False, [expression]
     while pending:
         each = pending.pop()

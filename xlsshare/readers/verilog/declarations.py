@@ -65,9 +65,9 @@ def note_unsized_ones(draft: Draft, parameter: Symbol) -> None:
 
 
 def strength_refusal(draft: Draft, driver: Symbol) -> InputError | None:
-    """Make the error for an `assign`, a gate or a net that drives at other than the usual strength.
+    """Make the error for a driver with an unusual strength, as `(weak0, weak1)`, or give None.
 
-    Another driver or a pull can win over it, even one outside the design.
+    Another driver or a pull could win over it, even one outside the design.
     """
     strength = getattr(driver.syntax and driver.syntax.parent, "strength", None)
     if strength is None or strength.kind == SyntaxKind.ChargeStrength:
@@ -96,9 +96,10 @@ def _is_resolved_net(symbol: Symbol | None) -> bool:
 
 
 def is_one_net(draft: Draft, instance: Symbol, port: Symbol, outside: Expression) -> bool:
-    """Say whether a port must be one net with the pulled or wired net outside, which it drives.
+    """Say whether the two sides of a port must be read as one net, not as an assignment.
 
-    Raises InputError if the two sides have types that would have to be combined.
+    They must if the port drives a pulled or wired net outside, such as a `tri1` or a `wor`. Raises
+    InputError if the two sides have types that would have to be combined.
     """
     inside = port.internalSymbol
     if inside is None or inside.kind != SymbolKind.Net:
@@ -119,7 +120,10 @@ def is_one_net(draft: Draft, instance: Symbol, port: Symbol, outside: Expression
 
 
 def check_top_port(draft: Draft, port: Symbol) -> None:
-    """Refuse or note a port whose type acts on what a parent connects. Netlists have wires."""
+    """Refuse or note a port of the top that is a pulled or a wired net.
+
+    The netlist declares a plain wire, which would act differently on what a parent connects.
+    """
     top, inside, place = draft.design.top, port.internalSymbol, draft.place_of(port)
     is_pulled = (
         _is_resolved_net(inside) or top.definition.unconnectedDrive != UnconnectedDrive.None_

@@ -31,7 +31,11 @@ class Doubt(NamedTuple):
 def find_doubts(
     sources: Sources, unit: Syntax, diagnostics: Iterable[Any], *, checks_names: bool
 ) -> Iterator[Doubt]:
-    """Yield a doubt for each warning that bears on values, and for each ambiguous name."""
+    """Yield each place where tools may differ on what the source means.
+
+    Those are slang's warnings that bear on values, names that are used before they are declared
+    anew, and static variables that slang had to be told are automatic.
+    """
     definitions = [member for member in unit.members if member.kind in _DEFINITIONS]
 
     def module_at(location: Location) -> str | None:
@@ -47,16 +51,17 @@ def find_doubts(
         if action == "note":
             text += f"; {NOTED[name_of_code(diagnostic)]}"
         yield Doubt(diagnostic.location, text, action == "refuse", module, diagnostic.code)
-    for name in ambiguous_names(unit) if checks_names else ():
+    names = ambiguous_names(unit) if checks_names else ()
+    for name in names:
         location = name.location
         text = (
             f"{name.valueText} is used here before it is declared anew in this scope, "
             "and tools differ on which one is meant; move the declaration up, or rename it"
         )
-        yield Doubt(location, text, True, module_at(location))
-    for keyword in (
-        find_all(unit, parsing.TokenKind.AutomaticKeyword) if sources.has_insertions else ()
-    ):
-        if sources.is_inserted(keyword.location):
+        yield Doubt(location, text, is_refused=True, module=module_at(location))
+    if not sources.has_insertions:
+        return
+    for keyword in find_all(unit, parsing.TokenKind.AutomaticKeyword):
+        if sources.is_inserted(location := keyword.location):  # by `workarounds.py`
             text = "this variable starts anew in each call, but in a simulator it is static"
-            yield Doubt(keyword.location, text, False, module_at(keyword.location))
+            yield Doubt(location, text, is_refused=False, module=module_at(location))

@@ -29,6 +29,7 @@ class DriverMap:
     """The drivers and the initial values of every signal, by ranges of bits."""
 
     def __init__(self, draft: Draft, drivers: Iterable[Driver], initial: Iterable[Driver]) -> None:
+        """Index drivers and initial values by their bits. Of initial values, the last wins."""
         self._draft, self._b = draft, draft.b
         self._drivers: dict[Signal, Segments[tuple[Driver, ...]]] = {}
         self._initial: dict[Signal, Segments[Driver]] = {}
@@ -53,7 +54,8 @@ class DriverMap:
     def drivers_of(self, signal: Signal, span: Span) -> list[Driver]:
         """List the drivers that are the only ones of their bits in a span, from the bottom up."""
         found = self._drivers[signal].get(span) if signal in self._drivers else []
-        return [each[0] for part, each in found if each and not each[1:] and each[0].span == part]
+        sole = ((part, each[0]) for part, each in found if each and len(each) == 1)
+        return [driver for part, driver in sole if driver.span == part]
 
     def pieces(self, signal: Signal, span: Span) -> list[Piece]:
         """Split a span of a signal into pieces whose bits are driven alike."""
@@ -66,7 +68,9 @@ class DriverMap:
                 continue
             for unset, value in self.initial_values(signal, part):
                 is_set = value is not None
-                pieces.append(Piece(unset, constant=value) if is_set else self._open(signal, unset))
+                pieces.append(
+                    Piece(unset, constant=value) if is_set else self._undriven(signal, unset)
+                )
         return pieces
 
     def has_initial_value(self, signal: Signal) -> bool:
@@ -83,7 +87,10 @@ class DriverMap:
         return values
 
     def _driven(self, signal: Signal, span: Span, found: tuple[Driver, ...]) -> Piece:
-        """Make the piece for bits that have drivers, of which some may be pulls."""
+        """Make the piece for bits that have drivers, of which some may be pulls.
+
+        It holds an error if they conflict: on a supply, on a variable, or by pulling both ways.
+        """
         kind, place = signal.net_kind, found[-1].place
         if len(found) == 1 and not found[0].is_pull and kind in (None, _Kind.Wire):
             return Piece(span, found)
@@ -100,7 +107,7 @@ class DriverMap:
             return Piece(span, drivers, pull=int(levels.pop()) if levels else None)
         return Piece(span, error=InputError(cause, place))
 
-    def _open(self, signal: Signal, span: Span) -> Piece:
+    def _undriven(self, signal: Signal, span: Span) -> Piece:
         """Make the piece for bits that have neither a driver nor an initial value."""
         if (level := _SUPPLIES.get(signal.net_kind)) is not None:
             return Piece(span, constant=self._b.const(-level, span.width))

@@ -89,7 +89,7 @@ def elaborate(
     flags = _LENIENT | _Flags.DisableInstanceCaching | _Flags.AllowTopLevelIfacePorts
     if unknown == "box":
         flags |= _Flags.IgnoreUnknownModules
-    while True:
+    while True:  # until no library file is missing, and slang needs no further workaround
         overrides = _overrides(tree, top, flags, options.parameters)
         compilation = _compile(tree, top, flags, overrides)
         diagnostics = list(compilation.getAllDiagnostics())
@@ -139,7 +139,7 @@ def _parse(sources: Sources, paths: list[Path], libraries: list[Path]) -> Syntax
 
 
 def _compile(tree: Syntax, top: str, flags: Any, overrides: Mapping[str, str]) -> Any:
-    """A slang compilation of a syntax tree, with this top and these values for its parameters."""
+    """Make a slang compilation of a syntax tree, with this top and these parameter values."""
     options = ast.CompilationOptions()
     options.flags = flags
     options.topModules = {top}
@@ -152,12 +152,14 @@ def _compile(tree: Syntax, top: str, flags: Any, overrides: Mapping[str, str]) -
 
 
 def _outside_parameter_lists(diagnostics: list[Any], tree: Syntax) -> list[Any]:
-    """The errors that do not lie in the `#(...)` of an instance.
+    """List the errors that do not lie in the `#(...)` of an instance.
 
     Without an instance's module, the types of its parameters are not known.
     """
     errors = [diagnostic for diagnostic in diagnostics if diagnostic.isError()]
-    for settings in find_all(tree.root, SyntaxKind.ParameterValueAssignment) if errors else ():
+    if not errors:
+        return []
+    for settings in find_all(tree.root, SyntaxKind.ParameterValueAssignment):
         start, end = settings.sourceRange.start.offset, settings.sourceRange.end.offset
         errors = [error for error in errors if not start <= error.location.offset < end]
     return errors
@@ -167,7 +169,10 @@ def _outside_parameter_lists(diagnostics: list[Any], tree: Syntax) -> list[Any]:
 
 
 def _top_name(sources: Sources, tree: Syntax, paths: list[Path], options: ReadOptions) -> str:
-    """The module that was asked for, or else the one that no other instantiates."""
+    """Name the top: the module that was asked for, or else the one that has no instance.
+
+    Raises InputError, with the candidates, if there is not exactly one.
+    """
     first = Place(str(paths[0]))
     modules = [m for m in tree.root.members if m.kind == SyntaxKind.ModuleDeclaration]
     if options.top and options.top in map(name_of, modules):
@@ -199,9 +204,10 @@ def _top_name(sources: Sources, tree: Syntax, paths: list[Path], options: ReadOp
 
 
 def _named_nowhere(sources: Sources, modules: list[Syntax], roots: list[str]) -> list[str]:
-    """List the roots that have no instance even in text which synthesis skips.
+    """Narrow down the candidate tops to those with no instance even in skipped text.
 
-    If one has no ports, it is a test bench, which says nothing of what the top is.
+    A root has none if all that looks like an instance of it is its own declaration. Gives no roots
+    if one that is left has no ports: that is a test bench, which says nothing of the top.
     """
     code = "\n".join(code_of(text.encode(errors="surrogateescape")) for text in sources.texts())
     left = []
@@ -229,7 +235,7 @@ def _is_marked_black_box(module: Syntax) -> bool:
 
 
 def _library_files(diagnostics: list[Any], options: ReadOptions) -> list[Path]:
-    """For each definition that is missing, the first file of its name in a `-y` folder."""
+    """Find, for each definition that is missing, the first file of its name in a `-y` folder."""
     missing = {str(d.args[0]) for d in diagnostics if d.code in _MISSING_DEFINITION}
     suffixes = options.library_suffixes or _DEFAULT_LIBRARY_SUFFIXES
     found = []
@@ -245,7 +251,10 @@ def _library_files(diagnostics: list[Any], options: ReadOptions) -> list[Path]:
 
 
 def _overrides(tree: Syntax, top: str, flags: Any, given: Mapping[str, str]) -> dict[str, str]:
-    """The value of each `-P` as Verilog. What a bare word means depends on the parameter's type."""
+    """Write the value of each `-P` as Verilog. Raises if the top has no such parameter.
+
+    What a bare word means depends on the parameter's type, so the top is first compiled alone.
+    """
     if not given:
         return {}
     compilation = _compile(tree, top, flags | _Flags.AllowInvalidTop, {})
@@ -264,7 +273,7 @@ def _overrides(tree: Syntax, top: str, flags: Any, given: Mapping[str, str]) -> 
 
 
 def _as_verilog(parameter: Symbol, value: str) -> str:
-    """The value of one `-P` as a Verilog expression that suits the parameter's type."""
+    """Write the value of one `-P` as a Verilog expression that suits the parameter's type."""
     type_ = parameter.type.canonicalType
     if re.fullmatch(r'"(?:[^"\\\n]|\\.)*"', value):
         return value

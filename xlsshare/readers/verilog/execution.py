@@ -44,7 +44,7 @@ def run_jobs(
             draft.statics.process = number
             results[number] = Process([], [], [])
             with draft.going_on(jobs[number].owner):
-                run = partial(_run_until_it_fits, jobs[number])
+                run = partial(_run_demoting_arrays, jobs[number])
                 if draft.observer:
                     run = partial(draft.observer.process, number, jobs[number].owner, run)
                 results[number] = run()
@@ -61,13 +61,13 @@ def run_jobs(
     return list(results.values())
 
 
-def _run_until_it_fits(job: Job) -> Process:
+def _run_demoting_arrays(job: Job) -> Process:
     """Run a job, and run it again each time that one of its arrays proves not to be a memory."""
     while True:
         try:
             return job.run()
-        except NotAMemoryError as misfit:
-            misfit.array.is_memory = False
+        except NotAMemoryError as error:
+            error.array.is_memory = False
 
 
 def _demote_register_arrays(draft: Draft, processes: list[Process]) -> None:
@@ -87,7 +87,8 @@ def _demote_register_arrays(draft: Draft, processes: list[Process]) -> None:
     }
     for array in {array for process in processes for array in process.memories}:
         is_marked = any(n.lower() in _MEMORY_ATTRIBUTES for n, _ in draft.attributes(array.symbol))
-        if not is_marked and not written.get(array, array in looked_up):
+        has_variable_address = written.get(array, array in looked_up)
+        if not is_marked and not has_variable_address:
             array.is_memory = False
 
 

@@ -207,7 +207,7 @@ class Evaluator:
             for symbol in self.draft.variables_behind(name.symbol):
                 self._signal(symbol)
 
-    def spoil(self, variables: Iterable[Symbol], error: InputError) -> None:
+    def mark_unreadable(self, variables: Iterable[Symbol], error: InputError) -> None:
         """Assign values that raise `error` if the design needs them, for code that cannot run."""
         for symbol in variables:
             if symbol in self.locals:
@@ -248,7 +248,11 @@ class Evaluator:
         return found if isinstance(found, int) else self.store.read(*found)
 
     def _locate(self, expression: Expression) -> Reference | int:
-        """Follow fixed selects down to a variable, so that only the selected bits are read."""
+        """Resolve a name with its selects: to bits of a variable, or else to the value itself.
+
+        Fixed selects give (signal, span) and read nothing yet, so that only the selected bits count
+        as read. Anything else, such as a variable index or a memory word, gives a node.
+        """
         kind = expression.kind
         if kind in NAMES:
             symbol = expression.symbol
@@ -263,7 +267,7 @@ class Evaluator:
         if kind not in SELECTIONS:
             return self.value(expression)
         if not width_of(expression.value.type):
-            is_element = kind == ExpressionKind.ElementSelect and _is_extreme(expression.value)
+            is_element = kind == ExpressionKind.ElementSelect and _is_min_or_max(expression.value)
             if is_element and self.b.constant(self.index(expression.selector)) == 0:
                 return self._only_element(expression.value, expression)
             return self.constant(expression)
@@ -292,7 +296,10 @@ class Evaluator:
         return self.b.two_state(value) if needs_zeros else value
 
     def _only_element(self, queue: Expression, user: Expression) -> int:
-        """Evaluate `min` or `max` for an expression that takes the one element of their queue."""
+        """Evaluate `array.min` or `array.max`, a queue of one element, as that element.
+
+        `user` is the index or the cast that takes the element out.
+        """
         value = self._execute(queue)
         return value if self.b.width(value) == width_of(user.type) else self.constant(user)
 
@@ -311,7 +318,7 @@ class Evaluator:
         if operand.kind == ExpressionKind.Streaming:
             value = self.value(operand)
             return b.concat(b.const(0, width - b.width(value)), value)
-        if _is_extreme(operand):
+        if _is_min_or_max(operand):
             return self._only_element(operand, conversion)
         if not width or not width_of(operand.type):
             return self.constant(conversion)
@@ -326,7 +333,10 @@ class Evaluator:
         return value
 
     def _rounded_or_real(self, conversion: Expression, operand: Expression) -> int:
-        """Convert to or from a real. Each arm of a `?:` is rounded alone, since it is constant."""
+        """Convert between an integer and a real, which works only on constants.
+
+        So `c ? 1.5 : 2.5` is converted arm by arm, which leaves a select of two integers.
+        """
         if operand.kind != ExpressionKind.ConditionalOp or not is_real(operand.type):
             return self.reals.apply(lambda number: number, conversion, operand)
         return self._conditional(operand, partial(self._rounded_or_real, conversion))
@@ -409,6 +419,7 @@ class Evaluator:
         return self.b.and_(*[self.truth(condition.expr) for condition in owner.conditions])
 
     def _inside(self, expression: Expression) -> int:
+        """Evaluate `x inside {...}`, as the OR of a test for each item."""
         types = [each.type for each in (expression.left, *_values_in(expression))]
         if not all(map(width_of, types)) or any(map(holds_reals, types)):
             return self.constant(expression)
@@ -421,7 +432,7 @@ class Evaluator:
     # Calls
 
     def _call(self, call: Expression) -> int:
-        """Evaluate a call. That of a function with no form in hardware must be constant."""
+        """Evaluate a call: inline it, or have slang compute it if a type in it has no bits."""
         if call.isSystemCall:
             return self._execute(call)
         types = [call.type, *(argument.type for argument in call.subroutine.arguments)]
@@ -448,7 +459,7 @@ class Evaluator:
     }
 
 
-def _is_extreme(expression: Expression) -> bool:
+def _is_min_or_max(expression: Expression) -> bool:
     is_call = expression.kind == ExpressionKind.Call and expression.isSystemCall
     return is_call and expression.subroutineName in ("min", "max")
 

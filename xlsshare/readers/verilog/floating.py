@@ -28,7 +28,10 @@ class FloatingPins:
         self._loses_z = False
 
     def link(self, pin: Pin, at: int, place: Place | None) -> int:
-        """Link the value of a sink."""
+        """Link the value of an output or of a box's input, and record which bits are z.
+
+        A z that the source writes is refused if the netlist would lose it.
+        """
         logic, value = self._linker.logic, self._linker.four_state(at)
         sometimes = [bit for bit in dict.fromkeys(value.floating) if bit != logic.one]
         is_lost = not all(map(logic.is_never, sometimes))
@@ -53,7 +56,11 @@ class FloatingPins:
         return replace(element, floating=tuple((port, bits) for port, bits in masks if bits))
 
     def check_sources(self, state: LiveState) -> None:
-        """Record the inputs that were taken not to float. Refuse state that may hold such a z."""
+        """Record the inputs that were taken to be 0 or 1 where a z would matter.
+
+        A register that may store such a z is refused. If a z from the parent could change the
+        result, the module is marked as one that cannot be read apart from its parent.
+        """
         draft, linker = self._draft, self._linker
         depends_on_parent = self._loses_z
         for pin, is_certain in linker.nets.taken_as_driven.items():

@@ -58,7 +58,7 @@ class FourStateLogic:
     # Forms
 
     def all_x(self, width: int) -> list[Run]:
-        return [Run(self.x, 0, width, 0 if width > 1 else 1)]
+        return [Run(self.x, start=0, width=width, step=0 if width > 1 else 1)]
 
     def undriven(self, width: int, *, floats: bool, written: WrittenZ | None = None) -> list[Run]:
         """Make a value that is all z, or else all x."""
@@ -99,11 +99,12 @@ class FourStateLogic:
             own = zeros if run.inverted else [value.floating[k] for k in bits]
             unknown += (value.unknown[k] for k in bits)
             floating += own
-            written += [value.written] * (own != zeros)
-        return FourState(self.plain(runs), unknown, floating, first_written(written))
+            if own != zeros:
+                written.append(value.written)
+        return FourState(self.value_bits(runs), unknown, floating, first_written(written))
 
-    def plain(self, runs: list[Run]) -> list[Run]:
-        """Give the same bits with no record of when they are x or z."""
+    def value_bits(self, runs: list[Run]) -> list[Run]:
+        """Give the 0s and 1s of some runs, without the record of when they are x or z."""
         if not self.is_packed(runs):
             return runs
         plain: list[Run] = []
@@ -122,11 +123,14 @@ class FourStateLogic:
         if len(runs) == 1 and runs[0].base != self.x and not self._packed:
             return self.b.wire(runs)
         return self.b.wire(
-            Run(CONSTANT, 0, run.width) if run.base == self.x else run for run in self.plain(runs)
+            Run(CONSTANT, 0, run.width) if run.base == self.x else run
+            for run in self.value_bits(runs)
         )
 
-    def located(self, runs: list[Run], place: Place | None, *, is_net: bool = False) -> list[Run]:
-        """Give each written z a place, unless it has one, and record whether it is on a net."""
+    def with_z_place(
+        self, runs: list[Run], place: Place | None, *, is_net: bool = False
+    ) -> list[Run]:
+        """Record where each z of the source is written, and if it is on a net, for errors."""
         if not self.is_packed(runs):
             return runs
         located = []
@@ -159,7 +163,10 @@ class FourStateLogic:
     # Operators
 
     def make(self, op: Op, width: int, operands: list[list[Run]], *, is_branch: bool) -> list[Run]:
-        """Make an operator. `is_branch` says that a select is an `if` or a `case`, not a `?:`."""
+        """Make an operator, with the logic that says when its bits are x or z in a simulator.
+
+        `is_branch` says that a select is an `if` or a `case`, not a `?:`.
+        """
         if not any(map(self.is_packed, operands)):
             return self._with_x(op, width, operands)
         b, sides = self.b, [self.unpack(runs) for runs in operands]
@@ -174,7 +181,7 @@ class FourStateLogic:
             values = [b.runs(self.node(runs)) for runs in values]
         runs = self._with_x(op, width, values)
         if op is Op.INDEX or op in SHIFTS:
-            return self.pack(self._moved(op, runs, sides))
+            return self.pack(self._shift_or_index(op, runs, sides))
         if op in GATES:
             unknown = self.unknown_after_gate(op, sides)
         else:
@@ -185,7 +192,11 @@ class FourStateLogic:
         return self.pack(FourState(runs, unknown, [self.zero] * width))
 
     def _select(self, width: int, sides: list[FourState], *, is_branch: bool) -> FourState:
-        """Make a select. An unknown test is false, except that `?:` then blends its two arms."""
+        """Make a select, and find when each of its bits is x or z.
+
+        `sides` are test, arm, test, arm, ..., default. An `if` takes an unknown test as false. A
+        `?:` then gives x for each bit in which its two arms differ.
+        """
         b, conditions, arms = self.b, sides[:-1:2], [*sides[1::2], sides[-1]]
         tests = [self.known_ones(condition) for condition in conditions]
         operands = [side.runs for side in sides]
@@ -208,8 +219,11 @@ class FourStateLogic:
         written = first_written(arm.written for arm in arms)
         return FourState(self._with_x(Op.SELECT, width, operands), unknown, floating, written)
 
-    def _moved(self, op: Op, runs: list[Run], sides: list[FourState]) -> FourState:
-        """Move x and z bits as an index or a shift moves the others. By an unknown, all are x."""
+    def _shift_or_index(self, op: Op, runs: list[Run], sides: list[FourState]) -> FourState:
+        """Find when the bits `runs` of a shift or an index are x or z.
+
+        The flags of the data move as the data does. If the amount is unknown, every bit is x.
+        """
         b = self.b
         control, *data = sides if op is Op.INDEX else sides[::-1]
         by, width = self.node(control.runs), sum(run.width for run in runs)
@@ -280,10 +294,11 @@ class FourStateLogic:
             return b.runs(b.select([(t, values[at]) for t, at in arms[:-1]], values[arms[-1][1]]))
         if op is Op.INDEX:
             if (index := b.constant(values[0])) is not None and not has_x[0]:
-                return operands[1:][min(index, len(values) - 2)]
-            while values[1:] and is_x[len(values) - 1]:
-                values.pop()
-            return b.runs(b.index(values[0], values[1:])) if values[1:] and not has_x[0] else all_x
+                return operands[min(1 + index, len(operands) - 1)]
+            selector, *cases = values
+            while cases and is_x[len(cases)]:  # the last case
+                cases.pop()
+            return b.runs(b.index(selector, cases)) if cases and not has_x[0] else all_x
         if op in GATES or (op in SHIFTS and not has_x[1]):
             return all_x if all(is_x) else b.runs(b.make(op, width, values))
         if op is Op.EQ and not any(is_x):
@@ -302,7 +317,8 @@ class FourStateLogic:
     def identical(self, left: list[Run], right: list[Run]) -> int:
         """Make `left === right` so that it also holds if the netlist simulates both as x.
 
-        Their ones are in the same places, and so are their zeros. In hardware both tests are one.
+        It tests that the sides have their ones in the same places, and their zeros too. In hardware
+        those two tests are the same.
         """
         b, sides = self.b, (self.node(left), self.node(right))
         ones = b.eq(*(b.two_state(side) for side in sides))

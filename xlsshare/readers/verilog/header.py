@@ -32,7 +32,7 @@ _DIRECTIONS: dict[object, Direction] = {
 
 
 def direction_of(draft: Draft, port: Symbol, owner: str) -> Direction:
-    """The direction of a port. Raises InputError for a port that a netlist cannot have.
+    """Give the direction of a port. Raises InputError for one that a netlist cannot have.
 
     `owner` names its module or instance, for the message.
     """
@@ -52,7 +52,7 @@ def direction_of(draft: Draft, port: Symbol, owner: str) -> Direction:
 
 
 def verilog_type(type_: DataType, *, needs_enum: bool) -> VerilogType | None:
-    """What a connection must match exactly, or None if a plain vector can be connected.
+    """Describe a port's type if it is an array or an enum, or give None if a vector will do.
 
     An enum converts to a vector, but not back: `needs_enum` says that a value flows into one.
     """
@@ -64,7 +64,7 @@ def verilog_type(type_: DataType, *, needs_enum: bool) -> VerilogType | None:
 
 
 def top_port(draft: Draft, port: Symbol) -> Port:
-    """The element for a port of the top, with all that is needed to declare it again."""
+    """Make the element for a port of the top, with all that is needed to declare it again."""
     direction = direction_of(draft, port, draft.design.top.name)
     element = unpacked_dimensions(port.type)[1]
     default = ""
@@ -105,7 +105,10 @@ def top_parameters(draft: Draft) -> Iterator[tuple[str, str, list[Declaration]]]
 
 
 def _type_guards(parameter: Symbol, uses: ParameterUses, unit: Syntax) -> list[tuple[str, str]]:
-    """Give, each after its role, the texts with which a netlist tells a parameter's type."""
+    """List the Verilog with which a netlist detects that a parameter is given another type.
+
+    Each text comes after its role as a `Declaration`. A parameter with a declared type needs none.
+    """
     if parameter.kind == SymbolKind.TypeParameter:
         tests, constants = type_tests(parameter, unit)
         return [
@@ -119,7 +122,7 @@ def _type_guards(parameter: Symbol, uses: ParameterUses, unit: Syntax) -> list[t
 
 
 def _parameter_type(parameter: Symbol) -> tuple[str, str]:
-    """The type before a parameter's name and the dimensions after it, as Verilog.
+    """Write the type before a parameter's name and the dimensions after it, as Verilog.
 
     They are chosen so that a parent's value is converted as the original converts it.
     """

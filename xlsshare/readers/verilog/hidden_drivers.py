@@ -57,7 +57,11 @@ class HiddenDrivers:
         return self._refusals[signal]
 
     def _culprit(self, symbol: Symbol) -> str | None:
-        """Describe the unread code that may drive a symbol. Give None if there is none."""
+        """Describe the unread code that may drive a symbol. Give None if there is none.
+
+        It may be a box, through an input; skipped text in the symbol's own module; or a
+        hierarchical name in skipped text or in a module outside the design.
+        """
         module, name = symbol.declaringDefinition, re.escape(symbol.name)
         skipped = "code that synthesis skips (translate_off, or a test of SYNTHESIS)"
         for instance, inside in self._box_inputs.get(symbol, ()):
@@ -86,13 +90,15 @@ class HiddenDrivers:
 
     @cached_property
     def _box_inputs(self) -> dict[Symbol, list[tuple[Symbol, Symbol]]]:
-        """For each net, the kept instances whose inputs it is on, with their own nets for it."""
+        """Map each net to the boxes that have it as an input, each with its own net inside."""
         found: dict[Symbol, list[tuple[Symbol, Symbol]]] = {}
         for instance in self._draft.kept_instances:
             for connection in instance.portConnections:
                 port, outside = connection.port, connection.expression
                 is_input = port.kind == SymbolKind.Port and port.direction == ArgumentDirection.In
-                for name in names_assigned(outside) if is_input and outside else ():
+                if not (is_input and outside):
+                    continue
+                for name in names_assigned(outside):
                     found.setdefault(name.symbol, []).append((instance, port.internalSymbol))
         return found
 
@@ -113,6 +119,7 @@ class HiddenDrivers:
 
     @cached_property
     def _names_of_the_top(self) -> list[str]:
+        """List, as patterns, the names of the top's instances elsewhere, as in a test bench."""
         top = self._draft.design.top.definition
         return [
             re.escape(name.name.valueText)
@@ -160,5 +167,5 @@ def _skipped_texts(module: Syntax) -> Iterator[str]:
             tests_synthesis[-1] |= "SYNTHESIS" in str(getattr(directive, "expr", ""))
             if tests_synthesis[-1]:
                 yield "".join(map(str, directive.disabledTokens))
-        if directive.kind == SyntaxKind.EndIfDirective and tests_synthesis[1:]:
+        if directive.kind == SyntaxKind.EndIfDirective and len(tests_synthesis) > 1:
             tests_synthesis.pop()

@@ -53,9 +53,10 @@ class Hierarchy:
         wires: Collection[str] = (),
         skipped: Collection[str] = (),
     ) -> None:
-        """`unknown_boxes` describes the instances of modules that no file defines.
+        """Collect the processes under the top, execute them, and find the values at time 0.
 
-        Of the `wires` that a netlist is cut at, the `skipped` ones may be left with no driver.
+        `unknown_boxes` describes the instances of modules that no file defines. Of the `wires` that
+        a netlist is cut at, the `skipped` ones may be left with no driver.
         """
         self._draft, self._unknown_boxes = draft, unknown_boxes
         self.ports: list[Port] = []
@@ -108,6 +109,7 @@ class Hierarchy:
                 self._add_member(member)
 
     def _add_member(self, member: Symbol) -> None:
+        """Collect what one member of a scope adds to the design, or refuse its kind."""
         draft = self._draft
         kind = member.kind
         if kind in (SymbolKind.Net, SymbolKind.Variable):
@@ -214,7 +216,8 @@ class Hierarchy:
             port, outside = connection.port, connection.expression
             is_input = port.kind == SymbolKind.Port and port.direction == ArgumentDirection.In
             if outside is None and is_input and pull != UnconnectedDrive.None_:
-                level = draft.b.const(-(pull == UnconnectedDrive.Pull1), width_of(port.type))
+                all_bits = -1 if pull == UnconnectedDrive.Pull1 else 0
+                level = draft.b.const(all_bits, width_of(port.type))
                 self._add_action(partial(connections.drive_port, draft, port, level), instance)
             if outside is None or port.kind == SymbolKind.InterfacePort:
                 continue
@@ -289,7 +292,7 @@ class Hierarchy:
                 connections.note_if_widened(draft, port, outside)
                 self.sinks[pin] = interpreter.evaluator.value(outside), instance.place
             elif outside.kind == ExpressionKind.Assignment:
-                interpreter.assigner.give_out(outside, draft.b.source(pin, widths[port]))
+                interpreter.assigner.assign_output(outside, draft.b.source(pin, widths[port]))
             else:
                 interpreter.assigner.assign(outside, draft.b.source(pin, widths[port]))
 

@@ -15,6 +15,7 @@ class Insertions:
         self._starts = [at + added for at, added in zip(self._offsets, self._added, strict=False)]
 
     def applied_to(self, data: bytes) -> bytes:
+        """Give a file's bytes with the insertions in place."""
         parts, done = list[bytes](), 0
         for offset, text in self.texts.items():
             parts += data[done:offset], text.encode()

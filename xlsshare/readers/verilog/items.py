@@ -23,9 +23,10 @@ class Items:
             if item.syntax.op.valueText != ":":
                 raise InputError("a range with a tolerance cannot be carried")
             is_outside = []
-            for bound, step in ((item.left, 1), (item.right, -1)):
+            for bound, is_lower in ((item.left, True), (item.right, False)):
                 if not find_all(bound, ExpressionKind.UnboundedLiteral):
-                    smaller, larger = (value.value, self._value(bound))[::step]
+                    limit = self._value(bound)
+                    smaller, larger = (value.value, limit) if is_lower else (limit, value.value)
                     is_outside.append(operators.less(b, smaller, larger, signed=value.is_signed))
             return b.not_(b.or_(self._draft.zero, *is_outside))
         if not item.type.isUnpackedArray:
@@ -36,7 +37,7 @@ class Items:
         size = width_of(element)
         members = [b.slice(array, low, size) for low in range(0, b.width(array), size)]
         extended = [b.resize(member, width, signed=value.is_signed) for member in members]
-        if not self._draft.digits(array).strip("-"):
+        if not self._draft.digits(array).strip("-"):  # no bit is x or z
             return b.or_(*[b.eq(value.value, member) for member in extended])
         return b.or_(*[case_equal(self._draft, value.value, member, "xz") for member in extended])
 

@@ -43,6 +43,7 @@ class Jumps:
         self._exits = outer
 
     def jump(self, label: object) -> None:
+        """Leave the innermost construct that has this label, by setting its flag."""
         flags = [flag for each, flag in self._exits if each is label]
         if not flags:
             raise InputError("only a block or a task that encloses a `disable` can be disabled")
@@ -50,10 +51,11 @@ class Jumps:
         self._store.write(flags[-1], 0, self._draft.one)
 
     def enter(self, test: int, guards: list[int]) -> bool:
-        """Restrict what follows to where `test` holds and no jump was taken. False if nowhere.
+        """Run what follows only where `test` holds and no jump was taken. False if that is never.
 
-        The caller must `leave` the guards. Until then loop variables stay constant, which they
-        would not if each statement were merged on its own.
+        A condition that is not constant opens a layer of the store, and is added to `guards`, which
+        the caller must pass to `leave`. Until then loop variables stay constant, which they would
+        not if each statement were merged on its own.
         """
         b, flags = self._b, [flag for _, flag in self._exits if flag in self.used_flags]
         for flag in flags:
@@ -66,5 +68,6 @@ class Jumps:
         return b.constant(test) != 0
 
     def leave(self, guards: list[int], last: Statement) -> None:
+        """Close the layers that `enter` opened, merging each under its condition."""
         for test in reversed(guards):
             self._store.merge(Branches([test], [self._store.pop()], {}, self._draft.start_of(last)))

@@ -53,8 +53,9 @@ def known_value(
     if python_value(constant) is None:
         cause = f"{text_of(expression)} is not constant, and has no form in hardware"
         raise InputError(cause, place)
-    for warning in (each for each in context.diagnostics if treatment(each) == "refuse"):
-        raise InputError(draft.design.sources.cause(warning), place)
+    for warning in context.diagnostics:
+        if treatment(warning) == "refuse":
+            raise InputError(draft.design.sources.cause(warning), place)
     return constant
 
 

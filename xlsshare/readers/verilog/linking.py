@@ -34,9 +34,9 @@ class _Bits(NamedTuple):
     width: int
 
 
-# A task yields the bits that it needs, is sent their linked form, and returns its own. Tasks
-# stand in for recursion, since real designs are thousands of nodes deep.
-_Task = Generator[_Bits, list[Run], list[Run]]
+# A coroutine yields the bits that it needs, is sent their linked form, and returns its own.
+# Coroutines stand in for recursion, since real designs are thousands of nodes deep.
+_Coroutine = Generator[_Bits, list[Run], list[Run]]
 
 
 class _LoopError(Exception):
@@ -54,15 +54,14 @@ class Linker:
     """
 
     def __init__(self, draft: Draft, drivers: DriverMap, cut_wires: Collection[str]) -> None:
-        """A signal in `cut_wires` is read from a source of its own, and not from its driver."""
+        """Start with nothing linked. A signal in `cut_wires` becomes a source, not its driver."""
         self.b = Builder()
         self.storage: dict[Pin, Driver] = {}
         self.errors = dict(draft.errors)
         self.read_outside: dict[Signal, Pin] = {}  # the sources of signals that the parent shares
         self.signals: dict[Signal, None] = {}  # those that were linked
-        self.names: dict[
-            int, tuple[int, int, str]
-        ] = {}  # for a node, its best wire's rank and name
+        # For a node, the depth, width and name of the wire that it is to be named after.
+        self.names: dict[int, tuple[int, int, str]] = {}
         self._draft, self._drivers, self._cut_wires = draft, drivers, cut_wires
         self._done: dict[_Bits, list[Run]] = {}
         self._parts: dict[Signal, dict[Span, list[Run]]] = {}
@@ -77,7 +76,7 @@ class Linker:
         self._carrying_x: set[Symbol] = set()
         self._is_x_tested = False  # whether an x that came through a wire decided some test
         # For a draft node behind which some x was given a value, the place where that was.
-        self._guessed: dict[int, Place | None] = {}
+        self._replaced_x: dict[int, Place | None] = {}
 
     def value(self, at: int) -> int:
         """A value of the draft, linked. An x reads as 0."""
@@ -99,9 +98,9 @@ class Linker:
         return value
 
     def constant(self, at: int) -> Initial | None:
-        """The 0s and 1s of a value of the draft, or None if it is not made of 0, 1 and x."""
+        """Link a value of the draft as a constant whose x bits are unknown. None if it varies."""
         value = known = low = 0
-        for run in self.logic.plain(self._runs(at)):
+        for run in self.logic.value_bits(self._runs(at)):
             if run.base == CONSTANT:
                 value |= run.start << low
                 known |= (1 << run.width) - 1 << low
@@ -111,21 +110,21 @@ class Linker:
         return Initial(value, known)
 
     def fault_behind(self, runs: list[Run]) -> InputError | None:
-        """Find the error of a refused value that some linked bits depend on."""
+        """Find a deferred error in the logic behind some linked bits, or give None."""
         behind = fan_in(self.b.nodes, [run.base for run in runs if run.base != CONSTANT])
         pins = (self.b.nodes[at].pin for at in sorted(behind))
         return next((self.errors[pin] for pin in pins if pin in self.errors), None)
 
     def driver_of(self, signal: Signal) -> int:
         """What drives a whole signal, even one that is cut."""
-        return self.logic.node(self._finish(self._signal(signal, Span(0, signal.width))))
+        return self.logic.node(self._run_to_end(self._link_signal(signal, Span(0, signal.width))))
 
     def four_state_driver(self, signal: Signal) -> FourState:
         """Link what drives a whole signal, with the logic that says when its bits are x or z."""
-        return self.logic.unpack(self._finish(self._signal(signal, Span(0, signal.width))))
+        return self.logic.unpack(self._run_to_end(self._link_signal(signal, Span(0, signal.width))))
 
     def known_value(self, signal: Signal) -> int | None:
-        """The linked value of a signal, if all of it has been linked. Links nothing more."""
+        """Join the linked parts of a signal into one node. None if some bit is not yet linked."""
         parts, runs, done = self._parts.get(signal, {}), list[Run](), 0
         for span in sorted(parts):
             if span.low <= done < span.high:
@@ -141,24 +140,24 @@ class Linker:
         return read.memory if read else None
 
     def storage_node(self, driver: Driver) -> int:
-        """The source that stands for the output of a flip-flop or a latch."""
+        """Give the source node for the output of a flip-flop or a latch, made on first use."""
         if driver not in self._storage_nodes:
             pin = Pin("storage", str(len(self.storage)))
             self.storage[pin] = driver
             self._storage_nodes[driver] = self.b.source(pin, driver.width)
         return self._storage_nodes[driver]
 
-    # Running tasks
+    # Running coroutines
 
     def _runs(self, at: int) -> list[Run]:
-        return self._finish(self._value(at))
+        return self._run_to_end(self._link_value(at))
 
-    def _finish(self, task: _Task) -> list[Run]:
-        """Run a task to its end, linking all the bits that it asks for."""
+    def _run_to_end(self, coroutine: _Coroutine) -> list[Run]:
+        """Run a coroutine to its end, linking all the bits that it asks for."""
         try:
-            needed = next(task)
+            needed = next(coroutine)
             while True:
-                needed = task.send(self._bits_without_loops(needed))
+                needed = coroutine.send(self._bits_without_loops(needed))
         except StopIteration as finished:
             return list(finished.value)
 
@@ -169,19 +168,25 @@ class Linker:
         """
         while root not in self._done:
             try:
-                self._link(root)
+                self._link_depth_first(root)
             except _LoopError as error:
                 nodes = self._draft.b.nodes
                 bitwise = {bits.base for bits in error.loop if nodes[bits.base].op in _BITWISE}
                 if bitwise <= self._split:
                     start = error.loop[0]
-                    self._done[start] = [self._error(self._loop_error(error.loop), start.width)]
+                    self._done[start] = [
+                        self._deferred_error(self._loop_error(error.loop), start.width)
+                    ]
                 self._split |= bitwise
         return self._done[root]
 
-    def _link(self, root: _Bits) -> None:
-        """Link `root` and all that it needs, depth first. Raises _LoopError on a cycle."""
-        path = {root: self._bits(root)}
+    def _link_depth_first(self, root: _Bits) -> None:
+        """Link `root` and all that it needs, into `_done`. Raises _LoopError on a cycle.
+
+        `path` is the call stack: the bits being linked, each with its suspended coroutine. A node
+        inherits from its operands the record that an x behind it was replaced by 0 or 1.
+        """
+        path = {root: self._link_bits(root)}
         answer: list[Run] | None = None
         while path:
             current = next(reversed(path))
@@ -190,19 +195,21 @@ class Linker:
             except StopIteration as finished:
                 answer = self._done[current] = finished.value
                 path.popitem()
-                if path and current.base in self._guessed:
-                    self._guessed.setdefault(next(reversed(path)).base, self._guessed[current.base])
+                if path and current.base in self._replaced_x:
+                    self._replaced_x.setdefault(
+                        next(reversed(path)).base, self._replaced_x[current.base]
+                    )
                 continue
             answer = self._done.get(needed)
-            if needed.base in self._guessed:
-                self._guessed.setdefault(current.base, self._guessed[needed.base])
+            if needed.base in self._replaced_x:
+                self._replaced_x.setdefault(current.base, self._replaced_x[needed.base])
             if needed in path:
                 raise _LoopError(list(path)[list(path).index(needed) :])
             if answer is None:
-                path[needed] = self._bits(needed)
+                path[needed] = self._link_bits(needed)
 
     def _loop_error(self, loop: list[_Bits]) -> InputError:
-        """The error for a combinational loop, which names the signals on it."""
+        """Make the error for a combinational loop, which names the signals on it."""
         draft = self._draft
         signals = [
             draft.placeholders[bits.base] for bits in loop if bits.base in draft.placeholders
@@ -212,10 +219,10 @@ class Linker:
         places = [origin.place for origin in origins if origin] + [signals[0].place]
         return InputError(f"a combinational loop runs through {names}", places[0])
 
-    # Tasks
+    # Coroutines
 
-    def _value(self, at: int) -> _Task:
-        """The task that links a whole value of the draft, run by run."""
+    def _link_value(self, at: int) -> _Coroutine:
+        """Link a whole value of the draft, run by run, keeping its slices and inversions."""
         linked: list[Run] = []
         for run in self._draft.b.runs(at):
             if run.base == CONSTANT:
@@ -229,8 +236,11 @@ class Linker:
             linked += bits if is_plain else follow(run._replace(start=run.start - low), bits)
         return linked
 
-    def _bits(self, bits: _Bits) -> _Task:
-        """The task that links some bits of a placeholder, another source or an operator."""
+    def _link_bits(self, bits: _Bits) -> _Coroutine:
+        """Link some bits of one draft node: a placeholder, another source or an operator.
+
+        An operator is linked whole and then sliced, unless a loop had it split into single bits.
+        """
         base, low, width = bits
         node = self._draft.b.nodes[base]
         if signal := self._draft.placeholders.get(base):
@@ -238,11 +248,11 @@ class Linker:
                 return [Run(self.b.source(Pin(WIRE, signal.name), signal.width), low, width)]
             if pin := self.read_outside.get(signal):
                 return [Run(self.b.source(pin, signal.width), low, width)]
-            return (yield from self._signal(signal, Span(low, low + width)))
+            return (yield from self._link_signal(signal, Span(low, low + width)))
         if node.pin in self._draft.x_tests:
-            return (yield from self._x_test(self._draft.x_tests[node.pin]))
+            return (yield from self._link_x_test(self._draft.x_tests[node.pin]))
         if base in self._draft.matches:
-            return (yield from self._match(base, self._draft.matches[base]))
+            return (yield from self._link_match(base, self._draft.matches[base]))
         if node.pin == FLOATING:
             self.has_written_z = True
             return self.logic.undriven(1, floats=True, written=WrittenZ())
@@ -254,64 +264,73 @@ class Linker:
                 runs += yield _Bits(base, bit, 1)
             return runs
         if base in self._split or width == node.width:
-            return (yield from self._operator(bits, node))
+            return (yield from self._link_operator(bits, node))
         whole = yield _Bits(base, 0, node.width)
         return cut_runs(whole, low, width)
 
-    def _signal(self, signal: Signal, span: Span) -> _Task:
-        """The task that links a span of a signal to what drives it.
+    def _link_signal(self, signal: Signal, span: Span) -> _Coroutine:
+        """Link a span of a signal to what drives it.
 
         It also offers the signal's name to those nodes. The name nearest to the top wins.
         """
         self.signals[signal] = None
         runs: list[Run] = []
         for piece in self._drivers.pieces(signal, span):
-            runs += yield from self._piece(signal, piece)
+            runs += yield from self._link_piece(signal, piece)
         self._parts.setdefault(signal, {})[span] = runs
         if signal.symbol is not None:
             rank = signal.name.count("."), signal.width, signal.name
-            for run in self.logic.plain(runs):
+            for run in self.logic.value_bits(runs):
                 self.names[run.base] = min(rank, self.names.get(run.base, rank))
             if self.logic.has_x(runs) or self.logic.is_packed(runs):
                 self._carrying_x.add(signal.symbol)
         return runs
 
-    def _piece(self, signal: Signal, piece: Piece) -> _Task:
-        """The task that links some bits of a signal which are driven alike."""
+    def _link_piece(self, signal: Signal, piece: Piece) -> _Coroutine:
+        """Link adjacent bits of a signal that have the same drivers, and give their value.
+
+        Bits with no driver keep their initial value for ever, if they have one. Otherwise the
+        drivers are resolved, as on a bus. An error is deferred, since nothing may need the bits.
+        """
         part, logic = piece.span, self.logic
         if piece.error:
-            return [self._error(piece.error, part.width)]
+            return [self._deferred_error(piece.error, part.width)]
         if piece.constant is not None:
-            linked = yield from self._value(piece.constant)
-            if all(run.base in (CONSTANT, self._x) for run in logic.plain(linked)):
-                return logic.located(linked, signal.place)
+            linked = yield from self._link_value(piece.constant)
+            if all(run.base in (CONSTANT, self._x) for run in logic.value_bits(linked)):
+                return logic.with_z_place(linked, signal.place)
             cause = f"the initial value of {signal.name} is not constant; use `assign`"
-            error = self.fault_behind(logic.plain(linked)) or InputError(cause, signal.place)
-            return [self._error(error, part.width)]
+            error = self.fault_behind(logic.value_bits(linked)) or InputError(cause, signal.place)
+            return [self._deferred_error(error, part.width)]
         values = []
         for driver in piece.drivers:
             if self._drivers.is_storage(driver):
-                values.append([Run(self.storage_node(driver), part.low - driver.low, part.width)])
+                stored = self.storage_node(driver)
+                values.append([Run(stored, start=part.low - driver.low, width=part.width)])
             else:
-                linked = yield from self._value(self._drivers.bits(driver, part))
-                values.append(logic.located(linked, driver.place, is_net=bool(signal.net_kind)))
-        faults = (self.fault_behind(logic.plain(runs)) for runs in values if values[1:])
-        if fault := next(filter(None, faults), None):  # that driver may be z
-            return [self._error(fault, part.width)]
+                linked = yield from self._link_value(self._drivers.bits(driver, part))
+                values.append(
+                    logic.with_z_place(linked, driver.place, is_net=bool(signal.net_kind))
+                )
+        if len(values) > 1:  # a driver with an error may be z, so the bus cannot be resolved
+            for runs in values:
+                if fault := self.fault_behind(logic.value_bits(runs)):
+                    return [self._deferred_error(fault, part.width)]
         if not values and piece.pull is None:
             self.undriven.setdefault(signal, []).append(part)
         try:
             return self.nets.resolve(signal, piece, values)
         except InputError as error:
-            return [self._error(error, part.width)]
+            return [self._deferred_error(error, part.width)]
 
-    def _error(self, error: InputError, width: int) -> Run:
+    def _deferred_error(self, error: InputError, width: int) -> Run:
+        """Make a source that stands for an error, which is raised if the design needs it."""
         pin = Pin("error", str(len(self.errors)))
         self.errors[pin] = error
         return Run(self.b.source(pin, width), 0, width)
 
-    def _operator(self, bits: _Bits, node: Node) -> _Task:
-        """The task that links the operands of an operator, and makes the operator anew.
+    def _link_operator(self, bits: _Bits, node: Node) -> _Coroutine:
+        """Link the operands of an operator, and make the operator anew on them.
 
         An arm that a constant rules out is not linked: it may hold a loop that never acts.
         """
@@ -326,54 +345,58 @@ class Linker:
             if is_skipped:
                 runs = [Run(CONSTANT, 0, draft.width(arg))]
             else:
-                runs = yield from self._value(arg)
-            operands.append(self.logic.located(runs, place))
+                runs = yield from self._link_value(arg)
+            operands.append(self.logic.with_z_place(runs, place))
             if node.op is Op.SELECT:
                 is_skipped = is_decided or (is_test and runs == [Run(CONSTANT, 0, 1)])
                 is_decided = is_decided or (is_test and runs == [Run(CONSTANT, 1, 1)])
         self.b.origin = origin
         if node.op is Op.TWO_STATE:
             self.note_guess(node.args[0], "a two-state value, which a simulator makes 0")
-            self._guessed.pop(bits.base, None)
+            self._replaced_x.pop(bits.base, None)
         elif any(map(self.logic.has_x, operands)):
-            self._guessed.setdefault(bits.base, place)
+            self._replaced_x.setdefault(bits.base, place)
         is_branch = place in self._draft.branch_places
         if node.op is Op.SELECT and is_branch:
             for test, linked in zip(node.tests, operands[:-1:2], strict=True):
-                self.conditions.update(run.base for run in self.logic.plain(linked))
-                if self._guessed:
+                self.conditions.update(run.base for run in self.logic.value_bits(linked))
+                if self._replaced_x:
                     self.note_guess(test, CONDITION)
         return self.logic.make(node.op, bits.width, operands, is_branch=is_branch)
 
     # x
 
     def note_guess(self, at: int, use: str) -> None:
-        """Note an x that was given a value behind a linked value, on which a simulator acts."""
+        """Tell the user if an x behind a value became 0 or 1, since a simulator would see it.
+
+        `use` says, for the message, what the value is used as.
+        """
         for run in self._draft.b.runs(at):
-            if run.base in self._guessed:
+            if run.base in self._replaced_x:
                 text = (
                     f"an x here can reach {use}; the netlist, like synthesis, gives the x a value"
                 )
-                self._draft.note(self._guessed[run.base], text)
+                self._draft.note(self._replaced_x[run.base], text)
 
     def carriers_of_tested_x(self) -> set[Symbol]:
         """Give the signals that are partly x, if any such x may have decided a test."""
         is_tested = self._is_x_tested or self.nets.has_resolved_z
         return self._carrying_x if is_tested else set()
 
-    def _x_test(self, test: XTest) -> _Task:
-        """The task that decides a test for x or z, from the x and z bits that wires bring to it.
+    def _link_x_test(self, test: XTest) -> _Coroutine:
+        """Decide a test for x or z, such as `$isunknown`, from the x and z that wires bring.
 
         Any other bit is taken to be 0 or 1, as it is in hardware.
         """
         b, logic, sides = self.b, self.logic, []
-        for value in (test.left, *([] if test.right is None else [test.right])):
-            runs = yield from self._value(value)
+        operands = [test.left] if test.right is None else [test.left, test.right]
+        for value in operands:
+            runs = yield from self._link_value(value)
             self.note_guess(value, "a test for x, which a simulator finds")
             is_wired = self._draft.known_digits(value) is None
             self._is_x_tested |= is_wired and (logic.has_x(runs) or logic.is_packed(runs))
             sides.append(runs)
-        signals = [run for side in sides for run in logic.plain(side) if run.base != CONSTANT]
+        signals = [run for side in sides for run in logic.value_bits(side) if run.base != CONSTANT]
         for run in signals:
             if b.nodes[run.base].pin in self.errors:  # it may be z
                 return [run.cut(0, 1)]
@@ -386,24 +409,28 @@ class Linker:
         is_equal, differs = logic.compare(sides[0], sides[1], (test.wildcards, test.wildcards))
         return b.runs(b.and_(b.two_state(is_equal), b.not_(differs)))
 
-    def _match(self, node: int, match: Match) -> _Task:
-        """The task that links an equality in which a wire may bring an x or a z to either side."""
+    def _link_match(self, node: int, match: Match) -> _Coroutine:
+        """Link an equality that gives x and z a meaning, such as a `case` item or `===`.
+
+        If no wire brings an x or a z, it is the ordinary test, unless both sides may be state that
+        starts as x, which must match itself. Otherwise the sides are compared digit by digit.
+        """
         b, logic, linked = self.b, self.logic, {}
         for side in sorted((match.left, match.right)):
-            linked[side] = yield from self._value(side)
+            linked[side] = yield from self._link_value(side)
         left, right = linked[match.left], linked[match.right]
-        self.nets.take_as_driven(logic.plain(left + right), is_certain_to_matter=False)
+        self.nets.take_as_driven(logic.value_bits(left + right), is_certain_to_matter=False)
         if "x" in match.wildcards[1]:
             self._note_lost_wildcards(match, left + right)
         if not logic.has_x(left + right) and not logic.is_packed(left + right):
             if any(match.wildcards) or not (self._may_be_unset(left) and self._may_be_unset(right)):
-                return (yield from self._value(match.plain))
+                return (yield from self._link_value(match.plain))
             b.origin = self._draft.b.origins[node]
             return b.runs(logic.identical(left, right))
         self._is_x_tested = True
         overriding = [logic.zero]
         for test in match.earlier:
-            overriding.append(logic.node((yield from self._value(test))))
+            overriding.append(logic.node((yield from self._link_value(test))))
         b.origin = self._draft.b.origins[node]
         is_equal, differs = logic.compare(left, right, match.wildcards)
         holds = b.and_(is_equal, b.not_(differs), b.not_(b.or_(*overriding)))
@@ -421,9 +448,8 @@ class Linker:
         for side in (match.right,) if match.gives_x else (match.left, match.right):
             self.note_guess(side, "a pattern, where a simulator takes it as a wildcard")
         pins = (self.b.nodes[run.base].pin for run in sides if run.base != CONSTANT)
-        for table in (
-            self._draft.memory_reads[p].memory for p in pins if p in self._draft.memory_reads
-        ):
+        reads = self._draft.memory_reads
+        for table in (reads[pin].memory for pin in pins if pin in reads):
             words = self._drivers.initial_values(table, Span(0, table.width))
             if any("x" in self._draft.digits(word) for _, word in words if word is not None):
                 text = f"a simulator takes an x in {table.name} as a wildcard here"
@@ -431,6 +457,7 @@ class Linker:
 
 
 def _is_test(node: Node, position: int) -> bool:
+    """Say whether an operand does the choosing: a test of a select, or an index."""
     if node.op is Op.SELECT:
         return position % 2 == 0 and position < len(node.args) - 1
     return node.op is Op.INDEX and position == 0

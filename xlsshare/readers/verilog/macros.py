@@ -13,7 +13,7 @@ from itertools import islice
 from pyslang import parsing
 
 from xlsshare.errors import InputError, Place
-from xlsshare.readers.verilog.boxes import declared_names, identifiers
+from xlsshare.readers.verilog.boxes import MODULE_KINDS, declared_names, identifiers
 from xlsshare.readers.verilog.elaboration import Elaborated
 from xlsshare.readers.verilog.slang import Syntax, SyntaxKind, tokens_of
 
@@ -26,8 +26,6 @@ _OPENING = (SyntaxKind.IfDefDirective, SyntaxKind.IfNDefDirective)
 _TESTS = (*_OPENING, SyntaxKind.ElsIfDirective)
 _CHANGES = (SyntaxKind.DefineDirective, SyntaxKind.UndefDirective)
 _CLEARS = SyntaxKind.UndefineAllDirective
-_MODULES = (SyntaxKind.ModuleDeclaration, SyntaxKind.UdpDeclaration)
-
 Lines = Collection[Place]  # places with no column
 
 
@@ -43,13 +41,16 @@ class Directives:
     """The directives that took effect in a design, in order."""
 
     def __init__(self, design: Elaborated, defines: dict[str, str]) -> None:
-        """`defines` has the macros of the command line."""
+        """List the design's directives, each with its module and the conditionals around it.
+
+        `defines` has the macros of the command line.
+        """
         self._defines, self._sources = defines, design.sources
         self._found: list[tuple[str | None, Syntax]] = []  # each after the module that holds it
         self._before_code: set[Syntax] = set()  # those that code follows, and no other directive
         unit = design.top.definition.syntax.parent
         for member in unit.members:
-            owner = min(declared_names(member)) if member.kind in _MODULES else None
+            owner = min(declared_names(member)) if member.kind in MODULE_KINDS else None
             for is_inside, row in _directives_in(member):
                 own = [each for each in row if design.sources.place(each.directive.location)]
                 self._found += [(owner if is_inside else None, each) for each in own]
@@ -58,7 +59,8 @@ class Directives:
         self._around: dict[Syntax, list[list[Syntax]]] = {}
         conditionals: list[list[Syntax]] = []
         for _, each in self._found:
-            conditionals += [[]] if each.kind in _OPENING else []
+            if each.kind in _OPENING:
+                conditionals.append([])
             if conditionals and hasattr(each, "disabledTokens"):
                 conditionals[-1].append(each)
             self._around[each] = list(conditionals)
@@ -68,9 +70,11 @@ class Directives:
     def outside_macros(
         self, module: str, inlined: Collection[str], ignored: Lines
     ) -> OutsideMacros:
-        """Find the macros that matter to a module but for some lines, or to those that it inlines.
+        """Find the macros by which a command line could change a module's logic.
 
-        Raises InputError if the text at the module cannot tell whether one of them was given.
+        Those are the ones that are tested or expanded, and that the files do not set. The modules
+        in `inlined` count too, and the `ignored` lines do not. Raises InputError if no guard at the
+        module could tell whether one of the macros was given.
         """
 
         def is_own(owner: str | None, directive: Syntax) -> bool:
@@ -95,11 +99,11 @@ class Directives:
                 defaults |= settable
                 if settable:
                     uncertain |= self._defined_along_with(min(settable), branch)
-            elif directive.kind in _TESTS and not _only_stops(
+            elif directive.kind in _TESTS and not _guards_only_an_error(
                 directive, directives[number + 1 : number + 2]
             ):
-                for name in sorted(identifiers(directive.expr) & uncertain):
-                    raise InputError(f"the macro {name} depends on another's default")
+                if doubtful := identifiers(directive.expr) & uncertain:
+                    raise InputError(f"the macro {min(doubtful)} depends on another's default")
                 for name in sorted(identifiers(directive.expr) - bodies.keys()):
                     found.tested[name] = name in self._defines
         while (
@@ -116,11 +120,12 @@ class Directives:
         return found
 
     def _with_what_they_need(self, own: set[Syntax]) -> list[Syntax]:
-        """Add all that defines the macros of some directives, or that shapes the shared code.
+        """List, in order, some directives and all the others that they depend on.
 
-        That is the text outside all modules, which holds the packages.
+        Those are the conditionals around them, whatever sets their macros, and the directives that
+        affect code outside all modules, such as a package.
         """
-        found = own | {e for owner, e in self._found if owner is None and self._shapes_code(e)}
+        found = own | {e for owner, e in self._found if owner is None and self._affects_code(e)}
         while True:
             found.update(*(row for each in list(found) for row in self._around[each]))
             needed = {name for each in found for name in _macros_of(each)}
@@ -129,21 +134,22 @@ class Directives:
                 return [each for _, each in self._found if each in found]
             found |= more
 
-    def _shapes_code(self, directive: Syntax) -> bool:
-        is_in_a_conditional = self._around[directive][
-            : -1 if directive.kind == SyntaxKind.EndIfDirective else None
-        ]
-        if directive.kind == SyntaxKind.MacroUsage or (
-            is_in_a_conditional and directive in self._before_code
-        ):
+    def _affects_code(self, directive: Syntax) -> bool:
+        """Say whether a directive expands to code, or switches code on or off."""
+        still_open = self._around[directive]
+        if directive.kind == SyntaxKind.EndIfDirective:
+            still_open = still_open[:-1]
+        is_before_conditional_code = still_open and directive in self._before_code
+        if directive.kind == SyntaxKind.MacroUsage or is_before_conditional_code:
             return True
         skipped = _COMMENT.sub("", _skipped_by(directive))
         return bool(_DIRECTIVE_LINE.sub("", skipped).strip())
 
     def _defined_along_with(self, name: str, branch: list[Syntax]) -> set[str]:
-        """Find the other macros that a command line changes, if it gives `name` itself.
+        """Find the other macros that are set in the `ifndef` branch that gives `name` a default.
 
-        Nobody gives the macro of an include guard. Raises InputError if code would be left out.
+        A command line that gives `name` skips that branch, and so changes them too. An include
+        guard is exempt, since nobody gives its macro. Raises InputError if the branch holds code.
         """
         changes = [each for each in branch if each.kind in _CHANGES]
         own = [_body(each).strip() for each in changes if each.name.valueText == name]
@@ -162,7 +168,10 @@ class Directives:
 
 
 def _directives_in(member: Syntax) -> Iterator[tuple[bool, list[Syntax]]]:
-    """List the directives ahead of each token of a member of the unit. Say which are in it."""
+    """Yield, for each token of a definition, the directives just before it.
+
+    They come after a flag that says whether they are inside the definition.
+    """
     for number, token in enumerate(tokens_of(member)):
         found = (each for each in token.trivia if each.kind == parsing.TriviaKind.Directive)
         yield number > 0, [each.syntax() for each in found]
@@ -185,8 +194,10 @@ def _branch_with_a_default(test: Syntax, rest: Iterator[Syntax]) -> list[Syntax]
     for directive in rest:
         if not depth and directive.kind in (SyntaxKind.ElseDirective, SyntaxKind.ElsIfDirective):
             return []
-        depth += directive.kind in (SyntaxKind.IfDefDirective, SyntaxKind.IfNDefDirective)
-        depth -= directive.kind == SyntaxKind.EndIfDirective
+        if directive.kind in _OPENING:
+            depth += 1
+        elif directive.kind == SyntaxKind.EndIfDirective:
+            depth -= 1
         if depth < 0:
             break
         branch.append(directive)
@@ -194,7 +205,7 @@ def _branch_with_a_default(test: Syntax, rest: Iterator[Syntax]) -> list[Syntax]
     return branch if any(identifiers(test.expr) == {name} for name in defined) else []
 
 
-def _only_stops(test: Syntax, following: list[Syntax]) -> bool:
+def _guards_only_an_error(test: Syntax, following: list[Syntax]) -> bool:
     """Say whether a test guards nothing but an `error, which stops the other way from compiling."""
     skipped = [token.rawText for token in test.disabledTokens]
     is_closed = [each.kind for each in following] == [SyntaxKind.EndIfDirective]

@@ -26,16 +26,21 @@ def case_equal(draft: Draft, value: int, wanted: int, wildcards: str) -> int:
 def identical(draft: Draft, left: int, right: int) -> int:
     """Make `left === right`."""
     b = draft.b
-    if draft.digits(b.concat(left, right)).strip("-"):
+    if draft.digits(b.concat(left, right)).strip("-"):  # an x or a z is written in it
         return draft.x_test(left, right, _place(draft))
     plain = b.two_state(b.eq(left, right))
     if b.constant(left) is not None or b.constant(right) is not None:
         return plain
-    return draft.match(Match(left, right, ("", ""), False, plain, _place(draft)))
+    match = Match(left, right, wildcards=("", ""), gives_x=False, plain=plain, place=_place(draft))
+    return draft.match(match)
 
 
 def _equal(draft: Draft, value: int, wanted: int, wildcards: str, *, is_case: bool) -> int:
-    """Compare the bits at which neither side has one of the digits `wildcards`."""
+    """Compare the bits at which neither side has one of the digits `wildcards`.
+
+    `digits` spells an ordinary bit as "-". An x or a z on both sides matches, and on one side it
+    needs a test for x. Wires may bring more of them, so linking gets a `Match` to look at.
+    """
     b = draft.b
     pairs = list(zip(draft.digits(value), draft.digits(wanted), strict=True))
     cared = {
@@ -59,7 +64,9 @@ def _equal(draft: Draft, value: int, wanted: int, wildcards: str, *, is_case: bo
     if not wildcards and (b.constant(value) is not None or b.constant(wanted) is not None):
         return plain
     sides = wildcards if is_case else "", wildcards
-    return draft.match(Match(value, wanted, sides, not is_case, plain, _place(draft)))
+    return draft.match(
+        Match(value, wanted, sides, gives_x=not is_case, plain=plain, place=_place(draft))
+    )
 
 
 def _place(draft: Draft) -> Place | None:

@@ -86,7 +86,10 @@ class MemoryPorts:
         *,
         is_blocking: bool,
     ) -> None:
-        """Write `data` from bit `low` of a (memory, address) up, if `test` holds."""
+        """Write `data` from bit `low` of a (memory, address) up, if `test` holds.
+
+        The write sets a flag in the store, so merging the branches around it yields its enable.
+        """
         memory, address = word
         self.used[memory] = None
         enable = Signal("enable", 1, is_two_state=True, is_local=True)
@@ -123,6 +126,7 @@ class MemoryPorts:
         return writes
 
     def _enable(self, port: _Port) -> int:
+        """Give the condition under which a write happens, with `test ? 1 : 0` reduced to `test`."""
         enable = self._store.read(port.enable, Span(0, 1))
         node = self._b.nodes[enable]
         if node.op is Op.SELECT and len(node.args) == 3:

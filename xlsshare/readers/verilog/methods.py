@@ -27,13 +27,6 @@ _QUERIES: dict[str, Callable[[int, int], int]] = {
 }
 
 
-def _as_a_tree(values: list[int], join: Callable[[int, int], int]) -> int:
-    while len(values) > 1:
-        joined = [join(x, y) for x, y in zip(values[::2], values[1::2], strict=False)]
-        values = joined + values[2 * len(joined) :]
-    return values[0]
-
-
 # Enums
 
 
@@ -111,7 +104,7 @@ def _reduction(evaluator: Evaluator, call: Expression) -> int | None:
         return None
     terms = [term for _, term in _items(evaluator, call)]
     draft.set_origin(_KINDS.get(name, name), draft.start_of(call))
-    return _as_a_tree(terms, lambda x, y: _REDUCTIONS[name](draft.b, x, y))
+    return operators.join_as_tree(terms, lambda x, y: _REDUCTIONS[name](draft.b, x, y))
 
 
 def _extreme(evaluator: Evaluator, call: Expression) -> int | None:
@@ -125,14 +118,15 @@ def _extreme(evaluator: Evaluator, call: Expression) -> int | None:
         return None
     items = list(_items(evaluator, call))
     draft.set_origin(call.subroutineName, draft.start_of(call))
-    while len(items) > 1:
-        winners = []
-        for (x, x_key), (y, y_key) in zip(items[::2], items[1::2], strict=False):
-            smaller, larger = (y_key, x_key) if call.subroutineName == "min" else (x_key, y_key)
-            takes_y = operators.less(b, smaller, larger, signed=key_type.isSigned)
-            winners.append((b.mux(takes_y, y, x), b.mux(takes_y, y_key, x_key)))
-        items = winners + items[2 * len(winners) :]
-    return items[0][0]
+
+    def winner(left: tuple[int, int], right: tuple[int, int]) -> tuple[int, int]:
+        (x, x_key), (y, y_key) = left, right
+        smaller, larger = (y_key, x_key) if call.subroutineName == "min" else (x_key, y_key)
+        takes_y = operators.less(b, smaller, larger, signed=key_type.isSigned)
+        return b.mux(takes_y, y, x), b.mux(takes_y, y_key, x_key)
+
+    element, _ = operators.join_as_tree(items, winner)
+    return element
 
 
 def _index(evaluator: Evaluator, call: Expression) -> int | None:

@@ -24,11 +24,9 @@ from xlsshare.readers.verilog.interfaces import (
 from xlsshare.readers.verilog.literals import spell
 from xlsshare.readers.verilog.macros import Directives, Lines, OutsideMacros
 from xlsshare.readers.verilog.shared_signals import shared_symbols
-from xlsshare.readers.verilog.slang import ExpressionKind, Symbol, SymbolKind, find_all
+from xlsshare.readers.verilog.slang import ExpressionKind, Symbol, SymbolKind, find_all, members_of
 from xlsshare.readers.verilog.sources import Sources
 from xlsshare.support.files import read_text
-
-_SCOPES = (SymbolKind.GenerateBlock, SymbolKind.GenerateBlockArray, SymbolKind.InstanceArray)
 
 
 @dataclass(eq=False)
@@ -50,7 +48,7 @@ class ModuleInstance:
 
     def name_of(self, below: "ModuleInstance") -> str:
         """Give the path from this instance to one under it."""
-        return below.path[len(self.path) + bool(self.path) :]
+        return below.path[len(self.path) + 1 :] if self.path else below.path
 
     def named(self, names: Collection[str]) -> list["ModuleInstance"]:
         """List the instances under this one that have these paths from it."""
@@ -61,7 +59,7 @@ class InstanceTree:
     """An elaborated design. Reading one of its instances raises InputError as `load` does."""
 
     def __init__(self, source: SourceFiles, design: Elaborated | None = None) -> None:
-        """The files are elaborated, unless `design` has them so already."""
+        """Build the tree of instances. The files are elaborated, unless `design` is given."""
         self.source, self._defines = source, {"SYNTHESIS": "1", **source.options.defines}
         self._design = design or _elaborated(source, Sources(source.options))
         self._draft = Draft(self._design)
@@ -74,8 +72,10 @@ class InstanceTree:
         self.unread = {(each.module, each.parameters) for each in source.unread}
 
     def _instance(self, symbol: Symbol, path: str) -> ModuleInstance:
+        """Describe an instance and all under it. Those that are alike get one `variant`."""
         children = []
-        for child in (each for each in _instances_in(symbol.body) if each.isModule):
+        instances = (each for each in members_of(symbol.body) if each.kind == SymbolKind.Instance)
+        for child in (each for each in instances if each.isModule):
             if is_box(self._draft, child):
                 self._kept.append(child)
             else:
@@ -102,9 +102,9 @@ class InstanceTree:
         return (instance.module, instance.parameters) in self.unread
 
     def subtrees(self) -> list[list[ModuleInstance]]:
-        """List the tops of what can be read: the top, and each child of an unread module.
+        """List the instances that can be read as tops, with those that are alike together.
 
-        Those that are alike are listed together.
+        They are the top and the children of each unread module, unless they are unread too.
         """
         below = (c for each in self.top.walk() if self.is_unread(each) for c in each.children)
         alike: dict[int, list[ModuleInstance]] = {}
@@ -206,21 +206,22 @@ class InstanceTree:
     def macros_of(
         self, instance: ModuleInstance, boxes: Collection[str], ignored: Lines = ()
     ) -> tuple[OutsideMacros, dict[str, bool]]:
-        """Find the macros that an instance's logic is for, and those tested only in simulation.
+        """Find the macros that an instance's logic depends on, so that a netlist can guard them.
 
-        SYNTHESIS is among them only if the logic, but for these boxes, is not the same without it.
-        The directives on the `ignored` lines of the instance's own module do not count.
+        The second result has those that are tested only in simulation, each with whether it was
+        defined. SYNTHESIS counts only if the logic differs without it. `boxes` are the instances
+        that are not inlined, and the directives on the `ignored` lines do not count.
         """
         if not any(b"`" in data for data in self.source.contents.values()):
             return OutsideMacros(), {}
-        macros, more = self._outside_macros(instance, boxes, ignored), None
+        macros, simulated = self._outside_macros(instance, boxes, ignored), None
         if "SYNTHESIS" in macros.tested:
-            more = self._macros_in_simulation(instance, boxes, ignored)
-        if more is None or not more.expanded.items() <= macros.expanded.items():
+            simulated = self._macros_in_simulation(instance, boxes, ignored)
+        if simulated is None or not simulated.expanded.items() <= macros.expanded.items():
             return macros, {}
         del macros.tested["SYNTHESIS"]
         return macros, {
-            name: more.tested[name] for name in more.tested if name not in macros.tested
+            name: simulated.tested[name] for name in simulated.tested if name not in macros.tested
         }
 
     def _macros_in_simulation(
@@ -238,7 +239,7 @@ class InstanceTree:
 
     @cached_property
     def _in_simulation(self) -> "InstanceTree | None":
-        """The design without SYNTHESIS, if it can be elaborated so."""
+        """Elaborate the design as a simulator sees it, without SYNTHESIS. None if that fails."""
         source, first = self.source, self.source.paths[0]
         text = f"`undef SYNTHESIS {read_text(first)}"
         try:
@@ -303,11 +304,3 @@ def _exact(constant: Any) -> str:
         return spell(constant)
     except InputError:
         return str(constant)
-
-
-def _instances_in(scope: Symbol) -> Iterator[Symbol]:
-    for member in scope:
-        if member.kind == SymbolKind.Instance:
-            yield member
-        elif member.kind in _SCOPES and not member.isUninstantiated:
-            yield from _instances_in(member)

@@ -30,18 +30,19 @@ class Nets:
         self._seen = {False: set[int](), True: set[int]()}
 
     def take_as_driven(self, runs: list[Run], *, is_certain_to_matter: bool) -> None:
+        """Record that the sources whose z would show in `runs` are assumed to be 0 or 1."""
         seen = self._seen[is_certain_to_matter]
         for pin in passed_sources(self._logic.b.nodes, runs, seen):
             self.taken_as_driven[pin] = is_certain_to_matter or self.taken_as_driven.get(pin, False)
 
     def resolve(self, signal: Signal, piece: Piece, linked: list[list[Run]]) -> list[Run]:
-        """Give some bits of a signal the value that their linked drivers and their pull leave."""
+        """Combine the linked drivers of some bits of a net, and its pull, into one value."""
         logic, width, kind = self._logic, piece.span.width, signal.net_kind
         if len(linked) == 1 and piece.pull is None and kind != _Kind.TriReg:
             return linked[0]
         values = [logic.unpack(runs) for runs in linked]
         self.has_resolved_z |= any(set(each.floating) != {logic.zero} for each in values)
-        self._require_yielding(signal, piece, values)
+        self._refuse_contention(signal, piece, values)
         value, *others = values or [logic.unpack(logic.undriven(width, floats=bool(kind)))]
         for other in others:
             gate = WIRED.get(kind)
@@ -53,10 +54,11 @@ class Nets:
             raise InputError(cause, signal.place)
         return logic.pack(value)
 
-    def _require_yielding(self, signal: Signal, piece: Piece, values: list[FourState]) -> None:
-        """Raise InputError for a driver that is always on, unless it is alone or its net is wired.
+    def _refuse_contention(self, signal: Signal, piece: Piece, values: list[FourState]) -> None:
+        """Raise InputError if a driver is always on while its bits have another driver.
 
-        Such a net makes sense only if a z comes from where we cannot see, as from a black box.
+        A wired net may have that. On any other it makes sense only if a z comes from where we
+        cannot see, as from a black box. `on` counts, for each bit, the drivers that can be on.
         """
         logic, on = self._logic, [0] * piece.span.width
         for value in values:
@@ -69,7 +71,9 @@ class Nets:
             if piece.pull is None and max(on) == 1:
                 continue
             self.take_as_driven(value.runs, is_certain_to_matter=True)
-            for pin in passed_sources(logic.b.nodes, value.runs, set()) if rivals else ():
+            if not rivals:  # no bit of this driver is always on
+                continue
+            for pin in passed_sources(logic.b.nodes, value.runs, set()):
                 if pin.kind == Instance.kind:
                     cause = (
                         f"{signal.name} is pulled or wired, and {pin.name} may leave it floating"
@@ -141,5 +145,7 @@ def passed_sources(nodes: Sequence[Node], runs: list[Run], seen: set[int]) -> It
         node = nodes[run.base]
         if node.pin:
             yield node.pin
-        passed = node.choices if node.op in CHOICES else node.args[:1] if node.op in SHIFTS else ()
-        pending += (each for arg in passed for each in runs_of(nodes, arg))
+        if node.op in CHOICES:
+            pending += (each for arg in node.choices for each in runs_of(nodes, arg))
+        elif node.op in SHIFTS:
+            pending += runs_of(nodes, node.args[0])

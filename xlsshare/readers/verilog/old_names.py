@@ -45,14 +45,15 @@ def parse_with_old_names(sources: Sources, paths: list[Path]) -> Syntax:
     while path := next((p for p in _first_errors(sources, tree) if p not in tried), None):
         tried.add(path)
         for files, words in list(_guesses(sources, path)):
-            tree, is_kept = _try(sources, paths, tree, files, words, mends=path)
+            tree, is_kept = _try_escaping(sources, paths, tree, files, words, mends=path)
             if is_kept:
                 tried = set()  # its errors may have hidden what another file needs
                 break
     # A mere use of a name can parse as a type, as `byte[3]` does, so it gives no syntax error.
     names = {word for path in sources.escaped for word in _words(sources, path).values()}
-    for path in _may_be_old(sources) if names else ():
-        tree, _ = _try(sources, paths, tree, [path], names, mends=None)
+    if names:
+        for path in _may_be_old(sources):
+            tree, _ = _try_escaping(sources, paths, tree, [path], names, mends=None)
     return tree
 
 
@@ -66,7 +67,7 @@ def _guesses(sources: Sources, path: Path) -> Iterator[tuple[list[Path], Collect
         yield group, OLD_NAMES - {"logic"}  # which Icarus takes as a type in Verilog-2005 too
 
 
-def _try(
+def _try_escaping(
     sources: Sources,
     paths: list[Path],
     tree: Syntax,

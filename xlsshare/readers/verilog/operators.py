@@ -3,7 +3,8 @@
 slang has already extended each operand to the width at which the operator works.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from pyslang.ast import BinaryOperator, UnaryOperator
 
@@ -12,6 +13,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.ops import Op, mask, to_signed
 from xlsshare.ir.wiring import low_zeros
 
+T = TypeVar("T")
 _MAX_EXPONENT = 16  # `x ** n` becomes a chain of n - 1 multipliers
 # An operator that no wire names is called by its kind and line, such as `mul_12`.
 KINDS = {
@@ -217,14 +219,22 @@ def count_ones(b: Builder, value: int) -> int:
     return sums[0]
 
 
+def join_as_tree(values: list[T], join: Callable[[T, T], T]) -> T:
+    """Join neighbouring values in pairs, level by level, until one is left."""
+    while len(values) > 1:
+        joined = [join(x, y) for x, y in zip(values[::2], values[1::2], strict=False)]
+        values = joined + values[2 * len(joined) :]
+    return values[0]
+
+
 def count_to_two(b: Builder, value: int) -> tuple[int, int]:
     """Build two bits: that at least one bit of a value is 1, and that at least two are."""
-    counts = [(b.bit(value, k), b.const(0, 1)) for k in range(b.width(value))]
-    while len(counts) > 1:
-        pairs = zip(counts[::2], counts[1::2], strict=False)
-        joined = [(b.or_(x, y), b.or_(xx, yy, b.and_(x, y))) for (x, xx), (y, yy) in pairs]
-        counts = joined + counts[2 * len(joined) :]
-    return counts[0]
+
+    def join(left: tuple[int, int], right: tuple[int, int]) -> tuple[int, int]:
+        (left_one, left_two), (right_one, right_two) = left, right
+        return b.or_(left_one, right_one), b.or_(left_two, right_two, b.and_(left_one, right_one))
+
+    return join_as_tree([(b.bit(value, k), b.const(0, 1)) for k in range(b.width(value))], join)
 
 
 def ceiling_log2(b: Builder, value: int, width: int) -> int:

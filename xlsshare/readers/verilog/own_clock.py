@@ -19,7 +19,10 @@ class OwnClocks:
         self._scanned = 0
 
     def after_edge(self, value: int, edge: Edge) -> int:
-        """Make a value as a flip-flop on `edge` sees it. It is the same if it ignores the clock."""
+        """Give a value as a flip-flop on `edge` samples it: with the clock bit made constant.
+
+        The constant is the clock's level after the edge. A value that ignores the clock stays.
+        """
         b, (clock,) = self._b, self._b.runs(edge.signal)
         for node in b.nodes[self._scanned :]:
             self._read.update(node.args)
@@ -34,7 +37,10 @@ class OwnClocks:
         return self._rebuilt(value, self._images[edge], clock.base)
 
     def _rebuilt(self, value: int, image: dict[int, int], first: int) -> int:
-        """Copy a value onto the nodes in `image`. No node before `first` can read one."""
+        """Copy the logic behind a value, with each node in `image` replaced by its entry.
+
+        The copies are added to `image`. Nodes before `first`, the clock, cannot depend on it.
+        """
         b, pending = self._b, [value]
         while pending:
             at = pending[-1]

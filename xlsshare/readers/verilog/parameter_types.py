@@ -33,9 +33,11 @@ _RECORDS = {SymbolKind.PackedStructType: "struct", SymbolKind.PackedUnionType: "
 
 
 def value_tests(parameter: Symbol, dependence: Dependence) -> list[str]:
-    """Write tests that an untyped parameter has another width or sign, if the logic cares.
+    """Write Verilog tests that an untyped parameter was given another width or sign.
 
-    `1'b1 ? x : P` is `x` in the width and with the sign of `P`, or as a real if `P` is one.
+    A netlist refuses to elaborate if one holds. Only what the logic depends on is tested, as
+    `dependence` says. The tests use that `1'b1 ? x : P` is `x` in the width and with the sign of
+    `P`, or as a real if `P` is one, which `/ 2` then shows.
     """
     name, type_ = spelled_name(parameter), parameter.type
     if type_.isFloating:
@@ -62,9 +64,10 @@ class TypeTests(NamedTuple):
 
 
 def type_tests(parameter: Symbol, unit: Syntax) -> TypeTests:
-    """Write tests that a type parameter is another type, in any way that the code could tell.
+    """Write Verilog tests that a type parameter was given a type that the code could tell apart.
 
-    Raises InputError if it could tell more than can be tested.
+    A netlist refuses to elaborate if one holds. They cover the width, sign, range and states of the
+    type, and the position of each member. Raises InputError if the code could tell more.
     """
     name, type_ = spelled_name(parameter), parameter.targetType.type.canonicalType
     parts = list(_parts(type_, "", 0))
@@ -127,7 +130,7 @@ def _fields(record: DataType) -> list[Symbol]:
 def spelled_out(type_: DataType) -> str:
     """Write a packed type with its whole structure, but with no name from a package."""
     type_ = type_.canonicalType
-    sign = " signed" * type_.isSigned
+    sign = " signed" if type_.isSigned else ""
     if type_.isEnum:
         return spelled_out(type_.baseType)
     if type_.kind in _RECORDS:
@@ -135,7 +138,7 @@ def spelled_out(type_: DataType) -> str:
         return f"{_RECORDS[type_.kind]} packed{sign} {{ {' '.join(fields)} }}"
     bit = "logic" if type_.isFourState else "bit"
     if not type_.isPackedArray:
-        return f"{bit}{sign}" + f" [{type_.bitWidth - 1}:0]" * (not type_.isScalar)
+        return f"{bit}{sign}" if type_.isScalar else f"{bit}{sign} [{type_.bitWidth - 1}:0]"
     ranges, element = "", type_
     while element.isPackedArray and (element is type_ or not element.isSigned):
         ranges += f"[{element.fixedRange.left}:{element.fixedRange.right}]"
@@ -145,7 +148,9 @@ def spelled_out(type_: DataType) -> str:
     if element.kind in _RECORDS:
         return f"{spelled_out(element)} {ranges}"
     # Without a typedef, only a struct can give the elements of an array a sign of their own.
-    inner = f"struct packed{' signed' * element.isSigned} {{ {spelled_out(element)} bits; }}"
+    inner = (
+        f"struct packed{' signed' if element.isSigned else ''} {{ {spelled_out(element)} bits; }}"
+    )
     return f"{inner} {ranges}"
 
 

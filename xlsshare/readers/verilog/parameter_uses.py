@@ -112,6 +112,10 @@ class ParameterUses:
         return self._found[parameter.name]
 
     def _of_all_uses(self, parameter: Symbol) -> Dependence:
+        """Find the most that any use takes from a parameter: its value, sign or width.
+
+        It is the width, the safe answer, if the name occurs in some way that is not understood.
+        """
         if not takes_its_type_from_its_value(parameter):
             return Dependence.VALUE
         name = parameter.name
@@ -130,7 +134,7 @@ class ParameterUses:
 
     @cached_property
     def _mentions(self) -> Counter[str]:
-        """How often each name occurs, other than as the name of another module's parameter."""
+        """Count how often each name occurs, other than as another module's parameter."""
         tokens = find_all(self._module, parsing.TokenKind.Identifier)
         mentions = Counter(token.valueText for token in tokens)
         mentions.subtract(
@@ -158,6 +162,7 @@ class ParameterUses:
     # Constant arithmetic
 
     def _small_parameter_value(self, name: str) -> int | None:
+        """Give a parameter's value if it is from 0 to below 2**31, or else None."""
         symbol = self._symbol(name)
         if symbol is None or symbol.kind != SymbolKind.Parameter or not symbol.type.isIntegral:
             return None
@@ -167,10 +172,13 @@ class ParameterUses:
     def _is_width_independent(self, expression: Syntax) -> bool:
         """Say whether an expression has one value for all widths and signs of its parameters.
 
-        It is if nothing in it can overflow or go below 0.
+        It has if nothing in it can overflow or go below 0.
         """
         found, inner = self._evaluate(expression), _without_parentheses(expression)
-        return found is not None and (found[1] or inner.kind == K.IdentifierName)
+        if found is None:
+            return False
+        _, is_wide = found
+        return is_wide or inner.kind == K.IdentifierName
 
     def _evaluate(self, expression: Syntax) -> tuple[int, bool] | None:
         """Give the value of constant arithmetic, and whether it surely has at least 32 bits."""
@@ -183,10 +191,8 @@ class ParameterUses:
         elif expression.kind in _ARITHMETIC:
             left, right = self._evaluate(expression.left), self._evaluate(expression.right)
             if left and right:
-                value, is_wide = (
-                    _ARITHMETIC[expression.kind](left[0], right[0]),
-                    left[1] or right[1],
-                )
+                (x, is_x_wide), (y, is_y_wide) = left, right
+                value, is_wide = _ARITHMETIC[expression.kind](x, y), is_x_wide or is_y_wide
         elif expression.kind == K.InvocationExpression and _called(expression) == "$clog2":
             argument = find_all(expression, K.SimpleSequenceExpr)[0].expr
             if self._is_width_independent(argument) and (found := self._evaluate(argument)):
@@ -196,6 +202,12 @@ class ParameterUses:
     # What one use takes
 
     def _dependence_of_number(self, use: Syntax) -> Dependence:
+        """Find what one use takes from a numeric parameter: its value, sign or width.
+
+        Arithmetic that cannot overflow takes what its reader does. Sums, products and gates that
+        are assigned to a signal take the sign, by which they are extended. All else takes the
+        width.
+        """
         whole = use
         while whole.parent.kind in (*_ARITHMETIC, K.ParenthesizedExpression):
             whole = whole.parent
@@ -206,7 +218,7 @@ class ParameterUses:
         return Dependence.SIGN if _is_assigned(use) and _is_modular(use) else Dependence.WIDTH
 
     def _of_plain(self, number: Syntax) -> Dependence | None:
-        """Find what the reader of such a number takes from it. Give None if that is not known."""
+        """Find what the code around a width-independent number takes from it. None if unknown."""
         reader = number.parent
         if reader.kind in _READ_A_NUMBER or _is_assigned(number):
             return Dependence.VALUE
@@ -234,6 +246,10 @@ class ParameterUses:
         return Dependence.VALUE if is_unsigned else Dependence.SIGN
 
     def _dependence_of_text(self, use: Syntax) -> Dependence:
+        """Find what one use takes from a string parameter: its value, or its width too.
+
+        Only the value counts if it is compared with literals, printed, or used as a file's name.
+        """
         reader, compared = use.parent, []
         if reader.kind in _EQUALITIES:
             compared = [reader.left if reader.right is use else reader.right]
@@ -252,7 +268,11 @@ class ParameterUses:
         return _most(targets) if targets is not None and is_kept else Dependence.WIDTH
 
     def _parameters_set_to(self, value: Syntax) -> list[tuple["ParameterUses", Symbol]] | None:
-        """List the parameters that get a value, here or in instances. None if that is not known."""
+        """List the parameters that an expression is the value of, here or in instances.
+
+        Each comes with the uses in its own module. Gives None if the expression is anything else,
+        or if one of the parameters may change the number.
+        """
         reader, targets = value.parent, list[tuple[ParameterUses, Symbol | None]]()
         if (
             reader.kind == K.EqualsValueClause

@@ -62,7 +62,11 @@ class PortNets:
             self._one_way.append(_Connection(instance, port, outside))
 
     def join_contested(self, processes: Sequence[Process]) -> bool:
-        """Join each port that is not alone in driving its net. False if there is none."""
+        """Join the two sides of each port whose net has several drivers. False if none does.
+
+        After True, the processes must run again. An input of the top that is driven inside is
+        refused.
+        """
         draft, top = self._draft, self._draft.design.top
         drivers = [driver for process in processes for driver in process.drivers]
         contested = _contested(drivers)
@@ -83,6 +87,7 @@ class PortNets:
         return bool(chosen)
 
     def _is_two_way(self, connection: _Connection, contested: set[Symbol]) -> bool:
+        """Say whether a port must be one net: what it drives has another driver or a pull."""
         _, port, outside = connection
         inside = port.internalSymbol
         if port.direction == ArgumentDirection.In:

@@ -113,19 +113,25 @@ def _assertion_alone(draft: Draft, body: Statement, place: Place | None) -> Proc
 
 
 def combinational_process(draft: Draft, interpreter: Interpreter, place: Place | None) -> Process:
-    """Make a process whose drivers are all that an interpreter has assigned."""
+    """Make a process with a driver for each piece of a variable that was assigned.
+
+    Where both kinds assigned it, `<=` wins over `=`. A piece that is not assigned on every path may
+    be a latch, so it is split into words.
+    """
     b, store, drivers = draft.b, interpreter.store, []
-    for signal, span, now, later in _assigned(interpreter):
-        content = later or now
+    for signal, span, blocking, nonblocking in _assigned_pieces(interpreter):
+        content = nonblocking or blocking
         assert content
         value, assigned = store.bits(content, span), content.assigned
-        if now and later:
-            value = draft.branch(later.assigned, value, store.bits(now, span), place)
-            assigned = b.or_(later.assigned, now.assigned)
+        if blocking and nonblocking:
+            value = draft.branch(nonblocking.assigned, value, store.bits(blocking, span), place)
+            assigned = b.or_(nonblocking.assigned, blocking.assigned)
         for part in _by_word(signal, span) if assigned != draft.one else [span]:
             bits = b.slice(value, part.low - span.low, part.width)
             drivers.append(
-                Driver(signal, part.low, part.width, bits, place, assigned, is_blocking=not later)
+                Driver(
+                    signal, part.low, part.width, bits, place, assigned, is_blocking=not nonblocking
+                )
             )
     return Process(drivers, [], list(interpreter.evaluator.memories.used), place)
 
@@ -154,15 +160,15 @@ def _combinational_block(
 def initial_drivers(interpreter: Interpreter) -> list[Driver]:
     """Make a driver of each value that the `initial` blocks of an interpreter leave."""
     drivers = []
-    for signal, span, now, later in _assigned(interpreter):
-        content = later or now
+    for signal, span, blocking, nonblocking in _assigned_pieces(interpreter):
+        content = nonblocking or blocking
         assert content
         value = interpreter.store.bits(content, span)
         drivers.append(Driver(signal, span.low, span.width, value, signal.place))
     return drivers
 
 
-def _assigned(
+def _assigned_pieces(
     interpreter: Interpreter,
 ) -> Iterator[tuple[Signal, Span, Content | None, Content | None]]:
     """List each piece of a variable that was assigned, with what `=` and what `<=` gave it."""
@@ -172,9 +178,12 @@ def _assigned(
         if signal.is_local or signal in hidden:
             continue
         if signal in shadows:
-            now, later = layer.get(signal, Segments()), layer.get(shadows[signal], Segments())
-            for span in common_refinement(span for span, _ in (*now, *later)):
-                yield signal, span, now.get(span)[0][1], later.get(span)[0][1]
+            blocking, nonblocking = (
+                layer.get(signal, Segments()),
+                layer.get(shadows[signal], Segments()),
+            )
+            for span in common_refinement(span for span, _ in (*blocking, *nonblocking)):
+                yield signal, span, blocking.get(span)[0][1], nonblocking.get(span)[0][1]
         else:
             yield from ((signal, span, content, None) for span, content in layer[signal])
 
@@ -215,7 +224,11 @@ class _ClockedBlock:
         self._enable: Expression | None = None  # the `iff` of the clock
 
     def process(self, events: list[Expression]) -> Process:
-        """Tell the clock from the resets among `events`, and make flip-flops and write ports."""
+        """Tell the clock from the resets among `events`, and make flip-flops and write ports.
+
+        The clock is the event whose signal the block does not read, or else the one that it tests
+        last. The block runs again if the clock has an `iff`, or if it reads its clock.
+        """
         evaluator = Interpreter(self._draft, "combinational").evaluator
         edges = [
             Edge(self._b.bit(evaluator.value(event.expr), 0), event.edge == EdgeKind.PosEdge)
@@ -264,13 +277,18 @@ class _ClockedBlock:
         return not any(self._is_read(edge, self._run({other: True})[0]) for other in others)
 
     def _run(self, is_active: dict[Edge, bool]) -> tuple[Interpreter, _NextState]:
-        """Run the block with some resets fixed at their active or their idle level."""
+        """Execute the block with each reset in `is_active` held at its active or idle level.
+
+        Gives the interpreter and what each variable is assigned. No memory port can write on a
+        reset, so such an array raises NotAMemoryError, and becomes registers.
+        """
         interpreter = Interpreter(self._draft, "clocked")
         store = interpreter.store
         for edge, active in (is_active | self._tested_clock).items():
             signal, bit, inverted = self._bit_of(edge)
             assert signal
-            store.write(signal, bit, self._b.const((edge.rising == active) != inverted, 1))
+            level = edge.rising if active else not edge.rising
+            store.write(signal, bit, self._b.const(level != inverted, 1))
         store.push()
         self._draft.statics.is_resetting = any(is_active.values())
         try:
@@ -282,23 +300,28 @@ class _ClockedBlock:
         finally:  # the block runs again if an array proves not to be a memory
             self._draft.statics.is_resetting = False
         if any(is_active.values()):
-            for write in interpreter.evaluator.memories.writes(next(iter(is_active)), None):
-                raise NotAMemoryError(write.memory)
+            writes = interpreter.evaluator.memories.writes(next(iter(is_active)), place=None)
+            if writes:
+                raise NotAMemoryError(writes[0].memory)
         state: _NextState = {}
-        for signal, span, now, later in _assigned(interpreter):
-            content = later or now
+        for signal, span, blocking, nonblocking in _assigned_pieces(interpreter):
+            content = nonblocking or blocking
             assert content
-            value = _NextValue(content.value, content.low, is_blocking=later is None)
+            value = _NextValue(content.value, content.low, is_blocking=nonblocking is None)
             state.setdefault(signal, Segments()).put(span, value)
-            if later:
+            if nonblocking:
                 # On the paths with no `<=`, the variable keeps what `=` left in it.
-                kept = store.bits(now, span) if now else self._present(signal, span)
+                kept = store.bits(blocking, span) if blocking else self._present_value(signal, span)
                 shadow = interpreter.assigner.shadows[signal]
                 self._shadow_drivers.append(Driver(shadow, span.low, span.width, kept, self._place))
         return interpreter, state
 
     def _drivers(self, state: _NextState, plain: FlipFlop, resets: list[Edge]) -> Iterator[Driver]:
-        """Make a flip-flop for each piece of a variable in `state` whose bits are reset alike."""
+        """Make a flip-flop for each piece of a variable in `state` whose bits are reset alike.
+
+        The block is compared with no reset active (`running`), with one alone, and with one active
+        and the others free (`first`). A variable is cut wherever any of those runs cuts it.
+        """
         idle = dict.fromkeys(resets, False)
         running = self._state(idle) if resets else state
         alone = [self._state(idle | {reset: True}) for reset in resets]
@@ -312,7 +335,7 @@ class _ClockedBlock:
             for span in (
                 part for whole in common_refinement(spans) for part in _by_word(signal, whole)
             ):
-                loads = tuple(self._loads(resets, signal, span))
+                loads = tuple(self._resets_by_priority(resets, signal, span))
                 flip_flop = plain._replace(
                     resets=loads,
                     on_clock=self._next_value(state, signal, span),
@@ -325,7 +348,9 @@ class _ClockedBlock:
                     cause = "`iff` cannot be carried on a flip-flop with both a set and a reset"
                     flip_flop = flip_flop._replace(refusal=cause)
                 value, last = self._next_value(running, signal, span), pieces.get(span)[0][1]
-                driver = Driver(signal, span.low, span.width, value, self._place, None, flip_flop)
+                driver = Driver(
+                    signal, span.low, span.width, value, self._place, flip_flop=flip_flop
+                )
                 yield driver._replace(is_blocking=bool(last and last.is_blocking))
 
     def _state(self, is_active: dict[Edge, bool]) -> _NextState:
@@ -334,13 +359,15 @@ class _ClockedBlock:
             self._states[key] = self._run(is_active)[1]
         return self._states[key]
 
-    def _loads(self, resets: list[Edge], signal: Signal, span: Span) -> Iterator[tuple[Edge, int]]:
+    def _resets_by_priority(
+        self, resets: list[Edge], signal: Signal, span: Span
+    ) -> Iterator[tuple[Edge, int]]:
         """Yield the resets of some bits by priority, each with the value that it gives them.
 
         A reset comes next if it does the same whatever the remaining ones do. Of several such, one
         that changes the bits comes before one that holds them.
         """
-        idle, present = dict.fromkeys(resets, False), self._present(signal, span)
+        idle, present = dict.fromkeys(resets, False), self._present_value(signal, span)
         alone = {r: self._loaded(self._state(idle | {r: True}), signal, span) for r in resets}
         remaining, earlier = sorted(alone, key=lambda r: alone[r] == present), dict[Edge, bool]()
         while remaining:
@@ -366,13 +393,13 @@ class _ClockedBlock:
                 yield Span(low, high)
                 low = high
 
-    def _present(self, signal: Signal, span: Span) -> int:
+    def _present_value(self, signal: Signal, span: Span) -> int:
         return self._b.slice(self._draft.placeholder(signal), span.low, span.width)
 
     def _next_value(self, state: _NextState, signal: Signal, span: Span) -> int:
         found = state[signal].get(span)[0][1] if signal in state else None
         if found is None:
-            return self._present(signal, span)
+            return self._present_value(signal, span)
         return self._b.slice(found.value, span.low - found.low, span.width)
 
 

@@ -44,7 +44,11 @@ def load_file(call: Expression, evaluator: Evaluator) -> None:
 
 
 def _find(draft: Draft, name: str, place: Place | None) -> Path:
-    """Find a file in the current folder, as simulators do, or else by way of the sources."""
+    """Find the file that `$readmemh` names, and record it in the draft.
+
+    The current folder wins, as in simulators. Otherwise it is beside the source or in an include
+    folder. Of two equal copies the latter is recorded, so that a tree brings it along.
+    """
     beside = [Path(place.path).parent] if place else []
     folders = [*beside, *draft.design.sources.include_folders]
     here = Path(name)

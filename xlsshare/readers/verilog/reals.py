@@ -33,6 +33,7 @@ def _divide(x: float, y: float) -> float:
 
 
 def _power(x: float, y: float) -> float:
+    """Compute `x ** y` as C does, with an infinity or a NaN where Python raises."""
     try:
         return math.pow(x, y)
     except (OverflowError, ValueError):
@@ -119,7 +120,10 @@ class Reals:
         operands: list[tuple[int, Expression]],
         width: int = 0,
     ) -> int:
-        """Compute `whole` from operands that have been evaluated."""
+        """Apply `function` to constant operands, each a node with its expression, for `whole`.
+
+        If one is not constant, or the result not finite, the value is refused should it be needed.
+        """
         numbers = [self._number(*operand) for operand in operands]
         size, reason = width or width_of(whole.type), "is not constant"
         if None not in numbers:

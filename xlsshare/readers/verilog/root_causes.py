@@ -19,7 +19,11 @@ _SYNTAX = (DiagSubsystem.Lexer, DiagSubsystem.Parser)
 
 
 def root_causes(manager: Any, errors: Iterable[Any]) -> Iterator[Any]:
-    """Yield the errors that would still be there if all earlier ones were fixed."""
+    """Yield the errors that would still be there if all earlier ones were fixed.
+
+    A missing name is reported once, and a missing header hides all that follows. After a syntax
+    error that may have lost the parser, further ones count only from the next module on.
+    """
     seen: set[object] = set()
     lacks_header = False
     derailed = None  # where the parser may have lost track of the blocks that it is in

@@ -62,6 +62,7 @@ class Segments(Generic[T]):
         return pieces
 
     def _overlapping(self, span: Span) -> tuple[int, int]:
+        """Give the slice of `_entries` that overlaps a span, as its start and its end."""
         first = bisect_right(self._lows, span.low)
         if first and self._entries[first - 1][0].high > span.low:
             first -= 1

@@ -15,7 +15,8 @@ def missing_from_list(
 ) -> list[Signal]:
     """List the signals that a block reads, and whose changes its event list does not all see.
 
-    An event such as `a & b` or `a[k]` sees only some changes of either.
+    An event such as `a & b` or `a[k]` sees only some changes of either. The events are evaluated
+    twice to learn what they read: `watcher` gets those with fixed indices, and `any_event` all.
     """
     b = draft.b
     watcher, any_event = Interpreter(draft, "combinational"), Interpreter(draft, "combinational")
@@ -37,7 +38,7 @@ def missing_from_list(
             missing.append(memory)
     for signal, spans in (*body.store.outside_reads.items(), *body.claim_reads.items()):
         seen = Segments[bool]()
-        for span in (*watched.get(signal, ()), *_settled(signal, drivers, draft)):
+        for span in (*watched.get(signal, ()), *_own_bits_needing_no_event(signal, drivers, draft)):
             seen.put(span, True)
         if signal not in arrays and not all(ok for span in spans for _, ok in seen.get(span)):
             missing.append(signal)
@@ -73,8 +74,13 @@ def never_runs(code: Statement, body: Interpreter, drivers: Sequence[Driver]) ->
     return all(s.kind in CONSTANT_SYMBOLS or s.parentScope.isProceduralContext for s in named)
 
 
-def _settled(signal: Signal, drivers: Sequence[Driver], draft: Draft) -> Iterator[Span]:
-    """Yield the bits of its own that a block need not watch: all but results of a plain `<=`."""
+def _own_bits_needing_no_event(
+    signal: Signal, drivers: Sequence[Driver], draft: Draft
+) -> Iterator[Span]:
+    """Yield the bits of a signal that a block drives itself, and need not list as events.
+
+    The exception is what it always assigns with `<=`, which changes only after the block has run.
+    """
     for driver in drivers:
         if driver.signal is signal and (driver.is_blocking or driver.assigned != draft.one):
             yield driver.span

@@ -54,8 +54,10 @@ def ambiguous_names(unit: Syntax) -> Iterator[Syntax]:
         declared[next(_scopes_around(variables))].update(_token(name).valueText for name in own)
     imported = _imported(unit, declared)
     for scope, names in list(declared.items()):
+        if scope.kind in _UNORDERED:
+            continue
         hidden: set[str] = set()
-        for outer in _scopes_around(scope) if scope.kind not in _UNORDERED else ():
+        for outer in _scopes_around(scope):
             hidden |= (names & declared[outer]) | (names & imported[outer])
         if hidden:
             yield from _early_uses(scope, hidden, declared)

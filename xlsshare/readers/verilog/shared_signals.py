@@ -58,6 +58,7 @@ class SharedSignals:
     """Makes the elements for the shared signals that the top uses, and links what drives them."""
 
     def __init__(self, draft: Draft, drivers: DriverMap, linker: Linker) -> None:
+        """Make an element for each shared signal, and have the linker read it from there."""
         self._drivers, self._linker = drivers, linker
         self._elements: dict[Signal, Port | Instance] = {}
         for symbol in (symbol for symbol in draft.shared if symbol in draft.signals):
@@ -73,6 +74,11 @@ class SharedSignals:
         return list(self._elements.values())
 
     def _element(self, signal: Signal) -> Port | Instance:
+        """Make the boundary element for a signal that the module shares with its parent.
+
+        An inout, or an interface's net that the module drives, is a box that stands for the bus.
+        Any other signal is an output if the module drives it, and otherwise an input.
+        """
         symbol, type_, name = signal.symbol, bits(signal.width), signal.name
         pieces = self._drivers.pieces(signal, Span(0, signal.width))
         is_driven = any(piece.drivers for piece in pieces)
@@ -105,7 +111,10 @@ class SharedSignals:
         return Port(name, direction, type_, verilog_type=exact, place=signal.place)
 
     def sinks(self, state: LiveState) -> dict[Pin, int]:
-        """Link the drivers of the shared signals."""
+        """Link what the module drives onto each shared signal, and give those sinks.
+
+        A bus gets an enable, which is 1 while a bit is not z, and a value, which is 0 while it is.
+        """
         b, logic, found = self._linker.b, self._linker.logic, {}
         for signal, element in self._elements.items():
             if isinstance(element, Port) and element.direction == "input":

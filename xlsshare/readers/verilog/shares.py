@@ -11,10 +11,11 @@ from xlsshare.readers.verilog.slang import Symbol, SymbolKind
 def jobs_of_a_share(
     draft: Draft, jobs: Sequence[Job], wires: Collection[str], skipped: Collection[str]
 ) -> tuple[list[Job], set[Symbol]]:
-    """Drop the jobs that drive only `skipped` wires. Give the rest, and the nets to run on demand.
+    """Pick the processes that one worker needs to read back its part of a netlist.
 
-    Those nets are the ones that the netlist is not cut at. Any job that may drive a wire which is
-    not skipped stays, so a second driver is still found.
+    Those that drive only `skipped` wires are dropped. Any that may drive another wire stays, so a
+    second driver is still found. Also gives the nets that the netlist is not cut at, whose
+    processes run only if something reads them.
     """
     own = set(draft.design.top.body)
     functions = (each for each in own if each.kind == SymbolKind.Subroutine)

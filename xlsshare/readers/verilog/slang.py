@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from pyslang import ast, parsing, syntax
@@ -29,6 +30,7 @@ _DIRECTIVE = r"""(\w+_\w+|\w+(?=\s*=)|blackbox|keep|preserve|noprune)\b(?:\s*=\s
 _PRAGMA = re.compile(
     rf"/[/*]\s*(?:synopsys|synthesis|pragma|cadence)((?:[\s,;]+{_DIRECTIVE})+)[\s;]*(?:\*/|//.*)?"
 )
+_SCOPES = (SymbolKind.GenerateBlock, SymbolKind.GenerateBlockArray, SymbolKind.InstanceArray)
 _REAL_BITS = 64
 _OFF = ("0", "false", "no", "off")
 
@@ -95,6 +97,15 @@ def find_all(root: Any, *kinds: object) -> list[Any]:
     found: list[Any] = []
     root.visit(lookup_table=dict.fromkeys(kinds, found.append))
     return found
+
+
+def members_of(scope: Symbol) -> Iterator[Symbol]:
+    """Yield a scope's members, looking into active generate blocks and arrays of instances."""
+    for member in scope:
+        if member.kind not in _SCOPES:
+            yield member
+        elif not member.isUninstantiated:
+            yield from members_of(member)
 
 
 def tokens_of(code: Syntax) -> list[Any]:

@@ -33,7 +33,7 @@ class Sources:
     """Parses files as one compilation unit, so that a macro reaches the files after its own."""
 
     def __init__(self, options: ReadOptions, texts: Mapping[Path, str] | None = None) -> None:
-        """`texts` stands in for the contents of files."""
+        """Set up, with nothing parsed yet. `texts` stands in for the contents of files."""
         self.manager = pyslang.SourceManager()
         self._options, self._texts = options, dict(texts or {})
         self._texts[_DEFINES] = _definitions(options.defines)
@@ -49,7 +49,10 @@ class Sources:
                 raise InputError("there is no such folder to include from", Place(str(folder)))
 
     def parse(self, paths: list[Path]) -> Syntax:
-        """The syntax tree of these files, in place of any earlier one. It may have errors."""
+        """Parse these files into a syntax tree, which replaces any earlier one and may have errors.
+
+        It parses again for as long as it finds text that slang must be shown in another form.
+        """
         lexer, parser = parsing.LexerOptions(), parsing.ParserOptions()
         lexer.commentHandlers = {"pragma": _translate_off()}
         parser.maxRecursionDepth = limits.VERILOG_NESTING
@@ -89,7 +92,10 @@ class Sources:
         return [*self._texts.values(), *map(read_text, self.included_files())]
 
     def insert(self, insertions: Iterable[tuple[Location, str]]) -> bool:
-        """Have the next `parse` see more text before each of some tokens. False if none is new."""
+        """Add text before some tokens for the next `parse`, to work around slang.
+
+        The files themselves do not change. Gives False if no insertion is new.
+        """
         found: dict[Path, dict[int, str]] = {}
         for location, text in insertions:
             spelled = self.manager.getFullyOriginalLoc(location)
@@ -133,7 +139,7 @@ class Sources:
         return bool(self._insertions)
 
     def is_inserted(self, location: Location) -> bool:
-        """Say whether a token starts in text that `insert` added."""
+        """Say whether a token starts in text that `insert` added, and the file does not have."""
         if not self._insertions:
             return False
         spelled = self.manager.getFullyOriginalLoc(location)
@@ -175,6 +181,7 @@ class Sources:
         return list(buffers.values())
 
     def included_files(self) -> list[Path]:
+        """List the files that the last `parse` reached through an `include`."""
         manager = self.manager
         starts = (pyslang.SourceLocation(buffer, 0) for buffer in manager.getAllBuffers())
         included = (
@@ -183,7 +190,7 @@ class Sources:
         return [path for path in dict.fromkeys(included) if path.is_file()]
 
     def span_of(self, extent: Any) -> tuple[Path, int, int] | None:
-        """The file of a source range, and its ends in that text. None if a macro is at one."""
+        """Give the file of a source range, and its start and end there. None at a macro."""
         ends = extent.start, extent.end
         if ends[0].buffer.id != ends[1].buffer.id or not all(map(self.manager.isFileLoc, ends)):
             return None
@@ -206,7 +213,7 @@ class Sources:
         return bisect_left(self._offsets[path], offset)
 
     def _replace_includes(self) -> bool:
-        """Find the included files whose bytes slang must not read as they are. False if none."""
+        """Find included files that `_for_slang` must mend, for the next parse. False if none."""
         known = len(self._included)
         for path in self.included_files():
             text = read_text(path)
@@ -222,7 +229,10 @@ class Sources:
         return preprocessor
 
     def place(self, location: Location) -> Place | None:
-        """Where the user wrote something. Text from a macro is placed where the macro is used."""
+        """Give the file, line and column at which the user wrote something.
+
+        Text from a macro is placed where the macro is used, and insertions do not count.
+        """
         manager = self.manager
         location = manager.getFullyExpandedLoc(location)
         if not manager.isFileLoc(location):
@@ -247,7 +257,7 @@ class Sources:
         return bool(at.buffer.id == start.buffer.id and start.offset <= at.offset and is_before_end)
 
     def file_of(self, location: Location) -> Path | None:
-        """The file that holds a location, or that includes the file that does."""
+        """Give the listed file that holds a location, directly or through an `include`."""
         location = self.manager.getFullyExpandedLoc(location)
         while self.manager.isIncludedFileLoc(location):
             including = self.manager.getIncludedFrom(location.buffer)
@@ -265,7 +275,7 @@ class Sources:
         raise_all(InputError(self.cause(each), self.place(each.location)) for each in errors)
 
     def cause(self, diagnostic: Any) -> str:
-        """The message for one of slang's diagnostics."""
+        """Give the message for one of slang's diagnostics, in our words where those help more."""
         if diagnostic.code == pyslang.Diags.UnknownModule:
             return (
                 f"the module {diagnostic.args[0]!r} is not part of the design. "
@@ -313,7 +323,7 @@ def _definitions(defines: Mapping[str, str]) -> str:
 
 
 def _translate_off() -> dict[str, Any]:
-    """The comments between which synthesis reads nothing."""
+    """Make slang's handlers for the comments between which synthesis reads nothing."""
     kind = syntax.CommentHandler.Kind.TranslateOff
     return {
         "translate_off": syntax.CommentHandler(kind, "translate_on"),

@@ -63,6 +63,7 @@ class LiveState:
     def __init__(
         self, draft: Draft, drivers: DriverMap, linker: Linker, writes: Iterable[MemoryWrite]
     ) -> None:
+        """Start with no state needed. `writes` are the write ports of all memories."""
         self._draft, self._drivers, self._linker, self._b = draft, drivers, linker, linker.b
         self.words: dict[tuple[Signal, int], list[Storage]] = {}
         self.memories: dict[Signal, LinkedMemory] = {}
@@ -87,8 +88,11 @@ class LiveState:
         self._pending.append((value, place))
         return value
 
-    def _stored(self, value: int, into: Signal, place: Place | None) -> int:
-        """Link a value of the draft that is stored. What is stored from a floating net is x."""
+    def _link_stored_value(self, value: int, into: Signal, place: Place | None) -> int:
+        """Link a value that the register or memory `into` stores, and record if it may be x or z.
+
+        A z from a floating net is stored as x. One that the source assigns directly is refused.
+        """
         logic, linked = self._linker.logic, self._linker.four_state(value)
         if not all(map(logic.is_never, set(linked.unknown))):
             self.storing_x.setdefault(into, place)
@@ -99,7 +103,7 @@ class LiveState:
             self.storing_z[into] = place
         return logic.node(linked.runs)
 
-    def _event(self, value: int, into: Signal, place: Place | None) -> int | None:
+    def _link_clock_or_reset(self, value: int, into: Signal, place: Place | None) -> int | None:
         """Link a clock or a reset, and mark it as needed. Give None if it is always x or z."""
         logic, linked = self._linker.logic, self._linker.four_state(value)
         if linked.unknown == [logic.one]:
@@ -110,7 +114,10 @@ class LiveState:
         return self.need_linked(logic.node(linked.runs), place)
 
     def _sampled(self, linked: int, edge: Edge, into: Signal, place: Place | None) -> int:
-        """Mark a linked value as needed, as a flip-flop on the linked `edge` would sample it."""
+        """Mark a linked value as needed, in the form that a flip-flop on `edge` samples.
+
+        If it reads that very clock, it gets the clock's level after the edge, and the user a note.
+        """
         sampled = self._own_clocks.after_edge(linked, edge)
         if sampled != linked:
             self._draft.entangled.add(into.symbol)
@@ -148,7 +155,10 @@ class LiveState:
         return wire
 
     def settle(self) -> None:
-        """Follow all that is needed back to the inputs. Records each fault that it meets."""
+        """Follow all that is needed back to the inputs, and link the state that it meets.
+
+        That state's own inputs are then needed too. Each deferred error on the way is recorded.
+        """
         linker = self._linker
         while self._pending:
             at, place = self._pending.pop()
@@ -187,11 +197,13 @@ class LiveState:
             raise InputError(f"{signal.name} has more than one driver", driver.place)
 
     def _latch(self, driver: Driver) -> Storage:
+        """Link a latch's enable and data. An inverted enable makes it active low."""
         assert driver.assigned is not None
         enable = self.need_linked(self._linker.condition(driver.assigned), driver.place)
         is_inverted = self._b.nodes[enable].op is Op.NOT
-        control = Control(True, self._b.not_(enable) if is_inverted else enable, not is_inverted)
-        d = self._stored(driver.value, driver.signal, driver.place)
+        signal = self._b.not_(enable) if is_inverted else enable
+        control = Control(is_latch=True, clock=signal, rising=not is_inverted)
+        d = self._link_stored_value(driver.value, driver.signal, driver.place)
         return Storage(driver, control, self.need_linked(d, driver.place))
 
     def _flip_flop(self, driver: Driver) -> Storage:
@@ -204,9 +216,9 @@ class LiveState:
         assert flip_flop
         if flip_flop.refusal:
             raise InputError(f"{into.name}: {flip_flop.refusal}", place)
-        clock = self._event(flip_flop.clock.signal, into, place)
+        clock = self._link_clock_or_reset(flip_flop.clock.signal, into, place)
         edge = flip_flop.clock._replace(signal=b.const(0, 1) if clock is None else clock)
-        loads = self._loads(driver, flip_flop)
+        loads = self._link_resets(driver, flip_flop)
         acting = list(takewhile(lambda reset: loads[reset] is not None, loads))
         values = [value for value in loads.values() if value is not None]
         is_plain = len(acting) == len(values) and len(set(values)) <= 1
@@ -217,32 +229,35 @@ class LiveState:
         if clock is None:
             d = self._linker.storage_node(driver)
         else:
-            d = self._sampled(self._stored(data, into, place), edge, into, place)
+            d = self._sampled(self._link_stored_value(data, into, place), edge, into, place)
         if is_plain and len(acting) > 1:
             either = b.or_(*(signal if high else b.not_(signal) for signal, high in acting))
             loads = {Edge(either, True): values[0]}
         elif is_plain:
             loads = dict(zip(acting, values, strict=True))
         holds = tuple(value is None for value in loads.values())
-        control = Control(False, edge.signal, edge.rising, tuple(loads), holds)
+        control = Control(
+            is_latch=False, clock=edge.signal, rising=edge.rising, resets=tuple(loads), holds=holds
+        )
         return Storage(driver, control, d, tuple(value or 0 for value in loads.values()))
 
-    def _loads(self, driver: Driver, flip_flop: FlipFlop) -> dict[Edge, int | None]:
+    def _link_resets(self, driver: Driver, flip_flop: FlipFlop) -> dict[Edge, int | None]:
         """Link the resets that can be active, each with its constant, or with None if it holds."""
         loads: dict[Edge, int | None] = {}
         has_undriven = False
         for (edge, if_first), in_any_case in zip(flip_flop.resets, flip_flop.on_reset, strict=True):
             # An undriven reset is not idle: a test of it takes its `else` branch.
             load = in_any_case if has_undriven else if_first
-            signal = self._event(edge.signal, driver.signal, driver.place)
+            signal = self._link_clock_or_reset(edge.signal, driver.signal, driver.place)
             has_undriven |= signal is None
             self._linker.note_guess(edge.signal, CONDITION)
-            if signal is None or self._b.constant(signal) == 1 - edge.rising:
+            idle_level = 0 if edge.rising else 1
+            if signal is None or self._b.constant(signal) == idle_level:
                 continue
             if self._holds(driver, load):
                 loads.setdefault(edge._replace(signal=signal), None)
                 continue
-            linked = self._stored(load, driver.signal, driver.place)
+            linked = self._link_stored_value(load, driver.signal, driver.place)
             if (constant := self._linker.constant(load)) is None:
                 cause = (
                     f"{driver.signal.name}: an asynchronous load of a variable cannot be carried"
@@ -270,14 +285,14 @@ class LiveState:
         return self.memories[array]
 
     def _write(self, write: MemoryWrite) -> MemoryWrite | None:
-        """Link a write port. None if nothing drives its clock."""
+        """Link a write port, which is off while its address is x. None if it has no clock."""
         b, linker, array = self._b, self._linker, write.memory
-        clock = self._event(write.clock.signal, array, write.place)
+        clock = self._link_clock_or_reset(write.clock.signal, array, write.place)
         if clock is None:
             return None
         edge, address = write.clock._replace(signal=clock), linker.four_state(write.address)
         linker.note_guess(write.address, ADDRESS)
-        data = self._stored(write.data, array, write.place)
+        data = self._link_stored_value(write.data, array, write.place)
         lanes = linker.condition(write.mask)
         if linker.logic.zero != (is_lost := b.or_(*dict.fromkeys(address.unknown))):
             lanes = b.and_(lanes, b.repeat(b.not_(is_lost), array.word_width))
@@ -297,7 +312,7 @@ class LiveState:
                     span.low: signal.name + "".join(f"[{index}]" for index in indices)
                     for indices, span in word_spans(signal)
                 }
-            for stretch in _stretches(pieces):
+            for stretch in _alike_and_adjacent(pieces):
                 first, last = stretch[0].driver.low - low, stretch[-1].driver.span.high - low - 1
                 name = names[signal][low]
                 if last - first + 1 < signal.word_width:
@@ -321,9 +336,9 @@ class LiveState:
             made = Latch(
                 name,
                 span.width,
-                not control.rising,
-                initial,
-                bounds,
+                active_low=not control.rising,
+                initial=initial,
+                bounds=bounds,
                 attributes=marks,
                 place=driver.place,
             )
@@ -341,7 +356,10 @@ class LiveState:
             for number, edge in enumerate(control.resets):
                 self.sinks[made.override_pin(number)] = edge.signal
         else:
-            reset = next((Reset(value or 0, True, low) for value, low in overrides), None)
+            reset = None
+            if overrides:
+                (only,) = overrides
+                reset = Reset(only.value or 0, asynchronous=True, active_low=only.active_low)
             made = Register(
                 name,
                 bits(span.width),
@@ -389,12 +407,12 @@ class LiveState:
         b, (reads, writes) = self._b, self.memories[array]
         made = Memory(
             array.name,
-            array.word_width,
-            array.width // array.word_width,
-            first_address(array),
-            len(reads),
-            tuple(write.clock.rising for write in writes),
-            self._contents(array),
+            width=array.word_width,
+            size=array.width // array.word_width,
+            offset=first_address(array),
+            reads=len(reads),
+            writes=tuple(write.clock.rising for write in writes),
+            initial=self._contents(array),
             attributes=self._draft.marks(array.symbol),
             place=array.place,
         )
@@ -422,7 +440,7 @@ class LiveState:
         return Initial(int(value, 2), int(known, 2))
 
 
-def _stretches(pieces: list[Storage]) -> Iterator[list[Storage]]:
+def _alike_and_adjacent(pieces: list[Storage]) -> Iterator[list[Storage]]:
     """Group adjacent pieces that have the same control."""
     for _, alike in groupby(pieces, lambda piece: piece.control):
         stretch: list[Storage] = []

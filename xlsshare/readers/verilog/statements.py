@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import count, islice, product, repeat
+from itertools import islice, product, repeat
 from typing import Any, ClassVar, Literal
 
 from pyslang.ast import (
@@ -62,6 +62,7 @@ class Interpreter:
     """Runs the code of one process."""
 
     def __init__(self, draft: Draft, kind: ProcessKind) -> None:
+        """Make the parts that execute one process. They share one store of its variables."""
         self._draft, self._b, self._kind = draft, draft.b, kind
         self.store = Store(draft, is_combinational=kind in ("combinational", "latch"))
         self.evaluator = Evaluator(draft, self.store, self._effect, has_memories=kind != "initial")
@@ -81,6 +82,7 @@ class Interpreter:
         vars(self).clear()
 
     def run(self, statement: Statement) -> None:
+        """Execute a statement by the handler for its kind. An error gets the statement's place."""
         execute = self.by_kind.get(statement.kind, _refuse)
         try:
             if observer := self._draft.observer:
@@ -244,15 +246,17 @@ class Interpreter:
         is_declared_full = statement.check in _PROMISES_A_MATCH
         while is_declared_full and default and default.kind == StatementKind.Conditional:
             earlier = [test for test, _ in arms]
-            test = self._unless(earlier, partial(self.evaluator.condition, default), place)
+            test = self._test_after(earlier, partial(self.evaluator.condition, default), place)
             arms.append((test, default.ifTrue))
             default = default.ifFalse
         if statement.check in _PROMISES_NO_OVERLAP and len(arms) > 1:
             self._claim(Claim("unique if", place, tuple(test for test, _ in arms)))
         self._branch(arms, default, place, is_declared_full=is_declared_full)
 
-    def _unless(self, earlier: list[int], make_test: Callable[[], int], at: Place | None) -> int:
-        """Make a test whose side effects happen only if none of the earlier tests holds."""
+    def _test_after(
+        self, earlier: list[int], make_test: Callable[[], int], at: Place | None
+    ) -> int:
+        """Make the test of a later arm. Its side effects happen only if no earlier test holds."""
         self.store.push()
         test = make_test()
         if assigned := self.store.pop():
@@ -270,7 +274,7 @@ class Interpreter:
             for expressions, body in items:
                 for item in expressions:
                     is_chosen = partial(self._is_chosen, statement, selector, item)
-                    item_tests.append(self._unless(item_tests, is_chosen, place))
+                    item_tests.append(self._test_after(item_tests, is_chosen, place))
                 arms.append((b.or_(*item_tests[-len(expressions) :]), body))
         else:
             chosen = evaluator.known_value(statement.expr)
@@ -312,9 +316,11 @@ class Interpreter:
             if node.op is not Op.EQ:
                 return False
             subjects.add(tuple(arg for arg in node.args if b.constant(arg) is None))
-        return len(set(tests)) == len(tests) and [len(each) for each in subjects] == [1]
+        has_one_subject = len(subjects) == 1 and len(subjects.pop()) == 1
+        return has_one_subject and len(set(tests)) == len(tests)
 
     def _is_declared_full(self, case: Statement) -> bool:
+        """Say whether a `case` with no default promises a match, so that it needs no latch."""
         if case.defaultCase or not case.items or self._kind != "combinational":
             return False
         return case.check in _PROMISES_A_MATCH or self._is_marked(case, "full_case")
@@ -348,7 +354,8 @@ class Interpreter:
                 self.run(taken)
             return
         tests = [test for test, _ in live]
-        *layers, otherwise = map(partial(self._in_new_layer, tuple(tests)), count(), bodies)
+        run_arm = partial(self._in_new_layer, tuple(tests))
+        *layers, otherwise = [run_arm(number, body) for number, body in enumerate(bodies)]
         is_declared_full = is_declared_full and not taken and self._kind == "combinational"
         self.store.merge(Branches(tests, layers, otherwise, place, are_exclusive, is_declared_full))
 
@@ -363,7 +370,10 @@ class Interpreter:
     def _loop(
         self, loop: Statement, tests: Iterable[int], steps: Iterable[Expression] = ()
     ) -> None:
-        """Unroll a loop. `tests` gives, before each pass, whether that pass runs."""
+        """Unroll a loop. `tests` gives, before each pass, a bit that says whether it runs.
+
+        The loop ends when that bit is constant 0. `steps` are the increments of a `for`.
+        """
         guards: list[int] = []
         with self._jumps.exit_point(_BREAK):
             for test in tests:
@@ -391,9 +401,11 @@ class Interpreter:
     def _for(self, loop: Statement) -> None:
         for initializer in loop.initializers:
             self.evaluator.value(initializer)
-        self._loop(loop, self._until_it_repeats(loop, self._tests(loop.stopExpr)), list(loop.steps))
+        self._loop(
+            loop, self._refusing_endless_loop(loop, self._tests(loop.stopExpr)), list(loop.steps)
+        )
 
-    def _until_it_repeats(self, loop: Statement, tests: Iterator[int]) -> Iterator[int]:
+    def _refusing_endless_loop(self, loop: Statement, tests: Iterator[int]) -> Iterator[int]:
         """Pass on the tests of a `for` loop. Refuse one whose counter wraps before it ends."""
         yield from islice(tests, _PASSES_BEFORE_DOUBT)
         control = [loop.stopExpr, *loop.steps] if loop.stopExpr else []
@@ -424,6 +436,7 @@ class Interpreter:
         self._loop(loop, tests())
 
     def _repeat(self, loop: Statement) -> None:
+        """Unroll a `repeat` loop. Pass k runs if k is less than the count, compared as signed."""
         b, (times, is_signed) = self._b, self.evaluator.operand(loop.count)
         if is_real(loop.count.type):
             times = self.evaluator.reals.compute(float, loop.count, [(times, loop.count)], 64)

@@ -37,9 +37,10 @@ class StaticVariables:
             self._in_doubt[variable] = None
 
     def keep_state(self, clocked: set[int]) -> set[int]:
-        """Make signals of the variables that can be. Return the processes that must run again.
+        """Turn static variables that outlive their calls into signals, where one can hold them.
 
-        `clocked` are the processes that have a clock.
+        One can if the variable is declared `static` with an initializer, or if it has none and only
+        one of the `clocked` processes uses it, outside a reset. Gives the processes to run again.
         """
         again: set[int] = set()
         for variable in self._outliving:

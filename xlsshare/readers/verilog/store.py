@@ -95,7 +95,10 @@ class Store:
     # Reading and writing
 
     def read(self, signal: Signal, span: Span) -> int:
-        """Read some bits: what was assigned, and on other paths the old value."""
+        """Read some bits of a variable: what was assigned, and on other paths its old value.
+
+        A read of the old value is recorded, for the checks of event lists and static variables.
+        """
         b, parts = self._b, []
         for piece, content in self.contents(signal, span):
             if content is None and signal.is_static:
@@ -163,7 +166,7 @@ class Store:
     # Merging
 
     def merge(self, branches: Branches) -> None:
-        """Write what the arms wrote, each under its test."""
+        """Merge the layers of a branch's arms into this one, with a select for each piece."""
         self._draft.set_branch_origin(branches.place)
         writers: dict[Signal, list[int]] = {signal: [] for signal in branches.default}
         for arm, layer in enumerate(branches.layers):
@@ -183,12 +186,16 @@ class Store:
     def _columns(
         self, signal: Signal, layers: list[Layer]
     ) -> Iterator[tuple[Span, list[Content | None]]]:
-        """List the pieces of a variable that some layer changed, with each layer's content."""
+        """Cut a variable into the pieces that some layer changed, each with every layer's content.
+
+        A layer that left a piece alone has what it held before the branch.
+        """
         changed = (span for layer in layers for span, _ in layer.get(signal, ()))
         columns = []
         for whole in common_refinement(changed):
             own = [layer[signal].get(whole)[0][1] if signal in layer else None for layer in layers]
-            for span, before in [(whole, None)] if all(own) else self.contents(signal, whole):
+            earlier = [(whole, None)] if all(own) else self.contents(signal, whole)
+            for span, before in earlier:
                 if before is None and not self.tracks_assignment(signal):
                     before = Content(self._old_value(signal, span), span.low, self._draft.one)
                 columns.append((span, [content or before for content in own]))
@@ -207,6 +214,7 @@ class Store:
         """
 
         def kind(numbered: tuple[int, tuple[Span, list[Content | None]]]) -> object:
+            """Give a key that is equal for neighbouring columns which can be joined."""
             number, (span, contents) = numbered
             if span.width > 1 or signal.dimensions:
                 return number
@@ -256,9 +264,10 @@ class Store:
         contents: list[Content | None],
         place: Place | None,
     ) -> list[Content | None]:
-        """Change the default among `contents`, for a branch that is declared to match always.
+        """Drop the latch from a branch that is declared to match always, as by `full_case`.
 
-        The paths that assigned the variable before keep that value. On the rest, any will do.
+        The last of `contents` is for no match. It is removed, or taken as always assigned: the
+        paths that assigned the variable before keep that value, and on the rest any will do.
         """
         draft, (*arms, default) = self._draft, contents
         if draft.is_always_true(self._b.or_(*tests)):

@@ -89,7 +89,7 @@ class SystemCalls:
             changed, place = changed_by(argument), self._draft.start_of(argument)
             if changed and not width_of(argument.type):
                 cause = f"this argument has no form in hardware, and changes {changed[0].name}"
-                self._evaluator.spoil(changed, InputError(cause, place))
+                self._evaluator.mark_unreadable(changed, InputError(cause, place))
             elif changed:
                 self._evaluator.value(argument)
                 text = f"{call.subroutineName} changes a variable through its argument"
@@ -121,7 +121,7 @@ class SystemCalls:
         return b.not_(has_two) if allows_none else b.and_(has_one, b.not_(has_two))
 
     def _count_bits(self, call: Expression) -> int:
-        """Evaluate `$countbits`. A count of x or z bits is one test for each bit."""
+        """Evaluate `$countbits`, by making one bit for each match and counting the ones."""
         b, draft = self._b, self._draft
         wanted = {digits_of(self._evaluator.known_value(each))[-1] for each in call.arguments[1:]}
         value = self._argument(call)

@@ -56,7 +56,11 @@ class _Reader:
         self._seen: set[int] = set()
 
     def read(self, instance: ModuleInstance) -> None:
-        """Read an instance with all that can be read under it, or else mark it as unread."""
+        """Read an instance with all that can be read under it, or else mark it as unread.
+
+        On an error its children are read alone, those that the error points into first. Any that
+        fails becomes a box, and the instance is tried again.
+        """
         if instance.variant in self._seen:
             return
         self._seen.add(instance.variant)
@@ -78,6 +82,7 @@ class _Reader:
             )
 
     def _attempt(self, instance: ModuleInstance) -> InputError | None:
+        """Try to read an instance into `subtrees`. Give the error, or None if it was read."""
         if self._tree.is_unread(instance):
             return InputError("a defparam makes another instance of it unreadable")
         try:

@@ -72,7 +72,7 @@ def window_of(
 
 
 def least_index(select: Expression) -> int:
-    """Give the least index at which an element select or a range select meets its operand."""
+    """Give the least index at which an element select or a range select overlaps its operand."""
     bounds = select.value.type.canonicalType.fixedRange
     is_range = select.kind == ExpressionKind.RangeSelect
     is_upward = is_range and select.selectionKind == RangeSelectionKind.IndexedUp
@@ -103,7 +103,7 @@ def _member_offset(select: Expression) -> int:
 
 
 def indices_in_reach(b: Builder, window: Window) -> range:
-    """Give the values that the index can have, and for which the window meets the value."""
+    """Give the values that the index can have, and for which the window overlaps the value."""
     assert window.selector
     index, is_signed = window.selector
     size = b.significant(index, signed=is_signed)
@@ -176,7 +176,10 @@ def write_window(b: Builder, old: int, window: Window, bits: int) -> int:
 
 
 def distance(b: Builder, index: Operand, first: int, stop: int) -> int:
-    """Build `index - first`, unsigned, and so wide that an index below `first` is past `stop`."""
+    """Build `index - first` as an unsigned position in a range that ends before `stop`.
+
+    It is wide enough that an index below `first` wraps to a position past the end.
+    """
     may_be_negative = index.is_signed and b.constant(b.bit(index.value, -1)) != 0
     if first == 0 and not may_be_negative:
         return index.value

@@ -36,7 +36,9 @@ def _skipped_initializers(diagnostics: list[Any], tree: Syntax) -> Iterator[tupl
     which is what they do wherever else the function is called.
     """
     skipped = {d.location for d in diagnostics if d.code == pyslang.Diags.ConstEvalStaticSkipped}
-    for declaration in find_all(tree.root, SyntaxKind.DataDeclaration) if skipped else ():
+    if not skipped:
+        return
+    for declaration in find_all(tree.root, SyntaxKind.DataDeclaration):
         clauses = find_all(declaration, SyntaxKind.EqualsValueClause)
         starts = (each.sourceRange.start for clause in clauses for each in _nested(clause.expr))
         is_static = any(modifier.valueText == "static" for modifier in declaration.modifiers)
@@ -54,9 +56,9 @@ def _nested(expression: Syntax) -> Iterator[Syntax]:
 def _with_clauses(
     sources: Sources, diagnostics: list[Any], tree: Syntax
 ) -> Iterator[tuple[Location, str]]:
-    """Make a function of the right side of a continuous assignment that has a `with` clause.
+    """Yield text that wraps the right side of an `assign` in a function, if it uses `with`.
 
-    slang lets only procedural code name the `item` of such a clause.
+    slang lets only procedural code name the `item` of `array.sum() with (item * 2)`.
     """
     if not any(each.code == pyslang.Diags.AutoFromNonProcedural for each in diagnostics):
         return

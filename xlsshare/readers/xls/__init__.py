@@ -52,7 +52,7 @@ def _under(package: Package, top: str) -> list[Definition]:
             f"there is no {top!r}; the package has: {names}", Place(package.source.path)
         )
     # Code generation leaves a block beside the function or proc of its name; the block is meant.
-    root = max(named[top], key=lambda d: d is package.marked or (d.kind == "block") / 2)
+    root = max(named[top], key=lambda d: (d is package.marked, d.kind == "block"))
     reached, pending = {root.at: root}, [root]
     while pending:
         parent = pending.pop()

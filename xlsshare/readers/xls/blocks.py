@@ -16,6 +16,7 @@ class BlockLowering:
     """Adds the ops that only a block has to a `Lowering`, and collects the block's elements."""
 
     def __init__(self, lowering: Lowering) -> None:
+        """Index the block's declarations, and register a handler for each op of a block."""
         self.lowering, self.source, self.block = lowering, lowering.source, lowering.definition
         self.headers = {(header.op, header.name): header for header in self.block.headers}
         self.declared = {parameter.name: parameter.type for parameter in self.block.parameters}
@@ -51,6 +52,7 @@ class BlockLowering:
                 elements.append(self._instance(header))
 
     def _instance(self, header: Statement) -> Instance:
+        """Make the element for an `instantiation`, with the ports that the body connected."""
         kind = keyword(self.source, header, "kind").name()
         key = {"block": "block", "extern": "foreign_function"}.get(kind)
         module = keyword(self.source, header, key).name() if key else f"<{kind}>"

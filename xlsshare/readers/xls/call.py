@@ -62,9 +62,10 @@ class Call:
         return parsed
 
     def operands(self, count: int | None = None) -> list[Value]:
+        """Look up the plain operands. Raises InputError unless there are `count`, if given."""
         plain = self.statement.arguments.plain
         if count not in (None, len(plain)):
-            raise self.error(f"takes {count} operand{'s' * (count != 1)}, not {len(plain)}")
+            raise self.error(f"takes {count} operand{'' if count == 1 else 's'}, not {len(plain)}")
         return [self._parse_whole_item(Cursor(self.source, at), self._lookup) for at in plain]
 
     def bits(self, value: Value, width: int | None = None) -> int:

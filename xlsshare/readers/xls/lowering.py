@@ -41,6 +41,7 @@ class Lowering:
     """Builds one entity's graph and boundary."""
 
     def __init__(self, package: Package, definition: Definition, places: Places) -> None:
+        """Start an empty graph for `definition`. Procs and blocks add handlers of their own."""
         self.source, self.definition, self._places = package.source, definition, places
         self.builder = Builder()
         self.sinks: dict[Pin, int] = {}
@@ -126,7 +127,8 @@ class Lowering:
             return None
         call.alike(2)
         inner, carry = (Call(self.source, p, call.scope, self.builder).words() for p in parts if p)
-        is_private = definition.mentions[names[0]] == 2 and parts[0] is not definition.result
+        is_read_once = definition.mentions[names[0]] == 2  # where it is defined, and here
+        is_private = is_read_once and parts[0] is not definition.result
         if is_private and self.builder.width(carry[0]) == 1:
             return self.builder.add(*inner, *carry)
         return None
@@ -167,6 +169,7 @@ class Lowering:
         return "token", value
 
     def _condition(self, call: Call, value: Value, *, idle: int) -> tuple[str, Value]:
+        """Make the condition of an effect. It is `idle` in a loop trip that does not run."""
         b = self.builder
         node = b.mux(self._frames[-1].active, call.bits(value, 1), b.const(idle, 1))
         return "condition", Value(value.type, node)
@@ -311,6 +314,7 @@ class Lowering:
     def _loop_parts(
         self, call: Call, trips: int, carry: Value
     ) -> tuple[Definition, Type, list[Value]]:
+        """Give a loop's body, the type of its index, and the arguments that every trip gets."""
         body = self._callee(call, "body", trips)
         index = body.parameters[0].type if body.parameters else None
         if index is None or index.kind != "bits" or body.returns != carry.type:

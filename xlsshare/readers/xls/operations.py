@@ -65,7 +65,10 @@ def _equal(call: Call, b: Builder) -> int:
 
 
 def _order(call: Call, b: Builder, *, signed: bool, swap: bool, invert: bool) -> int:
-    left, right = call.alike(2)[:: -1 if swap else 1]
+    """Lower a comparison such as `uge` to "less than", swapped or inverted as need be."""
+    left, right = call.alike(2)
+    if swap:
+        left, right = right, left
     less = b.less(left, right, signed=signed)
     return b.not_(less) if invert else less
 
@@ -113,7 +116,8 @@ def _bit_slice_update(call: Call, b: Builder) -> int:
 
 def _extend(call: Call, b: Builder, *, signed: bool) -> int:
     (x,), width = call.words(1), call.count("new_bit_count")
-    call.require(width >= b.width(x) >= signed, f"cannot take bits[{b.width(x)}] to {width} bits")
+    least = 1 if signed else 0  # a sign needs a bit
+    call.require(width >= b.width(x) >= least, f"cannot take bits[{b.width(x)}] to {width} bits")
     return b.resize(x, bits(width).width, signed=signed)
 
 
@@ -130,6 +134,7 @@ def _each_bit(b: Builder, x: int) -> list[int]:
 
 
 def _encode(call: Call, b: Builder) -> int:
+    """Lower `encode`: output bit j is the OR of the inputs whose position has bit j set."""
     inputs = _each_bit(b, *call.words(1))
     outputs = range(max(len(inputs) - 1, 0).bit_length())
     return b.concat(*(b.or_(*(x for k, x in enumerate(inputs) if k >> j & 1)) for j in outputs))
@@ -149,6 +154,7 @@ def _one_hot(call: Call, b: Builder) -> int:
 
 
 def _cases(call: Call, *, default: bool) -> tuple[int, list[Value]]:
+    """Read the selector and the cases of a select, with its default last if it has one."""
     (selector,) = call.words(1)
     cases = call.values("cases") + ([call.value("default")] if default else [])
     call.require(cases, "needs a case")
@@ -180,6 +186,7 @@ def _masked(b: Builder, condition: int, value: Value) -> int:
 
 
 def _one_hot_sel(call: Call, b: Builder) -> Value:
+    """Lower `one_hot_sel` to the OR of its cases, each masked by its selector bit."""
     selector, cases = _cases(call, default=False)
     call.require(len(cases) == b.width(selector), "needs one case for each selector bit")
     terms = [_masked(b, *arm) for arm in zip(_each_bit(b, selector), cases, strict=True)]

@@ -18,6 +18,7 @@ class ProcLowering:
     """
 
     def __init__(self, package: Package, lowering: Lowering) -> None:
+        """Index the proc's state and channels, and register a handler for each op of a proc."""
         self.lowering, self.source, self.proc = lowering, package.source, lowering.definition
         self.states = {p.name: p.type for p in self.proc.parameters if p.type}
         self.reads = {name: name for name in self.states}  # a node's name, and the state it reads
@@ -79,6 +80,7 @@ class ProcLowering:
         result: Type,
         call: Call | None = None,
     ) -> Value:
+        """Add a read or an update of a state element. `call` is None if it is only implied."""
         attributes = (("state_element", state), *(call.carry("label") if call else ()))
         return self.lowering.effect(statement, state, operands, attributes, result)
 

@@ -217,6 +217,7 @@ def _body(cursor: Cursor, definition: Definition) -> None:
 
 
 def _node(cursor: Cursor) -> Statement:
+    """Parse `name: type = op(arguments)`."""
     at, name = cursor.at, cursor.name("a node or '}'")
     cursor.expect(":")
     type_ = cursor.type()
@@ -230,6 +231,7 @@ def _declaration(cursor: Cursor) -> Statement:
 
 
 def _attribute(cursor: Cursor, *opening: str) -> Statement:
+    """Parse `#[name(arguments)]`. `opening` are the tokens before the bracket."""
     cursor.expect(*opening, "[")
     at, name = cursor.at, cursor.name()
     arguments = _arguments(cursor) if cursor.token == "(" else Arguments([], {})

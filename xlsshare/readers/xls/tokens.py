@@ -83,8 +83,10 @@ class Cursor:
         return self.source.error(self.at, f"expected {wanted}, found {found}")
 
     def accept(self, token: str) -> bool:
+        """Step over `token` if it comes next, and say whether it did."""
         found = self._tokens[self.at] == token
-        self.at += found
+        if found:
+            self.at += 1
         return found
 
     def expect(self, *tokens: str) -> None:
@@ -93,6 +95,7 @@ class Cursor:
                 raise self.unexpected(repr(token))
 
     def name(self, wanted: str = "a name") -> str:
+        """Parse an identifier. `wanted` describes it for the error."""
         token = self._tokens[self.at]
         if not is_name(token):
             raise self.unexpected(wanted)
@@ -100,6 +103,7 @@ class Cursor:
         return token
 
     def string(self) -> str:
+        """Parse a string, and give it with its quotes."""
         token = self.token
         if len(token) < 2 or token[0] != '"':
             raise self.unexpected("a quoted string")
@@ -117,6 +121,7 @@ class Cursor:
         return number
 
     def count(self) -> int:
+        """Parse a number that is not negative."""
         if self.token.startswith("-"):
             raise self.unexpected("a number that is not negative")
         if len(self.token) > 24:
@@ -189,7 +194,8 @@ class Cursor:
             return 0
         if type_.kind == "bits":
             number = int(self.flag()) if self.token in ("true", "false") else self.number()
-            if (number if number >= 0 else ~number << 1 | 1).bit_length() > type_.width:
+            needed = number.bit_length() if number >= 0 else (~number).bit_length() + 1
+            if needed > type_.width:
                 shown = self._tokens[start][:40]
                 raise self.source.error(start, f"{shown} does not fit in {type_}")
             return number & mask(type_.width)

@@ -49,6 +49,10 @@ class _Netlist:
     """Makes the `lines` of `build()`: the declarations, then the logic, then the connections."""
 
     def __init__(self, entity: Entity, signals: Mapping[str, Signal]) -> None:
+        """Write all the lines. The logic goes in order of dependence, memory reads included.
+
+        `own` has the Python variable of each element, and `given` the name that PyRTL has for it.
+        """
         self.graph, self.lines = entity.graph, list[str]()
         elements = [e for e in entity.elements if not isinstance(e, Port) or e.type.width]
         self.given: dict[tuple[str, str], str] = {}

@@ -102,6 +102,7 @@ def divide(name, a, b, signed):
 
 
 def constant(value: int, width: int) -> str:
+    """Write a PyRTL constant. A very wide one is a concatenation of several."""
     if width <= _MAX_CONSTANT_BITS:
         return f"pyrtl.Const({value if value < 256 else hex(value)}, {width})"
     lows = reversed(range(0, width, _MAX_CONSTANT_BITS))
@@ -137,6 +138,7 @@ class Logic:
             self.wires[self.text[at]] = at
 
     def wire(self, hint: str, width: int, expression: str) -> str:
+        """Write a line that puts an expression on a new wire, and give the wire's name."""
         name = self._names.own(hint) if hint in self._signals else self._names.fresh(hint)
         if name.startswith("tmp") or is_pyrtl_name(name):
             name = self._names.fresh(f"w_{name}")

@@ -39,11 +39,10 @@ def _rewire(b: Builder, sinks: dict[Pin, int], memory: Memory, *, ordered: bool)
         sinks[pin] = b.resize(sinks[pin], size)
     writes = []
     for port in range(len(memory.writes)):
-        pins = memory.write_pin(port, "address"), memory.write_pin(port, "mask")
-        (address, lanes), data = map(sinks.__getitem__, pins), sinks[memory.write_pin(port, "data")]
-        inside = b.equals(
-            b.slice(b.resize(address, size + b.width(address)), size, b.width(address)), 0
-        )
+        roles = "address", "data", "mask"
+        address, data, lanes = (sinks[memory.write_pin(port, role)] for role in roles)
+        excess_bits = b.slice(b.resize(address, size + b.width(address)), size, b.width(address))
+        inside = b.equals(excess_bits, 0)
         is_whole = b.runs(lanes) == b.runs(b.repeat(b.bit(lanes, 0), memory.width))
         enable = b.and_(b.bit(lanes, 0), inside) if is_whole else None
         lanes = b.and_(lanes, b.repeat(inside, memory.width))

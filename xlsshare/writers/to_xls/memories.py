@@ -72,11 +72,8 @@ def _write(
     b: Builder, entity: Entity, memory: Memory, address: int, register: Register
 ) -> dict[Pin, int]:
     """Build the clock, enable and next value of one word's register. The later write wins."""
-    sinks, word, enables = (
-        entity.graph.sinks,
-        b.source(register.pin("q"), memory.width),
-        list[int](),
-    )
+    sinks, enables = entity.graph.sinks, list[int]()
+    word = b.source(register.pin("q"), memory.width)
     for port in range(len(memory.writes)):
         data, lanes = sinks[memory.write_pin(port, "data")], sinks[memory.write_pin(port, "mask")]
         is_here = b.equals(sinks[memory.write_pin(port, "address")], address)

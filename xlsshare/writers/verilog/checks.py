@@ -12,7 +12,11 @@ from xlsshare.writers.verilog.logic import Logic
 def assumption_checks(
     entity: Entity, names: Names, sources: Mapping[Pin, str], clock_edge: str | None
 ) -> Iterator[str]:
-    """Report each assumption that is 0: at the clock's edge, or else whenever it has settled."""
+    """Write simulation-only Verilog that calls `$error` when an assumption does not hold.
+
+    It checks at `clock_edge`, or with no clock whenever the value has settled. An assumption passes
+    while anything that it reads is x. `sources` has the Verilog name of each source.
+    """
     if not entity.assumptions:
         return
     yield "`ifndef SYNTHESIS"

@@ -23,6 +23,7 @@ class Functions:
         return self._given[hint]
 
     def _declare(self, hint: str, width: int, body: list[str]) -> None:
+        """Declare a function of one argument. The first one also gets the comment on them all."""
         if not self.lines:
             self.lines += [
                 "// These functions are plain wires in hardware. In simulation, is_true takes x as",

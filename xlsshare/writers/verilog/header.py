@@ -97,10 +97,14 @@ def parameter_guards(entity: Entity, names: Names) -> Iterator[str]:
     declarations, tests = parameter_tests(entity, names)
     lines = declarations
     for parameter, differs in tests.items():
-        missing = names.fresh(f"netlist_is_for_another_{parameter}")
-        lines += f"generate if ({differs}) begin : {missing}".split("\n")
-        lines += f"  {missing} refuse ();", "end endgenerate"
+        lines += elaboration_guard(differs, names.fresh(f"netlist_is_for_another_{parameter}"))
     yield from without_width_warnings(lines)
+
+
+def elaboration_guard(test: str, missing: str) -> list[str]:
+    """Write lines that stop elaboration if `test` holds, by an instance of a missing module."""
+    opening = f"generate if ({test}) begin : {missing}"
+    return [*opening.split("\n"), f"  {missing} refuse ();", "end endgenerate"]
 
 
 def without_width_warnings(lines: list[str]) -> list[str]:
@@ -126,7 +130,8 @@ def parameter_tests(entity: Entity, names: Names) -> tuple[list[str], dict[str, 
             declarations.append(f"localparam {declarator} = {value};")
             # Element by element, since not every tool compares whole arrays at elaboration.
             sizes = re.findall(r"\[(-?\d+):(-?\d+)\]", declarator.rpartition(built_for)[2])
-            array = VerilogType(tuple((int(a), int(b)) for a, b in sizes), False, False)
+            bounds = tuple((int(left), int(right)) for left, right in sizes)
+            array = VerilogType(bounds, signed=False, two_state=False)
             pairs = ((name + k, built_for + k) for k in element_selects(array))
             differs = [" || ".join(_differs(*pair, kind, value) for pair in pairs)]
         else:
@@ -136,9 +141,10 @@ def parameter_tests(entity: Entity, names: Names) -> tuple[list[str], dict[str, 
 
 
 def _differs(one: str, other: str, kind: str, value: str) -> str:
-    """Compare two constants of a type, so that an x or a z bit counts. `value` is as it was built.
+    """Write a Verilog test that two constants differ, in which an x or a z bit counts.
 
-    `!==` is not for reals and strings, and a parameter with no type may be given either.
+    `kind` is the parameter's declared type, and `value` what it was optimized for. `!==` is not for
+    reals and strings, and a parameter with no type may be given either.
     """
     if kind.startswith(("real", "shortreal", "string")):
         return f"{one} != {other}"

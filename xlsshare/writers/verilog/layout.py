@@ -25,7 +25,10 @@ class Layout:
     """Sorts the nodes of an entity. Those in none of its sets are wires with an expression."""
 
     def __init__(self, entity: Entity, signals: frozenset[str]) -> None:
-        """Sort the nodes. Those that keep a name from `signals`, the source's, stay wires."""
+        """Decide which selects get an `always @*` block, and which nest in another statement.
+
+        A node that keeps a name from `signals`, the source's, is never nested or inlined.
+        """
         self._graph, self._nodes = entity.graph, entity.graph.nodes
         graph, frozen = entity.graph, frozen_nodes(entity)
         self._uses = Counter(arg for node in self._nodes for arg in node.args)
@@ -49,6 +52,7 @@ class Layout:
                     self._nest(arm, 1)
 
     def _needs_a_block(self, at: int) -> bool:
+        """Say whether a node reads better as `if` or `case` than as one `?:`."""
         node = self._nodes[at]
         if node.op not in CHOICES:
             return False
@@ -68,7 +72,10 @@ class Layout:
         return self._uses[at] == 1 and at not in self._named
 
     def may_be_inlined(self, at: int) -> bool:
-        """Say whether a node may be written where it is read, if its text is short."""
+        """Say whether a node may be written where it is read, if its text is short.
+
+        Simple wiring always may. Anything else must be cheap, unnamed and read only once.
+        """
         node, users = self._nodes[at], self._graph.users[at]
         if node.op in (Op.CONST, Op.SLICE, Op.NOT, Op.REPEAT):
             return True
@@ -80,7 +87,10 @@ class Layout:
         return is_read_once and node.op in GATES | COMPARISONS | {Op.CONCAT, Op.TWO_STATE}
 
     def table(self, at: int) -> Table | None:
-        """Read a select or an index, with nested ones on the same subject, as a `case` table."""
+        """Read a select or an index as a `case` table on one value. None if it is not one.
+
+        Nested selects on the same value join the table. Its tests are added to `decoded`.
+        """
         node = self._nodes[at]
         if node.op is Op.INDEX:
             return Table(node.args[0], dict(enumerate(node.choices[:-1])), node.choices[-1])
@@ -95,13 +105,13 @@ class Layout:
                 pending += self._nodes[test].args if self._nodes[test].op is Op.OR else ()
         table = Table(subjects.pop(), {}, node.args[-1])
         for (_, arm), each in zip(node.arms, matches, strict=True):
-            page = self._page(arm, table.subject)
+            page = self._inner_table(arm, table.subject)
             for _, label in each:
                 table.entries.setdefault(label, page.entries.get(label, page.default))
-        rest = self._page(table.default, table.subject)
+        rest = self._inner_table(table.default, table.subject)
         return Table(table.subject, rest.entries | table.entries, rest.default)
 
-    def _page(self, arm: int, subject: int) -> Table:
+    def _inner_table(self, arm: int, subject: int) -> Table:
         """Read an arm as a table on `subject`. It has no entries unless it is a nested table."""
         inner = self.table(arm) if arm in self.nested else None
         return inner if inner and inner.subject == subject else Table(subject, {}, arm)

@@ -40,7 +40,11 @@ class Logic:
         signals: frozenset[str] = frozenset(),
         bounds: Mapping[Pin, tuple[int, int]] | None = None,
     ) -> None:
-        """Write the graph. `signals` are source names that nodes keep; `bounds` are ranges."""
+        """Write the whole graph into `lines`, operands first.
+
+        `sources` has the Verilog name of each source, and `bounds` its declared range if that is
+        unusual. `signals` are the names from the user's source that nodes keep.
+        """
         self.functions = Functions(names)
         self.wires: dict[str, int] = {}  # at which the netlist is cut when it is read back
         self._entity, self._graph, self._nodes = entity, entity.graph, entity.graph.nodes
@@ -49,7 +53,7 @@ class Logic:
         self._may_be_x, self._demand = may_be_x_nodes(entity), demanded_bits(entity.graph)
         self._declared = {at: sources[pin] for pin, at in self._graph.sources.items()}
         self._inlined: dict[int, str] = {}
-        self._triggers: dict[int, str] = {}
+        self._wake_up_wires: dict[int, str] = {}
         comments = Comments(entity.comments, self._graph, "//")
         self.lines = list(comments.unplaced())
         for at in sorted(self._layout.written_nodes() - self._declared.keys()):
@@ -81,12 +85,19 @@ class Logic:
 
     def update(self, register: str, present: int | None, at: int) -> list[str]:
         """Write the statement that gives a register its next value."""
-        form = self._layout, self._conditions, f"{register} <="
-        return Statements(*form, self.expression, self.expression, present, self._inverse).assign(
-            at
+        statements = Statements(
+            self._layout,
+            self._conditions,
+            target=f"{register} <=",
+            value=self.expression,
+            test=self.expression,
+            held=present,
+            inverse=self._inverse,
         )
+        return statements.assign(at)
 
     def _inverse(self, test: int) -> str | None:
+        """Write the negation of a test. None if it may be x, since `if` takes both as false."""
         node = self._nodes[test]
         if self._may_be_x[test]:
             return None
@@ -95,7 +106,7 @@ class Logic:
     # Declarations
 
     def _write(self, at: int) -> None:
-        """Declare a node, or else keep its text for its reader."""
+        """Write one node: keep its text for its reader, or declare a wire or a block for it."""
         node, hint = self._nodes[at], self._graph.name(at)
         text = None if at in self._layout.blocks else self._expression(at, node)
         is_short = text and (len(text) <= _MAX_INLINED_LENGTH or node.op is Op.CONST)
@@ -110,19 +121,23 @@ class Logic:
             self._add_line(f"wire {span(node.width)}{name} = {text};")
             return
         form = self._layout, self._conditions, f"{name} ="
-        statement = Statements(*form, self.expression, self._trigger).branch(at)
+        statement = Statements(*form, value=self.expression, test=self._wake_up_wire).branch(at)
         self.lines += [f"reg {span(node.width)}{name};", *under("always @*", statement)]
 
-    def _trigger(self, at: int) -> str:
-        """Declare a wire for a block to branch on. It changes at time 0, and so wakes the block."""
-        if at not in self._triggers:
+    def _wake_up_wire(self, at: int) -> str:
+        """Give the wire by which an `always @*` block tests a node, declared on first use.
+
+        It comes from a function, so it changes at time 0, and wakes the block even if nothing else
+        does.
+        """
+        if at not in self._wake_up_wires:
             node, text, hint = self._nodes[at], self.expression(at), self._graph.name(at)
             if node.width == 1:
                 call, hint = self.functions.two_state(text, 1), f"when_{hint}"
             else:
                 call, hint = self.functions.same(text, node.width), f"{hint}_case"
-            self._triggers[at] = self._wire(hint, at, call)
-        return self._triggers[at]
+            self._wake_up_wires[at] = self._wire(hint, at, call)
+        return self._wake_up_wires[at]
 
     def _wire(self, hint: str, like: int, expression: str) -> str:
         """Declare a wire that is as wide as the node `like`."""
@@ -131,6 +146,7 @@ class Logic:
         return name
 
     def _add_line(self, line: str) -> None:
+        """Add a line, wrapped at spaces if it is long."""
         if len(line) <= _LINE_LENGTH:
             self.lines.append(line)
             return
@@ -207,6 +223,7 @@ class Logic:
         return f"{self.name(at)}[{first}:{last}]" if width > 1 else f"{self.name(at)}[{last}]"
 
     def _sum(self, node: Node) -> str:
+        """Write an addition, with a constant last, no term of 0, and any carry zero-extended."""
         zero = number(0, node.width)
         terms = sorted(node.args[:2], key=lambda arg: self._nodes[arg].op is Op.CONST)
         texts = [self.operand(arg) for arg in terms if self.operand(arg) != zero]
@@ -232,7 +249,8 @@ class Logic:
         if self._demand[at] >> half:
             remainder = self._wire(f"{hint}_remainder", node.args[0], f"{left} % {right}")
         both = f"{{{remainder}, {quotient}}}"
-        if self._entity.kind == "module" or known_bits(runs_of(self._nodes, node.args[1]))[1]:
+        _, ones_of_divisor = known_bits(runs_of(self._nodes, node.args[1]))
+        if self._entity.kind == "module" or ones_of_divisor:
             return both
         return f"{divisor} == {zero} ? {{{zero}, {saturated}}} : {both}"
 

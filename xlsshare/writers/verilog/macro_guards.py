@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from xlsshare.writers.verilog.header import without_width_warnings
+from xlsshare.writers.verilog.header import elaboration_guard, without_width_warnings
 
 _OTHER = "XLSSHARE_OTHER_MACROS"
 
@@ -25,6 +25,7 @@ def for_these_macros(
 
 
 def _tests(tested: Mapping[str, bool]) -> list[str]:
+    """Write directives that define `_OTHER` if any macro is not defined as it was."""
     lines = []
     for name, was_defined in tested.items():
         lines += [
@@ -42,10 +43,8 @@ def for_these_values(module: str, literals: Mapping[str, str]) -> str:
     """
     lines = []
     for name, literal in literals.items():
-        missing = f"netlist_is_for_another_macro_{name}"
         differs = differs_from_literal(f"`{name} ", literal)
-        lines += f"generate if ({differs}) begin : {missing}".split("\n")
-        lines += f"  {missing} refuse ();", "end endgenerate"
+        lines += elaboration_guard(differs, missing=f"netlist_is_for_another_macro_{name}")
     before, end, after = module.rpartition("endmodule")
     return before + "".join(f"  {line}\n" for line in without_width_warnings(lines)) + end + after
 

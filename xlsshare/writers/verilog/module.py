@@ -20,6 +20,7 @@ from xlsshare.ir.boundary import (
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node, Pin, Signal
 from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.wiring import columns, runs_of
 from xlsshare.writers.labels import kept_names
 from xlsshare.writers.names import Names
@@ -43,6 +44,10 @@ class Module:
     """Names the elements and the wires of an entity, and writes its module."""
 
     def __init__(self, entity: Entity, signals: Mapping[str, Signal]) -> None:
+        """Name the ports and the state, declare them in `head`, and write the logic.
+
+        State keeps its own name if that is free and Verilog can spell it. `given` has the names.
+        """
         self.entity, self.graph = entity, entity.graph
         self.ports = [port for port in entity.each(Port) if port.type.width]
         self.state = [e for e in entity.elements if not isinstance(e, Port | Effect)]
@@ -53,10 +58,12 @@ class Module:
         )
         # An output that shows a register or a latch of its own name is that variable.
         plain = {port.name for port in self.ports if not port.verilog_type}
-        self.shown = {e.name for e in self.state if e.name in plain and self._is_output_variable(e)}
+        self.output_variables = {
+            e.name for e in self.state if e.name in plain and self._is_output_variable(e)
+        }
         self.given = {port.pin()[:2]: port.name for port in self.ports}
         for element in self.state:
-            free = element.name not in taken or element.name in self.shown
+            free = element.name not in taken or element.name in self.output_variables
             kept = free and words.is_spellable(element.name)
             self.given[element.pin()[:2]] = element.name if kept else self.names.fresh(element.name)
             taken.add(element.name)
@@ -75,14 +82,15 @@ class Module:
     def lines(self, *, has_enums: bool = False) -> Iterator[str]:
         """Write the module. `has_enums` says that the user's enum types can be named."""
         yield from self._lint_waivers("off")
-        yield from header(self.entity, self.ports, self.shown, has_enums=has_enums)
+        yield from header(self.entity, self.ports, self.output_variables, has_enums=has_enums)
         outputs = self._outputs(has_enums=has_enums)
         guards = list(parameter_guards(self.entity, self.names))
         state = [line for element in self.state for line in self._connect(element)]
         checks = list(assumption_checks(self.entity, self.names, self.sources, self._clock_edge()))
         functions, logic = self.logic.functions.lines, self.logic.lines
         for section in (guards, functions, self.head, logic, state, outputs, checks):
-            yield from [""] * bool(section and section[0])
+            if section and section[0]:  # it does not start with a blank line of its own
+                yield ""
             yield from (f"  {line}" if line else "" for line in section)
         yield "endmodule"
         yield from self._lint_waivers("on")
@@ -104,7 +112,7 @@ class Module:
                 lines += typed if has_enums or not exact.enum else by_enum_macro(typed, plain)
             elif port.floating:
                 lines.append(f"assign {name} = {self._partly_driven(port.pin(), port.floating)};")
-            elif port.name not in self.shown:
+            elif port.name not in self.output_variables:
                 lines.append(f"assign {name} = {self._sink(port.pin())};")
         return lines
 
@@ -123,11 +131,15 @@ class Module:
     # What the elements supply
 
     def _supply(self, pin: Pin, width: int, expression: str | None = None) -> str:
+        """Write the declaration of a new wire for a source, and record its name in `sources`."""
         self.sources[pin] = self.names.fresh(str(pin) if pin.role else f"{pin}_bits")
         return f"wire {span(width)}{self.sources[pin]}{f' = {expression}' if expression else ''};"
 
     def _declare(self, element: Element) -> Iterator[str]:
-        """Declare an element, and name what it supplies."""
+        """Yield the declarations of an element, and record the names of its sources.
+
+        An input that is signed, an array or oddly numbered is first copied to a plain vector.
+        """
         name = self._name(element)
         match element:
             case Port(direction="input") if element.verilog_type:
@@ -155,7 +167,7 @@ class Module:
         """Declare a register or a latch with its own range, unless an output port declares it."""
         pin, bounds = element.pin("q"), element.bounds
         self.sources[pin] = name
-        if element.name in self.shown:
+        if element.name in self.output_variables:
             port = next(port for port in self.ports if port.name == element.name)
             bounds = None if port.signed else port.bounds
             if port.signed:
@@ -197,7 +209,7 @@ class Module:
         return name
 
     def _connect(self, element: Element) -> Iterator[str]:
-        """Connect what an element reads."""
+        """Yield the Verilog that gives an element its inputs, such as a register's `always`."""
         name = self._name(element)
         match element:
             case Register():
@@ -227,12 +239,11 @@ class Module:
             update = under(f"if ({self._sink(register.pin('enable'))})", update)
         if reset := register.reset:
             signal = self._named(register.pin("reset"))
-            events += [_edge(not reset.active_low, signal)] * reset.asynchronous
+            if reset.asynchronous:
+                events.append(_edge(not reset.active_low, signal))
             value = number(reset.value, register.type.width)
-            update = [
-                f"if ({'!' * reset.active_low}{signal}) {name} <= {value};",
-                *otherwise(update),
-            ]
+            is_active = f"!{signal}" if reset.active_low else signal
+            update = [f"if ({is_active}) {name} <= {value};", *otherwise(update)]
         yield from under(f"always @({' or '.join(events)})", update)
 
     def _set_reset_register(self, name: str, register: SetResetRegister) -> Iterator[str]:
@@ -242,9 +253,8 @@ class Module:
             signal = self._named(register.override_pin(position))
             loaded = name if value is None else number(value, register.width)
             events.append(_edge(not active_low, signal))
-            tests.append(
-                f"{'else ' * bool(tests)}if ({'!' * active_low}{signal}) {name} <= {loaded};"
-            )
+            is_active = f"!{signal}" if active_low else signal
+            tests.append(f"{'else if' if tests else 'if'} ({is_active}) {name} <= {loaded};")
         present = self.graph.sources.get(register.pin("q"))
         update = self.logic.update(name, present, self.graph.sinks[register.pin("d")])
         yield from under(f"always @({' or '.join(events)})", [*tests, *otherwise(update)])
@@ -343,7 +353,7 @@ def _lanes(nodes: Sequence[Node], enables: int) -> Iterator[tuple[int, int]]:
     """Yield the lowest bit and the width of each range of bits that share an enable."""
     for low, width, (run,) in columns([runs_of(nodes, enables)]):
         assert run
-        is_one_lane = run.step == 0 or (run.base < 0 and run.start in (0, mask(width)))
+        is_one_lane = run.step == 0 or (run.base == CONSTANT and run.start in (0, mask(width)))
         yield from [(low, width)] if is_one_lane else [(low + k, 1) for k in range(width)]
 
 

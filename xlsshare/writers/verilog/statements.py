@@ -28,7 +28,10 @@ class Statements:
         return [f"{self.target} {self.value(at)};"]
 
     def branch(self, at: int) -> list[str]:
-        """Write the `case` or the `if` for a select or an index."""
+        """Write the `case` or the `if` for a select or an index.
+
+        An arm that only keeps a register's value is tested first, as the register's enable.
+        """
         node = self.conditions.nodes[at]
         if table := self.layout.table(at):
             return list(self._case(table))
@@ -45,6 +48,7 @@ class Statements:
         return [*under(f"if ({self.test(test)})", self.assign(holds[0][1])), *otherwise(update)]
 
     def _choice(self, arms: list[tuple[int, int]], default: int, *, is_parallel: bool) -> list[str]:
+        """Write an `if` chain over (test, value) arms, or a `case` if they are exclusive."""
         if not arms:
             return self.assign(default)
         if is_parallel and len(arms) > 1:
@@ -52,7 +56,7 @@ class Statements:
             return list(self._items("(* parallel_case *) case (1'b1)", items, default))
         lines: list[str] = []
         for test, arm in arms:
-            lines += under(f"{'else ' * bool(lines)}if ({self.test(test)})", self.assign(arm))
+            lines += under(f"{'else if' if lines else 'if'} ({self.test(test)})", self.assign(arm))
         return lines if default == self.held else lines + otherwise(self.assign(default))
 
     def _case(self, table: Table) -> Iterator[str]:
@@ -67,6 +71,7 @@ class Statements:
         return self._items(f"case ({self.test(table.subject)})", items, table.default)
 
     def _items(self, opening: str, items: list[tuple[str, int]], default: int) -> Iterator[str]:
+        """Write a `case` of (label, value) items. One that keeps the register's value is empty."""
         yield opening
         for label, arm in (*items, ("default", default)):
             body = [";"] if arm == self.held else self.assign(arm)

@@ -51,6 +51,7 @@ def identifier(name: str, place: Place | None = None) -> str:
 
 
 def number(value: int, width: int) -> str:
+    """Write a sized literal. A very wide one is a concatenation of several."""
     if width > _MAX_LITERAL_BITS:
         lows = reversed(range(0, width, _MAX_LITERAL_BITS))
         spans = ((low, min(_MAX_LITERAL_BITS, width - low)) for low in lows)
@@ -61,6 +62,7 @@ def number(value: int, width: int) -> str:
 
 
 def partly_known(initial: Initial, width: int) -> str:
+    """Write an initial value as a literal, with x for each bit that is not known."""
     if initial.known == mask(width):
         return number(initial.value, width)
     digits = zip(f"{initial.value:0{width}b}", f"{initial.known:0{width}b}", strict=True)
