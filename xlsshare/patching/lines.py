@@ -58,7 +58,7 @@ def filled(pieces: Sequence[str], room: int) -> list[str]:
 
 
 def in_paragraphs(lines: Sequence[str]) -> Iterator[str]:
-    """Put an empty line between code and a comment or a function that follows it in the same block."""
+    """Put an empty line between code and a comment or a function after it in the same block."""
     for above, line in zip(["//", *lines], lines, strict=False):
         is_first = above.lstrip().startswith("//") or " begin : " in above
         if line.lstrip().startswith(("//", "function ")) and not is_first:

@@ -1,7 +1,7 @@
 """The type of a wire that stands beside the original expression, in `GUARD ? wire : original`.
 
-Under other parameters and macros that `?:` must have the original's width and sign. So the wire is never wider
-than the original's context, and it is unsigned only if that context always is.
+Under other parameters and macros that `?:` must have the original's width and sign. So the wire is
+never wider than the original's context, and it is unsigned only if that context always is.
 """
 
 import re

@@ -247,7 +247,7 @@ class Wires:
         return terms.of_operator(node, args)
 
     def _equality(self, runs: list[Run], subject: Term, value: int, plain: Term) -> Term:
-        """Compare with a constant, by the name that the source gives it there, or else as `plain`."""
+        """Compare with a constant, by the source's name for it there, or else as `plain`."""
         label = self._parts.names.label(runs, value)
         fits = label and not (subject.is_signed and label.width != subject.width)
         other = self._named(label) if label and fits else plain

@@ -39,8 +39,9 @@ def _rewire(b: Builder, sinks: dict[Pin, int], memory: Memory, *, ordered: bool)
         sinks[pin] = b.resize(sinks[pin], size)
     writes = []
     for port in range(len(memory.writes)):
-        roles = "address", "data", "mask"
-        address, data, lanes = (sinks[memory.write_pin(port, role)] for role in roles)
+        address = sinks[memory.write_pin(port, "address")]
+        data = sinks[memory.write_pin(port, "data")]
+        lanes = sinks[memory.write_pin(port, "mask")]
         excess_bits = b.slice(b.resize(address, size + b.width(address)), size, b.width(address))
         inside = b.equals(excess_bits, 0)
         is_whole = b.runs(lanes) == b.runs(b.repeat(b.bit(lanes, 0), memory.width))
