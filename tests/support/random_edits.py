@@ -195,7 +195,7 @@ def check(seed):
     source = design(seed)
     name = "m.sv" if seed % 20 == 0 or _Module(seed).is_sv else "m.v"
     result, text = edits.edited(source, name, force=seed % 3 > 0)
-    is_unproved = any("its edit" in note for note in result.notes)
+    is_unproved = any("its edit " in note for note in result.notes)
     if text == source:
         return "unproved" if is_unproved else "unchanged"
     edits.assert_alike(source, text)

@@ -259,7 +259,11 @@ def _through(routines: list[Member], names: set[str]) -> set[str]:
 
 
 def _grouped(module: Syntax) -> Iterator[Member]:
-    """Split the body of a module into members."""
+    """Split a module's body into one `Member` for each item, or for all that one `ifdef spans.
+
+    Text that `translate_off` hides between items is a `Member` too. Such a `part` is a `str`, and
+    any other is a directive. slang attaches both to the next token, so `endmodule` is read last.
+    """
     member, depth = Member(), 0
     for item in (*module.members, None):
         first, *others = tokens_of(item) if item else [module.endmodule]

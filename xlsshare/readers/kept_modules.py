@@ -72,6 +72,7 @@ def with_table_paths(verilog: str, source: SourceFiles) -> str:
     """
 
     def spelled_out(literal: re.Match[str]) -> str:
+        """Replace a string that names a table by its absolute path and the hash of its contents."""
         if not literal[1]:  # a comment
             return literal[0]
         name = os.fsencode(literal[0])
@@ -79,8 +80,8 @@ def with_table_paths(verilog: str, source: SourceFiles) -> str:
         table = first_file(literal[1], [Path(), *beside, *source.options.includes])
         if table is None:
             return literal[0]
-        mark = digest_of(read_bytes(table)).hex()
-        return f"{string_literal(os.fsencode(table.absolute()))} /* {mark} */"
+        digest = digest_of(read_bytes(table)).hex()
+        return f"{string_literal(os.fsencode(table.absolute()))} /* {digest} */"
 
     if "$readmem" not in verilog:
         return verilog

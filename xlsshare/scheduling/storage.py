@@ -166,12 +166,13 @@ class Storage:
         return stages
 
     def _widened(self, loads: dict[int, Run]) -> dict[int, Run]:
-        """Extend a register's loads to match a port that needs them all, to save a mux input.
+        """Let one bit of a shift register load, in every phase, what the port of some unit reads.
 
-        In rolled-up rounds, `c` is `b` a cycle later, whether `b` was an input or a result.
+        `loads` has the bit that it must load, by phase. Return the longest demand of a port that
+        includes them all, or else `loads`. The register then needs no multiplexer but that port's.
         """
-        ports = self._demands_of.get(next(iter(loads.items())), [])
-        fitting = (dict(demand) for demand in ports if loads.items() <= set(demand))
+        demands = self._demands_of.get(next(iter(loads.items())), [])
+        fitting = (dict(demand) for demand in demands if loads.items() <= set(demand))
         return max(fitting, key=len, default=loads)
 
     def _area(self, stores: Iterable[Store]) -> float:

@@ -38,7 +38,10 @@ class Sweep:
             return rewrite(self.graph, self.b, offer_for, control)
 
     def run(self, rule: Rule, remark: str | None = None) -> TransformLog:
-        """Apply `rule`, canonicalize, and return the new log. `remark` is what `explain` says."""
+        """Apply `rule`, canonicalize, and return the new log. `remark` is what `explain` says.
+
+        If the result misses the delay limit, return the old log.
+        """
         transformation = self.apply(rule)
         if transformation is None:
             return self.log

@@ -109,7 +109,7 @@ class Reals:
         *operands: Expression,
         width: int = 0,
     ) -> int:
-        """Compute `whole` from its operands: as a value of its type, or else of `width` bits."""
+        """Compute `whole` from its operands: as a value of its type, or in `width` bits if set."""
         values = [self._value(operand) for operand in operands]
         return self.compute(function, whole, list(zip(values, operands, strict=True)), width)
 

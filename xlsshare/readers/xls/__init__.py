@@ -23,7 +23,7 @@ def read_xls(
 
     The top and every proc and block under it become entities; with no top, everything does. Every
     definition is also carried as text, in order, for those that stay as they are. `compiled_from`
-    is as `Places` has it.
+    gives each DSLX file's path, by the name under which XLS compiled it.
     """
     package = parse(text, path)
     top = top or (package.marked.name if package.marked else None)
