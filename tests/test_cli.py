@@ -103,7 +103,7 @@ def test_any_fault_exits_70_and_never_1(command, monkeypatch):
         (MUL, [], r"umul\.59 .*: shared: on shared_\w+, with"),
         (MUL, ["--keep", "umul.59", "--node", "umul.59"], r"umul\.59 .*: pinned: it is to be kept"),
         (TRAPS / "exclusion_not_transitive.ir", [], r": visible together: with \w+, when \w+=\d"),
-        (TRAPS / "crossed_chains.ir", [], r": would close a loop: sharing with \w+ would save"),
+        (TRAPS / "crossed_chains.ir", [], r": would close a loop: with \w+, since one waits"),
         (TRAPS / "late_selector.v", ["--max-delay", "1.0"], r"p .*: too slow: "),
         (TRAPS / "two_clock_domains.v", [], ": other clock: "),
         (TRAPS / "constant_operands.v", [], ": no mapping: "),

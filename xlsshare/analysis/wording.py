@@ -1,11 +1,12 @@
 """Puts a condition into the source's terms, such as `state == MUL && !stall`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xlsshare.analysis.atoms import is_code, node_of, run_of
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.ir.design import Entity
+from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import runs_of
@@ -16,6 +17,7 @@ _MAX_LENGTH = 120  # characters
 _MAX_TERMS, _MAX_PATHS = 24, 512  # a small diagram may still have very many of both
 _MAX_LISTED_VALUES = 8
 _MAX_LISTED_NAMES = 6
+_MAX_LISTED_RUNS = 3  # of an operand
 _COMPARISONS = {Op.EQ: ("!=", "=="), Op.ULT: (">=", "<"), Op.SLT: (">=", "<")}
 
 
@@ -177,14 +179,36 @@ class Wording:
         return f"$signed({text})" if signed else text
 
     def _run(self, run: Run) -> str:
-        """Word a run in Verilog: a number, or a name with any range, inversion and repetition."""
-        if run.base == CONSTANT:
-            return str(run.start) if run.start < 256 else f"'h{run.start:x}"
-        text = self._graph.name(run.base)
-        if run.step != 1 or run.width < self._graph.nodes[run.base].width:
-            text += f"[{run.last}:{run.start}]" if run.last != run.start else f"[{run.start}]"
-        text = f"~{text}" if run.inverted else text
-        return f"{{{run.width}{{{text}}}}}" if run.step == 0 else text
+        return _run_in_words(self._graph.nodes, run, self._graph.name)
+
+
+def operand_in_words(nodes: Sequence[Node], at: int, name_of: Callable[[int], str]) -> str:
+    """Word a value in Verilog, without the zeros or the copies of its sign that only extend it."""
+    runs = list(runs_of(nodes, at))
+    while len(runs) > 1 and _only_extends(runs[-1], runs[-2]):
+        runs.pop()
+    parts = [_run_in_words(nodes, run, name_of) for run in reversed(runs)]
+    if len(parts) > _MAX_LISTED_RUNS:
+        parts = [parts[0], "...", parts[-1]]
+    return parts[0] if len(parts) == 1 else f"{{{', '.join(parts)}}}"
+
+
+def _only_extends(top: Run, below: Run) -> bool:
+    if top.base == CONSTANT:
+        return top.start == 0
+    is_one_bit = top.step == 0 or top.width == 1
+    return is_one_bit and (top.base, top.start) == (below.base, below.last)
+
+
+def _run_in_words(nodes: Sequence[Node], run: Run, name_of: Callable[[int], str]) -> str:
+    """Word a run in Verilog: a number, or a name with any range, inversion and repetition."""
+    if run.base == CONSTANT:
+        return str(run.start) if run.start < 256 else f"'h{run.start:x}"
+    text = name_of(run.base)
+    if run.step != 1 or run.width < nodes[run.base].width:
+        text += f"[{run.last}:{run.start}]" if run.last != run.start else f"[{run.start}]"
+    text = f"~{text}" if run.inverted else text
+    return f"{{{run.width}{{{text}}}}}" if run.step == 0 else text
 
 
 def _constants_by_node_name(entity: Entity) -> dict[str, Mapping[int, str]]:

@@ -131,11 +131,12 @@ def opt(
         if path.suffix.lower() == ".json":
             texts[path] = json_report(result, notes, checks)
         else:
-            from xlsshare.flow.optimize import without_the_bound
+            from xlsshare.flow.alternatives import alternatives_to
+            from xlsshare.report.alternatives import NO_ALTERNATIVES
             from xlsshare.report.pages import result_page
 
-            unbounded = None if no_fold else without_the_bound(design, options)
-            texts[path] = result_page(outcome, notes, unbounded, checks)
+            others = NO_ALTERNATIVES if no_fold else alternatives_to(outcome, design, options)
+            texts[path] = result_page(outcome, notes, others, checks)
     for path in (*patches, *(each for each in reports if each.suffix.lower() == ".html")):
         originals.update(quoted_original(result.design, path))
     write_files(texts, originals)
@@ -159,7 +160,8 @@ def opt(
 @reading
 def explain(files: Sequence[AnyPath], nodes: Sequence[str], read: Reader, **settings: Any) -> None:
     """Say what each sizeable operator shares with, or why it does not."""
-    from xlsshare.flow.optimize import run, without_the_bound
+    from xlsshare.flow.alternatives import alternatives_to
+    from xlsshare.flow.optimize import run
     from xlsshare.flow.options import named_operators, options_for
     from xlsshare.report import explain as reasons
     from xlsshare.report.text import explained
@@ -168,7 +170,9 @@ def explain(files: Sequence[AnyPath], nodes: Sequence[str], read: Reader, **sett
     named = named_operators(design, nodes, with_registers=settings["sequential"])
     options = options_for(design, **settings)
     outcome = run(design, options)
-    say(explained(reasons.explain(outcome, named, without_the_bound(design, options))))
+    others = alternatives_to(outcome, design, options)
+    say(explained(reasons.explain(outcome, named, others)))
+    say(f"hint: {option} {gives}" for option, gives in others.hints(outcome.result) if not named)
     say(f"invariant: {text}" for text in outcome.result.invariants if not named)
 
 

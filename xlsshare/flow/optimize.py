@@ -4,15 +4,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from xlsshare.analysis.regions import MIN_OPERATORS_TO_CUT
 from xlsshare.errors import InputError
 from xlsshare.flow.flat import run_flat
 from xlsshare.flow.inputs import keeping_inputs, with_keywords_of
-from xlsshare.flow.measured import run_measured
+from xlsshare.flow.measured import Flow, run_measured
 from xlsshare.flow.options import Options, options_for
 from xlsshare.flow.units import run_scaled
 from xlsshare.ir.design import Design
 from xlsshare.report.results import Outcome, Result
-from xlsshare.support.deadline import ending_by
+from xlsshare.support.deadline import ending_by, was_cut_short
 from xlsshare.support.memory import seldom_collecting
 from xlsshare.support.timer import Timer
 
@@ -50,16 +51,38 @@ def run(
             outcome = run_measured(options, scaled, timer, fold=fold)
         else:
             outcome = scaled(options, fold=fold)
+            if fold and options.bound and not _is_one_graph(design, options):
+                outcome = _or_the_unbounded(outcome, scaled, options)
     was_reached = limit.was_reached or outcome.result.reached_time_limit  # as a worker may say
     return outcome._replace(result=replace(outcome.result, reached_time_limit=was_reached))
 
 
-def without_the_bound(design: Design, options: Options) -> Result | None:
-    """Optimize again with no delay bound, to show what that prevented. None if none was set.
+def _or_the_unbounded(bounded: Outcome, flow: Flow, options: Options) -> Outcome:
+    """Return the result with no bound in place of `bounded`, if it meets the bound and is better.
 
-    The passes cannot tell: a fold that the bound rules out may leave its operators to other folds,
-    which are refused for other reasons.
+    A bound steers the search, so it may end in a larger design even where it was never in the way.
     """
-    if options.bound is None:
-        return None
-    return run(design, replace(options, bound=None, check="off", dump=None, evaluator=None)).result
+
+    def within_the_bound(settings: Options) -> Outcome | None:
+        try:
+            outcome = flow(replace(settings, bound=None))
+        except InputError:  # such as when no time is left for a schedule
+            return None
+        result = replace(outcome.result, bound=bounded.result.bound)
+        is_better = result.after.area < bounded.result.after.area or not bounded.result.meets_bound
+        return outcome._replace(result=result) if result.meets_bound and is_better else None
+
+    if bounded.result.reached_time_limit or was_cut_short():
+        return bounded
+    unproved = replace(options, check="off", dump=None)
+    found = within_the_bound(unproved)
+    if found and (options.check != "off" or options.dump):
+        found = within_the_bound(options)
+    return found or bounded
+
+
+def _is_one_graph(design: Design, options: Options) -> bool:
+    """Say whether one search covers the design. The unbounded result is then a candidate of it."""
+    if options.keep_hierarchy or options.asks_for_a_schedule or len(design.entities) != 1:
+        return False
+    return len(design.entities[0].graph.nodes) < MIN_OPERATORS_TO_CUT

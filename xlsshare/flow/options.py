@@ -27,7 +27,7 @@ from xlsshare.transforms.context import Effort
 Evaluator = Callable[[str], tuple[float, float]]  # from Verilog text, to area and picoseconds
 Synthesis = AnyPath | Iterable[AnyPath] | Evaluator
 
-_LARGEST_RATIO = 20  # a larger bare number is far more likely to be a time without its unit
+LARGEST_RATIO = 20  # a larger bare number is far more likely to be a time without its unit
 
 
 EFFORTS = {
@@ -57,9 +57,9 @@ def parse_bound(bound: float | str) -> Bound:
         value = math.nan
     if not 0 < value < 1e12:
         raise InputError(f"the delay bound must be a ratio (1.1) or a time (2500ps), not {bound!r}")
-    if not unit and value > _LARGEST_RATIO:
+    if not unit and value > LARGEST_RATIO:
         raise InputError(
-            f"a bare delay bound is a ratio, at most {_LARGEST_RATIO}: write {bound}ps for a time"
+            f"a bare delay bound is a ratio, at most {LARGEST_RATIO}: write {bound}ps for a time"
         )
     return Bound(value, not unit)
 

@@ -14,7 +14,6 @@ from xlsshare.cost.model import Cost
 from xlsshare.flow.options import Options
 from xlsshare.flow.runner import Candidate, PassRunner
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Origin
 from xlsshare.transforms.context import DELAY_TOLERANCE
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Refusal
@@ -49,14 +48,19 @@ def ranked(candidates: Iterable[T], measure: Callable[[T], Cost], limit: float) 
 def best_candidate(runner: PassRunner, baseline: TransformLog, options: Options) -> Candidate:
     """Run the pipeline for the options' bound, and return the best result by its estimate."""
     delay = runner.context.analyses(baseline).estimate.delay
-    # xlsshare does not speed a design up, so the limit is at least its delay.
-    limit = max(options.bound.picoseconds(delay), delay) if options.bound else None
+    bound = options.bound and options.bound.picoseconds(delay)
+    # xlsshare does not set out to speed a design up, so the limit is at least its delay.
+    limit = None if bound is None else max(bound, delay)
     if options.is_bound_direct:
         best = _smallest(runner.candidates(baseline, limit))
-    elif limit is None:
+    elif bound is None:
         best = _best_unbounded(runner, baseline, delay)
     else:
-        best = _smallest(_down_the_ladder(runner, baseline, delay), limit)
+        found = _down_the_ladder(runner, baseline, delay)
+        # A fold may happen to be faster than the original, and so meet even a bound below that.
+        can_be_met = any(each.log.folds and each.cost.delay <= bound for each in found)
+        limit = bound if can_be_met else max(bound, delay)
+        best = _smallest(found, limit)
     runner.context.delay_limit = limit  # for the passes that lower the result
     return best
 
@@ -66,22 +70,34 @@ def _smallest(candidates: Iterable[Candidate], limit: float = inf) -> Candidate:
 
 
 def _down_the_ladder(runner: PassRunner, baseline: TransformLog, delay: float) -> list[Candidate]:
-    """Collect the pipeline's results with no delay limit, and then under each of `_LADDER`."""
+    """Collect the pipeline's results with no delay limit, and then under each of `_LADDER`.
+
+    They include all that `_best_unbounded` chooses from.
+    """
     found = runner.candidates(baseline, None)
     last = _smallest(found)
     was_held_back = any(each.reason == "too slow" for each in last.log.refusals.values())
+    has_second_run = _is_worth_a_second_run(runner, baseline, last, delay)
     for limit in (ratio * delay for ratio in _LADDER):
-        if was_held_back or last.cost.delay > limit + DELAY_TOLERANCE:
+        is_second_run = has_second_run and limit == delay
+        if was_held_back or is_second_run or last.cost.delay > limit + DELAY_TOLERANCE:
             candidates = runner.candidates(baseline, limit)
             found, last, was_held_back = found + candidates, _smallest(candidates), False
     return found
 
 
+def _is_worth_a_second_run(
+    runner: PassRunner, baseline: TransformLog, smallest: Candidate, delay: float
+) -> bool:
+    """Say whether to look for a result that keeps the original's `delay`, bound or no bound."""
+    is_small = len(baseline.entity.graph.nodes) <= runner.context.effort.nodes_for_a_second_run
+    return is_small and smallest.cost.delay > _NOTABLY_SLOWER * delay
+
+
 def _best_unbounded(runner: PassRunner, baseline: TransformLog, delay: float) -> Candidate:
     """Return the fastest result that is within 1% of the smallest. `delay` is the original's."""
     found = runner.candidates(baseline, None)
-    is_small = len(baseline.entity.graph.nodes) <= runner.context.effort.nodes_for_a_second_run
-    if is_small and _smallest(found).cost.delay > _NOTABLY_SLOWER * delay:
+    if _is_worth_a_second_run(runner, baseline, _smallest(found), delay):
         found += runner.candidates(baseline, delay)
     enough = _SAME_AREA * _smallest(found).cost.area
     small = (each for each in found if each.cost.area <= enough)
@@ -93,10 +109,13 @@ def select(original: Entity, original_area: float, best: TransformLog, area: flo
     needed = original_area if best.folds else original_area * (1 - _MIN_SAVING_WITHOUT_A_FOLD)
     if area < needed:
         return best
-    refusal = Refusal(
-        "does not pay", "its fold saves area alone, but the whole design does not shrink"
-    )
-    members = (member for fold in best.folds.values() for member in fold.members)
-    alone = {name: remark for name, remark in best.registers.items() if not remark.physical}
-    unchanged = replace(best, entity=original, entries=(), folds={}, registers=alone, rewrites={})
-    return unchanged.refusing((Origin(member.name, member.place), refusal) for member in members)
+    why = "its fold saves area alone, but the whole design does not shrink"
+    return undone(best, original, Refusal("does not pay", why))
+
+
+def undone(log: TransformLog, original: Entity, refusal: Refusal) -> TransformLog:
+    """Return a log of no change, with this reason for each operator that `log` folded."""
+    members = (member for fold in log.folds.values() for member in fold.members)
+    alone = {name: remark for name, remark in log.registers.items() if not remark.physical}
+    unchanged = replace(log, entity=original, entries=(), folds={}, registers=alone, rewrites={})
+    return unchanged.refusing((member.origin, refusal) for member in members)

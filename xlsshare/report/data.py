@@ -39,6 +39,8 @@ def _operator(operator: Operator) -> dict[str, object]:
         "place": _place(operator.place),
         "call": call and {"function": call.function, "place": _place(call.place)},
         "merged_into": operator.merged_into,
+        "copy": operator.copy,
+        "operands": operator.operands,
     }
 
 
@@ -78,7 +80,15 @@ def _schedule(chart: Chart) -> dict[str, object]:
         for each in chart.registers
     ]
     usage = list(map(asdict, chart.usage))
-    return {"exact": chart.is_exact, "usage": usage, "units": units, "registers": registers}
+    head = {"exact": chart.is_exact, "waiting": chart.waiting, "usage": usage}
+    return head | {"units": units, "registers": registers}
+
+
+def _bound(result: Result) -> dict[str, object] | None:
+    if result.bound is None:
+        return None
+    basis = "synthesis" if result.measured else "estimate"
+    return {"delay": rounded_figure(result.bound), "met": result.meets_bound, "by": basis}
 
 
 def _measured(measured: Measurement) -> dict[str, object]:
@@ -113,8 +123,7 @@ def json_report(result: Result, notes: Sequence[str], outputs: Sequence[Written]
         "registers": dict(result.registers),
         "before": _figures(result.before),
         "after": _figures(result.after),
-        "bound": result.bound
-        and {"delay": rounded_figure(result.bound), "met": result.meets_bound},
+        "bound": _bound(result),
         "folds": list(map(_fold, result.folds)),
         "changes": list(map(_change, result.changes)),
         "interval": result.interval,

@@ -5,21 +5,23 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from xlsshare.analysis.manager import Analyses
-from xlsshare.cost.units import figure_text
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.report.account.missing import Missing, is_sizeable
+from xlsshare.report.alternatives import NO_ALTERNATIVES, Alternative, Alternatives
 from xlsshare.report.results import EntityOutcome, Outcome, Result
 from xlsshare.simulation.stimulus import random_vectors, source_widths
 from xlsshare.solvers import decide
-from xlsshare.support.words import listed
+from xlsshare.support.words import counted, listed
+from xlsshare.transforms.context import DELAY_TOLERANCE
 from xlsshare.transforms.remarks import (
     Change,
     Fold,
     Operator,
+    copy_name,
     file_and_line,
     operator_at,
     when,
@@ -28,6 +30,7 @@ from xlsshare.transforms.remarks import (
 from xlsshare.transforms.sharing.merging import CONE
 
 _PARTNERS_LISTED = 8
+_WHATEVER_THE_OPTIONS = ("pinned", "not proved")  # the reasons that no other run can overrule
 # An example of inputs is sought by this many random vectors, and then by this many solver steps.
 _EXAMPLE_VECTORS, _EXAMPLE_BUDGET = 64, 2000
 _NAME_IN_A_CALL = re.compile(r"([\w.\[\]]+/)(?:[\w.\[\]]+/)*([\w.]*\w)")
@@ -41,19 +44,18 @@ class Explanation:
     area: float
     outcome: str  # "shared", or the reason why not
     detail: str
-    missed: float = 0  # the area that a refused fold would have saved
+    missed: float = 0  # the price of its refused fold alone, which only orders a list
 
 
 def explain(
-    outcome: Outcome, named: Collection[Origin] = (), unbounded: Result | None = None
+    outcome: Outcome, named: Collection[Origin] = (), others: Alternatives = NO_ALTERNATIVES
 ) -> list[Explanation]:
     """Explain the `named` operators, or else all sizeable ones.
 
-    Those that share come first, and then the rest, each by size. `unbounded` is the
-    result without the delay bound.
+    Those that share come first, and then the rest, each by size.
     """
     found = sorted(_shared(outcome.result, named), key=lambda each: -each.area)
-    found += left_alone(outcome, named, unbounded)
+    found += left_alone(outcome, named, others)
     found += [
         Explanation(operator, 0, change, detail)
         for operator, change, detail in changes_of(outcome)
@@ -69,7 +71,7 @@ def explain(
 def left_alone(
     outcome: Outcome,
     named: Collection[Origin] = (),
-    unbounded: Result | None = None,
+    others: Alternatives = NO_ALTERNATIVES,
     examples: int | None = None,
 ) -> list[Explanation]:
     """Explain the operators on no shared unit, and the registers, the largest first.
@@ -80,11 +82,17 @@ def left_alone(
     for entity in outcome.entities:
         for each in _unshared(entity, named, examples):
             detail = _with_short_names(each.detail, entity.context.original)
-            if each.outcome == "too slow" and outcome.result.bound is None:
-                detail += "; only --max-delay allows more than 10% of delay for each 1% of area"
             found.append(replace(each, detail=detail))
-    if unbounded:
-        found = list(_blaming_the_bound(found, unbounded))
+    if others.by_estimate:
+        found = list(_as_synthesis_chose(found, others.by_estimate, named))
+    if others.slower:
+        found = list(_checked_for_delay(found, outcome.result, others.slower))
+    if others.thorough:
+        advice = f"; {others.thorough.option} {others.thorough.in_words(outcome.result)}"
+        found = [
+            replace(each, detail=each.detail + advice) if each.outcome == "out of budget" else each
+            for each in found
+        ]
     found += [each for entity in outcome.entities for each in _registers(entity, named)]
     return sorted(found, key=lambda each: -each.area)
 
@@ -119,19 +127,92 @@ def _on_unit(fold: Fold, member: Operator) -> str:
     """Say with what a member shares its unit, when, and how."""
     if fold.parts:
         return f"on {fold.name} {when(member.condition)}: {fold.headline}"
-    others = [each.short_name for each in fold.members if each is not member]
+    others = [copy_name(each.short_name, each.copy) for each in fold.members if each is not member]
     partners = listed(others, _PARTNERS_LISTED)
     return f"on {fold.name}, with {partners}; {when(member.condition)}; {member.adapted}"
 
 
-def _blaming_the_bound(found: list[Explanation], unbounded: Result) -> Iterator[Explanation]:
-    """Give the bound as the reason for each operator that shares without it."""
-    shared = {member.origin for fold in unbounded.folds for member in fold.members}
-    delay = f"{figure_text(unbounded.after.delay)} {unbounded.units['delay']}"
-    detail = f"it shares without the bound, where the longest path is an estimated {delay}"
+def _checked_for_delay(
+    found: list[Explanation], result: Result, slower: Alternative
+) -> Iterator[Explanation]:
+    """Say "too slow" of just those operators whose folds are late in a smaller, slower result."""
+    if slower.outcome is None:
+        for each in found:
+            is_late = each.outcome == "too slow"
+            untried = f"{each.detail}; {slower.option} may allow it"
+            yield replace(each, detail=untried) if is_late else each
+        return
+    alone = {each.operator.origin for each in found}
+    limit = max(result.bound or 0, result.after.delay)
+    folds = list(_folds_in_time(slower.outcome, limit)) if slower.saving_over(result) > 0 else []
+    gained = [pair for pair in folds if any(m.origin in alone for m in pair[0].members)]
+    fold_of = {member.origin: pair for pair in gained for member in pair[0].members}
     for each in found:
-        is_blamed = each.operator.origin in shared and each.outcome not in ("pinned", "not proved")
-        yield replace(each, outcome="too slow", detail=detail) if is_blamed else each
+        if each.operator.origin in fold_of and each.outcome not in _WHATEVER_THE_OPTIONS:
+            fold, is_in_time = fold_of[each.operator.origin]
+            sharing = f"sharing {_with_partners(fold, each.operator)}"
+            if is_in_time:
+                outcome, why = "not chosen", "is in time, but was found only in a slower result"
+            else:
+                outcome, why = "too slow", "makes the longest path too long"
+            rest = f", with {counted(len(gained) - 1, 'other fold')}," if len(gained) > 1 else ""
+            advice = f"{slower.option}{rest} {slower.in_words(result)}"
+            yield replace(each, outcome=outcome, detail=f"{sharing} {why}; {advice}")
+        elif each.outcome == "too slow":
+            detail = "even with no limit on delay, no smaller result was found that shares it"
+            yield replace(each, outcome="does not pay", detail=detail, missed=0)
+        else:
+            yield each
+
+
+def _folds_in_time(outcome: Outcome, limit: float) -> Iterator[tuple[Fold, bool]]:
+    """List the folds of a result, each with whether every path through it is within `limit`."""
+    whole = outcome.result.after.delay
+    for entity in outcome.entities:
+        estimate, latest = entity.after.estimate, dict[str, float]()
+        # A module of a tree has only a part of each path, and so its share of the limit.
+        is_a_module = outcome.result.modules is not None and whole > 0
+        own = (
+            limit * estimate.delay / whole
+            if is_a_module
+            else limit / entity.after.model.scale.delay
+        )
+        for at, origin in enumerate(entity.after.graph.origins):
+            if origin:
+                through = estimate.arrival[at] + estimate.remaining[at]
+                latest[origin.name] = max(latest.get(origin.name, 0), through)
+        for fold in entity.account.folds:  # the units of a cone have the names of its members
+            names = [fold.name] if fold.name in latest else [each.name for each in fold.members]
+            yield fold, max(latest.get(name, 0) for name in names) <= own + DELAY_TOLERANCE
+
+
+def _with_partners(fold: Fold, operator: Operator) -> str:
+    """Write a clause that names the others on an operator's unit."""
+    if fold.parts:
+        return f"it as a part of {counted(len(fold.parts), 'like cone')}"
+    names = (each.short_name for each in fold.members if each.origin != operator.origin)
+    return f"with {listed(list(dict.fromkeys(names)), _PARTNERS_LISTED) or 'its copies'}"
+
+
+def _as_synthesis_chose(
+    found: list[Explanation], by_estimate: Outcome, named: Collection[Origin]
+) -> Iterator[Explanation]:
+    """Give the reasons under `--synthesize`, whose choice may be any result, or the original."""
+    shared = {member.origin for fold in by_estimate.result.folds for member in fold.members}
+    reasons = {each.operator.origin: each for each in left_alone(by_estimate, named, examples=0)}
+    for each in found:
+        other = reasons.get(each.operator.origin)
+        if each.outcome in _WHATEVER_THE_OPTIONS:
+            yield each
+        elif each.operator.origin in shared:
+            detail = "it shares in a result that synthesis measured as no smaller, or as too slow"
+            yield replace(each, outcome="not chosen", detail=detail)
+        elif each.outcome not in ("too slow", "not tried"):
+            yield each
+        elif other and other.outcome != "too slow":
+            yield replace(each, outcome=other.outcome, detail=other.detail)
+        else:
+            yield replace(each, outcome="not chosen", detail="synthesis chose a result without it")
 
 
 def _registers(outcome: EntityOutcome, named: Collection[Origin]) -> Iterator[Explanation]:

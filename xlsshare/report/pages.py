@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from xlsshare.report.alternatives import NO_ALTERNATIVES, Alternatives
 from xlsshare.report.diffs import diffs_of
 from xlsshare.report.explain import changes_of, left_alone
 from xlsshare.report.rendering import page
@@ -25,15 +26,12 @@ _MAX_CHARTED = 100  # units, and registers, in the chart of a schedule
 def result_page(
     outcome: Outcome,
     notes: Sequence[str],
-    unbounded: Result | None = None,
+    others: Alternatives = NO_ALTERNATIVES,
     outputs: Sequence[Written] = (),
 ) -> str:
-    """Return the HTML report: the folds, the areas, the longest path, and what did not share.
-
-    `unbounded` is the result without the delay bound.
-    """
+    """Return the HTML report: the folds, the areas, the longest path, and what did not share."""
     result = outcome.result
-    alone = left_alone(outcome, unbounded=unbounded, examples=_MAX_EXAMPLES)
+    alone = left_alone(outcome, others=others, examples=_MAX_EXAMPLES)
     refused = [each for each in alone if each.outcome != "shared"]
     return page(
         "result.html",

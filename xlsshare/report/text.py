@@ -7,8 +7,10 @@ from xlsshare.cost.model import Cost
 from xlsshare.cost.units import figure_text
 from xlsshare.errors import InputError
 from xlsshare.ir.source import Unread
+from xlsshare.report.alternatives import SEQUENTIAL_MAY_HELP
 from xlsshare.report.explain import Explanation
 from xlsshare.report.results import Figures, ResetUse, Result, Written
+from xlsshare.scheduling.chart import Chart
 from xlsshare.support.collect import grouped
 from xlsshare.support.words import counted, listed
 from xlsshare.transforms.remarks import Change, Fold, when
@@ -72,11 +74,21 @@ def ratio(after: float, before: float) -> str:
 
 def _headline(result: Result) -> str:
     """Return the first line of a summary."""
-    shared = sum(len(fold.members) for fold in result.folds)
-    count = f"{counted(len(result.folds), 'fold')} of {shared:,} operators"
+    count = f"{counted(len(result.folds), 'fold')} of {_folded(result.folds)}"
     missed = "" if result.meets_bound else "; the delay bound is NOT met"
     name = result.design.top or result.design.name
     return f"{name}: {count if result.folds else 'no fold'}{missed}"
+
+
+def _folded(folds: Sequence[Fold]) -> str:
+    """Count what the source has on shared units. A unit that shares again is not counted twice."""
+    units = {(fold.entity, fold.name) for fold in folds}
+    members = ((f.entity, m.name) for f in folds if not f.is_of_lookups for m in f.members)
+    counts = {
+        "operator": sum(member not in units for member in members),
+        "lookup": sum(len(fold.parts) for fold in folds if fold.is_of_lookups),
+    }
+    return listed([counted(count, noun) for noun, count in counts.items() if count])
 
 
 def _folds(folds: Sequence[Fold]) -> Iterator[str]:
@@ -133,8 +145,7 @@ def summary(result: Result) -> Iterator[str]:
     if result.design.source_top:
         yield f"{result.design.source_top}: the top, which is written as {result.design.top}"
     if chart := result.schedule:
-        bits = sum(register.width for register in chart.registers)
-        yield f"{'interval':9}{chart.interval} cycles, with {bits:,} bits of registers added"
+        yield f"{'interval':9}{chart.interval} cycles, with {added_state(chart)}"
         for each in chart.usage:
             counts = f"{each.operators:,} on {counted(each.units, 'unit')}"
             yield f"{'':9}{each.kind}: {counts}; the lower bound is {each.least:,}"
@@ -150,7 +161,7 @@ def summary(result: Result) -> Iterator[str]:
             yield f"{_compared(measured.before, measured.after, what, unit)}, measured by synthesis"
     if result.bound is not None:
         bound = f"{figure_text(result.bound)} {'ps' if result.measured else units['delay']}"
-        yield f"{'bound':9}{bound}, {'met' if result.meets_bound else 'NOT met'}"
+        yield f"{'bound':9}{bound}, {how_met(result)}"
     yield f"{'verdict':9}{result.verdict}: {meaning_of_verdict(result)}"
     yield from (f"{'':9}{line}" for line in limits_of_verdict(result))
     yield from _unread(result.unread)
@@ -158,7 +169,22 @@ def summary(result: Result) -> Iterator[str]:
         yield f"{'cache':9}{counted(result.cached, 'result')} reused, and proved again"
     yield f"{'result':9}{result.after.fingerprint}"
     if result.suggests_sequential:
-        yield f"{'hint':9}--sequential may find more: state decides when some operators are needed"
+        yield f"{'hint':9}--sequential may find more: {SEQUENTIAL_MAY_HELP}"
+
+
+def added_state(chart: Chart) -> str:
+    bits = counted(sum(register.width for register in chart.registers), "bit")
+    return f"{bits} of registers added, and a counter of {counted(chart.counter_bits, 'bit')}"
+
+
+def how_met(result: Result) -> str:
+    """Say whether a result meets its bound, and by whose figure."""
+    verdict = "met" if result.meets_bound else "NOT met"
+    if result.measured:
+        return f"{verdict} as measured by synthesis"
+    if result.meets_bound and not result.is_unchanged:
+        return f"{verdict} by the estimate only; --synthesize measures it"
+    return f"{verdict} by the estimate"
 
 
 def _compared(before: Figures | Cost, after: Figures | Cost, what: str, unit: str) -> str:
@@ -226,7 +252,11 @@ def written(output: Written, result: Result) -> Iterator[str]:
 def explained(explanations: Sequence[Explanation]) -> Iterator[str]:
     """Yield the lines that `explain` prints. Names are whole, as `--keep` takes them."""
     for entry in explanations:
-        details = f" ({entry.operator.details})" if entry.operator.details else ""
-        yield f"{entry.operator.name}{details}: {entry.outcome}: {entry.detail}"
+        operator = entry.operator
+        copy = (
+            f", copy {operator.copy}, of {listed(operator.operands)}" if operator.operands else ""
+        )
+        details = f" ({operator.details}{copy})" if operator.details else ""
+        yield f"{operator.name}{details}: {entry.outcome}: {entry.detail}"
     if not explanations:
         yield "there is no sizeable operator"

@@ -23,6 +23,7 @@ class Adapted(NamedTuple):
     mappings: Mapping[int, str]  # by position before the transformation
     phases: Mapping[int, int]
     units: Mapping[int, Sequence[int]]  # the members of each shared unit, in order of phase
+    made_for: Mapping[int, int]  # for each node with a phase, the operator that it is a part of
 
 
 _Member = tuple[Shape, Adapter]  # an operator's unit, and its adapter in a scratch builder
@@ -47,7 +48,7 @@ def adapted(graph: Graph, datapath: Datapath) -> Adapted:
     # each operator to the node that the hardware will compute. New nodes inherit its phase.
     b, image = Builder.resume(graph.nodes, graph.origins), dict[int, int]()
     copies, identities = dict[int, int](), dict[int, Identity]()
-    phases, on_unit = dict[int, int](), dict[int, int]()
+    made_for, on_unit = dict[int, int](), dict[int, int]()
     for at, node in enumerate(graph.nodes):
         b.origin, first = graph.origins[at], len(b.nodes)
         if not image.keys().isdisjoint(node.args):
@@ -57,18 +58,20 @@ def adapted(graph: Graph, datapath: Datapath) -> Adapted:
             on_unit[at], image[at] = _copy_adapter(b, scratch, plans[at], image, len(graph.nodes))
             identities[at] = Identity(image[at], frozenset((copy, *range(first, len(b.nodes)))))
         if at in old_phases:
-            phases |= dict.fromkeys((copy, *range(first, len(b.nodes))), old_phases[at])
+            made_for |= dict.fromkeys((copy, *range(first, len(b.nodes))), at)
     sinks = {pin: image.get(at, at) for pin, at in graph.sinks.items()}
     position = {old: new for new, old in enumerate(sorted(fan_in(b.nodes, sinks.values())))}
     units = {
         unit: [position[on_unit[node_of[k]]] for k in members if on_unit[node_of[k]] in position]
         for unit, members in shared.items()
     }
+    made_for = {position[at]: old for at, old in made_for.items() if at in position}
     return Adapted(
         Rewrite(b.finish(sinks), tuple(b.nodes), copies, identities, frozenset()),
         {at: datapath.binding(k).option.mapping.name for k, at in node_of.items() if at in plans},
-        {position[at]: phase for at, phase in phases.items() if at in position},
+        {at: old_phases[old] for at, old in made_for.items()},
         units,
+        made_for,
     )
 
 

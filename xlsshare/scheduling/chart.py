@@ -1,13 +1,18 @@
 """A schedule as users see it: what each unit and each register does in each cycle."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
-from xlsshare.ir.graph import Origin
-from xlsshare.scheduling.problem import UNIT_KINDS
+from xlsshare.analysis.wording import operand_in_words
+from xlsshare.ir.graph import Graph, Origin
+from xlsshare.scheduling.problem import UNIT_KINDS, kind_of
 from xlsshare.scheduling.search import Built
-from xlsshare.transforms.remarks import Fold, Operator, operator_at
+from xlsshare.support.collect import grouped
+from xlsshare.transforms.remarks import Fold, Operator, copy_name, operator_at
+
+_MAX_LISTED_OPERANDS = 4
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,10 @@ class AddedRegister:
 
 @dataclass(frozen=True)
 class Usage:
-    """How many units of one kind a schedule has, and the least that could do its operators."""
+    """How many units of one kind the netlist has, and the least that could do their operators.
+
+    An operator counts as its unit's kind, and so do the adders that adapters put around units.
+    """
 
     kind: str
     operators: int
@@ -42,7 +50,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Chart:
-    """The schedule of one step. Cycles count from 0."""
+    """The schedule of one step. Cycles count from 0, and phases from the end of the waiting."""
 
     interval: int
     waiting: int  # cycles at the start in which nothing happens
@@ -50,30 +58,73 @@ class Chart:
     registers: tuple[AddedRegister, ...]
     usage: tuple[Usage, ...]
     is_exact: bool  # whether CP-SAT solved its whole model to optimality
+    counter: str  # the register that holds the phase
+    counter_bits: int
+
+
+class _Copies:
+    """Numbers the operators that have one name, as the copies of a loop's body do."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        operators = (at for at, node in enumerate(graph.nodes) if node.is_operator)
+        by_name = grouped((graph.name(at), at) for at in operators)
+        repeated = (alike for alike in by_name.values() if len(alike) > 1)
+        self._numbers = {at: number for alike in repeated for number, at in enumerate(alike)}
+
+    def name(self, at: int) -> str:
+        return copy_name(self._graph.name(at), self._numbers.get(at))
+
+    def told_apart(self, operator: Operator, at: int) -> Operator:
+        """Give an operator its number and its operands, if others have its name."""
+        if at not in self._numbers:
+            return operator
+        nodes = self._graph.nodes
+        operands = [operand_in_words(nodes, arg, self._short_name) for arg in nodes[at].args]
+        if len(operands) > _MAX_LISTED_OPERANDS:
+            operands[_MAX_LISTED_OPERANDS - 1 :] = ["..."]
+        return replace(operator, copy=self._numbers[at], operands=tuple(operands))
+
+    def _short_name(self, at: int) -> str:
+        return self.name(at).rpartition("/")[2]
 
 
 def chart_of(built: Built, *, is_exact: bool) -> Chart:
     """Describe a schedule for reports: its units, its added registers and their use."""
     datapath, interval = built.datapath, built.hardware.stepping.interval
     waiting, graph = interval - datapath.problem.phases, built.adapted.transformation.after
-    registers = []
+    registers, copies = [], _Copies(built.log.entity.graph)
+
+    def name_of(at: int) -> str:
+        if at in built.adapted.made_for:
+            return copies.name(built.adapted.made_for[at])
+        return str(graph.nodes[at].pin or graph.name(at))
+
     for carrier in built.hardware.carriers:
         loads = {first: bit for each in carrier.store.loads[::-1] for first, bit in each.items()}
         values = {
-            waiting + phase: str(graph.nodes[bit.base].pin or graph.name(bit.base))
+            waiting + phase: name_of(bit.base)
             for first, bit in sorted(loads.items())
             for phase in range(first + 1, carrier.store.until[first] + 1)
             if bit.base >= 0 and waiting + phase < interval
         }
         registers.append(AddedRegister(carrier.name, carrier.width, values))
-    counts, units = datapath.problem.operators_by_kind, built.estimate.units
-    usage = (
-        Usage(kind, counts[kind], units[kind], ceil(counts[kind] / interval))
-        for kind in UNIT_KINDS
-        if counts[kind]
-    )
-    listed = tuple(unit for unit, _ in _units(built, waiting))
-    return Chart(interval, waiting, listed, tuple(registers), tuple(usage), is_exact)
+    units = tuple(unit for unit, _ in _units(built, waiting))
+    counter, usage = built.hardware.stepping.counter.name, tuple(_usage(built))
+    bits = (interval - 1).bit_length()
+    return Chart(interval, waiting, units, tuple(registers), usage, is_exact, counter, bits)
+
+
+def _usage(built: Built) -> Iterator[Usage]:
+    """Count the netlist's units of each kind, and the operators that stand on them."""
+    nodes, units = built.adapted.transformation.after.nodes, built.estimate.units
+    operators = Counter(units)
+    for members in filter(None, built.adapted.units.values()):
+        operators[kind_of(nodes[members[0]].op)] += len(members) - 1
+    for kind in UNIT_KINDS:
+        if units[kind]:
+            least = ceil(operators[kind] / built.hardware.stepping.interval)
+            yield Usage(kind, operators[kind], units[kind], least)
 
 
 def folds_of(built: Built) -> dict[Origin, Fold]:
@@ -91,6 +142,7 @@ def folds_of(built: Built) -> dict[Origin, Fold]:
 def _units(built: Built, waiting: int) -> Iterator[tuple[Unit, float]]:
     """List each shared or arithmetic unit, the largest first, with what sharing it saves."""
     datapath, graph, tasks = built.datapath, built.log.entity.graph, built.datapath.tasks
+    counter, copies = built.hardware.stepping.counter.name, _Copies(graph)
     by_area = sorted(datapath.members.items(), key=lambda item: -tasks[item[1][0]].area)
     for number, members in by_area:
         is_shared, is_arithmetic = len(members) > 1, datapath.kind(number) is not None
@@ -102,9 +154,10 @@ def _units(built: Built, waiting: int) -> Iterator[tuple[Unit, float]]:
             assert isinstance(node, int)
             mapping = built.adapted.mappings.get(node, "")
             phase = datapath.slots[task].phase
-            operators[waiting + phase] = operator_at(graph, node, mapping, f"phase == {phase}")
+            operator = operator_at(graph, node, mapping, f"{counter} == {phase}")
+            operators[waiting + phase] = copies.told_apart(operator, node)
         own = next(iter(operators.values()))
-        name = own.name
+        name = copy_name(own.name, own.copy)
         if is_shared:
             name = built.hardware.unit_names[number]
             own = operator_at(built.adapted.transformation.after, built.adapted.units[number][0])

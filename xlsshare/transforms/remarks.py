@@ -22,6 +22,7 @@ Reason = Literal[
     "out of budget",
 ]
 RegisterReason = Literal["shared", "pinned", "always live", "live together", "does not pay"]
+LOOKUP = "lookup"  # the name of a part that reads a table
 _MAX_NAMED_IN_A_COMMENT = 4  # under one condition
 
 
@@ -36,6 +37,9 @@ class Operator:
     mapping: str = ""  # how its unit computes it
     condition: str = ""  # when its unit works for it, in the source's terms
     brief_condition: str = field(default="", repr=False)  # to show if that is too long
+    # In a schedule, these tell apart the copies that a loop makes of one operator.
+    copy: int | None = None  # counts from 0
+    operands: tuple[str, ...] = ()
     # `report.account` fills in the rest.
     adapted: str = ""  # how it gets its value from its unit, in words
     call: InlinedCall | None = None  # the outermost that it is in
@@ -51,6 +55,12 @@ class Operator:
         return self.name.rpartition("/")[2] if self.call else self.name
 
     @property
+    def label(self) -> str:
+        """Its short name, and for a copy its number and operands, such as `sum#2 of a, b[7:0]`."""
+        name = copy_name(self.short_name, self.copy)
+        return f"{name} of {', '.join(self.operands)}" if self.operands else name
+
+    @property
     def where(self) -> str:
         """Its file and line, and those of the call that it is in."""
         own = file_and_line(self.place)
@@ -64,7 +74,7 @@ class Operator:
         return ", ".join(filter(None, (self.op and f"{self.op}{self.width}", self.where)))
 
     def __str__(self) -> str:
-        return f"{self.short_name} ({self.details})" if self.details else self.short_name
+        return f"{self.label} ({self.details})" if self.details else self.label
 
 
 @dataclass(frozen=True)
@@ -102,6 +112,11 @@ class Fold:
     headline: str = ""  # such as "two calls of float32::add, at lines 8 and 9, became one"
     parts: tuple[Part, ...] = ()
 
+    @property
+    def is_of_lookups(self) -> bool:
+        """Whether its parts are lookups. Its members are then the selects and tests in those."""
+        return bool(self.parts) and all(part.name == LOOKUP for part in self.parts)
+
 
 class Change(NamedTuple):
     """What became of an operator that changed in another way than by a fold."""
@@ -116,7 +131,7 @@ class Refusal(NamedTuple):
 
     reason: Reason
     detail: str
-    missed: float = 0  # the area that the fold would have saved
+    missed: float = 0  # the price of that fold alone; it orders refusals, and is never shown
     partner: Origin | None = None
 
 
@@ -137,6 +152,10 @@ def operator_at(graph: Graph, at: int, mapping: str = "", condition: str = "") -
     elif node.op in DIVISIONS:
         width //= 2
     return Operator(graph.name(at), repr(node.op), width, graph.place(at), mapping, condition)
+
+
+def copy_name(name: str, copy: int | None) -> str:
+    return name if copy is None else f"{name}#{copy}"
 
 
 def with_call(operator: Operator, entity: Entity) -> Operator:

@@ -9,7 +9,7 @@ from xlsshare.errors import Place
 from xlsshare.ir.design import Entity, InlinedCall
 from xlsshare.ir.graph import Graph, Origin
 from xlsshare.support.words import in_words, listed
-from xlsshare.transforms.remarks import Fold, Operator, Part
+from xlsshare.transforms.remarks import LOOKUP, Fold, Operator, Part
 from xlsshare.transforms.sharing.merging import CONE
 
 _Side = list[Operator]  # the operators of one of the copies that a cone merged
@@ -111,7 +111,7 @@ def _described(cone: _Cone, original: Entity, left_over: Counter[str]) -> Fold:
     chains, count = _own_scopes(cone.sides, original), in_words(len(cone.sides))
     sides, verb = list(zip(cone.sides, chains, strict=True)), "became one"
     if not cone.fold.name.startswith(CONE):  # lookups fold as cones do, under another name
-        parts = _in_order(_part("lookup", side, _extent(side[:1])) for side in cone.sides)
+        parts = _in_order(_part(LOOKUP, side, _extent(side[:1])) for side in cone.sides)
         subject = f"{count} lookups in one table{_at_lines(parts)}"
     elif not all(chains):
         parts = _in_order(_part("logic", side, _extent(side)) for side in cone.sides)

@@ -40,7 +40,7 @@ def apply_proposals(
     with context.timer("apply"):
         kept = _without_loops(merger, proposals)
     why = "it closes a loop together with other folds"
-    log = _refusing(log, context, _all_but(proposals, kept), "would close a loop", why)
+    log = _refusing(log, _all_but(proposals, kept), "would close a loop", why)
     while kept:
         with context.timer("apply"):
             wording = Wording(log.entity, context.original, merger.analyses.conditions)
@@ -50,10 +50,10 @@ def apply_proposals(
             area = context.analyses(canonical).estimate.gross_area
             if area < merger.analyses.estimate.gross_area:
                 return canonical
-            return _refusing(log, context, kept, "does not pay", "the whole design does not shrink")
+            return _refusing(log, kept, "does not pay", "the whole design does not shrink")
         too_slow = context.analyses(canonicalize(merged, context, Level.SELECTS))
         dropped = _critical_folds(too_slow, kept, context.delay_limit or 0)
-        log = _refusing(log, context, dropped, "too slow", "the whole result missed the bound")
+        log = _refusing(log, dropped, "too slow", "the longest path grows too long")
         kept = _all_but(kept, dropped)
     return log
 
@@ -104,7 +104,7 @@ def _critical_folds(folded: Analyses, proposals: list[Proposal], limit: float) -
 
 
 def _refusing(
-    log: TransformLog, context: PassContext, dropped: Sequence[Proposal], reason: Reason, why: str
+    log: TransformLog, dropped: Sequence[Proposal], reason: Reason, why: str
 ) -> TransformLog:
     """Record, for each member of the dropped proposals, why it was not folded."""
     graph, refusals = log.entity.graph, []
@@ -112,8 +112,7 @@ def _refusing(
         first, second, *_ = members = [each.node for each in proposal.replacements]
         for member in members:
             partner = graph.name(second if member == first else first)
-            saving = context.model.area_text(proposal.saving)
-            detail = f"sharing with {partner} would save {saving}, but {why}"
+            detail = f"sharing with {partner} would pay alone, but {why}"
             refusals.append((graph.origins[member], Refusal(reason, detail, proposal.saving)))
     return log.refusing(refusals) if refusals else log
 

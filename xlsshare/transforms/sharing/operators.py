@@ -171,7 +171,7 @@ def _refusals(
         if len(family) == 1:
             yield at, Refusal("no mapping", "no other operator can stand on a unit with it")
         elif at in inexact:
-            yield at, Refusal("out of budget", "its cluster went in pieces; try --effort high")
+            yield at, Refusal("out of budget", "its cluster went in pieces")
         elif partners := [other for other in by_domain[analyses.domains[at]][:2] if other != at]:
             name, origin = graph.name(partners[0]), graph.origins[partners[0]]
             yield at, Refusal("visible together", f"with {name}", partner=origin)

@@ -122,16 +122,15 @@ def _obstacle(
         if best.saving > 0:
             detail += ", which is within the estimate's error"
         return Obstacle(Progress.IS_EXCLUSIVE, best.gain, "does not pay", detail, partner)
-    saves = f"sharing with {{}} would save {model.area_text(best.saving)}"
+    # No saving is given below. It is that of the pair alone, and the fold may undo others.
     if pricer.closes_loop(best.members):
-        detail = f"{saves}, but one waits for the other"
+        detail = "with {}, since one waits for the other"
         return Obstacle(Progress.PAYS, best.saving, "would close a loop", detail, partner)
     if timing and not any(pair.gain > 0 and pair.is_fast_enough(timing) for pair in pairs):
-        # No figure is given: other folds use the same slack, so no bound follows from this one.
-        detail = f"{saves}, but make the longest path too long"
+        detail = "sharing with {} would make the longest path too long"
         return Obstacle(Progress.HAS_NO_LOOP, best.saving, "too slow", detail, partner)
     if not solution.is_optimal:
-        detail = f"{saves}; try --effort high"
+        detail = "sharing with {} may pay, but the search was cut short"
         return Obstacle(Progress.IS_IN_TIME, best.saving, "out of budget", detail, partner)
-    detail = f"{saves} alone, but other folds that rule it out save more"
+    detail = "sharing with {} would pay alone, but other folds that rule it out save more"
     return Obstacle(Progress.IS_IN_TIME, best.saving, "does not pay", detail, partner)
