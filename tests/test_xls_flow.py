@@ -128,7 +128,7 @@ def test_a_dslx_top_that_can_fail_is_the_top(command, failure):
 def test_no_helper_stands_in_for_a_parametric_main(command):
     tools.xls_library()
     Path("m.x").write_text("fn helper(a: u8) -> u8 { a }\nfn main<N: u32>(a: uN[N]) -> uN[N] { a }")
-    assert "there is no 'main' that can be a top" in command("opt", "m.x", status=2).err
+    assert "the parameter 'N' of main has no default" in command("opt", "m.x", status=2).err
 
 
 def test_several_writes_to_one_register():

@@ -70,7 +70,7 @@ def reading(command: Command) -> Command:
             "parameters",
             multiple=True,
             metavar="NAME=VALUE",
-            help="Set a parameter of the Verilog top, or of a Python file's build().",
+            help="Set a parameter of the Verilog or DSLX top, or of a Python file's build().",
         ),
     )
     @wraps(command)

@@ -32,8 +32,9 @@ def load(
     """Read one design from its files, or from a `pyrtl.Block`.
 
     A `FileList` stands for the files and options in it. `parameters` are those of a Verilog top,
-    or the keywords for a Python file's `build()`. With `keep_hierarchy`, a Verilog design may have
-    modules that cannot be read, and can be saved only as a tree.
+    the parametrics and constants of DSLX, or the keywords for a Python file's `build()`. With
+    `keep_hierarchy`, a Verilog design may have modules that cannot be read, and can be saved only
+    as a tree.
     """
     parameters = parameters or {}
     if len(sources) == 1 and not _is_paths(sources[0]):
@@ -80,7 +81,6 @@ def read_files(
         refuse_parameters(parameters, "XLS IR", Place(str(path)))
         return read_xls(read_text(path), str(path), options.top)
     if suffix == ".x":
-        refuse_parameters(parameters, "a DSLX top", Place(str(path)))
         return read_dslx(path, options)
     from xlsshare.readers.pyrtl import read_python
 

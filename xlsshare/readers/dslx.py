@@ -11,6 +11,7 @@ from pathlib import Path
 from xlsshare.errors import InputError, KilledError, Place
 from xlsshare.ir.design import Design
 from xlsshare.ir.source import ReadOptions
+from xlsshare.readers.dslx_parameters import definitions_in, with_parameters, without_the_caller
 from xlsshare.readers.xls import read_xls
 from xlsshare.support.files import read_text, refuse_link_loop
 from xlsshare.support.programs import run_program
@@ -37,33 +38,56 @@ def read_dslx(path: Path, options: ReadOptions) -> Design:
     module = re.sub(r"\W|^(?=\d)", "_", path.stem, flags=re.ASCII)
     folders, source = (path.parent, *options.includes), read_text(path)
     _read_imports(source, (Path(), *folders), set())
+    wanted, defined = options.top or "main", {each.name: each for each in definitions_in(source)}
+    if not options.top and len(defined) == 1:
+        (wanted,) = defined
+    top = defined.get(wanted)
+    if top is None and options.parameters and any(each.parametrics for each in defined.values()):
+        raise _no_top(wanted, list(defined), place)  # the parameters may be for one of those
+    edited = with_parameters(source, top, options.parameters, place)
+    text = _compiled(edited, source, module, folders, place)
+    if top and top.parametrics:
+        text = without_the_caller(text, top, module)
+    text = _with_entry_points(text, module)
+    own = re.findall(rf"(?m)^(?:top )?(?:fn|proc) (__{module}__(\w+?)(?:_0_next)?)[(<]", text)
+    matches = [definition for definition in own if definition[1] == wanted]
+    if len(own) == 1 and not options.top and "main" not in defined:
+        matches = own
+    if not matches:
+        raise _no_top(wanted, list(defined), place)
+    mangled, name = matches[0]
+    name, source_top = (module, name) if name == "main" else (name, None)
+    text = re.sub(rf"\b{mangled}\b", name, text)
+    design = read_xls(text, f"{path} (as XLS IR)", name, {f"{module}.x": str(path)})
+    return replace(design, path=str(path), source_top=source_top)
+
+
+def _compiled(
+    source: str, original: str, module: str, folders: tuple[Path, ...], place: Place
+) -> str:
+    """Run XLS's compiler, and return the IR. `original` is the source before any edit."""
     done = run_program(
         [sys.executable, "-P", "-X", "utf8", "-c", _CHILD, f"{module}.x", module, *folders],
         stdin=source.encode(errors="replace"),
     )
     if done.returncode == -signal.SIGKILL:
         raise KilledError.of("XLS's compiler", done.returncode)
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace").rpartition("\0")[2].strip().partition("\n")[0]
-        if at := re.search(rf"{module}\.x:(\d+):(\d+)\S* *", cause):
-            place, cause = Place(str(path), int(at[1]), int(at[2])), cause.replace(at[0], "")
-        raise InputError(f"XLS cannot compile this: {cause}", place)
-    wanted = options.top or "main"
-    text = _with_entry_points(done.stdout.decode(errors="replace"), module)
-    own = re.findall(rf"(?m)^(?:top )?(?:fn|proc) (__{module}__(\w+?)(?:_0_next)?)[(<]", text)
-    matches = [definition for definition in own if definition[1] == wanted]
-    has_main = re.search(r"(?m)^\s*(pub\s+)?(fn|proc)\s+main\b", source)
-    if len(own) == 1 and not options.top and not has_main:
-        matches = own
-    if not matches:
-        names = ", ".join(name for _, name in own[:12]) or "nothing"
-        cause = f"there is no {wanted!r} that can be a top; choose one with --top, from: {names}"
-        raise InputError(cause, place)
-    mangled, name = matches[0]
-    name, source_top = (module, name) if name == "main" else (name, None)
-    text = re.sub(rf"\b{mangled}\b", name, text)
-    design = read_xls(text, f"{path} (as XLS IR)", name, {f"{module}.x": str(path)})
-    return replace(design, path=str(path), source_top=source_top)
+    if not done.returncode:
+        return done.stdout.decode(errors="replace")
+    cause = done.stderr.decode(errors="replace").rpartition("\0")[2].strip().partition("\n")[0]
+    cause = cause.partition(" [status_payload=")[0]  # what follows is for programs
+    what = "this" if source == original else "this with these parameters"
+    if at := re.search(rf"{module}\.x:(\d+):(\d+)\S* *", cause):
+        cause = cause.replace(at[0], "")
+        if int(at[1]) <= original.count("\n") + 1:  # the lines after those were added
+            place = Place(place.path, int(at[1]), int(at[2]))
+    raise InputError(f"XLS cannot compile {what}: {cause}", place)
+
+
+def _no_top(wanted: str, others: list[str], place: Place) -> InputError:
+    names = ", ".join(others[:12]) or "nothing"
+    cause = f"there is no {wanted!r} that can be a top; choose one with --top, from: {names}"
+    return InputError(cause, place)
 
 
 def _read_imports(source: str, folders: tuple[Path, ...], seen: set[Path]) -> None:
