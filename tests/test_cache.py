@@ -15,6 +15,7 @@ from xlsshare.flow.cache.replay import key_of
 from xlsshare.flow.cache.store import CacheFolder
 from xlsshare.flow.options import options_for
 from xlsshare.ir.boundary import Instance
+from xlsshare.scheduling.search import Search
 
 POWER = tools.NETLISTS / "sequential" / "power4.v"
 UNIT = """module {top}(input [1:0] op, input [7:0] a, b, c, d, output [11:0] y, z);
@@ -80,6 +81,65 @@ def test_a_hit_for_a_design_with_state(command, options):
     expected, _ = outputs(command, POWER, *options)
     runs = [outputs(command, POWER, *options, "--cache", "cache") for _ in range(2)]
     assert runs == [(expected, 0), (expected, 1)]
+
+
+DOT = """module {top}(input [7:0] a, b, c, d, output [15:0] y);
+  wire [15:0] {first} = a * b;
+  assign y = {first} + c * d;
+endmodule
+"""
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """Lists each number of phases for which a schedule is searched."""
+    found, with_phases = [], Search.with_phases
+
+    def noting(search, phases, *arguments, **keywords):
+        found.append(phases)
+        return with_phases(search, phases, *arguments, **keywords)
+
+    monkeypatch.setattr(Search, "with_phases", noting)
+    return found
+
+
+@pytest.mark.parametrize("options", [["--interval", "4"], ["--max-units", "mul=1"]], ids=str)
+def test_a_hit_has_its_schedule(command, searches, options):
+    Path("one.v").write_text(DOT.format(top="one", first="product"))
+    Path("two.v").write_text("// a comment\n" + DOT.format(top="two", first="p"))
+    command("opt", "one.v", *options, "--cache", "cache", "--jobs", "1")
+    expected, _ = outputs(command, "two.v", *options)
+    assert searches and expected[2]["schedule"]
+    searches.clear()
+    assert outputs(command, "two.v", *options, "--cache", "cache") == (expected, 1)
+    assert not searches
+
+
+def test_a_schedule_is_reused_only_for_what_was_asked(tmp_path, searches):
+    design = designs.from_verilog(DOT.format(top="m", first="p"))
+    for asked in ({}, {"interval": 3}, {"max_delay": 0.9}, {"max_units": {"mul": 1}}):
+        searches.clear()
+        xlsshare.optimize(design, cache=tmp_path, jobs=1, **{"interval": 2} | asked)
+        assert searches, asked
+
+
+def all_in_one_slot(stored):
+    slots = next(each for each in stored["choice"][1:] if isinstance(each, list))
+    slots[:] = [slots[0]] * len(slots)
+
+
+@pytest.mark.parametrize(
+    "change", [all_in_one_slot, lambda stored: stored.update(interval=3), dict.clear]
+)
+def test_a_damaged_schedule_is_searched_again(tmp_path, searches, change):
+    design = designs.from_verilog(DOT.format(top="m", first="p"))
+    first = xlsshare.optimize(design, interval=2, cache=tmp_path, jobs=1)
+    (entry,) = (path for path in tmp_path.glob("*.jsonl") if '"choice"' in path.read_text())
+    edited(change)(entry)
+    for is_searched in (True, False):
+        searches.clear()
+        assert xlsshare.optimize(design, interval=2, cache=tmp_path, jobs=1) == first
+        assert bool(searches) == is_searched
 
 
 def test_an_error_has_the_designs_own_names(command):

@@ -10,6 +10,7 @@ from xlsshare import limits
 from xlsshare.analysis.reset import FoundReset
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.blocking import block_failures
+from xlsshare.flow.cache.schedules import through_cache
 from xlsshare.flow.entity import context_for
 from xlsshare.flow.facts import reset_use
 from xlsshare.flow.options import Options
@@ -81,12 +82,15 @@ def step_entity(
     start = with_synchronous_resets(original.entity)
     context, notes = context_for(start, options, timer), list[str]()
     limit = options.bound and options.bound.picoseconds(folded.before.estimate.delay)
-    for _ in range(_MAX_ATTEMPTS):
+    is_cached = folded.is_cached
+    for attempt in range(_MAX_ATTEMPTS):
         running = _logic_to_schedule(original, context, limit)
         with timer("schedule"):
             search = Search(original, reset, running, context, options.max_units, entity)
-            interval, choice = _chosen(search, running.entity, options)
-            built = search.built(choice, interval)
+            solve = partial(_chosen, search, running.entity, options)
+            setting = ready.contract, original.reset, limit, attempt
+            choice, built, was_stored = through_cache(search, solve, entity, options, setting)
+        is_cached &= was_stored
         log = built.log.then(built.adapted.transformation, built.adapted.mappings)
         stepping, certificate = built.hardware.stepping, None
         if options.check != "prove":
@@ -112,7 +116,9 @@ def step_entity(
                 raise InternalError(f"a step differs from a cycle of the original: {difference}")
     chart = chart_of(built, is_exact=choice.is_exact)
     notes = [*dict.fromkeys(notes), *_notes(built, chart, folded)]
-    outcome = replace(_outcome(folded, built, context), certificate=certificate)
+    outcome = replace(
+        _outcome(folded, built, context), certificate=certificate, is_cached=is_cached
+    )
     return Stepped(outcome, built.estimate, chart, _reset_use(entity, found, ready), notes)
 
 
