@@ -11,7 +11,6 @@ from xlsshare.cli.design_arguments import DESIGN_PATH, DesignCommand
 from xlsshare.cli.shared import PATH, Reader, complain, reading, reset_option, say, searching
 from xlsshare.errors import InputError
 from xlsshare.support.files import AnyPath
-from xlsshare.support.words import counted
 
 
 def _intervals(_: click.Context, __: click.Parameter, given: Sequence[str]) -> list[int]:
@@ -107,16 +106,14 @@ def explore(
     """Find the front of area against speed for each DESIGN, a file or a folder of them."""
     from xlsshare import exploration
     from xlsshare.exploration.executors import on_dask
-    from xlsshare.exploration.front_report import front_summary
+    from xlsshare.exploration.front_report import front_notes, front_summary
 
     with ExitStack() as stack:
         executor = stack.enter_context(on_dask(scheduler, _note)) if scheduler else None
         found = exploration.explore(designs, executor=executor, read=read, **settings)
     for failure in found.failures:
         complain(f"error: {failure}")
-    if found.unanswered:
-        _note(f"no worker answered in time for {counted(found.unanswered, 'point')}")
-    if found.reached_time_limit:
-        _note("the time limit was reached, so some points are only the best so far")
+    for note in front_notes(found):
+        _note(note)
     say([*front_summary(found), f"wrote {settings['out'] / 'index.html'}"])
     return 2 if found.failures else 0

@@ -11,13 +11,14 @@ from typing import Any
 
 from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.errors import InputError, Place
-from xlsshare.exploration import fronts
+from xlsshare.exploration import fronts, remarks
 from xlsshare.exploration.executors import Dispatcher
 from xlsshare.exploration.front_report import front_page
-from xlsshare.exploration.points import Exploration, Point, points_csv, points_json
+from xlsshare.exploration.points import Exploration, points_csv, points_json
 from xlsshare.exploration.sweep import Series, sweep
 from xlsshare.exploration.variants import Variant, variants_of
 from xlsshare.flow.options import (
+    Evaluator,
     Options,
     Synthesis,
     evaluator_for,
@@ -32,7 +33,7 @@ from xlsshare.support.files import AnyPath, check_outputs, several, write_files
 from xlsshare.support.inputs import add_inputs, guarding_inputs
 from xlsshare.support.progress import tracked
 from xlsshare.support.workers import local_executor
-from xlsshare.writers import require_writable
+from xlsshare.writers import netlist_of, require_writable
 
 
 @guarding_inputs()
@@ -74,7 +75,7 @@ def explore(
         require_comparable(bound, options.model)
     evaluator = evaluator_for(synthesize)
     variants = variants_of(designs, {} if grid is None else grid, read)
-    series, failures = _series(variants, settings, several(keep))
+    series, failures = _series(variants, settings, several(keep), evaluator)
     check_outputs(out / name for name in ("points.json", "points.csv", "index.html"))
 
     jobs = settings[0].jobs if _can_be_sent(mapper) else 1
@@ -89,15 +90,15 @@ def explore(
     candidates = [each for one in series if not one.failure for each in fronts.candidates_of(one)]
     if evaluator:
         candidates = fronts.measured(candidates, evaluator, settings[0].jobs, bounds)
-    points, files = list[Point](), dict[Path, str]()
+    kept, files = list[fronts.Candidate](), dict[Path, str]()
     for each in fronts.on_fronts(candidates):
         try:
-            points.append(fronts.with_netlists(each, out, files))
+            kept.append(fronts.with_netlists(each, out, files))
         except InputError as error:
             each.series.fail(error)
     results = (result for one in series for result in one.solutions.values())
     found = Exploration(
-        points=tuple(fronts.ranked(points)),
+        points=tuple(fronts.ranked([each.point for each in kept])),
         units={options.model.name: options.model.units for options in settings},
         failures=(*failures, *dict.fromkeys(one.failure for one in series if one.failure)),
         solved=solved,
@@ -105,6 +106,9 @@ def explore(
         reached_time_limit=any(result.reached_time_limit for result in results),
         unanswered=dispatcher.unanswered,
         missed_bounds=tuple(fronts.missed_bounds(each.point for each in candidates)),
+        limits=tuple(dict.fromkeys(remarks.limits_of(kept))),
+        hints=tuple(dict.fromkeys(remarks.hints_for(series, kept))),
+        notes=tuple(dict.fromkeys(remarks.notes_on(kept))),
     )
     files[out / "points.json"] = points_json(found)
     files[out / "points.csv"] = points_csv(found.points)
@@ -148,7 +152,10 @@ def _settings(
 
 
 def _series(
-    variants: Sequence[Variant], settings: Sequence[Options], keep: Sequence[str]
+    variants: Sequence[Variant],
+    settings: Sequence[Options],
+    keep: Sequence[str],
+    evaluator: Evaluator | None,
 ) -> tuple[list[Series], list[str]]:
     """Read the designs. Gives a series for each design and setting, and the reading errors."""
     series, failures = list[Series](), list[str]()
@@ -157,7 +164,7 @@ def _series(
         try:
             design = variant.make()
             add_inputs(design.inputs)
-            require_writable(design, Path("point.v"))
+            _require_netlist(design, is_measured=evaluator is not None)
             kept = named_operators(design, keep, with_registers=with_registers)
         except InputError as error:
             is_named = error.place is None or error.place.path == variant.name
@@ -166,3 +173,14 @@ def _series(
             continue
         series += [Series(variant, design, replace(each, kept=kept)) for each in settings]
     return series, failures
+
+
+def _require_netlist(design: Design, *, is_measured: bool) -> None:
+    """Raise InputError if a design needs Verilog, and has none. One from XLS can do with `.ir`."""
+    if not fronts.is_from_xls(design):
+        require_writable(design, Path("point.v"))
+    elif is_measured:
+        try:
+            netlist_of(design, Path("point.v"))
+        except InputError as error:
+            raise InputError(f"--synthesize needs Verilog; {error.cause}", error.place) from None

@@ -19,17 +19,25 @@ from xlsshare.flow.options import Bound, Evaluator
 from xlsshare.flow.output import output_for
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint
+from xlsshare.report.results import Result
 from xlsshare.support.collect import grouped
 from xlsshare.tools import synthesis
 
+_XLS_KINDS = ("fn", "proc", "block")
+
 
 class Candidate(NamedTuple):
-    """A point that may be on a front, with the design that it stands for."""
+    """A point that may be on a front, with the result that it stands for."""
 
     point: Point
-    design: Design
+    result: Result
     series: Series
     bound: Bound | None
+
+    @property
+    def design(self) -> Design:
+        """The result's design. Its Verilog is a netlist, even if nothing was changed."""
+        return replace(self.result.design, keeps_text=False)
 
 
 def candidates_of(series: Series) -> Iterator[Candidate]:
@@ -41,10 +49,9 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
         return (bound.picoseconds(original_delay), _spelled(bound)) if bound else (float("inf"), "")
 
     scale = at_working_scale(series.options.model).scale
-    stem = re.sub(r"\W+", "_", variant.stem, flags=re.ASCII)[:64]
     for bound in sorted(series.solutions, key=limit):
         solved = series.solutions[bound]
-        mark, reset = fingerprint(solved.design), solved.reset
+        reset = solved.reset
         point = Point(
             variant.name,
             series.options.model.name,
@@ -55,8 +62,8 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
             original_delay=_rounded(solved.before.delay, scale.delay),
             folds=len(solved.folds),
             verdict=solved.verdict,
-            fingerprint=mark,
-            verilog=f"netlists/{stem}-{digest_of(variant.name).hex()[:6]}/{mark[:15]}.v",
+            fingerprint=fingerprint(solved.design),
+            verilog=None,  # only the points that stay get files
             pyrtl=None,
             interval=series.interval,
             sequential=series.options.sequential,
@@ -65,8 +72,9 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
             delay_unit=series.options.model.units["delay"],
             reset=f"{reset.name}={reset.level}" if reset and reset.basis else None,
             contract=reset.contract if reset else None,
+            is_original=solved.is_unchanged,
         )
-        yield Candidate(point, solved.design, series, bound)
+        yield Candidate(point, solved, series, bound)
 
 
 def _rounded(figure: float, scale: float) -> float:
@@ -130,41 +138,86 @@ def measured(
 
 
 def on_fronts(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """Keep the Pareto-optimal candidates of each design and target, by interval and delay.
-
-    To beat another, a point must be no slower and no larger. Nor may it ask more of its user: a
-    longer interval, or the reset that `sequential` needs. Of equal points the first stays.
-    """
+    """Keep the Pareto-optimal candidates of each design and target, the fastest first."""
     groups = grouped(((each.point.design, each.point.target), each) for each in candidates)
-    return [each for group in groups.values() for each in front(group, _costs)]
+    return [each for group in groups.values() for each in _front_of(group)]
 
 
-def _costs(candidate: Candidate) -> tuple[float, ...]:
-    return candidate.point.interval, *candidate.point.figures, candidate.point.sequential
+def _front_of(group: Sequence[Candidate]) -> list[Candidate]:
+    """Keep the candidates that neither another nor the original beats in time and area.
+
+    Of equal ones, that stays which asks least of its user: a short interval, and no `sequential`.
+    The original is added if it beats one, so that nothing is dropped without a point in its place.
+    """
+    plainest = sorted(group, key=lambda each: (each.point.interval, each.point.sequential))
+    results = front(plainest, _costs)
+    with_original = front([*results, _original_of(plainest[0])], _costs)
+    beats_none = len(with_original) > len(results)
+    return results if beats_none else with_original
 
 
-def with_netlists(candidate: Candidate, out: Path, files: dict[Path, str]) -> Point:
-    """Add a candidate's netlists to `files`. Return its point, with how they were checked."""
-    point, design = candidate.point, candidate.design
+def _costs(candidate: Candidate) -> tuple[float, float]:
+    return candidate.point.costs
+
+
+def _original_of(candidate: Candidate) -> Candidate:
+    """Make the candidate for the design as it came."""
+    design, result = candidate.series.design, candidate.result
+    unchanged = Result(
+        design,
+        folds=(),
+        verdict=result.verdict,
+        before=result.before,
+        after=result.before,
+        target=result.target,
+        units=result.units,
+        bound=None,
+        notes=design.notes,
+        lemmas=(),
+        seconds={},
+        is_unchanged=True,
+    )
+    point = replace(candidate.point.original(), fingerprint=fingerprint(design))
+    return Candidate(point, unchanged, candidate.series, None)
+
+
+def is_from_xls(design: Design) -> bool:
+    return all(entity.kind in _XLS_KINDS for entity in design.entities)
+
+
+def with_netlists(candidate: Candidate, out: Path, files: dict[Path, str]) -> Candidate:
+    """Add a candidate's netlists to `files`, and their paths and checks to its point.
+
+    A design from XLS must have its `.ir`, and any other its Verilog. The other formats are written
+    if they can express it.
+    """
+    point, design, variant = candidate.point, candidate.design, candidate.series.variant
+    folder = re.sub(r"\W+", "_", variant.stem, flags=re.ASCII)[:64]
+    stem = f"netlists/{folder}-{digest_of(variant.name).hex()[:6]}/{point.fingerprint[:15]}"
+    verilog, pyrtl, ir = (f"{stem}{suffix}" for suffix in (".v", ".py", ".ir"))
 
     def simulated_in(name: str) -> int:
         files[out / name], coverage, _ = output_for(design, out / name)
         return coverage.simulated if coverage else 0
 
-    point = replace(point, simulated_in_verilog=simulated_in(point.verilog))
-    pyrtl = point.verilog.removesuffix(".v") + ".py"
+    if is_from_xls(candidate.series.design):
+        files[out / ir] = output_for(candidate.result.design, out / ir).text
+        point = replace(point, ir=ir)
+    try:
+        point = replace(point, verilog=verilog, simulated_in_verilog=simulated_in(verilog))
+    except InputError:
+        if not point.ir:
+            raise
     with suppress(InputError):
-        return replace(point, pyrtl=pyrtl, simulated_in_pyrtl=simulated_in(pyrtl))
-    return point
+        point = replace(point, pyrtl=pyrtl, simulated_in_pyrtl=simulated_in(pyrtl))
+    return candidate._replace(point=point)
 
 
 def ranked(points: Sequence[Point]) -> list[Point]:
-    """Set `overall` on each point that no point of any design beats in area and time."""
-
-    def costs(point: Point) -> tuple[float, float]:
-        delay, area = point.figures
-        return point.interval * delay, area
-
-    groups = grouped((point.target, point) for point in points).values()
-    best = {(point.target, costs(point)) for group in groups for point in front(group, costs)}
-    return [replace(point, overall=(point.target, costs(point)) in best) for point in points]
+    """Set `overall` on each point that no point of any design beats in time and area."""
+    best = {
+        (point.target, point.costs)
+        for group in grouped((point.target, point) for point in points).values()
+        for point in front(group, lambda point: point.costs)
+    }
+    return [replace(point, overall=(point.target, point.costs) in best) for point in points]

@@ -28,7 +28,7 @@ class Point:
     folds: int
     verdict: str
     fingerprint: str
-    verilog: str
+    verilog: str | None  # None if only XLS can make a netlist of it, as of a proc
     pyrtl: str | None  # None if PyRTL cannot express the design
     overall: bool = False  # no point of any design, for this target, is better
     measured_area: float | None = None
@@ -45,6 +45,15 @@ class Point:
     simulated_in_pyrtl: int = 0
     reset: str | None = None  # the original's that was taken, as `NAME=LEVEL`
     contract: str | None = None  # with an interval, what ends a step
+    ir: str | None = None  # for a design that came as XLS IR or DSLX
+    is_original: bool = False  # nothing was changed
+
+    @property
+    def netlist(self) -> str:
+        """The path of its Verilog, or else of its XLS IR."""
+        path = self.verilog or self.ir
+        assert path
+        return path
 
     @property
     def figures(self) -> tuple[float, float]:
@@ -61,16 +70,46 @@ class Point:
         return self.measured_original_delay, self.measured_original_area
 
     @property
+    def costs(self) -> tuple[float, float]:
+        """What points are compared by: the time for one result, and the area."""
+        delay, area = self.figures
+        return self.interval * delay, area
+
+    @property
     def throughput(self) -> float | None:
         """Millions of results a second, at the fastest clock.
 
         None for a design of only wires, or if its delay is not a time.
         """
-        picoseconds = self.interval * self.figures[0]
+        picoseconds, _ = self.costs
         if not picoseconds or self.delay_unit != PICOSECONDS:
             return None
         rate = 1e6 / picoseconds
         return round(rate, 4) if rate >= 0.1 else to_digits(rate, 4)
+
+    def original(self) -> "Point":
+        """Return the point of the design as it came, without a fingerprint and files."""
+        return Point(
+            self.design,
+            self.target,
+            max_delay=None,
+            area=self.original_area,
+            delay=self.original_delay,
+            original_area=self.original_area,
+            original_delay=self.original_delay,
+            folds=0,
+            verdict=self.verdict,
+            fingerprint="",
+            verilog=None,
+            pyrtl=None,
+            measured_area=self.measured_original_area,
+            measured_delay=self.measured_original_delay,
+            measured_original_area=self.measured_original_area,
+            measured_original_delay=self.measured_original_delay,
+            parameters=self.parameters,
+            delay_unit=self.delay_unit,
+            is_original=True,
+        )
 
 
 @dataclass(frozen=True)
@@ -85,6 +124,9 @@ class Exploration:
     missed_bounds: tuple[str, ...] = ()  # one sentence each, even if no point shows the miss
     reached_time_limit: bool = False
     unanswered: int = 0  # optimizations for which no worker of the caller's answered in time
+    limits: tuple[str, ...] = ()  # of the proofs
+    hints: tuple[str, ...] = ()  # options that are worth another run
+    notes: tuple[str, ...] = ()  # what was dropped, left out, or not solved exactly
 
     @property
     def is_measured(self) -> bool:
@@ -110,6 +152,9 @@ def points_json(found: Exploration) -> str:
         "intervals": found.intervals,
         "missed_bounds": found.missed_bounds,
         "reached_time_limit": found.reached_time_limit,
+        "limits": found.limits,
+        "hints": found.hints,
+        "notes": found.notes,
     }
     return json.dumps(stored, indent=2) + "\n"
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from xlsshare.errors import InputError, InternalError, Place
 from xlsshare.exploration.executors import Dispatcher
@@ -80,11 +80,19 @@ class _OnlyHits(CacheFolder):
         raise _MissError
 
 
-def solve(design: Design, options: Options) -> tuple[Result, Mapping[str, str]]:
-    """Optimize a design as `opt` does. Return the result, and the cache entries left to write."""
-    result = run(design, options).result
+class Answer(NamedTuple):
+    """What a worker sends back for one point."""
+
+    result: Result
+    is_cached: bool  # nothing had to be searched for
+    entries: Mapping[str, str]  # for the cache, if the worker could not write them
+
+
+def solve(design: Design, options: Options) -> Answer:
+    """Optimize a design as `opt` does."""
+    result, entities = run(design, options)
     entries = options.cache if isinstance(options.cache, _Entries) else {}
-    return replace(result, design=replace(result.design, keeps_text=False)), entries
+    return Answer(result, all(each.is_cached for each in entities), entries)
 
 
 def sweep(
@@ -109,9 +117,7 @@ def _solve_all(tasks: Sequence[_Task], folder: Path, dispatcher: Dispatcher) -> 
     """Solve some points at once, and return how many of them were not in the cache."""
     cache, task_of = CacheFolder(folder), dict[Future[Any], _Task]()
     for series, options in tasks:
-        if series.interval > 1:  # no entry holds a schedule
-            own = options
-        elif dispatcher.is_local:
+        if dispatcher.is_local:
             own = replace(options, cache=cache)
         elif found := _from_the_cache(series.design, options, folder):
             series.solutions[options.bound] = found
@@ -125,8 +131,8 @@ def _solve_all(tasks: Sequence[_Task], folder: Path, dispatcher: Dispatcher) -> 
         if isinstance(answer, Exception):
             series.fail(answer)
             continue
-        result, entries = answer
-        if result.cached == len(series.design.entities):
+        result, is_cached, entries = answer
+        if is_cached:
             solved -= 1
         for key, text in entries.items():
             cache.put(key, text)
@@ -137,5 +143,5 @@ def _solve_all(tasks: Sequence[_Task], folder: Path, dispatcher: Dispatcher) -> 
 def _from_the_cache(design: Design, options: Options, folder: Path) -> Result | None:
     """Return a point that needs no worker, since the cache has all of it, or else None."""
     with suppress(_MissError, InputError, InternalError):  # a worker will meet an error again
-        return solve(design, replace(options, cache=_OnlyHits(folder)))[0]
+        return solve(design, replace(options, cache=_OnlyHits(folder))).result
     return None

@@ -16,7 +16,7 @@ from xlsshare.readers.python_inputs import noting_inputs_of
 from xlsshare.support.files import FileList, as_source, several
 
 Reader = Callable[..., Design]
-_WITH_PARAMETERS = (".v", ".sv", ".f", ".py")
+_WITH_PARAMETERS = (".v", ".sv", ".f", ".py", ".x")
 
 
 class Variant(NamedTuple):
@@ -34,7 +34,9 @@ def variants_of(designs: Any, grid: Mapping[str, Any], read: Reader) -> list[Var
     combinations = _combinations(grid)
     for name, stem, source in _named(designs):
         if grid and not _takes_parameters(source):
-            cause = "a grid needs a function, or a Verilog or Python file, to give parameters to"
+            cause = (
+                "a grid needs a function, or a file of Verilog, Python or DSLX, to set its values"
+            )
             raise InputError(cause, Place(name))
         for values in combinations:
             parameters = {key: _storable(value) for key, value in values.items()}
