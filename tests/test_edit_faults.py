@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+import xlsshare
 from tests.support import tools
 from tests.support.edits import edited
 
@@ -190,3 +191,119 @@ def test_two_sets_of_parameters_and_an_aligned_comment(assert_same_log):
     _, text = edited(source)
     assert "SHARING_set2" in text
     assert_same_log(source, text)
+
+
+def test_a_header_that_makes_two_modules_stays(tmp_path):
+    header = f"module `NAME({PORTS});\nassign y = `TEST ? a * b : c * d;\nendmodule\n"
+    uses = (
+        f'`define NAME {name}\n`define TEST {test}\n`include "k.vh"\n`undef NAME\n`undef TEST\n'
+        for name, test in [("one", "s"), ("two", "a[0]")]
+    )
+    top = module("wire [15:0] p, q;\none u(.y(p), .*);\ntwo v(.y(q), .*);\nassign y = p ^ q;")
+    (tmp_path / "k.vh").write_text(header)
+    (tmp_path / "m.sv").write_text("".join(uses) + top)
+    result = xlsshare.optimize(xlsshare.load(tmp_path / "m.sv"), keep_hierarchy=True, jobs=1)
+    assert result.design.tree["k.vh"] == header.encode()
+    assert any("included more than once" in note for note in result.notes)
+
+
+def translated_off(code):
+    return f"\n// synopsys translate_off\n{code}\n// synopsys translate_on\n"
+
+
+def product(more=""):
+    ports = "input [W-1:0] a, b, output [W-1:0] y"
+    return f"module mul #(parameter W = 16)({ports});\nassign y = a * b;{more}\nendmodule\n"
+
+
+PRODUCTS = "wire [15:0] p, q;\nmul u(a, b, p);\nmul v(c, d, q);\nassign y = s ? p : q;"
+
+
+@pytest.mark.parametrize("hidden", [only_in_simulation, translated_off])
+def test_an_instance_with_skipped_text_stays(hidden, assert_same_log):
+    source = module(PRODUCTS) + product(hidden('initial $display("here");'))
+    assert_same_log(source, edited(source)[1])
+
+
+@pytest.mark.parametrize(
+    "setting", ["defparam n.u.W = K;", "`ifdef ALT\ndefparam n.u.W = 8;\n`endif"]
+)
+def test_a_defparam_from_above_still_reaches_an_instance(setting, assert_same_log):
+    source = module(f"middle n(.*);\n{setting}", " #(parameter K = 16)")
+    source += f"module middle({PORTS});\n{PRODUCTS}\nendmodule\n" + product()
+    assert_same_log(source, edited(source)[1], "#(8)")
+
+
+STEERED = "assign y = (e ? a * b : 16'd0) ^ (s ? 16'd0 : c * d);\n"
+STEERING = "reg e;\nalways @* begin e = s;" + translated_off("e = a[0];") + "end\n"
+HIDDEN_STEERING = {
+    "in the module": module(STEERING + STEERED),
+    "in an instance": module(f"wire e;\nsteer u(s, a, e);\n{STEERED}")
+    + f"module steer(s, a, e);\ninput s;\ninput [15:0] a;\noutput e;\n{STEERING}endmodule\n",
+}
+
+
+@pytest.mark.parametrize("source", HIDDEN_STEERING.values(), ids=HIDDEN_STEERING)
+def test_no_edit_rests_on_what_skipped_text_assigns(source, assert_same_log):
+    assert_same_log(source, edited(source)[1])
+
+
+def test_skipped_text_may_fill_a_memory(assert_same_log):
+    source = module(
+        "reg [15:0] words [0:1];\ninteger i;\n"
+        "always @(posedge clk) for (i = 0; i < 2; i = i + 1) if (a[i]) words[i] <= b;"
+        + translated_off("initial for (i = 0; i < 2; i = i + 1) words[i] = 0;")
+        + "assign y = s ? a * words[b[0]] : c * d;"
+    )
+    _, text = edited(source)
+    assert "shared_mul" in text
+    assert_same_log(source, text)
+
+
+@pytest.mark.parametrize("net", ["wire", "tri1"])
+def test_the_drivers_of_a_bus_keep_their_z(net, assert_same_log):
+    source = module(f"""{net} [15:0] bus;
+        assign bus = s ? a * b : 16'bz;
+        assign bus = !s && a[0] ? c * d : 16'bz;
+        assign y = bus & {{16{{s | a[0]}}}};""")
+    _, text = edited(source)
+    assert text.count("? shared_mul : 16'bz") == 2
+    assert_same_log(source, text)
+
+
+def in_two_blocks(last, between=""):
+    """Two registers that are never live together. The block `last` assigns the second."""
+    return "`define IN a\n" + module(
+        f"""reg phase = 0;
+        reg [W-1:0] e, f;
+        always @(posedge clk) begin phase <= !phase; if (phase) e <= `IN; y <= phase ? f : e; end
+        {between}
+        {last}""",
+        " #(parameter W = 16)",
+    )
+
+
+SECOND = "always @(posedge clk) if (!phase) f <= b;"
+APART = {
+    "a block under a test": in_two_blocks(f"`ifndef ALT\n{SECOND}\n`endif"),
+    "a macro that changes": in_two_blocks(
+        SECOND, between="`ifdef ALT\n`undef IN\n`define IN c\n`endif"
+    ),
+}
+
+
+@pytest.mark.parametrize("source", APART.values(), ids=APART)
+def test_no_block_moves_across_a_directive(source, assert_same_log):
+    result, text = edited(source, sequential=True)
+    assert any("a directive stands between" in note for note in result.notes)
+    assert_same_log(source, text)
+
+
+def test_a_guard_does_not_join_the_conditions_of_a_unique_if():
+    loop = "for (int i = 0; i < 2; i++) if (s == i) y = (a[W-1:0] + i) * (i ? b : c);"
+    body = f"always_comb begin y = 0; unique if (d[0]) y = a; else {loop} end"
+    _, text = edited(module(body, " #(parameter W = 16)"))
+    assert "shared_mul" in text and "y = a; else for" in text
+    block = "always @(posedge clk) unique if (phase) ; else f <= b;"
+    _, text = edited(in_two_blocks(block), sequential=True)
+    assert "else begin if (SHARING) e <= b; else f <= b; end" in text

@@ -86,3 +86,14 @@ def test_the_page_has_the_diff_with_each_saving(command):
     beside = re.findall(r"wire \[(\d+):0\] shared_mul = [^<]*</code><strong>saves ([\d,]+)", page)
     result = xlsshare.optimize(xlsshare.load("m.v"), keep_hierarchy=True)
     assert dict(beside) == {str(e.width - 1): f"{e.saving:,.0f}" for e in result.folds}
+
+
+@pytest.mark.parametrize("paths", [("pick.v", "top.v"), ("top.v", "pick.v")])
+def test_a_file_that_is_read_through_a_link_too(command, paths):
+    write({"pick.v": f"`ifndef G\n`define G\n{PICK}`endif\n", "top.v": '`include "link.v"\n'})
+    Path("link.v").symlink_to("pick.v")
+    command("opt", *paths, "-o", "edit.patch", "-o", "out/")
+    apply("git", "edit.patch")
+    assert "shared_mul" in Path("pick.v").read_text()
+    for name in ("pick.v", "link.v"):
+        assert Path("out", name).read_text() == Path("pick.v").read_text()

@@ -151,3 +151,21 @@ def test_a_copy_in_another_group_gives_that_group_nothing(command, monkeypatch):
         monkeypatch.setattr(os, "chown", lambda *_: None)
         files.write_files({Path("other.v"): ""}, {Path("other.v"): Path("source.v")})
         assert mode("other.v") == 0o600
+
+
+REFERENCES = {
+    "out of its folder and back": ("../rtl/k.vh", "rtl/k.vh", []),
+    "from a folder above the sources": ("rtl/k.vh", "rtl/k.vh", ["-I", "."]),
+    "beside it, under an include folder": ("k.vh", "rtl/k.vh", ["-I", "."]),
+    "up from a folder with no other use": ("../k.vh", "inc/k.vh", ["-I", "inc/sub"]),
+}
+
+
+@pytest.mark.parametrize(("name", "header", "flags"), REFERENCES.values(), ids=REFERENCES)
+def test_the_name_of_a_header_still_leads_to_it(command, name, header, flags):
+    source = f'`include "{name}"\n{PICK}'
+    write({"rtl/pick.v": source, header: "`define K 1\n", "inc/sub/other": ""})
+    command("opt", "rtl/pick.v", *flags, "-o", "out/")
+    assert "shared_mul" in next(Path("out").rglob("pick.v")).read_text()
+    tools.need("iverilog")
+    subprocess.run(["iverilog", "-o", "sim.vvp", "-f", "files.f"], cwd="out", check=True)

@@ -22,6 +22,17 @@ class ReadOptions:
     library_suffixes: tuple[str, ...] = ()
 
 
+class Reference(NamedTuple):
+    """The name that a source gives a header or a table, and the folder in which that was found."""
+
+    folder: Path
+    name: str
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.name
+
+
 class Unread(NamedTuple):
     """A module of a tree that cannot be read with some parameters, and so stays as it is."""
 
@@ -45,3 +56,4 @@ class SourceFiles:
     racing: frozenset[Place] = frozenset()  # blocks that sample what changes in the same instant
     is_for_a_tree: bool = False  # then it need not make one flat module, and some may be unread
     unread: tuple[Unread, ...] = ()  # children first
+    references: tuple[Reference, ...] = ()  # to the headers and the tables

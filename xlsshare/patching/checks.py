@@ -67,6 +67,24 @@ def routines_called_by(code: Symbol) -> list[Symbol]:
     return list(found)
 
 
+def runs_checks(code: Symbol) -> bool:
+    """Say whether some code, or a function that it calls, has an assertion or a message."""
+    codes = (each.syntax for each in (code, *routines_called_by(code)))
+    return any(map(checks_in, filter(None, codes)))
+
+
+def is_in_a_checked_if(statement: Syntax) -> bool:
+    """Say whether a statement is a `unique if` or a `priority if`, or follows an `else` of one.
+
+    An `if` in its place would be one more of the conditions that must exclude each other.
+    """
+    while not (statement.kind == K.ConditionalStatement and statement.uniqueOrPriority):
+        if statement.parent is None or statement.parent.kind != K.ElseClause:
+            return False
+        statement = statement.parent.parent
+    return True
+
+
 def conditions_around(item: Syntax, marks: Collection[Location]) -> Iterator[Syntax]:
     """Yield the conditions, labels and events that decide whether some tokens of an item run."""
     jumps = (each.getFirstToken().location for each in find_all(item, *_JUMPS))

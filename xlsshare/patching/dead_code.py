@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from xlsshare.patching.checks import checks_in
 from xlsshare.patching.design_texts import EVERY_NAME
 from xlsshare.patching.edits import Edit, Extent
 from xlsshare.patching.selects import bits_named
@@ -83,8 +83,15 @@ class DeadCode:
             if is_listed and is_own and visit.code.syntax and visit.value is None:
                 yield from self._if_plain(visit.code.syntax, changed_by(visit.code))
 
+    @cached_property
+    def _checks(self) -> list[Extent]:
+        """Where each check starts, and each call that may run one."""
+        starts = (code.getFirstToken() for code in self._module.members.watching)
+        return list(filter(None, map(self._text.written_at, starts)))
+
     def _if_plain(self, syntax: Syntax, assigned: list[Symbol]) -> Iterator[_Code]:
-        if assigned and not checks_in(syntax) and (extent := self._text.extent(syntax)):
+        extent = self._text.extent(syntax) if assigned else None
+        if extent and not any(map(extent.holds, self._checks)):
             yield _Code(syntax, extent, frozenset(symbol.name for symbol in assigned))
 
     def _read_only_by(self, gone: Sequence[Extent]) -> set[str]:

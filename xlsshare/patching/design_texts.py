@@ -7,6 +7,7 @@ from functools import cached_property
 EVERY_NAME = "*"  # among some names, it stands for all
 _WORD = re.compile(r"[A-Za-z_][\w$]*|(?<=\\)\S+")
 _DEFINE = re.compile(r"`define[ \t]+(\w+)((?:\\\n|[^\n])*)")
+_DEFPARAM = re.compile(r"\bdefparam\b([^;]*)")
 _WILDCARD_CONNECTION = re.compile(r"[(,]\s*\.\*")
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _INDICES = r"(?:\s*\[(?:[^\[\]]|\[[^\]]*\])*\])*"
@@ -72,6 +73,12 @@ class DesignTexts:
             for text in (each for pattern in patterns for each in re.findall(pattern, code)):
                 found |= self.names_in(text, declared)
         return found
+
+    def set_from_outside(self, module: str) -> set[str]:
+        """List the instances and the parameters that a `defparam` may reach through a module."""
+        statements = (e for code in self._code_with(["defparam"]) for e in _DEFPARAM.findall(code))
+        names = self.names_in("\n".join(statements))
+        return names and names & self.named_from_outside(module, ())
 
     def _code_with(self, words: Collection[str]) -> Iterator[str]:
         return (_code(text) for text in self._texts if any(word in text for word in words))

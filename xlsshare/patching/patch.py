@@ -25,6 +25,7 @@ from xlsshare.patching.source import SourceModule
 from xlsshare.patching.terms import Term
 from xlsshare.patching.tidying import with_single_gaps, with_their_comments
 from xlsshare.patching.units import units_of
+from xlsshare.patching.untestable import require_testable
 from xlsshare.readers.verilog.draft import Signal
 from xlsshare.transforms.log import TransformLog
 from xlsshare.writers.names import Names, plain_comment
@@ -76,6 +77,7 @@ class Patcher:
 
     def patch(self) -> Patch:
         chooser, guard = self._choice(replaces_instances=True)
+        require_testable(self._module, self._relied_on(chooser))
         if guard and any(site.visit is None for site in chooser.sites()):
             chooser, guard = self._choice(replaces_instances=False)
         if chooser.stuck:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pyslang.ast import TimingControlKind
 
 from xlsshare.errors import InputError
+from xlsshare.patching.checks import is_in_a_checked_if
 from xlsshare.patching.edits import Edit, Extent, applied, around
 from xlsshare.patching.selects import bits_named, selects_of
 from xlsshare.patching.source import SourceModule
@@ -43,7 +44,8 @@ def with_moved_writes(
             inside = [each for each in edits if whole.start < each.start <= each.end < whole.end]
             copy = applied(text[whole], [moved, *inside], whole.start)
             edits = [each for each in edits if each not in inside]
-            edits += around(whole, f"if ({guard}) {copy} else ", "")
+            begin, end = ("begin ", " end") if is_in_a_checked_if(statement.syntax) else ("", "")
+            edits += around(whole, f"{begin}if ({guard}) {copy} else ", end)
         else:
             edits.append(moved)
     return edits
@@ -82,6 +84,8 @@ def _joined(module: SourceModule, blocks: list[Symbol], edits: list[Edit]) -> li
             raise InputError("a macro or a directive is part of a block that assigns it")
         wholes.append(whole)
         bodies.append(body)
+    if text.has_directives(Extent(wholes[0].end, wholes[-1].start)):
+        raise InputError("it is assigned in another block, and a directive stands between them")
     indent, lines = "\n" + text.indentation(wholes[-1].start), list[str]()
     for block, body in zip(blocks, bodies, strict=True):
         inside = [each for each in edits if body.holds(Extent(each.start, each.end))]

@@ -7,7 +7,7 @@ from pyslang.ast import ArgumentDirection, TimingControlKind
 
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import coalesce, cut_runs
-from xlsshare.patching.checks import checks_in, routines_called_by
+from xlsshare.patching.checks import is_in_a_checked_if, runs_checks
 from xlsshare.patching.contexts import Context, context_of
 from xlsshare.patching.edits import Extent
 from xlsshare.patching.images import LOST, UNREAD, Images
@@ -34,7 +34,7 @@ _JUMPS_AND_WAITS = (StatementKind.Disable, StatementKind.Timed)
 
 
 class LostError(Exception):
-    """The optimized graph no longer computes a value."""
+    """The optimized graph no longer computes a value, or lacks its z."""
 
 
 @dataclass(eq=False)
@@ -61,7 +61,7 @@ class Sites:
         code = visit.code
         if visit.is_repeated or code.syntax is None or not self._can_read_wires(visit.process):
             return None
-        if (extent := self._text.extent(code.syntax)) is None or _runs_checks(code):
+        if (extent := self._text.extent(code.syntax)) is None or runs_checks(code):
             return None
         scope = self._module.scopes.holding(visit.process.owner)
         site = Site(code.syntax, extent, scope, [visit.process], [], visit)
@@ -81,11 +81,13 @@ class Sites:
         member = module.members.around(owner.syntax)
         if member and owner.kind == SymbolKind.ProceduralBlock:
             sees_results = any(each.symbol.name in member.watched for each in process.drives)
-            if sees_results and _runs_checks(owner):
+            if sees_results and runs_checks(owner):
                 return False
         return _has_room_for_events(owner)
 
     def _value(self, value: int, width: int | None = None) -> list[Run]:
+        if self._module.trace.writes_z(value):
+            raise LostError
         runs = self._images.of(self._module.trace.runs(value))
         runs = runs if width is None else cut_runs(runs, 0, width)
         if any(run.base == LOST for run in runs):
@@ -104,7 +106,7 @@ class Sites:
         code, owner = visit.code, visit.process.owner
         if visit.writes is None or find_all(code, *_JUMPS_AND_WAITS) or _has_a_name(code.syntax):
             return None
-        if _has_a_delay(code):
+        if _has_a_delay(code) or is_in_a_checked_if(code.syntax):
             return None
         if visit.process.is_clocked and identifiers(owner.body.timing.syntax) & identifiers(
             code.syntax
@@ -156,7 +158,7 @@ class Sites:
             len(find_all(syntax, SyntaxKind.HierarchicalInstance)) == 1
             and not any(each.is_clocked for each in processes)
             and not any(each in self._module.draft.kept_instances for each in inside)
-            and not any(checks_in(each.definition.syntax) for each in inside)
+            and not any(map(self._module.is_watched_inside, inside))
         )
         if not is_plain or (extent := self._text.extent(syntax)) is None:
             return None
@@ -195,12 +197,6 @@ def _joined(pieces: list[tuple[Span, list[Run]]]) -> list[tuple[Span, list[Run]]
 
 def _has_a_name(statement: Syntax) -> bool:
     return any(getattr(statement, part, None) for part in ("blockName", "label"))
-
-
-def _runs_checks(code: Symbol) -> bool:
-    """Say whether some code, or a function that it calls, has an assertion or a message."""
-    codes = (each.syntax for each in (code, *routines_called_by(code)))
-    return any(map(checks_in, filter(None, codes)))
 
 
 def _has_a_delay(statement: Symbol) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import cached_property
 
+from xlsshare.patching.checks import checks_in
 from xlsshare.patching.design_texts import EVERY_NAME, DesignTexts
 from xlsshare.patching.members import Members
 from xlsshare.patching.scopes import Scopes
@@ -45,6 +46,10 @@ class SourceModule:
     @cached_property
     def scopes(self) -> Scopes:
         return Scopes(self.instance.symbol)
+
+    def is_watched_inside(self, instance: Symbol) -> bool:
+        """Say whether an inlined instance has a check or skipped text, or is named from outside."""
+        return bool(checks_in(instance.definition.syntax) or self._members_of(instance).watched)
 
     def _members_around(self, symbol: Symbol) -> Members | None:
         """Give the module that declares a symbol. None for a package or an interface."""

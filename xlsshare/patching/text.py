@@ -23,7 +23,7 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 class ModuleText:
-    """Raises InputError if a macro makes the module's first or last line."""
+    """Raises InputError unless the module has a text of its own."""
 
     def __init__(self, sources: Sources, module: Syntax) -> None:
         self.sources, self.module, self._manager = sources, module, sources.manager
@@ -33,6 +33,21 @@ class ModuleText:
         self.path: Path = span[0]
         self.text, self.whole = sources.text_of(self.path), Extent(*span[1:])
         self._buffer = module.sourceRange.start.buffer.id
+        if self._is_included_again():
+            raise InputError("its file is included more than once, and makes another module too")
+
+    def _is_included_again(self) -> bool:
+        """Say whether another module is made of the same text, under other macros."""
+        unit = self.module
+        while unit.parent is not None:
+            unit = unit.parent
+        for other in (each for each in unit.members if each.kind == self.module.kind):
+            path, start, end = self.sources.span_of(other.sourceRange) or (self.path, 0, 0)
+            overlaps = start < self.whole.end and self.whole.start < end
+            is_another_copy = other.sourceRange.start.buffer.id != self._buffer
+            if overlaps and is_another_copy and path.resolve() == self.path.resolve():
+                return True
+        return False
 
     def __getitem__(self, extent: Extent) -> str:
         return self.text[extent.start : extent.end]
@@ -77,7 +92,11 @@ class ModuleText:
         found: Extent | None = Extent(start.start, end.end)
         if before == start or after == end:
             found = self._argument(first, last, start)
-        return None if found is None or _DIRECTIVE.search(self[found]) else found
+        return None if found is None or self.has_directives(found) else found
+
+    def has_directives(self, extent: Extent) -> bool:
+        """Say whether some text hides code from a build or a tool, or sets a macro."""
+        return bool(_DIRECTIVE.search(self[extent]))
 
     def _argument(self, first: int, last: int, use: Extent) -> Extent | None:
         """Find tokens that stand side by side in one argument of a macro."""

@@ -54,6 +54,7 @@ class TracedProcess:
     drives: set[Signal] = field(default_factory=set)  # by logic
     stores_at_once: set[Signal] = field(default_factory=set)  # the registers that `=` assigns
     is_clocked: bool = False
+    unwatched: set[Signal] = field(default_factory=set)  # that it reads, and that do not wake it
 
 
 @dataclass(eq=False)
@@ -131,7 +132,7 @@ class Trace:
         stored = (each for each in process.drivers if each.flip_flop and each.is_blocking)
         traced.stores_at_once = {each.signal for each in stored}
         traced.stores_at_once |= {each.memory for each in process.writes if each.is_blocking}
-        traced.is_clocked = process.is_clocked
+        traced.is_clocked, traced.unwatched = process.is_clocked, set(process.unwatched)
         return process
 
     def expression(self, code: Any, store: Store, run: Callable[[], int]) -> int:
@@ -265,6 +266,26 @@ class Trace:
             if nodes[at].is_operator or (nodes[at].pin or UNKNOWN).kind == Memory.kind
         )
         return {run.base for at in own for run in self.runs(at) if run.base > CONSTANT}
+
+    def writes_z(self, value: int) -> bool:
+        """Say whether the code that gave a value has a z among its choices, which logic lacks."""
+        b, pending, seen = self.draft.b, [value], {CONSTANT}
+        while pending:
+            for at in {run.base for run in b.runs(pending.pop())} - seen:
+                seen.add(at)
+                if b.nodes[at].pin == FLOATING:
+                    return True
+                pending += b.nodes[at].choices if b.nodes[at].op in CHOICES else ()
+        return False
+
+    def stale_reads(self) -> set[tuple[str, str]]:
+        """Pair the names of each driven signal and each input whose changes it misses."""
+        return {
+            (driven.name, read.name)
+            for process in self.processes
+            for driven in process.drives
+            for read in process.unwatched
+        }
 
     def may_be_unknown(self, signal: Signal) -> bool:
         """Say whether a simulator may give a signal an x or an old value that the graph lacks."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from xlsshare.errors import InputError
-from xlsshare.ir.source import SourceFiles
+from xlsshare.ir.source import Reference, SourceFiles
 from xlsshare.support.files import read_bytes
 from xlsshare.support.inputs import add_inputs, real_path
 
@@ -34,13 +34,20 @@ def with_named_files(source: SourceFiles) -> SourceFiles:
     contents = dict(source.contents)
     codes = {path: code_of(data) for path, data in contents.items()}
     known = set(map(real_path, contents))
-    while found := [p for p in _named(source, codes) if real_path(p) not in known]:
+    while True:
+        named = list(_named(source, codes))
+        found = [each.path for each in named if real_path(each.path) not in known]
+        if not found:
+            break
         for path in found:
             known.add(real_path(path))
             with suppress(InputError):  # the design was read without it
                 contents[path] = read_bytes(path)
                 codes[path] = code_of(contents[path])
-    return replace(source, contents=contents)
+    # What is found through the current folder is found there again from any tree.
+    own = {*source.options.includes, *(path.parent for path in contents)}
+    references = dict.fromkeys(each for each in named if each.folder in own)
+    return replace(source, contents=contents, references=tuple(references))
 
 
 def unnamed_libraries(source: SourceFiles) -> list[Path]:
@@ -64,7 +71,7 @@ def code_of(data: bytes) -> str:
     return _COMMENT.sub(lambda found: found[1] or " ", data.decode(errors="surrogateescape"))
 
 
-def _named(source: SourceFiles, codes: dict[Path, str]) -> Iterator[Path]:
+def _named(source: SourceFiles, codes: dict[Path, str]) -> Iterator[Reference]:
     """Yield each file that an `include` or a `$readmemh` names, and that a tree must copy."""
     folders = source.options.includes
     for path, code in codes.items():
@@ -77,7 +84,7 @@ def _named(source: SourceFiles, codes: dict[Path, str]) -> Iterator[Path]:
                 here = first_file(name, [Path()])
                 # A simulator loads a table from the current folder, so a copy of another would lie.
                 if found and (reference["include"] or not here or _are_alike(found, here)):
-                    yield found
+                    yield Reference(next(e for e in searched if e / name == found), name)
                 elif here:  # it stays where it is, but is needed
                     add_inputs([here])
 

@@ -52,13 +52,15 @@ def _edited_files(source: SourceFiles, modules: Sequence[NewModule]) -> dict[Pat
         earlier = sum(each.name == module.name for each in modules[:number])
         suffix = f"_set{earlier + 1}" if earlier else ""
         own = (e._replace(text=e.text.replace(SET_MARK, suffix)) for e in module.patch.edits)
-        made = edits.setdefault(module.patch.path, [])
+        made = edits.setdefault(module.patch.path.resolve(), [])
         # Under a guard only the space before a comment is replaced, and one patch may do that.
         replaced = {(each.start, each.end) for each in made if each.start < each.end}
         made += [each for each in own if (each.start, each.end) not in replaced]
-    paths = {path.resolve(): path for path in source.contents}
-    found = {paths[path.resolve()]: own for path, own in edits.items()}
-    return {path: edited_file(source.contents[path], own) for path, own in found.items()}
+    return {  # a file may have been read by several paths
+        path: edited_file(data, edits[path.resolve()])
+        for path, data in source.contents.items()
+        if path.resolve() in edits
+    }
 
 
 def files_with(source: SourceFiles, modules: Sequence[NewModule]) -> dict[str, bytes]:

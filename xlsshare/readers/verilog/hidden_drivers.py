@@ -6,7 +6,7 @@ so both are searched as text. It may also be a kept instance that drives one of 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from pyslang import parsing
@@ -26,10 +26,13 @@ from xlsshare.readers.verilog.slang import (
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"', re.DOTALL)
 _SELECTS = r"(?:\s*\[(?:[^\[\]]|\[[^\]]*\])*\]|\s*\.\s*\w+)*"
-# The forms in which code may drive NAME.
-_FORMS = (
+# The forms in which code may assign NAME, and all those in which it may drive it.
+_ASSIGNMENTS = (
     rf"NAME{_SELECTS}(?:[^;={{}}]*\}})?\s*(?:[-+|&^]?=(?!=)|\+\+|--)",
     rf"(?:[;:)]|\bbegin|\belse|^)\s*(?:\{{[^;=]*)?NAME{_SELECTS}(?:[^;={{}}]*\}})?\s*<=",
+)
+_FORMS = (
+    *_ASSIGNMENTS,
     r"\.\s*\w+\s*\((?:\s*\{[^;()]*)?\s*NAME",  # a port, by name
     r"(?:\$readmem[bh]|\$f?s?scanf|\$fread|\$value\$plusargs|\bpullup|\bpulldown)[^;]*NAME",
     # A port by position, a terminal of a gate, or an argument of a task.
@@ -140,14 +143,23 @@ def may_drive(text: str, name: str) -> bool:
     return _may_drive(_COMMENT_OR_STRING.sub(" ", text), rf"(?<![\w$]){re.escape(name)}\b")
 
 
-def _may_drive(text: str, name: str) -> bool:
+def assigned_under_translate_off(module: Syntax, names: Iterable[str]) -> Iterator[str]:
+    """Yield those of some names that a module may assign in text which `translate_off` hides."""
+    hidden = ";\n".join(_skipped_texts(module, with_tests_of_synthesis=False))
+    text = _COMMENT_OR_STRING.sub(" ", hidden)
+    for name in names if text else ():
+        if _may_drive(text, rf"(?<![\w$]){re.escape(name)}\b", _ASSIGNMENTS):
+            yield name
+
+
+def _may_drive(text: str, name: str, forms: tuple[str, ...] = _FORMS) -> bool:
     """Say whether some text may drive what the pattern `name` matches."""
     if not re.search(name, text) and ".*" not in text:
         return False
-    return any(re.search(form.replace("NAME", name), text) for form in _FORMS)
+    return any(re.search(form.replace("NAME", name), text) for form in forms)
 
 
-def _skipped_texts(module: Syntax) -> Iterator[str]:
+def _skipped_texts(module: Syntax, *, with_tests_of_synthesis: bool = True) -> Iterator[str]:
     """Yield what `translate_off` hides in a module, and what a test of SYNTHESIS switches off."""
     tokens = tokens_of(module)
     tests_synthesis = [False]  # for each `ifdef that is open
@@ -165,7 +177,7 @@ def _skipped_texts(module: Syntax) -> Iterator[str]:
             tests_synthesis.append(False)
         if directive.kind in _CONDITIONALS:
             tests_synthesis[-1] |= "SYNTHESIS" in str(getattr(directive, "expr", ""))
-            if tests_synthesis[-1]:
+            if tests_synthesis[-1] and with_tests_of_synthesis:
                 yield "".join(map(str, directive.disabledTokens))
         if directive.kind == SyntaxKind.EndIfDirective and len(tests_synthesis) > 1:
             tests_synthesis.pop()
