@@ -129,3 +129,122 @@ def test_new_lines_are_indented_as_most_of_the_module_is():
 )
 def test_a_long_line_breaks_at_its_outermost_operators(code, lines):
     assert wrapped(code, "  ", 20) == lines
+
+
+def test_two_negations_become_one_negation():
+    text = edit_of(
+        "assign y = s ? -a : a;\nassign z = s ? b : -b;",
+        "module m(input s, input [63:0] a, b, output [63:0] y, z);",
+    )
+    assert "s ? a : b" in text
+    assert "~" not in text and "+" not in text
+
+
+def test_a_step_up_or_down_chooses_between_whole_constants():
+    text = edit_of(
+        "assign y = s ? a + 32'd1 : a - 32'd1;",
+        "module m(input s, input [31:0] a, output [31:0] y);",
+    )
+    assert "s ? 32'd1 : 32'hffffffff" in text
+
+
+def test_a_long_condition_and_a_long_value_are_written_once():
+    text = edit_of(
+        "assign y = is_a_comparison || wants_a_difference ? a - b : a + b;\n"
+        "assign {z, w} = is_a_comparison ? {33'(a) - b, c ^ (33'(a) - b)} : 0;",
+        "module m(input is_a_comparison, wants_a_difference, input [31:0] a, b, input [32:0] c,\n"
+        "  output [31:0] y, output [32:0] z, w);",
+    )
+    assert text.count("wants_a_difference") == 2
+
+
+def test_a_comment_explains_an_inverted_sum():
+    text = edit_of(
+        "assign y = s ? a - b : b - a;", "module m(input s, input [31:0] a, b, output [31:0] y);"
+    )
+    assert "~shared_add" in text
+    assert "p - q == ~(~p + q)" in text
+
+
+def test_an_iteration_that_folds_in_its_own_way_gets_the_text_of_the_others():
+    source = """module m #(parameter W = 16) (
+  input [7:0] s, input [8*W-1:0] a, b, output [8*W-1:0] y, z);
+  for (genvar i = 0; i < 8; i++) begin : stage
+    wire signed [W-1:0] p = a[i*W +: W], q = b[i*W +: W];
+    wire [W-1:0] p_small = p >>> i, q_small = q >>> i;
+    assign y[i*W +: W] = s[i] ? p + q_small : p - q_small;
+    assign z[i*W +: W] = s[i] ? q - p_small : q + p_small;
+  end
+endmodule
+"""
+    _, text = edited(source)
+    assert text.count("One adder") == 2
+    assert "i ==" not in text
+    assert "[W-1:0] shared_" in text
+    assert_alike(source, text)
+    assert_alike(source, text, {"W": 12})
+    assert_no_new_warning(source, text)
+
+
+def test_an_iteration_keeps_its_own_text_if_that_of_the_others_is_wrong_for_it():
+    text = edit_of(
+        """
+  for (genvar i = 0; i < 3; i++) begin : lane
+    wire [7:0] p = a[i], q = b[i], r = c[i];
+    wire first = s[i], second = i == 0 ? t : !s[i];
+    assign y[i] = first ? p * q : 8'd0;
+    assign z[i] = second ? p * r : 8'd0;
+  end""",
+        "module m(input t, input [2:0] s, input [2:0][7:0] a, b, c, output [2:0][7:0] y, z);",
+    )
+    assert text.count("One multiplier") == 2
+    assert "i == 1" in text
+
+
+def test_a_parameter_that_is_passed_down_gets_a_plain_test():
+    source = """module part #(parameter MODE = 1) (input clk, d, output reg q);
+  always @(posedge clk) q <= MODE == 1 ? d : !d;
+endmodule
+module m #(parameter MODE = 1) (
+  input clk, d, input [15:0] a, b, c,
+`ifdef PROBE
+  output probe,
+`endif
+  output [15:0] y);
+  wire s;
+  part #(.MODE(MODE)) first (.clk(clk), .d(d), .q(s));
+  assign y = s ? a * b : a * c;
+endmodule
+"""
+    _, text = edited(source, "m.v")
+    assert "    MODE == 1;\n" in text
+    assert "`ifndef" not in text
+    assert_alike(source, text, {"MODE": 2}, first=2)
+
+
+def test_sequential_states_no_condition_that_the_edit_does_not_need():
+    text = edit_of("always @(posedge clk) y <= rst ? 0 : s ? a * b : c * d;", sequential=True)
+    assert "shared_mul" in text
+    assert "states" not in text
+
+
+@pytest.mark.parametrize("around", ["{}", "if (W > 1) begin : wide\n{}\nend"])
+def test_an_edit_in_a_branch_of_an_ifdef_adds_no_warning_to_the_other_branch(around):
+    branches = """
+`ifdef VERILATOR
+  always @* {y, z} = {a * b, s ? c : d};
+`else
+  always @* y = s ? a * b : c * d;
+  always @* z = a;
+`endif"""
+    assert "shared_mul" in edit_of(around.replace("{}", branches), WIDE)
+
+
+def test_new_lines_stay_out_of_the_editor_fold_above_them():
+    text = edit_of("""
+  // {{{
+  always @* z = a ^ b;
+  // }}}
+  // The product
+  always @* y = s ? a * b : c * d;""")
+    assert text.index("}}}") < text.index("One multiplier") < text.index("The product")

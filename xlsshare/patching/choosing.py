@@ -53,7 +53,7 @@ class Chooser:
         """List what was chosen, in the order of the text. No site holds another."""
         self._join_equal_arms()
         outermost = (site for key, site in self._chosen.items() if not self._is_inside(key))
-        return sorted(outermost, key=lambda site: site.extent)
+        return sorted(outermost, key=lambda e: (e.extent, e.scope.copies.index(e.scope)))
 
     def remove(self, nodes: Iterable[int]) -> None:
         """Replace enough that the text computes none of these operators."""

@@ -33,6 +33,9 @@ from xlsshare.writers.verilog.header import parameter_tests, without_width_warni
 from xlsshare.writers.verilog.macro_guards import differs_from_literal
 
 _PLAIN_LIMIT = 1 << 30  # a smaller decimal number is a signed integer in every tool
+_TYPE_COMMENT = (
+    "// The form 1'b1 ? n : P tests the type of P, which a parent can change with its value."
+)
 
 
 class Guard(NamedTuple):
@@ -52,10 +55,14 @@ class Guard(NamedTuple):
             return lines
         return [" ".join(self.conditionals), *lines, " ".join(["`endif"] * len(self.conditionals))]
 
-    def lines(self, name: str, step: str) -> list[str]:
-        """Declare a `localparam` that says whether they do."""
+    def comments(self) -> list[str]:
+        """Say what the tests are for."""
         what = "values" if self.tests else "macros"
         comment = f"// The shared logic is proved for these {what}. Others get the original logic."
+        return [comment, *[_TYPE_COMMENT] * any("1'b1 ?" in each for each in self.tests)]
+
+    def lines(self, name: str, step: str) -> list[str]:
+        """Declare a `localparam` that says whether all tests hold."""
         line = f"localparam {name} = {' && '.join(self.tests)};"
         if not self.macros and "\n" not in line and len(line) <= 96:
             lines = [line]
@@ -70,7 +77,7 @@ class Guard(NamedTuple):
             *(self.hidden(self.declarations) if self.needs_hiding else self.declarations),
             *lines,
         ]
-        return [comment, *(without_width_warnings(lines) if self.compares_widths else lines)]
+        return without_width_warnings(lines) if self.compares_widths else lines
 
 
 def guard_for(module: SourceModule, members: list[Member], names: Names) -> Guard | None:
@@ -97,7 +104,7 @@ def guard_for(module: SourceModule, members: list[Member], names: Names) -> Guar
     if not rows and not tests:
         return None
     opening = [f"`{'ifdef' if is_set else 'ifndef'} {e}" for e, is_set in macros.tested.items()]
-    may_be_missing = any(module.members.may_change_with_macros(e.syntax) for e in parameters)
+    may_be_missing = any(module.members.may_lack(e.syntax) for e in parameters)
     needs_hiding = bool(opening and (macros.expanded or may_be_missing))
     return Guard(declarations, rows, tests, bool(differing), parameters, opening, needs_hiding)
 
@@ -146,7 +153,7 @@ def _plain_test(module: SourceModule, parameter: Symbol, *, divides: bool) -> st
         return None
     name, value, type_ = spelled_name(parameter), parameter_value(parameter), parameter.type
     if takes_its_type_from_its_value(parameter):
-        uses = ParameterUses(module.draft.signals, module.instance.symbol)
+        uses = ParameterUses(None, module.instance.symbol)  # each instance keeps its own text
         is_no_real = f" && (1'b1 ? 1 : {name}) / 2 == 0" * divides
         if not value.isdigit():
             return None

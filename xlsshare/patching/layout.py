@@ -1,11 +1,14 @@
 """Turns clusters into edits: the new wires where they can stand, and each site's new text."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from itertools import pairwise
 from typing import NamedTuple
 
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import Memory
+from xlsshare.ir.ops import Op
 from xlsshare.patching.clusters import Cluster, UnwritableError
 from xlsshare.patching.edits import SET_MARK, Edit, Extent, around
 from xlsshare.patching.guards import Guard
@@ -22,6 +25,7 @@ from xlsshare.patching.terms import Term
 from xlsshare.patching.wires import Output, Unit, Wires, unused_wire
 from xlsshare.readers.verilog.slang import NAMES, StatementKind, Syntax, SyntaxKind, tokens_of
 from xlsshare.writers.names import Names
+from xlsshare.writers.verilog.header import without_warnings
 from xlsshare.writers.verilog.words import span
 
 
@@ -66,8 +70,10 @@ class Layout:
         self._lines: dict[Scope, dict[Gap, list[str]]] = {}
         self._choices: dict[Scope, dict[Extent, list[Choice]]] = {}
         self._events: dict[Scope, dict[Syntax, dict[str, None]]] = {}
+        self._x_guards = Counter[Scope]()
         self.unit_names: dict[int, str] = {}
         self.lengths: dict[Cluster, float] = {}  # in lines that are added or changed
+        self.is_a_guess = False  # some iteration of a loop got the text of the others
         if guard:
             self._declare_guard(guard, [site for each in clusters for site in each.sites])
         # Each iteration of a loop starts from the same names, so that all get the same text.
@@ -104,7 +110,9 @@ class Layout:
             e for e in guard.parameters if (text.number_of(e.location) or 0) > gap.position
         ):
             raise InputError(f"its parameter {each.name} is declared after the code to edit")
-        self._add_lines(top, gap, guard.lines(self.guard_name, text.step))
+        comments, lines = guard.comments(), guard.lines(self.guard_name, text.step)
+        may_be_unread = all(map(self._module.members.is_conditional, (e.syntax for e in sites)))
+        self._add_lines(top, gap, comments + (_waived(lines) if may_be_unread else lines))
 
     # New wires
 
@@ -127,6 +135,7 @@ class Layout:
         outputs = self._outputs(cluster, first) if is_apart else {}
         hints = hints_for(outputs, self._text)
         wires = self._wires(cluster, names, hints, last)
+        counts = Counter(tuple(runs) for site in cluster.sites for runs in site.values)
         for site in cluster.sites:
             controls = list(filter(None, (event_list(each.owner) for each in site.processes)))
             if is_apart:
@@ -139,7 +148,11 @@ class Layout:
                 written = [wires.of_wires(runs) for runs in site.values]
                 terms, events = [e for e, _ in written], [e for _, own in written for e in own]
             else:
-                terms, events = [wires.term(runs) for runs in site.values], []
+                terms = [
+                    wires.repeated_term(runs) if counts[tuple(runs)] > 1 else wires.term(runs)
+                    for runs in site.values
+                ]
+                events = []
             choices = self._choices.setdefault(cluster.scope, {}).setdefault(site.extent, [])
             choices.append(Choice(site.scope.tests_from(cluster.scope), site, terms))
             for control in controls:
@@ -147,7 +160,11 @@ class Layout:
                 added |= dict.fromkeys(events)
         declared = [f"wire {output.type}{name};" for output, name in wires.outputs.items()]
         logic, is_guarded = wires.lines(), is_apart and bool(self._mark)
-        self._add_lines(cluster.scope, first, declared)
+        is_conditional = self._module.members.is_conditional
+        may_be_unread = cluster.scope.parent is None and any(
+            is_conditional(site.syntax) for site in cluster.sites
+        )
+        self._add_lines(cluster.scope, first, _waived(declared) if may_be_unread else declared)
         if is_guarded:
             guarded = self._guarded.setdefault((cluster.scope, last), _Guarded([], [], names))
             guarded.logic.extend(logic)
@@ -155,6 +172,8 @@ class Layout:
         else:
             self._add_lines(cluster.scope, last, logic)
         self.unit_names |= wires.unit_names
+        nodes = (cluster.parts.graph.nodes[at] for at in cluster.cone.uses)
+        self._x_guards[cluster.scope] += sum(e.width for e in nodes if e.op is Op.TWO_STATE)
         changed = sum(1 + self._text[site.extent].count("\n") for site in cluster.sites)
         added_lines = len(declared) + len(logic) + _LINES_OF_A_BLOCK * is_guarded
         self.lengths[cluster] = (added_lines + changed) / len(cluster.scope.copies)
@@ -230,18 +249,29 @@ class Layout:
 
     # Edits
 
-    def edits(self) -> list[Edit]:
-        """List the edits. Those inside a loop are the same for every iteration, and come once."""
+    def edits(self, *, may_guess: bool) -> list[Edit]:
+        """List the edits. Those inside a loop are the same for every iteration, and come once.
+
+        With `may_guess`, the text that most iterations need is given to the others too.
+        """
         scopes = dict.fromkeys([*self._lines, *self._choices])
-        by_scope = {scope: list(self._edits_in(scope)) for scope in scopes}
-        for scope, own in by_scope.items():
-            if any(by_scope.get(copy) != own for copy in scope.copies):
+        by_scope = {scope: tuple(self._edits_in(scope)) for scope in scopes}
+        typical: list[Scope] = []
+        for first in dict.fromkeys(scope.copies[0] for scope in scopes):
+            texts = Counter(by_scope[each] for each in first.copies if each in by_scope)
+            ((commonest, count),) = texts.most_common(1)
+            self.is_a_guess |= count < len(first.copies)
+            if 2 * count <= len(first.copies) or (self.is_a_guess and not may_guess):
                 raise UnevenLoopError
-        firsts = [scope for scope in scopes if scope is scope.copies[0]]
-        extents = [extent for scope in firsts for extent in self._choices.get(scope, ())]
-        if len(set(extents)) < len(extents):
-            raise UnevenLoopError
-        return [edit for scope in firsts for edit in by_scope[scope]]
+            typical.append(next(each for each in first.copies if by_scope.get(each) == commonest))
+            # The proof of a guess says nothing of x, so no iteration may lose a guard against it.
+            if any(self._x_guards[each] > self._x_guards[typical[-1]] for each in first.copies):
+                raise UnevenLoopError
+        extents = sorted(extent for scope in typical for extent in self._choices.get(scope, ()))
+        for one, other in pairwise(extents):
+            if one == other or (self.is_a_guess and one.end > other.start):
+                raise UnevenLoopError
+        return [edit for scope in typical for edit in by_scope[scope]]
 
     def _edits_in(self, scope: Scope) -> Iterator[Edit]:
         for gap, lines in self._lines.get(scope, {}).items():
@@ -295,8 +325,9 @@ class Layout:
                 if keeps_original
                 else [Edit(*site.extent, before + last)]
             )
-        before = "".join(f"{test} ? {text} : " for test, text in zip(tests, texts, strict=False))
         start, end = site.extent
+        gap = f"\n{self._text.indentation(start)}{self._text.step}" if choices[2:] else " "
+        before = "".join(f"{t} ? {text} :{gap}" for t, text in zip(tests, texts, strict=False))
         has_parentheses = (
             site.syntax.kind == SyntaxKind.ParenthesizedExpression and self._text.text[start] == "("
         )
@@ -333,6 +364,11 @@ class Layout:
         if parent and parent.code.kind == StatementKind.List and not (self._mark or choice.tests):
             return indent.join(lines)
         return "".join(["begin", *(indent + step + line for line in lines), indent, "end"])
+
+
+def _waived(declarations: list[str]) -> list[str]:
+    """Keep lint quiet about names that only one branch of an `ifdef reads."""
+    return without_warnings("UNUSED", declarations)
 
 
 def _assignments(choice: Choice) -> list[str]:

@@ -158,6 +158,32 @@ class Members:
             directives = self._directives_of_header
         return any(hasattr(e, "disabledTokens") or self._is_an_open_macro(e) for e in directives)
 
+    def is_conditional(self, code: Syntax) -> bool:
+        """Say whether some code stands in a branch of an `ifdef of the module."""
+        return code.getFirstToken().location in self._conditional_places
+
+    @cached_property
+    def _conditional_places(self) -> set[Location]:
+        depth, found = 0, set[Location]()
+        for token in tokens_of(self._module)[1:]:
+            depth = max(0, depth + sum(map(_nesting, _directives_before(token))))
+            found.update([token.location] * bool(depth))
+        return found
+
+    def may_lack(self, parameter: Syntax) -> bool:
+        """Say whether another build may have no such parameter. An `ifdef among ports spares it."""
+        ports = self._module.header.ports
+        if self.around(parameter) or not ports:
+            return self.may_change_with_macros(parameter)
+        among_ports = [each for token in tokens_of(ports)[1:] for each in _directives_before(token)]
+        depth = 0
+        for each in among_ports:
+            if not depth and each.kind not in _OPENING:  # such as the `else of an earlier `ifdef
+                return self.may_change_with_macros(parameter)
+            depth += _nesting(each)
+        is_elsewhere = len(among_ports) < len(self._directives_of_header)
+        return is_elsewhere and self.may_change_with_macros(parameter)
+
     @cached_property
     def _directives_of_header(self) -> list[Syntax]:
         tokens = tokens_of(self._module.header)[1:]
@@ -270,18 +296,23 @@ def _grouped(module: Syntax) -> Iterator[Member]:
         for part in _skipped_and_directives(first):
             _add(member, part)
             if not isinstance(part, str):
-                depth += (part.kind in _OPENING) - (part.kind == K.EndIfDirective)
+                depth += _nesting(part)
             if depth <= 0 and (isinstance(part, str) or part.kind == K.EndIfDirective):
                 yield member
                 member, depth = Member(), 0
         for part in (part for token in others for part in _skipped_and_directives(token)):
             _add(member, part)
             if not isinstance(part, str):
-                depth += (part.kind in _OPENING) - (part.kind == K.EndIfDirective)
+                depth += _nesting(part)
         member.items += [item] if item else []
         if depth <= 0 or item is None:
             yield member
             member, depth = Member(), 0
+
+
+def _nesting(directive: Syntax) -> int:
+    """Give 1 for a directive that opens a conditional, -1 for one that closes it, and else 0."""
+    return int(directive.kind in _OPENING) - int(directive.kind == K.EndIfDirective)
 
 
 def _add(member: Member, part: str | Syntax) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from xlsshare.patching.sites import Site
 from xlsshare.patching.source import SourceModule
+from xlsshare.readers.verilog.boxes import identifiers
 from xlsshare.readers.verilog.known_values import CONSTANT_SYMBOLS
 from xlsshare.readers.verilog.slang import (
     NAMES,
@@ -88,16 +89,15 @@ def _ranges_like(
     module: SourceModule, operands: list[Expression], width: int, position: int
 ) -> Iterator[str]:
     """Yield the declared range of each operand that has this width, if it is declared before."""
-    text = module.text
+    text, scopes = module.text, module.scopes
+    # These may mean something else, or nothing, where the wire is declared.
+    inner_names = {symbol.name for symbol, scope in scopes.of.items() if scope is not scopes.top}
     for operand in (each for each in operands if each.type.bitWidth >= width):
         is_range = operand.kind == ExpressionKind.RangeSelect and operand.syntax is not None
         whole = text.extent(operand.syntax) if is_range else None
         if whole and _is_of_bits(operand) and _FIXED_RANGE.search(text.code(whole)):
             yield span(width)
-        if (
-            operand.kind not in NAMES
-            or module.scopes.of.get(operand.symbol) is not module.scopes.top
-        ):
+        if operand.kind not in NAMES or operand.symbol not in scopes.of:
             continue
         written = operand.symbol.declaredType.typeSyntax
         ranges = (
@@ -110,6 +110,7 @@ def _ranges_like(
         if (
             extent
             and is_declared
+            and not identifiers(ranges[0]) & inner_names
             and operand.type.bitWidth == width
             and operand.type.fixedRange.right == 0
         ):

@@ -49,6 +49,7 @@ class Patch(NamedTuple):
     pieces: list[Piece]
     unit_names: dict[Origin | None, str]  # by the origin of a unit in the optimized graph
     taken_over: set[str]  # the paths of the instances whose operators it shares
+    is_a_guess: bool = False  # some iterations of a loop got the text that was made for the others
 
 
 class CannotEditError(InputError):
@@ -75,7 +76,8 @@ class Patcher:
         self._images = Images(self._original, log.transformations, rewritten)
         self._merged = dict(self._merged_registers())
 
-    def patch(self) -> Patch:
+    def patch(self, *, may_guess: bool) -> Patch:
+        """Make the patch. With `may_guess`, a loop gets the text that most iterations need."""
         chooser, guard = self._choice(replaces_instances=True)
         require_testable(self._module, self._relied_on(chooser))
         if guard and any(site.visit is None for site in chooser.sites()):
@@ -85,9 +87,9 @@ class Patcher:
             raise CannotEditError(cause, self._origins_with(chooser.stuck))
         try:
             try:
-                return self._patch(chooser, guard, may_repeat=True)
+                return self._patch(chooser, guard, may_repeat=True, may_guess=may_guess)
             except UnevenLoopError:
-                return self._patch(chooser, guard, may_repeat=False)
+                return self._patch(chooser, guard, may_repeat=False, may_guess=False)
         except UnwritableError as error:
             changed = self._changed_in(error.site, chooser)
             raise CannotEditError(error.cause, self._origins_with(changed)) from None
@@ -136,7 +138,9 @@ class Patcher:
     def _origins_with(self, nodes: set[int]) -> set[Origin | None]:
         return {self._original.origins[at] for at in nodes}
 
-    def _patch(self, chooser: Chooser, guard: Guard | None, *, may_repeat: bool) -> Patch:
+    def _patch(
+        self, chooser: Chooser, guard: Guard | None, *, may_repeat: bool, may_guess: bool
+    ) -> Patch:
         module, images, sites = self._module, self._images, chooser.sites()
         kept = (
             at for at, owners in images.owners.items() if owners and not owners & chooser.removed
@@ -169,7 +173,7 @@ class Patcher:
             self._waive_unread(layout, clusters, dead)
             deleted = {name for each in dead.deleted for name in each.assigned}
             deletions = with_their_comments(module.text, list(dead.edits()), deleted)
-        edits = self._with_conditions([*layout.edits(), *deletions], sites)
+        edits = self._with_conditions([*layout.edits(may_guess=may_guess), *deletions], sites)
         edits = self._with_merged_registers(edits, layout.guard_name)
         makers = (visit for at in images.folded for visit in chooser.makers.get(at, ()))
         instances = (module.scopes.instance_around.get(each.process.owner) for each in makers)
@@ -180,6 +184,7 @@ class Patcher:
             [Piece(self._operators_of(each, chooser), layout.lengths[each]) for each in clusters],
             {images.result.origins[at]: name for at, name in layout.unit_names.items()},
             {each.hierarchicalPath for each in instances if each},
+            layout.is_a_guess,
         )
 
     def _with_merged_registers(self, edits: list[Edit], guard: str) -> list[Edit]:

@@ -107,14 +107,7 @@ def of_operator(node: Node, args: Sequence[Term]) -> Term:
         case Op.PARITY:
             return Term(f"^{args[0].alone if args[0].operator else args[0].text}", 1, "^")
         case Op.ADD:
-            terms = sorted(args[:2], key=lambda each: each.value is not None)
-            terms = [each for each in terms if each.value != 0]
-            texts = [each.operand if k else each.first_summand for k, each in enumerate(terms)]
-            for carry in args[2:]:
-                texts.append(
-                    concatenation([carry, constant(0, width - 1)][: min(2, width)]).operand
-                )
-            return Term(" + ".join(texts), width, "+", is_signed)
+            return _sum(args, width)._replace(is_signed=is_signed)
         case Op.SUB if args[0].value == 0:
             return Term(f"-{args[1].operand}", width, "-")
         case Op.SUB:
@@ -132,6 +125,18 @@ def of_operator(node: Node, args: Sequence[Term]) -> Term:
             return _indexed(args[0], args[1:])
     symbol, is_signed = _SYMBOLS[op], args[0].is_signed if op in (Op.SHL, Op.SHR) else is_signed
     return Term(f" {symbol} ".join(each.operand for each in args), args[0].width, symbol, is_signed)
+
+
+def _sum(args: Sequence[Term], width: int) -> Term:
+    """Add two terms, and a carry if there is one. `~x + 1` is written as `-x`."""
+    terms = sorted(args[:2], key=lambda each: each.value is not None)
+    for carry in args[2:]:
+        widened = concatenation([carry, constant(0, width - 1)][: min(2, width)])
+        terms.append(widened if carry.value is None else constant(carry.value, width))
+    first, *others = [each for each in terms if each.value != 0] or terms[:1]
+    if first.operator == "~" and not first.is_signed and [e.value for e in others] == [1]:
+        return Term(f"-{inverse(first).text}", width, "-")
+    return Term(" + ".join([first.first_summand, *(each.operand for each in others)]), width, "+")
 
 
 def select(arms: Sequence[tuple[Term, Term]], default: Term) -> Term:

@@ -169,7 +169,7 @@ class ModuleText:
             return insertion(offset, _block(["", *lines], indent) + indent)
         while start > self.whole.start:
             above = self.text[self.line_start(start - 1) : start]
-            if not is_a_remark(above) or "*/" in above:
+            if not is_a_remark(above) or "*/" in above or "}}}" in above:  # it ends a fold
                 break
             start -= len(above)
         is_apart = not self.text[self.line_start(start - 1) : start].strip()

@@ -45,8 +45,17 @@ def units_of(
             quotes = [plain_comment(e.replace("`", "")) for e in _quotes(visits, text)]
             subject = listed([e.replace(" ", "\t") for e in quotes], _MAX_QUOTED)
             words = f"One {word} for {subject or 'several operators'}.".split(" ")
-            found[at] = Unit(f"shared_{stem}", [each.replace("\t", " ") for each in words])
+            comment = [each.replace("\t", " ") for each in words]
+            found[at] = Unit(f"shared_{stem}", comment + _explanation(images, at))
     return found
+
+
+def _explanation(images: Images, at: int) -> list[str]:
+    """Say why the result of an adder is inverted, which no reader expects."""
+    runs = (run for owner in images.owners[at] & images.folded for run in images.of_node(owner))
+    is_inverted = any(run.base == at and run.inverted and run.width * run.step > 1 for run in runs)
+    is_adder = images.result.nodes[at].op is Op.ADD
+    return ["It uses p - q == ~(~p + q)."] if is_adder and is_inverted else []
 
 
 def _quotes(visits: Iterable[Visit], text: ModuleText) -> list[str]:

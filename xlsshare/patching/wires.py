@@ -11,7 +11,7 @@ from xlsshare.ir.wiring import bases_of
 from xlsshare.patching import terms
 from xlsshare.patching.lines import filled, statement, wrapped
 from xlsshare.patching.parts import Cone, Mirror, NamelessError, Part, Parts
-from xlsshare.patching.signals import Constant, Match
+from xlsshare.patching.signals import Constant, Match, bits_of
 from xlsshare.patching.terms import Term
 from xlsshare.readers.verilog.draft import Signal
 from xlsshare.readers.verilog.slang import Symbol
@@ -21,6 +21,7 @@ from xlsshare.writers.verilog.functions import Functions
 from xlsshare.writers.verilog.words import span
 
 _MAX_INLINED_LENGTH = 60  # characters
+_MAX_REPEATED_LENGTH = 36  # a longer text gets a name, if it is needed more than once
 _MAX_BINARY_DIGITS = 16
 _SIGNED = (Op.SMUL, Op.SLT, Op.SDIVMOD, Op.SRA)
 _INLINED = GATES | SUMS | COMPARISONS | {Op.PARITY}
@@ -49,6 +50,23 @@ class _Wire(NamedTuple):
     is_signed: bool = False
 
 
+class _ConstantChoice(NamedTuple):
+    """A select of one of two constants. Any bits of it are such a select again."""
+
+    test: Term
+    values: tuple[int, int]  # if the test holds, and if not
+
+    def bits(self, runs: Sequence[Run]) -> Term:
+        bits = list(enumerate(bits_of(runs)))
+        one, other = (
+            terms.constant(
+                sum((value >> at & 1 ^ sign) << k for k, (_, at, sign) in bits), len(bits)
+            )
+            for value in self.values
+        )
+        return one if one == other else terms.select([(self.test, one)], other)
+
+
 class Wires:
     """Writes one cone in `lines`. The values at its ends are then given by `term`."""
 
@@ -72,6 +90,8 @@ class Wires:
         self._step, self._room, self._functions = step, room, Functions(names)
         self._wires: dict[int, list[_Wire]] = {}
         self._inlined: dict[int, Term] = {}
+        self._inverted: set[int] = set()  # the nodes whose wires carry their inverse
+        self._constant_choices: dict[int, _ConstantChoice] = {}
         self._hints: dict[int, str] = {}
         self._leaders: dict[int, int] = {}
         signed = (self._nodes[at] for at in cone.uses if self._nodes[at].op in _SIGNED)
@@ -109,10 +129,19 @@ class Wires:
         term, has_no_signal = self.term(runs), len(bases) == len(self._parts.of(runs))
         if has_no_signal and all(at == CONSTANT or at in self._wires for at in bases):
             return term, [wire.name for at in bases for wire in self._wires.get(at, ())]
+        wire = self._wire_for(runs, term)
+        return wire, [wire.text]
+
+    def repeated_term(self, runs: Sequence[Run]) -> Term:
+        """Write a value that several sites read. A long one gets a wire."""
+        term = self.term(runs)
+        return self._wire_for(runs, term) if len(term.text) > _MAX_REPEATED_LENGTH else term
+
+    def _wire_for(self, runs: Sequence[Run], term: Term) -> Term:
         if term not in self._named_values:
             name = self._named_values[term] = self._names.fresh(self._hint_for(runs))
             self._add(f"wire {span(term.width)}{name} =", term)
-        return Term(self._named_values[term], term.width), [self._named_values[term]]
+        return Term(self._named_values[term], term.width)
 
     def _hint_for(self, runs: Sequence[Run]) -> str:
         bases = [run.base for run in runs if run.base in self._hints]
@@ -204,6 +233,15 @@ class Wires:
             self._comment(at)
             self._wires[at] = list(self._division(at, *args))
             return
+        if node.op is Op.SELECT and not output:
+            test, one, other = args[0], args[1].value, args[-1].value
+            if len(args) == 3 and one is not None and other is not None and at in self._cone.sliced:
+                self._constant_choices[at] = _ConstantChoice(test, (one, other))
+                return
+            arms = [*range(1, len(args), 2), len(args) - 1]
+            if all(args[k].operator == "~" for k in arms):
+                self._inverted.add(at)
+                args = [terms.inverse(each) if k in arms else each for k, each in enumerate(args)]
         term = self._expression(node, operands, args)
         if not output and self._may_be_inlined(at, term):
             self._inlined[at] = term
@@ -261,8 +299,9 @@ class Wires:
         node = self._nodes[at]
         if at in self._units or at in self._cone.sliced or len(term.text) > _MAX_INLINED_LENGTH:
             return False
-        if is_test(self._nodes, at) or node.op is Op.TWO_STATE:
-            return True
+        is_a_plain_bit = node.width == 1 and not (term.operator or node.pin)
+        if is_test(self._nodes, at) or node.op is Op.TWO_STATE or is_a_plain_bit:
+            return self._cone.uses[at] == 1 or len(term.text) <= _MAX_REPEATED_LENGTH
         is_small = node.op in _INLINED or not term.operator or node.width == 1
         is_one_bit_sum = node.width == 1 and node.op not in GATES | COMPARISONS | {Op.SELECT}
         return self._cone.uses[at] == 1 and is_small and not (is_one_bit_sum and term.operator)
@@ -324,7 +363,13 @@ class Wires:
         return self._joined(self._parts.of(runs))
 
     def _joined(self, parts: Sequence[Part]) -> Term:
-        return terms.concatenation([each for part in parts for each in self._terms(part)])
+        found: list[Term] = []
+        for at, alike in groupby(parts, lambda e: e.base if isinstance(e, Run) else CONSTANT):
+            if choice := self._constant_choices.get(at):
+                found.append(choice.bits([each for each in alike if isinstance(each, Run)]))
+            else:
+                found += (each for part in alike for each in self._terms(part))
+        return terms.concatenation(found)
 
     def _terms(self, part: Part) -> list[Term]:
         if isinstance(part, Match):
@@ -339,7 +384,7 @@ class Wires:
         if part.step != 1:
             return [each for k in range(part.width) for each in self._terms(part.cut(k, 1))]
         whole = self._inlined.get(part.base) or terms.concatenation(list(self._slices(part)))
-        return [terms.inverse(whole) if part.inverted else whole]
+        return [terms.inverse(whole) if part.inverted != (part.base in self._inverted) else whole]
 
     def _slices(self, run: Run) -> Iterator[Term]:
         for wire in self._wires[run.base]:

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from xlsshare.equivalence.combinational import Comparison, compare_alike
@@ -31,6 +33,7 @@ from xlsshare.transforms.remarks import Fold
 # share of its parent's. Less is within what synthesis varies by when the text changes.
 MIN_SAVING = 0.02
 _MUX_BITS_PER_LINE = 1.5  # what a line of a patch must save, in bits of a two-way multiplexer
+_MIN_SHARE_FOR_ONE_TEXT = 0.75  # of the saving, if all iterations of a loop are to read alike
 _MAX_ATTEMPTS = 6  # each gives up some folds, and optimizes the rest again
 _BUDGET = 500_000  # the solver's steps, for one value of the edited text
 _logger = logging.getLogger(__name__)
@@ -74,16 +77,35 @@ class Editor:
         raise InputError("too many of its folds cannot be written as edits")
 
     def _checked(self, outcome: Outcome) -> Edited:
+        """Make the patch and check it. A loop gets one text, if that proves and saves enough."""
         result, (entity,) = outcome
-        folds = list(entity.log.folds.values())
-        rest = result.before.area - result.after.area - sum(each.saving for each in folds)
         conditions = [f"only while {each}" for each in result.assumptions]
-        conditions += (
-            [f"in the states that are reached from {result.start} on"] if result.start else []
-        )
-        with_rewrites = rest > MIN_SAVING * entity.cleaned.estimate.area
-        patch = Patcher(self._source, entity.log, conditions, with_rewrites=with_rewrites).patch()
-        self._require_proportion(patch, folds, rest)
+        if result.start and not self._holds_in_every_state(entity.log):
+            conditions.append(f"in the states that are reached from {result.start} on")
+        with_rewrites = _saving_of_rewrites(outcome) > MIN_SAVING * entity.cleaned.estimate.area
+        patcher = Patcher(self._source, entity.log, conditions, with_rewrites=with_rewrites)
+        checked = partial(self._read_back, outcome, is_conditional=bool(conditions))
+        patch = patcher.patch(may_guess=True)
+        if not patch.is_a_guess:
+            return checked(patch)
+        try:
+            short = checked(patch)
+        except InputError:
+            return checked(patcher.patch(may_guess=False))
+        with suppress(InputError):
+            exact = checked(patcher.patch(may_guess=False))
+            if _saving(short) < _MIN_SHARE_FOR_ONE_TEXT * _saving(exact):
+                return exact
+        return short
+
+    def _holds_in_every_state(self, log: TransformLog) -> bool:
+        """Say whether a result of `sequential` can be proved without any fact about the state."""
+        answer = Checker().certify(self._source.entity, log.transformations, log.entity)
+        return isinstance(answer, Certificate) and answer.keeps_state
+
+    def _read_back(self, outcome: Outcome, patch: Patch, *, is_conditional: bool) -> Edited:
+        folds = list(outcome.entities[0].log.folds.values())
+        self._require_proportion(patch, folds, _saving_of_rewrites(outcome))
         instance, tree = self._source.instance, self._source.tree
         module = NewModule(instance.module, instance.parameters, instance is tree.top, patch)
         with read_back(tree.source, files_with(tree.source, [module])) as written:
@@ -96,7 +118,7 @@ class Editor:
             module = module._replace(shape=shape_of(written, twin) if has_others else "")
         # Even with the checks off: this is how an edit that does not fit its context is found.
         with self._timer("verify"):
-            found = self._compared(outcome, read)
+            found = self._compared(outcome, read, is_conditional=is_conditional)
         if not found:
             _logger.info("%s: the edited text: %s", instance.module, found.detail)
             cause = "its edit is not proved to do the same"
@@ -118,7 +140,7 @@ class Editor:
         if weakest:
             raise CannotEditError("the edit would be out of proportion to its gain", weakest)
 
-    def _compared(self, outcome: Outcome, read: Entity) -> Comparison:
+    def _compared(self, outcome: Outcome, read: Entity, *, is_conditional: bool) -> Comparison:
         """Compare the edited text with the result, which has its units, or else with the source."""
         result, options = outcome.result, self._options
         optimized = result.design.main
@@ -129,7 +151,7 @@ class Editor:
                 found = compare_alike(wanted, edited, _BUDGET)
             except InputError as error:
                 found = Comparison("different", error.cause)
-            if not found and options.sequential:
+            if not found and options.sequential and is_conditional:
                 found = compare_from_reset(result.design, wanted, edited, options.reset, BUDGET)
             if found:
                 break
@@ -151,6 +173,15 @@ class Editor:
     def _figures(self, read: Entity) -> Figures:
         design = Design(read.name, (read,), read.name)
         return run_flat(design, self._plain_options(), fold=False, timer=self._timer).result.before
+
+
+def _saving(edited: Edited) -> float:
+    return edited.outcome.result.before.area - edited.outcome.result.after.area
+
+
+def _saving_of_rewrites(outcome: Outcome) -> float:
+    result, (entity,) = outcome
+    return result.before.area - result.after.area - sum(e.saving for e in entity.log.folds.values())
 
 
 def _members(fold: Fold) -> set[Origin]:

@@ -97,9 +97,15 @@ class ParameterUses:
     """The uses of the parameters of one instance, in its module's text."""
 
     def __init__(
-        self, signals: Container[Symbol], instance: Symbol, top: "ParameterUses | None" = None
+        self,
+        signals: Container[Symbol] | None,
+        instance: Symbol,
+        top: "ParameterUses | None" = None,
     ) -> None:
-        """Set up. `signals` are those that were read; a black box has none, and may use all."""
+        """Set up. `signals` are those that were read; a black box has none, and may use all.
+
+        With None, every module is judged by its text.
+        """
         self._signals, self._top = signals, top or self
         self._instance, self._module = instance, instance.definition.syntax
         self._found: dict[str, Dependence] = {}
@@ -282,7 +288,7 @@ class ParameterUses:
         elif reader.kind in (K.NamedParamAssignment, K.OrderedParamAssignment):
             for each in self._instances:
                 if each.syntax.parent is reader.parent.parent:
-                    is_read = any(member in self._signals for member in each.body)
+                    is_read = self._signals is None or any(e in self._signals for e in each.body)
                     found = _set_by(reader, each) if is_read else None
                     targets.append((ParameterUses(self._signals, each, self._top), found))
         else:

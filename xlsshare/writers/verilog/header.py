@@ -109,7 +109,12 @@ def elaboration_guard(test: str, missing: str) -> list[str]:
 
 def without_width_warnings(lines: list[str]) -> list[str]:
     """Keep Verilator quiet about tests of parameters, which compare unlike widths on purpose."""
-    waiver = "/* verilator lint_save */ /* verilator lint_off WIDTH */"
+    return without_warnings("WIDTH", lines)
+
+
+def without_warnings(kind: str, lines: list[str]) -> list[str]:
+    """Turn off one kind of Verilator's warnings for some lines."""
+    waiver = f"/* verilator lint_save */ /* verilator lint_off {kind} */"
     return [waiver, *lines, "/* verilator lint_restore */"] if lines else []
 
 
