@@ -344,7 +344,7 @@ def test_the_reports_show_the_schedule(command):
     (multiplier,) = (unit for unit in schedule["units"] if "mul" in unit["op"])
     assert all(multiplier["cycles"]) and len(multiplier["cycles"]) == 4
     page = Path("r.html").read_text()
-    assert page.count("Cycle 4") == 2 and all(r["name"] in page for r in schedule["registers"])
+    assert "phase 3" in page and all(r["name"] in page for r in schedule["registers"])
     assert "shared" in command("explain", CYCLES / "butterfly.v", "--interval", 4).out
 
 

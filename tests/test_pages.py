@@ -10,7 +10,7 @@ from tests.support import tools
 from tests.test_explore_settings import DOT, LATE
 from xlsshare import cli
 
-PHONE = 390  # pixels
+PHONE, TABLET = 320, 720  # pixels
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 ARMS = 14  # more members than a unit shows at first
 WIDE = "\n".join(
@@ -29,6 +29,10 @@ COLOURS = """() => [...document.querySelectorAll("body *")]
       behind = behind.parentElement;
     return [getComputedStyle(e).color, getComputedStyle(behind).backgroundColor];
   })"""
+# The elements that reach past the window, or whose contents reach past them.
+CUT_OFF = """() => [...document.querySelectorAll("body *:not(.bar)")]
+  .filter(e => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1)
+  .map(e => e.outerHTML.slice(0, 80))"""
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +55,7 @@ def folder(browser, tmp_path_factory):
         "wide": [made / "wide.v"],
         "missed": [LATE, "--max-delay", "0.5"],
         "stepped": [made / "dot.v", "--interval", "8"],
+        "patch": [made / "wide.v", "-o", made / "wide.patch"],
     }.items():
         flags = "--verify", "off", "--effort", "low", "--report", made / f"{name}.html"
         assert cli.run(["opt", *map(str, (*arguments, *flags))]) == 0
@@ -96,6 +101,15 @@ def test_a_page_fits_a_phone_and_is_legible_in_both_themes(show, name):
         for pair in set(map(tuple, page.evaluate(COLOURS))):
             darker, lighter = sorted(map(luminance, pair))
             assert (lighter + 0.05) / (darker + 0.05) >= 4.5, pair
+
+
+@pytest.mark.parametrize("width", [PHONE, TABLET])
+@pytest.mark.parametrize("name", ["wide.html", "missed.html", "stepped.html", "patch.html"])
+def test_nothing_is_cut_off(show, name, width):
+    page = show(name)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert page.evaluate(CUT_OFF) == []
 
 
 def test_a_long_list_expands(show):

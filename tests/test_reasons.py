@@ -17,6 +17,7 @@ from xlsshare.report.alternatives import Alternative, Alternatives
 from xlsshare.report.explain import explain
 from xlsshare.report.text import summary
 from xlsshare.scheduling.problem import kind_of
+from xlsshare.transforms.remarks import Refusal
 
 ALU = tools.NETLISTS / "rv32i_alu.ir"
 LATE = tools.ROOT / "tests" / "traps" / "late_selector.v"
@@ -190,3 +191,24 @@ def test_a_schedule_tells_the_copies_of_a_loop_by_their_operands():
     labels = [m.label for fold in result.folds for m in fold.members]
     assert len(set(labels)) == len(labels)
     assert all(label in "\n".join(summary(result)) for label in labels)
+
+
+def test_a_large_design_has_its_options_named_but_not_tried(monkeypatch):
+    monkeypatch.setattr("xlsshare.flow.alternatives._MAX_NODES_TO_TRY", 0)
+    design = xlsshare.load(tools.NETLISTS / "sequential" / "power4.v")
+    outcome, options = outcome_of(design)
+    hints = dict(alternatives_to(outcome, design, options).hints(outcome.result))
+    assert hints["--sequential"].startswith("may find more: ")
+
+
+@pytest.mark.parametrize("effort", ["low", "high"])
+def test_more_effort_is_suggested_only_if_there_is_more(effort):
+    design = xlsshare.load(LATE)
+    outcome, options = outcome_of(design, effort=effort)
+    (entity,) = outcome.entities
+    cut_short = dict.fromkeys(entity.log.refusals, Refusal("out of budget", "it was cut short"))
+    outcome = outcome._replace(
+        entities=[replace(entity, log=entity.log.refusing(cut_short.items()))]
+    )
+    detail = reasons(outcome, alternatives_to(outcome, design, options))["t"].detail
+    assert ("--effort high gives" in detail) == (effort == "low")

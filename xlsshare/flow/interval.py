@@ -171,7 +171,7 @@ def _chosen(search: Search, entity: Entity, options: Options) -> tuple[int, Choi
 def _outcome(folded: EntityOutcome, built: Built, context: PassContext) -> EntityOutcome:
     """Return the outcome for the stepped entity, with the remarks of folding and scheduling."""
     entity, first = built.hardware.stepping.entity, folded.log
-    alone = Refusal("does not pay", "on a shared unit, its multiplexers and registers cost more")
+    alone = Refusal("does not pay", "the best schedule that was found gives it a unit of its own")
     log = replace(
         first,
         entity=entity,

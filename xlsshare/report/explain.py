@@ -79,9 +79,11 @@ def left_alone(
     Only the `examples` largest of each entity get an example of inputs, since finding one is slow.
     """
     found = []
-    for entity in outcome.entities:
+    for entity in outcome.optimized:
         for each in _unshared(entity, named, examples):
             detail = _with_short_names(each.detail, entity.context.original)
+            if outcome.result.modules is not None and _is_kept(entity, each):
+                detail = "it stays as written: for --keep, for a clock, or as a note says"
             found.append(replace(each, detail=detail))
     if others.by_estimate:
         found = list(_as_synthesis_chose(found, others.by_estimate, named))
@@ -93,8 +95,12 @@ def left_alone(
             replace(each, detail=each.detail + advice) if each.outcome == "out of budget" else each
             for each in found
         ]
-    found += [each for entity in outcome.entities for each in _registers(entity, named)]
+    found += [each for entity in outcome.optimized for each in _registers(entity, named)]
     return sorted(found, key=lambda each: -each.area)
+
+
+def _is_kept(entity: EntityOutcome, explanation: Explanation) -> bool:
+    return explanation.outcome == "pinned" and explanation.operator.origin in entity.context.kept
 
 
 def changes_of(outcome: Outcome) -> Iterator[Change]:
@@ -102,7 +108,7 @@ def changes_of(outcome: Outcome) -> Iterator[Change]:
 
     Where an entity was left as it was, that graph is the one after the baseline passes.
     """
-    for each in outcome.entities:
+    for each in outcome.optimized:
         log = replace(each.log, entity=each.after.entity)
         yield from Missing(each.context.original, log, each.context.model).changes()
 
@@ -168,7 +174,7 @@ def _checked_for_delay(
 def _folds_in_time(outcome: Outcome, limit: float) -> Iterator[tuple[Fold, bool]]:
     """List the folds of a result, each with whether every path through it is within `limit`."""
     whole = outcome.result.after.delay
-    for entity in outcome.entities:
+    for entity in outcome.optimized:
         estimate, latest = entity.after.estimate, dict[str, float]()
         # A module of a tree has only a part of each path, and so its share of the limit.
         is_a_module = outcome.result.modules is not None and whole > 0
@@ -248,7 +254,7 @@ def _unshared(
     for rank, at in enumerate(sorted(wanted, key=lambda at: -costs[at].area)):
         partners = operators if examples is None or rank < examples else {}
         operator = with_call(operator_at(graph, at), outcome.context.original)
-        area = costs[at].area * analyses.model.scale.area
+        area = analyses.estimate.areas[at] * analyses.model.scale.area
         yield Explanation(operator, area, *_why_alone(outcome, at, partners))
 
 

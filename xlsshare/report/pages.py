@@ -3,24 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from xlsshare.cost.units import PICOSECONDS
 from xlsshare.report.alternatives import NO_ALTERNATIVES, Alternatives
 from xlsshare.report.diffs import diffs_of
 from xlsshare.report.explain import changes_of, left_alone
+from xlsshare.report.longest_path import longest_path
 from xlsshare.report.rendering import page
 from xlsshare.report.results import Outcome, Result, Written
 from xlsshare.report.text import (
-    how_checked,
+    about_output,
+    how_met,
     limits_of_verdict,
     meaning_of_verdict,
     reset_in_words,
-    shared_registers_of,
+    throughputs,
 )
 from xlsshare.scheduling.chart import Chart
-from xlsshare.transforms.remarks import Operator, operator_at, with_call
+from xlsshare.support.collect import grouped
+from xlsshare.transforms.remarks import Operator, with_call
 
 # These keep the page of a large design quick to make, and to open.
 _MAX_EXAMPLES = 200  # of inputs that need two operators at once, in an entity
 _MAX_CHARTED = 100  # units, and registers, in the chart of a schedule
+
+_Row = tuple[str, float, float]  # what a figure is, and its value before and after
 
 
 def result_page(
@@ -39,18 +45,21 @@ def result_page(
         name=result.design.top or result.design.name,
         meaning=meaning_of_verdict(result),
         conditions=list(limits_of_verdict(result)),
-        outputs=[(each.path, how_checked(each)) for each in outputs],
+        outputs=[(each.path, list(about_output(each, result))) for each in outputs],
         reset=list(reset_in_words(result.reset)),
-        physical_registers=list(shared_registers_of(result).items()),
+        physical_registers=_shared_registers(outcome),
         notes=notes,
         diffs=diffs_of(result),
         chart=_chart(result),
         charted=_MAX_CHARTED,
         areas=_areas(result),
         folds=sorted(result.folds, key=lambda fold: -fold.saving),
-        was_folded=all(each.was_folded for each in outcome.entities),
+        was_folded=others.by_estimate or any(each.was_folded for each in outcome.entities),
         changes=list(changes_of(outcome)),
-        path=_longest_path(outcome),
+        path=longest_path(outcome),
+        figures=_figures(result),
+        how_met=how_met(result),
+        hints=list(others.hints(result)),
         refused=sorted(refused, key=lambda entry: -max(entry.missed, 0)),
     )
 
@@ -66,21 +75,41 @@ def _chart(result: Result) -> Chart | None:
     return replace(result.schedule, units=tuple(units))
 
 
-def _areas(result: Result) -> list[tuple[str, float, float]]:
+def _areas(result: Result) -> list[_Row]:
     """List each op, with its estimated area before and after."""
     before, after = result.before.areas, result.after.areas
     return [(op, before.get(op, 0), after.get(op, 0)) for op in {**before, **after}]
 
 
-def _longest_path(outcome: Outcome) -> list[tuple[Operator, float, float]]:
-    """List the operators on the longest path, each with its delay and its arrival time."""
-    if not outcome.entities:
-        return []
-    analyses = max((each.after for each in outcome.entities), key=lambda each: each.estimate.delay)
-    estimate, graph, path = analyses.estimate, analyses.graph, []
-    for at in estimate.longest_path():
-        if at < len(graph.nodes) and graph.nodes[at].is_operator:
-            operator = with_call(operator_at(graph, at), analyses.entity)
-            scale = analyses.model.scale.delay
-            path.append((operator, estimate.costs[at].delay * scale, estimate.arrival[at] * scale))
-    return path
+def _figures(result: Result) -> list[tuple[str, list[_Row]]]:
+    """List the tables of figures before and after, each under the words for where it comes from."""
+    before, after, units = result.before, result.after, result.units
+    rows = [
+        (f"area, {units['area']}", before.area, after.area),
+        (f"delay, {units['delay']}", before.delay, after.delay),
+    ]
+    tables, delay_unit = [(f"Estimated for {result.target}", rows)], units["delay"]
+    if measured := result.measured:
+        rows = [
+            ("area", measured.before.area, measured.after.area),
+            ("delay, ps", measured.before.delay, measured.after.delay),
+        ]
+        tables.append(("Measured by synthesis", rows))
+        delay_unit = PICOSECONDS
+    if rates := throughputs(result):
+        unit = "million results/s" if delay_unit == PICOSECONDS else f"per million {delay_unit}"
+        rows.append(("cycles for a result", 1, result.interval))
+        rows.append((f"throughput, {unit}", 1e6 * rates[0], 1e6 * rates[1]))
+    return tables
+
+
+def _shared_registers(outcome: Outcome) -> list[tuple[str, list[Operator]]]:
+    """List each register of the result that holds several of the source's, with those."""
+    prefixed = len(outcome.result.design.entities) > 1
+    found = grouped(
+        (f"{each.log.entity.name}." * prefixed + remark.physical, remark.register)
+        for each in outcome.optimized
+        for _, remark in sorted(each.log.registers.items())
+        if remark.physical
+    )
+    return list(found.items())

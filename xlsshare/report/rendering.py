@@ -3,9 +3,9 @@
 import jinja2
 
 from xlsshare.cost.units import figure_text
-from xlsshare.report.text import ratio, what_it_is
+from xlsshare.report.text import added_state, ratio, what_it_is
 from xlsshare.support.words import counted
-from xlsshare.transforms.remarks import file_and_line
+from xlsshare.transforms.remarks import copy_name, file_and_line
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("xlsshare.report"),
@@ -16,6 +16,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(n=figure_text, counted=counted)
 _TEMPLATES.globals.update(ratio=ratio, what_it_is=what_it_is, file_and_line=file_and_line)
+_TEMPLATES.globals.update(added_state=added_state, copy_name=copy_name)
 
 
 def page(template: str, **values: object) -> str:

@@ -134,7 +134,18 @@ class Outcome(NamedTuple):
     """A result, with what `explain` and the report pages need besides."""
 
     result: Result
+    # For a tree, each module as it was optimized, and then the whole, which was only estimated.
     entities: list[EntityOutcome]
+
+    @property
+    def optimized(self) -> list[EntityOutcome]:
+        """The entities that tell what became of each operator."""
+        return [each for each in self.entities if each.was_folded] or self.entities
+
+    @property
+    def as_written(self) -> list[EntityOutcome]:
+        """The entities that have the result's paths."""
+        return [each for each in self.entities if not each.was_folded] or self.entities
 
 
 class Written(NamedTuple):

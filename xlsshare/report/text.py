@@ -159,6 +159,8 @@ def summary(result: Result) -> Iterator[str]:
     if measured := result.measured:
         for what, unit in (("area", ""), ("delay", " ps")):
             yield f"{_compared(measured.before, measured.after, what, unit)}, measured by synthesis"
+    if rates := throughputs(result):
+        yield f"{'rate':9}{ratio(rates[1], rates[0])} of the original's, each at its fastest clock"
     if result.bound is not None:
         bound = f"{figure_text(result.bound)} {'ps' if result.measured else units['delay']}"
         yield f"{'bound':9}{bound}, {how_met(result)}"
@@ -170,6 +172,14 @@ def summary(result: Result) -> Iterator[str]:
     yield f"{'result':9}{result.after.fingerprint}"
     if result.suggests_sequential:
         yield f"{'hint':9}--sequential may find more: {SEQUENTIAL_MAY_HELP}"
+
+
+def throughputs(result: Result) -> tuple[float, float] | None:
+    """Give the results in a unit of delay, before and after. None unless a step takes cycles."""
+    figures = result.measured or result
+    if not (result.schedule and figures.before.delay and figures.after.delay):
+        return None
+    return 1 / figures.before.delay, 1 / (figures.after.delay * result.interval)
 
 
 def added_state(chart: Chart) -> str:
@@ -242,11 +252,16 @@ def how_checked(output: Written) -> str:
 def written(output: Written, result: Result) -> Iterator[str]:
     """Yield the lines that say that a netlist or a tree was written, and how it was checked."""
     yield f"{'wrote':9}{output.path}"
+    yield from (f"{'':9}{line}" for line in about_output(output, result))
+
+
+def about_output(output: Written, result: Result) -> Iterator[str]:
+    """Say which modules an output changes, where a patch applies, and how it was checked."""
     if output.is_an_edit and result.modules:
-        yield f"{'':9}{'changed' if result.schedule else 'edited'}: {', '.join(result.modules)}"
+        yield f"{'changed' if result.schedule else 'edited'}: {', '.join(result.modules)}"
     if output.applied_in not in ("", "."):
-        yield f"{'':9}its paths start from {output.applied_in}, since a file is outside this folder"
-    yield f"{'':9}{how_checked(output)}"
+        yield f"its paths start from {output.applied_in}, since a file is outside this folder"
+    yield how_checked(output)
 
 
 def explained(explanations: Sequence[Explanation]) -> Iterator[str]:

@@ -20,6 +20,7 @@ Reason = Literal[
     "would close a loop",
     "too slow",
     "out of budget",
+    "not chosen",
 ]
 RegisterReason = Literal["shared", "pinned", "always live", "live together", "does not pay"]
 LOOKUP = "lookup"  # the name of a part that reads a table

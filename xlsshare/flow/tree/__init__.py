@@ -6,7 +6,7 @@ a path between clocks, a missed bound, or a saving that its constants would have
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 from xlsshare.analysis.domains import domains
 from xlsshare.errors import InputError, Place
 from xlsshare.flow.options import Bound, Options
+from xlsshare.flow.selection import undone
 from xlsshare.flow.tree.assembly import Assembly, Replacement
 from xlsshare.flow.tree.modules import Modules
 from xlsshare.flow.tree.planning import Change, Planner
@@ -25,9 +26,10 @@ from xlsshare.flow.tree.whole import Whole, whole_of
 from xlsshare.ir.design import Design
 from xlsshare.readers.verilog.clock_nets import outputs_taken_for_clocks
 from xlsshare.readers.verilog.modules import InstanceTree
-from xlsshare.report.results import Outcome
+from xlsshare.report.results import EntityOutcome, Outcome
 from xlsshare.support.timer import Timer
 from xlsshare.support.workers import Workers
+from xlsshare.transforms.remarks import Refusal
 
 
 def run_tree(
@@ -58,10 +60,22 @@ def run_tree(
             assembly.leave(module, error)
     if not assembly.replacements:
         assembly.notes += list(planner.notes)[-1:]
-    return assembly.outcome(
+    outcome = assembly.outcome(
         reached_time_limit=any(each.reached_time_limit for each in planner.results),
         cached=sum(each.cached for each in planner.results),
     )
+    made = [each for each in changes if each.instance.module in (outcome.result.modules or ())]
+    return outcome._replace(entities=[*_unedited(planner, made), *outcome.entities])
+
+
+def _unedited(planner: Planner, made: list[Change]) -> Iterator[EntityOutcome]:
+    """Yield the modules that no change covers, as they stay, so that reports can say why."""
+    covered = {each.variant for change in made for each in (change.instance, *change.inlined)}
+    refusal = Refusal("not chosen", "it could share, but its module was left as it was")
+    for instance, trial in planner.alone():
+        for entity in trial.outcome.entities if instance.variant not in covered else ():
+            log = undone(entity.log, entity.context.original, refusal)
+            yield replace(entity, log=log, after=entity.before)
 
 
 def _planner(

@@ -44,7 +44,7 @@ class Assembly:
         self._tree, self._known = tree, known
         self._design, self._source, self._original = design, design.source, original
         self._options, self._timer = options, timer
-        self._latest = original.outcome.result
+        self._latest, self._whole = original.outcome
         self.replacements: list[Replacement] = []
         self.notes: list[str] = []
 
@@ -92,7 +92,7 @@ class Assembly:
         self._latest = replace(
             result, design=replace(result.design, tree=files), read_back=coverage
         )
-        self.replacements = replacements
+        self.replacements, self._whole = replacements, whole.outcome.entities
 
     def outcome(self, *, reached_time_limit: bool = False, cached: int = 0) -> Outcome:
         """Give the result for the whole design, with the folds and the verdicts of its modules."""
@@ -135,7 +135,8 @@ class Assembly:
             unread=original.unread,
             reached_time_limit=reached_time_limit,
         )
-        return Outcome(result, [e for each in self.replacements for e in each.outcome.entities])
+        edited = [entity for each in self.replacements for entity in each.outcome.entities]
+        return Outcome(result, edited + self._whole)
 
 
 def cannot_be_stepped(module: str, error: InputError) -> InputError:

@@ -75,6 +75,12 @@ class Planner:
         """The result of each module that was optimized, whether it is changed or not."""
         return [e.outcome.result for e in self._finished.values() if isinstance(e, Trial)]
 
+    def alone(self) -> Iterator[tuple[ModuleInstance, Trial]]:
+        """Yield each module that was optimized with no more inlined than it needs."""
+        for (instance, inlined), trial in self._finished.items():
+            if isinstance(trial, Trial) and inlined == self._modules.least_inlined(instance):
+                yield instance, trial
+
     def _plan(self, instance: ModuleInstance) -> list[Change]:
         modules = self._modules
         best = [change for child in instance.children for change in self.plan(child)]
