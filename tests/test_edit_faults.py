@@ -307,3 +307,53 @@ def test_a_guard_does_not_join_the_conditions_of_a_unique_if():
     block = "always @(posedge clk) unique if (phase) ; else f <= b;"
     _, text = edited(in_two_blocks(block), sequential=True)
     assert "else begin if (SHARING) e <= b; else f <= b; end" in text
+
+
+UNSEEN = {
+    "a task in a generate block": module(
+        "reg e;\ntask one; e = s; endtask\ntask two; e = a[0]; endtask\n"
+        f"if (K == 16) always @(s) one; else always @(a) two;\n{STEERED}",
+        " #(parameter K = 16)",
+    ),
+    "a port among other items": """module m(clk, s, a, b, c, d, y);
+        parameter K = 16;
+        input clk, s;
+        output [15:0] y;
+        `ifndef OTHER
+        input [27-K:0] a, b, c, d;
+        always @* ;
+        `endif
+        assign y = s ? a * b : c * d;
+        endmodule
+        """,
+    "a name that a block hides": module(
+        "wire [K-1:0] e = a, f = b, g = c, h = d;\n"
+        "if (1) begin : n localparam K = 16; assign y = s ? {e * f} : ~{g * h}; end",
+        " #(parameter K = 16)",
+    ),
+}
+
+
+@pytest.mark.parametrize("source", UNSEEN.values(), ids=UNSEEN)
+def test_another_parameter_gets_the_original_logic(source, assert_same_log):
+    _, text = edited(source)
+    assert "shared_mul" in text
+    assert_same_log(source, text, "#(12)")
+
+
+def test_a_function_that_is_called_from_outside_sees_the_same(assert_same_log):
+    source = module("child u(.*);" + only_in_simulation("always @(posedge clk) $display(u.f(0));"))
+    source += CHILD.replace(
+        "endmodule", "function [15:0] f(input e); f = p_w; endfunction endmodule"
+    )
+    assert_same_log(source, edited(source)[1])
+
+
+def test_a_block_still_wakes_for_what_its_function_reads():
+    source = module("""function [15:0] f(input e); f = e ? d : ~d; endfunction
+        logic [15:0] p, q;
+        always @* begin p = s ? a * b : c * d; q = f(s); end
+        assign y = p ^ q;""")
+    result, text = edited(source)
+    assert text == source
+    assert any("no longer update" in note for note in result.notes)

@@ -52,6 +52,7 @@ class Member:
     skipped: str = ""  # the text that the preprocessor left out
     names: set[str] = field(default_factory=set)  # all that it mentions
     assigned: set[str] = field(default_factory=set)  # all that it may declare or assign
+    declared: set[str] = field(default_factory=set)  # what it declares in this build
     watched: set[str] = field(default_factory=set)  # what checks and skipped text mention
 
     @property
@@ -75,6 +76,9 @@ class Members:
             member.names, member.watched = (
                 _through(routines, names) for names in (member.names, member.watched)
             )
+            if member not in routines:  # a `generate` block may assign all that its tasks name
+                member.assigned = _through(routines, member.assigned)
+        self._routines = routines
         self.watched_in_routines = {name for each in routines for name in each.watched}
 
     def around(self, syntax: Syntax) -> Member | None:
@@ -90,6 +94,7 @@ class Members:
     def watched(self) -> set[str]:
         """The names that must keep their values in every cycle."""
         outside = self._texts.named_from_outside(self._instance.definition.name, self._declared)
+        outside = _through(self._routines, outside)
         return outside.union(*(member.watched for member in self.body))
 
     def _find_names(self, member: Member) -> None:
@@ -102,6 +107,7 @@ class Members:
         for item in member.items:
             member.names |= identifiers(item)
             member.assigned |= self._assigned_by(item)
+            member.declared |= _declared_in(item)
             for code in self._watching_in(item):
                 self.watching.add(code)
                 member.watched |= identifiers(code)
@@ -191,7 +197,7 @@ class Members:
 
     def _assigned_by(self, item: Syntax) -> set[str]:
         """List what an item may declare or assign. For a `generate` or an instance, that is all."""
-        declared = {each.name.valueText for each in find_all(item, K.Declarator)}
+        declared = _declared_in(item)
         if find_all(item, K.EnumType):  # `S[2]` declares S0 and S1
             declared |= {each for each in self._mentioned if each.rstrip(digits) in declared}
         if item.kind in _ROUTINES:
@@ -214,7 +220,7 @@ class Members:
 
     @cached_property
     def _declared(self) -> set[str]:
-        return {each.name.valueText for each in find_all(self._module, K.Declarator)}
+        return _declared_in(self._module)
 
     @cached_property
     def _code(self) -> dict[Syntax, list[Symbol]]:
@@ -250,7 +256,7 @@ class Members:
             for member in (each for each in everything if each not in found):
                 given = member.assigned & names
                 if not _only_declares(member, given):
-                    given -= inputs | (stored if member.is_process else set())
+                    given -= (inputs - member.declared) | (stored if member.is_process else set())
                 if given:
                     found[member] = None
                     pending.append(member)
@@ -266,6 +272,10 @@ class Members:
                 is_bare = item.getFirstToken().location == declarator.getFirstToken().location
                 names = identifiers(item) | (names if is_bare else set())
                 yield Member([item], directives, "", names, {declarator.name.valueText})
+
+
+def _declared_in(code: Syntax) -> set[str]:
+    return {each.name.valueText for each in find_all(code, K.Declarator)}
 
 
 def _only_declares(member: Member, names: set[str]) -> bool:

@@ -111,11 +111,16 @@ class Editor:
         with read_back(tree.source, files_with(tree.source, [module])) as written:
             twin = next(each for each in written.top.walk() if each.path == instance.path)
             try:
-                read = SourceModule(written, twin, self._source.boxes).entity
+                edited = SourceModule(written, twin, self._source.boxes)
             except InputError as error:
                 raise _blamed(folds, outcome, f"its edit cannot be read: {error.cause}") from None
             has_others = len({e.variant for e in tree.instances_of[instance.module]}) > 1
             module = module._replace(shape=shape_of(written, twin) if has_others else "")
+        # Replaced text may have been all that woke a block for a signal which its function reads.
+        read, stale = edited.entity, edited.trace.stale_reads() - self._source.trace.stale_reads()
+        for driven, missed in sorted(stale):
+            cause = f"a simulator would no longer update {driven} when {missed} changes"
+            raise _blamed(_behind(driven, self._source.entity, folds), outcome, cause)
         # Even with the checks off: this is how an edit that does not fit its context is found.
         with self._timer("verify"):
             found = self._compared(outcome, read, is_conditional=is_conditional)
