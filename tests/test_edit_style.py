@@ -248,3 +248,21 @@ def test_new_lines_stay_out_of_the_editor_fold_above_them():
   // The product
   always @* y = s ? a * b : c * d;""")
     assert text.index("}}}") < text.index("One multiplier") < text.index("The product")
+
+
+@pytest.mark.parametrize(("subject", "is_plain"), [("op", True), ("op + op", False)])
+def test_a_parameter_that_only_labels_a_case_is_tested_by_its_value(subject, is_plain):
+    source = f"""module m(input [1:0] op, input [15:0] a, b, c, output reg [15:0] y);
+  parameter FIRST = 2'd2;
+  always @* case ({subject})
+    FIRST: y = a * b;
+    default: y = a * c;
+  endcase
+endmodule
+"""
+    _, text = edited(source, "m.v")
+    assert "shared_mul" in text
+    assert ("localparam SHARING = FIRST == 2;" in text) == is_plain
+    for value in ("2'd2", "5'd2", "2", "2'sb10"):
+        assert_alike(source, text, {"FIRST": value})
+    assert_no_new_warning(source, text)

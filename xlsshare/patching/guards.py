@@ -17,6 +17,7 @@ from xlsshare.readers.verilog.literals import parameter_value, spell
 from xlsshare.readers.verilog.parameter_uses import (
     Dependence,
     ParameterUses,
+    is_text,
     takes_its_type_from_its_value,
 )
 from xlsshare.readers.verilog.slang import (
@@ -155,10 +156,11 @@ def _plain_test(module: SourceModule, parameter: Symbol, *, divides: bool) -> st
     if takes_its_type_from_its_value(parameter):
         uses = ParameterUses(None, module.instance.symbol)  # each instance keeps its own text
         is_no_real = f" && (1'b1 ? 1 : {name}) / 2 == 0" * divides
+        if not is_text(parameter) and uses.dependence(parameter) == Dependence.VALUE:
+            # In decimal, so that a negative number with the same bits is not equal.
+            return f"{name} == {int(parameter.value.value)}{is_no_real}"
         if not value.isdigit():
             return None
-        if uses.dependence(parameter) == Dependence.VALUE:
-            return f"{name} == {value}{is_no_real}"
         if module.text.path.suffix.lower() != ".sv" or int(value) >= _PLAIN_LIMIT:
             return None
         return _is_an_integer(name, value) + is_no_real

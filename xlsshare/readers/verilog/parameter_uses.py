@@ -236,6 +236,8 @@ class ParameterUses:
             return Dependence.VALUE
         if reader.kind in (*_EQUALITIES, *_ORDERINGS):
             return self._of_comparison(reader.left if reader.right is number else reader.right)
+        if reader.kind == K.StandardCaseItem and reader.parent.kind == K.CaseStatement:
+            return self._of_case(reader.parent)
         targets = self._parameters_set_to(number)
         return None if targets is None else _most(targets)
 
@@ -250,6 +252,18 @@ class ParameterUses:
             return Dependence.SIGN
         is_unsigned = symbol.type.isIntegral and not symbol.type.isSigned
         return Dependence.VALUE if is_unsigned else Dependence.SIGN
+
+    def _of_case(self, case: Syntax) -> Dependence | None:
+        """Find what a `case` takes from a number that is a label, whose type all the others get.
+
+        That type does not matter if the labels are names, and the subject is an unsigned signal.
+        """
+        items = (item for item in case.items if item.kind == K.StandardCaseItem)
+        labels = (each for item in items for each in item.expressions if not _is_token(each))
+        is_plain = all(each.kind == K.IdentifierName for each in labels)
+        if not is_plain or self._is_width_independent(case.expr):
+            return None
+        return Dependence.VALUE if self._of_comparison(case.expr) == Dependence.VALUE else None
 
     def _dependence_of_text(self, use: Syntax) -> Dependence:
         """Find what one use takes from a string parameter: its value, or its width too.
