@@ -1,6 +1,7 @@
 """Cost models in other units: how they load, and the one size at which the passes get them."""
 
 import json
+import re
 
 import pytest
 
@@ -38,13 +39,14 @@ def test_another_unit_stays(tmp_path, unit):
     assert (model.units["delay"], model.delay) == (unit, load_model("sky130").delay)
 
 
-@pytest.mark.parametrize("base", ["sky130", "fpga"])
+@pytest.mark.parametrize("base", ["sky130", "fpga", "xc7"])
 @pytest.mark.parametrize("factor", [1, 1e-6, 2**-20, 1 / 3, 7e9])
-def test_a_shipped_model_is_solved_as_shipped_in_any_unit(tmp_path, base, factor):
+def test_a_shipped_model_is_solved_alike_in_any_unit(tmp_path, base, factor):
     path = rescaled(tmp_path / "m.json", base, area=("x", factor), delay=("y", 1 / factor))
     model = at_working_scale(load_model(path))
-    assert prices(model) == prices(load_model(base))
-    assert model.scale == pytest.approx((factor, 1 / factor))
+    shipped = at_working_scale(load_model(base))
+    assert prices(model) == prices(shipped)
+    assert model.scale == pytest.approx((shipped.scale.area * factor, shipped.scale.delay / factor))
 
 
 def test_any_model_has_the_same_prices_in_any_unit(tmp_path):
@@ -61,6 +63,7 @@ def test_any_model_has_the_same_prices_in_any_unit(tmp_path):
 
 @pytest.mark.parametrize("price", ["true", "1e999", "1e-300", "1" + "0" * 400, "NaN", '"6"'])
 def test_a_price_that_is_no_usable_number(tmp_path, price):
-    (path := tmp_path / "m.json").write_text(load_model("sky130").to_json().replace("6.006", price))
+    text = re.sub(r'(?<="gate": )[\d.]+', price, load_model("sky130").to_json(), count=1)
+    (path := tmp_path / "m.json").write_text(text)
     with pytest.raises(xlsshare.InputError, match="the price of 'gate' must be a number"):
         load_model(path)

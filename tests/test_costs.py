@@ -1,15 +1,19 @@
 """Cost models: what they price, how they load, and how they are fitted."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import xlsshare
 from tests.support import designs, tools
-from xlsshare.cost.model import load_model
+from xlsshare.cost.model import Cost, load_model
+from xlsshare.cost.timing import Estimate
 from xlsshare.tools import calibration
+from xlsshare.tools.probes import probes
 from xlsshare.tools.synthesis import synthesize
+from xlsshare.writers.verilog import write_verilog
 
 LIBERTY = tools.ROOT / "tests" / "designs" / "tiny.lib"
 
@@ -37,13 +41,25 @@ def test_multiplexers_are_dearer_on_an_fpga():
 
 
 def test_calibration_finds_the_prices_behind_its_measurements():
-    truth = load_model("sky130")
-    known = {probe.verilog: truth.price(probe.features) for probe in calibration._probes()}
-    fitted = calibration.calibrate(
-        "again", "um2", lambda text: known.get(text, known[min(known)]), 1
-    )
-    assert fitted.model.area == pytest.approx(truth.area, rel=1e-3, abs=1e-3)
-    assert max(fitted.area_error, fitted.delay_error) < 1e-6
+    start, some = load_model("sky130"), probes()[::6]
+    area = {kind: 3 * price for kind, price in start.area.items()} | {"xor": 50, "product_sum": 30}
+    truth = replace(start, area=area, delay=start.delay | {"carry_bit": 80}, flip_flop=60)
+    estimates = {write_verilog(probe, "").text: Estimate(probe, truth) for probe in some}
+
+    def measure(text):
+        return Cost(estimates[text].total_area, estimates[text].delay)
+
+    fitted = calibration.calibrate(start, some, measure, 1)
+    assert max(fitted.area_error, fitted.delay_error) < 0.005
+    assert fitted.model.area["xor"] == pytest.approx(50, rel=0.03)
+    assert fitted.model.delay["carry_bit"] == pytest.approx(80, rel=0.05)
+
+
+def test_a_model_without_the_finer_prices_takes_them_from_its_others(tmp_path):
+    model = load_model(tools.ROOT / "tests" / "stored" / "v1" / "model.json")
+    assert model.area["enable"] == model.area["mux"]
+    (path := tmp_path / "m.json").write_text(model.to_json())
+    assert load_model(path) == model
 
 
 def test_synthesis_measures_a_librarys_cells(tmp_path):
@@ -66,6 +82,8 @@ def test_a_model_from_a_file_is_used(command):
     [
         ('"version": 1', '"version": 2', "not a cost model of format 1"),
         ('"mux": ', '"mux": -', "the price of 'mux' must be a number, 0 or more"),
+        ('"overlap": 0', '"overlap": 2', "'overlap' must be a number from 0 to 1"),
+        ('"overlap"', '"family": [], "overlap"', "'family' must be one of xc7, ecp5, ice40up"),
         ('"name"', "name", r"m\.json:3:3: Expecting property name"),
     ],
 )

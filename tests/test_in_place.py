@@ -143,14 +143,17 @@ def test_a_wire_whose_upper_bits_nothing_needs():
     assert designs.multipliers(xlsshare.load(pyrtl.working_block())) == 1
 
 
+CUBES = [k**3 % 4093 for k in range(64)]
+
+
 @pytest.mark.parametrize(
     ("make", "ports"),
     [
         (lambda: pyrtl.MemBlock(12, 6, asynchronous=True), 1),
         (lambda: pyrtl.MemBlock(12, 6), 2),
-        (lambda: pyrtl.RomBlock(12, 6, range(64), asynchronous=True), 1),
-        (lambda: pyrtl.RomBlock(12, 6, range(63), asynchronous=True), 2),
-        (lambda: pyrtl.RomBlock(12, 32, range(64), asynchronous=True, pad_with_zeros=True), 1),
+        (lambda: pyrtl.RomBlock(12, 6, CUBES, asynchronous=True), 1),
+        (lambda: pyrtl.RomBlock(12, 6, CUBES[:63], asynchronous=True), 2),
+        (lambda: pyrtl.RomBlock(12, 32, CUBES, asynchronous=True, pad_with_zeros=True), 1),
     ],
     ids=["asynchronous", "synchronous", "full ROM", "ROM with a gap", "sparse ROM"],
 )

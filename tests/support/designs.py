@@ -87,5 +87,5 @@ def forced(design, **settings):
     return run(design, replace(options_for(design, jobs=1, **settings), model=model)).result
 
 
-def unfolded(design):
-    return run(design, options_for(design, jobs=1), fold=False).result
+def unfolded(design, **settings):
+    return run(design, options_for(design, jobs=1, **settings), fold=False).result

@@ -9,6 +9,7 @@ from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.domains import Domain, domains, frozen_nodes
 from xlsshare.analysis.may_be_x import fallback_nodes, may_be_x_nodes
 from xlsshare.analysis.mux_uses import MuxUse, find_mux_uses
+from xlsshare.analysis.synthesis_sharing import Shared, shareable, shared_by_synthesis
 from xlsshare.analysis.visibility import Visibility
 from xlsshare.cost.model import CostModel
 from xlsshare.cost.timing import Estimate
@@ -33,6 +34,18 @@ class Analyses:
     @cached_property
     def visibility(self) -> Visibility:
         return Visibility(self.entity, self.conditions)
+
+    @cached_property
+    def shared_by_synthesis(self) -> list[Shared]:
+        if not (groups := shareable(self.graph, self.model)):
+            return []
+        known = self.visibility, self.bdd, self.estimate, self.model
+        return list(shared_by_synthesis(self.graph, groups, *known))
+
+    @property
+    def synthesized_area(self) -> float:
+        """The estimated area of the whole entity, less what plain synthesis shares in it."""
+        return self.estimate.total_area - sum(each.saving for each in self.shared_by_synthesis)
 
     @cached_property
     def domains(self) -> list[Domain]:

@@ -80,16 +80,15 @@ def _note(text: str) -> None:
     "--target",
     "targets",
     multiple=True,
-    default=["sky130"],
     metavar="NAME|MODEL.json",
-    help="A cost model to try.  [default: sky130]",
+    help="A cost model to try.  [default: sky130, or the family of --synthesize]",
 )
 @click.option(
     "--synthesize",
     type=PATH,
     multiple=True,
-    metavar="LIBERTY",
-    help="Rank the points as Yosys measures them.",
+    metavar="LIBERTY|FAMILY",
+    help="Rank the points as Yosys measures them: on a cell library, or on xc7, ecp5 or ice40up.",
 )
 @click.option(
     "--cache",
@@ -108,6 +107,7 @@ def explore(
     from xlsshare.exploration.executors import on_dask
     from xlsshare.exploration.front_report import front_notes, front_summary
 
+    settings["targets"] = settings["targets"] or None
     with ExitStack() as stack:
         executor = stack.enter_context(on_dask(scheduler, _note)) if scheduler else None
         found = exploration.explore(designs, executor=executor, read=read, **settings)

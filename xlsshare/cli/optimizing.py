@@ -47,8 +47,9 @@ from xlsshare.support.inputs import add_inputs
     "--synthesize",
     type=PATH,
     multiple=True,
-    metavar="LIBERTY",
-    help="Synthesize the best few results with Yosys, and keep the smallest as measured.",
+    metavar="LIBERTY|FAMILY",
+    help="Synthesize the best few results with Yosys, and keep the smallest as measured: on a cell"
+    " library, or on xc7, ecp5 or ice40up.",
 )
 @click.option("--no-fold", is_flag=True, help="Only read and write.")
 @optimizing
@@ -182,25 +183,38 @@ def explain(files: Sequence[AnyPath], nodes: Sequence[str], read: Reader, **sett
 )
 @click.option("--luts", is_flag=True, help="Fit four-input LUTs instead.")
 @click.option(
+    "--family",
+    type=click.Choice(["xc7", "ecp5", "ice40up"]),
+    help="Fit Yosys's flow for this family of FPGAs instead.",
+)
+@click.option(
     "-o", "out", type=PATH, required=True, metavar="MODEL.json", help="The model, for --target."
 )
 @jobs_option
-def calibrate(liberty: Sequence[Path], luts: bool, out: Path, jobs: int | None) -> None:
+def calibrate(
+    liberty: Sequence[Path], luts: bool, family: str | None, out: Path, jobs: int | None
+) -> None:
     """Fit a cost model to a cell library, by synthesizing small probes with Yosys."""
+    from xlsshare.cost.model import load_model
     from xlsshare.support.workers import available_cores
     from xlsshare.tools import calibration
+    from xlsshare.tools.probes import probes
     from xlsshare.tools.synthesis import synthesize, synthesize_luts
 
-    if bool(liberty) == luts:
-        raise click.UsageError("give either --liberty FILE or --luts")
+    if bool(liberty) + luts + bool(family) != 1:
+        raise click.UsageError("give one of --liberty FILE, --luts and --family FAMILY")
     if out.suffix.lower() != ".json":
         raise InputError("a model's suffix must be .json", Place(str(out)))
     add_inputs(liberty)
     check_outputs([out])
-    measure = partial(synthesize, liberty=liberty) if liberty else synthesize_luts
-    fitted = calibration.calibrate(
-        out.stem, "um2" if liberty else "LUT4", measure, jobs or available_cores()
+    nearest = "sky130" if liberty else family or "fpga"
+    measure = (
+        partial(synthesize, liberty=liberty)
+        if liberty
+        else partial(synthesize_luts, family=nearest)
     )
+    start = replace(load_model(nearest), name=out.stem)
+    fitted = calibration.calibrate(start, probes(), measure, jobs or available_cores())
     write_files({out: fitted.model.to_json()})
     errors = f"area {fitted.area_error:.0%}, delay {fitted.delay_error:.0%}"
     say([f"median error on the probes: {errors}", f"wrote {out}"])

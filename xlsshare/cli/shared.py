@@ -181,10 +181,9 @@ optimizing = _options(
     ),
     click.option(
         "--target",
-        default="sky130",
-        show_default=True,
         metavar="NAME|MODEL.json",
-        help="The cost model: sky130, fpga, or one from calibrate.",
+        help="The cost model: sky130, xc7, ecp5, ice40up, fpga, or one from calibrate."
+        "  [default: sky130, or the family of --synthesize]",
     ),
     click.option(
         "--interval",
@@ -197,7 +196,7 @@ optimizing = _options(
         multiple=True,
         callback=_unit_limits,
         metavar="KIND=N",
-        help="At most N units of a kind: mul, div, add or shift. Picks the least interval.",
+        help="At most N units of a kind: mul, div, add, shift or dsp. Picks the least interval.",
     ),
     searching,
     from_reset,

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Sequence
 from math import log2
 from typing import NamedTuple
 
-from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, Op, mask
+from xlsshare.cost.families import Family, tiles
+from xlsshare.cost.tables import table_size
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, Op, mask, to_signed
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import columns, cut_runs, known_bits, significant_bits
 
@@ -23,6 +25,23 @@ DELAYS = (
     "gate", "gate_level", "xor_level", "mux", "mux_level", "fanout", "carry", "carry_level",
     "compare", "compare_level", "shift_level", "product", "product_level", "divide",
 )  # fmt: skip
+# A model may leave out the prices of these. Each is then a multiple of one of those above.
+FINER_AREAS = {
+    "tree_add": ("add", 1), "product_carry": ("add", 0), "constant_product": ("add", 0.8),
+    "constant_divide": ("divide", 0.5), "table": ("gate", 1), "decode": ("gate", 1),
+    "enable": ("mux", 1), "reset": ("gate", 1), "mux_after_add": ("mux", 1),
+    "invert": ("gate", 0), "block_add": ("add", 1), "lut_ram": ("mux", 0.1),
+    "dsp": ("add", 0), "ram": ("add", 0),
+}  # fmt: skip
+FINER_DELAYS = {
+    "carry_bit": ("carry", 0), "tree_level": ("product_level", 1), "load": ("fanout", 0),
+    "sign_product": ("product", 0), "constant_divide": ("divide", 1), "enable": ("mux", 1),
+    "table_level": ("gate_level", 1), "dsp": ("product", 1), "block_add": ("carry_level", 4),
+    "increment_bit": ("carry_level", 0.2), "compare_bit": ("compare", 0),
+    "common_carry": ("carry", 0),
+}  # fmt: skip
+# The low bits of a result do not wait for these.
+CARRY_DELAYS = ("carry_level", "carry_bit", "increment_bit", "compare_level", "compare_bit")
 _MAX_TRACED_BITS = 512  # a wider shifter is counted by formula, since tracing it takes too long
 
 
@@ -33,10 +52,17 @@ class Features(NamedTuple):
     delay: Amounts
 
 
-def features(op: Op, width: int, operands: Operands) -> Features:
-    """Count the features of one operator, from its op and the wiring of its operands."""
+def features(
+    op: Op, width: int, operands: Operands, family: Family | None, *, is_in_tree: bool = False
+) -> Features:
+    """Count the features of one operator, from its op and the wiring of its operands.
+
+    A sum or a product that `is_in_tree` leaves its carries to the adder at the root of the tree.
+    """
+    if op in PRODUCTS and family:
+        return _product_on_blocks(family, width, operands, signed=op is Op.SMUL)
     if op in PRODUCTS:
-        return _product(width, operands, signed=op is Op.SMUL)
+        return _product(width, operands, signed=op is Op.SMUL, is_in_tree=is_in_tree)
     if op in DIVISIONS:
         return _division(width // 2, operands, signed=op is Op.SDIVMOD)
     if op in SHIFTS:
@@ -45,15 +71,17 @@ def features(op: Op, width: int, operands: Operands) -> Features:
         case Op.SELECT:
             return choice([*operands[1::2], operands[-1]])
         case Op.INDEX:
-            area, delay = choice(operands[1:])
-            return Features(
-                area | {"gate": area.get("gate", 0) + len(operands)}, delay | {"gate": 1}
-            )
+            decoder = Features({"gate": len(operands)}, {"fanout": 2 * log2(len(operands))})
+            return together(choice(operands[1:]), decoder)
+        case Op.ADD | Op.SUB if is_in_tree:
+            both, one = _count_columns(operands)
+            return Features({"tree_add": both, "half_add": one}, {})
         case Op.ADD | Op.SUB:
-            return _sum(operands)
+            return _sum(operands, subtracts=op is Op.SUB)
         case Op.ULT | Op.SLT:
             both, one = _count_columns(operands)
-            depth = {"compare": 1, "compare_level": log2(max(1, both + one / 2))}
+            length = max(1, both + one / 2)
+            depth = {"compare": 1, "compare_level": log2(length), "compare_bit": length}
             return Features({"compare": both, "half_compare": one}, depth)
         case Op.EQ:
             both, one = _count_columns(operands)
@@ -72,8 +100,28 @@ def features(op: Op, width: int, operands: Operands) -> Features:
     return Features({kind: inputs}, {f"{kind}_level": log2(len(operands))})
 
 
+def together(*parts: Features) -> Features:
+    """Add up the features of some parts that are in series."""
+    area, delay = dict[str, float](), dict[str, float]()
+    for part in parts:
+        for total, amounts in ((area, part.area), (delay, part.delay)):
+            for kind, amount in amounts.items():
+                total[kind] = total.get(kind, 0) + amount
+    return Features(area, delay)
+
+
+def table(words: Sequence[int], width: int) -> Features:
+    """Count the features of a table of constants."""
+    multiplexers, levels = table_size(tuple(words), width)
+    depth = {"table_level": levels, "fanout": log2(1 + multiplexers)}
+    return Features({"table": multiplexers}, depth)
+
+
 def choice(values: Operands) -> Features:
     """Count the features of a multiplexer, by its distinct sources in each column of bits."""
+    if len(values) > 2 and all(len(runs) == 1 and runs[0].base == CONSTANT for runs in values):
+        words, width = [runs[0].start for runs in values], max(runs[0].width for runs in values)
+        return Features(table(words, width).area, {"gate_level": log2(len(values))})
     area: Counter[str] = Counter()
     most = driven = 0
     for _, span, column in columns(values):
@@ -110,17 +158,45 @@ def _count_columns(operands: Operands) -> tuple[int, int]:
     return counts[2], counts[1]
 
 
-def _sum(operands: Operands) -> Features:
+def _sum(operands: Operands, *, subtracts: bool) -> Features:
     """Count an adder's full and half adders, and the depth of its carry logic."""
     both, one = _count_columns(operands)
     carried = _variable_bits(operands[2]) if len(operands) > 2 else 0
     length = max(1, both + one)
     area = {"add": max(0, both + carried - 1), "half_add": one + 0.5}
-    depth = {"carry": 1, "carry_level": log2(length)}
-    return Features(area | {"long_carry": length * log2(length)}, depth)
+    area |= {"long_carry": length * log2(length), "invert": 0}
+    for _, span, column in columns(operands[:2]):
+        live = [run for run in column if run and run.base != CONSTANT and run.step]
+        if len(live) == 2 and subtracts != (live[0].inverted != live[1].inverted):
+            area["invert"] += span
+    # Where one operand is constant, synthesis lets the carry ripple.
+    return Features(area, _carry_chain(max(1, both)) | {"increment_bit": one})
 
 
-def _product(width: int, operands: Operands, *, signed: bool) -> Features:
+def product_rows(operands: Operands) -> int:
+    """Count the partial products of a multiplier: the bits of its smaller factor that may be 1."""
+    return min(_variable_bits(runs) + known_bits(runs)[1].bit_count() for runs in operands)
+
+
+def _carry_chain(length: int) -> Amounts:
+    return {"carry": 1, "carry_level": log2(length), "carry_bit": length}
+
+
+def _product_on_blocks(family: Family, width: int, operands: Operands, *, signed: bool) -> Features:
+    """Count a product's multiplier blocks, the adders that join them, and what is left to LUTs."""
+    found = tiles(family, width, operands, signed=signed)
+    blocks = sum(tile.is_block for tile in found)
+    if not blocks:
+        return _product(width, operands, signed=signed, is_in_tree=False)
+    area = {"dsp": blocks, "block_add": 0.0, "product": 0.0, "add": 0.0}
+    for a, b, is_block in found[1:]:
+        bits = min(a.width + b.width, width - a.low - b.low)
+        area["block_add" if is_block else "add"] += bits
+        area["product"] += 0 if is_block else min(a.width * b.width, bits * bits)
+    return Features(area, {"dsp": 1, "block_add": log2(len(found))})
+
+
+def _product(width: int, operands: Operands, *, signed: bool, is_in_tree: bool) -> Features:
     """Count a multiplier's partial products, one cell for each.
 
     Synthesis extends signed factors to the whole width, which adds cells.
@@ -141,31 +217,47 @@ def _product(width: int, operands: Operands, *, signed: bool) -> Features:
 
     plain, height = cells(*own), min(row.bit_count() for row in own)
     extra = cells(*rows) - plain
-    edge = min(width, own[0].bit_length() + own[1].bit_length())
-    depth = {"carry": 1, "carry_level": log2(max(1, edge)), "product_level": log2(max(1, height))}
+    edge = max(1, min(width, own[0].bit_length() + own[1].bit_length()))
+    depth = {} if is_in_tree else _carry_chain(edge)
+    carries = {} if is_in_tree else {"product_carry": edge * log2(edge)}
     if not _variable_bits(a):  # a product by a constant is a few adders
-        return Features({"add": max(0, plain + extra / 2 - own[1].bit_count()) * 0.8}, depth)
+        adders = max(0, plain + extra / 4 - own[1].bit_count())
+        depth["tree_level"] = log2(max(2, height)) - 1
+        return Features({"constant_product": adders, **carries}, depth)
+    depth |= {"product": 1, "product_level": log2(max(1, height))}
+    if extra and is_in_tree:  # its sign fills the upper columns of the tree
+        depth["sign_product"] = 1
     scale = 0.8 if a == b else 1  # a square has each partial product twice
     area = {
         "product": plain * scale,
         "sign_product": extra * scale,
         "product_sum": max(0, plain * scale - 1.5 * edge),
     }
-    return Features(area, depth | {"product": 1})
+    return Features(area | carries, depth)
 
 
 def _division(width: int, operands: Operands, *, signed: bool) -> Features:
     """Count the cells of a restoring divider, which has a row for each bit of the dividend."""
     rows, length = (significant_bits(runs, signed=False) for runs in operands)
-    cells: float = sum(min(row + 1, length + 1) for row in range(rows))
-    cells *= 1 if _variable_bits(operands[1]) else 0.5
-    negators = {"half_add": 3 * width, "mux": 3 * width} if signed else {}
-    negations = 2 if signed else 0  # in series: of the operands, and of the results
-    depth = {"divide": rows * log2(length + 1), "carry": negations}
-    return Features(
-        {"divide": cells, "divide_row": rows, **negators},
-        depth | {"carry_level": negations * log2(width)},
-    )
+    negator = Features({"half_add": 1.5 * width, "mux": 1.5 * width}, _carry_chain(width))
+    negators = [negator] * 2 if signed else []  # in series: of the operands, and of the results
+    if _variable_bits(operands[1]):
+        cells = sum(min(row + 1, length + 1) for row in range(rows))
+        divider = Features(
+            {"divide": cells, "divide_row": rows}, {"divide": rows * log2(length + 1)}
+        )
+        return together(divider, *negators)
+    divisor = known_bits(operands[1])[1]
+    divisor = abs(to_signed(divisor, width)) if signed else divisor
+    length = divisor.bit_length()
+    if divisor.bit_count() < 2:  # a shift, and an increment to round a negative quotient up
+        bits = width - length + 1
+        rounding = Features({"half_add": bits, "gate": length}, {"carry": 1, "increment_bit": bits})
+        return rounding if signed and divisor > 1 else Features({}, {})
+    rows = max(0, rows - length + 1)  # the rows before these cannot reach the divisor
+    length = (divisor // (divisor & -divisor)).bit_length()  # its low zeros need no cells
+    area, depth = rows * length, rows * log2(length)
+    return together(Features({"constant_divide": area}, {"constant_divide": depth}), *negators)
 
 
 def _shift(op: Op, width: int, value: Sequence[Run], amount: Sequence[Run]) -> Features:

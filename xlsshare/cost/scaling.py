@@ -1,13 +1,13 @@
 """Brings a cost model to one size, so that its units cannot change a solve.
 
-The solvers take whole numbers, and the passes have tolerances. Both suit the size of the shipped
-models' prices. So the passes get every model at that size, and their figures are scaled back.
+The solvers take whole numbers, and the passes have tolerances. Both suit the size of the default
+model's prices. So the passes get every model at that size, and their figures are scaled back.
 """
 
 from dataclasses import replace
 from statistics import median
 
-from xlsshare.cost.features import Amounts
+from xlsshare.cost.features import AREAS, DELAYS, Amounts
 from xlsshare.cost.model import Cost, CostModel, shipped_models
 from xlsshare.cost.units import to_digits
 
@@ -18,10 +18,9 @@ _REFERENCE = "sky130"
 
 def at_working_scale(model: CostModel) -> CostModel:
     """Scale the prices of a model, as it was loaded, for the passes."""
-    shipped = shipped_models()
-    references = [*shipped.values(), shipped[_REFERENCE]]
-    area = _factor(model.area, [each.area for each in references])
-    delay = _factor(model.delay, [each.delay for each in references])
+    reference = shipped_models()[_REFERENCE]
+    area = _factor(model.area, reference.area, AREAS)
+    delay = _factor(model.delay, reference.delay, DELAYS)
     flip_flop = model.flip_flop and to_digits(model.flip_flop / area, _PRICE_DIGITS)
     return replace(
         model,
@@ -32,23 +31,10 @@ def at_working_scale(model: CostModel) -> CostModel:
     )
 
 
-def _factor(prices: Amounts, references: list[Amounts]) -> float:
-    """Find the factor between some prices and the reference that they are a multiple of.
-
-    If they are a multiple of none, give the ratio of their median to that of the last reference.
-    """
-    if not any(prices.values()):
-        return 1.0
-    for reference in references:
-        factor = to_digits(_typical(prices) / _typical(reference), _FACTOR_DIGITS)
-        if _divided(prices, factor) == reference:
-            break
-    return factor
-
-
-def _typical(prices: Amounts) -> float:
-    """Take the median price, which one prohibitive price does not move."""
-    return median(price for price in prices.values() if price)
+def _factor(prices: Amounts, reference: Amounts, kinds: tuple[str, ...]) -> float:
+    """Return the ratio of two models' median prices, which one prohibitive price does not move."""
+    own, other = ([each[kind] for kind in kinds if each[kind]] for each in (prices, reference))
+    return to_digits(median(own) / median(other), _FACTOR_DIGITS) if own else 1.0
 
 
 def _divided(prices: Amounts, factor: float) -> Amounts:

@@ -1,61 +1,54 @@
 """An entity's estimated area, and when each of its values arrives."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from math import log2
 
-from xlsshare.cost.common_operands import discounts
-from xlsshare.cost.model import FREE, CostModel
-from xlsshare.ir.boundary import Latch, Memory, Register, SetResetRegister, State
+from xlsshare.cost.common_operands import overlaps
+from xlsshare.cost.memories import Memories
+from xlsshare.cost.model import FREE, Cost, CostModel, Price
+from xlsshare.cost.neighbours import Neighbours
+from xlsshare.cost.registers import Registers
 from xlsshare.ir.design import Entity
+from xlsshare.ir.ops import CHOICES, GATES, PRODUCTS, SUMS, WIRING, Op, Shape
 from xlsshare.ir.paths import components, dependencies, is_in_order
-from xlsshare.ir.read_ports import used_ports
 from xlsshare.support.collect import inverted
 
-_MAX_WORDS_PRICED = 32  # a larger memory is a RAM, whose price would drown that of the logic
-_MAX_FLIP_FLOP_MEMORY_BITS = 4096  # a larger memory is taken for a macro, and has no area here
-
-
-def _register_area(entity: Entity, model: CostModel) -> float:
-    bits = sum(each.type.width for each in entity.elements if isinstance(each, Register | State))
-    bits += sum(each.width for each in entity.each(SetResetRegister))
-    enabled = sum(each.type.width for each in entity.each(Register) if each.has_enable)
-    return bits * model.register_bit + enabled * model.area["mux"]
-
-
-def memory_area(entity: Entity, model: CostModel) -> float:
-    """Estimate the area of the latches, and of small memories with their writes and first read."""
-    area = sum(latch.width for latch in entity.each(Latch)) * model.register_bit
-    for memory in entity.each(Memory):
-        if memory.writes and (bits := memory.size * memory.width) <= _MAX_FLIP_FLOP_MEMORY_BITS:
-            area += bits * (model.register_bit + model.area["mux"] + model.area["arm"])
-    return area
+_NO_COST = Cost(0.0, 0.0)
+_BIT_BY_BIT = GATES | {Op.NOT, Op.TWO_STATE}
+_CARRYING = SUMS | PRODUCTS
 
 
 class Estimate:
     """The estimated area and timing of an entity's logic, and its registers if the model says so.
 
-    Lists are indexed by the vertices of `paths.dependencies`, which start with the nodes.
+    Lists are indexed by the vertices of `paths.dependencies`, which start with the nodes. A value
+    has arrived when its last bit has. The delay in `costs` is how much later that is than the
+    arrival of its operands. It is negative for a slice of the early bits of a sum.
     """
 
     def __init__(self, entity: Entity, model: CostModel) -> None:
         """Price each node and the state, and work out when each value arrives."""
-        nodes = entity.graph.nodes
+        self._graph, self._nodes, self._model = entity.graph, entity.graph.nodes, model
         self.before = dependencies(entity)
-        self.costs = [model.of_node(nodes, at) for at in range(len(nodes))]
-        self.costs += [FREE] * (len(self.before) - len(nodes))
-        self.gross_area = sum(cost.area for cost in self.costs)  # with each operator priced alone
-        self._nodes, self._model = nodes, model
-        # Each read port of a memory after its first is a select of all its words.
-        self.read_port_area = 0.0
-        for memory in entity.each(Memory):
-            further = max(0, len(used_ports(memory, entity.graph)) - 1)
-            stored = memory.size if memory.sparse_words is None else len(memory.sparse_words)
-            words = min(stored, _MAX_WORDS_PRICED)
-            self.read_port_area += further * words * memory.width * model.area["arm"]
-        registers = _register_area(entity, model)
-        self.register_area = registers if model.counts_registers else 0.0
+        prices = [model.of_node(self._nodes, at) for at in range(len(self._nodes))]
+        blocks = Neighbours(entity.graph, model, prices).blocks
+        self._overlaps = overlaps(self._nodes)
+        self.dsps = Counter({at: price.dsps for at, price in enumerate(prices) if price.dsps})
+        for at, kind, saved, _ in self._overlaps:
+            if kind == "sum" and (price := prices[at]).carry:  # it is built for size, not for speed
+                slower = model.delay["common_carry"] * min(1, 2 * saved)
+                prices[at] = price._replace(delay=price.delay + slower, carry=price.carry + slower)
+        self._registers = Registers(entity, model, prices, blocks)
+        self._memories = Memories(entity, model, prices)
+        self.gross_area = sum(price.area for price in prices)  # with no discount
+        self.read_port_area = self._memories.read_area
+        self.register_area = self._registers.area if model.counts_registers else 0.0
         # The state that no pass changes. Only the figures for the whole design include it.
-        self.fixed_area = registers - self.register_area + memory_area(entity, model)
+        self.fixed_area = self._registers.area - self.register_area + self._memories.storage_area
+        self.flip_flops = self._registers.flip_flops + self._memories.flip_flops
+        self.rams = self._memories.rams
         self.order: list[int] = []
         self.looped: set[int] = set()  # on a loop through a black box, which may be a false one
         if is_in_order(self.before):
@@ -65,23 +58,102 @@ class Estimate:
                 self.order += part
                 if len(part) > 1:
                     self.looped.update(part)
-        self.arrival = arrival = [0.0] * len(self.before)
+        self.costs = [_NO_COST] * len(self.before)
+        self.arrival = [0.0] * len(self.before)
+        self._time(prices + [FREE] * (len(self.before) - len(prices)))
+        setups = (self.arrival[at] + delay for at, delay in self._registers.setup.items())
+        self.delay = max(max(self.arrival, default=0.0), max(setups, default=0.0))
+
+    def _time(self, prices: list[Price]) -> None:
+        """Fill in `arrival` and `costs`.
+
+        The low bits of a sum arrive before its top bit. So the carry chain of the next sum starts
+        early, and the two overlap. `lowest` has the arrival of each value's lowest bit.
+        """
+        nodes, readers, arrival = self._nodes, self._graph.readers, self.arrival
+        lowest = [0.0] * len(arrival)
+        load, overlap = self._model.delay["load"], self._model.overlap
         for at in self.order:
-            if waits := self.before[at]:
-                arrival[at] = max([arrival[arg] for arg in waits]) + self.costs[at].delay
-        self.delay = max(arrival, default=0.0)
+            if not (waits := self.before[at]):
+                continue
+            area, delay, fanout, carry, _ = prices[at]
+            start = max([arrival[arg] for arg in waits])
+            op = nodes[at].op if at < len(nodes) else Op.SOURCE
+            end = low = start + delay
+            if op in _BIT_BY_BIT:
+                if delay and op is not Op.XOR:
+                    end = self._through_gates(at, start, delay)
+                low = min(end, max([lowest[arg] for arg in waits]) + delay)
+            elif op in WIRING:
+                end, low = self._through_wiring(at, start, lowest)
+            elif op in CHOICES:
+                chosen = max([arrival[test] for test in nodes[at].tests]) + fanout
+                end = max(start, chosen) + delay - fanout
+                low = max(chosen, *[lowest[arg] for arg in nodes[at].choices]) + delay - fanout
+            elif op in _CARRYING or carry:
+                first = start if op in PRODUCTS else max([lowest[arg] for arg in waits])
+                end -= overlap * min(start - first, carry)
+                low = first + delay - carry if op in _CARRYING else end
+            if area and len(readers[at]) > 1:
+                buffers = load * log2(len(readers[at]))
+                end, low = end + buffers, low + buffers
+            arrival[at], lowest[at] = end, low
+            if area or end != start:
+                self.costs[at] = Cost(area, end - start)
+
+    def _through_gates(self, at: int, start: float, delay: float) -> float:
+        """Return when an AND or an OR arrives. Synthesis makes a chain of them a balanced tree."""
+        nodes, arrival = self._nodes, self.arrival
+        op, _, args, _, _ = nodes[at]
+        latest = nodes[max(args, key=arrival.__getitem__)]
+        is_inverted = latest.op is Op.NOT
+        inner = nodes[latest.args[0]].op if is_inverted else latest.op
+        if inner not in (Op.AND, Op.OR) or (inner is op) == is_inverted:
+            return start + delay
+        # In the best tree of two-input gates, each level doubles the inputs that are in time.
+        level = delay / log2(len(args))
+        return start + level * log2(sum([2 ** ((arrival[arg] - start) / level) for arg in args]))
+
+    def _through_wiring(self, at: int, start: float, lowest: list[float]) -> tuple[float, float]:
+        """Return when the last bit and the lowest bit of some wiring arrive."""
+        op, width, args, offset, _ = self._nodes[at]
+        if op is Op.SLICE:
+            low, whole = lowest[args[0]], self._nodes[args[0]].width
+            if low >= start:
+                return start, start
+            # Within a carry chain, the bits arrive between evenly and as in a tree.
+            top = offset + width
+            reach = (top / whole + log2(top + 1) / log2(whole + 1)) / 2
+            return low + (start - low) * reach, low + (start - low) * min(
+                reach, offset / max(1, whole - 1)
+            )
+        if op is Op.CONCAT:  # a late upper part misses only the rest of the next carry chain
+            chain = self._model.of_unit(Shape(Op.ADD, width, (width, width))).carry if start else 0
+            low, below = 0.0, 0
+            for arg in args:
+                low = max(low, lowest[arg] - chain * below / width)
+                below += self._nodes[arg].width
+            return start, low
+        end = start + self._model.delay["load"] * log2(width) if op is Op.REPEAT else start
+        return end, end
 
     @cached_property
     def areas(self) -> list[float]:
         """The area of each node, less the discount for common operands."""
         areas = [cost.area for cost in self.costs]
-        for at, factor in discounts(self._nodes, self._model.common_operand_share):
-            areas[at] *= factor
+        for each in self._overlaps:
+            if each.node not in self.dsps:
+                areas[each.node] *= each.factor(self._model.common_operand_share[each.kind])
         return areas
 
     @property
     def area(self) -> float:
         return sum(self.areas) + self.register_area + self.read_port_area
+
+    @property
+    def total_area(self) -> float:
+        """The area with all the state, whether passes may change that or not."""
+        return self.area + self.fixed_area
 
     @cached_property
     def rank(self) -> dict[int, int]:
@@ -91,7 +163,7 @@ class Estimate:
     @cached_property
     def remaining(self) -> list[float]:
         """The longest delay from each vertex to a sink."""
-        remaining = [0.0] * len(self.before)
+        remaining = [self._registers.setup.get(at, 0.0) for at in range(len(self.before))]
         for at in reversed(self.order):
             through = remaining[at] + self.costs[at].delay
             for arg in self.before[at]:
@@ -117,7 +189,9 @@ class Estimate:
 
     def longest_path(self) -> list[int]:
         """List the vertices of the critical path, from its start to its end."""
-        path = [max(self.order, key=self.arrival.__getitem__)] if self.order else []
+        setup = self._registers.setup
+        ends = {at: self.arrival[at] + setup.get(at, 0.0) for at in self.order}
+        path = [max(ends, key=ends.__getitem__)] if ends else []
         while path and (
             earlier := [a for a in self.before[path[-1]] if self.rank[a] < self.rank[path[-1]]]
         ):

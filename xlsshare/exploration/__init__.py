@@ -25,6 +25,7 @@ from xlsshare.flow.options import (
     named_operators,
     options_for,
     parse_bound,
+    usual_target,
 )
 from xlsshare.flow.units import require_comparable
 from xlsshare.ir.design import Design
@@ -46,7 +47,7 @@ def explore(
     intervals: Iterable[int] = (),
     sequential: bool = False,
     reset: str | None = None,
-    targets: Iterable[AnyPath] = ("sky130",),
+    targets: Iterable[AnyPath] | None = None,
     keep: Iterable[str] = (),
     effort: str = "normal",
     mapper: NodeEquivalenceMapper | None = None,
@@ -70,10 +71,11 @@ def explore(
     out = Path(out)
     bounds = list(dict.fromkeys([None, *map(parse_bound, several(max_delays))]))
     common = {"effort": effort, "mapper": mapper, "jobs": jobs, "time_limit": time_limit}
-    settings = list(_settings(several(targets), several(intervals), sequential, reset, common))
+    evaluator = evaluator_for(synthesize)
+    models = several(usual_target(evaluator) if targets is None else targets)
+    settings = list(_settings(models, several(intervals), sequential, reset, common))
     for options, bound in product(settings, bounds):
         require_comparable(bound, options.model)
-    evaluator = evaluator_for(synthesize)
     variants = variants_of(designs, {} if grid is None else grid, read)
     series, failures = _series(variants, settings, several(keep), evaluator)
     check_outputs(out / name for name in ("points.json", "points.csv", "index.html"))

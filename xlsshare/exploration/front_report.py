@@ -45,7 +45,9 @@ def _panels(found: Exploration) -> Iterator[_Panel]:
     """Group the points by design and target, each group for one table and plot."""
     for (design, target), group in groupby(found.points, lambda p: (p.design, p.target)):
         points = list(group)
-        unit = _MEASURED_UNIT if found.is_measured else found.units[target]["area"]
+        unit = found.units[target]["area"]
+        if found.is_measured:
+            unit = "LUTs" if points[0].resources else _MEASURED_UNIT
         absent = sorted(set(found.intervals) - {point.interval for point in points})
         yield _Panel(design, target, unit, points, list(map(str, absent)))
 
@@ -105,6 +107,8 @@ def front_summary(found: Exploration) -> Iterator[str]:
         yield f"{panel.design}, {kind} for {panel.target}:"
         for point in panel.rows:
             yield _line(point, panel.unit, has_intervals=len(found.intervals) > 1)
+            if point.resources:
+                yield f"{'':10}{point.resources}"
         if panel.absent:
             yield f"  {_absence(panel, found)}"
     yield from (f"bound NOT met: {missed}" for missed in found.missed_bounds)

@@ -14,7 +14,7 @@ from xlsshare.cost.units import PICOSECONDS, figure_text
 from xlsshare.errors import InputError
 from xlsshare.exploration.points import Point, front
 from xlsshare.exploration.sweep import Series
-from xlsshare.flow.measured import checked_cost, text_to_measure
+from xlsshare.flow.measured import checked_cost, measured_resources, text_to_measure
 from xlsshare.flow.options import Bound, Evaluator
 from xlsshare.flow.output import output_for
 from xlsshare.ir.design import Design
@@ -73,6 +73,8 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
             reset=f"{reset.name}={reset.level}" if reset and reset.basis else None,
             contract=reset.contract if reset else None,
             is_original=solved.is_unchanged,
+            resources=solved.after.resources,
+            original_resources=solved.before.resources,
         )
         yield Candidate(point, solved, series, bound)
 
@@ -122,7 +124,8 @@ def measured(
     costs = synthesis.measure_all(measure, texts.values(), jobs)
     found = []
     for each in candidates:
-        own, original = costs[texts[each.point.fingerprint]], costs[texts[marks[each.point.design]]]
+        text, original_text = texts[each.point.fingerprint], texts[marks[each.point.design]]
+        own, original = costs[text], costs[original_text]
         point = replace(
             each.point,
             measured_area=own.area,
@@ -130,6 +133,8 @@ def measured(
             measured_original_area=original.area,
             measured_original_delay=original.delay,
             delay_unit=PICOSECONDS,
+            resources=measured_resources(evaluator, text),
+            original_resources=measured_resources(evaluator, original_text),
         )
         if each.bound and each.bound in asked:
             point = replace(point, meets_bound=own.delay <= each.bound.picoseconds(original.delay))

@@ -6,10 +6,12 @@ from dataclasses import asdict, dataclass, field, fields
 from operator import le
 from typing import TypeVar
 
+from xlsshare.cost.families import Resources
 from xlsshare.cost.units import PICOSECONDS, to_digits
 from xlsshare.support.tables import csv_text
 
 FORMAT = 1
+_NOT_ONE_COLUMN = ("parameters", "resources", "original_resources")
 T = TypeVar("T")
 Parameter = str | int | float | bool | None
 
@@ -47,6 +49,9 @@ class Point:
     contract: str | None = None  # with an interval, what ends a step
     ir: str | None = None  # for a design that came as XLS IR or DSLX
     is_original: bool = False  # nothing was changed
+    # What it takes of an FPGA, and what the original does: as measured, or else as estimated.
+    resources: Resources | None = None
+    original_resources: Resources | None = None
 
     @property
     def netlist(self) -> str:
@@ -109,6 +114,8 @@ class Point:
             parameters=self.parameters,
             delay_unit=self.delay_unit,
             is_original=True,
+            resources=self.original_resources,
+            original_resources=self.original_resources,
         )
 
 
@@ -142,12 +149,18 @@ def front(items: Iterable[T], costs: Callable[[T], tuple[float, ...]]) -> list[T
     return kept
 
 
+def _stored(point: Point) -> dict[str, object]:
+    used = {"resources": point.resources, "original_resources": point.original_resources}
+    counts = {key: each and each._asdict() for key, each in used.items()}
+    return asdict(point) | counts | {"throughput": point.throughput}
+
+
 def points_json(found: Exploration) -> str:
     """Return the text of `points.json`."""
     stored = {
         "version": FORMAT,
         "units": {target: dict(units) for target, units in found.units.items()},
-        "points": [asdict(point) | {"throughput": point.throughput} for point in found.points],
+        "points": list(map(_stored, found.points)),
         "failures": found.failures,
         "intervals": found.intervals,
         "missed_bounds": found.missed_bounds,
@@ -161,11 +174,14 @@ def points_json(found: Exploration) -> str:
 
 def points_csv(points: Sequence[Point]) -> str:
     """Return the text of `points.csv`, with a column for each parameter at the end."""
-    columns = [each.name for each in fields(Point) if each.name != "parameters"]
+    columns = [each.name for each in fields(Point) if each.name not in _NOT_ONE_COLUMN]
     columns.insert(columns.index("delay_unit"), "throughput")
     names = list(dict.fromkeys(name for point in points for name in point.parameters))
-    rows: list[list[object]] = [[*columns, *(f"parameters.{name}" for name in names)]]
+    rows: list[list[object]] = [
+        [*columns, *Resources._fields, *(f"parameters.{name}" for name in names)]
+    ]
     for point in points:
         rows.append([getattr(point, each) for each in columns])
+        rows[-1] += point.resources or [None] * len(Resources._fields)
         rows[-1] += [point.parameters.get(name) for name in names]
     return csv_text(rows)

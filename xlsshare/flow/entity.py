@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from xlsshare.analysis.manager import Analyses
 from xlsshare.errors import InternalError
 from xlsshare.flow.blocking import block_failures, block_first_reset_faults
 from xlsshare.flow.cache.replay import through_cache
@@ -150,6 +151,15 @@ def _solved(
         was_folded=fold,
         suggests_sequential=suggests_sequential,
     )
+
+
+def cleaned_up_alone(entity: Entity, options: Options, timer: Timer) -> Analyses:
+    """Clean an entity up as synthesis would, which knows nothing of its assumptions."""
+    context = context_for(
+        replace(entity, assumptions=()), replace(options, kept=frozenset()), timer
+    )
+    with share_of_the_time(_SHARE_FOR_ANALYSIS):
+        return context.analyses(cleaned_up(PassRunner(context, entity.name).baseline(), context))
 
 
 def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:

@@ -1,6 +1,6 @@
 """Optimizes a design as it was read, entity by entity, and sums up the result."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -48,7 +48,8 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     require_steppable(design.main)  # so that a refusal comes at once
     found = analyze_reset(design.main, options.reset)
     design = _with_assumptions(design, options)
-    outcome = _folded(design, replace(options, bound=None), timer)
+    # The schedule decides the delay, so it starts from the smallest folds, however slow they are.
+    outcome = _folded(design, replace(options, bound=None, is_bound_direct=True), timer)
     result, entities = outcome.result, list(outcome.entities)
     number = design.entities.index(design.main)
     try:
@@ -56,24 +57,12 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
             stepped = step_entity(entities[number], found, options, Checker(options.jobs), timer)
     except OutOfTimeError:  # the result so far lacks the ports that were asked for
         raise InputError("the time limit was reached before a schedule was proved") from None
-    others = [each for each in entities if each is not entities[number]]
-    # The memories, and the original's registers where the schedule's estimate leaves them out.
-    fixed_area = entities[number].for_area.estimate.fixed_area
     entities[number] = stepped.outcome
     top = _with_comments(design, stepped.outcome)
     top = top.with_graph(without_values(top.graph, design.main.graph))
     within = result.design.entities
     optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
-    rest = figures_of(optimized, [e.for_area for e in others], [e.after for e in others])
-    areas = (
-        Counter(rest.areas) + Counter(stepped.estimate.areas) + Counter({"register": fixed_area})
-    )
-    after = Figures(
-        rest.area + stepped.estimate.area + fixed_area,
-        max(rest.delay, stepped.estimate.delay),
-        rest.fingerprint,
-        dict(areas.most_common()),
-    )
+    after = figures_of(optimized, [e.for_area for e in entities], [e.after for e in entities])
     certificates = [each.certificate for each in entities if each.certificate]
     verdict = _verdict(design, optimized, entities)
     if certificates and verdict != "proved":
@@ -91,6 +80,7 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
         is_unchanged=False,
         obligations=sum(sum(each.obligations.values()) for each in certificates),
         suggests_sequential=False,
+        cached=sum(each.is_cached for each in entities),
         schedule=stepped.chart,
         reset=replace(stepped.reset, candidates=(result.reset or stepped.reset).candidates),
         changes=tuple(change for each in entities for change in each.account.changes),
@@ -201,8 +191,8 @@ def _scaled_folds(outcome: EntityOutcome) -> Collection[Fold]:
     """
     folds = outcome.account.folds
     claimed = sum(fold.saving for fold in folds)
-    saved = outcome.cleaned.estimate.area - outcome.after.estimate.area
-    if not claimed > saved > 0:
+    saved = max(0, outcome.cleaned.synthesized_area - outcome.for_area.synthesized_area)
+    if claimed <= saved:
         return folds
     return [replace(fold, saving=fold.saving * (saved / claimed)) for fold in folds]
 
@@ -210,14 +200,24 @@ def _scaled_folds(outcome: EntityOutcome) -> Collection[Fold]:
 def figures_of(design: Design, entities: Sequence[Analyses], timed: Sequence[Analyses]) -> Figures:
     """Add up the areas of a design's entities, and take the longest delay of `timed`."""
     areas: defaultdict[str, float] = defaultdict(float)
+    flip_flops = dsps = rams = 0
     for analyses in entities:
-        for node, area in zip(analyses.graph.nodes, analyses.estimate.areas, strict=False):
+        nodes, estimate = analyses.graph.nodes, analyses.estimate
+        for node, area in zip(nodes, estimate.areas, strict=False):
             areas[repr(node.op)] += area
-        areas["read port"] += analyses.estimate.read_port_area
-        areas["register"] += analyses.estimate.register_area + analyses.estimate.fixed_area
+        areas["read port"] += estimate.read_port_area
+        areas["register"] += estimate.register_area + estimate.fixed_area
+        flip_flops += estimate.flip_flops
+        dsps += estimate.dsps.total()
+        rams += estimate.rams
+        for shared in analyses.shared_by_synthesis:
+            areas[repr(nodes[shared.node].op)] -= shared.saving
+            dsps -= shared.dsps
+    total, model = sum(each.synthesized_area for each in entities), entities and entities[0].model
     return Figures(
-        sum(analyses.estimate.area + analyses.estimate.fixed_area for analyses in entities),
+        total,
         max((analyses.estimate.delay for analyses in timed), default=0.0),
         fingerprint(design),
         {op: area for op, area in sorted(areas.items(), key=lambda item: -item[1]) if area},
+        model.resources(total, flip_flops, dsps, rams) if model and model.family else None,
     )

@@ -1,5 +1,6 @@
 """Optimizes one entity across clock cycles: finds its interval, schedules it, and has it proved."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -8,10 +9,11 @@ from typing import NamedTuple
 
 from xlsshare import limits
 from xlsshare.analysis.reset import FoundReset
+from xlsshare.cost.timing import Estimate
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.blocking import block_failures
 from xlsshare.flow.cache.schedules import through_cache
-from xlsshare.flow.entity import context_for
+from xlsshare.flow.entity import cleaned_up_alone, context_for
 from xlsshare.flow.facts import reset_use
 from xlsshare.flow.options import Options
 from xlsshare.ir.clocks import asynchronous_registers, with_synchronous_resets
@@ -23,8 +25,7 @@ from xlsshare.report.results import EntityOutcome, ResetUse
 from xlsshare.scheduling.chart import Chart, chart_of, folds_of
 from xlsshare.scheduling.clocking import Clocked
 from xlsshare.scheduling.contract import Prepared, prepared
-from xlsshare.scheduling.estimate import SteppedEstimate
-from xlsshare.scheduling.problem import UNIT_KINDS
+from xlsshare.scheduling.problem import DSP, kind_of
 from xlsshare.scheduling.resets import with_reset_off
 from xlsshare.scheduling.search import Built, Choice, Search
 from xlsshare.simulation.stepped import first_difference_in_steps
@@ -42,7 +43,6 @@ class Stepped(NamedTuple):
     """An entity that was stepped, after its operators were folded within a cycle."""
 
     outcome: EntityOutcome  # of both stages
-    estimate: SteppedEstimate
     chart: Chart
     reset: ResetUse
     notes: list[str]
@@ -66,9 +66,14 @@ def as_one_entity(design: Design) -> Design:
 
 def least_interval(entity: Entity, options: Options) -> int:
     """Return a lower bound on the interval: operators of a kind, divided by its allowed units."""
-    ops = [node.op for node in entity.graph.nodes]
-    limited = options.max_units.items()
-    return max([1, *(ceil(sum(op in UNIT_KINDS[kind] for op in ops) / n) for kind, n in limited)])
+    counts = _units_of(entity, options)
+    return max([1, *(ceil(counts[kind] / n) for kind, n in options.max_units.items())])
+
+
+def _units_of(entity: Entity, options: Options) -> Counter[str | None]:
+    counts = Counter(kind_of(node.op) for node in entity.graph.nodes if node.is_operator)
+    counts[DSP] = Estimate(entity, options.model).dsps.total()
+    return counts
 
 
 def step_entity(
@@ -82,11 +87,11 @@ def step_entity(
     start = with_synchronous_resets(original.entity)
     context, notes = context_for(start, options, timer), list[str]()
     limit = options.bound and options.bound.picoseconds(folded.before.estimate.delay)
-    is_cached = folded.is_cached
+    is_cached, fixed_area = folded.is_cached, folded.after.estimate.fixed_area
     for attempt in range(_MAX_ATTEMPTS):
         running = _logic_to_schedule(original, context, limit)
         with timer("schedule"):
-            search = Search(original, reset, running, context, options.max_units, entity)
+            search = Search(original, reset, running, context, options.max_units, fixed_area)
             solve = partial(_chosen, search, running.entity, options)
             setting = ready.contract, original.reset, limit, attempt
             choice, built, was_stored = through_cache(search, solve, entity, options, setting)
@@ -117,9 +122,12 @@ def step_entity(
     chart = chart_of(built, is_exact=choice.is_exact)
     notes = [*dict.fromkeys(notes), *_notes(built, chart, folded)]
     outcome = replace(
-        _outcome(folded, built, context), certificate=certificate, is_cached=is_cached
+        _outcome(folded, built, context),
+        certificate=certificate,
+        is_cached=is_cached,
+        written=cleaned_up_alone(stepping.entity, options, timer),
     )
-    return Stepped(outcome, built.estimate, chart, _reset_use(entity, found, ready), notes)
+    return Stepped(outcome, chart, _reset_use(entity, found, ready), notes)
 
 
 def _reset_use(entity: Entity, found: FoundReset, ready: Prepared) -> ResetUse:
@@ -156,8 +164,8 @@ def _chosen(search: Search, entity: Entity, options: Options) -> tuple[int, Choi
             return options.interval, choice
     allowed = ", ".join(f"{kind}={n}" for kind, n in options.max_units.items())
     first = max(least_interval(entity, options), (options.interval or 1) + 1)
-    # With a phase for each operator, a schedule fits if any does.
-    last = min(limits.INTERVAL, max(first, sum(node.is_operator for node in entity.graph.nodes)))
+    # With a phase for each operator and each block, a schedule fits if any does.
+    last = min(limits.INTERVAL, max(first, _units_of(entity, options).total()))
     for interval in range(first, last + 1):
         found = search.with_phases(interval) if search.may_fit(interval) else None
         if found and not found.rank.excess_units:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from xlsshare.cost.families import Resources
 from xlsshare.cost.model import Cost
 from xlsshare.errors import InputError
 from xlsshare.flow.options import Bound, Evaluator, Options
@@ -14,7 +15,7 @@ from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design
 from xlsshare.report.results import Measurement, Outcome
 from xlsshare.support.timer import Timer
-from xlsshare.tools.synthesis import CachedSynthesis, measure_all
+from xlsshare.tools.synthesis import CachedSynthesis, FpgaSynthesis, measure_all
 from xlsshare.writers import netlist_of, render
 
 Flow = Callable[..., Outcome]  # takes the options, and `fold`
@@ -57,20 +58,21 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     def is_a_gain(cost: Cost) -> bool:
         return is_stepped or (cost.area < before.area and cost.delay <= allowed)
 
-    outcome, after = original, before
+    outcome, after, texts = original, before, [text, text]
     gains = sorted((text for text in trials if is_a_gain(costs[text])), key=costs.__getitem__)
-    for text in ranked(gains, costs.__getitem__, allowed):
-        checked = flow(trials[text])
+    for best in ranked(gains, costs.__getitem__, allowed):
+        checked = flow(trials[best])
         # A fold that does not prove is dropped, and then the figures are of another netlist.
         written = text_of(checked.result.design)
         if is_a_gain(cost := costs.get(written) or measure(written)):
-            outcome, after = checked, cost
+            outcome, after, texts = checked, cost, [text, written]
             break
     notes = outcome.result.notes
     if trials and (outcome is original or after.area >= before.area):
         within = " within the bound" if limit else ""
         notes = (*notes, f"as measured, no result is smaller than the original{within}")
-    measured = Measurement(before, after, len(trials))
+    old, new = (measured_resources(options.evaluator, each) for each in texts)
+    measured = Measurement(before, after, len(trials), (old, new) if old and new else None)
     result = replace(outcome.result, measured=measured, bound=limit, notes=notes)
     return outcome._replace(result=result)
 
@@ -82,11 +84,20 @@ def text_to_measure(design: Design, evaluator: Evaluator) -> str:
     also has the modules that stay instances.
     """
     source = design.source
-    if not (isinstance(evaluator, CachedSynthesis) and source and any(design.main.each(Instance))):
+    if not (
+        isinstance(evaluator, CachedSynthesis | FpgaSynthesis)
+        and source
+        and any(design.main.each(Instance))
+    ):
         return render(design, _VERILOG)
     from xlsshare.readers.kept_modules import with_all_definitions, with_table_paths
 
     return with_table_paths(render(with_all_definitions(design), _VERILOG), source)
+
+
+def measured_resources(evaluator: Evaluator, verilog: str) -> Resources | None:
+    """Say what a netlist takes of an FPGA. None if the evaluator is not for one."""
+    return evaluator.resources(verilog) if isinstance(evaluator, FpgaSynthesis) else None
 
 
 def checked_cost(evaluator: Evaluator, verilog: str) -> Cost:

@@ -11,17 +11,18 @@ from typing import NamedTuple
 from xlsshare import limits
 from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.binding.mappings import default_mapper
+from xlsshare.cost.families import FAMILIES
 from xlsshare.cost.model import CostModel, load_model
 from xlsshare.errors import InputError
 from xlsshare.flow.cache.store import Cache, CacheFolder
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.design import Design
 from xlsshare.ir.graph import Origin
-from xlsshare.scheduling.problem import UNIT_KINDS
+from xlsshare.scheduling.problem import DSP, UNIT_KINDS
 from xlsshare.support.deadline import deadline_after
 from xlsshare.support.files import AnyPath, several
 from xlsshare.support.workers import available_cores
-from xlsshare.tools.synthesis import CachedSynthesis
+from xlsshare.tools.synthesis import CachedSynthesis, FpgaSynthesis
 from xlsshare.transforms.context import Effort
 
 Evaluator = Callable[[str], tuple[float, float]]  # from Verilog text, to area and picoseconds
@@ -121,7 +122,7 @@ def options_for(
     design: Design,
     *,
     max_delay: float | str | None = None,
-    target: AnyPath = "sky130",
+    target: AnyPath | None = None,
     keep: Iterable[str] = (),
     effort: str = "normal",
     verify: str = "prove",
@@ -149,9 +150,11 @@ def options_for(
         raise InputError("a reset is named only for --sequential or --interval")
     if keep_hierarchy and design.source is None:
         raise InputError("only a Verilog design can be written as a tree or a patch", design.place)
-    _require_schedule(interval, max_units or {})
+    evaluator = evaluator_for(synthesize)
+    model = load_model(usual_target(evaluator) if target is None else target)
+    _require_schedule(interval, max_units or {}, model)
     return Options(
-        model=replace(load_model(target), counts_registers=sequential),
+        model=replace(model, counts_registers=sequential),
         mapper=mapper or default_mapper(),
         bound=None if max_delay is None else parse_bound(max_delay),
         kept=named_operators(design, keep, with_registers=sequential),
@@ -166,7 +169,7 @@ def options_for(
         interval=interval,
         max_units=dict(max_units or {}),
         keep_hierarchy=keep_hierarchy,
-        evaluator=evaluator_for(synthesize),
+        evaluator=evaluator,
         deadline=deadline_after(time_limit),
         cache=None if cache is None else CacheFolder(Path(cache)),
     )
@@ -176,17 +179,30 @@ def evaluator_for(synthesize: Synthesis | None) -> Evaluator | None:
     if callable(synthesize):
         return synthesize
     libraries = [Path(path) for path in several(synthesize)] if synthesize else []
+    families = [str(path) for path in libraries if str(path) in FAMILIES]
+    if families and len(libraries) > 1:
+        raise InputError(f"synthesis for {families[0]} cannot go with another family or a library")
+    if families:
+        return FpgaSynthesis(families[0])
     return CachedSynthesis(libraries) if libraries else None
 
 
-def _require_schedule(interval: int | None, max_units: Mapping[str, int]) -> None:
+def usual_target(evaluator: Evaluator | None) -> str:
+    """Name the cost model for a user who names none: that of the FPGA on which they measure."""
+    return evaluator.family if isinstance(evaluator, FpgaSynthesis) else "sky130"
+
+
+def _require_schedule(interval: int | None, max_units: Mapping[str, int], model: CostModel) -> None:
     """Raise InputError for an interval or a limit on units that is not allowed."""
     if interval is not None and not (type(interval) is int and 1 <= interval <= limits.INTERVAL):
         wanted = f"a whole number from 1 to {limits.INTERVAL}"
         raise InputError(f"the interval must be {wanted}, not {interval!r}")
     for kind, count in max_units.items():
-        if kind not in UNIT_KINDS:
-            raise InputError(f"a kind of unit is one of {', '.join(UNIT_KINDS)}, not {kind!r}")
+        if kind not in (kinds := (*UNIT_KINDS, DSP)):
+            raise InputError(f"a kind of unit is one of {', '.join(kinds)}, not {kind!r}")
+        if kind == DSP and not model.family:
+            wanted = f"a target with multiplier blocks ({', '.join(FAMILIES)})"
+            raise InputError(f"a limit on {DSP} needs {wanted}, not {model.name}")
         if type(count) is not int or count < 1:
             raise InputError(f"the limit on {kind} units must be 1 or more, not {count!r}")
 

@@ -22,6 +22,7 @@ def _figures(figures: Figures) -> dict[str, object]:
         "delay": rounded_figure(figures.delay),
         "fingerprint": figures.fingerprint,
         "areas": {op: rounded_figure(area) for op, area in figures.areas.items()},
+        "resources": figures.resources and figures.resources._asdict(),
     }
 
 
@@ -93,6 +94,8 @@ def _bound(result: Result) -> dict[str, object] | None:
 
 def _measured(measured: Measurement) -> dict[str, object]:
     before, after = measured.before._asdict(), measured.after._asdict()
+    for figures, used in zip((before, after), measured.resources or (None, None), strict=True):
+        figures["resources"] = used and used._asdict()
     return {"before": before, "after": after, "candidates": measured.candidates}
 
 

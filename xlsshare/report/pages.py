@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from xlsshare.cost.families import RESOURCE_NAMES
 from xlsshare.cost.units import PICOSECONDS
 from xlsshare.report.alternatives import NO_ALTERNATIVES, Alternatives
 from xlsshare.report.diffs import diffs_of
@@ -88,12 +89,16 @@ def _figures(result: Result) -> list[tuple[str, list[_Row]]]:
         (f"area, {units['area']}", before.area, after.area),
         (f"delay, {units['delay']}", before.delay, after.delay),
     ]
+    if before.resources and after.resources:
+        rows += zip(RESOURCE_NAMES, before.resources, after.resources, strict=True)
     tables, delay_unit = [(f"Estimated for {result.target}", rows)], units["delay"]
     if measured := result.measured:
         rows = [
             ("area", measured.before.area, measured.after.area),
             ("delay, ps", measured.before.delay, measured.after.delay),
         ]
+        if measured.resources:
+            rows += zip(RESOURCE_NAMES, *measured.resources, strict=True)
         tables.append(("Measured by synthesis", rows))
         delay_unit = PICOSECONDS
     if rates := throughputs(result):

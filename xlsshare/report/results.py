@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.reset import Basis
+from xlsshare.cost.families import Resources
 from xlsshare.cost.model import Cost
 from xlsshare.equivalence.read_back import Coverage
 from xlsshare.ir.design import Design
@@ -31,6 +32,7 @@ class Figures:
     delay: float
     fingerprint: str
     areas: Mapping[str, float] = field(repr=False)  # by op
+    resources: Resources | None = None  # if the target is a family of FPGAs
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Measurement:
     before: Cost
     after: Cost
     candidates: int  # how many results were synthesized, besides the original
+    resources: tuple[Resources, Resources] | None = None  # before and after, on an FPGA
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,7 @@ class EntityOutcome:
     was_folded: bool  # False under --no-fold
     suggests_sequential: bool
     is_cached: bool = False  # it was taken from the cache, and only proved in this run
+    written: Analyses | None = None  # of the result, as synthesis would clean it up
 
     @cached_property
     def account(self) -> Account:
@@ -127,7 +131,7 @@ class EntityOutcome:
     @property
     def for_area(self) -> Analyses:
         """The analyses that give the result's area."""
-        return self.after if self.log.entries else self.cleaned
+        return self.written or (self.after if self.log.entries else self.cleaned)
 
 
 class Outcome(NamedTuple):

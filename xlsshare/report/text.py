@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from xlsshare.cost.families import RESOURCE_NAMES, Resources
 from xlsshare.cost.model import Cost
 from xlsshare.cost.units import figure_text
 from xlsshare.errors import InputError
@@ -156,9 +157,13 @@ def summary(result: Result) -> Iterator[str]:
     for what in ("area", "delay"):
         figures = _compared(result.before, result.after, what, f" {units[what]}")
         yield f"{figures}, estimated for {result.target}"
+    if result.before.resources and result.after.resources:
+        yield f"{_resources(result.before.resources, result.after.resources)}, estimated"
     if measured := result.measured:
         for what, unit in (("area", ""), ("delay", " ps")):
             yield f"{_compared(measured.before, measured.after, what, unit)}, measured by synthesis"
+        if measured.resources:
+            yield f"{_resources(*measured.resources)}, measured by synthesis"
     if rates := throughputs(result):
         yield f"{'rate':9}{ratio(rates[1], rates[0])} of the original's, each at its fastest clock"
     if result.bound is not None:
@@ -200,6 +205,11 @@ def how_met(result: Result) -> str:
 def _compared(before: Figures | Cost, after: Figures | Cost, what: str, unit: str) -> str:
     old, new = getattr(before, what), getattr(after, what)
     return f"{what:9}{figure_text(old)} -> {figure_text(new)}{unit} ({ratio(new, old)})"
+
+
+def _resources(before: Resources, after: Resources) -> str:
+    counts = zip(RESOURCE_NAMES, before, after, strict=True)
+    return f"{'uses':9}" + "; ".join(f"{name} {old:,} -> {new:,}" for name, old, new in counts)
 
 
 def _unread(modules: Sequence[Unread]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from xlsshare.binding.matching import MAX_CANDIDATES, Edge, Matcher
 from xlsshare.ir.ops import commuting
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.scheduling.datapath import Datapath
-from xlsshare.scheduling.problem import Piece, Problem, Slot, UnitType, kind_of
+from xlsshare.scheduling.problem import Piece, Problem, Slot, UnitType, kind_of, taken_by
 from xlsshare.support.collect import grouped
 
 _RADIUS = 6  # edges, up to which the surroundings of two operators are compared
@@ -57,7 +57,8 @@ class _PhaseMatcher(Matcher):
 
     def is_limited(self, task: int) -> bool:
         """Return whether the user limits the kind of unit that a task prefers."""
-        return self._kind(task) in self._datapath.problem.unit_limits
+        taken = taken_by(self._kind(task), self._tasks[task].dsps)
+        return not self._datapath.problem.unit_limits.keys().isdisjoint(taken)
 
     def bind(self, tasks: Sequence[int]) -> None:
         """Put some tasks of one phase on existing units, and let later phases match with them."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.ir.ops import Shape, mask
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.scheduling.problem import Binding, Piece, Problem, Schedule, Slot, kind_of
+from xlsshare.scheduling.problem import Binding, Piece, Problem, Schedule, Slot, kind_of, taken_by
 from xlsshare.support.collect import grouped, reachable
 
 _MIN_GAIN = 1e-3  # sums of floats differ in their last digits
@@ -43,7 +43,8 @@ class Datapath:
         """Start from a slot for each task. Units are priced when `cost` is first asked for."""
         self.problem, self.tasks, self.slots = problem, problem.tasks, list(schedule)
         self.members = grouped((slot.unit, task) for task, slot in enumerate(schedule))  # by unit
-        self.counts = Counter(map(self.kind, self.members))  # of units
+        self.counts = Counter[str]()  # of the kinds that the user limits
+        self._count(self.members, 1)
         # A unit too many outweighs any area.
         self.penalty = 10 * sum(task.area for task in self.tasks) + 1e6
         self._prices: dict[int, _Price] = {}  # by unit
@@ -113,7 +114,7 @@ class Datapath:
         """Put tasks in new slots, and give their old ones."""
         undo = {task: self.slots[task] for task in moves}
         units = {slot.unit for slot in (*moves.values(), *undo.values())}
-        self.counts.subtract(self.kind(unit) for unit in units if unit in self.members)
+        self._count(units, -1)
         for task, slot in moves.items():
             self.members[undo[task].unit].remove(task)
             self.members.setdefault(slot.unit, []).append(task)
@@ -123,8 +124,22 @@ class Datapath:
             self.members[unit].sort()
             if not self.members[unit]:
                 del self.members[unit]
-        self.counts.update(self.kind(unit) for unit in units if unit in self.members)
+        self._count(units, 1)
         return undo
+
+    def _count(self, units: Iterable[int], sign: int) -> None:
+        for kind in self.problem.unit_limits:
+            taken = (self.takes(unit).get(kind, 0) for unit in units if unit in self.members)
+            self.counts[kind] += sign * sum(taken)
+
+    def takes(self, unit: int) -> dict[str, int]:
+        """Say how much a unit takes of each kind that a user can limit."""
+        members = self.members[unit]
+        dsps = max(self.tasks[task].dsps for task in members)
+        is_mixed = len(members) > 1 and len({self.binding(k).pattern for k in members}) > 1
+        if is_mixed and (shape := self.shape(members)):
+            dsps = self.problem.model.of_unit(shape).dsps
+        return taken_by(self.kind(unit), dsps)
 
     def kind(self, unit: int) -> str | None:
         """Return the key in `UNIT_KINDS` under which a unit counts towards the user's limits."""
@@ -268,7 +283,7 @@ class Datapath:
             older |= by_age[age]
         held = max(accumulate(live[phase] for phase in sorted(live)), default=0)
         model = self.problem.model
-        return min(shifted * model.register_bit, held * (model.register_bit + model.area["mux"]))
+        return min(shifted * model.register_bit, held * (model.register_bit + model.area["enable"]))
 
     # Loops and delay. Both count false paths, as timing analysis does.
 

@@ -4,7 +4,7 @@ Each form is a chain of like links. The first link keeps its operand of 0, which
 simplify away, so that one unit can compute them all.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 from math import ceil, gcd
@@ -26,7 +26,8 @@ def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[Tran
     """Yield the logic as it is, and then equal versions of it that may suit this many phases.
 
     In those, long sums become accumulations, divisions become rows of long division, and large
-    products become a sum of products with slices (digits) of one factor.
+    products become a sum of products with slices (digits) of one factor. On an FPGA, a product is
+    cut only if it takes several multiplier blocks, and into digits that fill one.
     """
     yield log
     if phases == 1 or context.blocklist.forms:
@@ -39,10 +40,15 @@ def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[Tran
     if divisions and len(divisions) % phases:
         log = _in_rows(log, context)
         yield log
-    if count := len(_large_products(log, context)):
+    if context.model.family:
+        for _ in ("one factor", "and the other"):
+            if (in_digits := _in_digits(log, context, _on_several_blocks(log, context))) is not log:
+                yield (log := in_digits)
+    elif large := _large_products(log, context):
         # The digits of all products fill the phases, or else each phase equally.
-        for digits in sorted({phases // count, phases // gcd(phases, count)} - {0, 1}):
-            in_digits = _in_digits(log, context, digits)
+        for digits in sorted({phases // len(large), phases // gcd(phases, len(large))} - {0, 1}):
+            sizes = {at: ceil(_wider_factor(log, at) / digits) for at in large}
+            in_digits = _in_digits(log, context, sizes)
             if in_digits is not log:
                 yield in_digits
 
@@ -120,28 +126,49 @@ def _large_products(log: TransformLog, context: PassContext) -> set[int]:
     return {at for at, area in areas.items() if area >= least}
 
 
-def _in_digits(log: TransformLog, context: PassContext, digits: int) -> TransformLog:
-    """Multiply by one digit at a time, from the lowest up.
+def _wider_factor(log: TransformLog, product: int) -> int:
+    nodes = log.entity.graph.nodes
+    return max(nodes[arg].width for arg in nodes[product].args)
+
+
+def _on_several_blocks(log: TransformLog, context: PassContext) -> dict[int, int]:
+    """Find the products that take several blocks, each with the size of its fewest digits."""
+    nodes, protected = log.entity.graph.nodes, context.protected_nodes(log.entity)
+    family, sizes = context.model.family, {}
+    assert family
+    for at, node in enumerate(nodes):
+        if (
+            node.op in PRODUCTS
+            and at not in protected
+            and context.model.of_node(nodes, at).dsps > 1
+        ):
+            signed = node.op is Op.SMUL  # then each digit has a sign bit too
+            bits = _wider_factor(log, at) - signed
+            most = family.factor_bits[1] - (signed or family.is_signed_only)
+            sizes[at] = ceil(bits / ceil(bits / most))
+    return sizes
+
+
+def _in_digits(log: TransformLog, context: PassContext, sizes: Mapping[int, int]) -> TransformLog:
+    """Multiply by one digit of the wider factor at a time. `sizes` has its bits, by product.
 
     Before:  p = a * b
     After:   s0 = 0 + a * b[7:0];  s1 = (s0 >> 8) + a * b[15:8];  p = {s1, s0[7:0]}
     """
-    large, sweep = _large_products(log, context), Sweep(log, context)
+    sweep = Sweep(log, context)
     b = sweep.b
 
     def offer(node: int) -> int | None:
-        if sweep.old[node] not in large:
+        size = sizes.get(sweep.old[node], 0)
+        if size < _MIN_DIGIT_BITS:
             return None
         op, width, factors, _, _ = b.nodes[node]
         (x, y), signed = sorted(factors, key=b.width), op is Op.SMUL
-        size = ceil(b.width(y) / digits)
-        if size < _MIN_DIGIT_BITS:
-            return None
-        lows = range(0, min(b.width(y), width), size)
+        lows = range(0, min(b.width(y) - signed, width), size)
         parts, carried = [], b.const(0, 1)
         for low in lows:
-            digit = b.slice(y, low, min(size, b.width(y) - low))
-            is_top = low + size >= b.width(y)  # only the top digit has the factor's sign
+            is_top = low + size + signed >= b.width(y)  # only the top digit has the factor's sign
+            digit = b.slice(y, low, b.width(y) - low if is_top else size)
             digit = b.resize(digit, size + 1 if signed else size, signed=signed and is_top)
             # The sum never needs its top bit, but the proof knows only how wide each operand is.
             whole = b.width(x) + b.width(digit)

@@ -173,22 +173,22 @@ def _list_schedule(
     steering = problem.multiplexer_delay(problem.phases)
     for number in order:
         task = tasks[number]
-        kind = task.kind
-        delay = task.delay + (steering if kind in limits else 0)
+        needs = [(kind, n) for kind, n in task.takes.items() if kind in limits]
+        delay = task.delay + (steering if needs else 0)
         phase = max((phases[k] for k in task.predecessors), default=0)
         phase = last if task.subject is None else phase
         chained = [k for k in task.reads if phases[k] == phase]
         start = max((arrival[k] for k in chained), default=0.0)
         is_late = delay_limit is not None and start and start + delay > delay_limit
-        is_limited = kind in problem.unit_limits
+        is_limited = not problem.unit_limits.keys().isdisjoint(task.takes)
         if is_late or (is_limited and not may_chain and any(follows_unit[k] for k in chained)):
             phase, start, chained = phase + 1, 0.0, []
-        while kind in limits and busy[kind, phase] >= limits[kind] and phase <= last:
+        while phase <= last and any(busy[kind, phase] + n > limits[kind] for kind, n in needs):
             phase, start, chained = phase + 1, 0.0, []
         if phase > last:
             return None
-        if kind:
-            busy[kind, phase] += 1
+        for kind, n in needs:
+            busy[kind, phase] += n
         phases[number], arrival[number] = phase, start + delay
         follows_unit[number] = is_limited or any(follows_unit[k] for k in chained)
     return tuple(phases)
@@ -196,9 +196,11 @@ def _list_schedule(
 
 def _excess_units(problem: Problem, phases: Phases) -> int:
     """Count the operators by which the phases exceed the limits on units."""
-    pairs = zip(problem.tasks, phases, strict=True)
-    busy = Counter((task.kind, phase) for task, phase in pairs)
-    return sum(max(0, n - problem.unit_limits.get(kind or "", n)) for (kind, _), n in busy.items())
+    busy = Counter[tuple[str, int]]()
+    for task, phase in zip(problem.tasks, phases, strict=True):
+        for kind in problem.unit_limits:
+            busy[kind, phase] += task.takes.get(kind, 0)
+    return sum(max(0, n - problem.unit_limits[kind]) for (kind, _), n in busy.items())
 
 
 def _promise(problem: Problem, phases: Phases) -> Promise:
@@ -222,5 +224,5 @@ def _promise(problem: Problem, phases: Phases) -> Promise:
         largest_first = (sorted(each, reverse=True) for each in by_phase.values())
         units += sum(map(max, zip_longest(*largest_first, fillvalue=0)))
     is_late = problem.delay_limit is not None and max(arrival, default=0) > problem.delay_limit
-    bit = problem.model.register_bit + problem.model.area["mux"]
+    bit = problem.model.register_bit + problem.model.area["enable"]
     return Promise(_excess_units(problem, phases), is_late, units + bit * max(accumulate(change)))

@@ -16,6 +16,8 @@ from xlsshare.support.collect import grouped, inverted
 UNIT_KINDS = {"mul": PRODUCTS, "div": DIVISIONS, "add": SUMS, "shift": SHIFTS}
 """The kinds of unit whose number a user can limit."""
 
+DSP = "dsp"  # the multiplier blocks of an FPGA can be limited too; a product may take several
+
 _WORD_BITS = 32
 
 UnitType = tuple[Op, int]  # an op, and how many operands it has
@@ -23,6 +25,11 @@ UnitType = tuple[Op, int]  # an op, and how many operands it has
 
 def kind_of(op: Op) -> str | None:
     return next((kind for kind, ops in UNIT_KINDS.items() if op in ops), None)
+
+
+def taken_by(kind: str | None, dsps: int) -> dict[str, int]:
+    """Count one unit towards the user's limits."""
+    return ({kind: 1} if kind else {}) | ({DSP: dsps} if dsps else {})
 
 
 class Piece(NamedTuple):
@@ -75,6 +82,7 @@ class Task:
     after: tuple[int, ...] = ()  # tasks that must not be in a later phase
     follows: tuple[int, ...] = ()  # by token: in any phase, a path leads from those to this
     is_steady: bool = False  # on a unit of its own, its value is there in every phase
+    dsps: int = 0
 
     @property
     def unit_type(self) -> UnitType | None:
@@ -84,6 +92,11 @@ class Task:
     def kind(self) -> str | None:
         """The key in `UNIT_KINDS` of its own op, if that has one."""
         return kind_of(self.shape.op) if self.shape else None
+
+    @cached_property
+    def takes(self) -> dict[str, int]:
+        """How much it takes, on a unit of its own, of each kind that a user can limit."""
+        return taken_by(self.kind, self.dsps)
 
     @property
     def predecessors(self) -> tuple[int, ...]:

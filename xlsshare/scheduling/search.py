@@ -8,7 +8,6 @@ from math import inf
 from typing import NamedTuple
 
 from xlsshare.ir.clocks import asynchronous_registers
-from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS
 from xlsshare.scheduling.adapters import Adapted, adapted
@@ -80,9 +79,9 @@ class Search:
         log: TransformLog,
         context: PassContext,
         unit_limits: Mapping[str, int],
-        unclocked: Entity,
+        fixed_area: float,
     ) -> None:
-        """Prepare the search. Estimates count what stepping adds to `unclocked`'s registers."""
+        """Prepare the search. Estimates leave out the original's `fixed_area`."""
         self._original, self._reset, self._log, self._context = original, reset, log, context
         self._unit_limits, self._effort = unit_limits, context.effort
         self._known_guesses: dict[int, list[_Guess]] = {}
@@ -92,7 +91,7 @@ class Search:
         if original.is_asynchronous:  # it may end a step with no clock edge
             registers = asynchronous_registers(original.entity)
             self._may_write_early &= {register.pin("q") for register in registers}
-        self._unclocked = unclocked
+        self._fixed_area = fixed_area
 
     def best(self, interval: int) -> Choice:
         """Return the best schedule that is found of at most `interval` phases.
@@ -205,7 +204,7 @@ class Search:
         verify_schedule(datapath.problem, datapath.slots)
         with_adapters = adapted(log.entity.graph, datapath)
         built = Assembly(self._original, self._reset, datapath, with_adapters, interval).finish()
-        estimate = estimate_of(self._unclocked, built, self._context.model)
+        estimate = estimate_of(built, self._context.model, self._fixed_area)
         return Built(log, datapath, with_adapters, built, estimate)
 
     def _choice(self, log: TransformLog, form: int, datapath: Datapath) -> Choice:

@@ -248,7 +248,7 @@ class _Model:
                 model.add_max_equality(end, [phase, *map(self._phase, readers)])
                 model.add(life <= 1).only_enforce_if(~waits)
                 spans.append(model.new_interval_var(phase, life, end, ""))
-                waiting.append(round(bits * problem.model.area["mux"]) * waits)
+                waiting.append(round(bits * problem.model.area["enable"]) * waits)
             elif life := max((slots[k].phase - phase for k in readers), default=0):
                 spans.append(model.new_fixed_size_interval_var(phase, life, ""))
             else:
@@ -261,15 +261,16 @@ class _Model:
     def _excess_unit_cost(self) -> Any:
         """Return the objective's term for the units beyond the user's limits."""
         model, datapath, total = self._model, self._datapath, 0
+        most_taken = sum(1 + task.dsps for task in self._tasks)
         for kind, most in self._problem.unit_limits.items():
             count = datapath.counts[kind]
             for unit, users in self._users.items():
                 first, exists = self._tasks[users[0][0]], unit in datapath.members
-                if (datapath.kind(unit) if exists else first.kind) == kind:
+                if taken := (datapath.takes(unit) if exists else first.takes).get(kind):
                     is_used = model.new_bool_var("")
                     model.add_max_equality(is_used, [chosen for _, _, chosen in users])
-                    count += is_used - int(exists)  # `count` already has those that exist
-            excess = model.new_int_var(0, len(self._tasks), "")
+                    count += taken * (is_used - int(exists))  # `count` has those that exist
+            excess = model.new_int_var(0, datapath.counts[kind] + most_taken, "")
             model.add(excess >= count - most)
             total += round(datapath.penalty) * excess
         return total

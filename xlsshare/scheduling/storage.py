@@ -176,8 +176,8 @@ class Storage:
         return max(fitting, key=len, default=loads)
 
     def _area(self, stores: Iterable[Store]) -> float:
-        bit, mux = self._model.register_bit, self._model.area["mux"]
-        return sum(len(store.loads) * (bit + mux if store.has_enable else bit) for store in stores)
+        bit, enable = self._model.register_bit, self._model.area["enable"]
+        return sum(len(store.loads) * (bit + enable * store.has_enable) for store in stores)
 
     def _merged(self, stores: list[Store]) -> list[Store]:
         """Merge registers that never hold values at once, if the added multiplexer costs less."""

@@ -105,10 +105,10 @@ class _TaskMaker:
         """Make the task of an operator. One that the user keeps gets no bindings, so no sharing."""
         b, context = self._b, self._context
         reads = self._reads(self._runs_of(b.nodes[at].args))
-        area, delay = context.model.of_node(b.nodes, at)
+        area, delay, _, _, dsps = context.model.of_node(b.nodes, at)
         bindings = () if self._graph.origins[at] in context.kept else tuple(self._bindings(at))
         is_steady = not reads and context.delay_limit is None
-        return Task(at, reads, b.shape(at), area, delay, bindings, is_steady=is_steady)
+        return Task(at, reads, b.shape(at), area, delay, bindings, is_steady=is_steady, dsps=dsps)
 
     def _bindings(self, at: int) -> Iterator[Binding]:
         """Yield a binding for each mapping of an operator, priced on the least unit it needs."""
@@ -145,12 +145,15 @@ class _TaskMaker:
     def _access_tasks(self) -> Iterator[Task]:
         """Yield a task for each access. Effects keep their order, and follow their tokens."""
         sinks, previous = self._graph.sinks, tuple[int, ...]()
+        estimate = self._context.manager.of(self._entity).estimate
         effects = {each.pin(): each for each in self._entity.each(Effect)}
         numbers = {each.name: k for k, each in enumerate(self._accesses, len(self._operators))}
         for access in self._accesses:
             reads = self._reads(self._runs_of(sinks[p] for p in access.sinks if p in sinks))
             if access.switch is None:
-                yield Task(access.name, reads)
+                read = (self._graph.sources.get(pin) for pin in access.sources)
+                delays = [estimate.costs[at].delay for at in read if at is not None]
+                yield Task(access.name, reads, delay=max(delays, default=0))
                 continue
             follows, pending = dict[int, None](), [effects[access.name]]
             while pending:

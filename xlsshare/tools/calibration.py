@@ -1,29 +1,30 @@
 """Fits a cost model: synthesizes small probes, and finds the prices that explain them best."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from xlsshare.cost.features import AREAS, DELAYS, Amounts, Features, features
 from xlsshare.cost.model import Cost, CostModel
+from xlsshare.cost.timing import Estimate
+from xlsshare.cost.units import to_digits
 from xlsshare.errors import InputError
-from xlsshare.ir.boundary import Port
-from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
-from xlsshare.ir.ops import Op
-from xlsshare.ir.types import bits
+from xlsshare.support.progress import tracked
 from xlsshare.tools.synthesis import measure_all
 from xlsshare.writers.verilog import write_verilog
 
-_PROBE_CONSTANT = 0x9E3779B97F4A7C15  # typical, with about as many ones as zeros
-_PAIRS = {  # two ops on the same operands, and the widths of their results and operands
-    "sum": (Op.ADD, Op.SUB, 32, 32, 32),
-    "product": (Op.UMUL, Op.SMUL, 32, 16, 16),
-    "shift": (Op.SHR, Op.SRA, 32, 32, 5),
-}
+Vector = NDArray[np.float64]
+
+_ROUNDS = 6
+_NUDGE = 0.02  # by which the logarithm of a price moves, to see what depends on it
+_DAMPING = 0.03  # keeps a price that few probes depend on from wandering
+_LARGEST_STEP = 1.0
+_USUAL_ERROR = 0.15  # a probe that is further off than this counts for less
+_DIGITS = 4
 
 
 class Calibration(NamedTuple):
@@ -34,89 +35,91 @@ class Calibration(NamedTuple):
     delay_error: float
 
 
-class _Probe(NamedTuple):
-    """A small module to synthesize, and the features by which the cost model prices its op."""
+def calibrate(
+    start: CostModel, probes: Sequence[Entity], measure: Callable[[str], Cost], jobs: int
+) -> Calibration:
+    """Fit the prices of `start` to some probes. `measure` synthesizes a module, given its text.
 
-    verilog: str
-    features: Features
-
-
-def _probe(
-    op: Op, width: int, *operands: int | tuple[int, int], beside: Op | None = None
-) -> _Probe:
-    """Make a module of one op or, with `beside`, of two ops on the same operands and a mux.
-
-    An operand is an input's width, or a constant and its width.
+    On an FPGA only the LUTs are fitted. What a flip-flop or a block is worth in LUTs stays.
     """
-    b, ports, args = Builder(), list[Port](), []
-    for operand in operands:
-        if isinstance(operand, tuple):
-            args.append(b.const(*operand))
-        else:
-            ports.append(Port(f"x{len(ports)}", "input", bits(operand)))
-            args.append(b.source(ports[-1].pin(), operand))
-    result = b.make(op, width, args)
-    if beside:
-        ports.append(Port("s", "input", bits(1)))
-        result = b.mux(b.source(ports[-1].pin(), 1), result, b.make(beside, width, args))
-    ports.append(Port("y", "output", bits(b.width(result))))
-    entity = Entity("probe", "module", b.finish({ports[-1].pin(): result}), tuple(ports))
-    return _Probe(write_verilog(entity, "").text, features(op, width, list(map(b.runs, args))))
-
-
-def _probes() -> Iterator[_Probe]:
-    """List the probes that prices are fitted to: each kind of operator, at several widths."""
-    for w in (8, 16, 32, 48):
-        constant, amount = (_PROBE_CONSTANT | 1, w), (w - 1).bit_length()
-        yield from (_probe(op, w, w, w) for op in (Op.AND, Op.XOR, Op.ADD, Op.SUB))
-        yield from (_probe(op, 1, w, w) for op in (Op.EQ, Op.ULT, Op.SLT))
-        yield from (_probe(op, 1, w, constant) for op in (Op.EQ, Op.ULT))
-        yield _probe(Op.ADD, w, w, w, 1)
-        yield _probe(Op.ADD, w, w, constant)
-        yield _probe(Op.SUB, w, (0, w), w)
-        yield _probe(Op.PARITY, 1, w)
-        yield _probe(Op.SELECT, w, 1, w, w)
-        yield _probe(Op.SELECT, w, 1, w, (0, w))
-        yield from (_probe(Op.INDEX, w, (n - 1).bit_length(), *[w] * n) for n in (3, 5, 8))
-        yield from (_probe(op, w, w, amount) for op in (Op.SHL, Op.SHR, Op.SRA))
-    for a, b in ((6, 6), (8, 8), (8, 16), (12, 12), (16, 16), (24, 24), (32, 32)):
-        yield from (_probe(op, a + b, a, b) for op in (Op.UMUL, Op.SMUL))
-        yield _probe(Op.UMUL, b, a, b)
-    for w in (6, 8, 12, 16):
-        yield from (_probe(op, 2 * w, w, w) for op in (Op.UDIVMOD, Op.SDIVMOD))
-
-
-def calibrate(name: str, area_unit: str, measure: Callable[[str], Cost], jobs: int) -> Calibration:
-    """Fit a cost model to the probes. `measure` synthesizes a module, given its text."""
-    probes = list(_probes())
-    pairs = {
-        kind: [_probe(one, *sizes), _probe(other, *sizes), _probe(one, *sizes, beside=other)]
-        for kind, (one, other, *sizes) in _PAIRS.items()
-    }
-    texts = [probe.verilog for probe in chain(probes, *pairs.values())]
+    texts = [write_verilog(probe, "").text for probe in probes]
     costs = measure_all(measure, texts, jobs)
-    measured = [costs[probe.verilog] for probe in probes]
-    if not all(cost.area and cost.delay for cost in measured):
-        raise InputError(f"{name}: synthesis reported no area or no delay; do the cells have both?")
-    area, area_error = _fit(AREAS, [p.features.area for p in probes], [m.area for m in measured])
-    delay, error = _fit(DELAYS, [p.features.delay for p in probes], [m.delay for m in measured])
-    shares = {}  # of its area that an operator costs beside another on the same operands
-    for kind, trio in pairs.items():
-        one, other, both = (costs[probe.verilog].area for probe in trio)
-        both -= area["mux"] * _PAIRS[kind][2]
-        shares[kind] = round(min(1, max(0, 2 * both / (one + other) - 1)), 3)
-    model = CostModel(name, {"area": area_unit, "delay": "ps"}, area, delay, shares)
-    return Calibration(model, area_error, error)
+    if not (any(cost.area for cost in costs.values()) and any(c.delay for c in costs.values())):
+        raise InputError(
+            f"{start.name}: synthesis reported no area or no delay; do the cells have both?"
+        )
+    return _Fit(start, probes, np.array([costs[text] for text in texts]).T).run()
 
 
-def _fit(kinds: Sequence[str], rows: list[Amounts], measured: list[float]) -> tuple[Amounts, float]:
-    """Fit each kind's price by least squares on relative error. Give the median error too.
+class _Fit:
+    """Gauss-Newton steps on the logarithms of the prices, for the least relative error.
 
-    A price that comes out negative is fixed at zero.
+    No area depends on a price of delay, and no delay on one of area. So row 0 of every array is
+    about area and row 1 about delay, and one estimate of the probes serves both.
     """
-    table = np.array([[row.get(kind, 0) for kind in kinds] for row in rows], dtype=float)
-    table /= np.array(measured)[:, None]
-    while (prices := np.linalg.lstsq(table, np.ones(len(rows)))[0].round(9)).min() < 0:
-        table[:, prices.argmin()] = 0
-    fitted = {kind: float(f"{abs(price):.4g}") for kind, price in zip(kinds, prices, strict=True)}
-    return fitted, float(median(abs(table @ prices - 1)))
+
+    def __init__(self, start: CostModel, probes: Sequence[Entity], measured: Vector) -> None:
+        self._start, self._probes, self._measured = start, probes, measured
+        self._is_fpga = start.units["area"].startswith("LUT")
+        self._areas = [kind for kind in start.area if kind not in ("dsp", "ram")]
+        # Added to both sides of a ratio, so that a probe of next to nothing cannot dominate.
+        self._floor = np.array([[0.02 * np.median(row[row > 0])] for row in measured])
+
+    def run(self) -> Calibration:
+        start = self._start
+        areas = [*(start.area[kind] for kind in self._areas), start.register_bit]
+        rows = [np.array(areas), np.array(list(start.delay.values()))]
+        rows = [np.log(np.maximum(row, 0.02 * np.median(row[row > 0]))) for row in rows]
+        shares = [list(start.common_operand_share.values()), [start.overlap]]
+        counts = [len(row) for row in rows]
+        rows = [
+            np.append(row, np.log(np.maximum(own, 0.05)))
+            for row, own in zip(rows, shares, strict=True)
+        ]
+        for row, count, errors in zip(rows, counts, self._errors(rows), strict=True):
+            row[:count] -= np.median(errors)  # another library has another scale
+        for _ in tracked(range(_ROUNDS), "fitting"):
+            rows = self._improved(rows)
+            for row, count in zip(rows, counts, strict=True):
+                row[count:] = np.minimum(row[count:], 0)  # a share is at most 1
+        area_error, delay_error = (median(abs(np.exp(row) - 1)) for row in self._errors(rows))
+        return Calibration(self._model(rows, _DIGITS), area_error, delay_error)
+
+    def _improved(self, rows: list[Vector]) -> list[Vector]:
+        errors, slopes = self._errors(rows), []
+        for number in range(max(map(len, rows))):
+            nudged = [row + _NUDGE * (np.arange(len(row)) == number) for row in rows]
+            slopes.append((self._errors(nudged) - errors) / _NUDGE)
+        improved = []
+        for side, row in enumerate(rows):
+            slope = np.array([each[side] for each in slopes[: len(row)]])
+            weighted = slope * _USUAL_ERROR / np.maximum(abs(errors[side]), _USUAL_ERROR)
+            curvature = weighted @ slope.T + _DAMPING * np.eye(len(row))
+            step = np.linalg.solve(curvature, -weighted @ errors[side])
+            improved.append(row + np.clip(step, -_LARGEST_STEP, _LARGEST_STEP))
+        return improved
+
+    def _model(self, rows: list[Vector], digits: int = 15) -> CostModel:
+        """Make the model that has these logarithms, in the order in which `run` lists them."""
+        start = self._start
+        areas, delays = (iter([to_digits(x, digits) for x in np.exp(row)]) for row in rows)
+        area = start.area | {kind: next(areas) for kind in self._areas}
+        flip_flop = next(areas)
+        return replace(
+            start,
+            area=area,
+            flip_flop=start.flip_flop if self._is_fpga else flip_flop,
+            common_operand_share={kind: next(areas) for kind in start.common_operand_share},
+            delay={kind: next(delays) for kind in start.delay},
+            overlap=next(delays),
+        )
+
+    def _errors(self, rows: list[Vector]) -> Vector:
+        """Return the logarithm of estimate over measurement, for each probe."""
+        model = self._model(rows)
+        if self._is_fpga:
+            model = replace(model, area=model.area | {"dsp": 0, "ram": 0}, flip_flop=0)
+        estimates = (Estimate(probe, model) for probe in self._probes)
+        found = np.array([(each.total_area, each.delay) for each in estimates]).T
+        errors: Vector = np.log((found + self._floor) / (self._measured + self._floor))
+        return errors

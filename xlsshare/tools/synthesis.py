@@ -1,4 +1,4 @@
-"""Measured area and delay: Yosys and ABC, mapping to a Liberty file's cells or to LUTs."""
+"""Measured area and delay: Yosys and ABC, mapping to a Liberty file's cells or to an FPGA's."""
 
 import codecs
 import gzip
@@ -11,11 +11,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from xlsshare.cost.model import Cost
+from xlsshare.cost.families import Resources
+from xlsshare.cost.model import Cost, load_model
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.fingerprint import digest_of
 from xlsshare.support.files import not_text, read_bytes, several, write_files
 from xlsshare.support.programs import map_in_threads
+from xlsshare.tools.fpga import FLOWS, cells_in, longest_path, resources_of
 from xlsshare.tools.yosys import YosysError, run_yosys, yosys_version
 
 # ABC's script: map for area, buffer and size the cells, and report the delay.
@@ -32,7 +34,6 @@ _UNKEEP = ("setattr -unset keep_hierarchy", "setattr -mod -unset keep_hierarchy"
 _DESIGN = "design.sv"
 # ABC gets the full path of a library, and cannot take one with a quote or a semicolon in it.
 _HERE = "/proc/self/cwd/" if sys.platform == "linux" else ""
-_LUT_PS, _CARRY_PS = 1200, 130  # an iCE40 HX logic cell with its routing, and one carry step
 
 
 def read_liberty(path: Path) -> bytes:
@@ -72,6 +73,19 @@ def synthesize(
     )
 
 
+def synthesize_fpga(verilog: str, family: str) -> tuple[Resources, float]:
+    """Run Yosys's flow for a family of FPGAs. Return what it takes, and its longest path."""
+    flow = FLOWS[family]
+    cells = cells_in(_run({_DESIGN: verilog}, flow.script, None))
+    return resources_of(cells), longest_path(cells, flow)
+
+
+def synthesize_luts(verilog: str, family: str = "fpga") -> Cost:
+    """Measure a design on an FPGA by its LUTs alone."""
+    used, delay = synthesize_fpga(verilog, family)
+    return Cost(used.luts, delay)
+
+
 class CachedSynthesis:
     """Calls `synthesize`, and keeps each answer in the user's cache folder."""
 
@@ -79,36 +93,53 @@ class CachedSynthesis:
         self._libraries = libraries
         script = (*_UNKEEP, *_MAPPING)
         self._setup = digest_of(*map(read_liberty, libraries), script, yosys_version())
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        self._folder = home / "xlsshare" / "synthesis"
 
     def __call__(self, verilog: str) -> Cost:
-        entry = self._folder / f"{digest_of(self._setup, verilog).hex()}.json"
-        with suppress(OSError, ValueError, TypeError, LookupError, OverflowError, RecursionError):
-            stored = entry.read_bytes()
-            cost = Cost(*map(float, json.loads(stored)[:2]))
-            if stored == _entry_text(entry, cost):  # any other entry is damaged, and is made anew
-                return cost
-        cost = synthesize(verilog, self._libraries)
-        with suppress(InputError):  # a home folder may be read-only
-            write_files({entry: _entry_text(entry, cost)})
-        return cost
+        return Cost(*_cached(self._setup, verilog, lambda: synthesize(verilog, self._libraries)))
 
 
-def _entry_text(entry: Path, cost: Cost) -> bytes:
-    """Spell an entry of the cache: area, delay, and a checksum of those and of its name."""
-    figures = [float(cost.area), float(cost.delay)]
+class FpgaSynthesis:
+    """Calls `synthesize_fpga`, with the same cache. The area weighs the resources as LUTs."""
+
+    def __init__(self, family: str) -> None:
+        self.family, self._model = family, load_model(family)
+        self._setup = digest_of(*_UNKEEP, *map(str, FLOWS[family]), yosys_version())
+        self._known: dict[str, Sequence[float]] = {}  # in case the cache cannot be written
+
+    def __call__(self, verilog: str) -> Cost:
+        return Cost(self._model.area_of(self.resources(verilog)), self._figures(verilog)[-1])
+
+    def resources(self, verilog: str) -> Resources:
+        return Resources(*map(round, self._figures(verilog)[:-1]))
+
+    def _figures(self, verilog: str) -> Sequence[float]:
+        def measure() -> Sequence[float]:
+            used, delay = synthesize_fpga(verilog, self.family)
+            return [*used, delay]
+
+        if verilog not in self._known:
+            self._known[verilog] = _cached(self._setup, verilog, measure)
+        return self._known[verilog]
+
+
+def _cached(setup: bytes, verilog: str, measure: Callable[[], Sequence[float]]) -> Sequence[float]:
+    """Take the figures of a design from the user's cache folder, or else measure and keep them."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    entry = home / "xlsshare" / "synthesis" / f"{digest_of(setup, verilog).hex()}.json"
+    with suppress(OSError, ValueError, TypeError, LookupError, OverflowError, RecursionError):
+        stored = entry.read_bytes()
+        figures = list(map(float, json.loads(stored)[:-1]))
+        if stored == _entry_text(entry, figures):  # any other entry is damaged, and is made anew
+            return figures
+    figures = list(map(float, measure()))
+    with suppress(InputError):  # a home folder may be read-only
+        write_files({entry: _entry_text(entry, figures)})
+    return figures
+
+
+def _entry_text(entry: Path, figures: list[float]) -> bytes:
+    """Spell an entry of the cache: its figures, and a checksum of those and of its name."""
     return json.dumps([*figures, digest_of(entry.name, json.dumps(figures)).hex()]).encode()
-
-
-def synthesize_luts(verilog: str) -> Cost:
-    """Map Verilog to four-input LUTs, count them, and estimate the delay of the longest path."""
-    log = _run({_DESIGN: verilog}, ["synth_ice40", "stat", "ltp"], None)
-    path = log.rpartition("Longest topological path")[2]
-    steps = re.findall(r"\(via (.*)\)", path)
-    carries = sum(step.rpartition("_SB_")[2].startswith("CARRY") for step in steps)
-    luts = _last_number(r"(\d+) +SB_LUT4", log)
-    return Cost(luts, _CARRY_PS * carries + _LUT_PS * (len(steps) - carries))
 
 
 def measure_all(measure: Callable[[str], Cost], texts: Iterable[str], jobs: int) -> dict[str, Cost]:

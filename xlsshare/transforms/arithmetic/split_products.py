@@ -36,7 +36,8 @@ class SplitProducts(Pass):
         for wide, narrow in _wide_with_narrow(analyses):
             sizes = Counter(max(_factor_widths(analyses, at)) for at in narrow)
             size = max(sizes, key=lambda size: sizes[size] * size * size)
-            if max(_factor_widths(analyses, wide)) <= _MAX_DIGITS * size + 1:
+            fits_a_block = analyses.estimate.dsps[wide] == 1
+            if max(_factor_widths(analyses, wide)) <= _MAX_DIGITS * size + 1 and not fits_a_block:
                 digits[wide] = size
         if not digits:
             return log

@@ -147,7 +147,7 @@ class _Binder:
     def _area(self, physical: _PhysicalRegister) -> float:
         """Estimate a register's flip-flops, its enable, and the multiplexer before it."""
         model, values = self._model, [value for value in physical.writes if value != HOLD]
-        each_bit = model.register_bit + (model.area["mux"] if HOLD in physical.writes else 0)
+        each_bit = model.register_bit + (model.area["enable"] if HOLD in physical.writes else 0)
         tests = _GATES_PER_ARM * model.area["gate"] * max(0, len(physical.writes) - 1)
         selects = model.of_choice(values).area if values else 0
         return self._changes.b.width(physical.members[0]) * each_bit + tests + selects

@@ -6,7 +6,7 @@ from math import log
 from typing import NamedTuple
 
 from xlsshare.binding.mapper import MappingOption, NodeEquivalenceMapper
-from xlsshare.cost.model import Cost, CostModel
+from xlsshare.cost.model import Cost, CostModel, Price
 from xlsshare.ir.builder import WIDEST_CHOICE, Builder
 from xlsshare.ir.graph import fan_in
 from xlsshare.ir.ops import Shape
@@ -111,7 +111,7 @@ class Pricer:
         for _ in problem.members:  # a path has at most this many members on it
             self.upstream = [self._members_behind(member.paths) for member in problem.members]
         self._adapters: dict[tuple[Binding, Shape], PricedAdapter] = {}
-        self._ports: dict[tuple[frozenset[int], int, int], tuple[Cost, list[Run]]] = {}
+        self._ports: dict[tuple[frozenset[int], int, int], tuple[Price, list[Run]]] = {}
         self._unbuilt_nodes = count(1 << 40)  # positions for multiplexers that are only priced
 
     def _members_behind(self, paths: Paths) -> int:
@@ -218,7 +218,7 @@ class Pricer:
 
     # Multiplexers
 
-    def _port(self, values: frozenset[int], width: int, signal: int) -> tuple[Cost, list[Run]]:
+    def _port(self, values: frozenset[int], width: int, signal: int) -> tuple[Price, list[Run]]:
         """Return the cost of the multiplexer at a port, and the bits that the unit then sees.
 
         Two ports carry one `signal` only if each member gives both the same value. `s ? a : b`
@@ -263,5 +263,5 @@ class Pricer:
         if arms > WIDEST_CHOICE:
             area, delay = self._select_cost(WIDEST_CHOICE)
             return Cost(area * arms / WIDEST_CHOICE, delay * log(arms, WIDEST_CHOICE))
-        area, delay = self.model.of_multiplexer(arms, _SAMPLE_WIDTH)
-        return Cost(area / _SAMPLE_WIDTH, delay)
+        price = self.model.of_multiplexer(arms, _SAMPLE_WIDTH)
+        return Cost(price.area / _SAMPLE_WIDTH, price.delay)

@@ -205,7 +205,7 @@ def _timing(
         area_per_ps = _AREA_PER_DELAY * estimate.gross_area / (deadline or 1)
     return Timing(
         arrival=tuple(estimate.arrival[at] - estimate.costs[at].delay for at in members),
-        required=tuple(deadline - estimate.remaining[at] for at in members),
+        required=tuple(deadline - estimate.remaining[at] + _hidden(analyses, at) for at in members),
         steering_arrival=tuple(
             (pair, max(estimate.arrival[at] for at in signals))
             for pair, signals in late_signals.items()
@@ -213,6 +213,15 @@ def _timing(
         free_delay=free_delay,
         area_per_ps=area_per_ps,
     )
+
+
+def _hidden(analyses: Analyses, at: int) -> float:
+    """Return the part of an operator's own delay that overlaps with that of its neighbours.
+
+    Folds are priced as if they stood alone, and are taken to hide as much.
+    """
+    alone = analyses.model.of_node(analyses.graph.nodes, at)
+    return alone.delay - analyses.estimate.costs[at].delay
 
 
 def _canonical_order(
@@ -255,7 +264,7 @@ class _PathFinder:
         self._paths: dict[int, Paths] = {}
         for at in estimate.between(members, ends, _MAX_PATH_NODES):
             if at in numbers:
-                self._paths[at] = ((numbers[at], 0),)
+                self._paths[at] = ((numbers[at], -round(_hidden(analyses, at))),)
             else:
                 own = round(estimate.costs[at].delay)
                 earlier = self.to(estimate.before[at])

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from xlsshare.analysis.manager import Analyses
-from xlsshare.analysis.synchronous_reads import asynchronous_ports
 from xlsshare.analysis.visibility import Visibility
 from xlsshare.analysis.wording import Wording
 from xlsshare.ir.boundary import Memory
@@ -11,6 +10,7 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Origin
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.read_ports import used_ports
+from xlsshare.ir.synchronous_reads import asynchronous_ports
 from xlsshare.ir.substitution import substitute_checkably
 from xlsshare.proof.transformations import PortMerge, SharedRead
 from xlsshare.solvers.bdd import Bdd

@@ -128,4 +128,4 @@ class _Schedule:
         return max(1, floor(delay)) if self._bound else 1
 
     def _path_time(self, delay: int) -> int:
-        return max(0, delay) if self._bound else 0
+        return delay if self._bound else 0

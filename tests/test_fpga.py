@@ -1,0 +1,117 @@
+"""The FPGA families: their blocks are counted as Yosys counts them, and limit what is folded."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import xlsshare
+from tests.support import designs, steps, tools
+from xlsshare.tools.synthesis import synthesize_fpga
+
+FAMILIES = ["xc7", "ecp5", "ice40up"]
+SIZES = [(3, 4, 7), (8, 8, 8), (16, 16, 32), (17, 18, 35), (25, 18, 43), (19, 9, 28), (32, 32, 32)]
+TWO_PRODUCTS = """module m(input clk, rst, input signed [15:0] a, b, c, d,
+                            output reg signed [31:0] p, q);
+  always @(posedge clk) if (rst) {p, q} <= 0; else begin p <= a * b; q <= c * d; end
+endmodule"""
+
+
+def estimated(text, family):
+    return designs.unfolded(designs.from_verilog(text), target=family).before.resources
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_products_and_memories_take_the_blocks_that_yosys_gives_them(family):
+    ports, lines = ["input clk, s, input [9:0] at, to, input [15:0] data"], []
+    for k, (sign, (a, b, y)) in enumerate((s, each) for s in ("", "signed") for each in SIZES):
+        ports.append(f"input {sign} [{a - 1}:0] a{k}, input {sign} [{b - 1}:0] b{k}")
+        ports.append(f"output [{y - 1}:0] y{k}")
+        lines.append(f"assign y{k} = a{k} * b{k};")
+    ports.append("output reg [15:0] word, output [31:0] scaled, shifted")
+    lines.append("assign scaled = data * 11'd1234, shifted = data * 4'd8;")
+    lines.append("reg [15:0] store [0:1023];")
+    lines.append("always @(posedge clk) begin if (s) store[to] <= data; word <= store[at]; end")
+    text = f"module m({', '.join(ports)});\n{chr(10).join(lines)}\nendmodule"
+    measured, delay = synthesize_fpga(text, family)
+    assert estimated(text, family)[2:] == measured[2:]
+    assert min(measured.dsps, measured.rams, measured.luts, delay) > 0
+
+
+def test_a_block_takes_in_its_registers_and_its_adder():
+    text = """module m(input clk, s, input signed [15:0] a, b, output reg signed [31:0] y);
+      reg signed [15:0] x, h;
+      always @(posedge clk) begin x <= a; if (s) h <= b; y <= y + x * h; end
+    endmodule"""
+    luts, flip_flops, dsps, _ = estimated(text, "xc7")
+    assert (luts < 4, flip_flops, dsps) == (True, 0, 1)
+    assert estimated(text, "ecp5").flip_flops == 64
+
+
+def test_a_select_that_the_adders_luts_absorb_stays_behind_the_adder():
+    design = designs.from_verilog("""module m(input [11:0] a, c, input [3:0] b, output reg [11:0] y);
+      always @* begin
+        y = c;
+        for (integer i = 0; i < 4; i++) y = b[i] ? (y >> 1) + a : y >> 1;
+      end
+    endmodule""")
+    assert not xlsshare.optimize(design).is_unchanged
+    assert xlsshare.optimize(design, target="fpga").is_unchanged
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_product_that_fits_a_block_is_not_cut(family):
+    result = xlsshare.optimize(designs.from_verilog(TWO_PRODUCTS), interval=8, target=family)
+    (unit,) = (each for each in result.schedule.units if each.op == "smul")
+    assert (unit.width, len(unit.operators), result.after.resources.dsps) == (32, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("family", "sign", "most", "interval"),
+    [("xc7", "signed", 2, 2), ("xc7", "", 1, 4), ("ecp5", "signed", 1, 4), ("ice40up", "", 1, 4)],
+)
+def test_a_budget_of_blocks_cuts_a_wide_product_along_them(family, sign, most, interval):
+    source = f"module m(input {sign} [31:0] a, b, output [63:0] y); assign y = a * b; endmodule"
+    design = designs.from_verilog(source)
+    result = xlsshare.optimize(design, target=family, max_units={"dsp": most})
+    assert (result.interval, result.after.resources.dsps) == (interval, most)
+    assert result.verdict == "proved"
+    steps.assert_steps_like(source, design, designs.text_of(result.design, ".v"), result)
+
+
+def test_a_budget_that_folding_meets_adds_no_cycles():
+    design = xlsshare.load(tools.NETLISTS / "biquad_fsm.v")
+    result = xlsshare.optimize(design, target="xc7", max_units={"dsp": 1})
+    assert (result.interval, result.before.resources.dsps, result.after.resources.dsps) == (1, 5, 1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--max-units", "dsp=1"], "a limit on dsp needs a target with multiplier blocks"),
+        (["--synthesize", "xc7", "--synthesize", "ecp5"], "cannot go with another family"),
+    ],
+)
+def test_refusals(command, flags, cause):
+    assert cause in command("opt", tools.NETLISTS / "addsub32.v", *flags, status=2).err
+
+
+def test_opt_measures_on_a_family_and_takes_it_as_the_target(command):
+    Path("m.v").write_text(TWO_PRODUCTS)
+    reports = "--report", "r.json", "--report", "r.html"
+    run = command("opt", "m.v", "--interval", 2, "--synthesize", "ecp5", *reports)
+    report = json.loads(Path("r.json").read_text())
+    assert report["target"] == "ecp5"
+    for figures in (report, report["measured"]):
+        assert [figures[side]["resources"]["dsps"] for side in ("before", "after")] == [2, 1]
+    assert run.out.count("DSP blocks 2 -> 1") == Path("r.html").read_text().count("DSP blocks") == 2
+
+
+def test_explore_measures_on_a_family(command):
+    Path("m.v").write_text(TWO_PRODUCTS)
+    run = command(
+        "explore", "m.v", "-o", "out", "--interval", 2, "--synthesize", "ecp5", "--jobs", 1
+    )
+    points = json.loads(Path("out/points.json").read_text())["points"]
+    assert {(each["interval"], each["resources"]["dsps"]) for each in points} == {(1, 2), (2, 1)}
+    assert "DSP blocks 1" in run.out
