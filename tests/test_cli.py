@@ -71,7 +71,10 @@ def test_a_file_as_people_save_it(command):
         ([MUL, "--report", "r.txt"], "r.txt: a report's suffix must be"),
         ([MUL, "--max-delay", "2500"], "write 2500ps for a time"),
         ([MUL, "--max-delay", "nan"], "must be a ratio (1.1) or a time (2500ps)"),
-        ([MUL, "--target", "asic"], "the target must be ecp5, fpga, ice40up, sky130, xc7 or a .json file"),
+        (
+            [MUL, "--target", "asic"],
+            "the target must be ecp5, fpga, ice40up, sky130, xc7 or a .json file",
+        ),
         ([MUL, "--top", "other"], "there is no 'other'"),
         ([MUL, "-P", "W"], "-P needs NAME=VALUE"),
     ],

@@ -10,8 +10,8 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Graph, Origin
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.read_ports import used_ports
-from xlsshare.ir.synchronous_reads import asynchronous_ports
 from xlsshare.ir.substitution import substitute_checkably
+from xlsshare.ir.synchronous_reads import asynchronous_ports
 from xlsshare.proof.transformations import PortMerge, SharedRead
 from xlsshare.solvers.bdd import Bdd
 from xlsshare.transforms.base import Pass
