@@ -1,5 +1,7 @@
 """An edit reads as if the module's author had written it, and leaves no debris behind."""
 
+import re
+
 import pytest
 
 from tests.support.edits import assert_alike, assert_no_new_warning, edited
@@ -116,7 +118,7 @@ def test_new_lines_are_indented_as_most_of_the_module_is():
             : (a & b & c & d) * (a ^ 16'h1234 ^ b ^ c ^ d);
     end""")
     assert text.count("\t") == 2
-    assert "=\n        op == " in text
+    assert set(re.findall(r"=\n( *)", text)) == {" " * 8}
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def pair(folder, name, order=1):
 
 
 def test_a_front(command):
-    design = tools.NETLISTS / "dsp_modes.ir"
+    design = tools.NETLISTS / "rv32i_alu.ir"
     command("explore", design, "-o", "out")
     points = json.loads(Path("out/points.json").read_text())["points"]
     assert len({point["fingerprint"] for point in points}) == len(points) >= 4

@@ -49,7 +49,8 @@ def test_a_block_takes_in_its_registers_and_its_adder():
 
 
 def test_a_select_that_the_adders_luts_absorb_stays_behind_the_adder():
-    design = designs.from_verilog("""module m(input [11:0] a, c, input [3:0] b, output reg [11:0] y);
+    design = designs.from_verilog("""
+      module m(input [11:0] a, c, input [3:0] b, output reg [11:0] y);
       always @* begin
         y = c;
         for (integer i = 0; i < 4; i++) y = b[i] ? (y >> 1) + a : y >> 1;

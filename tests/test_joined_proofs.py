@@ -134,7 +134,7 @@ def test_a_direct_reset_beside_another_asynchronous_one(monkeypatch):
 def test_state_that_is_written_early_and_outlives_a_pulse(monkeypatch):
     body = """reg [11:0] p, q;
       always @(posedge clk) if (rst) {p, q} <= 0; else begin p <= a * b; q <= c * d; end
-      always @(posedge clk or posedge rst) if (rst) acc <= 0; else acc <= p + q;"""
+      always @(posedge clk or posedge rst) if (rst) acc <= 0; else acc <= p < q;"""
     monkeypatch.setattr(search, "asynchronous_registers", lambda entity: entity.each(Register))
     with pytest.raises(InternalError, match="outlives an asynchronous reset"):
         stepped(designs.from_verilog(mac("rst", body)))
@@ -149,7 +149,7 @@ def test_a_register_that_is_wrongly_taken_for_dead_is_not_held(monkeypatch):
 
 def test_state_that_is_written_early_and_outlives_step_rst(monkeypatch):
     body = """reg [11:0] p, q; always @(posedge clk) begin p <= a * b; q <= c * d; end
-      always @(posedge clk) acc <= rst ? 0 : p + q;"""
+      always @(posedge clk) acc <= rst ? 0 : p < q;"""
     everything = {Pin("register", name, "q") for name in "pq"}
     real = search.tasks_of
     monkeypatch.setattr(search, "tasks_of", lambda *given: real(*given[:2], everything))
