@@ -91,7 +91,7 @@ class Estimate:
                 end = max(start, chosen) + delay - fanout
                 low = max(chosen, *[lowest[arg] for arg in nodes[at].choices]) + delay - fanout
             elif op in _CARRYING or carry:
-                first = start if op in PRODUCTS else max([lowest[arg] for arg in waits])
+                first = max([lowest[arg] for arg in waits])
                 end -= overlap * min(start - first, carry)
                 low = first + delay - carry if op in _CARRYING else end
             if area and len(readers[at]) > 1:
@@ -102,14 +102,8 @@ class Estimate:
                 self.costs[at] = Cost(area, end - start)
 
     def _through_gates(self, at: int, start: float, delay: float) -> float:
-        """Return when an AND or an OR arrives. Synthesis makes a chain of them a balanced tree."""
-        nodes, arrival = self._nodes, self.arrival
-        op, _, args, _, _ = nodes[at]
-        latest = nodes[max(args, key=arrival.__getitem__)]
-        is_inverted = latest.op is Op.NOT
-        inner = nodes[latest.args[0]].op if is_inverted else latest.op
-        if inner not in (Op.AND, Op.OR) or (inner is op) == is_inverted:
-            return start + delay
+        """Return when an AND or an OR arrives. Synthesis gives a late input a short path."""
+        args, arrival = self._nodes[at].args, self.arrival
         # In the best tree of two-input gates, each level doubles the inputs that are in time.
         level = delay / log2(len(args))
         return start + level * log2(sum([2 ** ((arrival[arg] - start) / level) for arg in args]))

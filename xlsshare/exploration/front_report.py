@@ -47,7 +47,7 @@ def _panels(found: Exploration) -> Iterator[_Panel]:
         points = list(group)
         unit = found.units[target]["area"]
         if found.is_measured:
-            unit = "LUTs" if points[0].resources else _MEASURED_UNIT
+            unit = "LUT equivalents" if points[0].resources else _MEASURED_UNIT
         absent = sorted(set(found.intervals) - {point.interval for point in points})
         yield _Panel(design, target, unit, points, list(map(str, absent)))
 

@@ -1,6 +1,6 @@
 """The small designs to which a cost model is fitted: single operators, and whole datapaths."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from random import Random
 
@@ -13,6 +13,16 @@ from xlsshare.ir.types import bits
 
 _CONSTANT = 0x9E3779B97F4A7C15  # typical, with about as many ones as zeros
 _RANDOM_DATAPATHS = 120
+_MIXED_DATAPATHS = 90
+# What a random datapath may hold, each as often as it is listed.
+_PLAIN_KINDS = (
+    "add", "add", "sub", "sub", "xor", "and", "mux", "mux", "least", "product", "shifted sum",
+    "case", "case", "shift",
+)  # fmt: skip
+_MIXED_KINDS = (
+    "add", "sub", "sub", "mux", "mux", "case", "scale", "scale", "scale", "upper product", "lanes",
+    "limit", "limit",
+)  # fmt: skip
 
 
 class _Module:
@@ -76,7 +86,11 @@ class _Module:
 def probes() -> list[Entity]:
     """List the probes, which are the same in every run."""
     regular = [*_operators(), *_pairs(), *_sums(), *_shared_units(), *_state()]
-    return regular + [_random_datapath(Random(seed)) for seed in range(_RANDOM_DATAPATHS)]
+    plain = [_random_datapath(Random(seed), _PLAIN_KINDS) for seed in range(_RANDOM_DATAPATHS)]
+    mixed = [
+        _random_datapath(Random(f"mixed {seed}"), _MIXED_KINDS) for seed in range(_MIXED_DATAPATHS)
+    ]
+    return regular + plain + mixed
 
 
 def _one(op: Op, width: int, *operands: int | tuple[int, int]) -> Entity:
@@ -205,7 +219,7 @@ def _state() -> Iterator[Entity]:
             yield m.finish(m.read(size, w, None))
 
 
-def _random_datapath(random: Random) -> Entity:
+def _random_datapath(random: Random, kinds: Sequence[str]) -> Entity:
     """Make a module of a few operators, selects and registers, all of one width."""
     m, w = _Module(), random.choice((8, 12, 16, 16, 24, 32))
     b, mode = m.b, m.input(3)
@@ -222,14 +236,19 @@ def _random_datapath(random: Random) -> Entity:
     for _ in range(random.randint(3, 14)):
         x = operand()
         y = next((each for each in (operand(), *values) if each != x), x)
-        kind = random.choice("++--^&??<*sccv")
-        if kind == "c":
+        kind = random.choice(kinds)
+        if kind == "case":
             value = m.case(m.input(3), [x, y, *(operand() for _ in range(random.randint(1, 4)))])
-        elif kind in "?<":
-            value = b.mux(b.less(x, y) if kind == "<" else m.input(1), operand(), x)
+        elif kind in ("mux", "least"):
+            value = b.mux(b.less(x, y) if kind == "least" else m.input(1), operand(), x)
+        elif kind == "limit":  # a late comparison decides, among early tests of the mode
+            is_less = b.less(x, y, signed=random.random() < 0.5)
+            first, second, third = (b.equals(mode, k) for k in random.sample(range(8), 3))
+            takes_x = b.or_(b.and_(first, is_less), b.and_(second, b.not_(is_less)))
+            value = b.select([(takes_x, x), (third, operand())], y)
         else:
             value = _random_operator(m, random, kind, x, y)
-        if b.nodes[value].is_operator and value not in values:
+        if b.constant(value) is None and value not in values:
             values.append(value)
             unread.append(value)
     reset = m.input(1)
@@ -241,14 +260,29 @@ def _random_datapath(random: Random) -> Entity:
 
 def _random_operator(m: _Module, random: Random, kind: str, x: int, y: int) -> int:
     b, w = m.b, m.b.width(x)
-    if kind == "*":
+    if kind == "product":
         half = w // 2
         factors = b.slice(x, 0, half), b.slice(y, half, half)
         return b.make(random.choice((Op.UMUL, Op.SMUL)), w, factors)
-    if kind == "v":
+    if kind == "shift":
         amount = b.slice(y, 0, (w - 1).bit_length())
         return b.shift(random.choice((Op.SHL, Op.SHR, Op.SRA)), x, amount)
-    if kind == "s":  # a sum with a shifted value, as in CORDIC
+    if kind in ("scale", "upper product"):  # in fixed point, where the low bits are dropped
+        bits, size = random.randint(4, 8), min(w, random.choice((8, 12, 16)))
+        constant = b.const(random.getrandbits(bits - 1) | 1, bits)
+        factors = b.slice(x, w - size, size), constant if kind == "scale" else b.slice(y, 0, bits)
+        signed, low = random.random() < 0.5, random.choice((0, bits - 1))
+        product = b.make(Op.SMUL if signed else Op.UMUL, size + bits, factors)
+        return b.resize(b.slice(product, low, size + bits - low), w, signed=signed)
+    if kind == "lanes":  # narrow sums, whose carries may be passed on
+        size, carry, sums = w // random.choice((2, 4)), m.input(1), []
+        for low in range(0, w, size):
+            terms = [b.resize(b.slice(each, low, size), size + 1) for each in (x, y)]
+            total = b.add(terms[0], terms[1], carry)
+            sums.append(b.slice(total, 0, size))
+            carry = b.and_(b.bit(total, size), m.input(1))
+        return b.concat(*sums)
+    if kind == "shifted sum":  # as in CORDIC
         shift = random.randint(1, w // 2)
         return b.add(x, b.resize(b.slice(y, shift, w - shift), w, signed=True))
-    return b.make({"+": Op.ADD, "-": Op.SUB, "^": Op.XOR, "&": Op.AND}[kind], w, (x, y))
+    return b.make(Op[kind.upper()], w, (x, y))
