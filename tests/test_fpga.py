@@ -69,7 +69,10 @@ def test_a_product_that_fits_a_block_is_not_cut(family):
 
 @pytest.mark.parametrize(
     ("family", "sign", "most", "interval"),
-    [("xc7", "signed", 2, 2), ("xc7", "", 1, 4), ("ecp5", "signed", 1, 4), ("ice40up", "", 1, 4)],
+    [
+        *(("xc7", "signed", 2, 2), ("xc7", "", 1, 4), ("ecp5", "signed", 1, 4)),
+        *(("ice40up", "", 1, 4), ("ice40up", "signed", 1, 4)),
+    ],
 )
 def test_a_budget_of_blocks_cuts_a_wide_product_along_them(family, sign, most, interval):
     source = f"module m(input {sign} [31:0] a, b, output [63:0] y); assign y = a * b; endmodule"
@@ -77,6 +80,25 @@ def test_a_budget_of_blocks_cuts_a_wide_product_along_them(family, sign, most, i
     result = xlsshare.optimize(design, target=family, max_units={"dsp": most})
     assert (result.interval, result.after.resources.dsps) == (interval, most)
     assert result.verdict == "proved"
+    steps.assert_steps_like(source, design, designs.text_of(result.design, ".v"), result)
+
+
+@pytest.mark.parametrize(
+    ("family", "ports", "interval"),
+    [
+        # Each product takes one block, but a multiplier for both would take two.
+        ("ice40up", "input [18:0] a, input [4:0] b, input [12:0] c, d, output [18:0] y, z", 2),
+        ("ice40up", "input signed [23:0] a, input signed [11:0] b, input [17:0] c, input [4:0] d,"
+         " output [35:0] y, z", 4),
+        # It has more digits than it had blocks.
+        ("xc7", "input signed [35:0] a, b, input c, d, output [71:0] y, output z", 9),
+    ],
+)  # fmt: skip
+def test_one_block_serves_products_of_any_widths_and_signs(family, ports, interval):
+    source = f"module m({ports}); assign y = a * b, z = c * d; endmodule"
+    design = designs.from_verilog(source)
+    result = xlsshare.optimize(design, target=family, max_units={"dsp": 1})
+    assert (result.interval, result.after.resources.dsps) == (interval, 1)
     steps.assert_steps_like(source, design, designs.text_of(result.design, ".v"), result)
 
 

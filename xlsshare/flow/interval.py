@@ -66,14 +66,9 @@ def as_one_entity(design: Design) -> Design:
 
 def least_interval(entity: Entity, options: Options) -> int:
     """Return a lower bound on the interval: operators of a kind, divided by its allowed units."""
-    counts = _units_of(entity, options)
-    return max([1, *(ceil(counts[kind] / n) for kind, n in options.max_units.items())])
-
-
-def _units_of(entity: Entity, options: Options) -> Counter[str | None]:
     counts = Counter(kind_of(node.op) for node in entity.graph.nodes if node.is_operator)
     counts[DSP] = Estimate(entity, options.model).dsps.total()
-    return counts
+    return max([1, *(ceil(counts[kind] / n) for kind, n in options.max_units.items())])
 
 
 def step_entity(
@@ -164,8 +159,7 @@ def _chosen(search: Search, entity: Entity, options: Options) -> tuple[int, Choi
             return options.interval, choice
     allowed = ", ".join(f"{kind}={n}" for kind, n in options.max_units.items())
     first = max(least_interval(entity, options), (options.interval or 1) + 1)
-    # With a phase for each operator and each block, a schedule fits if any does.
-    last = min(limits.INTERVAL, max(first, _units_of(entity, options).total()))
+    last = min(limits.INTERVAL, max(first, search.most_phases()))
     for interval in range(first, last + 1):
         found = search.with_phases(interval) if search.may_fit(interval) else None
         if found and not found.rank.excess_units:

@@ -9,10 +9,13 @@ from functools import partial
 from itertools import pairwise
 from math import ceil, gcd
 
+from xlsshare.binding.mapper import EquivalenceMapping
 from xlsshare.binding.mappings.dividers import OnDivider
+from xlsshare.binding.mappings.multipliers import SignedOnUnsigned
+from xlsshare.cost.families import Family
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Node
-from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SUMS, Op, mask
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SUMS, Op, Shape, mask
 from xlsshare.transforms.arithmetic.terms import Term, terms_of, total_of, value_of
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
@@ -27,7 +30,7 @@ def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[Tran
 
     In those, long sums become accumulations, divisions become rows of long division, and large
     products become a sum of products with slices (digits) of one factor. On an FPGA, a product is
-    cut only if it takes several multiplier blocks, and into digits that fill one.
+    cut only if one multiplier block cannot serve them all, and into digits that fill one.
     """
     yield log
     if phases == 1 or context.blocklist.forms:
@@ -40,10 +43,8 @@ def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[Tran
     if divisions and len(divisions) % phases:
         log = _in_rows(log, context)
         yield log
-    if context.model.family:
-        for _ in ("one factor", "and the other"):
-            if (in_digits := _in_digits(log, context, _on_several_blocks(log, context))) is not log:
-                yield (log := in_digits)
+    if family := context.model.family:
+        yield from _along_blocks(log, context, family)
     elif large := _large_products(log, context):
         # The digits of all products fill the phases, or else each phase equally.
         for digits in sorted({phases // len(large), phases // gcd(phases, len(large))} - {0, 1}):
@@ -131,22 +132,68 @@ def _wider_factor(log: TransformLog, product: int) -> int:
     return max(nodes[arg].width for arg in nodes[product].args)
 
 
-def _on_several_blocks(log: TransformLog, context: PassContext) -> dict[int, int]:
-    """Find the products that take several blocks, each with the size of its fewest digits."""
+def _along_blocks(
+    log: TransformLog, context: PassContext, family: Family
+) -> Iterator[TransformLog]:
+    """Yield forms whose products are cut along the widths of a multiplier block.
+
+    The first forms cut only the products that take several blocks. The last has only unsigned
+    products of two digits, so that one block can compute them all, whatever they were.
+    """
+    if _fit_one_block(log, context):
+        return
+    cut = log
+    for _ in ("one factor", "and the other"):
+        several = [at for at, blocks in _on_blocks(cut, context).items() if blocks > 1]
+        sizes = {at: _even_digit(cut, at, family) for at in several}
+        if (in_digits := _in_digits(cut, context, sizes)) is not cut:
+            yield (cut := in_digits)
+    alike = _unsigned(log, context)
+    for _ in ("one factor", "and the other"):
+        wide = [
+            k for k in _on_blocks(alike, context) if _wider_factor(alike, k) > family.digit_bits
+        ]
+        alike = _in_digits(alike, context, {at: _even_digit(alike, at, family) for at in wide})
+    if alike.entity.graph != cut.entity.graph:
+        yield alike
+
+
+def _on_blocks(log: TransformLog, context: PassContext) -> dict[int, int]:
+    """Count the multiplier blocks of each product that takes any, and that may be changed."""
     nodes, protected = log.entity.graph.nodes, context.protected_nodes(log.entity)
-    family, sizes = context.model.family, {}
-    assert family
-    for at, node in enumerate(nodes):
-        if (
-            node.op in PRODUCTS
-            and at not in protected
-            and context.model.of_node(nodes, at).dsps > 1
-        ):
-            signed = node.op is Op.SMUL  # then each digit has a sign bit too
-            bits = _wider_factor(log, at) - signed
-            most = family.factor_bits[1] - (signed or family.is_signed_only)
-            sizes[at] = ceil(bits / ceil(bits / most))
-    return sizes
+    products = [at for at, node in enumerate(nodes) if node.op in PRODUCTS and at not in protected]
+    return {at: blocks for at in products if (blocks := context.model.of_node(nodes, at).dsps)}
+
+
+def _fit_one_block(log: TransformLog, context: PassContext) -> bool:
+    """Say whether the products on multiplier blocks could all take turns on one, as they are."""
+    nodes = log.entity.graph.nodes
+    products = [nodes[at] for at in _on_blocks(log, context)]
+    if not products:
+        return True
+    op = Op.SMUL if any(each.op is Op.SMUL for each in products) else Op.UMUL
+    sizes = [sorted(nodes[x].width + (each.op is not op) for x in each.args) for each in products]
+    ports = tuple(map(max, zip(*sizes, strict=True)))
+    return context.model.of_unit(Shape(op, max(each.width for each in products), ports)).dsps <= 1
+
+
+def _even_digit(log: TransformLog, product: int, family: Family) -> int:
+    """Return the size of the fewest digits of a product's wider factor that fit a block."""
+    signed = log.entity.graph.nodes[product].op is Op.SMUL  # then each digit has a sign bit too
+    bits = _wider_factor(log, product) - signed
+    most = family.factor_bits[1] - 1 if signed else family.digit_bits
+    return ceil(bits / ceil(bits / most))
+
+
+def _unsigned(log: TransformLog, context: PassContext) -> TransformLog:
+    """Build each signed product on multiplier blocks around an unsigned one."""
+    sweep, products = Sweep(log, context), _on_blocks(log, context)
+
+    def offer(node: int) -> int | None:
+        is_wanted = sweep.old[node] in products and sweep.b.nodes[node].op is Op.SMUL
+        return _mapped(sweep.b, node, SignedOnUnsigned()) if is_wanted else None
+
+    return _after_rule(sweep, offer, "it is multiplied as unsigned, to share a multiplier block")
 
 
 def _in_digits(log: TransformLog, context: PassContext, sizes: Mapping[int, int]) -> TransformLog:
@@ -194,10 +241,13 @@ def _in_rows(log: TransformLog, context: PassContext) -> TransformLog:
 
 def _without_signs(b: Builder, node: int) -> int | None:
     """Build a signed division around an unsigned one. Return None for any other node."""
-    if b.nodes[node].op is not Op.SDIVMOD:
-        return None
-    mapping = OnDivider()
+    return _mapped(b, node, OnDivider()) if b.nodes[node].op is Op.SDIVMOD else None
+
+
+def _mapped(b: Builder, node: int, mapping: EquivalenceMapping) -> int:
+    """Build an operator around the least unit that a mapping needs for it."""
     shape = mapping.needs(b, node)
+    assert shape
     unit = b.make(shape.op, shape.width, mapping.operands(b, node, shape))
     return mapping.result(b, node, shape, unit)
 

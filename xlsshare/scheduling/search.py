@@ -19,7 +19,7 @@ from xlsshare.scheduling.estimate import SteppedEstimate, estimate_of
 from xlsshare.scheduling.forms import forms
 from xlsshare.scheduling.improvement import improve
 from xlsshare.scheduling.phases import Phases, Promise, first_guesses, reachable_delay_limit
-from xlsshare.scheduling.problem import Problem, Schedule, Task
+from xlsshare.scheduling.problem import DSP, Problem, Schedule, Task
 from xlsshare.scheduling.resets import DuringReset
 from xlsshare.scheduling.solver import WINDOW, solve
 from xlsshare.scheduling.tasks import tasks_of
@@ -117,6 +117,14 @@ class Search:
         guess = self._guesses(phases)[0]
         return not guess.promise.excess_units or len(guess.problem.tasks) <= WINDOW
 
+    def most_phases(self) -> int:
+        """Return a number of phases that lets a schedule fit the limits on units, if any does.
+
+        It has a phase for each operator of the form that has the most.
+        """
+        graphs = (log.entity.graph for log in forms(self._log, self._context, 2))
+        return max(sum(node.is_operator for node in graph.nodes) for graph in graphs)
+
     def _phase_counts(self, interval: int) -> list[int]:
         """List the numbers of phases to try, from 1 up.
 
@@ -158,8 +166,13 @@ class Search:
             ]
             effort, least = self._effort, guesses[0].promise
             tries = max(1, min(effort.guesses, effort.tasks_bound // max(1, len(problem.tasks))))
-            near = [each for each in guesses if each.promise.is_near(least, effort.guess_margin)]
-            self._known_guesses[phases] = near[:tries]
+            near = [g for g in guesses if g.promise.is_near(least, effort.guess_margin)][:tries]
+            # Products that fit a block each may not fit one together. Those of the last form do.
+            finest = best[-1]
+            is_fallback = DSP in self._unit_limits and not finest.promise.excess_units
+            if is_fallback and all(each is not finest for each in near):
+                near.append(finest)
+            self._known_guesses[phases] = near
         return self._known_guesses[phases]
 
     def with_phases(self, phases: int, to_beat: float = inf) -> Choice | None:
