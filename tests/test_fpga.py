@@ -102,6 +102,13 @@ def test_one_block_serves_products_of_any_widths_and_signs(family, ports, interv
     steps.assert_steps_like(source, design, designs.text_of(result.design, ".v"), result)
 
 
+def test_a_very_wide_signed_product_is_cut_and_proved():
+    source = "module m(input signed [255:0] a, input signed [15:0] b, output [271:0] y);"
+    design = designs.from_verilog(f"{source} assign y = a * b; endmodule")
+    result = xlsshare.optimize(design, target="ice40up", max_units={"dsp": 8})
+    assert (result.verdict, result.after.resources.dsps <= 8) == ("proved", True)
+
+
 def test_a_budget_that_folding_meets_adds_no_cycles():
     design = xlsshare.load(tools.NETLISTS / "biquad_fsm.v")
     result = xlsshare.optimize(design, target="xc7", max_units={"dsp": 1})

@@ -22,6 +22,7 @@ from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.sweep import Rule, Sweep
 
 _MIN_DIGIT_BITS = 2
+_MAX_UNSIGNED_BITS = 64  # a wider signed product is cut first, or the proof would not finish
 _MIN_SHARE_OF_LARGEST = 0.25  # of its area; a smaller product is left whole
 
 
@@ -148,8 +149,9 @@ def _along_blocks(
         sizes = {at: _even_digit(cut, at, family) for at in several}
         if (in_digits := _in_digits(cut, context, sizes)) is not cut:
             yield (cut := in_digits)
-    alike = _unsigned(log, context)
-    for _ in ("one factor", "and the other"):
+    alike = log
+    for _ in ("one factor", "the other", "and digits that were still signed"):
+        alike = _unsigned(alike, context)
         wide = [
             k for k in _on_blocks(alike, context) if _wider_factor(alike, k) > family.digit_bits
         ]
@@ -187,7 +189,8 @@ def _even_digit(log: TransformLog, product: int, family: Family) -> int:
 
 def _unsigned(log: TransformLog, context: PassContext) -> TransformLog:
     """Build each signed product on multiplier blocks around an unsigned one."""
-    sweep, products = Sweep(log, context), _on_blocks(log, context)
+    sweep = Sweep(log, context)
+    products = {k for k in _on_blocks(log, context) if _wider_factor(log, k) <= _MAX_UNSIGNED_BITS}
 
     def offer(node: int) -> int | None:
         is_wanted = sweep.old[node] in products and sweep.b.nodes[node].op is Op.SMUL
