@@ -6,6 +6,7 @@ import re
 import pytest
 
 import xlsshare
+from tests.support import designs
 from xlsshare.cost.model import load_model
 from xlsshare.cost.scaling import at_working_scale
 
@@ -59,6 +60,16 @@ def test_any_model_has_the_same_prices_in_any_unit(tmp_path):
     assert prices(at_working_scale(load_model(other))) == prices(model)
     assert model.area["add"] * model.scale.area == pytest.approx(own["area"]["add"])
     assert model.area["gate"] > 1
+
+
+@pytest.mark.parametrize(("table", "kind"), [("area", "dsp"), ("delay", "fanout")])
+def test_a_prohibitive_price_still_gives_a_schedule(tmp_path, table, kind):
+    own = json.loads(load_model("xc7").to_json())
+    own[table][kind] = 1e100
+    (model := tmp_path / "own.json").write_text(json.dumps(own))
+    source = "module m(input [7:0] a, b, c, output [15:0] y, z); assign y = a*b, z = a*c; endmodule"
+    result = xlsshare.optimize(designs.from_verilog(source), target=model, interval=2)
+    assert (result.verdict, designs.multipliers(result.design)) == ("proved", 1)
 
 
 @pytest.mark.parametrize("price", ["true", "1e999", "1e-300", "1" + "0" * 400, "NaN", '"6"'])

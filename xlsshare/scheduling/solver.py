@@ -17,6 +17,7 @@ _MAX_UNITS = 4  # that a task may choose among, besides a new one
 _MAX_BINDINGS = 2  # onto each
 _REACH = 3  # phases by which a task may move
 _BUDGET = 0.25  # for each window, in CP-SAT's deterministic time
+_MAX_PRICE = 1e12  # at the working scale; beyond it, sums do not fit CP-SAT's 64 bits
 _ARMS_PER_SOURCE = 1.4  # the first further source of a port costs two arms, and later ones one
 
 
@@ -25,7 +26,9 @@ def solve(datapath: Datapath, windows: int) -> bool:
 
     Returns whether one window held all tasks and was solved to optimality.
     """
-    tasks = datapath.tasks
+    tasks, prices = datapath.tasks, datapath.problem.model
+    if max(prices.register_bit, *prices.area.values(), *prices.delay.values()) > _MAX_PRICE:
+        return False
     movable = [k for k, task in enumerate(tasks) if task.subject is not None]
     is_exact, covered = False, set[int]()
     seeds = (k for k in sorted(movable, key=lambda k: -tasks[k].area) if k not in covered)
