@@ -291,6 +291,18 @@ def test_a_function_becomes_a_block():
     xlsshare.assert_behaves_alike(design, block, cycles=30)
 
 
+def test_a_register_of_no_bits_does_not_make_the_clock_data():
+    design = designs.from_ir("""package p
+top block b(clk: clock, a: bits[0], y: bits[0]) {
+  reg r(bits[0])
+  a: bits[0] = input_port(name=a)
+  w: () = register_write(a, register=r)
+  q: bits[0] = register_read(register=r)
+  y: () = output_port(q, name=y)
+}""")
+    assert xlsshare.optimize(design, interval=2).verdict == "proved"
+
+
 def test_a_block_keeps_its_reset():
     design = xlsshare.load(tools.ROOT / "tests" / "designs" / "blocks.ir")
     text = designs.text_of(xlsshare.optimize(design, interval=2).design, ".ir")

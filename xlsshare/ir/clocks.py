@@ -41,7 +41,7 @@ def clock_pins(entity: Entity) -> list[Pin]:
 def is_also_data(entity: Entity, clock: Pin) -> bool:
     """Say whether anything but the clock pins of the state reads an input."""
     graph = entity.graph
-    clock_sinks = {sink.clock.pin for sink in entity.sinks if sink.clock}
+    clock_sinks = set(clock_pins(entity))
     data = (at for pin, at in graph.sinks.items() if pin not in clock_sinks)
     return graph.sources.get(clock) in fan_in(graph.nodes, data)
 
