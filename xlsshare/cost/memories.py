@@ -1,6 +1,6 @@
 """The cost of an entity's memories and latches."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import log2
 
 from xlsshare.cost.families import block_rams
@@ -9,7 +9,7 @@ from xlsshare.cost.model import CostModel, Price
 from xlsshare.ir.boundary import Latch, Memory
 from xlsshare.ir.design import Entity
 from xlsshare.ir.read_ports import used_ports
-from xlsshare.ir.synchronous_reads import asynchronous_ports
+from xlsshare.ir.synchronous_reads import ReadRegisters
 
 _MAX_WORDS_PRICED = 32  # for a further port of a macro, whose price would drown that of the logic
 _MAX_FLIP_FLOP_MEMORY_BITS = 4096  # on cells, a larger RAM is taken for a macro, and has no area
@@ -34,13 +34,17 @@ class Memories:
     def storage_area(self) -> float:
         return self.flip_flops * self._model.register_bit + self._write_area
 
+    @cached_property
+    def _registers(self) -> ReadRegisters:
+        return ReadRegisters(self._entity)
+
     def _add(self, memory: Memory, reads: int) -> float:
         """Price one memory with so many read ports, and return the delay of a read."""
         model, family, bits = self._model, self._model.family, memory.size * memory.width
         is_filled = bool(memory.initial.known) or memory.sparse_words is not None
         is_rom = is_filled and not memory.writes
         rams = family and block_rams(family, memory.size, memory.width, is_rom=is_rom)
-        if rams and memory.sparse_words is None and not asynchronous_ports(self._entity, memory):
+        if rams and memory.sparse_words is None and not self._registers.asynchronous_ports(memory):
             self.rams += rams * reads
             self.read_area += rams * reads * model.area["ram"]
             return 0

@@ -11,7 +11,7 @@ from xlsshare.ir.graph import Graph, Origin
 from xlsshare.ir.paths import dependencies, loops
 from xlsshare.ir.read_ports import used_ports
 from xlsshare.ir.substitution import substitute_checkably
-from xlsshare.ir.synchronous_reads import asynchronous_ports
+from xlsshare.ir.synchronous_reads import ReadRegisters
 from xlsshare.proof.transformations import PortMerge, SharedRead
 from xlsshare.solvers.bdd import Bdd
 from xlsshare.transforms.base import Pass
@@ -51,7 +51,7 @@ class FoldReadPorts(Pass):
 def _fold_one_group(log: TransformLog, context: PassContext, memory: Memory) -> TransformLog | None:
     """Fold the first group of ports that closes no loop, is in time and pays. None if none does."""
     analyses, graph = context.analyses(log), log.entity.graph
-    movable = asynchronous_ports(log.entity, memory)
+    movable = ReadRegisters(log.entity).asynchronous_ports(memory)
     ports = {graph.sources[memory.read_pin(port, "data")]: port for port in movable}
     visibility = Visibility(log.entity, analyses.conditions, ports)
     conditions = {at: visibility.steerable(at) for at in ports if at not in analyses.pinned}
