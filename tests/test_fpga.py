@@ -109,6 +109,44 @@ def test_a_very_wide_signed_product_is_cut_and_proved():
     assert (result.verdict, result.after.resources.dsps <= 8) == ("proved", True)
 
 
+def test_a_budget_counts_each_instance_of_an_xls_block():
+    design = designs.from_ir("""package p
+block square(a: bits[16], y: bits[16]) {
+  a: bits[16] = input_port(name=a)
+  m: bits[16] = umul(a, a)
+  y: () = output_port(m, name=y)
+}
+top block fourth(a: bits[16], y: bits[16]) {
+  instantiation u(block=square, kind=block)
+  instantiation v(block=square, kind=block)
+  a: bits[16] = input_port(name=a)
+  to_u: () = instantiation_input(a, instantiation=u, port_name=a)
+  from_u: bits[16] = instantiation_output(instantiation=u, port_name=y)
+  to_v: () = instantiation_input(from_u, instantiation=v, port_name=a)
+  from_v: bits[16] = instantiation_output(instantiation=v, port_name=y)
+  y: () = output_port(from_v, name=y)
+}""")
+    assert xlsshare.optimize(design, target="xc7").after.resources.dsps == 2
+    result = xlsshare.optimize(design, target="xc7", max_units={"dsp": 1})
+    assert (result.interval, result.after.resources.dsps) == (2, 1)
+
+
+def test_a_budget_that_kept_instances_exceed_is_said_to_be_missed():
+    design = designs.from_verilog("""
+      (* keep_hierarchy *) module mul(input [15:0] a, b, output [31:0] y);
+        assign y = a * b;
+      endmodule
+      module m(input [15:0] a, b, c, output [31:0] y, z);
+        mul u(a, b, y);
+        assign z = a * c;
+      endmodule""")
+    result = xlsshare.optimize(design, synthesize="ecp5", max_units={"dsp": 1})
+    assert result.notes[-2:] == (
+        "dsp=1 is NOT met: the result takes 2 DSP blocks, as measured",
+        "the limits on units leave out what is inside u",
+    )
+
+
 def test_a_budget_that_folding_meets_adds_no_cycles():
     design = xlsshare.load(tools.NETLISTS / "biquad_fsm.v")
     result = xlsshare.optimize(design, target="xc7", max_units={"dsp": 1})

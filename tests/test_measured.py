@@ -22,6 +22,17 @@ def by_multipliers(delay_when_shared):
     )
 
 
+@pytest.mark.parametrize("interval", [None, 1])
+def test_a_limit_on_units_holds_in_the_least_interval_whatever_is_measured(interval):
+    result = xlsshare.optimize(
+        designs.from_verilog(PICK),
+        synthesize=lambda text: (1 + ("shared" in text) - 0.5 * ("step_ready" in text), 100),
+        max_units={"mul": 1},
+        interval=interval,
+    )
+    assert (result.interval, designs.multipliers(result.design)) == (1, 1)
+
+
 def test_an_evaluator_chooses():
     result = xlsshare.optimize(
         designs.from_verilog(PICK), synthesize=by_multipliers(5), max_delay=1.1

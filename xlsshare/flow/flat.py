@@ -1,6 +1,6 @@
 """Optimizes a design as it was read, entity by entity, and sums up the result."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -10,8 +10,9 @@ from xlsshare.analysis.reset import analyze_reset, possible_resets
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.entity import optimize_entity
 from xlsshare.flow.facts import reset_use, spelled, with_assumptions
-from xlsshare.flow.interval import as_one_entity, least_interval, step_entity
+from xlsshare.flow.interval import as_one_entity, fits_in_one_cycle, step_entity
 from xlsshare.flow.options import Options
+from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.fingerprint import fingerprint
@@ -34,7 +35,7 @@ def run_flat(
     if options.interval and options.interval > 1:
         return _across_cycles(design, options, timer)
     outcome = _folded(_with_assumptions(design, options), options, timer, fold=fold)
-    if options.max_units and least_interval(outcome.result.design.main, options) > 1:
+    if not fits_in_one_cycle(outcome.result.design, options):
         return _across_cycles(design, options, timer)
     return outcome
 
@@ -104,14 +105,16 @@ def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True
     optimized = replace(
         design, entities=tuple(_annotated(design, each) for each in entities), keeps_text=fold
     )
-    before = figures_of(design, [e.cleaned for e in entities], [e.before for e in entities])
+    copies = _copies(design)
+    built = [each for each in entities for _ in range(copies[each.log.entity.name] or 1)]
+    before = figures_of(design, [e.cleaned for e in built], [e.before for e in entities])
     certificates = tuple(each.certificate for each in entities if each.certificate)
     result = Result(
         design=optimized,
         folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
         verdict=_verdict(design, optimized, entities),
         before=before,
-        after=figures_of(optimized, [e.for_area for e in entities], [e.after for e in entities]),
+        after=figures_of(optimized, [e.for_area for e in built], [e.after for e in entities]),
         target=options.model.name,
         units=options.model.units,
         bound=options.bound and options.bound.picoseconds(before.delay),
@@ -134,6 +137,15 @@ def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True
         changes=tuple(change for each in entities for change in each.account.changes),
     )
     return Outcome(result, entities)
+
+
+def _copies(design: Design) -> Counter[str]:
+    """Count how often each XLS block is instantiated, through all the levels above it."""
+    copies = Counter[str]()
+    for entity in reversed(design.entities):  # children come first
+        for box in entity.each(Instance) if entity.kind == "block" else ():
+            copies[box.module] += copies[entity.name] or 1
+    return copies
 
 
 def _reset_of_the_top(design: Design, options: Options) -> ResetUse | None:

@@ -16,12 +16,13 @@ from xlsshare.flow.cache.schedules import through_cache
 from xlsshare.flow.entity import cleaned_up_alone, context_for
 from xlsshare.flow.facts import reset_use
 from xlsshare.flow.options import Options
+from xlsshare.ir.boundary import Instance
 from xlsshare.ir.clocks import asynchronous_registers, with_synchronous_resets
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.proof.kernel.obligations import WHOLE
-from xlsshare.report.results import EntityOutcome, ResetUse
+from xlsshare.report.results import EntityOutcome, ResetUse, Result
 from xlsshare.scheduling.chart import Chart, chart_of, folds_of
 from xlsshare.scheduling.clocking import Clocked
 from xlsshare.scheduling.contract import Prepared, prepared
@@ -30,6 +31,7 @@ from xlsshare.scheduling.resets import with_reset_off
 from xlsshare.scheduling.search import Built, Choice, Search
 from xlsshare.simulation.stepped import first_difference_in_steps
 from xlsshare.support.timer import Timer
+from xlsshare.support.words import listed
 from xlsshare.transforms.canonicalize import canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
@@ -64,7 +66,29 @@ def as_one_entity(design: Design) -> Design:
     return replace(design, entities=(flat,), top=top.name, declarations=declarations)
 
 
-def least_interval(entity: Entity, options: Options) -> int:
+def fits_in_one_cycle(design: Design, options: Options) -> bool:
+    """Say whether a design's top keeps within the limits on units as it is."""
+    return not options.max_units or _least_interval(_limited(design), options) == 1
+
+
+def notes_on_limits(result: Result, options: Options) -> Iterator[str]:
+    """Yield a note if a result has more blocks than allowed, or instances that no limit counts."""
+    if not options.max_units:
+        return
+    measured = result.measured and result.measured.resources
+    used, basis = (measured[1], "measured") if measured else (result.after.resources, "estimated")
+    if used and (most := options.max_units.get(DSP)) and used.dsps > most:
+        yield f"{DSP}={most} is NOT met: the result takes {used.dsps:,} DSP blocks, as {basis}"
+    if boxes := [each.name for each in _limited(result.design).each(Instance)]:
+        yield f"the limits on units leave out what is inside {listed(boxes)}"
+
+
+def _limited(design: Design) -> Entity:
+    """Return what the limits on units apply to: the top, with any blocks under it inlined."""
+    return hardware_of(design) if design.main.kind == "block" else design.main
+
+
+def _least_interval(entity: Entity, options: Options) -> int:
     """Return a lower bound on the interval: operators of a kind, divided by its allowed units."""
     counts = Counter(kind_of(node.op) for node in entity.graph.nodes if node.is_operator)
     counts[DSP] = Estimate(entity, options.model).dsps.total()
@@ -158,7 +182,7 @@ def _chosen(search: Search, entity: Entity, options: Options) -> tuple[int, Choi
         if not choice.rank.excess_units:
             return options.interval, choice
     allowed = ", ".join(f"{kind}={n}" for kind, n in options.max_units.items())
-    first = max(least_interval(entity, options), (options.interval or 1) + 1)
+    first = max(_least_interval(entity, options), (options.interval or 1) + 1)
     last = min(limits.INTERVAL, max(first, search.most_phases()))
     for interval in range(first, last + 1):
         found = search.with_phases(interval) if search.may_fit(interval) else None

@@ -5,15 +5,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from xlsshare.cost.families import Resources
 from xlsshare.cost.model import Cost
 from xlsshare.errors import InputError
+from xlsshare.flow.interval import fits_in_one_cycle
 from xlsshare.flow.options import Bound, Evaluator, Options
 from xlsshare.flow.selection import ranked
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design
 from xlsshare.report.results import Measurement, Outcome
+from xlsshare.scheduling.problem import DSP
 from xlsshare.support.timer import Timer
 from xlsshare.tools.synthesis import CachedSynthesis, FpgaSynthesis, measure_all
 from xlsshare.writers import netlist_of, render
@@ -25,29 +28,30 @@ _RATIOS = (1.0, 1.05, 1.1, 1.2, 1.35, 1.6)
 _VERILOG = Path("candidate.v")
 
 
+class _Trial(NamedTuple):
+    """The options that give a netlist, and its interval."""
+
+    options: Options
+    interval: int
+
+
 def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> Outcome:
     """Synthesize the results of several delay bounds, and return the smallest within the bound.
 
-    Return the original if none is smaller. With an interval a result is returned even so, since the
-    original lacks the ports that were asked for. The trials are not proved; only the winner is.
+    Return the original if none is smaller. A result is returned even so if the original lacks the
+    ports of an interval, or has too many units. The trials are not proved; only the winner is.
     """
-    assert options.evaluator
-    measure = partial(checked_cost, options.evaluator)
-    text_of = partial(text_to_measure, evaluator=options.evaluator)
+    evaluator = options.evaluator
+    assert evaluator
+    measure = partial(checked_cost, evaluator)
+    text_of = partial(text_to_measure, evaluator=evaluator)
     as_it_is = replace(options, interval=None, max_units={}, bound=None)
     original = flow(as_it_is, fold=False)
     kept = replace(original.result.design, keeps_text=fold)
     original = original._replace(result=replace(original.result, design=kept))
     netlist_of(kept, _VERILOG)  # so that a design with no netlist is refused at once
-    trials: dict[str, Options] = {}
-    is_stepped = False
-    bounds = [None, *(Bound(ratio, is_ratio=True) for ratio in _RATIOS)] if fold else []
-    for bound in bounds:
-        settings = replace(options, bound=bound, is_bound_direct=True)
-        result = flow(replace(settings, check="off", dump=None)).result
-        is_stepped |= result.schedule is not None
-        if not result.is_unchanged:
-            trials.setdefault(text_of(result.design), settings)
+    trials = _trials(options, flow, text_of) if fold else {}
+    must_change = (options.interval or 1) > 1 or not fits_in_one_cycle(kept, options)
     with timer("synthesize"):
         text = text_of(kept)
         costs = measure_all(measure, [text, *trials], options.jobs)
@@ -56,12 +60,18 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     allowed = math.inf if limit is None else max(limit, before.delay)
 
     def is_a_gain(cost: Cost) -> bool:
-        return is_stepped or (cost.area < before.area and cost.delay <= allowed)
+        return must_change or (cost.area < before.area and cost.delay <= allowed)
+
+    def shortfall(text: str) -> tuple[int, float]:
+        """Return the blocks that a trial has too many, and its interval if it meets the bound."""
+        used, most = measured_resources(evaluator, text), options.max_units.get(DSP)
+        excess = max(0, used.dsps - most) if used and most else 0
+        return excess, trials[text].interval if costs[text].delay <= allowed else math.inf
 
     outcome, after, texts = original, before, [text, text]
     gains = sorted((text for text in trials if is_a_gain(costs[text])), key=costs.__getitem__)
-    for best in ranked(gains, costs.__getitem__, allowed):
-        checked = flow(trials[best])
+    for best in sorted(ranked(gains, costs.__getitem__, allowed), key=shortfall):
+        checked = flow(trials[best].options)
         # A fold that does not prove is dropped, and then the figures are of another netlist.
         written = text_of(checked.result.design)
         if is_a_gain(cost := costs.get(written) or measure(written)):
@@ -71,10 +81,26 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     if trials and (outcome is original or after.area >= before.area):
         within = " within the bound" if limit else ""
         notes = (*notes, f"as measured, no result is smaller than the original{within}")
-    old, new = (measured_resources(options.evaluator, each) for each in texts)
+    old, new = (measured_resources(evaluator, each) for each in texts)
     measured = Measurement(before, after, len(trials), (old, new) if old and new else None)
     result = replace(outcome.result, measured=measured, bound=limit, notes=notes)
     return outcome._replace(result=result)
+
+
+def _trials(options: Options, flow: Flow, text_of: Callable[[Design], str]) -> dict[str, _Trial]:
+    """Optimize with no bound and under several, and return each changed netlist by its text."""
+    trials: dict[str, _Trial] = {}
+    for bound in (None, *(Bound(ratio, is_ratio=True) for ratio in _RATIOS)):
+        settings = replace(options, bound=bound, is_bound_direct=True)
+        try:
+            result = flow(replace(settings, check="off", dump=None)).result
+        except InputError:
+            if bound is None:
+                raise
+            continue  # the limits on units may not fit under a bound that the user never gave
+        if not result.is_unchanged:
+            trials.setdefault(text_of(result.design), _Trial(settings, result.interval))
+    return trials
 
 
 def text_to_measure(design: Design, evaluator: Evaluator) -> str:

@@ -8,6 +8,7 @@ from xlsshare.analysis.regions import MIN_OPERATORS_TO_CUT
 from xlsshare.errors import InputError
 from xlsshare.flow.flat import run_flat
 from xlsshare.flow.inputs import keeping_inputs, with_keywords_of
+from xlsshare.flow.interval import notes_on_limits
 from xlsshare.flow.measured import Flow, run_measured
 from xlsshare.flow.options import Options, options_for
 from xlsshare.flow.units import run_scaled
@@ -54,7 +55,9 @@ def run(
             if fold and options.bound and not _is_one_graph(design, options):
                 outcome = _or_the_unbounded(outcome, scaled, options)
     was_reached = limit.was_reached or outcome.result.reached_time_limit  # as a worker may say
-    return outcome._replace(result=replace(outcome.result, reached_time_limit=was_reached))
+    notes = (*outcome.result.notes, *notes_on_limits(outcome.result, options))
+    result = replace(outcome.result, reached_time_limit=was_reached, notes=notes)
+    return outcome._replace(result=result)
 
 
 def _or_the_unbounded(bounded: Outcome, flow: Flow, options: Options) -> Outcome:
