@@ -147,6 +147,16 @@ def test_a_budget_that_kept_instances_exceed_is_said_to_be_missed():
     )
 
 
+@pytest.mark.parametrize(
+    "body", ["wire [63:0] p = a * b; assign y = p & 255;", "assign y = a[15:0] * b[15:0] + b * -1;"]
+)
+def test_a_budget_that_cleaning_up_meets_adds_no_cycles(body):
+    source = f"module m(input [31:0] a, b, output [31:0] y); {body} endmodule"
+    result = xlsshare.optimize(designs.from_verilog(source), target="ecp5", max_units={"dsp": 1})
+    measured, _ = synthesize_fpga(designs.text_of(result.design, ".v"), "ecp5")
+    assert (result.interval, result.verdict, measured.dsps) == (1, "proved", 1)
+
+
 def test_a_budget_that_folding_meets_adds_no_cycles():
     design = xlsshare.load(tools.NETLISTS / "biquad_fsm.v")
     result = xlsshare.optimize(design, target="xc7", max_units={"dsp": 1})

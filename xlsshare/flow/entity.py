@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.errors import InternalError
@@ -88,6 +89,7 @@ def _solved(
     with share_of_the_time(_SHARE_FOR_ANALYSIS):
         start = PassRunner(plain, name).baseline() if context.facts else baseline
         cleaned = plain.analyses(cleaned_up(start, plain))
+    to_beat = cleaned.estimate.area if options.must_pay else inf
     selected = log = TransformLog(entity)
     certificate, suggests_sequential = None, False
     attempts = _MAX_ATTEMPTS if fold else 0
@@ -97,7 +99,7 @@ def _solved(
         if not options.sequential and state_variables(entity):
             analyses = context.analyses(best.log)
             suggests_sequential = may_gain_from_sequential(analyses, options.mapper)
-        selected = select(entity, cleaned.estimate.area, best.log, best.cost.area)
+        selected = select(entity, to_beat, best.log, best.cost.area)
         _logger.info("%s: selected: %s", name, best.name if selected.entries else "the original")
         log = runner.lowered(selected)
         if must_prove and has_deadline():
@@ -106,7 +108,7 @@ def _solved(
             if count < len(log.entries):
                 log = log.first_transformations(count)
                 area = context.analyses(log).estimate.area
-                selected = log = select(entity, cleaned.estimate.area, log, area)
+                selected = log = select(entity, to_beat, log, area)
         if log.entries and (note := block_first_reset_faults(context, log)):
             notes.append(note)
             selected = log = TransformLog(entity)

@@ -34,10 +34,17 @@ def run_flat(
         raise InputError("--no-fold cannot go with --interval or --max-units")
     if options.interval and options.interval > 1:
         return _across_cycles(design, options, timer)
-    outcome = _folded(_with_assumptions(design, options), options, timer, fold=fold)
-    if not fits_in_one_cycle(outcome.result.design, options):
-        return _across_cycles(design, options, timer)
-    return outcome
+    assumed = _with_assumptions(design, options)
+    outcome = _folded(assumed, options, timer, fold=fold)
+    if fits_in_one_cycle(outcome.result.design, options):
+        return outcome
+    # Cleaning up saves nothing that synthesis would not, but it may be all that the limits need.
+    cleaned = replace(assumed, entities=tuple(each.cleaned.entity for each in outcome.entities))
+    if fits_in_one_cycle(cleaned, options):
+        outcome = _folded(assumed, replace(options, must_pay=False), timer)
+        if fits_in_one_cycle(outcome.result.design, options):
+            return outcome
+    return _across_cycles(design, options, timer)
 
 
 def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:

@@ -87,6 +87,7 @@ class Options:
     evaluator: Evaluator | None = None
     # Whether to try only the bound itself. That is quick, but a looser one may then do worse.
     is_bound_direct: bool = False
+    must_pay: bool = True  # or else the best candidate is taken even if it is no smaller
     deadline: float = math.inf  # as `time.monotonic()` counts
     cache: Cache | None = None
     keeps_graphs: bool = False  # of a tree's modules after they are proved, for the report page
