@@ -31,6 +31,7 @@ def figures(body, outputs="output reg [15:0] y", **settings):
         ("held_out/envelope.py", {}),
         ("cycles/fir16.v", {"interval": 4}),
         ("cycles/mul32.v", {"interval": 4}),
+        ("cycles/mul32.v", {"interval": 2, "target": "xc7"}),
         ("cycles/butterfly.v", {"interval": 4, "target": "xc7"}),
         ("biquad_fsm.v", {"target": "ice40up"}),
         (ECHO, {"interval": 2}),

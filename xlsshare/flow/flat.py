@@ -70,7 +70,8 @@ def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     top = top.with_graph(without_values(top.graph, design.main.graph))
     within = result.design.entities
     optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
-    after = figures_of(optimized, [e.for_area for e in entities], [e.after for e in entities])
+    timed = [each.for_delay for each in entities]
+    after = figures_of(optimized, [each.for_area for each in entities], timed)
     certificates = [each.certificate for each in entities if each.certificate]
     verdict = _verdict(design, optimized, entities)
     if certificates and verdict != "proved":

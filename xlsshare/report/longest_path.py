@@ -36,9 +36,9 @@ def longest_path(outcome: Outcome) -> LongestPath | None:
     """Describe the longest path from its source to its sink. Give None if it has no operator."""
     if not outcome.entities:
         return None
-    slowest = max(outcome.as_written, key=lambda each: each.after.estimate.delay)
-    estimate, graph = slowest.after.estimate, slowest.after.graph
-    scale, places = slowest.after.model.scale.delay, _Places(slowest)
+    slowest = max(outcome.as_written, key=lambda each: each.for_delay.estimate.delay)
+    estimate, graph = slowest.for_delay.estimate, slowest.for_delay.graph
+    scale, places = slowest.for_delay.model.scale.delay, _Places(slowest)
     path = [at for at in estimate.longest_path() if at < len(graph.nodes)]
     if not any(graph.nodes[at].is_operator for at in path):
         return None
@@ -59,7 +59,7 @@ def longest_path(outcome: Outcome) -> LongestPath | None:
         if at == last or (not graph.nodes[at].is_operator and last in graph.drivers[at]):
             stages.append(Stage(pin.name, pin.kind, places.of_pin(pin), 0, stages[-1].arrival))
             break
-    return LongestPath(slowest.after.entity.name, stages)
+    return LongestPath(slowest.for_delay.entity.name, stages)
 
 
 class _Places:

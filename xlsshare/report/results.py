@@ -133,6 +133,11 @@ class EntityOutcome:
         """The analyses that give the result's area."""
         return self.written or (self.after if self.log.entries else self.cleaned)
 
+    @property
+    def for_delay(self) -> Analyses:
+        """The analyses that give the result's longest path."""
+        return self.written or self.after
+
 
 class Outcome(NamedTuple):
     """A result, with what `explain` and the report pages need besides."""
