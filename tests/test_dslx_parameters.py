@@ -85,6 +85,17 @@ def test_a_proc_that_spawns_another():
     assert "xlsshare_" not in text
 
 
+def test_a_proc_that_another_in_the_file_spawns():
+    parent = """pub proc fixed {
+        config(i: chan<u4> in) { spawn squares<u32:4>(i); }
+        init {}
+        next(s: ()) {}
+    }"""
+    design = load(NETWORK + parent, top="squares", W=6)
+    assert (design.main.name, len(design.entities)) == ("squares", 2)
+    assert [n.width for n in design.main.graph.nodes if n.op is xlsshare.Op.UMUL] == [6]
+
+
 @pytest.mark.parametrize(
     ("source", "parameters", "cause"),
     [

@@ -12,6 +12,7 @@ from xlsshare.errors import InputError, Place, UnknownParameterError
 
 _PREFIX = "xlsshare_value_of_"  # of the constant that holds a parametric's value
 _CALLER = "xlsshare_caller"
+_UNUSED = "<XLSSHARE_UNUSED: u32 = {u32:0}>"
 _COMMENT_OR_TEXT = re.compile(r"""//.*|"(?:[^"\\]|\\.)*"|(?<!\w)'(?:[^'\\]|\\.)'""")
 _DEFINITION = re.compile(r"(#\[(?:test|quickcheck)[^\]]*\]\s*)?\b(fn|proc)\s+(\w+)\s*(<)?")
 _CONSTANT = re.compile(r"\bconst\s+(\w+)\s*(:[^=;]+)?=([^;]*);")
@@ -60,10 +61,22 @@ def with_parameters(
             cause = f"the value of {name} must be DSLX, such as 8, true or u32:8, not {value!r}"
             raise InputError(cause, place)
     caller = _caller(top, parametrics, code, given, place) if top and parametrics else ""
+    is_proc = top is not None and top.kind == "proc"
     for name, found in reversed(constants.items()):  # from the end, so that positions stay true
         if name in given and name not in parametrics:
             source = source[: found.start()] + _constant(found, given[name]) + source[found.end() :]
-    return source + caller
+    return (_with_parametric_procs(source) if caller and is_proc else source) + caller
+
+
+def _with_parametric_procs(source: str) -> str:
+    """Give each proc that has no parametric an unused one, so it is compiled only if spawned.
+
+    XLS takes only the first proc that nothing spawns for a top, and the added caller comes last.
+    """
+    for each in reversed(list(_outermost(_DEFINITION, _code_of(source)))):
+        if each[2] == "proc" and not each[1] and not each[4]:
+            source = source[: each.end(3)] + _UNUSED + source[each.end(3) :]
+    return source
 
 
 def without_the_caller(text: str, top: Definition, module: str) -> str:
