@@ -1,5 +1,6 @@
 """`-P` for DSLX: the top's parametrics, and the file's constants."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,13 @@ def test_a_proc_that_spawns_another():
     text = designs.text_of(design, ".ir")
     tools.xls_library().Package.parse_ir(text).verify()
     assert "xlsshare_" not in text
+
+
+def test_a_limit_on_units_names_the_procs_that_it_leaves_out():
+    result = xlsshare.optimize(load(NETWORK, top="squares", W=6), max_units={"mul": 1})
+    assert re.fullmatch(
+        r"the limits on units leave out what is inside \w+sink\w+", result.notes[-1]
+    )
 
 
 def test_a_proc_that_another_in_the_file_spawns():

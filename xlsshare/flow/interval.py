@@ -72,15 +72,18 @@ def fits_in_one_cycle(design: Design, options: Options) -> bool:
 
 
 def notes_on_limits(result: Result, options: Options) -> Iterator[str]:
-    """Yield a note if a result has more blocks than allowed, or instances that no limit counts."""
+    """Yield a note if a result has more blocks than allowed, or parts that no limit counts."""
     if not options.max_units:
         return
     measured = result.measured and result.measured.resources
     used, basis = (measured[1], "measured") if measured else (result.after.resources, "estimated")
     if used and (most := options.max_units.get(DSP)) and used.dsps > most:
         yield f"{DSP}={most} is NOT met: the result takes {used.dsps:,} DSP blocks, as {basis}"
-    if boxes := [each.name for each in _limited(result.design).each(Instance)]:
-        yield f"the limits on units leave out what is inside {listed(boxes)}"
+    design = result.design
+    others = [each.name for each in _limited(design).each(Instance)]
+    others += [e.name for e in design.entities if e.kind == "proc" and e is not design.main]
+    if others:
+        yield f"the limits on units leave out what is inside {listed(others)}"
 
 
 def _limited(design: Design) -> Entity:
