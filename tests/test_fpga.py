@@ -48,6 +48,15 @@ def test_a_block_takes_in_its_registers_and_its_adder():
     assert estimated(text, "ecp5").flip_flops == 64
 
 
+def test_a_truncated_product_keeps_the_sign_with_which_it_fits_a_block():
+    text = """module m(input s, input signed [17:0] a, b, c, d, output signed [17:0] y);
+      assign y = s ? a * b : c * d;
+    endmodule"""
+    result = xlsshare.optimize(designs.from_verilog(text), target="xc7")
+    measured, _ = synthesize_fpga(designs.text_of(result.design, ".v"), "xc7")
+    assert (result.before.resources.dsps, result.after.resources.dsps, measured.dsps) == (2, 1, 1)
+
+
 def test_a_select_that_the_adders_luts_absorb_stays_behind_the_adder():
     design = designs.from_verilog("""
       module m(input [11:0] a, c, input [3:0] b, output reg [11:0] y);

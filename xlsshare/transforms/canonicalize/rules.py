@@ -73,7 +73,7 @@ RULES = (
     Rule(
         Level.WIDTHS,
         GATES | COMPARISONS | CHOICES | _ARITHMETIC,
-        lambda s: widths.without_extension(s.b, s.node),
+        lambda s: widths.without_extension(s.b, s.node, s.model),
         is_cleanup=True,
     ),
     Rule(

@@ -3,10 +3,22 @@
 from itertools import pairwise
 from typing import NamedTuple
 
+from xlsshare.cost.model import CostModel
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.demand import BITWISE, CARRYING
 from xlsshare.ir.graph import Node
-from xlsshare.ir.ops import CHOICES, COMPARISONS, DIVISIONS, GATES, PRODUCTS, SHIFTS, SUMS, Op, mask
+from xlsshare.ir.ops import (
+    CHOICES,
+    COMPARISONS,
+    DIVISIONS,
+    GATES,
+    PRODUCTS,
+    SHIFTS,
+    SUMS,
+    Op,
+    Shape,
+    mask,
+)
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.wiring import columns, low_zeros
 
@@ -49,13 +61,14 @@ def _is_needed_whole(node: Node, position: int) -> bool:
     return node.op is Op.SHR or (node.op is Op.SHL and position == 1)
 
 
-def without_extension(b: Builder, at: int) -> int | None:
+def without_extension(b: Builder, at: int, model: CostModel) -> int | None:
     """Extend the result in place of the operands: `zext(a) + zext(b)` is `zext(a + b)`."""
     node = b.nodes[at]
     is_candidate = not _MAY_BE_AN_EXTENSION.isdisjoint([b.nodes[arg].op for arg in node.args])
     if node.op in PRODUCTS:  # it extends and cuts its factors by itself
         widths = [b.width(arg) for arg in node.args]
         is_candidate |= node.op is Op.SMUL or not max(widths) <= node.width <= sum(widths)
+        return _narrow_product(b, node, model) if is_candidate else None
     if is_candidate:
         for ops, narrow in _BY_OPS:
             if node.op in ops:
@@ -164,7 +177,7 @@ def _narrow_comparison(b: Builder, node: Node) -> int | None:
     return b.make(op, 1, [b.slice(x, 0, size), b.slice(y, 0, size)])
 
 
-def _narrow_product(b: Builder, node: Node) -> int | None:
+def _narrow_product(b: Builder, node: Node, model: CostModel) -> int | None:
     """Take low zeros and extension off both factors, under the sign that leaves them smallest."""
     width, was_signed = node.width, node.op is Op.SMUL
     reach = min(width, sum(map(b.width, node.args)) + 1)  # beyond the factors, all is extension
@@ -182,6 +195,9 @@ def _narrow_product(b: Builder, node: Node) -> int | None:
         # factors have a bit to spare.
         if reach == width or signed == was_signed or max(x_size, y_size) < size:
             forms.append((x_size * y_size, signed, x_size, y_size))
+    if model.family:  # a block may have room for a signed factor, and not for an unsigned one
+        blocks = {signed: _blocks(model, signed, width - shift, x, y) for _, signed, x, y in forms}
+        forms = [form for form in forms if blocks[form[1]] <= blocks[was_signed]]
     _, signed, x_size, y_size = min(forms)
     short = [b.slice(factors[0], 0, x_size), b.slice(factors[1], 0, y_size)]
     constants = [b.constant(factor) for factor in factors]
@@ -191,6 +207,12 @@ def _narrow_product(b: Builder, node: Node) -> int | None:
         product_width = min(width - shift, x_size + y_size)
         product = b.make(Op.SMUL if signed else Op.UMUL, product_width, short)
     return b.resize(b.concat(b.const(0, shift), product), width, signed=signed)
+
+
+def _blocks(model: CostModel, signed: bool, width: int, *factors: int) -> int:
+    """Count the multiplier blocks of a product, from its width and those of its factors."""
+    shape = Shape(Op.SMUL if signed else Op.UMUL, min(width, sum(factors)), factors)
+    return model.of_unit(shape).dsps
 
 
 def _narrow_division(b: Builder, node: Node) -> int | None:
@@ -259,7 +281,6 @@ _BY_OPS = (
     (GATES, _narrow_gate),
     (SUMS, _narrow_sum),
     (COMPARISONS, _narrow_comparison),
-    (PRODUCTS, _narrow_product),
     (DIVISIONS, _narrow_division),
     (SHIFTS, _narrow_shift),
     (CHOICES, _narrow_choice),
