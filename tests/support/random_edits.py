@@ -1,6 +1,7 @@
 """Random RTL with parameters and macros, in the forms that an edit of the source must cope with."""
 
 import random
+import re
 
 from tests.support import edits
 from tests.support.random_verilog import as_verilog
@@ -113,7 +114,9 @@ class _Module:
 
     def function(self):
         name, inputs = self.name, f"input {self.range()} x, input {self.range()} z"
-        body = f"f{name} = ({self.operation('x', 'z')}) ^ (x >> 1);"
+        # It reads only its arguments, since Icarus would not call it again for another signal.
+        operation = re.sub(r"[abcd](?=\[2:0])", "z", self.operation("x", "z"))
+        body = f"f{name} = ({operation}) ^ (x >> 1);"
         self.lines.append(
             f"function automatic {self.range()} f{name}({inputs}); {body} endfunction"
         )
