@@ -25,6 +25,7 @@ from xlsshare.report.results import EntityOutcome
 from xlsshare.simulation.differences import first_difference, first_difference_from_reset
 from xlsshare.support.deadline import OutOfTimeError, has_deadline, share_of_the_time
 from xlsshare.support.timer import Timer
+from xlsshare.support.words import counted
 from xlsshare.transforms.canonicalize import cleaned_up
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
@@ -136,8 +137,8 @@ def _solved(
         certificate = answer
     if log.inexact and options.effort.beam:
         notes.append(
-            f"{entity.name}: {len(log.inexact)} operators were in clusters too large "
-            "for one exact solve, and were folded piece by piece"
+            f"{entity.name}: clusters too large for one exact solve were folded piece by piece; "
+            f"this concerns {counted(len(log.inexact), 'operator')}"
         )
     after = context.analyses(selected) if log.entries else before
     return EntityOutcome(
