@@ -176,3 +176,14 @@ def test_a_missed_bound_heads_the_summary(command):
     out, _, page = report_of(command, LATE, "--max-delay", "0.5")
     assert out.splitlines()[0].endswith("the delay bound is NOT met")
     assert "too slow" in page and "ps late" not in page
+
+
+def test_an_unchanged_design_claims_no_merge(command):
+    Path("m.v").write_text(
+        "module m(input clk, input [31:0] a, b, output reg [31:0] y, z);\n"
+        "always @(posedge clk) begin\ny <= a + b;\nz <= a + b; end endmodule"
+    )
+    out, report, page = report_of(command, "m.v", "-o", "out/")
+    assert report["changes"]
+    assert "every file is as it was" in out and "merged" not in out
+    assert "left to synthesis" in page

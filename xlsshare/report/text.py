@@ -136,7 +136,8 @@ def summary(result: Result) -> Iterator[str]:
     units = result.units
     yield _headline(result)
     yield from _folds(result.folds)
-    yield from _changes(result.changes)
+    if not result.is_unchanged:
+        yield from _changes(result.changes)
     shared_registers = list(shared_registers_of(result).items())
     for physical, held in shared_registers[:_MAX_LISTED_REGISTERS]:
         yield f"  {physical} (register) <- {', '.join(held)}"
