@@ -65,6 +65,14 @@ def test_the_modules_above_and_below_an_unread_one_are_optimized(command, cause)
     command("opt", *files, "--top", "top", "-o", "flat.v", status=2)
 
 
+def test_nothing_is_estimated_if_no_logic_was_read(command):
+    files = {"top.v": f"{TOP} CELL v(s ? a * b : a * c, y); endmodule"}
+    _, _, printed = tree_of(command, files, "--report", "r.html")
+    assert "0 -> 0" not in printed and "not estimated" in printed
+    page = Path("r.html").read_text()
+    assert "Estimated for" not in page and "not estimated" in page
+
+
 def test_an_unread_top(command):
     top = f"{TOP} wire [15:0] p; pick u(s, a, b, c, p); CELL v(p, y); endmodule"
     files = {"top.v": top, "pick.v": PICK}

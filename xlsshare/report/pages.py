@@ -13,6 +13,7 @@ from xlsshare.report.rendering import page
 from xlsshare.report.results import Outcome, Result, Written
 from xlsshare.report.text import (
     about_output,
+    has_estimates,
     how_met,
     limits_of_verdict,
     meaning_of_verdict,
@@ -91,7 +92,8 @@ def _figures(result: Result) -> list[tuple[str, list[_Row]]]:
     ]
     if before.resources and after.resources:
         rows += zip(RESOURCE_NAMES, before.resources, after.resources, strict=True)
-    tables, delay_unit = [(f"Estimated for {result.target}", rows)], units["delay"]
+    tables = [(f"Estimated for {result.target}", rows)] if has_estimates(result) else []
+    delay_unit = units["delay"]
     if measured := result.measured:
         rows = [
             ("area", measured.before.area, measured.after.area),

@@ -155,11 +155,7 @@ def summary(result: Result) -> Iterator[str]:
         yield f"{'clock':9}{result.reset.clock}"
     for number, line in enumerate(reset_in_words(result.reset)):
         yield f"{'' if number else 'reset':9}{line}"
-    for what in ("area", "delay"):
-        figures = _compared(result.before, result.after, what, f" {units[what]}")
-        yield f"{figures}, estimated for {result.target}"
-    if result.before.resources and result.after.resources:
-        yield f"{_resources(result.before.resources, result.after.resources)}, estimated"
+    yield from _estimates(result)
     if measured := result.measured:
         for what, unit in (("area", ""), ("delay", " ps")):
             yield f"{_compared(measured.before, measured.after, what, unit)}, measured by synthesis"
@@ -178,6 +174,22 @@ def summary(result: Result) -> Iterator[str]:
     yield f"{'result':9}{result.after.fingerprint}"
     if result.suggests_sequential:
         yield f"{'hint':9}--sequential may find more: {SEQUENTIAL_MAY_HELP}"
+
+
+def has_estimates(result: Result) -> bool:
+    """Say whether the estimates cover anything. All of a tree's logic may be in unread modules."""
+    return not result.unread or bool(result.before.area or result.after.area)
+
+
+def _estimates(result: Result) -> Iterator[str]:
+    if not has_estimates(result):
+        yield f"{'area':9}not estimated, since no logic was read"
+        return
+    for what in ("area", "delay"):
+        figures = _compared(result.before, result.after, what, f" {result.units[what]}")
+        yield f"{figures}, estimated for {result.target}"
+    if result.before.resources and result.after.resources:
+        yield f"{_resources(result.before.resources, result.after.resources)}, estimated"
 
 
 def throughputs(result: Result) -> tuple[float, float] | None:
