@@ -194,6 +194,15 @@ def test_opt_measures_on_a_family_and_takes_it_as_the_target(command):
     assert run.out.count("DSP blocks 2 -> 1") == Path("r.html").read_text().count("DSP blocks") == 2
 
 
+def test_a_resource_that_the_original_lacks_has_no_ratio(command):
+    Path("m.v").write_text(
+        "module m(input [7:0] a, b, c, output [15:0] y, z); assign y = a * b, z = b * c; endmodule"
+    )
+    command("opt", "m.v", "--interval", 2, "--target", "ecp5", "--report", "r.html")
+    (row,) = (line for line in Path("r.html").read_text().splitlines() if "<td>flip-flops" in line)
+    assert '<td class="n">0<' in row and row.endswith(">new")
+
+
 def test_explore_measures_on_a_family(command):
     Path("m.v").write_text(TWO_PRODUCTS)
     run = command(

@@ -70,7 +70,9 @@ def shared_registers_of(result: Result) -> dict[str, list[str]]:
 
 
 def ratio(after: float, before: float) -> str:
-    return f"{after / before:.2f}" if before else "1.00"
+    if not before:
+        return "new" if after else "1.00"
+    return f"{after / before:.2f}"
 
 
 def _headline(result: Result) -> str:
