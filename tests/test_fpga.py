@@ -192,6 +192,8 @@ def test_opt_measures_on_a_family_and_takes_it_as_the_target(command):
     for figures in (report, report["measured"]):
         assert [figures[side]["resources"]["dsps"] for side in ("before", "after")] == [2, 1]
     assert run.out.count("DSP blocks 2 -> 1") == Path("r.html").read_text().count("DSP blocks") == 2
+    assert run.out.count("LUT equivalents") == 2
+    assert Path("r.html").read_text().count("<td>area, LUT equivalents") == 2
 
 
 def test_a_resource_that_the_original_lacks_has_no_ratio(command):

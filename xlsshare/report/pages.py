@@ -12,6 +12,7 @@ from xlsshare.report.longest_path import longest_path
 from xlsshare.report.rendering import page
 from xlsshare.report.results import Outcome, Result, Written
 from xlsshare.report.text import (
+    MEASURED_FPGA_AREA,
     about_output,
     has_estimates,
     how_met,
@@ -95,8 +96,9 @@ def _figures(result: Result) -> list[tuple[str, list[_Row]]]:
     tables = [(f"Estimated for {result.target}", rows)] if has_estimates(result) else []
     delay_unit = units["delay"]
     if measured := result.measured:
+        area = f"area, {MEASURED_FPGA_AREA}" if measured.resources else "area"
         rows = [
-            ("area", measured.before.area, measured.after.area),
+            (area, measured.before.area, measured.after.area),
             ("delay, ps", measured.before.delay, measured.after.delay),
         ]
         if measured.resources:

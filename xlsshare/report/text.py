@@ -16,6 +16,7 @@ from xlsshare.support.collect import grouped
 from xlsshare.support.words import counted, listed
 from xlsshare.transforms.remarks import Change, Fold, when
 
+MEASURED_FPGA_AREA = "LUT equivalents"  # the unit, whatever the target
 # A summary should fit on a screen. A report lists everything.
 _MAX_LINES_OF_FOLDS = 30
 _MAX_LISTED_REGISTERS = 20  # shared registers
@@ -159,7 +160,8 @@ def summary(result: Result) -> Iterator[str]:
         yield f"{'' if number else 'reset':9}{line}"
     yield from _estimates(result)
     if measured := result.measured:
-        for what, unit in (("area", ""), ("delay", " ps")):
+        area_unit = f" {MEASURED_FPGA_AREA}" if measured.resources else ""
+        for what, unit in (("area", area_unit), ("delay", " ps")):
             yield f"{_compared(measured.before, measured.after, what, unit)}, measured by synthesis"
         if measured.resources:
             yield f"{_resources(*measured.resources)}, measured by synthesis"
