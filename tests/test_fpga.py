@@ -177,6 +177,8 @@ def test_a_budget_that_folding_meets_adds_no_cycles():
     [
         (["--max-units", "dsp=1"], "a limit on dsp needs a target with multiplier blocks"),
         (["--synthesize", "xc7", "--synthesize", "ecp5"], "cannot go with another family"),
+        (["--synthesize", "ice40"], "a family (xc7, ecp5, ice40up), not 'ice40'"),
+        (["--synthesize", "cells.lib"], "cells.lib: cannot read"),
     ],
 )
 def test_refusals(command, flags, cause):

@@ -8,7 +8,16 @@ from typing import Any
 import click
 
 from xlsshare.cli.design_arguments import DESIGN_PATH, DesignCommand
-from xlsshare.cli.shared import PATH, Reader, complain, reading, reset_option, say, searching
+from xlsshare.cli.shared import (
+    PATH,
+    Reader,
+    complain,
+    libraries_or_family,
+    reading,
+    reset_option,
+    say,
+    searching,
+)
 from xlsshare.errors import InputError
 from xlsshare.support.files import AnyPath
 
@@ -87,6 +96,7 @@ def _note(text: str) -> None:
     "--synthesize",
     type=PATH,
     multiple=True,
+    callback=libraries_or_family,
     metavar="LIBERTY|FAMILY",
     help="Rank the points as Yosys measures them: on a cell library, or on xc7, ecp5 or ice40up.",
 )

@@ -15,6 +15,7 @@ from xlsshare.cli.shared import (
     Reader,
     complain,
     jobs_option,
+    libraries_or_family,
     optimizing,
     reading,
     say,
@@ -47,6 +48,7 @@ from xlsshare.support.inputs import add_inputs
     "--synthesize",
     type=PATH,
     multiple=True,
+    callback=libraries_or_family,
     metavar="LIBERTY|FAMILY",
     help="Synthesize the best few results with Yosys, and keep the smallest as measured: on a cell"
     " library, or on xc7, ecp5 or ice40up.",

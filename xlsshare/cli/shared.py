@@ -1,6 +1,7 @@
 """Options and output that several commands have."""
 
 import logging
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, wraps
 from pathlib import Path
@@ -121,6 +122,20 @@ def _unit_limits(_: click.Context, __: click.Parameter, given: Sequence[str]) ->
         except ValueError:
             raise InputError(f"--max-units needs KIND=N, such as mul=2, not {limit!r}") from None
     return found
+
+
+def libraries_or_family(
+    _: click.Context, __: click.Parameter, given: Sequence[Path]
+) -> Sequence[Path]:
+    """Check `--synthesize`: a bare word that names no file was meant as a family."""
+    for path in given:
+        if str(path) == path.stem and not os.path.lexists(path):
+            from xlsshare.cost.families import FAMILIES
+
+            if path.stem not in FAMILIES:
+                wanted = f"a Liberty file or a family ({', '.join(FAMILIES)})"
+                raise InputError(f"--synthesize needs {wanted}, not {path.stem!r}")
+    return given
 
 
 jobs_option = click.option(
