@@ -4,6 +4,9 @@ import pytest
 
 import xlsshare
 from tests.support import designs, tools
+from xlsshare.ir.graph import Pin
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import chosen_runs
 
 WORDS = "input clk, rst, s, input [15:0] a, b, c, d"
 ECHO = f"""module m({WORDS}, output [15:0] y);
@@ -128,3 +131,62 @@ def test_what_plain_synthesis_shares_is_no_saving():
     # Yosys sees neither through enables, nor that a quotient and a remainder have one divider.
     assert ratio("always @(posedge clk) if (s) y <= a / b; else z <= c / d;") < 0.65
     assert ratio("assign y = s ? a / b : c % d, z = 0;") < 0.65
+
+
+def test_sums_that_synthesis_merges_behind_a_select_cost_one_adder():
+    one = figures("assign y = a + (s ? b : c);").area
+    assert figures("assign y = s ? a + b : a + c;").area == pytest.approx(one, rel=0.01)
+    assert 1.2 * one < figures("assign y = s ? a + b : a - c;").area < 1.6 * one
+    assert figures("assign y = s ? a + b : d + c;").area > 1.6 * one
+
+
+@pytest.mark.parametrize(
+    ("second", "is_part"),
+    [("a < b", True), ("b < a", True), ("a ^ b", True), ("b - a", False), ("a + b", False)],
+)
+def test_only_what_a_subtracter_computes_anyway_is_cheap_beside_it(second, is_part):
+    def area(y, z):
+        return figures(f"assign y = {y}, z = {z};", "output [15:0] y, z").area
+
+    extra = (area("a - b", second) - area("a - b", "0")) / area("0", second)
+    assert extra < 0.2 if is_part else extra == pytest.approx(1)
+
+
+STATE = """integer state;
+  always @(posedge clk) begin
+    if (rst) state <= 0;
+    if (s) state <= 1;
+    else case (state) 1: state <= a[0] ? 2 : 4; 2: if (a[1]) state <= 4; 4: state <= 0; endcase
+  end
+  assign y = state == 2 ? a * b : c * d;"""
+
+
+def test_bits_of_a_register_that_never_change_take_no_flip_flop():
+    assert figures(STATE, target="xc7").resources.flip_flops == 3
+    starts_high = STATE.replace("integer state", "integer state = 8")
+    assert figures(starts_high, target="xc7").resources.flip_flops == 4
+
+
+def test_a_next_state_is_not_cut_into_fields():
+    """Yosys could then no longer recode it."""
+    design = designs.from_verilog(f"module m({WORDS}, output [15:0] y); {STATE} endmodule")
+    result = xlsshare.optimize(design)
+    assert len(result.folds) == 1
+    graph = result.design.main.graph
+    d = graph.sinks[Pin("register", "state", "d")]
+    assert [run for _, run in chosen_runs(graph.nodes, d) if run.base != CONSTANT] == [
+        Run(graph.sources[Pin("register", "state", "q")], 0, 32)
+    ]
+
+
+def test_a_register_of_small_constants_is_not_merged_with_data():
+    design = designs.from_verilog(f"""module m({WORDS}, output reg [15:0] y);
+      reg [1:0] phase; reg [15:0] code, data;
+      always @(posedge clk) begin
+        phase <= rst ? 0 : phase + 1;
+        if (phase == 0) code <= s ? 1 : 2;
+        if (phase == 1) y <= code == 1 ? a : b;
+        if (phase == 2) data <= c;
+        if (phase == 3) y <= data + d;
+      end endmodule""")
+    assert not xlsshare.optimize(design, sequential=True).registers

@@ -37,10 +37,12 @@ class Analyses:
 
     @cached_property
     def shared_by_synthesis(self) -> list[Shared]:
-        if not (groups := shareable(self.graph, self.model)):
-            return []
-        known = self.visibility, self.bdd, self.estimate, self.model
-        return list(shared_by_synthesis(self.graph, groups, *known))
+        sums = self.estimate.saved_by_merging
+        found = [Shared(at, saving, dsps=0) for at, saving in sums.items()]
+        if groups := shareable(self.graph, self.model):
+            known = self.visibility, self.bdd, self.estimate, self.model
+            found += shared_by_synthesis(self.graph, groups, *known)
+        return found
 
     @property
     def synthesized_area(self) -> float:

@@ -11,9 +11,9 @@ from xlsshare.cost.features import Features
 from xlsshare.cost.model import FREE, CostModel, Price
 from xlsshare.ir.boundary import Effect, Register, SetResetRegister, State
 from xlsshare.ir.design import Entity
-from xlsshare.ir.ops import PRODUCTS, Op
+from xlsshare.ir.ops import PRODUCTS, Op, mask
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.ir.wiring import bases_of, offsets, runs_of
+from xlsshare.ir.wiring import bases_of, chosen_runs, offsets, runs_of
 
 
 class Registers:
@@ -34,7 +34,7 @@ class Registers:
         loads = [(each, self._price_inputs(each)) for each in entity.each(Register)]
         for register, loaded in loads:
             if not self._is_in_a_block(register, loaded):
-                self.flip_flops += register.type.width
+                self.flip_flops += self._varying_bits(register).bit_count()
         for element in entity.elements:
             if isinstance(element, State):
                 self.flip_flops += element.type.width
@@ -48,6 +48,25 @@ class Registers:
     @property
     def area(self) -> float:
         return self.flip_flops * self._model.register_bit + self._logic_area
+
+    def _varying_bits(self, register: Register) -> int:
+        """Mask the bits that can take both values. Synthesis keeps no flip-flop for the others."""
+        graph, everything = self._graph, mask(register.type.width)
+        if (d := graph.sinks.get(register.pin("d"))) is None:
+            return everything
+        ones, zeros = register.initial.value, register.initial.known & ~register.initial.value
+        if register.reset:
+            ones, zeros = ones | register.reset.value, zeros | everything & ~register.reset.value
+        q = graph.sources.get(register.pin("q"))
+        for low, run in chosen_runs(graph.nodes, d):
+            bits = mask(run.width) << low
+            if run.base == CONSTANT:
+                ones, zeros = ones | run.start << low, zeros | bits & ~(run.start << low)
+            elif not (run.base == q and run.start == low and run.is_plain):
+                ones, zeros = ones | bits, zeros | bits
+            if ones & zeros == everything:
+                break
+        return ones & zeros
 
     def _price_inputs(self, register: Register) -> list[Run]:
         """Price the logic before a register's flip-flops, and list the values that it may load."""

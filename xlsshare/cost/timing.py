@@ -7,6 +7,7 @@ from math import log2
 
 from xlsshare.cost.common_operands import overlaps
 from xlsshare.cost.memories import Memories
+from xlsshare.cost.merged_sums import merged_sums
 from xlsshare.cost.model import FREE, Cost, CostModel, Price
 from xlsshare.cost.neighbours import Neighbours
 from xlsshare.cost.registers import Registers
@@ -36,10 +37,7 @@ class Estimate:
         blocks = Neighbours(entity.graph, model, prices).blocks
         self._overlaps = overlaps(self._nodes)
         self.dsps = Counter({at: price.dsps for at, price in enumerate(prices) if price.dsps})
-        for at, kind, saved, _ in self._overlaps:
-            if kind == "sum" and (price := prices[at]).carry:  # it is built for size, not for speed
-                slower = model.delay["common_carry"] * min(1, 2 * saved)
-                prices[at] = price._replace(delay=price.delay + slower, carry=price.carry + slower)
+        self._merged_sums = merged_sums(entity.graph, model, prices)
         self._registers = Registers(entity, model, prices, blocks)
         self._memories = Memories(entity, model, prices)
         self.gross_area = sum(price.area for price in prices)  # with no discount
@@ -139,6 +137,11 @@ class Estimate:
             if each.node not in self.dsps:
                 areas[each.node] *= each.factor(self._model.common_operand_share[each.kind])
         return areas
+
+    @property
+    def saved_by_merging(self) -> dict[int, float]:
+        """By sum, the area that Yosys saves as it merges sums. `areas` still includes it."""
+        return {at: part * self.areas[at] for at, part in self._merged_sums.items()}
 
     @property
     def area(self) -> float:

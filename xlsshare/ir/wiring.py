@@ -106,6 +106,22 @@ def offsets(runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
         low += run.width
 
 
+def chosen_runs(nodes: Sequence[Node], at: int) -> Iterator[tuple[int, Run]]:
+    """Yield what the selects behind a value choose among, each with the bit at which it lands."""
+    pending, seen = list(offsets(runs_of(nodes, at))), set[tuple[int, Run]]()
+    while pending:
+        if (found := pending.pop()) in seen:
+            continue
+        seen.add(found)
+        low, run = found
+        if run.base == CONSTANT or nodes[run.base].op is not Op.SELECT:
+            yield found
+            continue
+        for arm in nodes[run.base].choices:
+            pieces = offsets(follow(run, runs_of(nodes, arm)))
+            pending += ((low + offset, piece) for offset, piece in pieces)
+
+
 def columns(values: Sequence[Sequence[Run]]) -> Iterator[tuple[int, int, list[Run | None]]]:
     """Cut several values at the same bits: wherever any of them starts a new run.
 

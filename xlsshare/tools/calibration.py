@@ -51,6 +51,11 @@ def calibrate(
     return _Fit(start, probes, np.array([costs[text] for text in texts]).T).run()
 
 
+def _estimated(probe: Entity, model: CostModel) -> Cost:
+    estimate = Estimate(probe, model)
+    return Cost(estimate.total_area - sum(estimate.saved_by_merging.values()), estimate.delay)
+
+
 class _Fit:
     """Gauss-Newton steps on the logarithms of the prices, for the least relative error.
 
@@ -119,7 +124,6 @@ class _Fit:
         model = self._model(rows)
         if self._is_fpga:
             model = replace(model, area=model.area | {"dsp": 0, "ram": 0}, flip_flop=0)
-        estimates = (Estimate(probe, model) for probe in self._probes)
-        found = np.array([(each.total_area, each.delay) for each in estimates]).T
+        found = np.array([_estimated(probe, model) for probe in self._probes]).T
         errors: Vector = np.log((found + self._floor) / (self._measured + self._floor))
         return errors

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import product
 from random import Random
 
 from xlsshare.ir.boundary import Element, Initial, Memory, Port, Register
@@ -146,6 +147,20 @@ def _pairs() -> Iterator[Entity]:
         b, x, y = m.b, m.input(w), m.input(w)
         highs = [b.slice(b.make(op, 2 * w, (x, y)), w, w) for op in (Op.UMUL, Op.SMUL)]
         yield m.finish(m.case(m.input(2), [b.make(Op.UMUL, w, (x, y)), *highs]))
+    for w, case in product((12, 24), range(5)):  # Yosys merges some of these, behind a select
+        for is_chosen in (False, True):
+            m = _Module()
+            b, x, y, z = m.b, m.input(w), m.input(w), m.input(w)
+            seconds = b.add(x, y), b.sub(y, x), b.add(x, z), b.sub(x, z), b.sub(z, y)
+            sums = b.sub(x, y), seconds[case]
+            yield m.finish(b.mux(m.input(1), *sums)) if is_chosen else m.finish(*sums)
+    for w, lanes in ((16, 2), (24, 2), (24, 3), (32, 4)):  # a sum, and the same bits in lanes
+        for is_chosen in (False, True):
+            m = _Module()
+            b, x, y, size = m.b, m.input(w), m.input(w), w // lanes
+            parts = (b.add(b.slice(x, k, size), b.slice(y, k, size)) for k in range(0, w, size))
+            sums = b.add(x, y), b.concat(*parts)
+            yield m.finish(b.mux(m.input(1), *sums)) if is_chosen else m.finish(*sums)
     for w in (8, 16, 32):  # and one adder that does the work of two
         m = _Module()
         b, subtracts = m.b, m.input(1)
@@ -165,8 +180,8 @@ def _sums() -> Iterator[Entity]:
             m, size = _Module(), 2 * w + count.bit_length()
             total = m.input(size)
             for _ in range(count):
-                product = m.b.make(op, 2 * w, (m.input(w), m.input(w)))
-                total = m.b.add(total, m.b.resize(product, size, signed=op is Op.SMUL))
+                term = m.b.make(op, 2 * w, (m.input(w), m.input(w)))
+                total = m.b.add(total, m.b.resize(term, size, signed=op is Op.SMUL))
             yield m.finish(total)
     for w, constants in ((8, (77, 150, 29)), (12, (23, 181, 99, 7)), (16, (1187, 3049))):
         m, size = _Module(), w + max(constants).bit_length() + 2
@@ -272,8 +287,8 @@ def _random_operator(m: _Module, random: Random, kind: str, x: int, y: int) -> i
         constant = b.const(random.getrandbits(bits - 1) | 1, bits)
         factors = b.slice(x, w - size, size), constant if kind == "scale" else b.slice(y, 0, bits)
         signed, low = random.random() < 0.5, random.choice((0, bits - 1))
-        product = b.make(Op.SMUL if signed else Op.UMUL, size + bits, factors)
-        return b.resize(b.slice(product, low, size + bits - low), w, signed=signed)
+        whole = b.make(Op.SMUL if signed else Op.UMUL, size + bits, factors)
+        return b.resize(b.slice(whole, low, size + bits - low), w, signed=signed)
     if kind == "lanes":  # narrow sums, whose carries may be passed on
         size, carry, sums = w // random.choice((2, 4)), m.input(1), []
         for low in range(0, w, size):

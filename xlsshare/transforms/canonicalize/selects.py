@@ -1,6 +1,6 @@
 """Simplifies selects: no arm twice, none that is never taken, and no nest where flat is smaller."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from xlsshare.analysis.conditions import Conditions
@@ -10,8 +10,9 @@ from xlsshare.ir.boundary import Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import SINK, Node
-from xlsshare.ir.ops import Op
-from xlsshare.ir.wiring import bases_of, columns, cut_runs, follow, runs_of
+from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.wiring import bases_of, chosen_runs, columns, cut_runs, follow, runs_of
 from xlsshare.solvers.bdd import FALSE
 from xlsshare.transforms.canonicalize.multiplexers import (
     Column,
@@ -50,18 +51,20 @@ class SelectSimplifier:
         self._conditions, self._bdd = conditions, conditions.bdd
         self._may_be_x = may_be_x_nodes(entity)
         self._resets = _synchronous_resets(entity)
+        self._kept_whole = _loads_of_constants(entity)
         self._tables: dict[int, int] = {}  # the entries of each
         self._nested: dict[int, list[int]] = {}  # for a node, the selects that only it reads
 
     def simplify(self, old: int, at: int) -> int | None:
         """Return a smaller value equal to the select `at`, the builder's copy of `old`, or None.
 
-        A large table of constants is left as a ROM. A reset, or a select whose test may be x, only
-        has its equal arms joined. Any other is rebuilt with new tests if that may help. One that
-        stays as it is may still be merged into its readers, which come later.
+        A large table of constants is left as a ROM, and a state machine's next state as it is. A
+        reset, or a select whose test may be x, only has its equal arms joined. Any other is rebuilt
+        with new tests if that may help. One that stays as it is may still be merged into its
+        readers, which come later.
         """
         node = self._b.nodes[at]
-        if self._count_table_entries(at) >= _MIN_TABLE_ENTRIES:
+        if self._count_table_entries(at) >= _MIN_TABLE_ENTRIES or old in self._kept_whole:
             return None
         if self._must_keep_tests(old):
             return self._with_equal_arms_joined(node)
@@ -75,7 +78,8 @@ class SelectSimplifier:
 
     def pass_over(self, at: int) -> None:
         """Take note of a select that is known to stay as it is, for the selects that read it."""
-        if self._count_table_entries(at) < _MIN_TABLE_ENTRIES and not self._must_keep_tests(at):
+        is_table = self._count_table_entries(at) >= _MIN_TABLE_ENTRIES
+        if not (is_table or at in self._kept_whole or self._must_keep_tests(at)):
             self._mark_as_flattenable(at, at)
 
     def _must_keep_tests(self, old: int) -> bool:
@@ -217,6 +221,40 @@ class SelectSimplifier:
             joined = [(b.or_(*(test for test, _ in group)), value) for value, group in alike]
             parts.append(b.select(joined, default))
         return b.concat(*parts)
+
+
+def _loads_of_constants(entity: Entity) -> set[int]:
+    """Find the selects before each register that has bits which only take constants or its own.
+
+    From their form, synthesis recodes a state machine and removes bits that never change. It
+    cannot once they are cut into fields or turned into gates.
+    """
+    graph, found = entity.graph, set[int]()
+    for register in entity.each(Register):
+        d, q = graph.sinks.get(register.pin("d")), graph.sources.get(register.pin("q"))
+        if d is None or register.type.width < 2:
+            continue
+        others = 0
+        for low, run in chosen_runs(graph.nodes, d):
+            if run.base not in (CONSTANT, q):
+                is_computed = graph.nodes[run.base].is_operator
+                others |= mask(register.type.width) if is_computed else mask(run.width) << low
+            if others == mask(register.type.width):
+                break
+        else:
+            found |= _selects_behind(graph.nodes, d)
+    return found
+
+
+def _selects_behind(nodes: Sequence[Node], at: int) -> set[int]:
+    """Find the selects that give a value, and those in their arms."""
+    found, pending = set[int](), [at]
+    while pending:
+        for base in bases_of(nodes, pending.pop()):
+            if nodes[base].op is Op.SELECT and base not in found:
+                found.add(base)
+                pending += nodes[base].choices
+    return found
 
 
 def _synchronous_resets(entity: Entity) -> set[int]:
