@@ -188,9 +188,9 @@ def test_a_wildcard_connection_counts_for_the_guard():
 
 
 def test_a_fold_that_is_not_worth_its_lines_is_left_with_a_note():
-    source = module("""wire [1:0] p = op[0] ? a[1:0] + b[1:0] : a[1:0] + c[1:0];
+    source = module("""wire [2:0] p = op[0] ? a[2:0] + b[2:0] : d[2:0] + c[2:0];
         wire [15:0] q = s ? a * b : c * d;
-        assign y = q ^ {14'd0, p};""")
+        assign y = q ^ {13'd0, p};""")
     result, text = edited(source)
     assert (multipliers(text), "shared_add" in text) == (1, False)
     assert any("out of proportion to its gain" in note for note in result.notes)

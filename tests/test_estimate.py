@@ -184,8 +184,8 @@ def test_a_register_of_small_constants_is_not_merged_with_data():
       reg [1:0] phase; reg [15:0] code, data;
       always @(posedge clk) begin
         phase <= rst ? 0 : phase + 1;
-        if (phase == 0) code <= s ? 1 : 2;
-        if (phase == 1) y <= code == 1 ? a : b;
+        if (phase == 0) begin if (s) code <= 1; else code <= 0; end
+        if (phase == 1) y <= code ^ a;
         if (phase == 2) data <= c;
         if (phase == 3) y <= data + d;
       end endmodule""")

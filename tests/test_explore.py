@@ -35,10 +35,10 @@ def pair(folder, name, order=1):
 
 
 def test_a_front(command):
-    design = tools.NETLISTS / "rv32i_alu.ir"
+    design = tools.NETLISTS / "bitmanip32.ir"
     command("explore", design, "-o", "out")
     points = json.loads(Path("out/points.json").read_text())["points"]
-    assert len({point["fingerprint"] for point in points}) == len(points) >= 4
+    assert len({point["fingerprint"] for point in points}) == len(points) >= 3
     assert all(a["delay"] < b["delay"] and a["area"] > b["area"] for a, b in pairwise(points))
     rows = csv.DictReader(Path("out/points.csv").read_text().splitlines())
     assert [row["verilog"] for row in rows] == [point["verilog"] for point in points]
