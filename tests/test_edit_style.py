@@ -144,8 +144,8 @@ def test_two_negations_become_one_negation():
 
 def test_a_step_up_or_down_chooses_between_whole_constants():
     text = edit_of(
-        "assign y = s ? a + 32'd1 : 32'd0;\nassign z = s ? 32'd0 : a - 32'd1;",
-        "module m(input s, input [31:0] a, output [31:0] y, z);",
+        "assign y = s ? a + 32'd1 : a - 32'd1;\nassign z = s ? b * c : c * d;",
+        "module m(input s, input [31:0] a, input [7:0] b, c, d, output [31:0] y, z);",
     )
     assert "s ? 32'd1 : 32'hffffffff" in text
 
