@@ -144,10 +144,10 @@ def test_two_negations_become_one_negation():
 
 def test_a_step_up_or_down_chooses_between_whole_constants():
     text = edit_of(
-        "assign y = s ? a + 32'd1 : a - 32'd1;\nassign z = s ? b * c : c * d;",
-        "module m(input s, input [31:0] a, input [7:0] b, c, d, output [31:0] y, z);",
+        "assign y = t ? b + c : s ? a + 32'd1 : a - 32'd1;",
+        "module m(input s, t, input [31:0] a, b, c, output [31:0] y);",
     )
-    assert "s ? 32'd1 : 32'hffffffff" in text
+    assert "? 32'd1 : t ? c : 32'hffffffff;" in text
 
 
 def test_a_long_condition_and_a_long_value_are_written_once():
