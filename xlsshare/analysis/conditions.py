@@ -17,6 +17,8 @@ from xlsshare.ir.builder import Builder
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import Op
+from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.wiring import columns, runs_of
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Cube, Diagrams, Literal, Variable
 
 _MAX_CUBES = 24  # a longer sum of products is larger than the diagram as multiplexers
@@ -35,6 +37,14 @@ class _Cases(NamedTuple):
 
     conditions: list[Bdd]
     is_exact: bool  # otherwise a condition may hold when its value is not taken
+
+
+_Pattern = dict[int, tuple[int, int]]  # by node, masks of the bits that must be 1, and must be 0
+
+
+def _contradict(one: _Pattern, other: _Pattern) -> bool:
+    both = ((one[base], other[base]) for base in one.keys() & other.keys())
+    return any(x[0] & y[1] or x[1] & y[0] for x, y in both)
 
 
 class Conditions(Decoder):
@@ -99,6 +109,28 @@ class Conditions(Decoder):
                 return False
             seen = self.bdd.or_(seen, function)
         return True
+
+    def need_no_priority(self, tests: Sequence[int]) -> bool:
+        """Like `are_exclusive`, but also for the items of a `casez` that is too wide to decode."""
+        if self.are_exclusive(tests):
+            return True
+        patterns = [self._pattern(test) for test in tests]
+        return all(_contradict(one, other) for one, other in combinations(patterns, 2))
+
+    def _pattern(self, test: int) -> _Pattern:
+        """List the bits that a test requires: its own, or those it compares with a constant."""
+        op, _, args, _, _ = self.nodes[test]
+        sides = [runs_of(self.nodes, test), [Run(CONSTANT, 1, 1)]]
+        if op is Op.EQ:
+            sides = [runs_of(self.nodes, arg) for arg in args]
+        pattern: _Pattern = {}
+        for _, _, column in columns(sides):
+            constant, signal = sorted(filter(None, column))
+            if constant.base == CONSTANT and signal.base != CONSTANT and signal.step == 1:
+                wanted = (constant.invert() if signal.inverted else constant).start << signal.start
+                ones, zeros = pattern.get(signal.base, (0, 0))
+                pattern[signal.base] = ones | wanted, zeros | signal.bits & ~wanted
+        return pattern
 
     # From functions back to nodes
 

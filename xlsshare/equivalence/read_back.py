@@ -240,9 +240,14 @@ def _has_exclusive_tests(node: Node, conditions: Conditions, prover: _Prover) ->
     disagrees: the writer took the same suggestion, and may have passed it on as `parallel_case`.
     """
     tests = node.tests
-    if node.op is not Op.SELECT or len(tests) < 2 or not conditions.are_exclusive(tests):
+    if node.op is not Op.SELECT or len(tests) < 2 or not conditions.need_no_priority(tests):
         return False
-    piece, image = excerpt(conditions.nodes, tests, conditions.decoded.__contains__)
+    comparisons = {test for test in tests if conditions.nodes[test].op is Op.EQ}
+
+    def is_open(at: int) -> bool:
+        return at in comparisons or at in conditions.decoded
+
+    piece, image = excerpt(conditions.nodes, tests, is_open)
     b = Builder.resume(piece)
     claim = _at_most_one(b, [image[test] for test in tests])
     prover.require_true("a select loses a priority that it needs", b, claim)

@@ -12,6 +12,7 @@ from xlsshare.support.collect import reachable
 from xlsshare.support.words import listed
 from xlsshare.transforms.context import Blocklist, PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.sharing.restating import RestateSteering
 
 
 def block_failures(
@@ -47,6 +48,8 @@ def _block(blocklist: Blocklist, log: TransformLog, failure: FailedObligation) -
         return f"dropped a rewrite of {graph.name(node)}"
     for at in suspects & mappings.keys():
         blocklist.mappings.setdefault(graph.origins[at], set()).add(mappings[at])
+    if mappings.get(node) == RestateSteering.name:  # the fold itself stays
+        return f"left the multiplexers of {graph.name(node)} as the fold made them"
     return f"dropped a fold of {graph.name(node)} ({mappings.get(node, 'its operands')})"
 
 

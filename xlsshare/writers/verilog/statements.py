@@ -36,7 +36,7 @@ class Statements:
         if table := self.layout.table(at):
             return list(self._case(table))
         arms, default = node.arms, node.args[-1]
-        is_parallel = len(arms) > 1 and self.conditions.are_exclusive(node.tests)
+        is_parallel = len(arms) > 1 and self.conditions.need_no_priority(node.tests)
         holds = [arm for arm in (arms if is_parallel else arms[:1]) if arm[1] == self.held]
         if not holds:
             return self._choice(arms, default, is_parallel=is_parallel)
