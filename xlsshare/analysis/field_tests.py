@@ -3,6 +3,7 @@
 A *field* is some bits that the source compares with constants. Any other bit is a field of its own.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -19,6 +20,7 @@ from xlsshare.support.collect import grouped
 
 _MAX_VALUES = 6  # that a field is compared with in one test
 _MAX_TERMS = 24
+_MAX_FIELDS = 16  # that the conditions of one test read
 _MAX_SIZE = 200  # BDD nodes
 
 
@@ -89,14 +91,18 @@ class FieldTests:
         atoms = {atom for each in functions for atom in self._bdd.support(each)}
         if any(map(is_code, atoms)):
             raise TooLongError
-        found: list[Run] = []
+        found, taken = list[Run](), Counter[int]()  # by node, a mask of the bits in those found
         for bit in map(run_of, sorted(atoms)):
-            own = [each for each in found if each.base == bit.base]
-            if not any(each.bits & bit.bits for each in own):
-                around = (f for f in self._fields.get(bit.base, ()) if f.bits & bit.bits)
-                free = [f for f in around if not any(f.bits & each.bits for each in own)]
+            if not taken[bit.base] & bit.bits:
+                around = (
+                    f for f in self._fields.get(bit.base, ()) if f.start <= bit.start <= f.last
+                )
+                free = [f for f in around if not f.bits & taken[bit.base]]
                 whole = [f for f in free if atoms.issuperset(_atoms(f))]
                 found.append(whole[0] if whole else free[-1] if free else bit)
+                taken[bit.base] |= found[-1].bits
+            if len(found) > _MAX_FIELDS:
+                raise TooLongError
         return sorted(found, key=lambda run: -run.width)
 
     def _sum_of_terms(self, on: Bdd, off: Bdd) -> int:

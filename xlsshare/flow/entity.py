@@ -102,7 +102,7 @@ def _solved(
             suggests_sequential = may_gain_from_sequential(analyses, options.mapper)
         selected = select(entity, to_beat, best.log, best.cost.area)
         _logger.info("%s: selected: %s", name, best.name if selected.entries else "the original")
-        log = runner.lowered(selected)
+        log = runner.lowered(selected, is_for_people=options.is_for_people)
         if must_prove and has_deadline():
             with timer("verify"), share_of_the_time(_SHARE_FOR_THE_PROOF):
                 count = checker.transformations_in_time(entity, log.transformations, context.facts)

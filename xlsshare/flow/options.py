@@ -88,6 +88,7 @@ class Options:
     # Whether to try only the bound itself. That is quick, but a looser one may then do worse.
     is_bound_direct: bool = False
     must_pay: bool = True  # or else the best candidate is taken even if it is no smaller
+    is_for_people: bool = True  # or else no time is spent on making the steering easy to read
     deadline: float = math.inf  # as `time.monotonic()` counts
     cache: Cache | None = None
     keeps_graphs: bool = False  # of a tree's modules after they are proved, for the report page

@@ -52,4 +52,5 @@ SEQUENTIAL_VARIANTS: dict[str, list[Pass]] = {
 SEQUENTIAL_FINISH: list[Pass] = [ShareRegisters(), FoldOperators()]
 
 # These run on the selected candidate alone. They change its form, and not its estimate.
-LOWER: list[Pass] = [RestateSteering(), LowerParallelSelects()]
+FOR_PEOPLE: list[Pass] = [RestateSteering()]
+LOWER: list[Pass] = [LowerParallelSelects()]

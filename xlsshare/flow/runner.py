@@ -80,8 +80,9 @@ class PassRunner:
     def _area(self, log: TransformLog) -> float:
         return self.context.analyses(log).estimate.area
 
-    def lowered(self, selected: TransformLog) -> TransformLog:
-        return self._run(pipeline.LOWER, selected, "lower") if selected.entries else selected
+    def lowered(self, selected: TransformLog, *, is_for_people: bool) -> TransformLog:
+        passes = (pipeline.FOR_PEOPLE if is_for_people else []) + pipeline.LOWER
+        return self._run(passes, selected, "lower") if selected.entries else selected
 
     def _finish(self, name: str, log: TransformLog) -> Candidate:
         passes = pipeline.FINISH + (pipeline.SEQUENTIAL_FINISH if self._sequential else [])

@@ -128,7 +128,8 @@ def _optimize_each(
 ) -> list[_Optimized]:
     """Optimize each region in a worker. Region k numbers its units k, k + count and so on."""
     count, deadline = len(cut.assembly.images), deadline_for_share(_SHARE_FOR_REGIONS)
-    alone = replace(options, jobs=1, memo={})  # so a worker solves like clusters only once
+    # With the memo, a worker solves like clusters only once. Nobody reads so large a netlist.
+    alone = replace(options, jobs=1, memo={}, is_for_people=False)
 
     def optimize(number: int) -> _Optimized:
         dump = options.dump and options.dump / f"region{number + 1}"
