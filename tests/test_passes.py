@@ -60,6 +60,11 @@ def test_verbose_logs_each_pass(command):
     assert command("opt", tools.NETLISTS / "addsub32.v").err == ""
 
 
+def test_verbose_ends_with_a_command_that_is_refused(command):
+    command("opt", "-v", tools.NETLISTS / "addsub32.v", "--effort", "none", status=2)
+    assert command("opt", tools.NETLISTS / "addsub32.v").err == ""
+
+
 def test_the_graph_is_dumped_after_each_pass(command):
     command("opt", tools.NETLISTS / "rv32m_mul.ir", "--dump", "graphs")
     texts = {path.name: path.read_text() for path in sorted(Path("graphs").iterdir())}

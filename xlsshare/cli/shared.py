@@ -106,8 +106,9 @@ def _log_passes(context: click.Context, _: click.Parameter, is_verbose: bool) ->
     """Show the log of the passes for as long as the command runs."""
     if is_verbose:
         logger, handler = logging.getLogger("xlsshare"), _ToStandardError()
-        context.call_on_close(partial(logger.setLevel, logger.level))
-        context.call_on_close(partial(logger.removeHandler, handler))
+        root = context.find_root()  # which closes even if another option is refused
+        root.call_on_close(partial(logger.setLevel, logger.level))
+        root.call_on_close(partial(logger.removeHandler, handler))
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)
 
