@@ -13,7 +13,7 @@ from xlsshare.ir.boundary import Effect, Register, SetResetRegister, State
 from xlsshare.ir.design import Entity
 from xlsshare.ir.ops import PRODUCTS, Op, mask
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.ir.wiring import bases_of, chosen_runs, offsets, runs_of
+from xlsshare.ir.wiring import bases_of, chosen_runs, offsets, runs_of, varying_bits
 
 
 class Registers:
@@ -58,15 +58,12 @@ class Registers:
         if register.reset:
             ones, zeros = ones | register.reset.value, zeros | everything & ~register.reset.value
         q = graph.sources.get(register.pin("q"))
-        for low, run in chosen_runs(graph.nodes, d):
-            bits = mask(run.width) << low
-            if run.base == CONSTANT:
-                ones, zeros = ones | run.start << low, zeros | bits & ~(run.start << low)
-            elif not (run.base == q and run.start == low and run.is_plain):
-                ones, zeros = ones | bits, zeros | bits
-            if ones & zeros == everything:
-                break
-        return ones & zeros
+        loads = (
+            (low, run)
+            for low, run in chosen_runs(graph.nodes, d)
+            if not (run.base == q and run.start == low and run.is_plain)  # that is a hold
+        )
+        return varying_bits(loads, register.type.width, ones, zeros)
 
     def _price_inputs(self, register: Register) -> list[Run]:
         """Price the logic before a register's flip-flops, and list the values that it may load."""

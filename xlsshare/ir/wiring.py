@@ -122,6 +122,22 @@ def chosen_runs(nodes: Sequence[Node], at: int) -> Iterator[tuple[int, Run]]:
             pending += ((low + offset, piece) for offset, piece in pieces)
 
 
+def varying_bits(
+    loads: Iterable[tuple[int, Run]], width: int, ones: int = 0, zeros: int = 0
+) -> int:
+    """Mask the bits of a value that can be both 0 and 1, given its runs and where each lands.
+
+    `ones` and `zeros` mask the bits that are already known to take those values.
+    """
+    for low, run in loads:
+        may_be_one = run.start if run.base == CONSTANT else mask(run.width)
+        may_be_zero = mask(run.width) & ~run.start if run.base == CONSTANT else mask(run.width)
+        ones, zeros = ones | may_be_one << low, zeros | may_be_zero << low
+        if ones & zeros == mask(width):
+            break
+    return ones & zeros
+
+
 def columns(values: Sequence[Sequence[Run]]) -> Iterator[tuple[int, int, list[Run | None]]]:
     """Cut several values at the same bits: wherever any of them starts a new run.
 

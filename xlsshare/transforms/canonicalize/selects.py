@@ -14,6 +14,7 @@ from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.wiring import bases_of, chosen_runs, columns, cut_runs, follow, runs_of
 from xlsshare.solvers.bdd import FALSE
+from xlsshare.support.collect import reachable
 from xlsshare.transforms.canonicalize.multiplexers import (
     Column,
     columns_of,
@@ -248,13 +249,12 @@ def _loads_of_constants(entity: Entity) -> set[int]:
 
 def _selects_behind(nodes: Sequence[Node], at: int) -> set[int]:
     """Find the selects that give a value, and those in their arms."""
-    found, pending = set[int](), [at]
-    while pending:
-        for base in bases_of(nodes, pending.pop()):
-            if nodes[base].op is Op.SELECT and base not in found:
-                found.add(base)
-                pending += nodes[base].choices
-    return found
+
+    def selects_in(values: Iterable[int]) -> list[int]:
+        bases = (base for value in values for base in bases_of(nodes, value))
+        return [base for base in bases if nodes[base].op is Op.SELECT]
+
+    return reachable(selects_in([at]), lambda select: selects_in(nodes[select].choices))
 
 
 def _synchronous_resets(entity: Entity) -> set[int]:

@@ -1,12 +1,12 @@
 """The pass that puts values which are never live together in one register."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.ops import CHOICES, mask
-from xlsshare.ir.wiring import bases_of, known_bits
+from xlsshare.ir.wiring import bases_of, offsets, varying_bits
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd
 from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import canonicalize_within_limit
@@ -150,16 +150,9 @@ class _Binder:
         each_bit = model.register_bit + (model.area["enable"] if HOLD in physical.writes else 0)
         tests = _GATES_PER_ARM * model.area["gate"] * max(0, len(physical.writes) - 1)
         selects = model.of_choice(values).area if values else 0
-        return _varying_bits(values) * each_bit + tests + selects
-
-
-def _varying_bits(values: Sequence[Value]) -> int:
-    """Count the bits of a register that these values do not all give the same constant."""
-    ones = zeros = 0
-    for value in values:
-        (known, constant), everything = known_bits(value), mask(sum(run.width for run in value))
-        ones, zeros = ones | constant | everything & ~known, zeros | everything & ~constant
-    return (ones & zeros).bit_count()
+        loads = (load for value in values for load in offsets(value))
+        flip_flops = varying_bits(loads, self._changes.b.width(physical.members[0])).bit_count()
+        return flip_flops * each_bit + tests + selects
 
 
 def _affinity(one: _PhysicalRegister, other: _PhysicalRegister) -> int:
