@@ -64,6 +64,10 @@ class Conditions(Decoder):
         """Give (condition, value) for each choice of a select or an index: when it may be taken."""
         return list(zip(self._cases(node).conditions, node.choices, strict=True))
 
+    def possible_arms(self, node: Node, condition: Bdd) -> set[int]:
+        """Collect the values that a select or an index may take under a condition."""
+        return {value for when, value in self.arms(node) if not self.bdd.disjoint(when, condition)}
+
     def is_exact(self, node: Node) -> bool:
         """Say whether each condition of `arms` holds only when its value is taken."""
         return self._cases(node).is_exact

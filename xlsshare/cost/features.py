@@ -12,7 +12,7 @@ from xlsshare.cost.families import Family, tiles
 from xlsshare.cost.tables import table_size
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, Op, mask, to_signed
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.ir.wiring import columns, cut_runs, known_bits, significant_bits
+from xlsshare.ir.wiring import columns, cut_runs, known_bits, low_zeros, significant_bits
 
 Amounts = dict[str, float]
 Operands = Sequence[Sequence[Run]]
@@ -161,6 +161,8 @@ def _count_columns(operands: Operands) -> tuple[int, int]:
 def _sum(operands: Operands, *, subtracts: bool) -> Features:
     """Count an adder's full and half adders, and the depth of its carry logic."""
     both, one = _count_columns(operands)
+    if len(operands) == 2:  # below the lowest 1 of one operand, the other passes through
+        one = max(0, one - max(map(low_zeros, operands[subtracts:])))
     carried = _variable_bits(operands[2]) if len(operands) > 2 else 0
     length = max(1, both + one)
     area = {"add": max(0, both + carried - 1), "half_add": one + 0.5}

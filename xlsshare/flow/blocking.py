@@ -6,7 +6,7 @@ from xlsshare.ir.graph import fan_in
 from xlsshare.proof.checker import BUDGET, FailedObligation
 from xlsshare.proof.kernel.obligations import PROVED, WHOLE
 from xlsshare.proof.kernel.resets import reset_obligations
-from xlsshare.proof.transformations import Merge, PortMerge, StateChange
+from xlsshare.proof.transformations import Merge, PortMerge, StateChange, Substitution
 from xlsshare.solvers import decide
 from xlsshare.support.collect import reachable
 from xlsshare.support.words import listed
@@ -44,7 +44,10 @@ def _block(blocklist: Blocklist, log: TransformLog, failure: FailedObligation) -
     elif isinstance(transformation, Merge):  # any fold behind it may have changed its operands
         suspects = reachable([node], lambda at: transformation.visible.keys() & graph.drivers[at])
     else:
-        blocklist.rewrites.add(graph.origins[node])
+        blamed = {node}
+        if isinstance(transformation, Substitution) and node not in transformation.identities:
+            blamed = set(transformation.identities)  # any of them may have changed its operands
+        blocklist.rewrites.update(graph.origins[at] for at in blamed)
         return f"dropped a rewrite of {graph.name(node)}"
     for at in suspects & mappings.keys():
         blocklist.mappings.setdefault(graph.origins[at], set()).add(mappings[at])

@@ -1,5 +1,8 @@
 """The passes, in the order in which they run."""
 
+from xlsshare.transforms.arithmetic.complex_products import ShareComplexProducts
+from xlsshare.transforms.arithmetic.constant_divisions import ChainDivisions
+from xlsshare.transforms.arithmetic.distributing import DistributeProducts
 from xlsshare.transforms.arithmetic.factoring import FactorProducts
 from xlsshare.transforms.arithmetic.narrow_selects import SelectOperands
 from xlsshare.transforms.arithmetic.split_products import PackProducts, SplitProducts
@@ -9,6 +12,10 @@ from xlsshare.transforms.base import Pass
 from xlsshare.transforms.canonicalize import Canonicalize
 from xlsshare.transforms.canonicalize.ladders import PageLadders
 from xlsshare.transforms.canonicalize.rules import Level
+from xlsshare.transforms.conditional.after_selects import OperateAfterSelects
+from xlsshare.transforms.conditional.narrowing import NarrowByUse
+from xlsshare.transforms.linear.parities import ShareParities
+from xlsshare.transforms.linear.sums import ShareSums
 from xlsshare.transforms.sequential.guards import GuardRegisters
 from xlsshare.transforms.sequential.parallel_selects import LowerParallelSelects
 from xlsshare.transforms.sequential.registers import ShareRegisters
@@ -25,6 +32,16 @@ BASELINE: list[Pass] = [PageLadders(), Canonicalize(Level.WIDTHS)]
 # Every candidate starts with these.
 PREPARE: list[Pass] = [Canonicalize(Level.IDIOMS), FoldReadPorts(), FoldLookups()]
 
+# These share what is needed at the same time. Each keeps only the changes that pay.
+COMMON_TERMS: list[Pass] = [
+    NarrowByUse(),
+    OperateAfterSelects(),
+    ChainDivisions(),
+    ShareComplexProducts(),
+    ShareSums(),
+    ShareParities(),
+]
+
 # The plain candidate has none of these. Each variant gives another, unless it changes nothing. It
 # may or may not pay, which shows only at the end. Those that pay are also tried together.
 VARIANTS: dict[str, list[Pass]] = {
@@ -35,10 +52,14 @@ VARIANTS: dict[str, list[Pass]] = {
     "packed-products": [PackProducts()],
     "cones": [DuplicateSharedGates(), FoldCones()],
     "split-sums": [SplitSums()],
+    "distributed": [DistributeProducts()],
+    "common-terms": COMMON_TERMS,
 }
 
 # These variants pay, or do not, with no fold. In a large graph they can wait until after the folds.
-TRIED_LAST = ("narrow-selects",)
+TRIED_LAST = ("narrow-selects", "common-terms")
+# Folding leaves other operators for these than they had before it, so they always run again.
+TRIED_AGAIN = ("common-terms",)
 
 # Every candidate ends with these.
 FINISH: list[Pass] = [Canonicalize(Level.NESTS), FoldOperators()]

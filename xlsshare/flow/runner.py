@@ -56,6 +56,7 @@ class PassRunner:
         variants = (pipeline.SEQUENTIAL_VARIANTS if self._sequential else {}) | pipeline.VARIANTS
         is_large = len(prepared.entity.graph.nodes) > effort.nodes_for_every_variant
         late = {name: variants.pop(name) for name in pipeline.TRIED_LAST if is_large}
+        late |= {name: pipeline.VARIANTS[name] for name in pipeline.TRIED_AGAIN}
         started = {name: self._run(passes, prepared, name) for name, passes in variants.items()}
         started = {name: log for name, log in started.items() if log.entity is not prepared.entity}
         if is_large and started:  # a variant that wins clearly becomes the start of all the others

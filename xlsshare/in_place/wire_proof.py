@@ -27,9 +27,12 @@ from xlsshare.proof.transformations import (
     Replacement,
     Rewrite,
     SharedRead,
+    Substitution,
     Transformation,
     entity_after,
 )
+
+_Hiding = Substitution | Merge | PortMerge
 
 
 def unchanged_signals(original: Graph, optimized: Graph) -> dict[str, Signal]:
@@ -73,7 +76,7 @@ def proved_signals(
 
     before, carried = original.graph, list[Transformation]()
     for transformation in transformations:
-        assert isinstance(transformation, Rewrite | Merge | PortMerge), "state never changes here"
+        assert isinstance(transformation, Rewrite | _Hiding), "state never changes here"
         carrier = _Carrier(before, graph, positions, transformation)
         carried.append(carrier.transformation)
         before, graph = transformation.after, carrier.transformation.after
@@ -114,7 +117,7 @@ class _Carrier:
         plain: Graph,
         graph: Graph,
         positions: Mapping[int, int],
-        transformation: Rewrite | Merge | PortMerge,
+        transformation: Rewrite | _Hiding,
     ) -> None:
         """Renumber a transformation of `plain` for `graph`, which also has the added outputs."""
         self._plain, self._graph = plain, graph
@@ -134,10 +137,7 @@ class _Carrier:
         """Renumber a rewrite, and copy the added outputs' wiring onto the nodes that it made."""
         at, b = self._at, Builder.resume(self._workspace)
         copies = {at[old]: at[new] for old, new in rewrite.copies.items()}
-        identities = {
-            at[old]: Identity(at[new], frozenset(at[each] for each in opened))
-            for old, (new, opened) in rewrite.identities.items()
-        }
+        identities = self._identities(rewrite)
         image = copies | {old: identity.new for old, identity in identities.items()}
         for old, node in enumerate(self._graph.nodes):
             if old not in image and not image.keys().isdisjoint(node.args):
@@ -146,7 +146,14 @@ class _Carrier:
         after = self._finish(b.nodes, sinks)
         return Rewrite(after, tuple(b.nodes), copies, identities, self._control)
 
-    def _merge(self, merge: Merge | PortMerge) -> Transformation:
+    def _identities(self, change: Rewrite | Substitution) -> dict[int, Identity]:
+        at = self._at
+        return {
+            at[old]: Identity(at[new], frozenset(at[each] for each in opened))
+            for old, (new, opened) in change.identities.items()
+        }
+
+    def _merge(self, merge: _Hiding) -> Transformation:
         """Renumber a merge, and rebuild the added outputs' wiring on its result."""
         at, b = self._at, Builder.resume(merge.rebuilt.nodes)
         image = {at[old]: new for old, new in merge.rebuilt.image.items()}
@@ -164,6 +171,8 @@ class _Carrier:
         disturbed = inexact_nodes(self._plain, merge)
         visible = {at[old]: at[bit] for old, bit in merge.visible.items() if old in disturbed}
         common = visible, self._control, Rebuilt(tuple(b.nodes), image)
+        if isinstance(merge, Substitution):
+            return Substitution(after, self._workspace, self._identities(merge), *common)
         if isinstance(merge, PortMerge):
             reads = {
                 at[old]: SharedRead(at[shared_port], at[v])

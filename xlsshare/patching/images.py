@@ -1,12 +1,20 @@
 """Follows every value of a module, as it was read, to the optimized graph."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from xlsshare.ir.graph import Graph, Node, Origin
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import bases_of, coalesce, follow, runs_of
 from xlsshare.proof.signals import positions_in
-from xlsshare.proof.transformations import Join, Merge, PortMerge, Rewrite, Transformation
+from xlsshare.proof.transformations import (
+    Join,
+    Merge,
+    PortMerge,
+    Rewrite,
+    Substitution,
+    Transformation,
+)
+from xlsshare.support.collect import reachable
 
 # In place of a run's base: bits that nothing reads, and bits that a rewrite made needless.
 UNREAD, LOST = -2, -3
@@ -60,6 +68,12 @@ class Images:
                 changed = (at for old in transformation.identities for at in self._owners(old))
                 self.rewritten.update(at for at in changed if original.origins[at] in rewritten)
                 self._rewrite(transformation)
+            elif isinstance(transformation, Substitution):
+                image, replaced = transformation.rebuilt.image, transformation.identities
+                gone = (old for old in self.owners if old in replaced or old not in image)
+                changed = (at for old in gone for at in self._owners(old))
+                self.rewritten.update(at for at in changed if original.origins[at] in rewritten)
+                self._merge(transformation)
             else:
                 self._merge(transformation)
             self.result = transformation.after
@@ -109,6 +123,9 @@ class Images:
             members = {each.node: each.unit for each in merge.replacements}
         elif isinstance(merge, PortMerge):
             members = {at: read.shared_port for at, read in merge.reads.items()}
+        elif isinstance(merge, Substitution):
+            members = {}
+            hosts = {at: at for at in hosts if at not in merge.identities}
         else:
             members = {}
             hosts = {at: at for at in hosts if at not in merge.replaced}
@@ -116,8 +133,18 @@ class Images:
         for at, host in (hosts | members).items():
             if host in image:
                 owners[image[host]] = owners.get(image[host], frozenset()) | self._owners(at)
+        for at, old in self._new_logic(merge) if isinstance(merge, Substitution) else ():
+            if at in image and nodes[image[at]].is_operator:
+                owners[image[at]] = owners.get(image[at], frozenset()) | self._owners(old)
         self.folded.update(*map(self._owners, members))
         self._move(image.get, nodes, merge.after, owners, ())
+
+    def _new_logic(self, change: Substitution) -> Iterator[tuple[int, int]]:
+        """Pair each operator that a substitution made with each that it helps to replace."""
+        nodes, first_new = change.workspace, len(self.result.nodes)
+        for old, (new, _) in change.identities.items():
+            made = reachable([new], lambda at: nodes[at].args, lambda at: at >= first_new)
+            yield from ((at, old) for at in sorted(made) if nodes[at].is_operator)
 
     def _move(
         self,

@@ -28,6 +28,7 @@ from xlsshare.proof.transformations import (
     Merge,
     Rewrite,
     StateChange,
+    Substitution,
     Transformation,
     entity_after,
 )
@@ -328,7 +329,7 @@ def _blame_for_structure(
     for number, transformation in enumerate(transformations):
         if cause := structural_fault(chain[0], chain[number + 1]):
             changed = [WHOLE]
-            if isinstance(transformation, Rewrite):
+            if isinstance(transformation, Rewrite | Substitution):
                 changed = list(transformation.identities)
             elif isinstance(transformation, Merge):
                 changed = [replacement.node for replacement in transformation.replacements]

@@ -9,11 +9,12 @@ from xlsshare.ir.ops import WIRING, Op
 from xlsshare.ir.runs import CONSTANT, Run, run_from
 from xlsshare.ir.wiring import coalesce, follow, runs_of
 from xlsshare.proof.transformations import (
+    Hiding,
     Join,
     Merge,
     PortMerge,
     Rewrite,
-    StateChange,
+    Substitution,
     Transformation,
 )
 
@@ -89,10 +90,12 @@ def followed(original: Graph, transformations: Sequence[Transformation]) -> Grap
     return replace(graph, signals=signals)
 
 
-def inexact_nodes(graph: Graph, change: Merge | PortMerge | StateChange) -> set[int]:
+def inexact_nodes(graph: Graph, change: Hiding) -> set[int]:
     """Find the nodes whose values a transformation may change while they are hidden."""
     if isinstance(change, Merge):
         changed = {each.node for each in change.replacements}
+    elif isinstance(change, Substitution):
+        changed = change.identities.keys() & change.visible.keys()
     elif isinstance(change, PortMerge):
         changed = set(change.reads)
     else:

@@ -30,6 +30,21 @@ class Rewrite:
     control: frozenset[int]  # the control logic that the identities look through
 
 
+@dataclass(frozen=True)
+class Substitution:
+    """Replaces operators by values that equal them while they are visible.
+
+    Unlike in a rewrite, the new values read the nodes of the graph before it, in any order.
+    """
+
+    after: Graph
+    workspace: tuple[Node, ...]
+    identities: Mapping[int, Identity]
+    visible: Mapping[int, int]  # as in a merge
+    control: frozenset[int]
+    rebuilt: Rebuilt
+
+
 class Replacement(NamedTuple):
     """Says that, while `node` is visible, `unit` reads `operands` and `result` equals `node`.
 
@@ -110,7 +125,8 @@ class Join:
     after: Graph  # with the signals, since the steps that they were followed through are gone
 
 
-Transformation = Rewrite | Merge | PortMerge | StateChange | Join
+Hiding = Substitution | Merge | PortMerge | StateChange  # these may change what is hidden
+Transformation = Rewrite | Hiding | Join
 
 
 def entity_after(entity: Entity, transformation: Transformation) -> Entity:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op, mask
+from xlsshare.solvers.parities import have_equal_parities
 from xlsshare.solvers.polynomials import are_equal
 from xlsshare.support.deadline import check_time, seconds_left
 
@@ -23,7 +24,7 @@ LEMMAS = (
     "long division gives the quotient and the remainder",
 )
 _MIN_NODES_TO_PREPROCESS = 64  # on fewer, and no arithmetic, it costs more than it saves
-_MIN_SUMS_FOR_ALGEBRA = 4  # the solver soon stalls on sums that are grouped in two ways
+_MIN_SUMS_FOR_ALGEBRA = 3  # the solver soon stalls on sums that are grouped in two ways
 _HARD = PRODUCTS | DIVISIONS | SHIFTS | {Op.ADD, Op.SUB}
 
 
@@ -38,11 +39,13 @@ class Answer(NamedTuple):
 def prove(nodes: Sequence[Node], budget: int) -> Answer:
     """Say whether the last node, of one bit, is always 1. Callers go through `solvers.decide`.
 
-    No solver finishes on two multipliers, so products and quotients are first taken as unknown
-    functions that obey LEMMAS, and then tried by algebra. The budget counts the solver's steps,
-    not seconds.
+    No solver finishes on two multipliers, or on long sums. So algebra is tried first, and then
+    products and quotients are taken as unknown functions that obey LEMMAS. The budget counts the
+    solver's steps, not seconds.
     """
     ops = {node.op for node in nodes}
+    if _follows_by_algebra(nodes, ops):
+        return Answer(True)
     abstractions = [False] if ops & (PRODUCTS | DIVISIONS) else []  # each is `unsigned` for a try
     if ops >= PRODUCTS:  # to relate the two kinds, put signed products in terms of unsigned ones
         abstractions.append(True)
@@ -55,8 +58,6 @@ def prove(nodes: Sequence[Node], budget: int) -> Answer:
     if is_spelled_out and Op.SUB in ops and not ops & PRODUCTS:
         answer = _Encoder(abstract=False, long_division=True).solve(nodes, budget)
         return answer._replace(used_lemmas=bool(answer.holds))
-    if ops & (PRODUCTS | SUMS) and _follows_by_algebra(nodes, ops):
-        return Answer(True)
     return _Encoder(abstract=False).solve(nodes, budget)
 
 
@@ -71,11 +72,15 @@ def proves_quickly(nodes: Sequence[Node], budget: int) -> bool:
 
 
 def _follows_by_algebra(nodes: Sequence[Node], ops: set[Op]) -> bool:
-    """Say whether the claim follows from an identity of products, or of long sums."""
-    if not ops & PRODUCTS and sum(node.op in SUMS for node in nodes) < _MIN_SUMS_FOR_ALGEBRA:
-        return False
+    """Say whether the claim follows from an identity of products, of sums or of XORs."""
+    methods = []
+    if ops & PRODUCTS or sum(node.op in SUMS for node in nodes) >= _MIN_SUMS_FOR_ALGEBRA:
+        methods.append(are_equal)
+    if Op.PARITY in ops or sum(node.op is Op.XOR for node in nodes) >= _MIN_SUMS_FOR_ALGEBRA:
+        methods.append(have_equal_parities)
     denied = (nodes[at] for at, bit in counterexample_bits(nodes) if not bit)
-    return any(node.op is Op.EQ and are_equal(nodes, *node.args) for node in denied)
+    pairs = [node.args for node in denied if node.op is Op.EQ] if methods else []
+    return any(method(nodes, *pair) for pair in pairs for method in methods)
 
 
 def counterexample_bits(nodes: Sequence[Node]) -> Iterator[tuple[int, bool]]:

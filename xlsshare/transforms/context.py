@@ -8,6 +8,7 @@ from xlsshare.analysis.domains import frozen_nodes
 from xlsshare.analysis.manager import Analyses, AnalysisManager
 from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.cost.model import CostModel
+from xlsshare.cost.timing import Estimate
 from xlsshare.ir.boundary import Effect
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
@@ -19,6 +20,10 @@ from xlsshare.support.timer import Timer
 from xlsshare.transforms.log import TransformLog
 
 DELAY_TOLERANCE = 1e-6  # picoseconds; sums of floats differ in their last digits
+# With no bound, a change may add this share to the longest path freely.
+FREE_DELAY = 0.1
+# Beyond that, each 10% of the path must save 1% of the area.
+AREA_PER_DELAY = 0.1
 
 
 class Effort(NamedTuple):
@@ -29,6 +34,7 @@ class Effort(NamedTuple):
     exact: int  # pieces that a larger cluster may have, and still go to the solver
     separators: int  # ways that are tried to part a cluster into two cones
     windows: int  # parts of a schedule that go to the solver
+    adder_tries: int  # at a smaller graph of adders or XOR gates, for each one that it has
     # Each candidate takes as long as the first. So in a graph of more nodes, a variant that at once
     # brings the area below `clear_win` is part of every candidate, and some others are tried last.
     nodes_for_every_variant: int = 400
@@ -95,6 +101,15 @@ class PassContext:
         if self.delay_limit is None:
             return True
         return self.analyses(log).estimate.delay <= self.delay_limit + DELAY_TOLERANCE
+
+    def is_worth_its_delay(self, before: Estimate, log: TransformLog) -> bool:
+        """Say whether a changed design meets the limit, or with none saves enough for its delay."""
+        if self.delay_limit is not None:
+            return self.meets_delay_limit(log)
+        after = self.analyses(log).estimate
+        saved = before.area - after.area
+        added = after.delay - (1 + FREE_DELAY) * before.delay
+        return AREA_PER_DELAY * added * before.total_area <= saved * before.delay
 
     def protected_nodes(self, entity: Entity) -> set[int]:
         """Collect the nodes that no rewrite may touch: clock logic, `--keep`, failed proofs."""

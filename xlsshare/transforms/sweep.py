@@ -11,7 +11,7 @@ from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.rewriting import rewrite
 
-_MIN_SAVING = 0.05  # of what an offer removes; less is within the estimate's error
+MIN_SAVING = 0.05  # of what an offer removes; less is within the estimate's error
 
 Rule = Callable[[int], int | None]  # given a node in `Sweep.b`, offers an equal value
 
@@ -72,4 +72,4 @@ class Sweep:
             sum(self._context.model.of_node(b.nodes, at).area for at in sorted(each))
             for each in (removed, made)
         )
-        return after < before * (1 - _MIN_SAVING)
+        return after < before * (1 - MIN_SAVING)

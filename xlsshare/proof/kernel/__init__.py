@@ -18,7 +18,15 @@ from xlsshare.proof.kernel.obligations import Obligation, require
 from xlsshare.proof.kernel.port_merges import PortObligations
 from xlsshare.proof.kernel.rewrites import rewrite_obligations
 from xlsshare.proof.kernel.state_changes import StateObligations
-from xlsshare.proof.transformations import Join, Merge, PortMerge, Rewrite, Transformation
+from xlsshare.proof.kernel.substitutions import SubstitutionObligations
+from xlsshare.proof.transformations import (
+    Join,
+    Merge,
+    PortMerge,
+    Rewrite,
+    Substitution,
+    Transformation,
+)
 
 
 def obligations_of(
@@ -32,6 +40,8 @@ def obligations_of(
     verify_nodes(transformation.workspace, len(before))
     if isinstance(transformation, Rewrite):
         return rewrite_obligations(entity.graph, transformation, weaken)
+    if isinstance(transformation, Substitution):
+        return SubstitutionObligations(entity, transformation, weaken).all()
     if isinstance(transformation, Merge):
         return MergeObligations(entity, transformation, weaken).all()
     if isinstance(transformation, PortMerge):

@@ -1,4 +1,4 @@
-"""The part of a proof that merges and state changes share: only hidden values change."""
+"""The part of a proof that all but rewrites share: only hidden values change."""
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -9,6 +9,7 @@ from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node, Pin, verify_nodes
 from xlsshare.ir.ops import CHOICES, GATES, WIRING, Op
+from xlsshare.ir.paths import dependencies, loops
 from xlsshare.proof.kernel.copies import CopyChecker, require_result
 from xlsshare.proof.kernel.obligations import (
     PROVED,
@@ -18,7 +19,7 @@ from xlsshare.proof.kernel.obligations import (
     circuit_of,
     require,
 )
-from xlsshare.proof.transformations import Merge, PortMerge, StateChange
+from xlsshare.proof.transformations import Hiding
 from xlsshare.solvers.smt import proves_quickly
 from xlsshare.solvers.truth_tables import TruthTables
 from xlsshare.support.deadline import check_time
@@ -48,9 +49,7 @@ class HidingProof:
     its old value.
     """
 
-    def __init__(
-        self, entity: Entity, transformation: Merge | PortMerge | StateChange, weaken: Weaken | None
-    ) -> None:
+    def __init__(self, entity: Entity, transformation: Hiding, weaken: Weaken | None) -> None:
         """Check that the hints are well formed, and set up the circuit and the truth tables.
 
         `weaken` adds the facts to a claim as premises. It is None if there are no facts.
@@ -90,6 +89,13 @@ class HidingProof:
         """Require that the transformation has all of these nodes."""
         size = len(self._transformation.workspace)
         require(all(0 <= at < size for at in named), "names a node that it lacks")
+
+    def require_no_loop(self, replaced: Mapping[int, int]) -> None:
+        """Require no loop if each node waits for its replacement, as induction needs."""
+        waits_for = dependencies(self.entity, self._transformation.workspace)
+        for node, result in replaced.items():
+            waits_for[node] += (result,)
+        require(all(replaced.keys().isdisjoint(loop) for loop in loops(waits_for)), "closes a loop")
 
     def operands(self) -> Iterator[Claim]:
         """Claim that each node, while it is visible, gets its old value from its new operands."""

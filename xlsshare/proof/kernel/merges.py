@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from xlsshare.ir.design import Entity
 from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.ops import Op
-from xlsshare.ir.paths import dependencies, loops
 from xlsshare.proof.kernel.hiding import Claim, HidingProof
 from xlsshare.proof.kernel.obligations import Kind, Obligation, Weaken, require
 from xlsshare.proof.kernel.structure import clocks_around
@@ -24,7 +23,7 @@ class MergeObligations(HidingProof):
         replacements = self._merge.replacements
         replaced = {replacement.node: replacement.result for replacement in replacements}
         self._require_well_formed(replaced)
-        self._require_no_loop(replaced)
+        self.require_no_loop(replaced)
         self._require_one_clock_domain()
         yield from self.obligations(self.operands())
         yield from self.obligations(self.sinks(self.entity.sinks))
@@ -44,13 +43,6 @@ class MergeObligations(HidingProof):
         for node, unit, _, result in replacements:
             require(self.is_new(unit), "has no such unit")
             require(nodes[result].width == nodes[node].width, "changes a width")
-
-    def _require_no_loop(self, replaced: dict[int, int]) -> None:
-        """Require that making each member wait for its unit closes no loop, as induction needs."""
-        waits_for = dependencies(self.entity, self._merge.workspace)
-        for node, result in replaced.items():
-            waits_for[node] += (result,)
-        require(all(replaced.keys().isdisjoint(loop) for loop in loops(waits_for)), "closes a loop")
 
     def _require_one_clock_domain(self) -> None:
         """Require the members of each unit to read and feed state of the same clocks.

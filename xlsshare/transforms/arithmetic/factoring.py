@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import SINK
-from xlsshare.ir.ops import PRODUCTS, SUMS, Op
+from xlsshare.ir.ops import PRODUCTS, SUMS
 from xlsshare.transforms.arithmetic.terms import (
     Term,
+    factors_of,
     is_exact,
     multiplied,
     term_of,
@@ -48,7 +48,7 @@ def _factored(sweep: Sweep, root: int) -> int | None:
     for number, term in enumerate(terms):
         is_product = b.nodes[term.value].op in PRODUCTS
         if is_product and sweep.is_read_once(term.value) and is_exact(b, term, width):
-            x, y = _factors(b, term.value)
+            x, y = factors_of(b, term.value)
             for factor, other in ((x, y), (y, x)):
                 cofactor = other._replace(shift=term.shift, is_negated=term.is_negated)
                 cofactors.setdefault(factor, {})[number] = cofactor
@@ -63,17 +63,6 @@ def _factored(sweep: Sweep, root: int) -> int | None:
         return None
     offer = value_of(b, total_of(b, [*joined, *left.values()], width), width)
     return offer if sweep.pays(offer, removed) else None
-
-
-def _factors(b: Builder, product: int) -> tuple[Term, Term]:
-    """Give a product's factors as terms. A signed one whose sign is 0 counts as unsigned."""
-    op, _, args, _, _ = b.nodes[product]
-    sizes = (max(1, b.significant(arg)) for arg in args)
-    x, y = (
-        Term(b.slice(arg, 0, size), signed=op is Op.SMUL and size == b.width(arg))
-        for arg, size in zip(args, sizes, strict=True)
-    )
-    return x, y
 
 
 def _is_inner_sum(sweep: Sweep, node: int) -> bool:

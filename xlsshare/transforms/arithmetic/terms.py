@@ -31,6 +31,17 @@ def term_of(b: Builder, value: int) -> Term:
     return Term(b.slice(value, 0, size), signed, shift)
 
 
+def factors_of(b: Builder, product: int) -> tuple[Term, Term]:
+    """Give a product's factors as terms. A signed one whose sign is 0 counts as unsigned."""
+    op, _, args, _, _ = b.nodes[product]
+    sizes = (max(1, b.significant(arg)) for arg in args)
+    x, y = (
+        Term(b.slice(arg, 0, size), signed=op is Op.SMUL and size == b.width(arg))
+        for arg, size in zip(args, sizes, strict=True)
+    )
+    return x, y
+
+
 def is_exact(b: Builder, term: Term, width: int) -> bool:
     """Say whether a term's sum or product cannot overflow within the low `width` bits."""
     op, size, args, _, _ = b.nodes[term.value]

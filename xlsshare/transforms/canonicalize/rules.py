@@ -72,6 +72,12 @@ RULES = (
     ),
     Rule(
         Level.WIDTHS,
+        {Op.UDIVMOD},
+        lambda s: widths.without_zero_results(s.b, s.node, s.demanded_bits[s.old]),
+        is_cleanup=True,
+    ),
+    Rule(
+        Level.WIDTHS,
         GATES | COMPARISONS | CHOICES | _ARITHMETIC,
         lambda s: widths.without_extension(s.b, s.node, s.model),
         is_cleanup=True,

@@ -50,6 +50,20 @@ def without_unread_bits(b: Builder, at: int, demand: int) -> int | None:
     return b.concat(b.slice(at, 0, low), narrow, b.slice(at, high, width - high))
 
 
+def without_zero_results(b: Builder, at: int, demand: int) -> int | None:
+    """Give zeros for the top bits of a quotient and a remainder by a constant, if they are read."""
+    dividend, divisor = b.nodes[at].args
+    if not (number := b.constant(divisor)):
+        return None
+    half = b.width(dividend)
+    quotient = (mask(b.significant(dividend)) // number).bit_length()
+    remainder = (number - 1).bit_length()
+    if not demand & ~(mask(remainder) << half | mask(quotient)):
+        return None
+    parts = b.slice(at, 0, quotient), b.slice(at, half, remainder)
+    return b.concat(*(b.resize(part, half) for part in parts))
+
+
 def _lowest_set_bit(number: int) -> int:
     return (number & -number).bit_length() - 1
 

@@ -9,7 +9,7 @@ from xlsshare.binding.mapper import MappingOption, NodeEquivalenceMapper
 from xlsshare.cost.model import Cost, CostModel, Price
 from xlsshare.ir.builder import WIDEST_CHOICE, Builder
 from xlsshare.ir.graph import fan_in
-from xlsshare.ir.ops import Shape
+from xlsshare.ir.ops import DIVISIONS, Shape
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import columns, cut_runs, follow
 from xlsshare.support.collect import grouped
@@ -144,6 +144,8 @@ class Pricer:
             self._port(frozenset(values), width, sources.index(values))
             for values, width in zip(sources, shape.operands, strict=True)
         ]
+        if shape.op in DIVISIONS and self._are_unlike_constants(sources[1]):
+            return None  # synthesis makes far less of each than of a divider for any divisor
         unit = self.model.of(shape.op, shape.width, [runs for _, runs in ports])
         adapter_areas = {at: area for adapter in adapters for at, area in adapter.areas.items()}
         merged_arms = self._merged_arms(adapters)
@@ -159,6 +161,10 @@ class Pricer:
         delay += max(mux.delay for mux, _ in ports) + unit.delay - merged_arms.delay
         members = sum(1 << member for member, _ in bindings)
         return Group(tuple(bindings), members, shape, gain, saving, delay)
+
+    def _are_unlike_constants(self, values: Sequence[int]) -> bool:
+        constants = set(map(self.b.constant, values))
+        return None not in constants and len(constants) > 1
 
     def _has_conflict(self, bindings: Sequence[Binding], adapters: Sequence[PricedAdapter]) -> bool:
         """Say whether two members may be visible together, but want different operands."""

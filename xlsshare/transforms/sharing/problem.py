@@ -18,15 +18,12 @@ from xlsshare.ir.graph import SINK, Node, Origin
 from xlsshare.ir.ops import COMPARISONS, PRODUCTS, SUMS, Op, commuting
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.wiring import bases_of, runs_of
+from xlsshare.transforms.context import AREA_PER_DELAY, FREE_DELAY
 
 # Paths between members are followed through this many nodes. A path that is missed can only let a
 # loop be proposed, and loops are checked again before a fold is applied.
 _MAX_PATH_NODES = 2000
 _REFINEMENT_ROUNDS = 3  # enough to tell apart the operands of any cluster that was measured
-# With no delay bound, a fold may lengthen the longest path by this share for free.
-_FREE_DELAY = 0.1
-# Beyond that, each 10% of the path must save 1% of the area.
-_AREA_PER_DELAY = 0.1
 _FOLDABLE = SUMS | PRODUCTS | COMPARISONS
 
 Paths = tuple[tuple[int, int], ...]  # from members: each one's number, and the delay from it
@@ -201,8 +198,8 @@ def _timing(
     deadline = estimate.delay if delay_limit is None else delay_limit
     free_delay, area_per_ps = 0.0, None
     if delay_limit is None:
-        free_delay = _FREE_DELAY * deadline
-        area_per_ps = _AREA_PER_DELAY * estimate.gross_area / (deadline or 1)
+        free_delay = FREE_DELAY * deadline
+        area_per_ps = AREA_PER_DELAY * estimate.gross_area / (deadline or 1)
     return Timing(
         arrival=tuple(estimate.arrival[at] - estimate.costs[at].delay for at in members),
         required=tuple(deadline - estimate.remaining[at] + _hidden(analyses, at) for at in members),

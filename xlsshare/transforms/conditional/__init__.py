@@ -1,0 +1,1 @@
+"""Simplifies operators by what is known whenever their results are used."""

@@ -1,0 +1,164 @@
+"""The pass that builds sums of values times constants on one graph of adders."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from xlsshare.ir.builder import Builder
+from xlsshare.ir.graph import Graph, Node, Origin
+from xlsshare.ir.ops import PRODUCTS, SUMS, Op, Shape
+from xlsshare.ir.wiring import bases_of, offsets
+from xlsshare.proof.transformations import Identity
+from xlsshare.support.collect import grouped, linked_by_keys
+from xlsshare.transforms.arithmetic.terms import Term
+from xlsshare.transforms.linear.adders import built_rows
+from xlsshare.transforms.linear.forms import (
+    Form,
+    FormReader,
+    Word,
+    reads_from_outside,
+    row_of,
+    words_of,
+)
+from xlsshare.transforms.linear.search import Matrix
+from xlsshare.transforms.linear.shared import LinearPass, Searcher
+from xlsshare.transforms.linear.vectors import Input, Row
+from xlsshare.transforms.substituting import Substituter
+
+_MAX_DEPTH_OF_AN_INPUT = 8  # adders; it is as late as matters
+
+
+class ShareSums(LinearPass):
+    """Builds constant products and sums from shifts and adders, with common parts only once.
+
+    Before:  p = x * 37;  q = x * 149
+    After:   t = x + (x << 2);  p = t + (x << 5);  q = (p << 2) + x
+    """
+
+    name = "share-sums"
+    remark = "it was built anew, on a graph of adders that other sums may share"
+
+    def is_linear(self, nodes: Sequence[Node], at: int) -> bool:
+        op, _, args, _, _ = nodes[at]
+        return op in SUMS or (op in PRODUCTS and any(nodes[x].op is Op.CONST for x in args))
+
+    def may_gain(self, graph: Graph, network: list[int]) -> bool:
+        """Say whether a network has more than adders on unlike pairs of values."""
+        nodes, inside = graph.nodes, set(network)
+        read = [{k for x in nodes[at].args for k in bases_of(nodes, x)} for at in network]
+        pairs = [frozenset(bases) for bases in read if len(bases) > 1]
+        has_product = any(nodes[at].op in PRODUCTS for at in network)
+        return has_product or len(set(pairs)) < len(pairs) or any(map(inside.intersection, read))
+
+    def offer(self, changes: Substituter, networks: list[list[int]], search: Searcher) -> None:
+        """Read the forms of each network, and build those with common inputs on one graph."""
+        outside = reads_from_outside(changes.graph, {at for each in networks for at in each})
+        original = changes.context.original.graph
+        widths = {
+            origin: node.width
+            for origin, node in zip(original.origins, original.nodes, strict=True)
+            if node.op in SUMS
+        }
+        for network in networks:
+            reader = FormReader(changes.graph, set(network), partial(_may_join, changes, widths))
+            forms, given_by = reader.forms(outside)
+            words = words_of(forms)
+            numbers = {word[:2]: number for number, word in enumerate(words)}
+            rows = [tuple(sorted(row_of(form, numbers))) for form in forms]
+            given = grouped((form.root, at) for at, form in given_by.items())
+            keys = (
+                [*form.opened, *(words[k] for k, _ in row)]
+                for form, row in zip(forms, rows, strict=True)
+            )
+            for group in linked_by_keys(enumerate(keys)):
+                own = [forms[k] for k in group]
+                totals = _built(changes, own, [rows[k] for k in group], words, search)
+                _offer_by_sharing(changes, own, totals, given)
+
+
+def _may_join(
+    changes: Substituter, widths: Mapping[Origin | None, int], root: int, below: int
+) -> bool:
+    """Say whether an x in a sum cannot now reach bits below it that the source kept apart."""
+    was_one_sum = widths.get(changes.graph.origins[root], 0) >= changes.b.width(root) + below
+    return was_one_sum or not changes.analyses.may_be_x[root]
+
+
+def _built(
+    changes: Substituter,
+    forms: Sequence[Form],
+    rows: Sequence[Row],
+    words: Sequence[Word],
+    search: Searcher,
+) -> list[int]:
+    """Build some forms on one adder graph, and give their values."""
+    b, used = changes.b, sorted({k for row in rows for k, _ in row})
+    numbers, own = {k: number for number, k in enumerate(used)}, [words[k] for k in used]
+    rows = [tuple((numbers[k], coefficient) for k, coefficient in row) for row in rows]
+    width, origins = (
+        max(2, *(e.width for e in forms)),
+        [changes.graph.origins[e.root] for e in forms],
+    )
+    terms: Sequence[Term | None] = [None] * len(forms)
+    if used:
+        readable = tuple(sum(1 << k for k, _ in row) for row in rows)
+        graph = search.graph_for(Matrix(tuple(rows), _inputs(changes, own), readable, width))
+        cut = {
+            k for form, row in zip(forms, rows, strict=True) for k, _ in row if _cuts(form, own[k])
+        }
+        b.origin = origins[0]
+        inputs = [_term_of(changes, word, is_cut=k in cut) for k, word in enumerate(own)]
+        terms = built_rows(b, graph, inputs, origins, width)
+    totals = []
+    for form, term, origin in zip(forms, terms, origins, strict=True):
+        b.origin = origin
+        totals.append(_with_constant(b, term, b.const(form.constant, form.width)))
+    return totals
+
+
+def _inputs(changes: Substituter, words: Sequence[Word]) -> tuple[Input, ...]:
+    """Describe the words for the search, each with how many adders it is later than the first."""
+    arrival = [changes.analyses.estimate.arrival[word.base] for word in words]
+    adder, first = changes.context.model.of_unit(Shape(Op.ADD, 8, (8, 8))).delay, min(arrival)
+    depths = (min(_MAX_DEPTH_OF_AN_INPUT, int((time - first) / (adder or 1))) for time in arrival)
+    return tuple(Input(word.width, depth) for word, depth in zip(words, depths, strict=True))
+
+
+def _cuts(form: Form, word: Word) -> bool:
+    return word.low + word.width - 1 not in form.coefficients[word.base]
+
+
+def _term_of(changes: Substituter, word: Word, *, is_cut: bool) -> Term:
+    """Make a term of a word. If a form reads only a part of it, an x elsewhere must not count."""
+    b, value = changes.b, changes.b.slice(word.base, word.low, word.width)
+    is_exposed = is_cut and changes.analyses.may_be_x[word.base]
+    return Term(b.two_state(value) if is_exposed else value, word.signed)
+
+
+def _with_constant(b: Builder, term: Term | None, constant: int) -> int:
+    if term is None:
+        return constant
+    value = term.at_width(b, b.width(constant))
+    return b.sub(constant, value) if term.is_negated else b.add(value, constant)
+
+
+def _offer_by_sharing(
+    changes: Substituter,
+    forms: Sequence[Form],
+    totals: Sequence[int],
+    given: Mapping[int, list[int]],
+) -> None:
+    """Offer the forms that share an old or a new adder together, and all others apart.
+
+    `given` has, by root, the operators whose bits a form gives.
+    """
+    b = changes.b
+    made = ((at for at in changes.made([total]) if b.nodes[at].is_operator) for total in totals)
+    keys = ([*form.opened, *own] for form, own in zip(forms, made, strict=True))
+    for group in linked_by_keys(enumerate(keys)):
+        offers = {}
+        for form, total in ((forms[k], totals[k]) for k in group):
+            for low, run in offsets(form.parts):
+                if run.base in given[form.root]:
+                    new = changes.with_low_bits(run.base, b.slice(total, low, run.width))
+                    offers[run.base] = Identity(new, form.opened)
+        changes.offer(offers)
