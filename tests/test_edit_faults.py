@@ -357,3 +357,37 @@ def test_a_block_still_wakes_for_what_its_function_reads():
     result, text = edited(source)
     assert text == source
     assert any("no longer update" in note for note in result.notes)
+
+
+BY_T = "assign y = t ? a * b : c * d;\n"
+DELAYED = {
+    "an operator": "wire [15:0] p, q; assign #7 p = a * b, q = c * d; assign y = s ? p : q;",
+    "an assignment": "wire t; assign #7 t = s;" + BY_T,
+    "a declaration": "wire #7 t = s;" + BY_T,
+    "a gate": "wire t; buf #7 (t, s);" + BY_T,
+    "a block": "logic t; always @* t <= #7 s;" + BY_T,
+    "a wire further up": "wire #7 e = s; wire t = !e;" + BY_T,
+    "a later select": "wire #7 t = s; wire [15:0] p = a * b, q = c * d;"
+    "assign y = (s ? p : 0) ^ (t ? 0 : q);",
+}
+
+
+@pytest.mark.parametrize("body", DELAYED.values(), ids=DELAYED)
+def test_a_delayed_value_is_seen_at_the_same_time(body, assert_same_log):
+    result, text = edited(source := module(body))
+    assert_same_log(source, text)
+    assert any("has a delay" in note for note in result.notes)
+
+
+def test_a_net_with_a_delay_stops_a_fold():  # Icarus cannot simulate one
+    source = module("wire #7 t; assign t = s;" + BY_T)
+    assert edited(source)[1] == source
+
+
+def test_a_delay_elsewhere_does_not_stop_a_fold(assert_same_log):
+    source = module("""logic [15:0] r;
+        always @(posedge clk) r <= #2 s ? a * b : c * d;
+        assign #1 y = r;""")
+    _, text = edited(source)
+    assert "shared_mul" in text
+    assert_same_log(source, text)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from xlsshare.ir.graph import Graph
 from xlsshare.ir.ops import GATES, Op
+from xlsshare.patching.lagging import Lagging
 from xlsshare.patching.parts import Cone, NamelessError, Parts
 from xlsshare.patching.scopes import Scope, common_scope
 from xlsshare.patching.signals import SourceNames
@@ -46,9 +47,14 @@ class Grouping:
     ) -> None:
         """The `new` nodes are those that no text computes."""
         self._graph, self._names, self._new, self._processes = graph, names, new, processes
+        self._lagging = Lagging(processes)
 
     def clusters(self, sites: Sequence[Site], *, may_repeat: bool) -> list[Cluster]:
         """Group sites. Logic goes inside a loop only if `may_repeat`. Raises UnwritableError."""
+        for site in sites:
+            if cause := self._lagging.cause_near(site.processes):
+                raise UnwritableError(site, cause)
+        self._names.banned.update(self._lagging.causes)
         # A block that assigns a register with `=` may change it before the new wires have settled.
         if any(process.is_clocked for site in sites for process in site.processes):
             self._names.banned.update(*(each.stores_at_once for each in self._processes))
