@@ -391,3 +391,29 @@ def test_a_delay_elsewhere_does_not_stop_a_fold(assert_same_log):
     _, text = edited(source)
     assert "shared_mul" in text
     assert_same_log(source, text)
+
+
+READS_B = "function [15:0] f(input e); f = e ? b : ~b; endfunction\n"
+STALE = {
+    "named nowhere": READS_B + "wire [15:0] e = f(a[0]); assign y = s ? e * a : c * d;",
+    "named beside the call": READS_B + "assign y = (s ? f(a[0]) * a : c * d) ^ b;",
+    "passed in part": READS_B + "assign y = s ? f(b[0]) * a : c * d;",
+    "an event list": "always @(s) y = s ? a * b : c * d;",
+}
+
+
+@pytest.mark.parametrize("body", STALE.values(), ids=STALE)
+def test_a_stale_value_stays_stale(body, assert_same_log):
+    result, text = edited(source := module(body))
+    assert_same_log(source, text)
+    assert any("a simulator does not update" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("read", ["b", "k"], ids=["an argument", "a constant"])
+def test_a_function_that_misses_no_change_does_not_stop_a_fold(read, assert_same_log):
+    source = module(f"""wire [15:0] k = 5;
+        function [15:0] f(input [15:0] e); f = e + {read}; endfunction
+        assign y = s ? f(b) * a : c * d;""")
+    _, text = edited(source)
+    assert "shared_mul" in text
+    assert_same_log(source, text)

@@ -44,11 +44,15 @@ class Lagging:
 
 def _first_to_lag(processes: Sequence[TracedProcess]) -> Iterator[tuple[Signal, str]]:
     """Yield each signal that lags by the way in which it is driven, with the cause."""
+    constants = {signal for each in processes for signal in each.constants}
     for process in processes:
+        missed = min((each.name for each in process.unwatched - constants), default=None)
         is_delayed = not process.is_clocked and _has_a_delay(process.owner)
         for signal in process.drives:
             if is_delayed or getattr(signal.symbol, "delay", None):
                 yield signal, f"{signal.name} has a delay"
+            elif missed:
+                yield signal, f"a simulator does not update {signal.name} when {missed} changes"
 
 
 def _has_a_delay(owner: Symbol) -> bool:

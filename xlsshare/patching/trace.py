@@ -14,7 +14,7 @@ from xlsshare.patching.design_texts import EVERY_NAME
 from xlsshare.patching.images import UNREAD, moved_runs
 from xlsshare.patching.members import Members
 from xlsshare.proof.signals import positions_in
-from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Draft, Signal
+from xlsshare.readers.verilog.draft import FLOATING, UNKNOWN, Draft, Driver, Signal
 from xlsshare.readers.verilog.drivers import DriverMap
 from xlsshare.readers.verilog.effects import changed_by, names_assigned
 from xlsshare.readers.verilog.linking import Linker
@@ -52,6 +52,7 @@ class TracedProcess:
     roots: dict[Any, "Visit"] = field(default_factory=dict)  # by code; a second run replaces one
     reads: set[Signal] = field(default_factory=set)
     drives: set[Signal] = field(default_factory=set)  # by logic
+    constants: set[Signal] = field(default_factory=set)  # that it gives one value, in all bits
     stores_at_once: set[Signal] = field(default_factory=set)  # the registers that `=` assigns
     is_clocked: bool = False
     unwatched: set[Signal] = field(default_factory=set)  # that it reads, and that do not wake it
@@ -129,11 +130,16 @@ class Trace:
             self._process = None
         traced.reads = {signal for store in self._stores for signal in store.outside_reads}
         traced.drives = {each.signal for each in process.drivers if not each.flip_flop}
+        traced.constants = {each.signal for each in process.drivers if self._is_constant(each)}
         stored = (each for each in process.drivers if each.flip_flop and each.is_blocking)
         traced.stores_at_once = {each.signal for each in stored}
         traced.stores_at_once |= {each.memory for each in process.writes if each.is_blocking}
         traced.is_clocked, traced.unwatched = process.is_clocked, set(process.unwatched)
         return process
+
+    def _is_constant(self, driver: Driver) -> bool:
+        is_whole = driver.span.width == driver.signal.width and driver.assigned == self.draft.one
+        return is_whole and self.draft.b.constant(driver.value) is not None
 
     def expression(self, code: Any, store: Store, run: Callable[[], int]) -> int:
         visit, value = self._visited(code, store, run)

@@ -136,6 +136,9 @@ class Calls:
         shared = [actual for formal, actual in arguments if formal.direction in both_ways]
         with self._evaluator.indices_fixed(shared):
             inputs = [self._argument_value(formal, actual) for formal, actual in arguments]
+            if not self.active:
+                whole = (actual for actual in call.arguments if actual.kind in NAMES)
+                self._evaluator.passed = {actual.symbol for actual in whole}
             if self._draft.functions is not None and len(inputs) == 1 and inputs[0] is not None:
                 return self._copy_of(routine, arguments, inputs[0], self._draft.functions)
             return self._inline(routine, arguments, inputs)

@@ -13,7 +13,7 @@ from xlsshare.readers.verilog.draft import Draft
 from xlsshare.readers.verilog.literals import digits_of
 from xlsshare.readers.verilog.processes import Process, combinational_process
 from xlsshare.readers.verilog.segments import Span
-from xlsshare.readers.verilog.sensitivity import read_only_in_calls
+from xlsshare.readers.verilog.sensitivity import read_past_arguments
 from xlsshare.readers.verilog.slang import Expression, ExpressionKind, Symbol, width_of
 from xlsshare.readers.verilog.statements import Interpreter
 
@@ -51,7 +51,7 @@ def continuously(draft: Draft, action: Action, place: Place | None) -> Process:
     except InputError as error:
         raise error.at(place) from None
     process = combinational_process(draft, interpreter, place)
-    unwatched = read_only_in_calls(interpreter, process.drivers)
+    unwatched = read_past_arguments(interpreter, process.drivers)
     interpreter.close()
     return process._replace(unwatched=unwatched) if unwatched else process
 

@@ -83,6 +83,8 @@ class Evaluator:
         self.is_in_call = False
         self.named: set[Signal] = set()  # outside all calls
         self.named_in_calls: set[Signal] = set()
+        self.passed: set[Symbol] = set()  # the whole signals among the outermost call's arguments
+        self.named_past_arguments: set[Signal] = set()  # in a call that was not passed them
         self.implied: list[int] = []  # the `a` of `a += b`, or the value that a port gives out
         self._execute, self._has_memories = execute, has_memories
 
@@ -221,6 +223,8 @@ class Evaluator:
     def _signal(self, symbol: Symbol) -> Signal:
         signal = self.draft.signal(symbol)
         (self.named_in_calls if self.is_in_call else self.named).add(signal)
+        if self.is_in_call and symbol not in self.passed:
+            self.named_past_arguments.add(signal)
         return signal
 
     def memory_word(self, select: Expression) -> tuple[Signal, int] | None:

@@ -87,11 +87,22 @@ def _own_bits_needing_no_event(
 
 
 def read_only_in_calls(body: Interpreter, drivers: Sequence[Driver]) -> list[Signal]:
-    """List the signals that only a function reads, so that neither `@*` nor `assign` sees them."""
-    hidden = body.evaluator.named_in_calls - body.evaluator.named
+    """List the signals that only a function reads, so that `@*` does not see them."""
+    return _read_among(body.evaluator.named_in_calls - body.evaluator.named, body, drivers)
+
+
+def read_past_arguments(body: Interpreter, drivers: Sequence[Driver]) -> list[Signal]:
+    """List the signals that a function reads, and that are no arguments of its call.
+
+    An `assign` may run a call again only when an argument changes, whatever else it names.
+    """
+    return _read_among(body.evaluator.named_past_arguments, body, drivers)
+
+
+def _read_among(hidden: set[Signal], body: Interpreter, drivers: Sequence[Driver]) -> list[Signal]:
     if not hidden:
         return []
-    hidden -= {driver.signal for driver in drivers}
+    hidden = hidden - {driver.signal for driver in drivers}
     read = (*body.store.outside_reads, *body.evaluator.memories.used)
     return [signal for signal in read if signal in hidden]
 
