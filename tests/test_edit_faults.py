@@ -417,3 +417,36 @@ def test_a_function_that_misses_no_change_does_not_stop_a_fold(read, assert_same
     _, text = edited(source)
     assert "shared_mul" in text
     assert_same_log(source, text)
+
+
+PEEK = "function [15:0] peek(input e); peek = p_w; endfunction\n"
+IN_A_BLOCK = f"if (1) begin : g\n{ARMS}{PEEK}end\n"
+UPWARD = {
+    "a function": (ARMS + PEEK, "peek(0)"),
+    "a block": (IN_A_BLOCK, "g.p_w"),
+    "a function in a block": (IN_A_BLOCK, "g.peek(0)"),
+    "the testbench's name": (ARMS, "dut.p_w"),
+    "a path from the testbench": (ARMS, "bench.dut.p_w"),
+    "a macro": (ARMS, "`P"),
+    "a macro for the start": (ARMS, "`DUT.p_w"),
+}
+
+
+def with_a_leaf(body, code):
+    return (
+        "`define P dut.p_w\n`define DUT bench.dut\n"
+        + module(body + "middle u(clk);")
+        + "module middle(input clk); leaf v(clk); endmodule\n"
+        + f"module leaf(input clk);{only_in_simulation(code)}endmodule\n"
+    )
+
+
+@pytest.mark.parametrize(("body", "name"), UPWARD.values(), ids=UPWARD)
+def test_an_upward_name_sees_the_same(body, name, assert_same_log):
+    source = with_a_leaf(body, f"always @(posedge clk) $display({name});")
+    assert_same_log(source, edited(source)[1])
+
+
+def test_a_path_within_a_lower_module_does_not_stop_a_fold():
+    code = "if (1) begin : g wire p_w = clk; end always @(posedge clk) $display(g.p_w);"
+    assert "shared_mul" in edited(with_a_leaf(IN_A_BLOCK, code))[1]

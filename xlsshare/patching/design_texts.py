@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
+
+from xlsshare.support.collect import reachable
 
 EVERY_NAME = "*"  # among some names, it stands for all
+_REMEMBERED_TEXTS = 4096  # each module of a design asks about the same files
 _WORD = re.compile(r"[A-Za-z_][\w$]*|(?<=\\)\S+")
 _DEFINE = re.compile(r"`define[ \t]+(\w+)((?:\\\n|[^\n])*)")
 _DEFPARAM = re.compile(r"\bdefparam\b([^;]*)")
@@ -13,6 +16,19 @@ _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DO
 _INDICES = r"(?:\s*\[(?:[^\[\]]|\[[^\]]*\])*\])*"
 _ARGUMENTS = r"\s*\((?:[^()]|\([^()]*\))*\)"
 _INSTANCE_NAME = re.compile(rf"(?<![\w$.`'])([\w$]+){_INDICES}\s*\(")
+_MODULE = re.compile(
+    r"\b(?:module|interface)\s+(?:automatic\s+|static\s+)?([\w$]+)(.*?)\bend(?:module|interface)\b",
+    re.DOTALL,
+)
+_BIND = re.compile(r"\bbind\s[^;]*")
+_FIRST_NAME = r"(?<![\w$.`'])`?[A-Za-z_][\w$]*"
+_NAME_OR_PATH = re.compile(rf"({_FIRST_NAME})((?:{_INDICES}\s*\.\s*[`\\]?[\w$`]+)*)")
+# Text whose words neither declare a name nor start a path.
+_NO_NAMES = re.compile(
+    r'"(?:\\.|[^"\\\n])*"|`(?:ifn?def|elsif)\s+\w+|`(?:else|endif)\b|\$dumpvars\s*\([^.;]*;'
+)
+_LABEL = re.compile(r"\bbegin\s*:\s*([\w$]+)")
+_ROUTINE = re.compile(r"\b(?:function|task)\b(?:\[[^\]]*\]|[^;(\[])*?([\w$]+)\s*[;(]")
 
 
 class DesignTexts:
@@ -74,6 +90,45 @@ class DesignTexts:
                 found |= self.names_in(text, declared)
         return found
 
+    def named_from_below(self, module: str) -> set[str]:
+        """List what the modules under a module may name in it, with no path from an instance.
+
+        A simulator looks upwards for a function, a task or the start of a path that a module does
+        not declare. That may be a block of this module, or a testbench's name for it.
+        """
+        own, codes = self._modules.get(module, ""), self._codes_below(module)
+        whole = "\n".join(codes)
+        brought = _code(self._with_what_it_brings(whole)[len(whole) :])
+        scopes, found = _scopes_in(own), set[str]()
+        for code, around in (*((each, each) for each in codes), (brought, whole)):
+            alone, paths = _names_and_paths(code)
+            upward = scopes - _scopes_in(around)
+            local = (alone | _names_and_paths(around)[0]) - upward
+            found |= alone & upward
+            found |= self.names_in(" ".join(path for first, path in paths if first not in local))
+        return found
+
+    @cached_property
+    def _modules(self) -> dict[str, str]:
+        """The code of each module and interface, in all its definitions."""
+        found: dict[str, str] = {}
+        for name, code in (each for text in self._texts for each in _modules_in(text)):
+            found[name] = found.get(name, "") + code
+        return found
+
+    def _codes_below(self, module: str) -> list[str]:
+        """Give the code of each module that any build may place, or bind, under a module."""
+
+        def mentioned_in(code: str) -> set[str]:
+            words = _names_and_paths(code)[0]
+            macros = " ".join(sorted(each for each in words if each.startswith("`")))
+            return self._modules.keys() & (words | self.names_in(macros))
+
+        binds = (each for code in self._code_with(["bind"]) for each in _BIND.findall(code))
+        roots = mentioned_in(" ".join([self._modules.get(module, ""), *binds]))
+        below = reachable(roots, lambda name: mentioned_in(self._modules[name]))
+        return [self._modules[name] for name in sorted(below - {module})]
+
     def set_from_outside(self, module: str) -> set[str]:
         """List the instances and the parameters that a `defparam` may reach through a module."""
         statements = (e for code in self._code_with(["defparam"]) for e in _DEFPARAM.findall(code))
@@ -99,6 +154,25 @@ class DesignTexts:
             if not more:
                 return found
             found |= more
+
+
+@lru_cache(_REMEMBERED_TEXTS)
+def _modules_in(text: str) -> list[tuple[str, str]]:
+    return _MODULE.findall(_code(text))
+
+
+@lru_cache(_REMEMBERED_TEXTS)
+def _scopes_in(code: str) -> frozenset[str]:
+    """List the named blocks, the functions and the tasks that some code declares."""
+    return frozenset((*_LABEL.findall(code), *_ROUTINE.findall(code)))
+
+
+@lru_cache(_REMEMBERED_TEXTS)
+def _names_and_paths(code: str) -> tuple[frozenset[str], frozenset[tuple[str, str]]]:
+    """List the names that stand alone, as any declared one does, and each path after its start."""
+    found = set(_NAME_OR_PATH.findall(_NO_NAMES.sub(" ; ", code)))
+    paths = frozenset((first, first + rest) for first, rest in found if rest)
+    return frozenset(first for first, rest in found if not rest), paths
 
 
 def _any_of(words: Collection[str]) -> str:

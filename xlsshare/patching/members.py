@@ -93,9 +93,14 @@ class Members:
     @cached_property
     def watched(self) -> set[str]:
         """The names that must keep their values in every cycle."""
-        outside = self._texts.named_from_outside(self._instance.definition.name, self._declared)
-        outside = _through(self._routines, outside)
-        return outside.union(*(member.watched for member in self.body))
+        name, texts = self._instance.definition.name, self._texts
+        outside = texts.named_from_outside(name, self._declared) | texts.named_from_below(name)
+        routines = [  # also those in `generate` blocks
+            Member(names=identifiers(each), assigned=identifiers(each.prototype.name))
+            for each in find_all(self._module, K.FunctionDeclaration, K.TaskDeclaration)
+        ]
+        found = outside.union(*(member.watched for member in self.body))
+        return _through([*self._routines, *routines], found)
 
     def _find_names(self, member: Member) -> None:
         hidden = self._texts.names_in(member.skipped, self._declared)
