@@ -16,7 +16,7 @@ from xlsshare.patching.edits import SET_MARK, Edit, edited_file
 from xlsshare.patching.patch import Patch
 from xlsshare.readers.file_lists import expand_file_lists
 from xlsshare.readers.verilog.modules import InstanceTree, ModuleInstance
-from xlsshare.support.files import write_files
+from xlsshare.support.files import read_bytes, write_files
 from xlsshare.support.programs import scratch_folder
 from xlsshare.writers.tree import FILE_LIST, tree_files
 
@@ -76,7 +76,11 @@ def read_back(source: SourceFiles, files: Mapping[str, bytes]) -> Iterator[Insta
         try:
             given = ReadOptions(source.options.top, parameters=source.options.parameters)
             paths, options = expand_file_lists([Path(folder, FILE_LIST)], given)
-            yield InstanceTree(replace(source, paths=tuple(paths), options=options))
+            # The copies replace the listed files, which would otherwise pass for headers.
+            contents = {e: data for e, data in source.contents.items() if e not in source.paths}
+            contents |= {path: read_bytes(path) for path in paths}
+            copy = replace(source, paths=tuple(paths), contents=contents, options=options)
+            yield InstanceTree(copy)
         except InputError as error:
             error.cause, error.place = error.cause.replace(str(folder), ""), None
             raise
