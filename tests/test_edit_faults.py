@@ -450,3 +450,35 @@ def test_an_upward_name_sees_the_same(body, name, assert_same_log):
 def test_a_path_within_a_lower_module_does_not_stop_a_fold():
     code = "if (1) begin : g wire p_w = clk; end always @(posedge clk) $display(g.p_w);"
     assert "shared_mul" in edited(with_a_leaf(IN_A_BLOCK, code))[1]
+
+
+SHOW_PROBE = "always @(posedge clk) $display(`PROBE);"
+UNKNOWN = {
+    "a read": module(f"{ARMS}`ifdef ALT\n{SHOW_PROBE}\n`endif"),
+    "in simulation": module(ARMS + only_in_simulation(SHOW_PROBE)),
+    "through another macro": f"`define SHOW {SHOW_PROBE}\n"
+    + module(f"{ARMS}`ifdef ALT\n`SHOW\n`endif"),
+    "logic": module(
+        ARMS.replace("assign y =", "logic [15:0] z = 0; wire [15:0] w =")
+        + "assign y = w ^ z;\n`ifdef ALT\n`SAMPLE\n`endif"
+    ),
+    "a header": module(f'{ARMS}`ifdef ALT\n`include "later.vh"\n`endif'),
+    "the end of a path": module("child u(.*);" + only_in_simulation(SHOW_PROBE.replace("`", "u.`")))
+    + CHILD,
+}
+LATER = "`define PROBE p_w\n`define SAMPLE always @(posedge clk) z <= p_w;\n"
+
+
+@pytest.mark.parametrize("source", UNKNOWN.values(), ids=UNKNOWN)
+def test_a_macro_that_is_defined_later_sees_the_same(source, assert_same_log, tmp_path):
+    (tmp_path / "later.vh").write_text(SHOW_PROBE + "\n")
+    _, text = edited(source)
+    assert "shared_mul" in text or "child" in text
+    assert_same_log(LATER + source, LATER + text)
+
+
+def test_an_unknown_macro_under_translate_off_leaves_the_module():
+    source = module(f"{ARMS}// synthesis translate_off\n{SHOW_PROBE}\n// synthesis translate_on")
+    result, text = edited(source)
+    assert text == source
+    assert "`PROBE, which no given file defines" in " ".join(result.notes)

@@ -1,8 +1,9 @@
 """Searches the raw text of a design for the names that other builds and testbenches may use."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 from xlsshare.support.collect import reachable
 
@@ -29,13 +30,19 @@ _NO_NAMES = re.compile(
 )
 _LABEL = re.compile(r"\bbegin\s*:\s*([\w$]+)")
 _ROUTINE = re.compile(r"\b(?:function|task)\b(?:\[[^\]]*\]|[^;(\[])*?([\w$]+)\s*[;(]")
+_MACRO_OR_INCLUDE = re.compile(r'`include\s*["<]([^">\n]*)[">]|(?<!`)`([A-Za-z_][\w$]*)')
+_DIRECTIVE = re.compile(
+    r"ifn?def|elsif|else|endif|define|undef(ineall)?|include|line|pragma|timescale|resetall|error"
+    r"|default_\w+|(end)?celldefine|(no)?unconnected_drive|(begin|end)_keywords|__(FILE|LINE)__"
+)
 
 
 class DesignTexts:
     """The text of all the files of a design, with what the preprocessor skipped."""
 
-    def __init__(self, texts: Collection[str], headers: Collection[str]) -> None:
-        self._texts, self._headers = texts, headers
+    def __init__(self, texts: Collection[str], headers: Mapping[Path, str]) -> None:
+        self._texts, self._headers = texts, headers.values()
+        self._header_names = {path.name for path in headers}
         self._is_open: dict[str, bool] = {}
         self._bodies: dict[str, list[str]] = {}
         for name, body in (found for text in texts for found in _DEFINE.findall(text)):
@@ -58,6 +65,18 @@ class DesignTexts:
         if _WILDCARD_CONNECTION.search(_code(text)):
             found.add(EVERY_NAME)
         return found
+
+    def unknown_in(self, text: str) -> list[str]:
+        """List the macros and the headers that some text uses, and that no given file defines."""
+        if "`" not in text:
+            return []
+        found = set[str]()
+        for path, macro in _MACRO_OR_INCLUDE.findall(_code(self._with_what_it_brings(text))):
+            if path and Path(path).name not in self._header_names:
+                found.add(path)
+            elif macro and macro not in self._bodies and not _DIRECTIVE.fullmatch(macro):
+                found.add(f"`{macro}")
+        return sorted(found)
 
     def _with_what_it_brings(self, text: str) -> str:
         parts, seen = [text, *(self._headers if "`include" in text else ())], set[str]()
@@ -88,6 +107,7 @@ class DesignTexts:
         for code in self._code_with(scopes | macros):
             for text in (each for pattern in patterns for each in re.findall(pattern, code)):
                 found |= self.names_in(text, declared)
+                found.update([EVERY_NAME] if self.unknown_in(text) else [])
         return found
 
     def named_from_below(self, module: str) -> set[str]:

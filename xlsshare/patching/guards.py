@@ -91,7 +91,9 @@ def guard_for(module: SourceModule, members: list[Member], names: Names) -> Guar
     plain = {each.name: _plain_test(module, each, divides=divides) for each in parameters}
     others = [name for name, test in plain.items() if test is None]
     declarations, differing = _tests_of_types(module, others, names)
-    ignored = _lines_of(module, module.members.body) - _lines_of(module, members)
+    # Skipped text with a macro or a header that no file defines may read or drive any signal.
+    unknown = [each for each in module.members.body if module.texts.unknown_in(each.skipped)]
+    ignored = _lines_of(module, module.members.body) - _lines_of(module, [*members, *unknown])
     macros, in_simulation = module.tree.macros_of(module.instance, module.boxes, ignored)
     tests = [*filter(None, plain.values()), *_interface_tests(module.instance.symbol, mentioned)]
     for name, text in macros.expanded.items():

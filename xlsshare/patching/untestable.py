@@ -9,7 +9,10 @@ from xlsshare.patching.members import Member
 from xlsshare.patching.source import SourceModule
 from xlsshare.readers.verilog.boxes import identifiers
 from xlsshare.readers.verilog.effects import changed_by
-from xlsshare.readers.verilog.hidden_drivers import assigned_under_translate_off
+from xlsshare.readers.verilog.hidden_drivers import (
+    assigned_under_translate_off,
+    under_translate_off,
+)
 from xlsshare.readers.verilog.modules import ModuleInstance
 from xlsshare.readers.verilog.slang import StatementKind, Symbol, find_all
 
@@ -48,7 +51,10 @@ def _refuse_hidden_assignments(module: SourceModule, instance: Symbol, names: se
     """Raise InputError if text under `translate_off` assigns a signal with one of these names.
 
     It may assign state, since the proof holds for any value of that, and the variable of a loop.
+    A macro or a header that no file defines may read or assign any signal.
     """
+    for unknown in module.texts.unknown_in(under_translate_off(instance.definition.syntax)):
+        raise InputError(f"text under translate_off uses {unknown}, which no given file defines")
     state = (*module.entity.each(Register), *module.entity.each(Latch), *module.entity.each(Memory))
     stored = {each.name.partition("[")[0] for each in state}
     loops = find_all(instance.body, StatementKind.ForLoop)

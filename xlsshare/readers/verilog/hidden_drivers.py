@@ -143,10 +143,14 @@ def may_drive(text: str, name: str) -> bool:
     return _may_drive(_COMMENT_OR_STRING.sub(" ", text), rf"(?<![\w$]){re.escape(name)}\b")
 
 
+def under_translate_off(module: Syntax) -> str:
+    """Give all the text of a module that `translate_off` hides."""
+    return ";\n".join(_skipped_texts(module, with_tests_of_synthesis=False))
+
+
 def assigned_under_translate_off(module: Syntax, names: Iterable[str]) -> Iterator[str]:
     """Yield those of some names that a module may assign in text which `translate_off` hides."""
-    hidden = ";\n".join(_skipped_texts(module, with_tests_of_synthesis=False))
-    text = _COMMENT_OR_STRING.sub(" ", hidden)
+    text = _COMMENT_OR_STRING.sub(" ", under_translate_off(module))
     for name in names if text else ():
         if _may_drive(text, rf"(?<![\w$]){re.escape(name)}\b", _ASSIGNMENTS):
             yield name

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 from xlsshare.errors import InputError, Place
@@ -92,11 +93,11 @@ class InstanceTree:
     def sources(self) -> Sources:
         return self._design.sources
 
-    def header_texts(self) -> list[str]:
+    def header_texts(self) -> dict[Path, str]:
         """Give the text of each file that a source includes or loads, even in skipped text."""
         listed = {*self.source.paths, *self.source.libraries}
-        headers = (data for path, data in self.source.contents.items() if path not in listed)
-        return [data.decode(errors="surrogateescape") for data in headers]
+        headers = (each for each in self.source.contents.items() if each[0] not in listed)
+        return {path: data.decode(errors="surrogateescape") for path, data in headers}
 
     def is_unread(self, instance: ModuleInstance) -> bool:
         return (instance.module, instance.parameters) in self.unread
