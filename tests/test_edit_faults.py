@@ -482,3 +482,45 @@ def test_an_unknown_macro_under_translate_off_leaves_the_module():
     result, text = edited(source)
     assert text == source
     assert "`PROBE, which no given file defines" in " ".join(result.notes)
+
+
+SET_LATE = """logic [3:0] n = 0;
+    logic t;
+    always @(posedge clk) begin n <= n + 1; if (n > 9) t <= s; end
+    """
+BRANCHES = {
+    "if": "always @(posedge clk) if (t) y <= a * b; else y <= c * d;",
+    "a negation": "always @(posedge clk) if (!t) y <= a * b; else y <= c * d;",
+    "a comparison": "always @* if ({t, s} == 2) y = a * b; else y = c * d;",
+    "an inequality": "always @* if ({t, s} != 2) y = a * b; else y = c * d;",
+    "a conjunction": "always @* if (t && s) y = a * b; else y = c * d;",
+    "a disjunction": "always @* if (!t || s) y = a * b; else y = c * d;",
+    "a wide comparison": "logic [7:0] k; always @(posedge clk) if (n > 9) k <= {s, 7'd1};"
+    "always @* if (k == 1) y = a * b; else y = c * d;",
+    "a wide inequality": "logic [7:0] k; always @(posedge clk) if (n > 9) k <= {s, 7'd1};"
+    "always @* if (k != 1) y = a * b; else y = c * d;",
+    "a sum or a difference": "always @* if (t) y = a * b + d; else y = a * c - d;",
+    "wires": "wire [15:0] p = a * b, q = c * d; always @* if (t) y = p; else y = q;",
+    "a chain": "always @* if (t) y = a * b; else if (s) y = a * c; else y = c * d;",
+}
+
+
+@pytest.mark.parametrize("body", BRANCHES.values(), ids=BRANCHES)
+def test_a_condition_that_is_x_takes_the_else(body, assert_same_log):
+    _, text = edited(source := module(SET_LATE + body))
+    assert "shared_mul" in text
+    assert_same_log(source, text)
+
+
+def test_a_condition_that_a_parent_makes_x_takes_the_else(assert_same_log):
+    source = module(SET_LATE + "child u(.s(t), .*);")
+    source += f"module child({PORTS});\nalways @* if (s) y = a * b; else y = c * d;\nendmodule\n"
+    _, text = edited(source)
+    assert "shared_mul" in text
+    assert_same_log(source, text)
+
+
+def test_a_condition_with_no_operator_under_its_else_is_read_plainly():
+    body = "always @(posedge clk) case (t) 0: y <= a * b; 1: y <= c * d; default: y <= 0; endcase"
+    _, text = edited(module(SET_LATE.replace("logic t", "logic [1:0] t") + body))
+    assert "shared_mul" in text and "===" not in text

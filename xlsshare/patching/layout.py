@@ -174,6 +174,7 @@ class Layout:
         self.unit_names |= wires.unit_names
         nodes = (cluster.parts.graph.nodes[at] for at in cluster.cone.uses)
         self._x_guards[cluster.scope] += sum(e.width for e in nodes if e.op is Op.TWO_STATE)
+        self._x_guards[cluster.scope] += len(wires.settled)
         changed = sum(1 + self._text[site.extent].count("\n") for site in cluster.sites)
         added_lines = len(declared) + len(logic) + _LINES_OF_A_BLOCK * is_guarded
         self.lengths[cluster] = (added_lines + changed) / len(cluster.scope.copies)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from xlsshare.ir.ops import CHOICES
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import significant_bits
+from xlsshare.patching.conditions import Conditions
 from xlsshare.patching.images import Images
 from xlsshare.patching.members import Member
 from xlsshare.patching.scopes import Scope
@@ -88,6 +89,7 @@ class SourceNames:
         """
         self._members, mentioned = set(members), {name for each in members for name in each.names}
         self._module, self._images, self._trace = module, images, module.trace
+        self.conditions = Conditions(module, images)
         self.banned: set[Signal] = set()
         self.preferred: set[str] = set()  # the names that the replaced text reads
         self._by_base: dict[int, list[tuple[Named, int, Run]]] = {}

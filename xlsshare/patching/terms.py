@@ -11,7 +11,7 @@ from xlsshare.ir.ops import Op
 from xlsshare.writers.verilog.words import number
 
 _SYMBOLS = {Op.AND: "&", Op.OR: "|", Op.XOR: "^", Op.SHL: "<<", Op.SHR: ">>"}
-_OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<"}
+_OPPOSITES = {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">=": "<"}
 _CONNECTIVES = {Op.AND: "&&", Op.OR: "||"}
 
 
@@ -65,6 +65,17 @@ def inverse(term: Term) -> Term:
     inner = f"({term.text})" if term.operator else term.text
     is_signed = term.is_signed and term.width > 1
     return Term(symbol + inner, term.width, symbol, is_signed, (inner,))
+
+
+def holds(test: Term) -> Term:
+    """Write a test that fails where another one is x."""
+    if test.operator in ("===", "!=="):
+        return test
+    if test.operator == "==" and test.operands[1].isdigit():
+        return _comparison("===", *test.operands)
+    if test.operator == "!" and test.operands:
+        return _comparison("===", test.operands[0], "1'b0")
+    return _comparison("===", test.operand, "1'b1")
 
 
 def concatenation(terms: Sequence[Term]) -> Term:
@@ -148,7 +159,7 @@ def select(arms: Sequence[tuple[Term, Term]], default: Term) -> Term:
     if default.width == len(arms) == 1 and 0 in (default.value, arms[0][1].value):
         test, value = arms[0] if default.value == 0 else (inverse(arms[0][0]), default)
         return of_operator(Node(Op.AND, 1), [test, value])
-    if len(arms) == 1 and arms[0][0].operator in ("!", "!="):
+    if len(arms) == 1 and arms[0][0].operator in ("!", "!=", "!=="):
         arms, default = [(inverse(arms[0][0]), default)], arms[0][1]
     lines = (*(f"{arm(test)} ? {arm(value)} :" for test, value in arms), arm(default))
     is_signed = default.is_signed and all(value.is_signed for _, value in arms)

@@ -98,6 +98,8 @@ class Wires:
         self._signed = {
             arg for node in signed for arg in node.args[: 1 if node.op is Op.SRA else 2]
         }
+        self._levels = parts.names.conditions.levels_for(cone.uses)
+        self.settled: set[tuple[int, int]] = set()  # the conditions that are read with `===`
         self._named_values: dict[Term, str] = {}
         self._commented: set[int] = set()
         self._lines: list[str] = []
@@ -272,7 +274,7 @@ class Wires:
             is_signed = memory.symbol.type.canonicalType.elementType.isSigned
             return Term(f"{name}[{args[0].alone}]", node.width, is_signed=is_signed)
         if node.op is Op.TWO_STATE and node.width == 1:
-            return Term(f"{args[0].operand} === 1'b1", 1, "===")
+            return terms.holds(args[0])
         if node.op is Op.TWO_STATE:
             return Term(self._functions.two_state(args[0].text, node.width), node.width)
         for own, other in ((0, 1), (1, 0)) if node.op is Op.EQ else ():
@@ -289,7 +291,19 @@ class Wires:
         label = self._parts.names.label(runs, value)
         fits = label and not (subject.is_signed and label.width != subject.width)
         other = self._named(label) if label and fits else plain
-        return terms.of_operator(Node(Op.EQ, 1), [subject, other])
+        test = terms.of_operator(Node(Op.EQ, 1), [subject, other])
+        # For each bit that has a level, whether that is the one which the constant asks for.
+        agree = {
+            (base, number): (self._levels[base, number] != is_inverted) == bool(value >> k & 1)
+            for k, (base, number, is_inverted) in enumerate(bits_of(runs))
+            if (base, number) in self._levels
+        }
+        if all(agree.values()) and len(agree) < subject.width:
+            return test
+        self.settled.update(agree)
+        if all(agree.values()):
+            return terms.inverse(terms.holds(terms.inverse(test)))
+        return terms.holds(test)
 
     def _named(self, constant: Constant) -> Term:
         self.constants_read += filter(None, [constant.symbol])
@@ -368,8 +382,26 @@ class Wires:
             if choice := self._constant_choices.get(at):
                 found.append(choice.bits([each for each in alike if isinstance(each, Run)]))
             else:
-                found += (each for part in alike for each in self._terms(part))
+                found += (each for part in alike for each in self._settled_terms(part))
         return terms.concatenation(found)
+
+    def _settled_terms(self, part: Part) -> list[Term]:
+        """Write a part. If it is a condition that may be x, it fails then, as in the source."""
+        if isinstance(part, Match) and part.span.width == 1:
+            base, number, is_inverted = part.named.bits[part.span.low]
+            is_inverted, count = is_inverted != part.is_inverted, 1
+        elif isinstance(part, Run) and (part.width == 1 or not part.step):
+            base, number, is_inverted, count = part.base, part.start, part.inverted, part.width
+        else:
+            return self._terms(part)
+        level = self._levels.get((base, number))
+        if level is None or base <= CONSTANT or base in self._units:
+            return self._terms(part)
+        self.settled.add((base, number))
+        one = part.cut(0, 1) if isinstance(part, Run) else part
+        is_as_tested = is_inverted == level
+        (test,) = self._terms(one if is_as_tested else _inverse(one))
+        return [terms.holds(test) if is_as_tested else terms.inverse(terms.holds(test))] * count
 
     def _terms(self, part: Part) -> list[Term]:
         if isinstance(part, Match):
