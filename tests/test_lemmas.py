@@ -27,6 +27,12 @@ STATEMENTS = [
         z3.And(DIVIDES, i >= 0, i <= 1, s == 2 * r + i, j == z3.If(s >= b, 1, 0)),
         z3.And(2 * a + i == (2 * q + j) * b + (s - j * b), s - j * b >= 0, s - j * b < b),
     ),
+    z3.Implies(z3.And(a >= 0, b > 0), z3.And(a == a / b * b + a % b, a % b < b)),
+    # a is divided by b, and its quotient q by c. The quotient and the remainder are unique.
+    z3.Implies(
+        z3.And(DIVIDES, q == s * c + t, t >= 0, t < c),
+        z3.And(a == s * (b * c) + (t * b + r), t * b + r >= 0, t * b + r < b * c),
+    ),
 ]
 
 
@@ -63,11 +69,26 @@ SMALL = [
 ]
 
 
+def by_constants(*divisions):
+    """Divisions by constants, each of an input of its own width."""
+    build = Builder()
+    for number, (width, divisor) in enumerate(divisions):
+        build.divide(build.source(Pin("input", str(number)), width), build.const(divisor, width))
+    return build.nodes
+
+
+CIRCUITS = [
+    *(two_operators(*case) for case in SMALL),
+    by_constants((6, 3), (5, 5), (6, 15)),
+    by_constants((4, 2), (7, 6), (5, 12), (3, 7)),
+]
+
+
 @pytest.mark.parametrize("unsigned", [False, True])
 def test_the_encoders_own_terms_hold_of_real_arithmetic_at_small_widths(unsigned):
     """With real products and quotients for its unknowns, every lemma holds, and every value."""
-    for case in SMALL:
-        nodes, e = two_operators(*case), _Encoder(abstract=True, unsigned=unsigned)
+    for nodes in CIRCUITS:
+        e = _Encoder(abstract=True, unsigned=unsigned)
         terms = e.encode_all(nodes)
         facts = []
         for factors, signed, value in e.products:
@@ -87,7 +108,7 @@ def test_the_encoders_own_terms_hold_of_real_arithmetic_at_small_widths(unsigned
             if node.is_operator
         ]
         solver.assert_formula(*facts, e.apply("NOT", e.apply("AND", *real, *e.lemmas)))
-        assert solver.check_sat() == e.api.Result.UNSAT, case
+        assert solver.check_sat() == e.api.Result.UNSAT, nodes
 
 
 @pytest.mark.parametrize("sizes", [(1, 1), (5, 5), (6, 3), (3, 6)])

@@ -27,7 +27,7 @@ DELAYS = (
 )  # fmt: skip
 # A model may leave out the prices of these. Each is then a multiple of one of those above.
 FINER_AREAS = {
-    "tree_add": ("add", 1), "product_carry": ("add", 0), "constant_product": ("add", 0.8),
+    "tree_add": ("add", 1), "product_carry": ("add", 0), "constant_product": ("add", 1),
     "constant_divide": ("divide", 0.5), "table": ("gate", 1), "decode": ("gate", 1),
     "enable": ("mux", 1), "reset": ("gate", 1), "mux_after_add": ("mux", 1),
     "invert": ("gate", 0), "block_add": ("add", 1), "lut_ram": ("mux", 0.1),
@@ -223,7 +223,9 @@ def _product(width: int, operands: Operands, *, signed: bool, is_in_tree: bool) 
     depth = {} if is_in_tree else _carry_chain(edge)
     carries = {} if is_in_tree else {"product_carry": edge * log2(edge)}
     if not _variable_bits(a):  # a product by a constant is a few adders
-        adders = max(0, plain + extra / 4 - own[1].bit_count())
+        # Rows repeat in a long run of ones, and even more in a sign, so synthesis shares much.
+        repeated = cells(own[0] & own[0] << 1 & own[0] << 2, own[1])
+        adders = max(0, plain - repeated / 3 + extra / 16 - 1.25 * own[1].bit_count())
         depth["tree_level"] = log2(max(2, height)) - 1
         return Features({"constant_product": adders, **carries}, depth)
     depth |= {"product": 1, "product_level": log2(max(1, height))}

@@ -16,6 +16,7 @@ from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import cut_runs, runs_of, significant_bits
 
 _ARITHMETIC = SUMS | PRODUCTS
+_ROWS_BEHIND = 2  # by which a divider of a quotient ends later than the one that gives it
 
 
 class Neighbours:
@@ -32,6 +33,8 @@ class Neighbours:
         for root in self._terms.keys() - inner:
             self._price_tree(root)
         self._price_decoders()
+        self._price_opposites(arithmetic)
+        self._price_division_chains()
 
     def _operands(self, at: int) -> list[list[Run]]:
         return [runs_of(self._nodes, arg) for arg in self._nodes[at].args]
@@ -111,7 +114,32 @@ class Neighbours:
             is_operand = any(cut_runs(runs, 0, 2) == other for runs in self._operands(adder))
             if is_operand and other[0].base != CONSTANT:
                 area = self._model.area["mux_after_add"] * node.width
+                if self._operands(adder)[0] == [Run(CONSTANT, 0, self._nodes[adder].width)]:
+                    area = self._model.area["gate"] * node.width  # `s ? -x : x` only masks carries
                 self._prices[at] = self._prices[at]._replace(area=min(area, self._prices[at].area))
+
+    def _price_opposites(self, arithmetic: list[int]) -> None:
+        """Price `s ? x - y : y - x`, in which one row of XOR gates can follow the select."""
+        nodes, readers, seen = self._nodes, self._graph.readers, set[tuple[object, ...]]()
+        for at in arithmetic if not self._model.family else ():
+            (op, width, args, _, _), (reader, *others) = nodes[at], readers[at] or (SINK,)
+            if op is Op.SUB and not others and reader != SINK and nodes[reader].op is Op.SELECT:
+                seen.add((reader, *args))
+                if (reader, *reversed(args)) in seen:
+                    area = max(0, self._prices[at].area - self._model.area["xor"] * width)
+                    self._prices[at] = self._prices[at]._replace(area=area)
+
+    def _price_division_chains(self) -> None:
+        """Overlap two divisions by constants in series. Each works from its top bit down."""
+        nodes, by_constants = self._nodes, set[int]()
+        for at, (op, _, args, _, _) in enumerate(nodes):
+            if op is Op.UDIVMOD and nodes[args[1]].op is Op.CONST:
+                by_constants.add(at)
+                first = runs_of(nodes, args[0])[0]
+                if first.base in by_constants and first.start < nodes[first.base].width // 2:
+                    price = self._prices[at]
+                    delay = price.delay * min(1, _ROWS_BEHIND / first.width)
+                    self._prices[at] = price._replace(delay=delay)
 
     def _price_decoders(self) -> None:
         """Price the tests of one value against many constants, which share most of their gates."""

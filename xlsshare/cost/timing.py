@@ -10,6 +10,7 @@ from xlsshare.cost.memories import Memories
 from xlsshare.cost.merged_sums import merged_sums
 from xlsshare.cost.model import FREE, Cost, CostModel, Price
 from xlsshare.cost.neighbours import Neighbours
+from xlsshare.cost.parities import network_shares
 from xlsshare.cost.registers import Registers
 from xlsshare.ir.design import Entity
 from xlsshare.ir.ops import CHOICES, GATES, PRODUCTS, SUMS, WIRING, Op, Shape
@@ -131,8 +132,10 @@ class Estimate:
 
     @cached_property
     def areas(self) -> list[float]:
-        """The area of each node, less the discount for common operands."""
+        """The area of each node, less the discounts for common operands and for XOR networks."""
         areas = [cost.area for cost in self.costs]
+        for at, share in network_shares(self._graph).items():
+            areas[at] *= share
         for each in self._overlaps:
             if each.node not in self.dsps:
                 areas[each.node] *= each.factor(self._model.common_operand_share[each.kind])

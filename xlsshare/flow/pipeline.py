@@ -1,10 +1,14 @@
 """The passes, in the order in which they run."""
 
 from xlsshare.transforms.arithmetic.complex_products import ShareComplexProducts
-from xlsshare.transforms.arithmetic.constant_divisions import ChainDivisions
+from xlsshare.transforms.arithmetic.constant_divisions import (
+    ChainDivisions,
+    RemaindersFromQuotients,
+)
 from xlsshare.transforms.arithmetic.distributing import DistributeProducts
 from xlsshare.transforms.arithmetic.factoring import FactorProducts
 from xlsshare.transforms.arithmetic.narrow_selects import SelectOperands
+from xlsshare.transforms.arithmetic.opposite_differences import NegateDifferences
 from xlsshare.transforms.arithmetic.split_products import PackProducts, SplitProducts
 from xlsshare.transforms.arithmetic.split_sums import SplitSums
 from xlsshare.transforms.arithmetic.staged_shifts import RecognizeShifts
@@ -52,6 +56,7 @@ VARIANTS: dict[str, list[Pass]] = {
     "packed-products": [PackProducts()],
     "cones": [DuplicateSharedGates(), FoldCones()],
     "split-sums": [SplitSums()],
+    "opposite-differences": [NegateDifferences()],
     "distributed": [DistributeProducts()],
     "common-terms": COMMON_TERMS,
 }
@@ -74,4 +79,4 @@ SEQUENTIAL_FINISH: list[Pass] = [ShareRegisters(), FoldOperators()]
 
 # These run on the selected candidate alone. They change its form, and not its estimate.
 FOR_PEOPLE: list[Pass] = [RestateSteering()]
-LOWER: list[Pass] = [LowerParallelSelects()]
+LOWER: list[Pass] = [RemaindersFromQuotients(), LowerParallelSelects()]

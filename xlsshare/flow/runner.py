@@ -4,11 +4,13 @@ import logging
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from xlsshare.cost.model import Cost
 from xlsshare.flow import pipeline
+from xlsshare.proof.transformations import Rewrite
 from xlsshare.support.deadline import OutOfTimeError, check_time
 from xlsshare.support.files import write_files
 from xlsshare.support.progress import tracked
@@ -87,9 +89,18 @@ class PassRunner:
 
     def _finish(self, name: str, log: TransformLog) -> Candidate:
         passes = pipeline.FINISH + (pipeline.SEQUENTIAL_FINISH if self._sequential else [])
+        area, started = self._area(log), log
         log = self._run(passes, log, name)
+        # New forms of the selects are for the sake of folds, and may be larger where none is made.
+        if not self._folds_or_merges(started, log) and area < self._area(log):
+            log = replace(started, refusals=log.refusals, registers=log.registers)
         estimate = self.context.analyses(log).estimate
         return Candidate(name, log, Cost(estimate.area, estimate.delay))
+
+    @staticmethod
+    def _folds_or_merges(before: TransformLog, after: TransformLog) -> bool:
+        added = after.transformations[len(before.entries) :]
+        return not all(isinstance(each, Rewrite) for each in added)
 
     def _run(self, passes: Iterable[Pass], log: TransformLog, stage: str) -> TransformLog:
         """Run some passes in order. `stage` names them in the log and the dumps."""

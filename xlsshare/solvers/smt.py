@@ -5,13 +5,14 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
-from itertools import combinations, count
+from itertools import combinations, count, permutations
 from typing import Any, NamedTuple
 
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op, mask
 from xlsshare.solvers.parities import have_equal_parities
 from xlsshare.solvers.polynomials import are_equal
+from xlsshare.support.collect import grouped
 from xlsshare.support.deadline import check_time, seconds_left
 
 Term = Any
@@ -22,6 +23,8 @@ LEMMAS = (
     "equal dividends and divisors give equal quotients and remainders, at any width",
     "an unsigned quotient or remainder is at most the dividend",
     "long division gives the quotient and the remainder",
+    "a dividend is the quotient times the divisor, plus a remainder that is below the divisor",
+    "to divide by two constants in turn is to divide by their product",
 )
 _MIN_NODES_TO_PREPROCESS = 64  # on fewer, and no arithmetic, it costs more than it saves
 _MIN_SUMS_FOR_ALGEBRA = 3  # the solver soon stalls on sums that are grouped in two ways
@@ -139,6 +142,15 @@ class _Product(NamedTuple):
         return _size(self.value) >= sum(map(_size, self.factors))
 
 
+class _ByConstant(NamedTuple):
+    """An unsigned division by a constant that is not 0."""
+
+    divisor: int
+    dividend: Term
+    quotient: Term
+    remainder: Term
+
+
 def _low_zeros(nodes: Sequence[Node], at: int) -> int:
     """Count the low bits of a value that are constant 0."""
     while nodes[at].op is Op.CONCAT:
@@ -175,6 +187,7 @@ class _Encoder:
         self.unsigned = unsigned  # signed products are put in terms of unsigned ones
         self.products: list[_Product] = []
         self.quotients: list[tuple[Term, Term, Term, Term]] = []
+        self.by_constants: list[_ByConstant] = []
         self.lemmas: list[Term] = []
         self.one, self.zero = self.const(1, 1), self.const(0, 1)
 
@@ -185,6 +198,11 @@ class _Encoder:
             terms.append(self.encode(nodes, node, [terms[arg] for arg in node.args]))
         self.lemmas += [self.product_lemma(*pair) for pair in combinations(self.products, 2)]
         self.lemmas += [self.division_lemma(*pair) for pair in combinations(self.quotients, 2)]
+        self.lemmas += map(self.remainder_lemma, self.by_constants)
+        by_divisor = grouped((each.divisor, each) for each in self.by_constants)
+        for first, second in permutations(self.by_constants, 2):
+            wholes = by_divisor.get(first.divisor * second.divisor, ())
+            self.lemmas += [self.chain_lemma(first, second, whole) for whole in wholes]
         return terms
 
     def solve(self, nodes: Sequence[Node], budget: int, *, may_preprocess: bool = True) -> Answer:
@@ -266,7 +284,12 @@ class _Encoder:
             case Op.UDIVMOD if self.long_division:
                 return self.divide_in_rows(x[0], x[1], *(_used_bits(nodes, a) for a in node.args))
             case Op.UDIVMOD | Op.SDIVMOD:
-                return self.divide(x[0], x[1], op is Op.SDIVMOD)
+                both, divisor = self.divide(x[0], x[1], op is Op.SDIVMOD), nodes[node.args[1]]
+                if self.abstract and op is Op.UDIVMOD and divisor.op is Op.CONST and divisor.value:
+                    self.by_constants.append(
+                        _ByConstant(divisor.value, x[0], *self.quotients[-1][2:])
+                    )
+                return both
             case Op.SHL | Op.SHR | Op.SRA:
                 whole, kind = max(map(_size, x)), "BV_ASHR" if op is Op.SRA else f"BV_{op.name}"
                 value, amount = self.resize(x[0], whole, op is Op.SRA), self.resize(x[1], whole)
@@ -357,6 +380,31 @@ class _Encoder:
         both = self.join([self.resize(self.join(digits), width), self.resize(rest, width)])
         is_zero = self.apply("BV_COMP", b, self.const(0, width))
         return self.choose(is_zero, self.const(mask(width), 2 * width), both)
+
+    def times_plus(self, term: Term, factor: int, addend: Term, width: int) -> Term:
+        """Return `term * factor + addend`, in `width` bits."""
+        product = self.apply("BV_MUL", self.resize(term, width), self.const(factor, width))
+        return self.apply("BV_ADD", product, self.resize(addend, width))
+
+    def remainder_lemma(self, division: _ByConstant) -> Term:
+        """Build the lemma that says what a quotient and a remainder by a constant are."""
+        divisor, dividend, quotient, remainder = division
+        width = _size(dividend) + divisor.bit_length() + 1  # so that nothing overflows
+        total = self.times_plus(quotient, divisor, remainder, width)
+        is_below = self.apply("BV_ULT", remainder, self.const(divisor, _size(remainder)))
+        return self.apply("AND", self.apply("EQUAL", total, self.resize(dividend, width)), is_below)
+
+    def chain_lemma(self, first: _ByConstant, second: _ByConstant, whole: _ByConstant) -> Term:
+        """Build the lemma that, if `second` divides the quotient of `first`, both do as `whole`."""
+        width = max(_size(each.dividend) for each in (first, second, whole))
+
+        def equal(one: Term, other: Term) -> Term:
+            return self.apply("EQUAL", self.resize(one, width), self.resize(other, width))
+
+        remainder = self.times_plus(second.remainder, first.divisor, first.remainder, width)
+        are_chained = equal(first.dividend, whole.dividend), equal(second.dividend, first.quotient)
+        results = equal(whole.quotient, second.quotient), equal(whole.remainder, remainder)
+        return self.apply("IMPLIES", self.apply("AND", *are_chained), self.apply("AND", *results))
 
     def division_lemma(self, p: Sequence[Term], q: Sequence[Term]) -> Term:
         """Build the lemma that two divisions of equal operands have equal results.

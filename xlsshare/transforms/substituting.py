@@ -42,6 +42,7 @@ class Substituter:
         nodes, values = self.b.nodes, [each.new for each in offers.values()]
         made = self.made(values)
         removed = self._unread_without(offers, {*values, *(x for k in made for x in nodes[k].args)})
+        # Only the old logic gets discounts, which errs on the side of leaving it.
         before = sum(self.analyses.estimate.areas[at] for at in sorted(removed))
         after = sum(self.context.model.of_node(nodes, at).area for at in sorted(made))
         if after < (1 - MIN_SAVING) * before:

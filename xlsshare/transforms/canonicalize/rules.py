@@ -62,6 +62,7 @@ RULES = (
         lambda s: idioms.add_with_carry(s.b, s.node, s.graph.readers),
         is_cleanup=True,
     ),
+    Rule(Level.IDIOMS, SUMS, lambda s: widths.without_low_zeros(s.b, s.b.nodes[s.node])),
     Rule(Level.IDIOMS, {Op.AND, Op.OR}, lambda s: idioms.mask_to_select(s.b, s.node)),
     Rule(Level.IDIOMS, {Op.OR, Op.XOR}, lambda s: idioms.shifts_to_rotate(s.b, s.node)),
     Rule(

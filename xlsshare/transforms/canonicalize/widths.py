@@ -157,15 +157,25 @@ def _gate_pieces(b: Builder, node: Node) -> list[_Piece] | None:
     return pieces
 
 
+def without_low_zeros(b: Builder, node: Node) -> int | None:
+    """Pass one operand of a sum through, below the other's lowest 1: `x + {y, 00}`."""
+    op, width, (x, y, *carry), _, _ = node
+    x_zeros = low_zeros(b.runs(x)) if op is Op.ADD else 0
+    if carry or not (low := max(x_zeros, low_zeros(b.runs(y)))):
+        return None
+    upper = [b.slice(arg, low, width - low) for arg in (x, y)]
+    passed_through = y if x_zeros == low else x
+    return b.concat(b.slice(passed_through, 0, low), b.make(op, width - low, upper))
+
+
 def _narrow_sum(b: Builder, node: Node) -> int | None:
     """Narrow an adder: low zeros need none, and a sum is one bit wider than its operands."""
     op, width, (x, y, *carry), _, _ = node
-    if not carry:  # below one operand's lowest 1, the other passes through: x + {y, 00}
-        x_zeros = low_zeros(b.runs(x)) if op is Op.ADD else 0
-        if low := max(x_zeros, low_zeros(b.runs(y))):
-            upper = [b.slice(arg, low, width - low) for arg in (x, y)]
-            passed_through = y if x_zeros == low else x
-            return b.concat(b.slice(passed_through, 0, low), b.make(op, width - low, upper))
+    # Synthesis makes one fast tree of a sum of sums, unless they are cut.
+    firsts = (b.runs(arg)[0] for arg in (x, y))
+    is_in_a_tree = any(r.is_plain and not r.start and b.nodes[r.base].op in SUMS for r in firsts)
+    if not is_in_a_tree and (cut := without_low_zeros(b, node)) is not None:
+        return cut
     if width == 1:
         return b.xor(*node.args)
     operands = _narrowest(b, (x, y))  # zext(a) + zext(b) needs one bit more than a and b have
