@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import count, islice
 
 from xlsshare import limits
@@ -15,7 +15,9 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.graph import Node
 from xlsshare.ir.ops import CHOICES
+from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.state import AsynchronousReset, StateVariable, main_clock_variables
+from xlsshare.ir.wiring import bases_of, chosen_runs
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Diagrams, Variable, constant
 
 _MAX_EXACT_ROUNDS = 24  # each looks one cycle further ahead
@@ -35,8 +37,20 @@ class Liveness(Visibility):
     same condition one cycle on, in terms of this cycle: only then does a write matter.
     """
 
-    def __init__(self, entity: Entity, bdd: Diagrams, facts: Facts, kept: Collection[str]) -> None:
-        """Sort the registers into pinned, control and data, and find when each data one is live.
+    def __init__(
+        self,
+        entity: Entity,
+        bdd: Diagrams,
+        facts: Facts,
+        pinned: Mapping[int, str],
+        data: Collection[str] = (),
+        *,
+        only_state_machines: bool = False,
+    ) -> None:
+        """Sort the registers into control and data, and find when each data one is live.
+
+        The `pinned` ones must stay, and are given by source with the reason. Those named in `data`
+        are never control, and with `only_state_machines` nor is any that loads data.
 
         All start as never live. The base class's constructor runs `_find`, which widens that.
         """
@@ -44,9 +58,12 @@ class Liveness(Visibility):
         self.conditions, self.bdd = Conditions(graph.nodes, bdd, facts), bdd
         self.conditions.max_select_bits = limits.VALUE_BITS  # a next state is one wide select
         self.variables = {graph.sources[v.pin]: v for v in main_clock_variables(entity)}
-        self.pinned = self._pinned(entity, facts, kept)  # by source, why a register must stay
+        self.pinned = pinned
         self._next_bits: dict[tuple[int, int], Bdd] = {}
-        self._control = self._control_registers()
+        tested = {at for at in self._control_registers() if self.variables[at].name not in data}
+        machines = self._state_machines(tested)
+        self.has_tested_data = bool(tested - machines - pinned.keys())
+        self._control = machines if only_state_machines else tested
         self.live = {
             at: FALSE for at in self.variables if at not in self._control | self.pinned.keys()
         }
@@ -60,24 +77,20 @@ class Liveness(Visibility):
 
     # Which registers are data
 
-    def _pinned(self, entity: Entity, facts: Facts, kept: Collection[str]) -> dict[int, str]:
-        """Find the registers that must stay as they are, each with the reason."""
-        graph, clocks, known = entity.graph, domains(entity), facts.pins
-        marked = {each.name for each in entity.each(Register) if each.attributes}
-        pinned = {}
-        for at, variable in self.variables.items():
-            ends = (at, *(graph.sinks[write.value] for write in variable.writes))
-            if variable.pin.kind != Register.kind:
-                pinned[at] = "it is the state of a proc"
-            elif variable.name in marked:
-                pinned[at] = "it has attributes"
-            elif variable.name in kept:
-                pinned[at] = "it is to be kept"
-            elif variable.pin in known:
-                pinned[at] = "an invariant or an assumption is about it"
-            elif any(len(clocks[end] - {"output"}) > 1 for end in ends):
-                pinned[at] = "it crosses clock domains"
-        return pinned
+    def _state_machines(self, registers: set[int]) -> set[int]:
+        """Keep the registers that load only constants, each other's bits, or their own count."""
+        graph, known, sources = self._graph, self.conditions.facts.pins, dict[int, set[int]]()
+        for at in (at for at in registers if self.variables[at].pin not in known):
+            values = (graph.sinks[write.value] for write in self.variables[at].writes)
+            loaded = {run.base for value in values for _, run in chosen_runs(graph.nodes, value)}
+            sources[at] = {k for k in loaded - {CONSTANT} if not self._reads_only(k, at)}
+        while data := {at for at in registers if not sources.get(at, set()) <= registers}:
+            registers = registers - data
+        return registers
+
+    def _reads_only(self, operator: int, source: int) -> bool:
+        nodes = self._graph.nodes
+        return {k for arg in nodes[operator].args for k in bases_of(nodes, arg)} == {source}
 
     def _control_registers(self) -> set[int]:
         """Find the control registers: narrow ones, those that conditions read, and their fan-in."""
@@ -235,3 +248,24 @@ class Liveness(Visibility):
             return FALSE
         signal = self.conditions.of(self._graph.sinks[variable.reset_pin])
         return self.bdd.not_(signal) if variable.reset.active_low else signal
+
+
+def pinned_registers(entity: Entity, facts: Facts, kept: Collection[str]) -> dict[int, str]:
+    """Find the registers on the main clock that must stay, and give the reasons by source."""
+    graph, clocks, known = entity.graph, domains(entity), facts.pins
+    marked = {each.name for each in entity.each(Register) if each.attributes}
+    pinned = {}
+    for variable in main_clock_variables(entity):
+        at = graph.sources[variable.pin]
+        ends = (at, *(graph.sinks[write.value] for write in variable.writes))
+        if variable.pin.kind != Register.kind:
+            pinned[at] = "it is the state of a proc"
+        elif variable.name in marked:
+            pinned[at] = "it has attributes"
+        elif variable.name in kept:
+            pinned[at] = "it is to be kept"
+        elif variable.pin in known:
+            pinned[at] = "an invariant or an assumption is about it"
+        elif any(len(clocks[end] - {"output"}) > 1 for end in ends):
+            pinned[at] = "it crosses clock domains"
+    return pinned

@@ -11,6 +11,7 @@ from xlsshare.cost.features import Features
 from xlsshare.cost.model import FREE, CostModel, Price
 from xlsshare.ir.boundary import Effect, Register, SetResetRegister, State
 from xlsshare.ir.design import Entity
+from xlsshare.ir.loads import loads_of, signed_size
 from xlsshare.ir.ops import PRODUCTS, Op, mask
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import bases_of, chosen_runs, offsets, runs_of, varying_bits
@@ -31,10 +32,13 @@ class Registers:
         self.setup: dict[int, float] = {}  # the delay from a node to the flip-flops that read it
         self._logic_area = 0.0  # of the enables and resets that are no selects in the graph
         self._held_by: dict[int, int] = {}  # for a select that is an enable, the register's value
+        # Synthesis merges the flip-flops that only ever repeat a sign.
+        self._sizes = {each.name: self._distinct_bits(each) for each in entity.each(Register)}
         loads = [(each, self._price_inputs(each)) for each in entity.each(Register)]
         for register, loaded in loads:
             if not self._is_in_a_block(register, loaded):
-                self.flip_flops += self._varying_bits(register).bit_count()
+                distinct = mask(self._sizes[register.name])
+                self.flip_flops += (self._varying_bits(register) & distinct).bit_count()
         for element in entity.elements:
             if isinstance(element, State):
                 self.flip_flops += element.type.width
@@ -48,6 +52,11 @@ class Registers:
     @property
     def area(self) -> float:
         return self.flip_flops * self._model.register_bit + self._logic_area
+
+    def _distinct_bits(self, register: Register) -> int:
+        if register.type.width < 2 or register.pin("d") not in self._graph.sinks:
+            return register.type.width
+        return signed_size(self._graph, register, loads_of(self._graph, register)[0])
 
     def _varying_bits(self, register: Register) -> int:
         """Mask the bits that can take both values. Synthesis keeps no flip-flop for the others."""
@@ -67,7 +76,7 @@ class Registers:
 
     def _price_inputs(self, register: Register) -> list[Run]:
         """Price the logic before a register's flip-flops, and list the values that it may load."""
-        sinks, width = self._graph.sinks, register.type.width
+        sinks, width = self._graph.sinks, self._sizes[register.name]
         if (d := sinks.get(register.pin("d"))) is None:
             return []
         q = self._graph.sources.get(register.pin("q"))
@@ -111,7 +120,8 @@ class Registers:
             values = [runs for runs in arms[resets:] if runs != held]
             pending += (runs[0] for runs in values if len(runs) == 1)
             if holds or resets:
-                own = self._inputs(run.width, has_enable=holds and not has_enable, has_reset=resets)
+                width = min(run.width, self._sizes[register.name])
+                own = self._inputs(width, has_enable=holds and not has_enable, has_reset=resets)
                 rest = self._model.of_choice(values) if len(values) > 1 else FREE
                 fanout = max(own.fanout, rest.fanout)
                 delay = own.delay - own.fanout + rest.delay - rest.fanout + fanout

@@ -9,18 +9,20 @@ from dataclasses import replace
 from xlsshare.equivalence.combinational import Comparison, compare_sides
 from xlsshare.equivalence.miter import Miter, different_start
 from xlsshare.equivalence.sweeping import LEFT, RIGHT, decide_equality
-from xlsshare.ir.boundary import Register
+from xlsshare.ir.boundary import Register, Reset
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts, Invariant
+from xlsshare.ir.fields import Fields, number_in, sign_extended, size_of, store, value_in
 from xlsshare.ir.graph import Graph, Pin
-from xlsshare.ir.ops import mask
 from xlsshare.ir.state import StateVariable, state_variables, transitions
 from xlsshare.proof.controller import Controller, all_hold
 from xlsshare.proof.kernel.edges import ALWAYS, RegisterLocation
 from xlsshare.proof.kernel.facts import invariant_obligations
 from xlsshare.proof.kernel.resets import FirstReset
 from xlsshare.solvers import decide
+
+_SIGNS_REPEAT = Pin("relation", "signs")  # in each register that is narrower in the second entity
 
 
 def compare_by_induction(
@@ -88,17 +90,35 @@ def _faults_of_start(
         claims += [controller.keeps(early, early), controller.starts(early, late, facts.reset)]
     if not all(decide(claim, budget).holds for claim in claims):
         yield "the two do not start alike"
-    for pin, (physical, live) in locations.items():
-        mine, its = ours[pin], theirs[physical]
-        read = [ours[node.pin] for node in live if node.pin]
+    for pin, location in locations.items():
+        mine, holders = ours[pin], {each.name: theirs[each] for each in location.physical}
+        read = [ours[node.pin] for node in location.live if node.pin]
         if any(each.clock != mine.clock for each in read):
             yield f"when {mine.name} is live depends on another clock"
-        differing = (mine.initial.value ^ its.initial.value) | ~its.initial.known
-        differing &= mine.initial.known
-        if pin == physical and other.kind != "pyrtl":  # PyRTL cannot leave a start open
-            differing |= its.initial.known & ~mine.initial.known & mask(mine.width)
-        if differing or _asynchronous_reset(mine, mine) != _asynchronous_reset(its, mine):
+        # PyRTL cannot leave a start open.
+        is_exact = location.physical == [pin] and other.kind != "pyrtl"
+        if not _start_alike(mine, location.fields, holders, is_exact=is_exact):
             yield f"{mine.name} starts or is reset in another way"
+
+
+def _start_alike(
+    mine: StateVariable, fields: Fields, holders: Mapping[str, StateVariable], *, is_exact: bool
+) -> bool:
+    """Say whether some fields have a register's initial value, and its asynchronous reset.
+
+    Unless `is_exact`, they may have an initial value where it has none.
+    """
+    value = number_in(fields, mine.width, lambda name: holders[name].initial.value)
+    known = number_in(fields, mine.width, lambda name: holders[name].initial.known)
+    differing = ((mine.initial.value ^ value) | ~known) & mine.initial.known
+    if differing or (is_exact and known & ~mine.initial.known):
+        return False
+    resets = {name: _asynchronous_reset(each) for name, each in holders.items()}
+    values = {name: reset.value if reset else 0 for name, reset in resets.items()}
+    value = number_in(fields, mine.width, values.__getitem__)
+    return all(
+        _asynchronous_reset(mine) == (r and r._replace(value=value)) for r in resets.values()
+    )
 
 
 def _restricted_to(
@@ -109,12 +129,8 @@ def _restricted_to(
     return [each for each in kept if len(each) > 1]
 
 
-def _asynchronous_reset(variable: StateVariable, part: StateVariable) -> object:
-    """Return the polarity of an asynchronous reset, and its value in the bits that `part` has."""
-    reset = variable.reset
-    if reset is None or not reset.asynchronous:
-        return None
-    return reset.active_low, reset.value & mask(part.width)
+def _asynchronous_reset(variable: StateVariable) -> Reset | None:
+    return variable.reset if variable.reset and variable.reset.asynchronous else None
 
 
 class _RelationMiter(Miter):
@@ -129,28 +145,17 @@ class _RelationMiter(Miter):
 
     def _pair_up(self, one: Entity, other: Entity) -> None:
         """Pair what one step of the induction must keep equal, where the invariants hold."""
-        ours = self._add(self._with_next_state(one, self._locations))
-        for pin, variable in state_variables(other).items():
+        ours = self._add(self._with_relation(one, other))
+        for pin in state_variables(other):
             if pin.kind == Register.kind:
-                self.given[pin] = self._contents(variable, ours)
-        theirs = self._add(self._with_next_state(other, {}))
+                self.given[pin] = ours[pin._replace(role="contents")]
+        theirs = self._add(self._with_next_fields(other))
         self._pair_elements(_without_registers(one), _without_registers(other), [ours, theirs])
         self._pair_registers(one, other, ours, theirs)
         circuit, invariants = Circuit(), self._facts.invariants
         state = {t.pin: circuit.source(t.pin, t.size) for each in invariants for t in each}
         all_hold(circuit, invariants, state)
-        self._only_where(self.paste(circuit.nodes))
-
-    def _contents(self, physical: StateVariable, ours: Mapping[Pin, int]) -> int:
-        """Build the value of a physical register: that of the register live in it, or anything."""
-        b, arms = self.b, []
-        for pin, location in self._locations.items():
-            if location.physical == physical.pin:
-                width = self._variables[pin].width
-                spare = b.source(pin._replace(role="spare"), physical.width - width)
-                value = b.concat(b.source(pin, width), spare)
-                arms.append((ours[pin._replace(role="live")], value))
-        return b.select(arms, b.source(physical.pin._replace(role="dead"), physical.width))
+        self._only_where(self.b.and_(self.paste(circuit.nodes), ours[_SIGNS_REPEAT]))
 
     def _pair_registers(
         self, one: Entity, other: Entity, ours: Mapping[Pin, int], theirs: Mapping[Pin, int]
@@ -158,37 +163,57 @@ class _RelationMiter(Miter):
         """Pair the next value, clock and reset of each register with its physical register's."""
         b, pairs = self.b, self.pairs
         edges = [{each.name: each.rising for each in e.each(Register)} for e in (one, other)]
-        for pin, (physical, _) in self._locations.items():
+        for pin, location in self._locations.items():
             name, width = pin.name, self._variables[pin].width
-            old = ours[pin._replace(role="next")]
-            new = b.slice(theirs[physical._replace(role="next")], 0, width)
+            old, new = (side[pin._replace(role="next")] for side in (ours, theirs))
             live, zero = ours[pin._replace(role="live next")], b.const(0, width)
             pairs[f"the next value of {name}"] = b.mux(live, old, zero), b.mux(live, new, zero)
             low = b.const(0, 1)
             pairs[f"the liveness of {name}"] = ours[pin._replace(role="revived")], low
-            our_edge, their_edge = edges[0][name], edges[1][physical.name]
-            pairs[f"the edge of {name}"] = b.const(our_edge, 1), b.const(their_edge, 1)
             is_asynchronous = self._variables[pin].asynchronous_reset(one.graph.sinks) is not None
-            for role in ("clock", "reset") if is_asynchronous else ("clock",):
-                our_signal = ours.get(pin._replace(role=role), low)
-                their_signal = theirs.get(physical._replace(role=role), low)
-                pairs[f"the {role} of {name}"] = our_signal, their_signal
+            for physical in location.physical:
+                where = f"{name} in {physical.name}" if physical != pin else name
+                our_edge, their_edge = edges[0][name], edges[1][physical.name]
+                pairs[f"the edge of {where}"] = b.const(our_edge, 1), b.const(their_edge, 1)
+                for role in ("clock", "reset") if is_asynchronous else ("clock",):
+                    our_signal = ours.get(pin._replace(role=role), low)
+                    their_signal = theirs.get(physical._replace(role=role), low)
+                    pairs[f"the {role} of {where}"] = our_signal, their_signal
 
-    def _with_next_state(self, entity: Entity, locations: Mapping[Pin, RegisterLocation]) -> Entity:
+    def _with_next_fields(self, other: Entity) -> Entity:
+        """Add a sink "next" for each register of the first entity: what its fields will hold."""
+        circuit, sinks = Circuit(other.graph.nodes), dict(other.graph.sinks)
+        registers = (e for pin, e in state_variables(other).items() if pin.kind == Register.kind)
+        after = {each.name: each.next_value(circuit, sinks) for each in registers}
+        for pin, (fields, _) in self._locations.items():
+            width = self._variables[pin].width
+            sinks[pin._replace(role="next")] = value_in(circuit, fields, width, after.__getitem__)
+        return other.with_graph(Graph(tuple(circuit.nodes), sinks, (None,) * len(circuit.nodes)))
+
+    def _with_relation(self, entity: Entity, other: Entity) -> Entity:
         """Add the sinks that the induction compares, each under a role of a register's pin.
 
         They are "next", its next value; "live" and "live next", its liveness now and after the
         edge; and "revived", which is 1 if another register's asynchronous reset can make it live.
+        A register of `other` gets "contents": the values that are live in it, or else anything.
         """
         circuit, sinks = Circuit(entity.graph.nodes), dict(entity.graph.sinks)
-        variables = state_variables(entity)
+        variables, locations, signs = self._variables, self._locations, []
+        registers = (e for pin, e in state_variables(other).items() if pin.kind == Register.kind)
+        held = {e.name: circuit.source(e.pin._replace(role="dead"), e.width) for e in registers}
         for pin, variable in variables.items():
             sinks[pin._replace(role="next")] = variable.next_value(circuit, sinks)
-        for pin, (_, live) in locations.items():
+        for pin, (fields, live) in locations.items():
             now = sinks[pin._replace(role="live")] = circuit.paste(live)
+            value, width = circuit.source(pin, variables[pin].width), variables[pin].width
+            store(circuit, fields, value, now, held)
+            extended = sign_extended(circuit, value, size_of(fields), width)
+            signs.append(circuit.implies(now, circuit.equal(value, extended)))
             changes = transitions(circuit, (variables[n.pin] for n in live if n.pin), sinks)
             sinks[pin._replace(role="live next")] = circuit.paste(live, changes.pop(None))
             changes.pop(variables[pin].asynchronous_reset(sinks), None)
             stays = (circuit.implies(circuit.paste(live, state), now) for state in changes.values())
             sinks[pin._replace(role="revived")] = circuit.not_(circuit.all(stays))
+        sinks |= {Pin(Register.kind, name, "contents"): value for name, value in held.items()}
+        sinks[_SIGNS_REPEAT] = circuit.all(signs)
         return entity.with_graph(Graph(tuple(circuit.nodes), sinks, (None,) * len(circuit.nodes)))

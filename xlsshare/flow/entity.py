@@ -19,7 +19,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.state import state_variables
 from xlsshare.proof.checker import Certificate, Checker
-from xlsshare.proof.transformations import StateChange
+from xlsshare.proof.transformations import fields_after
 from xlsshare.report.hints import may_gain_from_sequential
 from xlsshare.report.results import EntityOutcome
 from xlsshare.simulation.differences import first_difference, first_difference_from_reset
@@ -177,14 +177,9 @@ def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:
 
 def _test(entity: Entity, log: TransformLog, facts: Facts) -> None:
     """Simulate the original beside the result. Raises InternalError if they differ."""
-    physical_registers: dict[str, str] = {}
-    for change in log.transformations:
-        if isinstance(change, StateChange):
-            moved = {name: each.register for name, each in change.physical_registers.items()}
-            earlier = {name: moved.get(each, each) for name, each in physical_registers.items()}
-            physical_registers = moved | earlier
-    if physical_registers or facts.invariants:
-        difference = first_difference_from_reset(entity, log.entity, facts, physical_registers)
+    moved = fields_after(entity, log.transformations)
+    if moved or facts.invariants:
+        difference = first_difference_from_reset(entity, log.entity, facts, moved)
     else:
         difference = first_difference(entity, log.entity, facts)
     if difference:

@@ -21,6 +21,7 @@ from xlsshare.transforms.conditional.narrowing import NarrowByUse
 from xlsshare.transforms.linear.parities import ShareParities
 from xlsshare.transforms.linear.sums import ShareSums
 from xlsshare.transforms.sequential.guards import GuardRegisters
+from xlsshare.transforms.sequential.narrowing import NarrowRegisters
 from xlsshare.transforms.sequential.parallel_selects import LowerParallelSelects
 from xlsshare.transforms.sequential.registers import ShareRegisters
 from xlsshare.transforms.sharing.cones import FoldCones
@@ -69,8 +70,9 @@ TRIED_AGAIN = ("common-terms",)
 # Every candidate ends with these.
 FINISH: list[Pass] = [Canonicalize(Level.NESTS), FoldOperators()]
 
-# With `--sequential`, these variants are tried too, and every candidate goes on with the next list.
+# With `--sequential`, every candidate has the first and the last list, and the variants are tried.
 # Registers that merge first make operands equal; those that merge last see which units feed them.
+SEQUENTIAL_PREPARE: list[Pass] = [NarrowRegisters()]
 SEQUENTIAL_VARIANTS: dict[str, list[Pass]] = {
     "guards": [GuardRegisters()],
     "registers-first": [ShareRegisters()],

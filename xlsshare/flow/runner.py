@@ -54,7 +54,8 @@ class PassRunner:
         There is one for each variant that makes a difference, and one for all that pay.
         """
         self.context.delay_limit, effort = limit, self.context.effort
-        prepared = self._run(pipeline.PREPARE, baseline, "prepare")
+        first = pipeline.PREPARE + (pipeline.SEQUENTIAL_PREPARE if self._sequential else [])
+        prepared = self._run(first, baseline, "prepare")
         variants = (pipeline.SEQUENTIAL_VARIANTS if self._sequential else {}) | pipeline.VARIANTS
         is_large = len(prepared.entity.graph.nodes) > effort.nodes_for_every_variant
         late = {name: variants.pop(name) for name in pipeline.TRIED_LAST if is_large}

@@ -11,7 +11,7 @@ from xlsshare.errors import InputError
 from xlsshare.flow.entity import context_for
 from xlsshare.flow.facts import sequential_facts, with_assumptions
 from xlsshare.flow.options import options_for
-from xlsshare.flow.register_correspondence import find_correspondence
+from xlsshare.flow.register_correspondence import correspondences
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import Facts
@@ -80,10 +80,10 @@ def compare_from_reset(
 ) -> Comparison:
     """Prove that two entities have the same outputs from the first reset on.
 
-    The one with more registers is taken as the original. Its invariants are found, and simulation
+    The one with more state is taken as the original. Its invariants are found, and simulation
     guesses where its registers went in the other.
     """
-    if len(state_variables(other)) > len(state_variables(one)):
+    if _state_bits(other) > _state_bits(one):
         one, other = replace(other, assumptions=one.assumptions), one
     context = context_for(one, options_for(design), Timer())
     is_top = one.name == design.main.name or len(design.entities) == 1
@@ -91,14 +91,19 @@ def compare_from_reset(
 
     def relying_on(facts: Facts) -> Comparison:
         context.rely_on(facts)
-        found = compare_by_induction(one, other, facts, find_correspondence(context, other), budget)
-        detail = f"the outputs are the same from {facts.start} on"
-        return replace(found, detail=detail) if found else found
+        for locations in correspondences(context, other):
+            if found := compare_by_induction(one, other, facts, locations, budget):
+                return replace(found, detail=f"the outputs are the same from {facts.start} on")
+        return found
 
     found = relying_on(facts)
     if not found and facts.after_reset:  # the optimizer too may have done without these invariants
         return relying_on(replace(facts, after_reset=())) or found
     return found
+
+
+def _state_bits(entity: Entity) -> int:
+    return sum(each.width for each in state_variables(entity).values())
 
 
 def _simulated_mismatch(one: Design, other: Design, reset: str | None) -> str | None:

@@ -17,7 +17,7 @@ from xlsshare.patching.images import Images
 from xlsshare.patching.layout import Layout, UnevenLoopError
 from xlsshare.patching.members import Member
 from xlsshare.patching.placing import Gaps
-from xlsshare.patching.registers import targets_of, with_joined_blocks, with_moved_writes
+from xlsshare.patching.registers import Holders, targets_of, with_joined_blocks, with_moved_writes
 from xlsshare.patching.selects import selects_of
 from xlsshare.patching.signals import SourceNames
 from xlsshare.patching.sites import Site
@@ -26,7 +26,9 @@ from xlsshare.patching.terms import Term
 from xlsshare.patching.tidying import with_single_gaps, with_their_comments
 from xlsshare.patching.units import units_of
 from xlsshare.patching.untestable import require_testable
+from xlsshare.proof.transformations import fields_after
 from xlsshare.readers.verilog.draft import Signal
+from xlsshare.readers.verilog.segments import Span
 from xlsshare.transforms.log import TransformLog
 from xlsshare.writers.names import Names, plain_comment
 
@@ -74,6 +76,9 @@ class Patcher:
         self._original = module.entity.graph
         rewritten = log.rewrites if with_rewrites else ()
         self._images = Images(self._original, log.transformations, rewritten)
+        fields, remarks = fields_after(module.entity, log.transformations), log.registers
+        # The registers that are now in other bits, or in fewer.
+        self._moved = {e: fields[e] for e in fields if remarks[e].physical not in (None, e)}
         self._merged = dict(self._merged_registers())
 
     def patch(self, *, may_guess: bool) -> Patch:
@@ -94,16 +99,16 @@ class Patcher:
             changed = self._changed_in(error.site, chooser)
             raise CannotEditError(error.cause, self._origins_with(changed)) from None
 
-    def _merged_registers(self) -> Iterator[tuple[Signal, Signal]]:
-        """Pair each register that goes with the one that holds it."""
+    def _merged_registers(self) -> Iterator[tuple[Signal, Holders]]:
+        """Pair each register that goes with the bits that hold it."""
         module = self._module
         own = {e.name: e for e in module.draft.signals.values() if e.symbol in module.scopes.of}
-        for name, remark in self._log.registers.items():
-            if remark.physical not in (None, name):
-                if name not in own or remark.physical not in own:
+        for name, fields in self._moved.items():
+            if fields[0].register != name:
+                if not own.keys() >= {name, *(field.register for field in fields)}:
                     cause = "it is only a part of a variable, or is inside an instance"
-                    raise CannotEditError(cause, [remark.register.origin])
-                yield own[name], own[remark.physical]
+                    raise CannotEditError(cause, [self._log.registers[name].register.origin])
+                yield own[name], [(own[e], Span(low, low + width)) for e, low, width in fields]
 
     def _names(self) -> Names:
         text = self._module.text
@@ -113,9 +118,8 @@ class Patcher:
         module, images = self._module, self._images
         chooser = Chooser(module, images, replaces_instances=replaces_instances)
         chooser.remove(images.folded | images.rewritten)
-        merged = {signal.name for signal in self._merged}
         for pin, at in self._original.sources.items():
-            if pin.role == "q" and pin.name in merged:
+            if pin.role == "q" and pin.name in self._moved:
                 chooser.replace_reads(at)
         return chooser, guard_for(module, self._relied_on(chooser), self._names())
 
@@ -145,7 +149,7 @@ class Patcher:
         kept = (
             at for at, owners in images.owners.items() if owners and not owners & chooser.removed
         )
-        physical = {signal.name for signal in self._merged.values()}
+        physical = {field.register for fields in self._moved.values() for field in fields}
         stored = (at for pin, at in images.result.sources.items() if pin.name in physical)
         new = set(range(len(images.result.nodes))).difference(kept, stored)
         source = SourceNames(module, images, new, self._relied_on(chooser))
@@ -209,7 +213,8 @@ class Patcher:
 
     def _dead_code(self, clusters: list[Cluster]) -> DeadCode:
         read = (match.named.signal for each in clusters for match in each.cone.matches)
-        needed = {signal.symbol.name for signal in (*read, *self._merged.values())}
+        holders = (signal for each in self._merged.values() for signal, _ in each)
+        needed = {signal.symbol.name for signal in (*read, *holders)}
         sites = [site for each in clusters for site in each.sites]
         needed.update(word for site in sites for word in _WORD.findall(" ".join(site.targets)))
         moved = (target for each in self._merged for target in targets_of(self._module, each))
@@ -235,7 +240,8 @@ class Patcher:
 
     def _with_conditions(self, edits: list[Edit], sites: list[Site]) -> list[Edit]:
         """Say before the first edit which registers were merged, and when the module is right."""
-        lines = [f"{one.name} is now kept in {other.name}." for one, other in self._merged.items()]
+        remarks = self._log.registers
+        lines = [f"{e.name} is now kept in {remarks[e.name].physical}." for e in self._merged]
         lines += (f"The shared logic is right {each}." for each in self._conditions)
         if not lines:
             return edits

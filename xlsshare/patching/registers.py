@@ -1,6 +1,7 @@
 """Moves the assignments of a merged register to the register that now holds it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from pyslang.ast import TimingControlKind
 
@@ -11,6 +12,7 @@ from xlsshare.patching.selects import bits_named, selects_of
 from xlsshare.patching.source import SourceModule
 from xlsshare.readers.verilog.draft import Signal
 from xlsshare.readers.verilog.effects import names_assigned
+from xlsshare.readers.verilog.segments import Span
 from xlsshare.readers.verilog.slang import (
     Expression,
     ExpressionKind,
@@ -23,9 +25,11 @@ from xlsshare.readers.verilog.slang import (
 )
 from xlsshare.support.collect import linked_by_keys
 
+Holders = list[tuple[Signal, Span]]  # the bits that hold a register, the least significant first
+
 
 def with_moved_writes(
-    module: SourceModule, merged: Signal, physical: Signal, edits: Sequence[Edit], guard: str
+    module: SourceModule, merged: Signal, physical: Holders, edits: Sequence[Edit], guard: str
 ) -> list[Edit]:
     """Add the edits that assign `physical` in place of `merged`. Raises InputError.
 
@@ -58,13 +62,14 @@ def targets_of(module: SourceModule, register: Signal) -> list[Extent]:
 
 
 def with_joined_blocks(
-    module: SourceModule, merged: Mapping[Signal, Signal], edits: Sequence[Edit]
+    module: SourceModule, merged: Mapping[Signal, Holders], edits: Sequence[Edit]
 ) -> list[Edit]:
     """Join the blocks that now assign one register, where the last stood. Raises InputError."""
     assigned: dict[Symbol, set[Signal]] = {}
-    for register in (*merged, *merged.values()):
+    holders = {register: [signal for signal, _ in own] for register, own in merged.items()}
+    for register in (*merged, *chain(*holders.values())):
         for block, _ in _assignments(module, register):
-            assigned.setdefault(block, set()).add(merged.get(register, register))
+            assigned.setdefault(block, set()).update(holders.get(register, [register]))
     blocks = sorted(assigned, key=lambda each: module.text.number_of(each.location) or 0)
     found = list(edits)
     for group in linked_by_keys((number, assigned[e]) for number, e in enumerate(blocks)):
@@ -128,10 +133,20 @@ def _assignments(module: SourceModule, register: Signal) -> Iterator[tuple[Symbo
                 yield block, statement
 
 
-def _target(left: Expression, physical: Signal) -> str:
+def _target(left: Expression, physical: Holders) -> str:
+    """Write the bits that hold those which the left side of an assignment names."""
     _, span, is_exact = bits_named(left) or (None, None, False)
     if not (span and is_exact):
         raise InputError("it is assigned with other signals, or by a variable index")
-    selects = selects_of(spelled_name(physical.symbol), physical.symbol.type, span)
-    texts = [each.text for each in selects]
+    texts, start = list[str](), 0
+    for signal, field in physical:
+        low, high = max(span.low - start, 0), min(span.high - start, field.width)
+        if low < high:
+            own = Span(field.low + low, field.low + high)
+            texts += (
+                e.text for e in selects_of(spelled_name(signal.symbol), signal.symbol.type, own)
+            )
+        start += field.width
+    if not texts:
+        raise InputError("a statement assigns only copies of its sign")
     return texts[0] if len(texts) == 1 else f"{{{', '.join(reversed(texts))}}}"

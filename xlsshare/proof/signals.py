@@ -99,7 +99,7 @@ def inexact_nodes(graph: Graph, change: Hiding) -> set[int]:
     elif isinstance(change, PortMerge):
         changed = set(change.reads)
     else:
-        changed = {at for pin, at in graph.sources.items() if pin.name in change.physical_registers}
+        changed = {at for pin, at in graph.sources.items() if pin.name in change.locations}
     always = Node(Op.CONST, 1, value=1)
     for at, node in enumerate(graph.nodes):
         if not changed.isdisjoint(node.args):

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from xlsshare.ir.boundary import Element
+from xlsshare.ir.boundary import Element, Register
 from xlsshare.ir.design import Entity
+from xlsshare.ir.fields import Field, Fields, moved_fields, resized
 from xlsshare.ir.graph import Graph, Node, Pin, Rebuilt
 
 
@@ -89,23 +90,23 @@ class PortMerge:
     rebuilt: Rebuilt
 
 
-class PhysicalRegister(NamedTuple):
-    """Says that, while `live` is 1, a register's value is in the low bits of `register`."""
+class Location(NamedTuple):
+    """Says that, while `live` is 1, a register's value is in these fields of physical registers."""
 
-    register: str
+    fields: Fields
     live: int  # a bit that reads only registers which the transformation leaves alone
 
 
 @dataclass(frozen=True)
 class StateChange:
-    """A transformation that merges registers, or changes what they hold while nothing needs it."""
+    """A transformation that merges or narrows registers, or changes what they hold unneeded."""
 
     after: Graph
     workspace: tuple[Node, ...]
     elements: tuple[Element, ...]  # the new boundary
     sinks: Mapping[Pin, int]  # of the new boundary, in the workspace
-    physical_registers: Mapping[str, PhysicalRegister]  # by register; one that stays holds itself
-    replaced: Mapping[int, int]  # for the source of a register that goes, the bits that hold it
+    locations: Mapping[str, Location]  # by register; one that stays holds itself, from bit 0
+    replaced: Mapping[int, int]  # for the source of a register that goes or narrows, its new bits
     visible: Mapping[int, int]  # as in a merge
     control: frozenset[int]
     rebuilt: Rebuilt
@@ -134,3 +135,29 @@ def entity_after(entity: Entity, transformation: Transformation) -> Entity:
     if isinstance(transformation, StateChange):
         return replace(entity, graph=transformation.after, elements=transformation.elements)
     return entity.with_graph(transformation.after)
+
+
+def elements_after(
+    entity: Entity, locations: Mapping[str, Location], sinks: Mapping[Pin, int]
+) -> tuple[Element, ...]:
+    """Give the boundary after a change of state that has these new sinks."""
+    elements: list[Element] = []
+    for each in entity.elements:
+        if not isinstance(each, Register) or each.name not in locations:
+            elements.append(each)
+        elif (first := locations[each.name].fields[0]).register == each.name:
+            elements.append(resized(each, first.width, has_enable=each.pin("enable") in sinks))
+    return tuple(elements)
+
+
+def fields_after(original: Entity, transformations: Sequence[Transformation]) -> dict[str, Fields]:
+    """Follow each register that takes part in a change of state to its fields in the result."""
+    widths = {register.name: register.type.width for register in original.each(Register)}
+    found: dict[str, Fields] = {}
+    for change in (each for each in transformations if isinstance(each, StateChange)):
+        moves = {name: location.fields for name, location in change.locations.items()}
+        for name in sorted(found.keys() | moves.keys()):
+            fields = moved_fields(found.get(name, (Field(name, 0, widths[name]),)), moves)
+            assert fields, "a register that holds another does not narrow"
+            found[name] = fields
+    return found

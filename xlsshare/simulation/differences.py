@@ -7,6 +7,7 @@ from xlsshare.ir.boundary import Memory, Register
 from xlsshare.ir.design import Entity
 from xlsshare.ir.evaluate import Vectors
 from xlsshare.ir.facts import NO_FACTS, Facts
+from xlsshare.ir.fields import Fields, number_in
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import main_clock_variables, state_variables
@@ -37,11 +38,11 @@ def first_difference(one: Entity, other: Entity, facts: Facts = NO_FACTS) -> Dif
 
 
 def first_difference_from_reset(
-    one: Entity, other: Entity, facts: Facts, physical_registers: Mapping[str, str]
+    one: Entity, other: Entity, facts: Facts, moved: Mapping[str, Fields]
 ) -> Difference | None:
     """Compare an entity and its result over many cycles, from a state that its reset gives.
 
-    `physical_registers` maps each register whose value may differ to the one that holds it.
+    `moved` has, for each register whose value may differ, the fields that hold it.
     """
     nodes, variables = one.graph.nodes + other.graph.nodes, state_variables(other)
     stimulus = Stimulus(nodes, facts, LANES)
@@ -52,15 +53,20 @@ def first_difference_from_reset(
         if len(draw.allowed) < LANES:
             return None
         ours.step(*draw)
+    starts = {pin.name: each.initial.value for pin, each in variables.items()}
     for pin, variable in state_variables(one).items():
-        if pin.name in physical_registers:
-            physical = variables[pin._replace(name=physical_registers[pin.name])]
-            ours.state[pin] = [physical.initial.value & mask(variable.width)] * LANES
-    theirs.state = {pin: ours.state[pin] for pin in theirs.state}
+        if pin.name in moved:
+            ours.state[pin] = [
+                number_in(moved[pin.name], variable.width, starts.__getitem__)
+            ] * LANES
+    theirs.state = {
+        pin: [value & mask(variables[pin].width) for value in ours.state[pin]]
+        for pin in theirs.state
+    }
     for _ in range(vector_count(len(nodes)) // LANES):
         draw = stimulus.next_cycle(ours.state)
         wanted, found = ours.step(*draw), theirs.step(*draw)
-        if difference := _differing_sink(one, wanted, found, draw, physical_registers):
+        if difference := _differing_sink(one, wanted, found, draw, moved):
             return difference
     return None
 

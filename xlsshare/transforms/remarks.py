@@ -22,7 +22,9 @@ Reason = Literal[
     "out of budget",
     "not chosen",
 ]
-RegisterReason = Literal["shared", "pinned", "always live", "live together", "does not pay"]
+RegisterReason = Literal[
+    "shared", "narrowed", "pinned", "control", "always live", "live together", "does not pay"
+]
 LOOKUP = "lookup"  # the name of a part that reads a table
 _MAX_NAMED_IN_A_COMMENT = 4  # under one condition
 
@@ -140,7 +142,9 @@ class RegisterRemark(NamedTuple):
     """Where the value of a register now lives, or why it has the register to itself."""
 
     register: Operator
-    physical: str | None  # the register in whose low bits it is, while it is live
+    physical: (
+        str | None
+    )  # the register in whose low bits it is while it is live, or else its fields
     reason: RegisterReason
     detail: str
 

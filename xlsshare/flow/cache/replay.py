@@ -18,13 +18,12 @@ from xlsshare.flow.cache.encoding import from_json, to_json
 from xlsshare.flow.cache.nameless import Nameless
 from xlsshare.flow.cache.store import FORMAT
 from xlsshare.flow.options import Options
-from xlsshare.ir.boundary import Register
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.fingerprint import digest_of
 from xlsshare.ir.graph import Graph, Origin, verify_nodes
 from xlsshare.proof.checker import Certificate, Checker
-from xlsshare.proof.transformations import StateChange, Transformation
+from xlsshare.proof.transformations import StateChange, Transformation, elements_after
 from xlsshare.report.results import EntityOutcome
 from xlsshare.support.deadline import was_cut_short
 from xlsshare.transforms.context import Blocklist, PassContext
@@ -217,10 +216,4 @@ def _log_of(solution: Solution, entity: Entity) -> TransformLog:
 
 def _with_boundary(change: StateChange, entity: Entity) -> StateChange:
     """Return a change of state with its new boundary, made from the entity's own elements."""
-    elements = []
-    for each in entity.elements:
-        if not isinstance(each, Register) or each.name not in change.physical_registers:
-            elements.append(each)
-        elif change.physical_registers[each.name].register == each.name:
-            elements.append(replace(each, has_enable=each.pin("enable") in change.sinks))
-    return replace(change, elements=tuple(elements))
+    return replace(change, elements=elements_after(entity, change.locations, change.sinks))

@@ -48,7 +48,7 @@ def obligations_of(
         return PortObligations(entity, transformation, weaken).all()
     known = {pin.name for pin in facts.pins if pin.kind == "register"}
     require(
-        known.isdisjoint(transformation.physical_registers),
+        known.isdisjoint(transformation.locations),
         "changes a register that a fact is about",
     )
     return StateObligations(entity, transformation, weaken).all()

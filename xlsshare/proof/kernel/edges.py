@@ -2,16 +2,18 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from xlsshare.ir.boundary import Memory, Port, Register
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
+from xlsshare.ir.fields import Field, Fields, register_pin, sign_extended, size_of, store, value_in
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.paths import components, dependencies
 from xlsshare.ir.read_ports import address_pin
-from xlsshare.ir.state import state_variables, transitions
+from xlsshare.ir.state import StateVariable, state_variables, transitions
 from xlsshare.proof.kernel.premises import ConstantFolder
 from xlsshare.proof.kernel.reconvergence import Name
 
@@ -19,10 +21,19 @@ ALWAYS = (Node(Op.CONST, 1, (), 1),)
 
 
 class RegisterLocation(NamedTuple):
-    """Where a register is in the other entity: the low bits of `physical`, while `live` is 1."""
+    """Where a register is in the other entity, while `live` is 1."""
 
-    physical: Pin
+    fields: Fields
     live: tuple[Node, ...] = ALWAYS  # over the registers of the original
+
+    @classmethod
+    def unmoved(cls, variable: StateVariable) -> "RegisterLocation":
+        return cls((Field(variable.name, 0, variable.width),))
+
+    @property
+    def physical(self) -> list[Pin]:
+        """The sources of the registers that hold it."""
+        return list(dict.fromkeys(register_pin(field.register) for field in self.fields))
 
 
 class Agreement(NamedTuple):
@@ -85,17 +96,18 @@ class ClockEdge:
         """
         circuit = self.circuit
         held = {pin: circuit.anything(each.width) for pin, each in self._new_variables.items()}
-        for pin, (physical, live) in self._locations.items():
+        contents = {pin.name: value for pin, value in held.items() if pin.kind == Register.kind}
+        for pin, (fields, live) in self._locations.items():
             if pin not in arbitrary:
-                value, width = self._state[pin], self._new_variables[physical].width
-                if spare := width - circuit.width(value):
-                    value = circuit.join([value, circuit.anything(spare)])
-                is_live = circuit.paste(live, self._state)
-                held[physical] = circuit.mux(is_live, value, held[physical])
-        for pin, (physical, _) in self._locations.items():
-            if pin in arbitrary:
-                self._state[pin] = circuit.slice(held[physical], 0, self._variables[pin].width)
-        return held
+                value, is_live = self._state[pin], circuit.paste(live, self._state)
+                if (size := size_of(fields)) < circuit.width(value):
+                    extended = sign_extended(circuit, value, size, circuit.width(value))
+                    self._state[pin] = circuit.mux(is_live, extended, value)
+                store(circuit, fields, value, is_live, contents)
+        for pin in (pin for pin in self._locations if pin in arbitrary):
+            fields, width = self._locations[pin].fields, self._variables[pin].width
+            self._state[pin] = value_in(circuit, fields, width, contents.__getitem__)
+        return held | {register_pin(name): value for name, value in contents.items()}
 
     def _add(self, entity: Entity, state: Mapping[Pin, int]) -> dict[Pin, int]:
         """Copy an entity's logic in, and give the value of each of its sinks."""
@@ -147,9 +159,9 @@ class ClockEdge:
 
     def timing(self, pin: Pin) -> Iterator[Agreement]:
         """Claim that a register and its physical register share clock and asynchronous reset."""
-        physical = self._locations[pin].physical
         is_reset = self._variables[pin].asynchronous_reset(self._sinks)
-        for role in ("clock", "reset") if is_reset else ("clock",):
+        roles = ("clock", "reset") if is_reset else ("clock",)
+        for physical, role in product(self._locations[pin].physical, roles):
             ours = self._sinks.get(pin._replace(role=role), self._false)
             theirs = self._new_sinks.get(physical._replace(role=role), self._false)
             yield Agreement(self._true, ours, theirs)
@@ -208,11 +220,15 @@ class ClockEdge:
         return self._variables[pin].next_value(self.circuit, self._sinks, self._state[pin])
 
     def _new_next(self, pin: Pin) -> int:
-        """Give the bits of a register's physical register that stand for it after the edge."""
-        physical = self._locations[pin].physical
-        variable = self._new_variables[physical]
-        value = variable.next_value(self.circuit, self._new_sinks, self._new_state[physical])
-        return self.circuit.slice(value, 0, self._variables[pin].width)
+        """Give the bits of the physical registers that stand for a register after the edge."""
+
+        def after(name: str) -> int:
+            variable = self._new_variables[physical := register_pin(name)]
+            return variable.next_value(self.circuit, self._new_sinks, self._new_state[physical])
+
+        return value_in(
+            self.circuit, self._locations[pin].fields, self._variables[pin].width, after
+        )
 
     def _masked(self, value: int, bits: int) -> int:
         width = self.circuit.width(value)

@@ -13,6 +13,7 @@ state that tells whether they were. Until the reset, the controller's own bits a
 but for those that have initial values.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
@@ -20,6 +21,7 @@ from xlsshare.ir.boundary import Memory, Register
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts, ResetSignal
+from xlsshare.ir.fields import moved_fields, number_in
 from xlsshare.ir.graph import Node, Pin, logic_behind
 from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.state import state_variables
@@ -55,26 +57,30 @@ def reset_obligations(
 def _correspondence_after(
     original: Entity, transformations: Sequence[Transformation]
 ) -> dict[Pin, RegisterLocation] | None:
-    """Follow each register to its physical register in the result.
+    """Follow each register to its fields in the result.
 
-    Give None if a liveness bit reads a register that no longer is what it was in the original.
+    Give None if a liveness bit reads a register that no longer is what it was in the original, or
+    if a register that lies in several takes part in a later change, where each has its liveness.
     """
-    locations = {
-        pin: RegisterLocation(pin) for pin in state_variables(original) if pin.kind == Register.kind
-    }
+    variables = (
+        each for pin, each in state_variables(original).items() if pin.kind == Register.kind
+    )
+    locations = {each.pin: RegisterLocation.unmoved(each) for each in variables}
     changed: set[str] = set()
     for change in (each for each in transformations if isinstance(each, StateChange)):
-        for pin, (physical, live) in locations.items():
-            if moved := change.physical_registers.get(physical.name):
+        for pin, location in locations.items():
+            first, *others = (physical.name for physical in location.physical)
+            if others and not change.locations.keys().isdisjoint([first, *others]):
+                return None
+            if moved := change.locations.get(first):
                 also = logic_behind(change.workspace, moved.live)
-                if any(node.pin and node.pin.name in changed for node in also):
+                fields = moved_fields(location.fields, {first: moved.fields})
+                if not fields or any(node.pin and node.pin.name in changed for node in also):
                     return None
                 both = Circuit()
-                both.all([both.paste(live), both.paste(also)])
-                locations[pin] = RegisterLocation(
-                    physical._replace(name=moved.register), tuple(both.nodes)
-                )
-        changed.update(change.physical_registers)
+                both.all([both.paste(location.live), both.paste(also)])
+                locations[pin] = RegisterLocation(fields, tuple(both.nodes))
+        changed.update(change.locations)
     return locations
 
 
@@ -181,7 +187,11 @@ class FirstReset:
         controller = [each for pin, each in variables.items() if pin in self._controller]
         data = [each for pin, each in variables.items() if pin not in self._controller]
         bits, memories = unwritten_state(self._result, controller, data, fixed)
-        at_physical = {pin: bits.get(physical, 0) for pin, (physical, _) in self._locations.items()}
+        by_name = defaultdict(int, {pin.name: unwritten for pin, unwritten in bits.items()})
+        at_physical = {
+            pin: number_in(fields, self._variables[pin].width, by_name.__getitem__)
+            for pin, (fields, _) in self._locations.items()
+        }
         return Unwritten(at_physical, memories)
 
     def _before_the_reset(
@@ -195,7 +205,7 @@ class FirstReset:
         control = {
             pin: mask(self._variables[pin].width) & ~self._variables[pin].initial.known
             for pin in self._controller
-            if self._locations.get(pin) == RegisterLocation(pin)
+            if self._locations.get(pin) == RegisterLocation.unmoved(self._variables[pin])
         }
         ignored = {**exempt.bits, **control}
         agreements = list(self._in_every_cycle(edge, exempt))

@@ -39,7 +39,7 @@ def _is_written_in_vain(changes: RegisterChanges, at: int, context: PassContext)
         signal = changes.conditions.of(graph.sources[reset.pin])
         and_not_reset = bdd.without if reset.level else bdd.and_
         is_in_vain = and_not_reset(is_in_vain, signal)
-    for value, when in changes.writes(at).items():
+    for value, when in (write for part in changes.parts(at) for write in part.writes.items()):
         is_result = any(run.base != CONSTANT and graph.nodes[run.base].args for run in value)
         if is_result and changes.conditions.care.applied(bdd.and_(when, is_in_vain)) != FALSE:
             return True
