@@ -1,7 +1,7 @@
 """Works out what a control bit means, as a BDD over atoms."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from xlsshare.ir.facts import NO_FACTS, Facts
 from xlsshare.ir.graph import Node, shape_of
 from xlsshare.ir.ops import CHOICES, COMPARISONS, GATES, WIRING, Op, meaning
 from xlsshare.ir.runs import CONSTANT, Run
-from xlsshare.ir.wiring import bit_of, runs_of
+from xlsshare.ir.wiring import bases_of, bit_of, runs_of
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Diagrams, constant
 
 # All these limits keep BDDs small. Past one, a bit is an atom, which can only cost a fold.
@@ -59,6 +59,7 @@ class Decoder:
         self.sources = {node.pin: at for at, node in enumerate(nodes) if node.pin} if facts else {}
         self.codes = OneHotCodes(self.bdd, facts.invariants, self.sources)
         self.max_select_bits = _MAX_CONTROL_BITS  # a wider select is taken for data
+        self.control: Container[int] | None = None  # if given, any other wide value is data
         self.decoded: set[int] = set()
         self._known: dict[Bit, _Meaning] = {}
         self._constants_met: Counter[int] = Counter()  # by each value, in comparisons
@@ -220,6 +221,9 @@ class Decoder:
         if len(variable) != 1:
             return False
         value = nodes[variable[0]]
+        if self.control is not None and value.width > _MAX_COMPUTED_BITS:
+            bases = bases_of(nodes, variable[0])
+            return value.width <= MAX_SELECTOR_BITS and all(at in self.control for at in bases)
         if self._constants_met[variable[0]] > 2:
             return value.width <= MAX_SELECTOR_BITS
         is_computed = value.op not in WIRING | {Op.SOURCE, Op.SELECT}

@@ -2,11 +2,13 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import count, islice
+from typing import NamedTuple
 
 from xlsshare import limits
-from xlsshare.analysis.atoms import node_of, run_of
+from xlsshare.analysis.atoms import is_code, node_of, run_of
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.analysis.domains import domains
 from xlsshare.analysis.visibility import Visibility
@@ -14,10 +16,10 @@ from xlsshare.ir.boundary import Register, Sink
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.graph import Node
-from xlsshare.ir.ops import CHOICES
-from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.ops import CHOICES, Op
+from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.state import AsynchronousReset, StateVariable, main_clock_variables
-from xlsshare.ir.wiring import bases_of, chosen_runs
+from xlsshare.ir.wiring import bases_of, chosen_runs, cut_runs, follow, offsets, runs_of
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Diagrams, Variable, constant
 
 _MAX_EXACT_ROUNDS = 24  # each looks one cycle further ahead
@@ -25,8 +27,18 @@ _MIN_DATA_BITS = 4  # a narrower register is control
 # Past these a register counts as always live, which can only cost a saving.
 _MAX_UPDATES = 200  # each makes it live one cycle earlier
 _MAX_STATES = 100  # of a one-hot controller
-_MAX_ATOMS = 24
+_MAX_ATOMS = 72  # a state that is an integer has 32
+_MAX_TEST_BITS = 24
+_MAX_VALUES_OPENED = 128  # for one register
 _MAX_BDD_NODES = 400
+
+
+class Write(NamedTuple):
+    """A value that some bits of a register take, from bit `low` up."""
+
+    low: int
+    runs: list[Run]
+    when: Bdd
 
 
 class Liveness(Visibility):
@@ -36,6 +48,9 @@ class Liveness(Visibility):
     register, by its source, `live` is a condition on the control registers. `live_next` is the
     same condition one cycle on, in terms of this cycle: only then does a write matter.
     """
+
+    # A register is often written under the very tests of data that choose the next state.
+    max_nodes_with_computed_atoms = 200
 
     def __init__(
         self,
@@ -55,15 +70,16 @@ class Liveness(Visibility):
         All start as never live. The base class's constructor runs `_find`, which widens that.
         """
         graph = self._graph = entity.graph
-        self.conditions, self.bdd = Conditions(graph.nodes, bdd, facts), bdd
-        self.conditions.max_select_bits = limits.VALUE_BITS  # a next state is one wide select
+        self.bdd = bdd
+        self._start_decoding(facts, control=None)
         self.variables = {graph.sources[v.pin]: v for v in main_clock_variables(entity)}
         self.pinned = pinned
-        self._next_bits: dict[tuple[int, int], Bdd] = {}
         tested = {at for at in self._control_registers() if self.variables[at].name not in data}
         machines = self._state_machines(tested)
         self.has_tested_data = bool(tested - machines - pinned.keys())
         self._control = machines if only_state_machines else tested
+        if only_state_machines:  # a test of data is then one atom, and new logic reads it as such
+            self._start_decoding(facts, machines)
         self.live = {
             at: FALSE for at in self.variables if at not in self._control | self.pinned.keys()
         }
@@ -74,6 +90,13 @@ class Liveness(Visibility):
         self._changed: set[int] = set()
         self._queue: list[int] = []
         super().__init__(entity, self.conditions, self.live)
+
+    def _start_decoding(self, facts: Facts, control: set[int] | None) -> None:
+        self.conditions = Conditions(self._graph.nodes, self.bdd, facts)
+        self.conditions.max_select_bits = limits.VALUE_BITS  # a next state is one wide select
+        self.conditions.control = control
+        self._writes: dict[int, list[Write]] = {}
+        self._next_bits: dict[tuple[int, int], Bdd] = {}
 
     # Which registers are data
 
@@ -100,7 +123,7 @@ class Liveness(Visibility):
             graph.sinks[w.enable] for v in self.variables.values() for w in v.writes if w.enable
         }
         bits = ((test, k) for test in sorted(tests) for k in range(graph.nodes[test].width))
-        pending = [conditions.of(*bit) for bit in bits if bit[1] < _MAX_ATOMS]
+        pending = [conditions.of(*bit) for bit in bits if bit[1] < _MAX_TEST_BITS]
         control = {at for at, v in self.variables.items() if v.width < _MIN_DATA_BITS}
         control |= {at for at, v in self.variables.items() if v.pin in conditions.facts.pins}
         seen = set[Variable]()
@@ -112,6 +135,39 @@ class Liveness(Visibility):
                     control.add(node_of(atom))
                     pending.append(self._next_bit(atom, None))
         return control
+
+    # What a register may take
+
+    def writes(self, at: int) -> list[Write]:
+        """Look into the selects before a register, and list what it may take when. It may hold."""
+        if at in self._writes:
+            return self._writes[at]
+        bdd, nodes, sinks = self.bdd, self._graph.nodes, self._graph.sinks
+        ((enable, value),) = self.variables[at].writes
+        is_enabled = self.conditions.of(sinks[enable]) if enable else TRUE
+        found = self._writes[at] = [Write(0, runs_of(nodes, at), bdd.not_(is_enabled))]
+        pending = [Write(0, runs_of(nodes, sinks[value]), is_enabled)]
+        for number, (low, runs, when) in enumerate(pending):
+            may_open = number < _MAX_VALUES_OPENED and when != FALSE
+            if not may_open or not any(self._is_worth_opening(run, at) for run in runs):
+                found.append(pending[number])
+            elif len(runs) > 1:
+                pending += (Write(low + offset, [run], when) for offset, run in offsets(runs))
+            else:
+                self.conditions.decoded.add(runs[0].base)
+                for taken, arm in self.conditions.arms(nodes[runs[0].base]):
+                    inner = follow(runs[0], runs_of(nodes, arm))
+                    pending.append(Write(low, inner, bdd.and_(when, taken)))
+        return found
+
+    def _is_worth_opening(self, run: Run, at: int) -> bool:
+        """Say whether a run is of a select that only this register reads, or that holds it."""
+        nodes = self._graph.nodes
+        if run.base == CONSTANT or (select := nodes[run.base]).op is not Op.SELECT:
+            return False
+        holds = any(bases_of(nodes, arm) == [at] for arm in select.choices)
+        is_its_own = len(self._graph.readers[run.base]) == 1 or holds
+        return is_its_own and self.conditions.is_exact(select)
 
     # The fixed point
 
@@ -202,10 +258,47 @@ class Liveness(Visibility):
 
         The event is the asynchronous `reset`, or the clock edge if that is None.
         """
+        bdd, next_bit = self.bdd, partial(self._next_bit, reset=reset)
+        atoms = sorted(atom for atom in bdd.support(function) if not is_code(atom))
+        machines = (node_of(atom) for atom in atoms if not reset and self._is_undecoded(atom))
+        if (at := next(machines, None)) is None:
+            return self._composed(function, next_bit)
+        # Each bit of the next state is a large function, but each transition is a small one.
+        found = FALSE
+        for value, when in self._transitions(at):
+
+            def given(atom: Variable, value: list[Run] = value) -> Bdd:
+                if node_of(atom) != at:
+                    return next_bit(atom)
+                return self.conditions.of_run(cut_runs(value, run_of(atom).start, 1)[0])
+
+            found = bdd.or_(found, bdd.and_(when, self._composed(function, given)))
+            if bdd.size(found) > _MAX_BDD_NODES:
+                return TRUE
+        return found
+
+    def _is_undecoded(self, atom: Variable) -> bool:
+        """Say whether a state bit's next value is too large to follow, unlike its transitions."""
+        at, nodes = node_of(atom), self._graph.nodes
+        read = self.bdd.support(self._next_bit(atom, None))
+        is_decoded = all(nodes[node_of(each)].op is not Op.SELECT for each in read)
+        if is_decoded or nodes[at].width == 1 or len(self.variables[at].writes) != 1:
+            return False
+        widths = (sum(run.width for run in runs) for _, runs, _ in self.writes(at))
+        return all(width == nodes[at].width for width in widths)
+
+    def _transitions(self, at: int) -> Iterator[tuple[list[Run], Bdd]]:
+        """List the whole values that a register may take at a clock edge, with their conditions."""
+        variable, is_reset = self.variables[at], self._is_reset(self.variables[at])
+        if variable.reset:
+            yield [Run(CONSTANT, variable.reset.value, variable.width)], is_reset
+        yield from ((runs, self.bdd.without(when, is_reset)) for _, runs, when in self.writes(at))
+
+    def _composed(self, function: Bdd, next_bit: Callable[[Variable], Bdd]) -> Bdd:
+        """Put in place of each state bit of a function its next value."""
         bdd, codes, done = self.bdd, self.conditions.codes, {TRUE: TRUE, FALSE: FALSE}
 
         def visit(f: Bdd) -> Bdd:
-            """Put in place of each state bit of `f` its value after the event."""
             if f in done:
                 return done[f]
             if group := codes.top_group(f):
@@ -217,7 +310,7 @@ class Liveness(Visibility):
             # Where the next state is not decoded, several of a group may seem to hold at once.
             listed, otherwise = FALSE, visit(usual)
             for (atom, sign), rest in cases:
-                holds = bdd.xor(self._next_bit(atom, reset), constant(not sign))
+                holds = bdd.xor(next_bit(atom), constant(not sign))
                 listed = bdd.or_(listed, bdd.and_(holds, visit(rest)))
                 otherwise = bdd.without(otherwise, holds)
                 if bdd.size(listed) + bdd.size(otherwise) > _MAX_BDD_NODES:

@@ -34,12 +34,12 @@ def may_be_x_nodes(entity: Entity) -> list[bool]:
 
 
 def fallback_nodes(entity: Entity, may_be_x: list[bool]) -> set[int]:
-    """Collect the nodes that reach an output while every test that may be x is x.
+    """Collect the nodes that reach an output or a register while every test that may be x is x.
 
     A simulator then takes the `else` of each `if`. A shared unit must default to such a member.
     """
     graph = entity.graph
-    found = {node for pin, node in graph.sinks.items() if pin.kind == "output"}
+    found = {node for pin, node in graph.sinks.items() if pin.kind == "output" or pin.role == "d"}
     if not any(may_be_x):
         return found
     for at in reversed(range(len(graph.nodes))):

@@ -17,9 +17,6 @@ from xlsshare.ir.ops import CHOICES, GATES, Op
 from xlsshare.ir.wiring import runs_of
 from xlsshare.solvers.bdd import FALSE, TRUE, Bdd, Variable
 
-# Conditions on computed values seldom tell operators apart, and make diagrams grow fast. In a
-# diagram of more nodes than this, only those are kept that the condition implies.
-_MAX_NODES_WITH_COMPUTED_ATOMS = 24
 _MAX_BDD_NODES = 400
 _MAX_ATOMS = 96  # which also bounds the depth of recursion
 _MAX_GUARD_BITS = 32  # a wider guard is taken to hold always
@@ -32,6 +29,10 @@ class Visibility:
     A value that no operator drives counts as always visible, but for the `tracked` sources. So
     does a gate that only decodes one source: steering has thousands, and they never fold.
     """
+
+    # Conditions on computed values seldom tell operators apart, and make diagrams grow fast. In a
+    # diagram of more nodes than this, only those are kept that the condition implies.
+    max_nodes_with_computed_atoms = 24
 
     def __init__(
         self, entity: Entity, conditions: Conditions, tracked: Container[int] = ()
@@ -170,7 +171,7 @@ class Visibility:
     def _widened(self, function: Bdd) -> Bdd:
         """Over-approximate a condition, by dropping atoms until it is within the size limits."""
         bdd = self.bdd
-        if bdd.size(function) <= _MAX_NODES_WITH_COMPUTED_ATOMS:
+        if bdd.size(function) <= self.max_nodes_with_computed_atoms:
             return function
         computed = self.computed_atoms(function)
         if not computed and not self._is_too_large(function):

@@ -67,7 +67,8 @@ def reset_in_words(reset: ResetUse | None) -> Iterator[str]:
 
 
 def shared_registers_of(result: Result) -> dict[str, list[str]]:
-    return grouped((physical, name) for name, physical in result.registers.items())
+    found = grouped((physical, name) for name, physical in result.registers.items())
+    return {physical: held for physical, held in found.items() if held != [physical]}
 
 
 def ratio(after: float, before: float) -> str:

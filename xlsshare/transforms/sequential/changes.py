@@ -1,6 +1,6 @@
 """Collects new next-state logic for registers, and makes the transformation that installs it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,18 +9,15 @@ from xlsshare.ir.boundary import Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.fields import Field, register_pin, size_of, spelled
 from xlsshare.ir.graph import Origin
-from xlsshare.ir.ops import Op
-from xlsshare.ir.runs import CONSTANT, Run
+from xlsshare.ir.runs import Run
 from xlsshare.ir.substitution import substitute_checkably
-from xlsshare.ir.wiring import bases_of, cut_runs, follow, offsets, runs_of
+from xlsshare.ir.wiring import cut_runs
 from xlsshare.proof.transformations import Location, StateChange, elements_after, fields_after
-from xlsshare.solvers.bdd import FALSE, TRUE, Bdd
+from xlsshare.solvers.bdd import TRUE, Bdd
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Operator, RegisterReason, RegisterRemark
 from xlsshare.transforms.sequential.parts import Part, part_of
-
-_MAX_VALUES_OPENED = 128  # for one register
 
 
 class RegisterChanges:
@@ -43,7 +40,6 @@ class RegisterChanges:
         live = self.liveness.live
         self._places = {at: [Run(at, 0, self.b.width(at))] for at in live if live[at] != TRUE}
         self._parts: dict[int, list[Part]] = {}
-        self._opened: set[int] = set()
         self.is_changed = False
 
     @property
@@ -56,7 +52,7 @@ class RegisterChanges:
     def parts(self, at: int) -> list[Part]:
         """Cut a register where its next value is cut, and say what each part may take when."""
         if at not in self._parts:
-            writes, width = list(self._writes(at)), self.b.width(at)
+            writes, width = self.liveness.writes(at), self.b.width(at)
             edges = sorted({0, width, *(low for low, _, _ in writes)})
             self._parts[at] = []
             for low, high in pairwise(edges):
@@ -65,34 +61,6 @@ class RegisterChanges:
                 values = ((tuple(runs), when) for runs, when in reaching if runs)
                 self._parts[at].append(part_of(self.bdd, low, own, values, TRUE))
         return self._parts[at]
-
-    def _writes(self, at: int) -> Iterator[tuple[int, list[Run], Bdd]]:
-        """Look into the selects before a register. Yield each value, after the bit it lands at."""
-        register, bdd, nodes = self.register(at), self.bdd, self.graph.nodes
-        enable = self.graph.sinks.get(register.pin("enable"))
-        is_enabled = TRUE if enable is None else self.conditions.of(enable)
-        yield 0, runs_of(nodes, at), bdd.not_(is_enabled)
-        pending = [(0, runs_of(nodes, self.graph.sinks[register.pin("d")]), is_enabled)]
-        for number, (low, runs, when) in enumerate(pending):
-            may_open = number < _MAX_VALUES_OPENED and when != FALSE
-            if not may_open or not any(self._is_worth_opening(run, at) for run in runs):
-                yield low, runs, when
-            elif len(runs) > 1:
-                pending += ((low + offset, [run], when) for offset, run in offsets(runs))
-            else:
-                self._opened.add(runs[0].base)
-                for taken, arm in self.conditions.arms(nodes[runs[0].base]):
-                    inner = follow(runs[0], runs_of(nodes, arm))
-                    pending.append((low, inner, bdd.and_(when, taken)))
-
-    def _is_worth_opening(self, run: Run, at: int) -> bool:
-        """Say whether a run is of a select that only this register reads, or that holds it."""
-        nodes = self.graph.nodes
-        if run.base == CONSTANT or (select := nodes[run.base]).op is not Op.SELECT:
-            return False
-        holds = any(bases_of(nodes, arm) == [at] for arm in select.choices)
-        is_its_own = len(self.graph.readers[run.base]) == 1 or holds
-        return is_its_own and self.conditions.is_exact(select)
 
     def connect(self, at: int, d: int, enable: int | None) -> None:
         """Give a register a new next value and enable."""
@@ -136,7 +104,7 @@ class RegisterChanges:
         sinks = {pin: at for pin, at in self._sinks.items() if pin[:2] not in gone}
         elements = elements_after(self.entity, locations, sinks)
         after, rebuilt = substitute_checkably(b.nodes, b.origins, sinks, replaced)
-        control = frozenset(self.conditions.decoded | self._opened)
+        control = frozenset(self.conditions.decoded)
         workspace = tuple(b.nodes)
         return StateChange(
             after, workspace, elements, sinks, locations, replaced, visible, control, rebuilt

@@ -9,7 +9,7 @@ from xlsshare.analysis.atoms import node_of
 from xlsshare.analysis.manager import Analyses
 from xlsshare.ir.facts import Invariant, StateTest
 from xlsshare.ir.graph import Graph
-from xlsshare.ir.ops import CHOICES, GATES, Op
+from xlsshare.ir.ops import CHOICES, GATES, PRODUCTS, SUMS, Op
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.state import StateVariable, main_clock_variables
 from xlsshare.ir.wiring import runs_of
@@ -78,9 +78,15 @@ def _control_registers(analyses: Analyses) -> Iterator[StateVariable]:
 
 
 def _may_be_control(graph: Graph, source: int) -> bool:
-    """Say whether a register is narrow, or is read bit by bit or compared with one-hot values."""
+    """Say whether a register is narrow, or is read bit by bit or compared with one-hot values.
+
+    A wide one that is a number as a whole is data. An invariant would keep it from being merged.
+    """
     nodes, width = graph.nodes, graph.nodes[source].width
-    tests = 0
+    tests, extended = 0, (at for at in graph.users[source] if nodes[at].op is Op.CONCAT)
+    readers = [user for at in (source, *extended) for user in graph.users[at]]
+    if width > _MAX_CONTROL_BITS and any(nodes[at].op in SUMS | PRODUCTS for at in readers):
+        return False
     for node in (nodes[user] for user in graph.users[source]):
         constants = [nodes[arg].value for arg in node.args if nodes[arg].op is Op.CONST]
         is_one_hot = node.op is Op.EQ and any(value.bit_count() == 1 for value in constants)
