@@ -225,7 +225,8 @@ def _product(width: int, operands: Operands, *, signed: bool, is_in_tree: bool) 
     if not _variable_bits(a):  # a product by a constant is a few adders
         # Rows repeat in a long run of ones, and even more in a sign, so synthesis shares much.
         repeated = cells(own[0] & own[0] << 1 & own[0] << 2, own[1])
-        adders = max(0, plain - repeated / 3 + extra / 16 - 1.25 * own[1].bit_count())
+        free = own[1].bit_count() * (1.5 if is_in_tree else 1)  # the first row needs no adder
+        adders = max(0, plain - repeated / 3 + extra / 16 - free)
         depth["tree_level"] = log2(max(2, height)) - 1
         return Features({"constant_product": adders, **carries}, depth)
     depth |= {"product": 1, "product_level": log2(max(1, height))}

@@ -36,7 +36,21 @@ def merged_sums(graph: Graph, model: CostModel, prices: list[Price]) -> dict[int
         for at, _, _ in sums:
             parts[at], price = min(1, max(0, saved / own)), prices[at]
             prices[at] = price._replace(delay=price.delay + slower, carry=price.carry + slower)
+    for one, other in _opposites(graph) if not model.family else ():
+        if parts.keys().isdisjoint((one, other)) and (area := prices[one].area):
+            parts[one] = min(1, model.area["xor"] * graph.nodes[one].width / area)
     return parts
+
+
+def _opposites(graph: Graph) -> Iterator[tuple[int, int]]:
+    """Yield the differences of `s ? x - y : y - x`. One row of XOR gates can follow that select."""
+    nodes, seen = graph.nodes, dict[tuple[int, ...], int]()
+    for at in (at for at, node in enumerate(nodes) if node.op is Op.SUB):
+        (x, y), (select, *others) = nodes[at].args, graph.readers[at] or (SINK,)
+        if not others and select != SINK and nodes[select].op in CHOICES:
+            seen[select, x, y] = at
+            if (select, y, x) in seen and x != y:
+                yield at, seen[select, y, x]
 
 
 def _by_common_operand(graph: Graph) -> Iterator[tuple[tuple[int, Run], _Sum]]:

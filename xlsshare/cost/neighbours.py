@@ -33,7 +33,6 @@ class Neighbours:
         for root in self._terms.keys() - inner:
             self._price_tree(root)
         self._price_decoders()
-        self._price_opposites(arithmetic)
         self._price_division_chains()
 
     def _operands(self, at: int) -> list[list[Run]]:
@@ -117,17 +116,6 @@ class Neighbours:
                 if self._operands(adder)[0] == [Run(CONSTANT, 0, self._nodes[adder].width)]:
                     area = self._model.area["gate"] * node.width  # `s ? -x : x` only masks carries
                 self._prices[at] = self._prices[at]._replace(area=min(area, self._prices[at].area))
-
-    def _price_opposites(self, arithmetic: list[int]) -> None:
-        """Price `s ? x - y : y - x`, in which one row of XOR gates can follow the select."""
-        nodes, readers, seen = self._nodes, self._graph.readers, set[tuple[object, ...]]()
-        for at in arithmetic if not self._model.family else ():
-            (op, width, args, _, _), (reader, *others) = nodes[at], readers[at] or (SINK,)
-            if op is Op.SUB and not others and reader != SINK and nodes[reader].op is Op.SELECT:
-                seen.add((reader, *args))
-                if (reader, *reversed(args)) in seen:
-                    area = max(0, self._prices[at].area - self._model.area["xor"] * width)
-                    self._prices[at] = self._prices[at]._replace(area=area)
 
     def _price_division_chains(self) -> None:
         """Overlap two divisions by constants in series. Each works from its top bit down."""

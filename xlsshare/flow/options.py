@@ -33,8 +33,8 @@ LARGEST_RATIO = 20  # a larger bare number is far more likely to be a time witho
 
 EFFORTS = {
     "low": Effort(beam=0, cluster=20, exact=0, separators=2, windows=0, adder_tries=0),
-    "normal": Effort(beam=8, cluster=20, exact=4, separators=6, windows=4, adder_tries=20),
-    "high": Effort(beam=40, cluster=32, exact=32, separators=16, windows=20, adder_tries=200),
+    "normal": Effort(beam=8, cluster=20, exact=4, separators=6, windows=4, adder_tries=6),
+    "high": Effort(beam=40, cluster=32, exact=32, separators=16, windows=20, adder_tries=100),
 }
 CHECKS = ("prove", "simulate", "off")
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from xlsshare.cost.model import Cost
 from xlsshare.flow import pipeline
-from xlsshare.proof.transformations import Rewrite
+from xlsshare.proof.transformations import Rewrite, Substitution
 from xlsshare.support.deadline import OutOfTimeError, check_time
 from xlsshare.support.files import write_files
 from xlsshare.support.progress import tracked
@@ -76,8 +76,9 @@ class PassRunner:
             passes = [each for name in paying for each in variants[name]]
             found.append(self._finish("combined", self._run(passes, prepared, "combined")))
         for name, passes in late.items():  # to save time, these run only on the best so far
-            best = min(found, key=lambda each: each.cost.area).log
-            if (log := self._run(passes, best, name)).entity is not best.entity:
+            best = min(found, key=lambda each: each.cost.area)
+            log = best.log if best.name == name else self._run(passes, best.log, name)
+            if log.entity is not best.log.entity:
                 found.append(self._finish(name, log))
         return found
 
@@ -92,16 +93,12 @@ class PassRunner:
         passes = pipeline.FINISH + (pipeline.SEQUENTIAL_FINISH if self._sequential else [])
         area, started = self._area(log), log
         log = self._run(passes, log, name)
-        # New forms of the selects are for the sake of folds, and may be larger where none is made.
-        if not self._folds_or_merges(started, log) and area < self._area(log):
+        # New forms of the selects are for the sake of folds. Without one they may eat up a gain.
+        changes = [each for each in log.transformations if not isinstance(each, Rewrite)]
+        if {type(each) for each in changes} == {Substitution} and area < self._area(log):
             log = replace(started, refusals=log.refusals, registers=log.registers)
         estimate = self.context.analyses(log).estimate
         return Candidate(name, log, Cost(estimate.area, estimate.delay))
-
-    @staticmethod
-    def _folds_or_merges(before: TransformLog, after: TransformLog) -> bool:
-        added = after.transformations[len(before.entries) :]
-        return not all(isinstance(each, Rewrite) for each in added)
 
     def _run(self, passes: Iterable[Pass], log: TransformLog, stage: str) -> TransformLog:
         """Run some passes in order. `stage` names them in the log and the dumps."""

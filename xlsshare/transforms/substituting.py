@@ -13,6 +13,8 @@ from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.sweep import MIN_SAVING
 
+_MIN_SHARE = 0.005  # of the area, that all replacements together must save
+
 Offers = dict[int, Identity]  # by the operator that is to go
 
 
@@ -92,7 +94,7 @@ class Substituter:
     def applied(self, remark: str, *, only_while_visible: bool = False) -> TransformLog:
         """Make the accepted replacements, and return the new log. `remark` is for `explain`.
 
-        Return the old log if the design does not shrink, or becomes too slow for what it saves.
+        Return the old log if the design hardly shrinks, or becomes too slow for what it saves.
         """
         log, context, graph, b = self._log, self.context, self.graph, self.b
         identities = self._without_loops()
@@ -112,7 +114,7 @@ class Substituter:
         changed = changed.rewriting((graph.origins[at] for at in gone), remark)
         changed = canonicalize(changed, context, Level.IDIOMS)
         before = self.analyses.estimate
-        if context.analyses(changed).estimate.area >= before.area:
+        if context.analyses(changed).estimate.area >= (1 - _MIN_SHARE) * before.area:
             return log
         self.was_too_slow = not context.is_worth_its_delay(before, changed)
         return log if self.was_too_slow else changed

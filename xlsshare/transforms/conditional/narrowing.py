@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xlsshare.analysis.atoms import is_code, run_of
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import SINK
-from xlsshare.ir.ops import CHOICES, COMPARISONS, DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op
+from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, SHIFTS, SUMS, Op
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.proof.transformations import Identity
 from xlsshare.solvers.bdd import FALSE, TRUE
@@ -14,9 +14,10 @@ from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.substituting import Substituter
 
-_ARITHMETIC = SUMS | PRODUCTS | DIVISIONS | SHIFTS | COMPARISONS
+_ARITHMETIC = SUMS | PRODUCTS | DIVISIONS | SHIFTS | {Op.ULT, Op.SLT}
 # Of an operator's area. For less, it is better to keep operands that others may have in common.
 _MIN_SAVING = 0.15
+_MIN_GATES_SAVED = 12  # synthesis finds less by itself
 _MIN_GATED_BITS = 4  # synthesis finds what is redundant in narrower logic
 
 
@@ -75,7 +76,8 @@ def _offer_narrowed(changes: Substituter, at: int) -> None:
     operands = [b.wire(_value_of(bit, known) for bit in _bits(b, arg)) for arg in node.args]
     new, price = b.copy(node, operands), changes.context.model.of_node
     after = sum(price(b.nodes, each).area for each in sorted(changes.made([new])))
-    if after < (1 - _MIN_SAVING) * price(b.nodes, at).area:
+    before, gate = price(b.nodes, at).area, changes.context.model.area["gate"]
+    if before - after > max(_MIN_SAVING * before, _MIN_GATES_SAVED * gate):
         changes.accept({at: Identity(new, frozenset(opened))})
 
 

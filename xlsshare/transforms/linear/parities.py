@@ -135,7 +135,7 @@ def _matrices(
         own = tuple(row for row, _ in ordered)
         readable = tuple(sum(1 << k for k, _ in row) for row in own)
         latest = max((arrival[variables[k].base] for k in used), default=0)
-        matrix = Matrix(own, (Input(1),) * len(used), readable, width=1)
+        matrix = Matrix(own, (Input(1),) * len(used), readable, 1, present=sum(map(len, own)))
         yield (matrix, latest), ([bits[row] for _, row in ordered], used)
 
 

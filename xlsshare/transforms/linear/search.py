@@ -24,8 +24,10 @@ from xlsshare.transforms.linear.vectors import (
 )
 
 _MAX_TAKEN_OUT = 3  # at once
-_WORK_PER_TRY = 2000  # adders times `tries`: a large graph gets fewer tries, as each takes longer
+_WORK_PER_TRY = 60_000  # vectors looked at; so a large graph gets fewer tries, as each takes longer
+_WORK_PER_SUM = 8  # what going over one sum of the graph counts for
 _MAX_ADDERS_TO_IMPROVE = 1000
+_HOPELESS = 1.2  # a first graph that costs so much more than the present logic is not improved
 
 
 class Matrix(NamedTuple):
@@ -37,6 +39,7 @@ class Matrix(NamedTuple):
     # could bring in an x, a late path or a loop, even if it cancels.
     readable: tuple[int, ...]
     width: int  # of the widest row's value. With 1, adders are XOR gates.
+    present: int  # about how many adder bits the logic has that gives these sums today
 
 
 class Operand(NamedTuple):
@@ -55,17 +58,22 @@ class AdderGraph(NamedTuple):
 
 
 def adder_graph(matrix: Matrix, slack: int, tries: int) -> AdderGraph:
-    """Find a small graph that is at most `slack` adders deeper than the matrix needs."""
+    """Find a small graph that is at most `slack` adders deeper than the matrix needs.
+
+    It makes up to `tries` changes for each adder.
+    """
     search = _Search(matrix, slack)
     graph = best = search.first_graph()
     size = len(graph.sums)
-    if 2 < size <= _MAX_ADDERS_TO_IMPROVE:
-        for _ in range(tries * min(size, 10 * _WORK_PER_TRY // size // 4)):
-            check_time()
-            changed = search.changed(graph)
-            if changed and changed.cost <= graph.cost:
-                graph = changed
-                best = min(best, graph, key=lambda each: (each.cost, each.depth))
+    may_improve = 2 < size <= _MAX_ADDERS_TO_IMPROVE and graph.cost <= _HOPELESS * matrix.present
+    for _ in range(tries * size if may_improve else 0):
+        if search.work > tries * _WORK_PER_TRY:
+            break
+        check_time()
+        changed = search.changed(graph)
+        if changed and changed.cost <= graph.cost:
+            graph = changed
+            best = min(best, graph, key=lambda each: (each.cost, each.depth))
     return search.numbered(best)
 
 
@@ -87,7 +95,7 @@ class _Search:
 
     def __init__(self, matrix: Matrix, slack: int) -> None:
         """Pack the rows, and work out how deep a graph may be."""
-        rows, inputs, readable, width = matrix
+        rows, inputs, readable, width, _ = matrix
         vectors: Vectors = Parities(inputs) if width == 1 else Integers(rows, inputs, width)
         self._vectors, self._random = vectors, Random(0)
         self._rows = [vectors.pack(row) for row in rows]
@@ -103,6 +111,7 @@ class _Search:
         )
         self._most_depth = (max(weights, default=1) - 1).bit_length() + slack
         self._multiples: dict[Vector, dict[Vector, Addend]] = {}
+        self.work = 0
 
     def first_graph(self) -> _Graph:
         rows = {row: self._vectors.digits(row) for row in self._readable}
@@ -115,7 +124,7 @@ class _Search:
         """Take a few sums out, and build them anew. Give None if that breaks a limit."""
         count = min(len(graph.sums), self._random.randint(1, _MAX_TAKEN_OUT))
         taken = self._random.sample(list(graph.sums), count)
-        later = set(taken)
+        later, self.work = set(taken), self.work + _WORK_PER_SUM * len(graph.sums)
         for vector, addends in graph.sums.items():
             if any(each.vector in later for each in addends):
                 later.add(vector)
@@ -157,7 +166,7 @@ class _Search:
             at_hand |= self._multiples[each]
         values, addends = list(at_hand), list[Addend]()
         while vector not in at_hand:
-            rests = vectors.remainders(vector, values)
+            rests, self.work = vectors.remainders(vector, values), self.work + len(values)
             best = [k for k, rest in enumerate(rests) if rest in at_hand]
             if not best:
                 counts = vectors.digit_counts(rests)

@@ -24,6 +24,7 @@ from xlsshare.transforms.linear.shared import LinearPass, Searcher
 from xlsshare.transforms.linear.vectors import Input, Row
 from xlsshare.transforms.substituting import Substituter
 
+_BYTE_ADDER = Shape(Op.ADD, 8, (8, 8))
 _MAX_DEPTH_OF_AN_INPUT = 8  # adders; it is as late as matters
 
 
@@ -101,7 +102,10 @@ def _built(
     terms: Sequence[Term | None] = [None] * len(forms)
     if used:
         readable = tuple(sum(1 << k for k, _ in row) for row in rows)
-        graph = search.graph_for(Matrix(tuple(rows), _inputs(changes, own), readable, width))
+        present = _adder_bits(changes, {at for form in forms for at in form.opened})
+        graph = search.graph_for(
+            Matrix(tuple(rows), _inputs(changes, own), readable, width, present)
+        )
         cut = {
             k for form, row in zip(forms, rows, strict=True) for k, _ in row if _cuts(form, own[k])
         }
@@ -115,10 +119,16 @@ def _built(
     return totals
 
 
+def _adder_bits(changes: Substituter, operators: set[int]) -> int:
+    """Say how many bits of adders would take the area of some operators."""
+    area = sum(changes.analyses.estimate.areas[at] for at in sorted(operators))
+    return round(_BYTE_ADDER.width * area / (changes.context.model.of_unit(_BYTE_ADDER).area or 1))
+
+
 def _inputs(changes: Substituter, words: Sequence[Word]) -> tuple[Input, ...]:
     """Describe the words for the search, each with how many adders it is later than the first."""
     arrival = [changes.analyses.estimate.arrival[word.base] for word in words]
-    adder, first = changes.context.model.of_unit(Shape(Op.ADD, 8, (8, 8))).delay, min(arrival)
+    adder, first = changes.context.model.of_unit(_BYTE_ADDER).delay, min(arrival)
     depths = (min(_MAX_DEPTH_OF_AN_INPUT, int((time - first) / (adder or 1))) for time in arrival)
     return tuple(Input(word.width, depth) for word, depth in zip(words, depths, strict=True))
 
