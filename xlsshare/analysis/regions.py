@@ -13,7 +13,7 @@ from xlsshare.analysis.domains import domains, frozen_nodes
 from xlsshare.ir.boundary import Effect, Element, State
 from xlsshare.ir.design import Entity
 from xlsshare.ir.graph import Node
-from xlsshare.ir.ops import CHOICES, COMPARISONS, Op
+from xlsshare.ir.ops import CHOICES, COMPARISONS, PRODUCTS, SUMS, Op
 from xlsshare.ir.paths import components
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.wiring import bases_of, runs_of
@@ -85,6 +85,7 @@ class _Groups:
             if reader < len(nodes) and nodes[reader].op not in CHOICES:
                 first_runs = (runs_of(nodes, arg)[0] for arg in nodes[reader].args[:2])
                 self._keys[reader].append(frozenset(run[:2] for run in first_runs))
+        self._join_weighted_sums()
         self._join_by_control()
 
     def in_order(self) -> Iterator[list[int]]:
@@ -144,6 +145,21 @@ class _Groups:
         for reader, bases in self._reads.items():
             for base in (base for base in bases if base in owner):
                 self._join(reader, owner[base])
+
+    def _join_weighted_sums(self) -> None:
+        """Join the constant products of each value, and their sums, which can share adders."""
+        nodes, weighted = self._graph.nodes, set[int]()
+        for at in (at for at in self._reads if at < len(nodes)):
+            op, _, args, _, _ = nodes[at]
+            if op in PRODUCTS and any(nodes[arg].op is Op.CONST for arg in args):
+                weighted.add(at)
+                factors = (runs_of(nodes, arg)[0] for arg in args)
+                self._keys[at] += [
+                    ("weighted", *run[:2]) for run in factors if run.base != CONSTANT
+                ]
+            elif op in SUMS and (terms := weighted.intersection(self._reads[at])):
+                weighted.add(at)
+                self._keys[at] += sorted(terms)
 
     def _join_by_control(self) -> None:
         """Join the readers of tests with the logic behind them, and so with each other.

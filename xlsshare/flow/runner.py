@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from xlsshare.cost.model import Cost
 from xlsshare.flow import pipeline
-from xlsshare.proof.transformations import Rewrite, Substitution
+from xlsshare.proof.transformations import Rewrite
 from xlsshare.support.deadline import OutOfTimeError, check_time
 from xlsshare.support.files import write_files
 from xlsshare.support.progress import tracked
@@ -37,6 +37,7 @@ class PassRunner:
     ) -> None:
         self.context, self._name, self._sequential = context, name, sequential
         self._dump_folder, self._passes_run = dump, 0
+        self._prepared_area = 0.0  # of the graph from which the latest candidates started
 
     def baseline(self) -> TransformLog:
         """Run the baseline passes on the original, with no delay limit, and return the log."""
@@ -56,6 +57,7 @@ class PassRunner:
         self.context.delay_limit, effort = limit, self.context.effort
         first = pipeline.PREPARE + (pipeline.SEQUENTIAL_PREPARE if self._sequential else [])
         prepared = self._run(first, baseline, "prepare")
+        self._prepared_area = self._area(prepared)
         variants = (pipeline.SEQUENTIAL_VARIANTS if self._sequential else {}) | pipeline.VARIANTS
         is_large = len(prepared.entity.graph.nodes) > effort.nodes_for_every_variant
         late = {name: variants.pop(name) for name in pipeline.TRIED_LAST if is_large}
@@ -91,11 +93,12 @@ class PassRunner:
 
     def _finish(self, name: str, log: TransformLog) -> Candidate:
         passes = pipeline.FINISH + (pipeline.SEQUENTIAL_FINISH if self._sequential else [])
-        area, started = self._area(log), log
+        gain, started = self._prepared_area - self._area(log), log
         log = self._run(passes, log, name)
         # New forms of the selects are for the sake of folds. Without one they may eat up a gain.
-        changes = [each for each in log.transformations if not isinstance(each, Rewrite)]
-        if {type(each) for each in changes} == {Substitution} and area < self._area(log):
+        left = self._prepared_area - self._area(log)
+        has_shared = not all(isinstance(each, Rewrite) for each in started.transformations)
+        if has_shared and not log.folds and gain > max(0, 2 * left):
             log = replace(started, refusals=log.refusals, registers=log.registers)
         estimate = self.context.analyses(log).estimate
         return Candidate(name, log, Cost(estimate.area, estimate.delay))

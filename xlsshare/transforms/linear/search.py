@@ -65,7 +65,7 @@ def adder_graph(matrix: Matrix, slack: int, tries: int) -> AdderGraph:
     search = _Search(matrix, slack)
     graph = best = search.first_graph()
     size = len(graph.sums)
-    may_improve = 2 < size <= _MAX_ADDERS_TO_IMPROVE and graph.cost <= _HOPELESS * matrix.present
+    may_improve = size <= _MAX_ADDERS_TO_IMPROVE and graph.cost <= _HOPELESS * matrix.present
     for _ in range(tries * size if may_improve else 0):
         if search.work > tries * _WORK_PER_TRY:
             break

@@ -63,8 +63,13 @@ class Vectors(ABC):
         """Say how wide a vector's value is."""
 
     def cost(self, vector: Vector, one: Addend, other: Addend) -> int:
-        """Count the bits of the adder that gives a vector. Those below both addends need none."""
-        return max(1, self.bits(vector) - max(one.shift, other.shift))
+        """Count the bits of the adder that gives a vector.
+
+        Those that only one addend has need none, or about half a bit if they are subtracted.
+        """
+        shift = max(one.shift, other.shift)
+        negated = sum(shift - each.shift for each in (one, other) if each.sign < 0)
+        return max(1, self.bits(vector) - shift) + (negated and negated // 2 + 1)
 
 
 class Integers(Vectors):

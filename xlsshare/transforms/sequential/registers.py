@@ -55,7 +55,9 @@ def _share(log: TransformLog, context: PassContext) -> tuple[TransformLog, bool]
     if not changes.is_changed:
         return with_register_remarks(log, context, reasons), False
     shared = with_register_remarks(log.then(changes.transformation()), context, reasons)
-    if changed := canonicalize_within_limit(shared, context, Level.NESTS):
+    forms = (canonicalize_within_limit(shared, context, e) for e in (Level.NESTS, Level.IDIOMS))
+    if in_time := list(filter(None, forms)):
+        changed = min(in_time, key=lambda each: context.analyses(each).estimate.area)
         return changed, any(len(e.members) == MAX_MEMBERS for e in allocation.physical.values())
     return with_register_remarks(log, context, reasons), False
 
