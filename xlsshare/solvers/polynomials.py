@@ -45,8 +45,11 @@ def index_of(literal: Literal) -> int:
 
 
 def centred(number: int, modulus: int) -> int:
-    """Give the number nearest to 0 that equals this one under the modulus, if there is one."""
-    if not modulus:
+    """Give the number nearest to 0 that equals this one under the modulus, if there is one.
+
+    Half the modulus keeps its sign, which matters once it is divided by 2.
+    """
+    if not modulus or 2 * abs(number) <= modulus:
         return number
     number %= modulus
     return number - modulus if 2 * number > modulus else number

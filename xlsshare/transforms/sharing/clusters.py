@@ -11,8 +11,10 @@ from math import ceil
 from xlsshare.analysis.manager import Analyses
 from xlsshare.binding.mapper import NodeEquivalenceMapper
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.ops import Op, Shape
-from xlsshare.ir.wiring import bases_of, runs_of
+from xlsshare.ir.graph import Node
+from xlsshare.ir.ops import PRODUCTS, Op, Shape
+from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.wiring import runs_of
 from xlsshare.solvers.bdd import TRUE
 from xlsshare.support.collect import linked_by_keys
 
@@ -60,11 +62,19 @@ def clusters(
             if (atom, not sign) in all_literals:
                 yield domain, atom
         if by_operands:
-            bases = (base for arg in nodes[at].args[:2] for base in bases_of(nodes, arg))
-            yield domain, frozenset(bases)
+            yield domain, _operands_key(nodes, at)
 
     linked = linked_by_keys((at, keys(at)) for at in members)
     return [cluster for cluster in linked if len(cluster) > 1]
+
+
+def _operands_key(nodes: Sequence[Node], at: int) -> Hashable:
+    """Give a key that is equal for operators whose operands may be equal in their low bits."""
+    op, _, args, _, _ = nodes[at]
+    runs = [[run for run in runs_of(nodes, arg) if run.base != CONSTANT] for arg in args[:2]]
+    bases = frozenset(run.base for own in runs for run in own)
+    factors = (nodes[arg].value for arg in args if op in PRODUCTS and nodes[arg].op is Op.CONST)
+    return bases, frozenset(own[0][:2] for own in runs if own), frozenset(factors)
 
 
 def pieces(analyses: Analyses, cluster: Sequence[int], limit: int) -> list[list[int]]:
