@@ -436,14 +436,12 @@ def test_a_register_that_is_said_to_be_always_live_fails_its_physical_register()
         each for each in enumerate(log.transformations) if isinstance(each[1], StateChange)
     )
     workspace = (*transformation.workspace, Node(Op.CONST, 1, (), 1))
-    physical_registers = {
-        name: physical._replace(live=len(transformation.workspace))
-        for name, physical in transformation.physical_registers.items()
+    locations = {
+        name: location._replace(live=len(transformation.workspace))
+        for name, location in transformation.locations.items()
     }
     transformations = log.transformations
-    transformations[number] = replace(
-        transformation, workspace=workspace, physical_registers=physical_registers
-    )
+    transformations[number] = replace(transformation, workspace=workspace, locations=locations)
     assert Kind.STATE in {
         f.kind for f in Checker().certify(entity, transformations, log.entity, facts)
     }

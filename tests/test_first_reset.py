@@ -13,6 +13,7 @@ from xlsshare.flow.options import options_for
 from xlsshare.flow.pipeline import FINISH
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.facts import Facts, ResetSignal, StateTest
+from xlsshare.ir.fields import Field
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.state import state_variables
 from xlsshare.proof.checker import Certificate, Checker
@@ -291,13 +292,12 @@ def holds_through_the_reset(source, result, **physical_registers):
     """
     one, other = (designs.from_verilog(text).main for text in (source, result))
     s, variables = Pin("register", "s", "q"), state_variables(one)
-    found = {pin: RegisterLocation(pin) for pin in variables}
+    found = {pin: RegisterLocation.unmoved(variable) for pin, variable in variables.items()}
     for name, (physical, register, bit) in physical_registers.items():
         live, pin = Circuit(), s._replace(name=register)
         live.slice(live.source(pin, variables[pin].width), bit, 1)
-        found[s._replace(name=name)] = RegisterLocation(
-            s._replace(name=physical), tuple(live.nodes)
-        )
+        fields = (Field(physical, 0, variables[s._replace(name=name)].width),)
+        found[s._replace(name=name)] = RegisterLocation(fields, tuple(live.nodes))
     one_hot = tuple(StateTest(s, 3, bit, 1, 1) for bit in range(3))
     facts = Facts(after_reset=(one_hot,), reset=ResetSignal(Pin("input", "rst"), 1))
     claims = FirstReset(one, other, found, facts).claims()

@@ -9,11 +9,12 @@ from xlsshare.errors import InternalError
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.facts import Facts, StateTest
+from xlsshare.ir.fields import Field
 from xlsshare.ir.graph import Pin
 from xlsshare.ir.substitution import substitute_checkably
 from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.proof.kernel.obligations import Kind
-from xlsshare.proof.transformations import PhysicalRegister, StateChange, entity_after
+from xlsshare.proof.transformations import Location, StateChange, entity_after
 
 # `p` is live while `s` is 1, and `q` while it is 0.
 SOURCE = """module m(input clk, other, rst, input [7:0] a, b, output [7:0] y, z, output w);
@@ -46,11 +47,11 @@ class Merging:
             for each in entity.elements
             if each.name != "q"
         ]
-        self.physical_registers = {
-            "p": PhysicalRegister("p", self.s),
-            "q": PhysicalRegister("p", b.not_(self.s)),
-        }
+        self.locations = {"p": self.in_p(self.p, self.s), "q": self.in_p(self.q, b.not_(self.s))}
         self.replaced = {self.q: b.slice(self.p, 0, min(b.width(self.p), b.width(self.q)))}
+
+    def in_p(self, register, live, low=0):
+        return Location((Field("p", low, self.b.width(register)),), live)
 
     def input(self, name):
         return self.entity.graph.sources[Pin("input", name)]
@@ -61,7 +62,7 @@ class Merging:
     def transformation(self):
         b = self.b
         after, rebuilt = substitute_checkably(b.nodes, b.origins, self.sinks, self.replaced)
-        parts = tuple(self.elements), self.sinks, self.physical_registers, self.replaced
+        parts = tuple(self.elements), self.sinks, self.locations, self.replaced
         return StateChange(
             after, tuple(b.nodes), *parts, {}, frozenset(range(len(b.nodes))), rebuilt
         )
@@ -113,7 +114,7 @@ def test_a_dead_register_has_lost_its_value():
     """`p` is said to be dead in a cycle in which it holds, and `q` to be never live."""
     m = Merging(("if (!s) p <= a", "if (rst) p <= a"), ("s ? p : q", "s ? p : q & {8{s}}"))
     m.write(m.b.mux(m.input("rst"), m.a, m.p))
-    m.physical_registers["q"] = PhysicalRegister("p", m.b.const(0, 1))
+    m.locations["q"] = m.in_p(m.q, m.b.const(0, 1))
     assert Kind.STATE in m.failed()
 
 
@@ -153,7 +154,7 @@ def test_registers_that_do_not_fit(edits, fault):
 def test_a_liveness_that_reads_an_input_or_a_register_that_moves():
     m = Merging()
     for live in (m.input("rst"), m.b.bit(m.p, 0)):
-        m.physical_registers["q"] = PhysicalRegister("p", m.b.or_(live, m.b.not_(m.s)))
+        m.locations["q"] = m.in_p(m.q, m.b.or_(live, m.b.not_(m.s)))
         m.assert_refused("liveness that it may change")
 
 
@@ -161,6 +162,36 @@ def test_a_register_that_is_read_from_other_bits():
     m = Merging(NARROW)
     m.replaced[m.q] = m.b.slice(m.p, 4, 4)
     m.assert_refused("reads other bits")
+
+
+def in_the_upper_field():
+    m = Merging(NARROW)
+    m.locations["q"] = m.in_p(m.q, m.b.not_(m.s), low=4)
+    m.replaced[m.q] = m.b.slice(m.p, 4, 4)
+    return m
+
+
+def test_a_register_in_an_upper_field_must_be_written_there():
+    m = in_the_upper_field()
+    assert m.failed() == {Kind.STATE}
+    m.write(m.b.mux(m.s, m.b.concat(m.b.slice(m.a, 0, 4), m.b.slice(m.b_, 0, 4)), m.a))
+    assert m.failed() == set()
+
+
+def test_a_field_that_reaches_beyond_its_register():
+    m = in_the_upper_field()
+    m.locations["q"] = m.in_p(m.q, m.b.not_(m.s), low=5)
+    m.assert_refused("unfit physical register")
+
+
+@pytest.mark.parametrize(
+    ("load", "failed"), [("{{4{b[3]}}, b[3:0]}", set()), ("{4'd0, b[3:0]}", {Kind.STATE})]
+)
+def test_a_register_loses_only_bits_that_repeat_its_sign(load, failed):
+    m = Merging(("q <= b", f"q <= {load}"))
+    m.locations["q"] = Location((Field("p", 0, 4),), m.b.not_(m.s))
+    m.replaced[m.q] = m.b.resize(m.b.slice(m.p, 0, 4), 8, signed=True)
+    assert m.failed() == failed
 
 
 def test_a_transformation_that_changes_more_than_its_registers():
@@ -174,7 +205,7 @@ def test_a_transformation_that_changes_more_than_its_registers():
     m.replaced[m.a] = m.b_
     m.assert_refused("keeps a source")
     m = Merging()
-    del m.physical_registers["p"]
+    del m.locations["p"]
     m.assert_refused("has a physical register that moves")
 
 
