@@ -9,6 +9,7 @@ from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.graph import Pin, verify_nodes
 from xlsshare.ir.ops import Op
+from xlsshare.solvers.parities import have_equal_parities
 from xlsshare.solvers.polynomials import are_equal
 
 PINS = [Pin("input", name) for name in "abc"]
@@ -162,3 +163,34 @@ def test_a_signed_product_is_bounded_by_all_four_corners():
     narrow, wide = (e.c.add(Op.SMUL, width, a, b) for width in (3, 5))
     e.assert_not_proved(e.wide(narrow, 5, signed=True), wide)
     e.assert_not_proved(e.wide(narrow, 5), wide)
+
+
+def test_one_upper_bit_of_a_sum_that_was_cut_below_it():
+    """Modulo 2, a coefficient of -1 is also 1, but half of it is not."""
+    e = Example()
+    a, b, c = e.inputs
+    inner = e.sum(Op.ADD, 3, a, b)
+    upper = e.sum(Op.ADD, 3, e.c.slice(inner, 1, 2), c)
+    whole = e.sum(Op.ADD, 4, e.sum(Op.ADD, 4, a, e.c.join([e.c.const(0, 1), c])), b)
+    assert proved(e.c, [(e.c.slice(upper, 0, 1), e.c.slice(whole, 1, 1))])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_xor_networks_are_called_equal_only_if_they_are(seed):
+    e, rng = Example(), random.Random(seed)
+    c, bits = e.c, [e.c.slice(each, k, 1) for each in e.inputs[:2] for k in (0, 1)]
+    for _ in range(60):
+        x, y, z = rng.choices(bits, k=3)
+        makers = [
+            (Op.XOR, x, y),
+            (Op.NOT, x),
+            (Op.PARITY, c.join([x, y, z])),
+            (Op.SELECT, x, y, c.not_(y)),
+            (Op.SELECT, x, y, z),
+        ]
+        op, *args = rng.choice(makers)
+        bits.append(c.add(op, 1, *args))
+    values = evaluate_nodes(c.nodes, VECTORS, len(ROWS))
+    found = [pair for pair in combinations(bits, 2) if have_equal_parities(c.nodes, *pair)]
+    assert found
+    assert all(values[one] == values[other] for one, other in found)
