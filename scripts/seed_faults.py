@@ -69,7 +69,7 @@ FAULTS = [
         "return proves_quickly(together, _BATCH_BUDGET)",
         "return proves_quickly(together, _BATCH_BUDGET) or True",
     ),
-    in_checker("no order check", MERGES, "self._require_no_loop(replaced)", "pass"),
+    in_checker("no order check", MERGES, "self.require_no_loop(replaced)", "pass"),
     in_checker("no check of a unit's clocks", MERGES, "self._require_one_clock_domain()", "pass"),
     in_checker("no check for new loops", STRUCTURE, 'return "it closes a loop"', "pass"),
     in_checker(
