@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.graph import Graph, Node, Origin
-from xlsshare.ir.ops import PRODUCTS, SUMS, Op, Shape
-from xlsshare.ir.wiring import bases_of, offsets
+from xlsshare.ir.graph import SINK, Graph, Node, Origin
+from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, SUMS, Op, Shape
+from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.wiring import bases_of, low_zeros, offsets, runs_of
 from xlsshare.proof.transformations import Identity
 from xlsshare.support.collect import grouped, linked_by_keys
 from xlsshare.transforms.arithmetic.terms import Term
@@ -26,6 +27,7 @@ from xlsshare.transforms.substituting import Substituter
 
 _BYTE_ADDER = Shape(Op.ADD, 8, (8, 8))
 _MAX_DEPTH_OF_AN_INPUT = 8  # adders; it is as late as matters
+_ALL_X_OR_NONE = SUMS | PRODUCTS | DIVISIONS  # one x in an operand makes every bit of these x
 
 
 class ShareSums(LinearPass):
@@ -53,14 +55,9 @@ class ShareSums(LinearPass):
     def offer(self, changes: Substituter, networks: list[list[int]], search: Searcher) -> None:
         """Read the forms of each network, and build those with common inputs on one graph."""
         outside = reads_from_outside(changes.graph, {at for each in networks for at in each})
-        original = changes.context.original.graph
-        widths = {
-            origin: node.width
-            for origin, node in zip(original.origins, original.nodes, strict=True)
-            if node.op in SUMS
-        }
+        zeros = _zeros_by_origin(changes.context.original.graph)
         for network in networks:
-            reader = FormReader(changes.graph, set(network), partial(_may_join, changes, widths))
+            reader = FormReader(changes.graph, set(network), partial(_may_join, changes, zeros))
             forms, given_by = reader.forms(outside)
             words = words_of(forms)
             numbers = {word[:2]: number for number, word in enumerate(words)}
@@ -76,12 +73,44 @@ class ShareSums(LinearPass):
                 _offer_by_sharing(changes, own, totals, given)
 
 
+def _zeros_by_origin(graph: Graph) -> dict[Origin | None, int]:
+    """Count the low bits that narrowing can cut off each sum: those that are 0 in an operand."""
+    nodes, zeros, found = graph.nodes, list[int](), dict[Origin | None, int]()
+
+    def zeros_of(value: int) -> int:
+        count = 0
+        for run in runs_of(nodes, value):
+            if run.base == CONSTANT:
+                own = low_zeros([run])
+            else:
+                own = min(max(0, zeros[run.base] - run.start), run.width) if run.is_plain else 0
+            count += own
+            if own < run.width:
+                break
+        return count
+
+    for node, origin in zip(nodes, graph.origins, strict=True):
+        if node.op in PRODUCTS:
+            zeros.append(sum(map(zeros_of, node.args)))
+        elif node.op in SUMS:
+            zeros.append(min(map(zeros_of, node.args)))
+            found[origin] = max(found.get(origin, 0), *map(zeros_of, node.args[:2]))
+        else:
+            zeros.append(min(map(zeros_of, node.choices)) if node.op in CHOICES else 0)
+    return found
+
+
 def _may_join(
-    changes: Substituter, widths: Mapping[Origin | None, int], root: int, below: int
+    changes: Substituter, zeros: Mapping[Origin | None, int], root: int, below: int
 ) -> bool:
     """Say whether an x in a sum cannot now reach bits below it that the source kept apart."""
-    was_one_sum = widths.get(changes.graph.origins[root], 0) >= changes.b.width(root) + below
-    return was_one_sum or not changes.analyses.may_be_x[root]
+    graph, analyses = changes.graph, changes.analyses
+    if zeros.get(graph.origins[root], 0) >= below:  # it was one sum, until it was narrowed
+        return True
+    # An input may be x too, which shows if a reader can take the low bits alone.
+    readers = {graph.nodes[at].op for at in graph.readers[root] if at != SINK}
+    is_parted = analyses.entity.kind == "module" and not readers <= _ALL_X_OR_NONE
+    return not is_parted and not analyses.may_be_x[root]
 
 
 def _built(
@@ -140,7 +169,8 @@ def _cuts(form: Form, word: Word) -> bool:
 def _term_of(changes: Substituter, word: Word, *, is_cut: bool) -> Term:
     """Make a term of a word. If a form reads only a part of it, an x elsewhere must not count."""
     b, value = changes.b, changes.b.slice(word.base, word.low, word.width)
-    is_exposed = is_cut and changes.analyses.may_be_x[word.base]
+    is_whole = b.nodes[word.base].op in _ALL_X_OR_NONE | {Op.SOURCE}  # a port counts as one value
+    is_exposed = is_cut and (changes.analyses.may_be_x[word.base] or not is_whole)
     return Term(b.two_state(value) if is_exposed else value, word.signed)
 
 

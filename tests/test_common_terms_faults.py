@@ -1,0 +1,45 @@
+"""Faults that were found in the sharing of common terms, and in narrowed registers."""
+
+import pytest
+
+import xlsshare
+from tests.support import designs, tools
+
+X = None
+
+
+def assert_no_new_x(source, output, **given):
+    """Assert that an output of the netlist is as defined as it is in the source."""
+    result = xlsshare.optimize(designs.from_verilog(source), jobs=1)
+    entity = result.design.main
+    rows = [row | given for row in tools.random_rows(entity, 20)]
+    expected, found = (
+        [row[output] for row in tools.icarus(text, entity, rows)]
+        for text in (source, designs.text_of(result.design, ".v"))
+    )
+    assert not any("x" in value for value in expected)
+    assert found == expected
+
+
+@pytest.mark.parametrize("value", ["a ^ {b, c}", "a[0] ? {b, c} : a"])
+def test_an_x_input_in_the_upper_bits_of_a_factor_stays_out_of_a_narrow_product(value):
+    source = f"""module m(input [15:0] a, input [7:0] b, c, output [7:0] p, output [15:0] q, r);
+      wire [15:0] m = {value};
+      assign p = m[7:0] * 8'd45, q = m * 16'd45, r = m * 16'd173;
+    endmodule"""
+    assert_no_new_x(source, "p", b=X)
+
+
+@pytest.mark.parametrize("width", [3, 16])
+@pytest.mark.parametrize("addend", ["b", "held"])
+def test_an_x_in_a_sum_stays_out_of_the_bits_that_the_source_put_below_it(addend, width):
+    source = f"""module m(input clk, s, input [15:0] a, input [12:0] b,
+      output [2:0] p, output [{width - 1}:0] whole, output [15:0] q);
+      reg [12:0] held;
+      always @(posedge clk) held <= b;
+      wire [15:0] t = a * 16'd45;
+      wire [12:0] high = t[15:3] + {addend} * 13'd5;
+      assign whole = {{high, t[2:0]}} >> {{s, s}}, p = whole[2:0];
+      assign q = a * 173 + {addend} * 40;
+    endmodule"""
+    assert_no_new_x(source, "p", s=0, b=X)
