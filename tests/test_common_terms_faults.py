@@ -43,3 +43,14 @@ def test_an_x_in_a_sum_stays_out_of_the_bits_that_the_source_put_below_it(addend
       assign q = a * 173 + {addend} * 40;
     endmodule"""
     assert_no_new_x(source, "p", s=0, b=X)
+
+
+def test_verify_follows_a_narrowed_register_that_was_an_output_port():
+    source = designs.from_verilog(
+        """module m(input clk, input [1:0] s, input signed [7:0] a, b, output reg [15:0] y);
+          always @(posedge clk) if (s == 0) y <= a; else if (s == 1) y <= b;
+        endmodule"""
+    )
+    text = designs.text_of(xlsshare.optimize(source, sequential=True, jobs=1).design, ".v")
+    assert "reg [7:0] y_1;" in text
+    assert xlsshare.verify(source, designs.from_verilog(text), sequential=True)

@@ -10,7 +10,7 @@ from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.facts import Facts
 from xlsshare.ir.fields import Field, Fields
 from xlsshare.ir.graph import Node, Pin, logic_behind
-from xlsshare.ir.state import main_clock_variables, state_variables
+from xlsshare.ir.state import StateVariable, main_clock_variables, state_variables
 from xlsshare.proof.kernel.edges import ALWAYS, RegisterLocation
 from xlsshare.simulation.cycles import LANES, CycleSimulator
 from xlsshare.simulation.stimulus import Stimulus
@@ -33,9 +33,9 @@ def correspondences(context: PassContext, result: Entity) -> Iterator[dict[Pin, 
     source, theirs = context.original, state_variables(result)
     ours = {pin: v for pin, v in state_variables(source).items() if pin.kind == Register.kind}
     staying = [pin for pin in ours if pin in theirs and pin in source.graph.sources]
-    samples = None
+    renamed, samples = dict(_renamed(ours, theirs)), None
     for live in _when_live(context):
-        locations = {}
+        locations = {pin: RegisterLocation((field,)) for pin, field in renamed.items()}
         for pin in staying:
             own = Field(pin.name, 0, min(ours[pin].width, theirs[pin].width))
             locations[pin] = RegisterLocation((own,), live.get(pin, ALWAYS))
@@ -49,6 +49,18 @@ def correspondences(context: PassContext, result: Entity) -> Iterator[dict[Pin, 
             if fields := _matching_fields(wanted, found):
                 locations[pin] = RegisterLocation(fields, live[pin])
         yield locations
+
+
+def _renamed(
+    ours: Mapping[Pin, StateVariable], theirs: Mapping[Pin, StateVariable]
+) -> Iterator[tuple[Pin, Field]]:
+    """Find the narrowed registers that got a number, since an output port kept their name."""
+    for pin, variable in theirs.items():
+        name, _, number = pin.name.rpartition("_")
+        old = pin._replace(name=name)
+        is_renamed = number.isdigit() and pin not in ours and old in ours and old not in theirs
+        if is_renamed and variable.width < ours[old].width:
+            yield old, Field(pin.name, 0, variable.width)
 
 
 def _when_live(context: PassContext) -> Iterator[dict[Pin, tuple[Node, ...]]]:
