@@ -6,6 +6,7 @@ python scripts/fuzz.py --count 1000 --kind sequential
 python scripts/fuzz.py --count 1000 --kind interval
 python scripts/fuzz.py --count 1000 --kind resets
 python scripts/fuzz.py --count 2000 --kind edits
+python scripts/fuzz.py --count 1000 --kind timing
 python scripts/fuzz.py --minutes 60 --first 1000000
 """
 
@@ -26,6 +27,7 @@ from tests.support import (
     random_intervals,
     random_resets,
     random_sequential,
+    random_timing,
     shareable,
 )
 
@@ -35,6 +37,7 @@ KINDS = {
     "interval": random_intervals,
     "resets": random_resets,
     "edits": random_edits,
+    "timing": random_timing,
 }
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 # Such as rst, arst_n, nreset and HRESETn. PRESETn is a bus's reset, but a preset is none.
 _RESET = re.compile(r"(?i)(?P<before>[nash]|p(?=.*n$))?(rst|reset)(?P<after>[nbl]?)i?")
 _CLOCK = re.compile(r"(?i)[aph]?(clk|clock)")
+_HANDSHAKE = re.compile(r"[a-z]?(?:(?P<valid>valid|vld)|(?P<ready>ready|rdy))")
 _ACTIVE_LOW = frozenset({"n", "b", "l", "ni"})
 _DIRECTIONS = frozenset({"i", "in"})
 
@@ -41,3 +42,9 @@ def is_clock_name(name: str) -> bool:
     """Say whether a name ends in a word for a clock."""
     words = [word for word in _words(name) if word not in _DIRECTIONS]
     return bool(words and _CLOCK.fullmatch(words[-1]))
+
+
+def handshake_role(name: str) -> str | None:
+    """Say whether a word of a name means "valid" or "ready", as in `s_axis_tvalid` or `rdy_o`."""
+    found = (match for word in reversed(_words(name)) if (match := _HANDSHAKE.fullmatch(word)))
+    return next((match.lastgroup for match in found), None)

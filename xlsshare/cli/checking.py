@@ -17,6 +17,7 @@ from xlsshare.cli.shared import (
     reading,
     say,
     time_limit_option,
+    timing_of_ports,
 )
 from xlsshare.errors import InputError, Place
 from xlsshare.support.files import AnyPath, check_outputs, write_files
@@ -44,6 +45,7 @@ _STATUS = {"proved": 0, "different": 1, "undecided": 3}
 @click.option("--seed", type=int, default=0, show_default=True, help="For the random rows.")
 @click.option("--vcd", type=PATH, metavar="FILE", help="Write the waveforms.")
 @from_reset
+@timing_of_ports
 @reading
 def simulate(
     files: Sequence[AnyPath],
@@ -52,41 +54,38 @@ def simulate(
     seed: int,
     vcd: Path | None,
     read: Reader,
-    **start: Any,
+    sequential: bool,
+    reset: str | None,
+    stream: Sequence[str],
+    spacing: Mapping[str, int],
+    steady: Sequence[str],
 ) -> int:
     """Run the design on PyRTL's simulator, and print its ports as CSV.
 
-    A design with an interval takes a step for each row.
+    A design with an interval takes a step for each row. With --stream, a row is a beat.
     Exits 1 if an output is not what the vectors say.
     """
-    from xlsshare.simulation.pyrtl_simulator import Simulator, fitted
+    from xlsshare.simulation.pyrtl_simulator import Simulator
+    from xlsshare.simulation.tables import beat_table, cycle_table
     from xlsshare.simulation.vector_files import read_vectors
 
-    simulator = Simulator(design := read(*files), **start)
+    design, sequential = read(*files), bool(sequential or spacing or steady)
+    simulator = (
+        Simulator(design) if stream else Simulator(design, sequential=sequential, reset=reset)
+    )
     rows: Sequence[tuple[Place | None, Mapping[str, int]]]
     if vectors:
         elements = (*design.main.elements, *simulator.entity.elements)  # only the first has clocks
         rows = read_vectors(vectors, [element.name for element in elements])
     else:
-        rows = [(None, row) for row in simulator.random_rows(cycles, seed)]
+        rows = [(None, row) for row in simulator.random_rows(cycles, seed, (), spacing, steady)]
     check_outputs([vcd] if vcd else [])
-    table: list[list[object]] = [[*simulator.inputs, *simulator.outputs]]
-    wrong = []
-    for place, row in rows:
-        try:
-            outputs = simulator.step(row)
-            expected = {
-                n: fitted(n, row[n], width) for n, width in simulator.outputs.items() if n in row
-            }
-        except InputError as error:
-            raise error.at(place) from None
-        inputs = simulator.completed(row)
-        table.append([*(inputs[name] for name in simulator.inputs), *outputs.values()])
-        wrong += [
-            f"{place}: {n} is {outputs[n]}, not {row[n]}"
-            for n in expected
-            if expected[n] != outputs[n] and simulator.gives_outputs(row)
-        ]
+    if stream:
+        streams, _ = simulator.streams(stream, steady, reset)
+        beats = simulator.beats(stream, steady, reset, [row for _, row in rows], seed)
+        table, wrong = beat_table(simulator, streams, rows, beats)
+    else:
+        table, wrong = cycle_table(simulator, rows)
     write_files({vcd: simulator.vcd()} if vcd else {})
     click.echo(csv_text(table).encode(errors="surrogateescape"), nl=False)
     if wrong:

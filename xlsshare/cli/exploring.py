@@ -17,6 +17,7 @@ from xlsshare.cli.shared import (
     reset_option,
     say,
     searching,
+    timing_of_ports,
 )
 from xlsshare.errors import InputError
 from xlsshare.support.files import AnyPath
@@ -78,6 +79,7 @@ def _note(text: str) -> None:
 )
 @click.option("--sequential", is_flag=True, help="Also try each setting with --sequential.")
 @reset_option
+@timing_of_ports
 @click.option(
     "--grid",
     multiple=True,

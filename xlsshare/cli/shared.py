@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, wraps
 from pathlib import Path
@@ -113,6 +114,16 @@ def _log_passes(context: click.Context, _: click.Parameter, is_verbose: bool) ->
         logger.setLevel(logging.INFO)
 
 
+def _spacings(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
+    """Parse `--spacing` into the cycles of each strobe."""
+    found = {}
+    for setting in given:
+        if not (match := re.fullmatch(r"\s*(.+?)\s*=\s*([0-9]{1,9})\s*", setting)):
+            raise InputError(f"--spacing needs STROBE=N, such as sample=8, not {setting!r}")
+        found[match[1]] = int(match[2])
+    return found
+
+
 def _unit_limits(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, int]:
     """Parse `--max-units` into the number of units that each kind may have."""
     found = {}
@@ -175,6 +186,27 @@ assuming = _options(
         help="Assume the design's own assert, assume, unique and parallel_case.",
     ),
 )
+timing_of_ports = _options(
+    click.option(
+        "--stream",
+        multiple=True,
+        metavar="GLOB",
+        help="The ports of one valid/ready stream, which keeps its handshake.",
+    ),
+    click.option(
+        "--spacing",
+        multiple=True,
+        callback=_spacings,
+        metavar="STROBE=N",
+        help="Promise that this input is high at most once in any N cycles.",
+    ),
+    click.option(
+        "--steady",
+        multiple=True,
+        metavar="GLOB",
+        help="Promise that these inputs change only while the reset is on.",
+    ),
+)
 searching = _options(
     click.option(
         "--keep", multiple=True, metavar="GLOB", help="Operators, by name, that must not move."
@@ -214,6 +246,7 @@ optimizing = _options(
         metavar="KIND=N",
         help="At most N units of a kind: mul, div, add, shift or dsp. Picks the least interval.",
     ),
+    timing_of_ports,
     searching,
     from_reset,
     assuming,

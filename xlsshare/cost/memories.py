@@ -23,10 +23,12 @@ class Memories:
         self.flip_flops = sum(latch.width for latch in entity.each(Latch))
         self.rams = 0  # the block RAMs of an FPGA
         self.read_area = 0.0  # which grows with the number of read ports
+        self.port_areas: dict[str, float] = {}  # by memory, the mean of its read ports
         self._write_area = 0.0
         for memory in entity.each(Memory):
             if ports := used_ports(memory, entity.graph):
-                delay = self._add(memory, len(ports))
+                before, delay = self.read_area, self._add(memory, len(ports))
+                self.port_areas[memory.name] = (self.read_area - before) / len(ports)
                 for port in ports:
                     prices[entity.graph.sources[memory.read_pin(port, "data")]] = Price(0, delay)
 

@@ -42,7 +42,7 @@ class Estimate:
         self._registers = Registers(entity, model, prices, blocks)
         self._memories = Memories(entity, model, prices)
         self.gross_area = sum(price.area for price in prices)  # with no discount
-        self.read_port_area = self._memories.read_area
+        self.read_port_area, self.port_areas = self._memories.read_area, self._memories.port_areas
         self.register_area = self._registers.area if model.counts_registers else 0.0
         # The state that no pass changes. Only the figures for the whole design include it.
         self.fixed_area = self._registers.area - self.register_area + self._memories.storage_area

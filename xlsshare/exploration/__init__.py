@@ -47,6 +47,9 @@ def explore(
     intervals: Iterable[int] = (),
     sequential: bool = False,
     reset: str | None = None,
+    stream: Iterable[str] = (),
+    spacing: Mapping[str, int] | None = None,
+    steady: Iterable[str] = (),
     targets: Iterable[AnyPath] | None = None,
     keep: Iterable[str] = (),
     effort: str = "normal",
@@ -66,6 +69,7 @@ def explore(
 
     What `optimize` gives with no options is always tried. `max_delays`, `intervals` and
     `sequential` add to that. `read` loads one path: a partial of `load` sets its options.
+    With `stream`, each interval keeps those streams; `spacing` and `steady` add to `sequential`.
     After `time_limit` seconds, each point is the best that was proved by then.
     """
     out = Path(out)
@@ -73,7 +77,8 @@ def explore(
     common = {"effort": effort, "mapper": mapper, "jobs": jobs, "time_limit": time_limit}
     evaluator = evaluator_for(synthesize)
     models = several(usual_target(evaluator) if targets is None else targets)
-    settings = list(_settings(models, several(intervals), sequential, reset, common))
+    ports = {"stream": several(stream), "spacing": spacing, "steady": several(steady)}
+    settings = list(_settings(models, several(intervals), sequential, reset, ports, common))
     for options, bound in product(settings, bounds):
         require_comparable(bound, options.model)
     variants = variants_of(designs, {} if grid is None else grid, read)
@@ -133,6 +138,7 @@ def _settings(
     intervals: Sequence[int],
     sequential: bool,
     reset: str | None,
+    ports: Mapping[str, Any],
     common: Mapping[str, Any],
 ) -> Iterator[Options]:
     """Yield the options for each target and interval, without `sequential` and then with it."""
@@ -143,14 +149,22 @@ def _settings(
     for interval in intervals:
         options_for(nothing, interval=interval)  # refuses what is not an interval
     longer = sorted({interval for interval in intervals if interval and interval > 1})
-    if not (sequential or longer):
+    has_streams, has_promises = bool(ports["stream"]), bool(ports["spacing"] or ports["steady"])
+    if not (sequential or longer or has_promises):
         options_for(nothing, reset=reset)  # refuses a reset that nothing would use
-    modes = (False, True) if sequential else (False,)
-    for target, cycles, is_sequential in product(targets, (None, *longer), modes):
-        used = reset if cycles or is_sequential else None
-        yield options_for(
-            nothing, target=target, interval=cycles, sequential=is_sequential, reset=used, **common
-        )
+    if has_streams:
+        options_for(
+            nothing, interval=max(longer, default=None), **ports
+        )  # refuses what cannot go with them
+    for target, cycles in product(targets, (None, *longer)):
+        modes: list[Mapping[str, Any]] = [{}, {"sequential": True}] if sequential else [{}]
+        if cycles and has_streams:
+            modes = [ports]
+        elif has_promises and not (cycles or has_streams):
+            modes = [{}, ports]
+        for mode in modes:
+            used = reset if cycles or mode else None
+            yield options_for(nothing, target=target, interval=cycles, reset=used, **mode, **common)
 
 
 def _series(

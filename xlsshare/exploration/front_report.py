@@ -75,6 +75,7 @@ def _settings(point: Point) -> str:
         return ""
     options = [f"--interval {point.interval}"] if point.interval > 1 else []
     options += ["--sequential"] if point.sequential else []
+    options += [point.port_options] if point.port_options else []
     options += [f"--max-delay {point.max_delay}"] if point.max_delay else []
     return " ".join(options)
 

@@ -1,6 +1,7 @@
 """Picks the points of each front from all that were solved, and makes their netlists."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from xlsshare.errors import InputError
 from xlsshare.exploration.points import Point, front
 from xlsshare.exploration.sweep import Series
 from xlsshare.flow.measured import checked_cost, measured_resources, text_to_measure
-from xlsshare.flow.options import Bound, Evaluator
+from xlsshare.flow.options import Bound, Evaluator, Options
 from xlsshare.flow.output import output_for
 from xlsshare.ir.design import Design
 from xlsshare.ir.fingerprint import digest_of, fingerprint
@@ -75,8 +76,16 @@ def candidates_of(series: Series) -> Iterator[Candidate]:
             is_original=solved.is_unchanged,
             resources=solved.after.resources,
             original_resources=solved.before.resources,
+            port_options=_port_options(series.options),
         )
         yield Candidate(point, solved, series, bound)
+
+
+def _port_options(options: Options) -> str:
+    pairs = [("--stream", glob) for glob in options.streams]
+    pairs += [("--spacing", f"{name}={cycles}") for name, cycles in options.spacing.items()]
+    pairs += [("--steady", glob) for glob in options.steady]
+    return shlex.join(word for pair in pairs for word in pair)
 
 
 def _rounded(figure: float, scale: float) -> float:

@@ -52,6 +52,7 @@ class Point:
     # What it takes of an FPGA, and what the original does: as measured, or else as estimated.
     resources: Resources | None = None
     original_resources: Resources | None = None
+    port_options: str = ""  # its --stream, --spacing and --steady, as on a command line
 
     @property
     def netlist(self) -> str:

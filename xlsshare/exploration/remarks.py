@@ -5,6 +5,7 @@ from pathlib import Path
 
 from xlsshare.exploration.fronts import Candidate
 from xlsshare.exploration.sweep import Series
+from xlsshare.report.text import MAY_DIFFER, SAME_BEATS, UNTIL_FILLED
 from xlsshare.support.words import counted
 from xlsshare.writers import left_out
 
@@ -19,6 +20,12 @@ def limits_of(kept: Sequence[Candidate]) -> Iterator[str]:
     if kept:
         yield "for values of 0 and 1, and each design as it was read; the reader is trusted"
     for point, result, *_ in kept:
+        yield from (f"{point.design}: assuming {text}" for text in result.assumptions)
+        if result.needs_filling:
+            yield f"{point.design}: with --sequential, {UNTIL_FILLED}"
+        if result.schedule and result.schedule.streams:
+            yield f"with --stream, {SAME_BEATS}; {MAY_DIFFER}"
+            continue
         if point.contract == "proc":
             yield "with an interval of N, each N activations of a proc do one of the original's"
         elif point.contract:
@@ -57,6 +64,9 @@ def hints_for(series: Sequence[Series], kept: Sequence[Candidate]) -> Iterator[s
                     f"{one.variant.name}: --sequential may find more: state decides when some "
                     "operators are needed"
                 )
+            yield from (
+                f"{one.variant.name}: {hint}" for hint in result.hints if not has_sequential
+            )
             if result.reset and not result.reset.basis and result.reset.candidates:
                 yield (
                     f"{one.variant.name}: the reset may be {' or '.join(result.reset.candidates)}; "

@@ -102,7 +102,9 @@ def _solved(
             suggests_sequential = may_gain_from_sequential(analyses, options.mapper)
         selected = select(entity, to_beat, best.log, best.cost.area)
         _logger.info("%s: selected: %s", name, best.name if selected.entries else "the original")
-        log = runner.lowered(selected, is_for_people=options.is_for_people)
+        log = runner.lowered(
+            selected, is_for_people=options.is_for_people and options.style != "as written"
+        )
         if must_prove and has_deadline():
             with timer("verify"), share_of_the_time(_SHARE_FOR_THE_PROOF):
                 count = checker.transformations_in_time(entity, log.transformations, context.facts)
@@ -159,7 +161,7 @@ def _solved(
 def cleaned_up_alone(entity: Entity, options: Options, timer: Timer) -> Analyses:
     """Clean an entity up as synthesis would, which knows nothing of its assumptions."""
     context = context_for(
-        replace(entity, assumptions=()), replace(options, kept=frozenset()), timer
+        replace(entity, assumptions=()), replace(options, kept=frozenset(), style="smallest"), timer
     )
     with share_of_the_time(_SHARE_FOR_ANALYSIS):
         return context.analyses(cleaned_up(PassRunner(context, entity.name).baseline(), context))
@@ -169,7 +171,7 @@ def context_for(entity: Entity, options: Options, timer: Timer) -> PassContext:
     """Make a context in which the passes rely on the entity's assumptions, and nothing else."""
     settings = options.model, options.mapper, options.effort, options.kept, options.jobs
     context = PassContext(entity, *settings, timer, facts=Facts(entity.assumptions))
-    context.unit_numbers = options.unit_numbers
+    context.unit_numbers, context.style = options.unit_numbers, options.style
     if options.memo is not None:
         context.memo = options.memo
     return context

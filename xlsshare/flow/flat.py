@@ -1,26 +1,30 @@
 """Optimizes a design as it was read, entity by entity, and sums up the result."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from xlsshare.analysis.manager import Analyses
-from xlsshare.analysis.reset import analyze_reset, possible_resets
+from xlsshare.analysis.reset import FoundReset, analyze_reset, possible_resets
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.entity import optimize_entity
 from xlsshare.flow.facts import reset_use, spelled, with_assumptions
-from xlsshare.flow.interval import as_one_entity, fits_in_one_cycle, step_entity
+from xlsshare.flow.idle_cycles import NoGainError, hints_on_idle_cycles, step_idle_logic
+from xlsshare.flow.interval import Stepped, as_one_entity, fits_in_one_cycle
 from xlsshare.flow.options import Options
+from xlsshare.flow.starts import Starts, with_time_for_a_bound
+from xlsshare.flow.streams import step_between_streams
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.fingerprint import fingerprint
 from xlsshare.proof.checker import Checker
 from xlsshare.proof.signals import followed, without_values
+from xlsshare.report.hints import hints_on_steps
 from xlsshare.report.results import EntityOutcome, Figures, Outcome, ResetUse, Result, Verdict
 from xlsshare.scheduling.obstacles import require_steppable
-from xlsshare.support.deadline import OutOfTimeError, share_of_the_time
+from xlsshare.support.deadline import was_cut_short
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.remarks import Fold, comment_on
 
@@ -34,8 +38,12 @@ def run_flat(
         raise InputError("--no-fold cannot go with --interval or --max-units")
     if options.interval and options.interval > 1:
         return _across_cycles(design, options, timer)
+    if options.spacing or options.steady:
+        design = as_one_entity(design)
     assumed = _with_assumptions(design, options)
     outcome = _folded(assumed, options, timer, fold=fold)
+    if fold and options.seeks_idle_cycles and len(design.entities) == 1 and not options.max_units:
+        return _with_idle_cycles(assumed, outcome, options, timer)
     if fits_in_one_cycle(outcome.result.design, options):
         return outcome
     # Cleaning up saves nothing that synthesis would not, but it may be all that the limits need.
@@ -48,51 +56,85 @@ def run_flat(
 
 
 def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
-    """Optimize for `--interval`: fold within a cycle, schedule the top, and sum up the result.
+    """Optimize for `--interval`: schedule the top, and each proc under it that gains.
 
     The delay bound applies only to the scheduled design.
     """
     original, design = design, as_one_entity(replace(design, tree=None))
     require_steppable(design.main)  # so that a refusal comes at once
-    found = analyze_reset(design.main, options.reset)
     design = _with_assumptions(design, options)
-    # The schedule decides the delay, so it starts from the smallest folds, however slow they are.
-    outcome = _folded(design, replace(options, bound=None, is_bound_direct=True), timer)
-    result, entities = outcome.result, list(outcome.entities)
-    number = design.entities.index(design.main)
-    try:
-        with share_of_the_time(1):
-            stepped = step_entity(entities[number], found, options, Checker(options.jobs), timer)
-    except OutOfTimeError:  # the result so far lacks the ports that were asked for
-        raise InputError("the time limit was reached before a schedule was proved") from None
-    entities[number] = stepped.outcome
-    top = _with_comments(design, stepped.outcome)
-    top = top.with_graph(without_values(top.graph, design.main.graph))
-    within = result.design.entities
-    optimized = replace(design, entities=(*within[:number], top, *within[number + 1 :]))
-    timed = [each.for_delay for each in entities]
-    after = figures_of(optimized, [each.for_area for each in entities], timed)
-    certificates = [each.certificate for each in entities if each.certificate]
-    verdict = _verdict(design, optimized, entities)
-    if certificates and verdict != "proved":
+    unbounded = replace(options, bound=None, is_bound_direct=True)
+    entities = _entities(design, unbounded, timer, lambda each: each is not design.main)
+    steps: dict[int, Stepped] = {}
+    for number, (entity, plain) in enumerate(zip(design.entities, entities, strict=True)):
+        own = with_time_for_a_bound(_options_of(entity, design, options), plain)
+        if entity is design.main and options.streams:
+            steps[number] = step_between_streams(
+                entity, analyze_reset(entity, own.reset), own, timer
+            )
+        elif entity is design.main:
+            steps[number] = Starts(analyze_reset(entity, own.reset), own, timer).best(entity)
+        elif entity.kind == design.main.kind == "proc" and options.interval:
+            with suppress(InputError):  # then it keeps its rate, which its channels allow
+                stepped = Starts(FoundReset(), replace(own, max_units={}), timer).best(entity)
+                if stepped.rank.area < plain.for_area.synthesized_area:
+                    steps[number] = stepped
+    outcome = _with_steps(design, entities, steps, options, timer)
+    before = replace(outcome.result.before, fingerprint=fingerprint(original))
+    hints = tuple(hints_on_steps(design.main, options.sequential, bool(options.streams)))
+    return outcome._replace(result=replace(outcome.result, before=before, hints=hints))
+
+
+def _with_idle_cycles(design: Design, plain: Outcome, options: Options, timer: Timer) -> Outcome:
+    """Step the idle logic of a folded design if that pays, or else hint at what would let it."""
+    (folded,), notes = plain.entities, plain.result.notes
+    if options.sequential:
+        try:
+            return _with_steps(
+                design, [folded], {0: step_idle_logic(folded, options, timer)}, options, timer
+            )
+        except NoGainError as cause:
+            if options.spacing or options.steady:
+                notes += (f"{design.main.name}: --spacing and --steady gain nothing: {cause}",)
+    hints = () if was_cut_short() else tuple(hints_on_idle_cycles(folded, options))
+    return plain._replace(result=replace(plain.result, notes=notes, hints=hints))
+
+
+def _with_steps(
+    design: Design,
+    plain: Sequence[EntityOutcome],
+    steps: Mapping[int, Stepped],
+    options: Options,
+    timer: Timer,
+) -> Outcome:
+    """Sum up a design of which some entities were stepped. `plain` has them all without that."""
+    entities, optimized = list(plain), [_annotated(design, each) for each in plain]
+    for number, stepped in steps.items():
+        entities[number] = replace(
+            stepped.outcome, before=plain[number].before, cleaned=plain[number].cleaned
+        )
+        entity = _with_comments(design, stepped.outcome)
+        optimized[number] = entity.with_graph(
+            without_values(entity.graph, design.entities[number].graph)
+        )
+    result = _summed_up(design, entities, optimized, options, timer, fold=True)
+    if any(each.certificate for each in entities) and result.verdict != "proved":
         raise InternalError("the stepped design is not the one that was proved")
+    top = steps[design.entities.index(design.main)]
+    largest = max(steps, key=lambda number: plain[number].cleaned.synthesized_area)
+    has_moved = top.retimed is not None or top.chart.controller != "steps"
+    start = f"the first reset ({top.reset.name}={top.reset.level})"
     result = replace(
         result,
-        design=optimized,
-        folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
-        verdict=verdict,
-        before=replace(result.before, fingerprint=fingerprint(original)),
-        after=after,
-        bound=options.bound and options.bound.picoseconds(result.before.delay),
-        notes=(*result.notes, *stepped.notes),
-        lemmas=tuple(dict.fromkeys(lemma for each in certificates for lemma in each.lemmas)),
+        notes=(*result.notes, *(note for each in steps.values() for note in each.notes)),
         is_unchanged=False,
-        obligations=sum(sum(each.obligations.values()) for each in certificates),
         suggests_sequential=False,
-        cached=sum(each.is_cached for each in entities),
-        schedule=stepped.chart,
-        reset=replace(stepped.reset, candidates=(result.reset or stepped.reset).candidates),
-        changes=tuple(change for each in entities for change in each.account.changes),
+        schedule=steps[largest].chart,
+        reset=replace(top.reset, candidates=(result.reset or top.reset).candidates),
+        assumptions=(*result.assumptions, *top.outcome.log.entity.promises.in_words()),
+        start=start if has_moved and top.reset.name else result.start,
+        is_retimed=top.retimed is not None,
+        needs_filling=bool(top.retimed and top.retimed.needs_filling),
     )
     return Outcome(result, entities)
 
@@ -104,25 +146,48 @@ def _with_assumptions(design: Design, options: Options) -> Design:
 
 def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True) -> Outcome:
     """Optimize each entity on its own, within a cycle, and sum them up in one result."""
-    checker = Checker(options.jobs)
-    entities = []
+    entities = _entities(design, options, timer, lambda _: fold)
+    optimized = [_annotated(design, each) for each in entities]
+    return Outcome(_summed_up(design, entities, optimized, options, timer, fold=fold), entities)
+
+
+def _entities(
+    design: Design, options: Options, timer: Timer, is_folded: Callable[[Entity], bool]
+) -> list[EntityOutcome]:
+    """Optimize each entity within a cycle. One that is not to be folded is only estimated."""
+    checker, entities = Checker(options.jobs), []
     for entity in design.entities:
-        own = options if options.reset and entity is design.main else replace(options, reset=None)
+        own = _options_of(entity, design, options)
         with closing(checker):
-            entities.append(optimize_entity(entity, own, checker, timer, fold=fold))
-    optimized = replace(
-        design, entities=tuple(_annotated(design, each) for each in entities), keeps_text=fold
-    )
+            entities.append(optimize_entity(entity, own, checker, timer, fold=is_folded(entity)))
+    return entities
+
+
+def _options_of(entity: Entity, design: Design, options: Options) -> Options:
+    return options if options.reset and entity is design.main else replace(options, reset=None)
+
+
+def _summed_up(
+    design: Design,
+    entities: Sequence[EntityOutcome],
+    results: Sequence[Entity],
+    options: Options,
+    timer: Timer,
+    *,
+    fold: bool,
+) -> Result:
+    """Make one result of the outcomes of a design's entities, and of what each has become."""
+    optimized = replace(design, entities=tuple(results), keeps_text=fold)
     copies = _copies(design)
     built = [each for each in entities for _ in range(copies[each.log.entity.name] or 1)]
     before = figures_of(design, [e.cleaned for e in built], [e.before for e in entities])
     certificates = tuple(each.certificate for each in entities if each.certificate)
-    result = Result(
+    return Result(
         design=optimized,
         folds=tuple(fold for each in entities for fold in _scaled_folds(each)),
         verdict=_verdict(design, optimized, entities),
         before=before,
-        after=figures_of(optimized, [e.for_area for e in built], [e.after for e in entities]),
+        after=figures_of(optimized, [e.for_area for e in built], [e.for_delay for e in entities]),
         target=options.model.name,
         units=options.model.units,
         bound=options.bound and options.bound.picoseconds(before.delay),
@@ -144,7 +209,6 @@ def _folded(design: Design, options: Options, timer: Timer, *, fold: bool = True
         suggests_sequential=any(each.suggests_sequential for each in entities),
         changes=tuple(change for each in entities for change in each.account.changes),
     )
-    return Outcome(result, entities)
 
 
 def _copies(design: Design) -> Counter[str]:

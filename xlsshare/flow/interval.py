@@ -23,12 +23,13 @@ from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.proof.kernel.obligations import WHOLE
 from xlsshare.report.results import EntityOutcome, ResetUse, Result
+from xlsshare.scheduling.boundary import Hardware
 from xlsshare.scheduling.chart import Chart, chart_of, folds_of
-from xlsshare.scheduling.clocking import Clocked
+from xlsshare.scheduling.clocking import Clocked, Surroundings
 from xlsshare.scheduling.contract import Prepared, prepared
 from xlsshare.scheduling.problem import DSP, kind_of
 from xlsshare.scheduling.resets import with_reset_off
-from xlsshare.scheduling.search import Built, Choice, Search
+from xlsshare.scheduling.search import Built, Choice, Rank, Search
 from xlsshare.simulation.stepped import first_difference_in_steps
 from xlsshare.support.timer import Timer
 from xlsshare.support.words import listed
@@ -48,6 +49,9 @@ class Stepped(NamedTuple):
     chart: Chart
     reset: ResetUse
     notes: list[str]
+    hardware: Hardware
+    rank: Rank  # with all its area
+    retimed: Certificate | None = None  # the proof, if its registers have moved
 
 
 def as_one_entity(design: Design) -> Design:
@@ -99,23 +103,39 @@ def _least_interval(entity: Entity, options: Options) -> int:
 
 
 def step_entity(
-    folded: EntityOutcome, found: FoundReset, options: Options, checker: Checker, timer: Timer
+    folded: EntityOutcome,
+    found: FoundReset,
+    options: Options,
+    timer: Timer,
+    surroundings: Surroundings,
+    rival: float,
 ) -> Stepped:
-    """Schedule an entity until the result proves. What fails is blocked in the next try."""
-    entity = folded.log.entity
+    """Schedule an entity until the result proves. What fails is blocked in the next try.
+
+    The bound must be a time. `rival` is the area of the best result so far.
+    """
+    entity, checker = folded.log.entity, Checker(options.jobs)
     with timer("verify"):
         ready = prepared(entity, found, partial(context_for, options=options, timer=timer), checker)
-    original, reset = ready.clocked, ready.during_reset
+    original, reset = ready.clocked._replace(surroundings=surroundings), ready.during_reset
     start = with_synchronous_resets(original.entity)
     context, notes = context_for(start, options, timer), list[str]()
-    limit = options.bound and options.bound.picoseconds(folded.before.estimate.delay)
+    limit = options.bound and options.bound.value
     is_cached, fixed_area = folded.is_cached, folded.after.estimate.fixed_area
     for attempt in range(_MAX_ATTEMPTS):
         running = _logic_to_schedule(original, context, limit)
         with timer("schedule"):
             search = Search(original, reset, running, context, options.max_units, fixed_area)
-            solve = partial(_chosen, search, running.entity, options)
-            setting = ready.contract, original.reset, limit, attempt
+            solve = partial(_chosen, search, running.entity, options, rival)
+            setting = (
+                ready.contract,
+                original.reset,
+                limit,
+                attempt,
+                sorted(surroundings.late),
+                surroundings.interleaves,
+                str(rival),
+            )
             choice, built, was_stored = through_cache(search, solve, entity, options, setting)
         is_cached &= was_stored
         log = built.log.then(built.adapted.transformation, built.adapted.mappings)
@@ -149,7 +169,8 @@ def step_entity(
         is_cached=is_cached,
         written=cleaned_up_alone(stepping.entity, options, timer),
     )
-    return Stepped(outcome, chart, _reset_use(entity, found, ready), notes)
+    rank = choice.rank._replace(area=outcome.for_area.synthesized_area)
+    return Stepped(outcome, chart, _reset_use(entity, found, ready), notes, built.hardware, rank)
 
 
 def _reset_use(entity: Entity, found: FoundReset, ready: Prepared) -> ResetUse:
@@ -178,10 +199,10 @@ def _logic_to_schedule(
     return log
 
 
-def _chosen(search: Search, entity: Entity, options: Options) -> tuple[int, Choice]:
+def _chosen(search: Search, entity: Entity, options: Options, rival: float) -> tuple[int, Choice]:
     """Search for the interval and its schedule. Raises InputError if the units are too few."""
     if options.interval and options.interval > 1:
-        choice = search.best(options.interval)
+        choice = search.best(options.interval, rival)
         if not choice.rank.excess_units:
             return options.interval, choice
     allowed = ", ".join(f"{kind}={n}" for kind, n in options.max_units.items())

@@ -45,7 +45,7 @@ def run_measured(options: Options, flow: Flow, timer: Timer, *, fold: bool) -> O
     assert evaluator
     measure = partial(checked_cost, evaluator)
     text_of = partial(text_to_measure, evaluator=evaluator)
-    as_it_is = replace(options, interval=None, max_units={}, bound=None)
+    as_it_is = replace(options.unscheduled(), bound=None)
     original = flow(as_it_is, fold=False)
     kept = replace(original.result.design, keeps_text=fold)
     original = original._replace(result=replace(original.result, design=kept))

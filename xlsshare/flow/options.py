@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -23,7 +23,7 @@ from xlsshare.support.deadline import deadline_after
 from xlsshare.support.files import AnyPath, several
 from xlsshare.support.workers import available_cores
 from xlsshare.tools.synthesis import CachedSynthesis, FpgaSynthesis
-from xlsshare.transforms.context import Effort
+from xlsshare.transforms.context import Effort, Style
 
 Evaluator = Callable[[str], tuple[float, float]]  # from Verilog text, to area and picoseconds
 Synthesis = AnyPath | Iterable[AnyPath] | Evaluator
@@ -83,6 +83,12 @@ class Options:
     trust_assertions: bool = False
     interval: int | None = None  # with none, the least that `max_units` allows
     max_units: Mapping[str, int] = field(default_factory=dict)
+    streams: tuple[str, ...] = ()  # a glob for the ports of each
+    spacing: Mapping[str, int] = field(default_factory=dict)  # by strobe
+    steady: tuple[str, ...] = ()  # globs
+    # Whether to look for idle cycles, or hint at them. That makes a netlist, and never an edit.
+    seeks_idle_cycles: bool = False
+    style: Style = "smallest"
     keep_hierarchy: bool = False
     evaluator: Evaluator | None = None
     # Whether to try only the bound itself. That is quick, but a looser one may then do worse.
@@ -98,7 +104,7 @@ class Options:
 
     @property
     def asks_for_a_schedule(self) -> bool:
-        return bool(self.interval or self.max_units)
+        return bool(self.interval or self.max_units or self.spacing or self.steady)
 
     @property
     def speaks_of_the_top(self) -> bool:
@@ -106,17 +112,27 @@ class Options:
         has_facts = self.sequential or bool(self.assume) or self.trust_assertions
         return has_facts or self.asks_for_a_schedule
 
+    def unscheduled(self) -> "Options":
+        """Return these options without those that spread work over cycles."""
+        return replace(
+            self,
+            interval=None,
+            max_units={},
+            streams=(),
+            spacing={},
+            steady=(),
+            seeks_idle_cycles=False,
+        )
+
     def for_a_part(self) -> "Options":
         """Return these options without those about the top's ports, state or reset."""
         return replace(
-            self,
+            self.unscheduled(),
             model=replace(self.model, counts_registers=False),
             sequential=False,
             reset=None,
             assume=(),
             trust_assertions=False,
-            interval=None,
-            max_units={},
         )
 
 
@@ -137,6 +153,9 @@ def options_for(
     trust_assertions: bool = False,
     interval: int | None = None,
     max_units: Mapping[str, int] | None = None,
+    stream: Iterable[str] = (),
+    spacing: Mapping[str, int] | None = None,
+    steady: Iterable[str] = (),
     keep_hierarchy: bool = False,
     synthesize: Synthesis | None = None,
     time_limit: float | None = None,
@@ -148,6 +167,11 @@ def options_for(
             raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}")
+    streams, spacing, steady = tuple(several(stream)), dict(spacing or {}), tuple(several(steady))
+    _require_one_contract(interval, max_units or {}, streams, spacing, steady)
+    if streams and (several(assume) or trust_assertions):
+        raise InputError("--stream changes the cycles that an assumption is about; leave it out")
+    sequential = bool(sequential or streams or spacing or steady)
     if reset is not None and not (sequential or interval or max_units):
         raise InputError("a reset is named only for --sequential or --interval")
     if keep_hierarchy and design.source is None:
@@ -170,6 +194,10 @@ def options_for(
         trust_assertions=trust_assertions,
         interval=interval,
         max_units=dict(max_units or {}),
+        streams=streams,
+        spacing=spacing,
+        steady=steady,
+        seeks_idle_cycles=bool(spacing or steady or not keep_hierarchy),
         keep_hierarchy=keep_hierarchy,
         evaluator=evaluator,
         deadline=deadline_after(time_limit),
@@ -207,6 +235,29 @@ def _require_schedule(interval: int | None, max_units: Mapping[str, int], model:
             raise InputError(f"a limit on {DSP} needs {wanted}, not {model.name}")
         if type(count) is not int or count < 1:
             raise InputError(f"the limit on {kind} units must be 1 or more, not {count!r}")
+
+
+def _require_one_contract(
+    interval: int | None,
+    max_units: Mapping[str, int],
+    streams: Sequence[str],
+    spacing: Mapping[str, int],
+    steady: Sequence[str],
+) -> None:
+    """Raise InputError for options on streams and strobes that do not go together."""
+    takes_steps = (interval or 1) > 1 or bool(max_units)
+    if streams and (interval or 1) == 1:
+        raise InputError("--stream needs an --interval of 2 or more: the cycles for each beat")
+    if spacing and takes_steps:
+        raise InputError(
+            "--spacing keeps every cycle, so it cannot go with --interval or --max-units"
+        )
+    if steady and takes_steps and not streams:
+        raise InputError("--steady goes with --stream, or with --sequential and no --interval")
+    for strobe, cycles in spacing.items():
+        if type(cycles) is not int or cycles < 2:
+            cause = f"a spacing of {cycles!r} leaves {strobe} no idle cycle"
+            raise InputError(f"{cause}; it must be a whole number, 2 or more")
 
 
 def named_operators(

@@ -1,5 +1,6 @@
 """The passes, in the order in which they run."""
 
+from xlsshare.transforms.arithmetic.add_or_subtract import AddOrSubtract
 from xlsshare.transforms.arithmetic.complex_products import ShareComplexProducts
 from xlsshare.transforms.arithmetic.constant_divisions import (
     ChainDivisions,
@@ -33,6 +34,9 @@ from xlsshare.transforms.sharing.restating import RestateSteering
 
 # What any synthesis tool would do too. The original's delay is that of the design after these.
 BASELINE: list[Pass] = [PageLadders(), Canonicalize(Level.WIDTHS)]
+
+# In place of all that follows, for a schedule of repeated stages.
+AS_WRITTEN: list[Pass] = [AddOrSubtract(), Canonicalize(Level.IDIOMS)]
 
 # Every candidate starts with these.
 PREPARE: list[Pass] = [Canonicalize(Level.IDIOMS), FoldReadPorts(), FoldLookups()]

@@ -33,9 +33,17 @@ class PassRunner:
     """Runs the lists of passes in `pipeline`, for one entity."""
 
     def __init__(
-        self, context: PassContext, name: str, dump: Path | None = None, *, sequential: bool = False
+        self,
+        context: PassContext,
+        name: str,
+        dump: Path | None = None,
+        *,
+        sequential: bool = False,
     ) -> None:
         self.context, self._name, self._sequential = context, name, sequential
+        self._variants = (pipeline.SEQUENTIAL_VARIANTS if sequential else {}) | pipeline.VARIANTS
+        if context.style != "smallest":
+            self._variants["common-terms"] = []
         self._dump_folder, self._passes_run = dump, 0
         self._prepared_area = 0.0  # of the graph from which the latest candidates started
 
@@ -55,13 +63,16 @@ class PassRunner:
         There is one for each variant that makes a difference, and one for all that pay.
         """
         self.context.delay_limit, effort = limit, self.context.effort
+        if self.context.style == "as written":
+            log = self._run(pipeline.AS_WRITTEN, baseline, "prepare")
+            return [self._candidate("as written", log)]
         first = pipeline.PREPARE + (pipeline.SEQUENTIAL_PREPARE if self._sequential else [])
         prepared = self._run(first, baseline, "prepare")
         self._prepared_area = self._area(prepared)
-        variants = (pipeline.SEQUENTIAL_VARIANTS if self._sequential else {}) | pipeline.VARIANTS
+        variants = dict(self._variants)
         is_large = len(prepared.entity.graph.nodes) > effort.nodes_for_every_variant
         late = {name: variants.pop(name) for name in pipeline.TRIED_LAST if is_large}
-        late |= {name: pipeline.VARIANTS[name] for name in pipeline.TRIED_AGAIN}
+        late |= {name: self._variants[name] for name in pipeline.TRIED_AGAIN}
         started = {name: self._run(passes, prepared, name) for name, passes in variants.items()}
         started = {name: log for name, log in started.items() if log.entity is not prepared.entity}
         if is_large and started:  # a variant that wins clearly becomes the start of all the others
@@ -100,6 +111,9 @@ class PassRunner:
         has_shared = not all(isinstance(each, Rewrite) for each in started.transformations)
         if has_shared and not log.folds and gain > max(0, 2 * left):
             log = replace(started, refusals=log.refusals, registers=log.registers)
+        return self._candidate(name, log)
+
+    def _candidate(self, name: str, log: TransformLog) -> Candidate:
         estimate = self.context.analyses(log).estimate
         return Candidate(name, log, Cost(estimate.area, estimate.delay))
 

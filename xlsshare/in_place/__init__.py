@@ -85,7 +85,7 @@ def optimize_in_place(
 def _refuse_new_boundary(keywords: Mapping[str, Any]) -> None:
     """Raise InputError for an option after which the ports or the registers would be others."""
     instead = "use optimize and to_pyrtl, which give a new block"
-    if keywords.get("sequential"):
+    if any(map(keywords.get, ("sequential", "stream", "spacing", "steady"))):
         raise InputError(f"sequential changes what registers hold, so not in place: {instead}")
     if keywords.get("interval") not in (None, 1) or keywords.get("max_units"):
         raise InputError(f"interval and max_units add ports, so not in place: {instead}")

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.boundary import Attributes, Element, KeptWire, Port, Sink
-from xlsshare.ir.facts import Assumption
+from xlsshare.ir.facts import NO_PROMISES, Assumption, Promises
 from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.source import SourceFiles
 
@@ -77,6 +77,7 @@ class Entity:
     # What the source asserts in every cycle. Nothing relies on it unless the user says so.
     assertions: tuple[Assumption, ...] = field(default=(), repr=False)
     assumptions: tuple[Assumption, ...] = ()  # what the graph relies on; a netlist checks these
+    promises: Promises = NO_PROMISES  # likewise, about several cycles
     source_names: Mapping[str, SourceName] = _ignored_mapping()  # those that an assumption may use
     # The rest is only for people to read.
     # For a signal, the names of the constants that the source compares it with.
@@ -98,6 +99,10 @@ class Entity:
     def visible_pins(self) -> list[Pin]:
         """List the sinks that can be seen from outside: the outputs, and any kept wires."""
         return [each.pin() for each in (*self.ports("output"), *self.each(KeptWire))]
+
+    @property
+    def relies_on_its_user(self) -> bool:
+        return bool(self.assumptions or self.promises.spacings or self.promises.steady)
 
     @cached_property
     def sinks(self) -> list[Sink]:

@@ -67,6 +67,37 @@ class ResetSignal(NamedTuple):
         return f"{self.pin.name}={self.level}"
 
 
+class Promises(NamedTuple):
+    """What the user says of some inputs over time."""
+
+    # An input that is high at most once in any N cycles, and not within N - 1 after a reset.
+    spacings: tuple[tuple[Pin, int], ...] = ()
+    steady: tuple[Pin, ...] = ()  # these change only while the reset is on
+    reset: ResetSignal | None = None
+
+    def spacing_in_words(self, strobe: Pin, cycles: int) -> str:
+        start = "a reset" if self.reset else "power-up"
+        often = f"{strobe} is high at most once in any {cycles} cycles"
+        return f"{often}, and not within {cycles - 1} after {start}"
+
+    def steady_in_words(self, pin: Pin) -> str:
+        return f"{pin} changes only while the reset is on" if self.reset else f"{pin} never changes"
+
+    def in_words(self) -> list[str]:
+        spacings = (self.spacing_in_words(*each) for each in self.spacings)
+        return [*spacings, *map(self.steady_in_words, self.steady)]
+
+
+NO_PROMISES = Promises()
+
+
+class Condition(NamedTuple):
+    """That a one-bit node of a graph is at a level."""
+
+    node: int
+    level: int
+
+
 @dataclass(frozen=True)
 class Facts:
     """What every transformation may rely on. The checker proves the invariants."""

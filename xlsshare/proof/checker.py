@@ -13,16 +13,24 @@ from xlsshare.ir.clocks import with_synchronous_resets
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import NO_FACTS, Facts, ResetSignal
 from xlsshare.ir.graph import Node, Pin
+from xlsshare.ir.state import state_variables
 from xlsshare.proof.kernel import obligations_of
 from xlsshare.proof.kernel.clockings import check_clocking
 from xlsshare.proof.kernel.facts import invariant_obligations
 from xlsshare.proof.kernel.joins import assembly_obligations
 from xlsshare.proof.kernel.obligations import WHOLE, Kind, Obligation
+from xlsshare.proof.kernel.pacings import pacing_obligations
 from xlsshare.proof.kernel.premises import under_premise
 from xlsshare.proof.kernel.resets import reset_obligations
+from xlsshare.proof.kernel.retimings import check_retiming
 from xlsshare.proof.kernel.steppings import stepping_obligations
+from xlsshare.proof.kernel.stream_controllers import check_stream_controller
 from xlsshare.proof.kernel.structure import structural_fault
+from xlsshare.proof.kernel.transactions import check_core
+from xlsshare.proof.pacing import IdleLogic
+from xlsshare.proof.retiming import Retiming
 from xlsshare.proof.stepping import Stepping, while_running
+from xlsshare.proof.streams import Core
 from xlsshare.proof.transformations import (
     Assembly,
     Merge,
@@ -63,6 +71,10 @@ class Certificate:
     added_reset: ResetSignal | None = None  # an input of the result only, which must be off
     stepping: Stepping | None = field(default=None, repr=False)  # if a step stands for a cycle
     keeps_state: bool = False  # it is known that every register has its old value in every cycle
+    scratch: frozenset[Pin] = frozenset()  # the registers that may hold anything between steps
+    # Registers with no reset and no initial value moved, so it holds once they have been loaded.
+    needs_filling: bool = False
+    restarts_on: ResetSignal | None = None  # the reset of a controller of streams
 
     def __post_init__(self, issuer: object) -> None:
         if issuer is not _ISSUER:
@@ -240,25 +252,66 @@ class Checker:
             return findings.failures
         counts, facts = {**answer.obligations, **findings.proved}, Facts(original.assumptions)
         lemmas = LEMMAS if findings.used_lemmas else answer.lemmas
+        added = state_variables(stepping.entity).keys() - state_variables(original).keys()
         return Certificate(
-            _ISSUER, original, stepping.entity, counts, lemmas, facts, stepping=stepping
+            *(_ISSUER, original, stepping.entity, counts, lemmas, facts),
+            stepping=stepping,
+            scratch=frozenset(added - {stepping.counter}),
         )
+
+    def certify_retiming(self, original: Entity, retiming: Retiming) -> Certificate:
+        """Certify that moving registers changes no output, or raise InternalError."""
+        starts_alike = check_retiming(original, retiming)
+        facts = Facts(original.assumptions)
+        return Certificate(
+            _ISSUER, original, retiming.result, {}, (), facts, needs_filling=not starts_alike
+        )
+
+    def certify_streams(
+        self, original: Entity, core: Core, stepped: Certificate, result: Entity
+    ) -> Certificate:
+        """Certify that `result` has the original's beats, from the proof of its `stepped` core."""
+        if stepped.original != core.entity or not stepped.stepping or stepped.facts.assumptions:
+            raise InternalError("the core that was stepped is not the one between the streams")
+        check_core(original, core)
+        check_stream_controller(original, core, stepped.stepping, stepped.scratch, result)
+        return Certificate(
+            *(_ISSUER, original, result, stepped.obligations, stepped.lemmas, stepped.facts),
+            needs_filling=stepped.needs_filling,
+            restarts_on=core.reset,
+        )
+
+    def certify_pacing(
+        self, original: Entity, idle: IdleLogic, stepped: Certificate, result: Entity
+    ) -> Certificate:
+        """Certify that `result` is `original` with its idle logic `stepped`, or raise."""
+        if stepped.original != idle.entity or not stepped.stepping or stepped.facts:
+            raise InternalError("the logic that was stepped is not the one that is idle")
+        obligations = pacing_obligations(original, idle, stepped.stepping, result)
+        findings = self._prove(((WHOLE, each) for each in obligations), Workers())
+        if findings.failures:
+            raise InternalError(f"the idle cycles are too few: {findings.failures[0].cause}")
+        counts = Counter(stepped.obligations) + findings.proved
+        return Certificate(_ISSUER, original, result, counts, stepped.lemmas, NO_FACTS)
 
     def chain(self, first: Certificate, *rest: Certificate) -> Certificate:
         """Join certificates into one. Raises InternalError unless each starts where the last ended.
 
-        Only the first may rest on invariants, and only the last may take steps for cycles.
+        Only one may rest on invariants, and only the last may take steps for cycles.
         """
         links = first, *rest
         for earlier, later in pairwise(links):
             if earlier.result != later.original:
                 raise InternalError("a proof does not start where the one before it ended")
             is_assumed = set(later.facts.assumptions) <= set(later.original.assumptions)
-            if later.facts.invariants or not is_assumed or earlier.stepping:
+            if not is_assumed or earlier.stepping:
                 raise InternalError("a proof rests on what the one before it does not give")
+        facts, *others = [each.facts for each in links if each.facts.invariants] or [first.facts]
+        if others:
+            raise InternalError("a proof rests on what the one before it does not give")
         stepping = links[-1].stepping
         added = [each.added_reset for each in links if each.added_reset]
-        if added and (stepping is None or added != [stepping.reset]):
+        if added and added != [stepping.reset if stepping else links[-1].restarts_on]:
             raise InternalError("the reset that was added is not the one that ends a step")
         assumptions = dict.fromkeys((*first.facts.assumptions, *first.original.assumptions))
         return Certificate(
@@ -267,9 +320,11 @@ class Checker:
             links[-1].result,
             sum((Counter(each.obligations) for each in links), Counter[Kind]()),
             tuple(dict.fromkeys(lemma for each in links for lemma in each.lemmas)),
-            replace(first.facts, assumptions=tuple(assumptions)),
+            replace(facts, assumptions=tuple(assumptions)),
             added_reset=added[0] if added else None,
             stepping=stepping,
+            scratch=links[-1].scratch,
+            needs_filling=any(each.needs_filling for each in links),
         )
 
     def _check_all(self, work: dict[int, _Work]) -> list[_Findings]:

@@ -3,15 +3,15 @@
 Those cycles are the *phases* of one *step*.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xlsshare.ir.boundary import Effect, Instance, Memory
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Assumption, Facts, ResetSignal
 from xlsshare.ir.graph import Node, Pin
-from xlsshare.ir.ops import Op
+from xlsshare.ir.ops import Op, mask
 from xlsshare.ir.state import state_variables
 
 VALID, READY = Pin("input", "step_valid"), Pin("output", "step_ready")
@@ -37,6 +37,12 @@ class Stepping:
     counter: Pin  # the state that counts the phases
     start: int  # its value between steps
     phases: Mapping[Pin, int]  # in which each access happens
+    ports: Mapping[Pin, Pin] = field(default_factory=dict)  # for a read, the one whose port it uses
+    late: frozenset[Pin] = frozenset()  # the inputs that need their values only in the last phase
+
+    def count_in(self, cycle: int) -> int:
+        """Give the counter's value in a cycle of a step."""
+        return (self.start + cycle) % (1 << state_variables(self.entity)[self.counter].width)
 
 
 class Access(NamedTuple):
@@ -72,6 +78,13 @@ def accesses(entity: Entity) -> list[Access]:
             result = element.pin("result")
             found.append(Access(element.pin(), sinks, (result,), element.pin(role), off))
     return found
+
+
+def contents_of(memory: Memory) -> Hashable:
+    """Give a key that is equal for memories which always hold the same words, as ROMs may."""
+    if memory.writes or memory.initial.known != mask(memory.size * memory.width):
+        return memory.name
+    return memory.width, memory.size, memory.offset, memory.initial.value
 
 
 class MemoryWrite(NamedTuple):

@@ -82,6 +82,7 @@ def _schedule(chart: Chart) -> dict[str, object]:
     ]
     usage = list(map(asdict, chart.usage))
     head = {"exact": chart.is_exact, "waiting": chart.waiting, "usage": usage}
+    head |= {"cycles": chart.interval, "controller": chart.controller, "streams": chart.streams}
     return head | {"units": units, "registers": registers}
 
 
@@ -124,6 +125,8 @@ def json_report(result: Result, notes: Sequence[str], outputs: Sequence[Written]
         "start": result.start,
         "reset": result.reset and asdict(result.reset),
         "registers": dict(result.registers),
+        "retimed": result.is_retimed,
+        "needs_filling": result.needs_filling,
         "before": _figures(result.before),
         "after": _figures(result.after),
         "bound": _bound(result),
@@ -138,6 +141,7 @@ def json_report(result: Result, notes: Sequence[str], outputs: Sequence[Written]
         "unread": list(map(_unread, result.unread)),
         "outputs": list(map(_written, outputs)),
         "notes": notes,
+        "hints": result.hints,
         "seconds": {stage: round(seconds, 3) for stage, seconds in result.seconds.items()},
     }
     return json.dumps(report, indent=2) + "\n"

@@ -80,10 +80,13 @@ class Result:
     assumptions: tuple[str, ...] = ()  # the verdict holds only in cycles that keep these
     invariants: tuple[str, ...] = ()  # of the state; these were proved
     start: str | None = None  # with `sequential`, from when on the outputs are the original's
-    # For each register that shares, the register in whose low bits it is while it is live.
+    # For each register that shares, the register or the fields in which it is while it is live.
     registers: Mapping[str, str] = field(default_factory=dict)
     suggests_sequential: bool = False  # a guess that `sequential=True` would find more
+    hints: tuple[str, ...] = ()  # other options that may find more
     schedule: Chart | None = None  # if a step takes several cycles
+    is_retimed: bool = False  # registers have moved across logic
+    needs_filling: bool = False  # some of those have neither a reset nor an initial value
     changes: tuple[Change, ...] = ()  # the operators that were merged, rewritten or removed
     measured: Measurement | None = None  # with `synthesize`; `bound` is then for its delay
     modules: tuple[str, ...] | None = None  # with `keep_hierarchy`, those that were changed
@@ -97,7 +100,8 @@ class Result:
     @property
     def interval(self) -> int:
         """How many of the result's cycles do the work of one of the original's."""
-        return self.schedule.interval if self.schedule else 1
+        is_slower = self.schedule and self.schedule.controller != "idle cycles"
+        return self.schedule.interval if self.schedule and is_slower else 1
 
     @property
     def meets_bound(self) -> bool:

@@ -17,6 +17,9 @@ from xlsshare.support.words import counted, listed
 from xlsshare.transforms.remarks import Change, Fold, when
 
 MEASURED_FPGA_AREA = "LUT equivalents"  # the unit, whatever the target
+SAME_BEATS = "with lawful neighbours, the beats are those that the original gives one at a time"
+MAY_DIFFER = "buffering, and arbitration between streams, may differ"
+UNTIL_FILLED = "registers with no reset have moved, so it holds once the pipeline has first filled"
 # A summary should fit on a screen. A report lists everything.
 _MAX_LINES_OF_FOLDS = 30
 _MAX_LISTED_REGISTERS = 20  # shared registers
@@ -82,7 +85,17 @@ def _headline(result: Result) -> str:
     count = f"{counted(len(result.folds), 'fold')} of {_folded(result.folds)}"
     missed = "" if result.meets_bound else "; the delay bound is NOT met"
     name = result.design.top or result.design.name
-    return f"{name}: {count if result.folds else 'no fold'}{missed}"
+    figures = result.measured or result
+    if result.schedule and figures.after.area >= figures.before.area:
+        missed += "; the result is NOT smaller than the original"
+    if not result.folds:
+        changed = counted(len(result.changes), "operator")
+        count = (
+            f"no fold, but {changed} changed"
+            if result.changes and not result.is_unchanged
+            else "no fold"
+        )
+    return f"{name}: {count}{missed}"
 
 
 def _folded(folds: Sequence[Fold]) -> str:
@@ -151,10 +164,16 @@ def summary(result: Result) -> Iterator[str]:
     if result.design.source_top:
         yield f"{result.design.source_top}: the top, which is written as {result.design.top}"
     if chart := result.schedule:
-        yield f"{'interval':9}{chart.interval} cycles, with {added_state(chart)}"
+        label = "idle" if chart.controller == "idle cycles" else "interval"
+        yield f"{label:9}{chart.interval} cycles, with {added_state(chart)}"
         for each in chart.usage:
             counts = f"{each.operators:,} on {counted(each.units, 'unit')}"
             yield f"{'':9}{each.kind}: {counts}; the lower bound is {each.least:,}"
+        if chart.streams:
+            yield f"{'streams':9}those of {listed(chart.streams)}; no port is added"
+            yield f"{'':9}with no stall, a beat takes {chart.interval} cycles from valid to valid"
+    if result.is_retimed:
+        yield f"{'retimed':9}the pipeline's registers have moved, and have other names"
     if result.reset and result.reset.clock:
         yield f"{'clock':9}{result.reset.clock}"
     for number, line in enumerate(reset_in_words(result.reset)):
@@ -179,6 +198,7 @@ def summary(result: Result) -> Iterator[str]:
     yield f"{'result':9}{result.after.fingerprint}"
     if result.suggests_sequential:
         yield f"{'hint':9}--sequential may find more: {SEQUENTIAL_MAY_HELP}"
+    yield from (f"{'hint':9}{hint}" for hint in result.hints)
 
 
 def has_estimates(result: Result) -> bool:
@@ -200,7 +220,7 @@ def _estimates(result: Result) -> Iterator[str]:
 def throughputs(result: Result) -> tuple[float, float] | None:
     """Give the results in a unit of delay, before and after. None unless a step takes cycles."""
     figures = result.measured or result
-    if not (result.schedule and figures.before.delay and figures.after.delay):
+    if not (result.interval > 1 and figures.before.delay and figures.after.delay):
         return None
     return 1 / figures.before.delay, 1 / (figures.after.delay * result.interval)
 
@@ -249,11 +269,18 @@ def limits_of_verdict(result: Result) -> Iterator[str]:
         yield "for values of 0 and 1, and the original as it was read; the reader is trusted"
     if result.reached_time_limit:
         yield "the time limit was reached, so this is the best result so far"
-    if result.start and not result.is_unchanged:
+    has_streams = result.schedule and result.schedule.streams
+    if has_streams:
+        yield f"from {result.start} on, {SAME_BEATS}"
+        yield "no beat is withdrawn or changed, and none waits for ready, or for more than one step"
+        yield MAY_DIFFER
+    elif result.start and not result.is_unchanged:
         yield f"the outputs are the same from {result.start} on; the registers may differ"
+    if result.needs_filling:
+        yield UNTIL_FILLED
     if result.schedule and result.design.main.kind == "proc":
         yield f"each {result.interval} activations do what one of the original's does"
-    elif result.schedule:
+    elif result.interval > 1 and not has_streams:
         start = "step_rst" if result.reset and result.reset.contract == "step_rst" else "a reset"
         yield f"each step of {result.interval} cycles, from {start} on, does one of the original's"
         yield "if the caller holds step_valid and the inputs until step_ready"

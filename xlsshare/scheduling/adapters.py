@@ -37,7 +37,7 @@ def adapted(graph: Graph, datapath: Datapath) -> Adapted:
     shared = {
         unit: sorted(members, key=lambda k: datapath.slots[k].phase)
         for unit, members in datapath.members.items()
-        if len(members) > 1
+        if len(members) > 1 and members[0] in node_of
     }
     plans: dict[int, _Member] = {}
     for members in shared.values():

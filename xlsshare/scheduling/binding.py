@@ -90,11 +90,11 @@ class _PhaseMatcher(Matcher):
         return self._datapath.attempt({task: Slot(phase, unit)}, must_pay=False)
 
     def place_unmatched(self, task: int) -> None:
-        """Put an arithmetic task that matched nothing on the free unit that is nearest in size.
+        """Put arithmetic or a read that matched nothing on the free unit that is nearest in size.
 
         Any other task stays alone, since it is too small to pay for multiplexers.
         """
-        if self._kind(task) is None:
+        if self._kind(task) is None and self._tasks[task].shape:  # a read has no shape
             return
         datapath, area = self._datapath, self._tasks[task].area
         units = self._units_of_type.get(self._tasks[task].unit_type, [])

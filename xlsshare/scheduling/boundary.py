@@ -28,7 +28,7 @@ from xlsshare.ir.types import bits, tuple_of
 from xlsshare.proof.stepping import READY, STEP_RESET, VALID, Stepping, accesses, memory_writes
 from xlsshare.scheduling.adapters import Adapted
 from xlsshare.scheduling.clocking import Clocked
-from xlsshare.scheduling.controller import Controller
+from xlsshare.scheduling.controller import EVERY_PHASE, Controller
 from xlsshare.scheduling.datapath import Datapath
 from xlsshare.scheduling.netlist import Carrier, Netlist, Timing
 from xlsshare.scheduling.problem import StateWrite
@@ -43,6 +43,14 @@ class Hardware(NamedTuple):
     unit_names: Mapping[int, str]  # of the shared units
     carriers: Sequence[Carrier]
     written_in_parts: Collection[Pin]  # the state whose bits are not all written in one phase
+
+
+def shared_reads(datapath: Datapath) -> Iterator[tuple[Pin, Pin]]:
+    """Pair each read that shares a port with the read whose port that is."""
+    for members in datapath.members.values():
+        reads = [pin for k in members if isinstance(pin := datapath.tasks[k].subject, Pin)]
+        if len(reads) > 1:
+            yield from ((read, min(reads)) for read in reads)
 
 
 class Assembly:
@@ -66,7 +74,7 @@ class Assembly:
         entity, graph, problem = original.entity, adapted.transformation.after, datapath.problem
         self._b, self._variables = Builder(), state_variables(entity)
         self._elements = {element.pin(): element for element in entity.elements}
-        self._taken = {element.name for element in entity.elements}
+        self._taken = {element.name for element in entity.elements} | original.surroundings.names
         self._taken |= {origin.name for origin in graph.origins if origin}
         self._access_phases: dict[Pin, int] = {}
         self._write_phases = {p: [self._last] * v.width for p, v in self._variables.items()}
@@ -78,6 +86,8 @@ class Assembly:
                         phases[bit] = phase
             elif isinstance(task.subject, Pin):
                 self._access_phases[task.subject] = phase
+        self._may_move = problem.may_move
+        self._ports = dict(shared_reads(datapath))
         self._counter_name, self._counter = self._new_register("phase", suffix="")
         self._controller = Controller(
             self._b, self._counter, problem.phases, interval, original.reset
@@ -94,6 +104,9 @@ class Assembly:
             is_timed=problem.delay_limit is not None,
         )
         self._sinks = dict(self._netlist.sinks)
+        for pin, indices in self._netlist.in_rings.items():
+            for index in indices:
+                self._write_phases[pin][index] = EVERY_PHASE
 
     def finish(self) -> Hardware:
         """Connect the state, the effects and the handshake, and return the stepped entity."""
@@ -125,7 +138,11 @@ class Assembly:
         waiting = self._interval - 1 - self._last
         phases = {name: waiting + phase for name, phase in self._access_phases.items()}
         reset = self._original.reset
-        stepping = Stepping(result, self._interval, reset, self._counter, controller.start, phases)
+        stepping = Stepping(
+            *(result, self._interval, reset, self._counter, controller.start, phases),
+            self._ports,
+            self._original.surroundings.late,
+        )
         in_parts = {pin for pin, each in self._write_phases.items() if len(set(each)) > 1}
         return Hardware(stepping, self._unit_names, self._netlist.carriers, in_parts)
 
@@ -161,7 +178,7 @@ class Assembly:
             return [(phase,)] * graph.nodes[graph.sinks[pin]].width
 
         sinks = {pin: throughout(pin, self._last) for pin in final_sinks(self._entity)}
-        sources: dict[Pin, int] = {}
+        sources = dict.fromkeys(sorted(self._original.surroundings.late), self._last)
         for access in accesses(self._entity):
             phase = self._access_phases[access.name]
             sinks |= {pin: throughout(pin, phase) for pin in access.sinks if pin in graph.sinks}
@@ -172,7 +189,9 @@ class Assembly:
             sinks[value] = [(phase,) for phase in phases]
             if enable:
                 sinks[enable] = [tuple(sorted(set(phases)))]
-        return Timing(sources, changing, sinks)
+        moving = (self._variables[pin] for pin in sorted(self._may_move - changing))
+        may_move = {v.pin: v.writes[0].value for v in moving if v.pin in graph.sources}
+        return Timing(sources, changing, sinks, self._ports, may_move)
 
     def _copied(self, graph: Graph, pins: Sequence[Pin]) -> dict[Pin, int]:
         """Copy the logic of some sinks as it is, on no shared unit."""

@@ -1,12 +1,14 @@
 """A schedule as users see it: what each unit and each register does in each cycle."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
+from typing import Literal
 
 from xlsshare.analysis.wording import operand_in_words
-from xlsshare.ir.graph import Graph, Origin
+from xlsshare.ir.boundary import Memory
+from xlsshare.ir.graph import Graph, Origin, Pin
 from xlsshare.scheduling.problem import UNIT_KINDS, kind_of
 from xlsshare.scheduling.search import Built
 from xlsshare.support.collect import grouped
@@ -60,6 +62,8 @@ class Chart:
     is_exact: bool  # whether CP-SAT solved its whole model to optimality
     counter: str  # the register that holds the phase
     counter_bits: int
+    controller: Literal["steps", "streams", "idle cycles"] = "steps"  # what starts a step
+    streams: tuple[str, ...] = ()  # the name of each one's `valid`
 
 
 class _Copies:
@@ -146,6 +150,10 @@ def _units(built: Built, waiting: int) -> Iterator[tuple[Unit, float]]:
     by_area = sorted(datapath.members.items(), key=lambda item: -tasks[item[1][0]].area)
     for number, members in by_area:
         is_shared, is_arithmetic = len(members) > 1, datapath.kind(number) is not None
+        saving = max(0.0, sum(tasks[task].area for task in members) - datapath.area(number))
+        if is_shared and isinstance(tasks[members[0]].subject, Pin):
+            yield _read_port(built, members, waiting), saving
+            continue
         if not (built.adapted.units.get(number) if is_shared else is_arithmetic):
             continue
         operators = {}
@@ -161,5 +169,19 @@ def _units(built: Built, waiting: int) -> Iterator[tuple[Unit, float]]:
         if is_shared:
             name = built.hardware.unit_names[number]
             own = operator_at(built.adapted.transformation.after, built.adapted.units[number][0])
-        saving = sum(tasks[task].area for task in members) - datapath.area(number)
-        yield Unit(name, own.op, own.width, is_arithmetic, operators), max(0.0, saving)
+        yield Unit(name, own.op, own.width, is_arithmetic, operators), saving
+
+
+def _read_port(built: Built, members: Sequence[int], waiting: int) -> Unit:
+    """Describe a port on which several reads take turns."""
+    stepping, datapath = built.hardware.stepping, built.datapath
+    memories, reads = {each.name: each for each in stepping.entity.each(Memory)}, {}
+    for task in sorted(members, key=lambda task: datapath.slots[task].phase):
+        pin, phase = datapath.tasks[task].subject, datapath.slots[task].phase
+        assert isinstance(pin, Pin)
+        memory, when = memories[pin.name], f"{stepping.counter.name} == {phase}"
+        name = str(pin).removesuffix(".data")
+        reads[waiting + phase] = Operator(name, "read", memory.width, memory.place, condition=when)
+        port = stepping.ports[pin]
+    name = str(port).removesuffix(".data")
+    return Unit(name, "read", memory.width, is_arithmetic=True, operators=reads)

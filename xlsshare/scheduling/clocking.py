@@ -24,6 +24,17 @@ from xlsshare.proof.stepping import STEP_RESET, memory_writes
 from xlsshare.scheduling.obstacles import refusal
 
 
+class Surroundings(NamedTuple):
+    """What a schedule must allow for, or may do, beyond the usual."""
+
+    names: frozenset[str] = frozenset()  # that its added state may not have
+    late: frozenset[Pin] = frozenset()  # the inputs that have their values only in the last phase
+    interleaves: bool = False  # state may move in rings; this needs a delay bound
+
+
+ALONE = Surroundings()
+
+
 class Clocked(NamedTuple):
     """An entity that has a clock and a reset. A proc has neither, since XLS gives it both."""
 
@@ -32,6 +43,7 @@ class Clocked(NamedTuple):
     rising: bool = True
     reset: ResetSignal | None = None  # that ends a step
     is_asynchronous: bool = False
+    surroundings: Surroundings = ALONE
 
 
 def has_input(entity: Entity, pin: Pin) -> bool:

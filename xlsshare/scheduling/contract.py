@@ -17,7 +17,7 @@ from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 
 Contract = Literal["direct", "added", "step_rst", "proc"]
-_ADDED_RESET = Pin("input", "rst")
+ADDED_RESET = Pin("input", "rst")
 
 
 class Prepared(NamedTuple):
@@ -53,9 +53,9 @@ def prepared(
 
     if entity.kind == "proc":
         return Prepared(Clocked(entity), during_reset(entity, None, model), (), "proc")
-    cause = _why_not_direct(entity, found)
+    cause = why_not_direct(entity, found)
     if cause is None and found.signal is None:
-        return with_reset(ResetSignal(_ADDED_RESET, 1), "added")
+        return with_reset(ResetSignal(ADDED_RESET, 1), "added")
     if cause is None and found.signal:
         direct = with_reset(found.signal, "direct")
         direct = _without_dead_loads(direct, context_for(direct.clocked.entity), checker)
@@ -66,13 +66,13 @@ def prepared(
     return with_reset(ResetSignal(STEP_RESET, 1), "step_rst", cause)
 
 
-def _why_not_direct(entity: Entity, found: FoundReset) -> str | None:
+def why_not_direct(entity: Entity, found: FoundReset) -> str | None:
     """Say why neither the design's reset nor an added `rst` can end a step, whatever it loads."""
     reset = found.signal
     if found.candidates:
         return "it is unclear which input is the reset"
     if reset is None:
-        return "the name rst is taken" if element_named(entity, _ADDED_RESET.name) else None
+        return "the name rst is taken" if element_named(entity, ADDED_RESET.name) else None
     if reset.pin.kind != "input":
         return f"the reset {reset.pin.name} is a register"
     if not found.is_level_clear:

@@ -8,6 +8,8 @@ from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.proof.stepping import VALID
 
+EVERY_PHASE = -1
+
 
 class Controller:
     """The control signals of a schedule of `phases` phases, in a step of `interval` cycles.
@@ -20,7 +22,8 @@ class Controller:
         self, b: Builder, counter: Pin, phases: int, interval: int, reset: ResetSignal | None
     ) -> None:
         """Build the counter's value, its start value, and the `valid` and `in_reset` bits."""
-        self._b, self._phases = b, phases
+        self._b, self.phases = b, phases
+        self._waits = phases < interval
         self.width = (interval - 1).bit_length()
         self.start = (phases - interval) % (1 << self.width)
         self.count = b.source(counter, self.width)
@@ -34,6 +37,12 @@ class Controller:
     def acts_in(self, phase: int) -> int:
         """Build a bit that is 1 while a step is in this phase, and no reset ends it."""
         b = self._b
+        if phase == EVERY_PHASE:
+            b.origin = Origin("in_a_phase")
+            is_past_waiting = b.less(self.count, b.const(self.phases, self.width))
+            return b.and_(
+                self.valid, is_past_waiting if self._waits else b.const(1, 1), b.not_(self.in_reset)
+            )
         b.origin = Origin(f"in_phase{phase}")
         return b.and_(self.valid, b.equals(self.count, phase), b.not_(self.in_reset))
 
@@ -42,9 +51,9 @@ class Controller:
         b = self._b
         b.origin = Origin("next_phase")
         following = b.add(self.count, b.const(1, self.width))
-        if self.start == self._phases % (1 << self.width):
+        if self.start == self.phases % (1 << self.width):
             return following
-        is_last = b.equals(self.count, self._phases - 1)
+        is_last = b.equals(self.count, self.phases - 1)
         return b.mux(is_last, b.const(self.start, self.width), following)
 
     def tells(self, wanted: Collection[int], unwanted: Collection[int]) -> int:

@@ -342,7 +342,10 @@ class Datapath:
                 if len({binding.pattern for binding in bindings}) > 1:
                     delay = self.problem.model.of_unit(shape).delay
                     delay += max(binding.adapter_delay for binding in bindings)
-                if any(piece.producer is None for binding in bindings for piece in binding.pieces):
+                # A source that all members read needs no multiplexer, and state in a ring neither.
+                held = Counter(p for each in bindings for p in each.pieces if p.producer is None)
+                may_move = self.problem.may_move
+                if any(n < len(members) and p.pin not in may_move for p, n in held.items()):
                     delay += self.problem.multiplexer_delay(len(members))
             self._delays[unit] = delay
         return self._delays[unit]

@@ -4,7 +4,7 @@ Each form is a chain of like links. The first link keeps its operand of 0, which
 simplify away, so that one unit can compute them all.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 from math import ceil, gcd
@@ -14,9 +14,16 @@ from xlsshare.binding.mappings.dividers import OnDivider
 from xlsshare.binding.mappings.multipliers import SignedOnUnsigned
 from xlsshare.cost.families import Family
 from xlsshare.ir.builder import Builder
-from xlsshare.ir.graph import Node
-from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SUMS, Op, Shape, mask
-from xlsshare.transforms.arithmetic.terms import Term, terms_of, total_of, value_of
+from xlsshare.ir.graph import Node, Pin, fan_in
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SUMS, Op, Shape, mask, to_signed
+from xlsshare.transforms.arithmetic.terms import (
+    Term,
+    factors_of,
+    is_exact,
+    terms_of,
+    total_of,
+    value_of,
+)
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.sweep import Rule, Sweep
@@ -26,7 +33,9 @@ _MAX_UNSIGNED_BITS = 64  # a wider signed product is cut first, or the proof wou
 _MIN_SHARE_OF_LARGEST = 0.25  # of its area; a smaller product is left whole
 
 
-def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[TransformLog]:
+def forms(
+    log: TransformLog, context: PassContext, phases: int, late: Collection[Pin] = ()
+) -> Iterator[TransformLog]:
     """Yield the logic as it is, and then equal versions of it that may suit this many phases.
 
     In those, long sums become accumulations, divisions become rows of long division, and large
@@ -36,9 +45,12 @@ def forms(log: TransformLog, context: PassContext, phases: int) -> Iterator[Tran
     yield log
     if phases == 1 or context.blocklist.forms:
         return
-    accumulated = _accumulated(log, context, phases)
-    if accumulated is not log:
-        yield accumulated
+    seen = [log.entity.graph]
+    for is_alike in (False, True):
+        accumulated = _accumulated(log, context, phases, late, is_alike=is_alike)
+        if accumulated.entity.graph not in seen:
+            seen.append(accumulated.entity.graph)
+            yield accumulated
     nodes, protected = log.entity.graph.nodes, context.protected_nodes(log.entity)
     divisions = [at for at, n in enumerate(nodes) if n.op in DIVISIONS and at not in protected]
     if divisions and len(divisions) % phases:
@@ -63,11 +75,15 @@ def _after_rule(sweep: Sweep, rule: Rule, remark: str) -> TransformLog:
     return log.then(rewrite).rewriting((sweep.graph.origins[k] for k in rewrite.identities), remark)
 
 
-def _accumulated(log: TransformLog, context: PassContext, phases: int) -> TransformLog:
+def _accumulated(
+    log: TransformLog, context: PassContext, phases: int, late: Collection[Pin], *, is_alike: bool
+) -> TransformLog:
     """Regroup long sums, so that each phase adds as many terms to an accumulator.
 
     Before:  y = p0 + p1 + p2 + p3
     After:   y = (0 + (p0 + p1)) + (p2 + p3)
+
+    Terms that read a `late` input come last. With `is_alike`, all products get one shape.
     """
     sweep = Sweep(log, context)
     b, graph, protected = sweep.b, sweep.graph, sweep.protected
@@ -91,6 +107,11 @@ def _accumulated(log: TransformLog, context: PassContext, phases: int) -> Transf
         for at in adders:
             b.look(at)
         width, (start, rest) = b.width(node), _start_and_addends(b, terms)
+        if is_alike:
+            rest = _of_one_shape(sweep, rest, width)
+        if last := [term for term in (*start, *rest) if late and _reads_any(b, term.value, late)]:
+            start, rest = ([term for term in each if term not in last] for each in (start, rest))
+            rest += last
         total = value_of(b, total_of(b, start, width), width) if start else b.const(0, width)
         links = ceil(len(rest) / group)
         for low, high in pairwise(len(rest) * k // links for k in range(links + 1)):
@@ -100,6 +121,44 @@ def _accumulated(log: TransformLog, context: PassContext, phases: int) -> Transf
         return total
 
     return _after_rule(sweep, offer, "its sum accumulates over several cycles")
+
+
+def _of_one_shape(sweep: Sweep, terms: list[Term], width: int) -> list[Term]:
+    """Widen the products among some terms alike, so that no multiplexer follows their multiplier.
+
+    A constant factor takes over its term's shift and sign, and so becomes a word of a table.
+    """
+    b, factors = sweep.b, dict[int, tuple[Term, Term]]()
+    for number, term in enumerate(terms):
+        is_product = b.nodes[term.value].op in PRODUCTS and sweep.is_read_once(term.value)
+        if is_product and is_exact(b, term, width):
+            x, y = sorted(factors_of(b, term.value), key=lambda f: b.constant(f.value) is not None)
+            if (value := b.constant(y.value)) is not None:
+                value = to_signed(value, b.width(y.value)) if y.signed else value
+                value = (-value if term.is_negated else value) << term.shift
+                y = Term(b.const(value, max(value, ~value).bit_length() + (value < 0)), value < 0)
+            elif term.shift or term.is_negated:
+                continue
+            factors[number] = x, y
+    if len(factors) < 2:
+        return terms
+    signed = any(each.signed for pair in factors.values() for each in pair)
+    sizes = [
+        min(width, max(b.width(each.value) + (signed and not each.signed) for each in side))
+        for side in zip(*factors.values(), strict=True)
+    ]
+    found = list(terms)
+    for number, pair in factors.items():
+        b.look(terms[number].value)
+        operands = tuple(each.at_width(b, size) for each, size in zip(pair, sizes, strict=True))
+        product = Node(Op.SMUL if signed else Op.UMUL, min(width, sum(sizes)), operands)
+        origin, b.origin = b.origin, b.origins[terms[number].value]
+        found[number], b.origin = Term(b.unsimplified(product), signed), origin
+    return found
+
+
+def _reads_any(b: Builder, value: int, pins: Collection[Pin]) -> bool:
+    return any(b.nodes[at].pin in pins for at in fan_in(b.nodes, [value]))
 
 
 def _start_and_addends(b: Builder, terms: list[Term]) -> tuple[list[Term], list[Term]]:

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
+from itertools import zip_longest
 from typing import NamedTuple
 
 from xlsshare.cost.model import CostModel
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import Origin, Pin, fan_in
+from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import bases_of, runs_of
 from xlsshare.scheduling.adapters import Adapted
 from xlsshare.scheduling.controller import Controller
+from xlsshare.scheduling.rings import Rings
 from xlsshare.scheduling.storage import Demand, Producer, Route, Storage, Store, normalized
 from xlsshare.support.collect import grouped
 
 Word = list[Demand]  # for each bit of a port
+_ZERO = Run(CONSTANT, 0, 1)
 
 
 class Carrier(NamedTuple):
@@ -33,6 +37,8 @@ class Timing(NamedTuple):
     sources: Mapping[Pin, int]  # the phase of each that is there in only one
     changing: Collection[Pin]  # the state that is written before the last phase
     sinks: Mapping[Pin, Sequence[Sequence[int]]]  # for each bit, the phases that read it
+    ports: Mapping[Pin, Pin]  # for a read that shares a port, the read whose port that is
+    may_move: Mapping[Pin, Pin]  # the state that may be in rings, each with its data sink
 
 
 class Netlist:
@@ -73,9 +79,14 @@ class Netlist:
         sinks = {
             pin: self._sink_demands(graph.sinks[pin], when) for pin, when in timing.sinks.items()
         }
+        sinks |= self._address_demands(timing)
+        self.in_rings: dict[Pin, list[int]] = {}  # the bits of the state that move in every phase
+        rings = self._rings(timing, sinks, producers, controller.phases)
         words = [*(word for ports in self._ports.values() for word in ports), *sinks.values()]
         demands = dict.fromkeys(normalized(demand)[0] for word in words for demand in word)
-        self._storage = Storage(demands, producers, len(graph.nodes), model, may_merge=not is_timed)
+        self._storage = Storage(
+            demands, producers, len(graph.nodes), model, rings.wire, may_merge=not is_timed
+        )
 
         self._routes: dict[Demand, Route] = {}
         stored = self._route_all(demands)
@@ -105,13 +116,45 @@ class Netlist:
 
     def _port_demands(self, values: Mapping[int, int]) -> Word:
         """Turn a port's value in each phase into a demand for each of its bits."""
-        columns = zip(*map(self._bits, values.values()), strict=True)
+        columns = zip_longest(*map(self._bits, values.values()), fillvalue=_ZERO)
         return [tuple(zip(values, column, strict=True)) for column in columns]
 
     def _sink_demands(self, value: int, phases: Sequence[Sequence[int]]) -> Word:
         """Make a demand for each bit of a sink's value, in the phases that read that bit."""
         pairs = zip(self._bits(value), phases, strict=True)
         return [tuple((phase, bit) for phase in when) for bit, when in pairs]
+
+    def _rings(
+        self, timing: Timing, sinks: dict[Pin, Word], producers: Mapping[int, Producer], phases: int
+    ) -> Rings:
+        """Find the rings, and change the demands of their bits in `sinks`."""
+        graph = self._graph
+        state = {pin: self._bits(graph.sources[pin]) for pin in timing.may_move}
+        next_values = {
+            bit: value
+            for pin, d in timing.may_move.items()
+            for bit, value in zip(state[pin], self._bits(graph.sinks[d]), strict=True)
+        }
+        words = (word for ports in self._ports.values() for word in ports)
+        ports = dict.fromkeys(normalized(demand)[0] for word in words for demand in word)
+        loaded = set(timing.may_move.values())
+        others = (demand for pin in sinks.keys() - loaded for demand in sinks[pin])
+        rings = Rings(ports, others, next_values, producers, phases)
+        for pin, d in timing.may_move.items():
+            self.in_rings[pin] = [k for k, bit in enumerate(state[pin]) if bit in rings]
+            for k in self.in_rings[pin]:
+                sinks[d][k] = rings.loads(state[pin][k])
+        return rings
+
+    def _address_demands(self, timing: Timing) -> dict[Pin, Word]:
+        """Demand of a shared read port each of its reads' addresses, and of the other ports 0."""
+        sinks, found = self._graph.sinks, dict[Pin, Word]()
+        for port, reads in grouped((port, read) for read, port in timing.ports.items()).items():
+            reads.sort(key=timing.sources.__getitem__)
+            addresses = {timing.sources[each]: sinks[address_pin(each)] for each in reads}
+            found |= {address_pin(each): [((0, _ZERO),)] for each in reads}
+            found[address_pin(port)] = self._port_demands(addresses)
+        return found
 
     def _name(self, base: int) -> str:
         pin = self._graph.nodes[base].pin
@@ -220,8 +263,11 @@ def _producers(
     An operator that has a unit of its own and reads only held values is not among them.
     """
     graph = adapted.transformation.after
-    sources = ((graph.sources[p], k) for p, k in timing.sources.items() if p in graph.sources)
-    producers = {at: Producer(phase, at) for at, phase in sources}
+    producers = {
+        graph.sources[pin]: Producer(phase, graph.sources[timing.ports.get(pin, pin)])
+        for pin, phase in timing.sources.items()
+        if pin in graph.sources
+    }
     for base, members in units.items():
         producers |= {at: Producer(adapted.phases[at], base) for at in members}
     if is_timed:  # then every result is stored, so that no path runs through several phases

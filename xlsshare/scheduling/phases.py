@@ -45,6 +45,17 @@ def reachable_delay_limit(problem: Problem) -> float | None:
     return limit
 
 
+def modulo_schedules(problem: Problem) -> Iterator[Phases]:
+    """Yield a cycle for each task, where a step's work may go on while later steps run.
+
+    A unit is then busy in a cycle modulo the number of phases.
+    """
+    order = next(_orders(problem))
+    for limits in _budgets(problem)[:2]:
+        if cycles := _list_schedule(problem, order, limits, problem.delay_limit, may_overlap=True):
+            yield cycles
+
+
 def _orders(problem: Problem) -> Iterator[list[int]]:
     """Yield several topological orders of the tasks, each of which gives guesses at phases.
 
@@ -138,16 +149,22 @@ def _cut(problem: Problem, order: Sequence[int], by_type: bool) -> Phases:
     for phase, (start, end) in enumerate(pairwise(cuts)):
         for task in order[start:end]:
             phases[task] = phase if tasks[task].subject is not None else count - 1
+    for number, each in enumerate(tasks):  # what waits for a late input goes last too
+        phases[number] = max(phases[k] for k in (number, *each.predecessors))
     return tuple(phases)
+
+
+def _budgets(problem: Problem) -> list[dict[str, int]]:
+    """List limits on units: the fewest of every kind, the fewest of the costly kinds, and none."""
+    counts = problem.operators_by_kind
+    fewest = {kind: ceil(count / problem.phases) for kind, count in counts.items() if kind}
+    costly = {kind: fewest[kind] for kind in ("mul", "div") if kind in fewest}
+    return [budget | dict(problem.unit_limits) for budget in (fewest, costly, {})]
 
 
 def _list_schedules(problem: Problem, order: Sequence[int]) -> Iterator[Phases]:
     """Yield list schedules on as few units as possible, and on as many as the user allows."""
-    counts = problem.operators_by_kind
-    fewest = {kind: ceil(count / problem.phases) for kind, count in counts.items()}
-    costly = {kind: fewest[kind] for kind in ("mul", "div") if kind in fewest}
-    for budget in (fewest, costly, {}):
-        limits = {kind: n for kind, n in budget.items() if kind} | dict(problem.unit_limits)
+    for limits in _budgets(problem):
         for may_chain in (True, False) if problem.unit_limits else (True,):
             if phases := _list_schedule(
                 problem, order, limits, problem.delay_limit, may_chain=may_chain
@@ -162,12 +179,15 @@ def _list_schedule(
     delay_limit: float | None,
     *,
     may_chain: bool = True,
+    may_overlap: bool = False,
 ) -> Phases | None:
     """Give each task in turn the first phase that has time and a unit for it, if they all fit.
 
     Unless they `may_chain`, no limited unit feeds another within a phase, so they form no loop.
+    If steps `may_overlap`, the phases go on past the last, where they meet the next step's.
     """
-    tasks, last = problem.tasks, problem.phases - 1
+    tasks, count = problem.tasks, problem.phases
+    last = count * len(tasks) if may_overlap else count - 1
     phases, arrival = [0] * len(tasks), [0.0] * len(tasks)
     follows_unit, busy = [False] * len(tasks), Counter[tuple[str, int]]()
     steering = problem.multiplexer_delay(problem.phases)
@@ -176,19 +196,19 @@ def _list_schedule(
         needs = [(kind, n) for kind, n in task.takes.items() if kind in limits]
         delay = task.delay + (steering if needs else 0)
         phase = max((phases[k] for k in task.predecessors), default=0)
-        phase = last if task.subject is None else phase
+        phase = last if task.subject is None and not may_overlap else phase
         chained = [k for k in task.reads if phases[k] == phase]
         start = max((arrival[k] for k in chained), default=0.0)
         is_late = delay_limit is not None and start and start + delay > delay_limit
         is_limited = not problem.unit_limits.keys().isdisjoint(task.takes)
         if is_late or (is_limited and not may_chain and any(follows_unit[k] for k in chained)):
             phase, start, chained = phase + 1, 0.0, []
-        while phase <= last and any(busy[kind, phase] + n > limits[kind] for kind, n in needs):
+        while phase <= last and any(busy[k, phase % count] + n > limits[k] for k, n in needs):
             phase, start, chained = phase + 1, 0.0, []
         if phase > last:
             return None
         for kind, n in needs:
-            busy[kind, phase] += n
+            busy[kind, phase % count] += n
         phases[number], arrival[number] = phase, start + delay
         follows_unit[number] = is_limited or any(follows_unit[k] for k in chained)
     return tuple(phases)

@@ -39,6 +39,7 @@ class Piece(NamedTuple):
     offset: int
     producer: int | None  # a task; with none, the bits are there in every phase
     run: Run  # its base is a node, or 0 if there is a producer
+    pin: Pin | None = None  # of that node
 
     @property
     def bits(self) -> float:
@@ -112,6 +113,7 @@ class Problem:
     model: CostModel
     delay_limit: float | None
     unit_limits: Mapping[str, int]
+    may_move: frozenset[Pin] = frozenset()  # the state that may be interleaved, as `rings` says
 
     @cached_property
     def readers(self) -> list[list[int]]:

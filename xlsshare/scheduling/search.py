@@ -10,6 +10,7 @@ from typing import NamedTuple
 from xlsshare.ir.clocks import asynchronous_registers
 from xlsshare.ir.graph import Graph, Pin
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS
+from xlsshare.ir.state import state_variables
 from xlsshare.scheduling.adapters import Adapted, adapted
 from xlsshare.scheduling.binding import bind
 from xlsshare.scheduling.boundary import Assembly, Hardware
@@ -29,6 +30,7 @@ from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 
 _logger = logging.getLogger(__name__)
+_AT_ONCE = 2  # numbers of phases that are tried side by side, on any number of cores
 
 
 class Rank(NamedTuple):
@@ -91,13 +93,19 @@ class Search:
         if original.is_asynchronous:  # it may end a step with no clock edge
             registers = asynchronous_registers(original.entity)
             self._may_write_early &= {register.pin("q") for register in registers}
-        self._fixed_area = fixed_area
+        variables = state_variables(original.entity)
+        self._may_move = frozenset(
+            pin
+            for pin in self._may_write_early
+            if original.surroundings.interleaves and variables[pin].writes[0].enable is None
+        )
+        self._fixed_area, self._late = fixed_area, original.surroundings.late
 
-    def best(self, interval: int) -> Choice:
+    def best(self, interval: int, rival: float = inf) -> Choice:
         """Return the best schedule that is found of at most `interval` phases.
 
-        What is tried for each number of phases does not depend on the interval. So a longer
-        interval has all the candidates of a shorter one, and never a larger estimated area.
+        Fewer and fewer phases are tried, until they give clearly more area. The search ends at once
+        if the first result is far from the area of a `rival`.
         """
         promising, so_far = [], None
         for phases in self._phase_counts(interval):
@@ -108,9 +116,18 @@ class Search:
         first = self.with_phases(promising.pop())
         assert first
         to_beat = inf if first.rank.excess_units or first.rank.excess_delay else first.rank.area
+        if inf > to_beat > self._effort.rival_margin * (rival - self._fixed_area):
+            return first
         attempt = partial(self.with_phases, to_beat=to_beat)
-        found = Workers(self._context.jobs).map(attempt, promising[::-1], "scheduling")
-        return min(filter(None, [first, *found]), key=lambda each: (each.rank, each.phases))
+        found, workers = [first], Workers(self._context.jobs)
+        while promising:
+            tried, promising = promising[-_AT_ONCE:], promising[:-_AT_ONCE]
+            fewer = list(filter(None, workers.map(attempt, tried[::-1], "scheduling")))
+            found += fewer
+            least = self._effort.rival_margin * min(each.rank.area for each in found)
+            if to_beat < inf and all(each.rank.area > least for each in fewer):
+                promising = [phases for phases in promising if phases == 1]
+        return min(found, key=lambda each: (each.rank, each.phases))
 
     def may_fit(self, phases: int) -> bool:
         """Say whether a schedule of this many phases may keep within the limits on units."""
@@ -122,28 +139,28 @@ class Search:
 
         It has a phase for each operator of the form that has the most.
         """
-        graphs = (log.entity.graph for log in forms(self._log, self._context, 2))
+        graphs = (log.entity.graph for log in forms(self._log, self._context, 2, self._late))
         return max(sum(node.is_operator for node in graph.nodes) for graph in graphs)
 
     def _phase_counts(self, interval: int) -> list[int]:
         """List the numbers of phases to try, from 1 up.
 
-        The likely ones are round numbers, and those that divide the work evenly.
+        The likely ones are the most, round numbers, and those that divide the work evenly.
         """
         problem = self._problem(self._log, 1)
         shapes = [task.shape for task in problem.tasks if task.shape]
         sizes = {max(shape.operands) for shape in shapes if shape.op in PRODUCTS | DIVISIONS}
         counts = [len(areas) for areas in problem.areas_by_type.values()][:2]
-        most = min(interval, max(1, len(shapes) * max(sizes, default=1)))
-        is_small = len(shapes) <= self._effort.tasks_bound
-        is_limited = self._unit_limits or self._context.delay_limit is not None
+        work = sum(bool(task.shape or task.bindings) for task in problem.tasks)
+        most = min(interval, max(1, work * max(sizes, default=1)))
+        is_small = work <= self._effort.tasks_bound
         return [
             phases
             for phases in range(1, most + 1)
             if (is_small and phases <= self._effort.phases_always_tried)
             or phases // (phases & -phases) in (1, 3)  # a power of two, or three times one
             or any(count % phases == 0 for count in (*counts, *sizes))
-            or (is_limited and phases == most)
+            or phases == most
         ]
 
     def _guesses(self, phases: int) -> list[_Guess]:
@@ -153,7 +170,7 @@ class Search:
         """
         if phases not in self._known_guesses:
             best, others = [], []
-            for form, log in enumerate(forms(self._log, self._context, phases)):
+            for form, log in enumerate(forms(self._log, self._context, phases, self._late)):
                 problem = self._problem(log, phases)
                 ranked = sorted(first_guesses(problem).items(), key=lambda item: item[1])
                 first, *rest = (_Guess(p, form, each, log, problem) for each, p in ranked)
@@ -208,9 +225,11 @@ class Search:
         context, graph = self._context, log.entity.graph
         tasks = next((tasks for known, tasks in self._known_tasks if known == graph), None)
         if tasks is None:  # most forms are the same for many numbers of phases
-            tasks = tasks_of(log.entity, context, self._may_write_early)
+            tasks = tasks_of(log.entity, context, self._may_write_early, self._late)
             self._known_tasks.append((graph, tasks))
-        problem = Problem(tasks, phases, context.model, context.delay_limit, self._unit_limits)
+        problem = Problem(
+            tasks, phases, context.model, context.delay_limit, self._unit_limits, self._may_move
+        )
         return replace(problem, delay_limit=reachable_delay_limit(problem))
 
     def _build(self, log: TransformLog, datapath: Datapath, interval: int) -> Built:

@@ -5,7 +5,7 @@ source or a register. Inputs are held during a step, so only what units compute 
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -73,6 +73,7 @@ class Storage:
         producers: Mapping[int, Producer],
         first_base: int,
         model: CostModel,
+        held_in: Callable[[int, Run], Run],
         *,
         may_merge: bool,
     ) -> None:
@@ -81,9 +82,10 @@ class Storage:
         A demand says which bit a port needs in each phase. A unit's results go in a shift register
         or in registers with enables, whichever is smaller. With `may_merge`, registers that are
         never busy together become one. They are numbered from `first_base`, after the graph's
-        nodes, so that a `Run` can name either.
+        nodes, so that a `Run` can name either. `held_in` gives the wire that has, in a phase, a bit
+        that no unit computes.
         """
-        self._producers, self._model = producers, model
+        self._producers, self._model, self._held_in = producers, model, held_in
         # By phase and bit: the demands of several phases that include it.
         self._demands_of: dict[tuple[int, Run], list[Demand]] = {}
         for demand in demands:
@@ -130,7 +132,7 @@ class Storage:
         stored = [wire.invert() for wire in holders] if bit.inverted else holders
         producer = self._producers.get(bit.base)
         if producer is None:
-            return [bit, *stored]
+            return [self._held_in(phase, bit), *stored]
         return [bit._replace(base=producer.base)] if producer.phase == phase else stored
 
     def _bits_by_lifetimes(

@@ -1,21 +1,23 @@
 """Turns the logic of an entity into the tasks of a scheduling problem."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
 from xlsshare.binding.mapper import EquivalenceMapping, MappingOption
 from xlsshare.cost.model import CostModel
-from xlsshare.ir.boundary import Effect
+from xlsshare.ir.boundary import Effect, Memory
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.design import Entity
-from xlsshare.ir.graph import Pin, fan_in
+from xlsshare.ir.graph import Origin, Pin, fan_in
 from xlsshare.ir.ops import CHOICES, GATES, Op, Shape, mask
+from xlsshare.ir.read_ports import address_pin, used_ports
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.state import state_variables
-from xlsshare.ir.wiring import known_bits, offsets
-from xlsshare.proof.stepping import accesses, memory_writes
+from xlsshare.ir.synchronous_reads import ReadRegisters
+from xlsshare.ir.wiring import bases_of, known_bits, offsets
+from xlsshare.proof.stepping import accesses, contents_of, memory_writes
 from xlsshare.scheduling.problem import Binding, Piece, StateWrite, Task, UnitType
 from xlsshare.support.collect import reachable
 from xlsshare.transforms.context import PassContext
@@ -36,6 +38,21 @@ class OnItsOwnOp(EquivalenceMapping):
         return list(map(b.resize, b.nodes[original].args, variant.operands))
 
 
+class OnReadPort(EquivalenceMapping):
+    """A read of a memory on another read's port. Its unit is a source, whose operand is an address.
+
+    The schedule's proof covers it, so it has no adapter.
+    """
+
+    ops = (Op.SOURCE,)
+
+    def needs(self, b: Builder, original: int) -> None:
+        return None
+
+    def operands(self, b: Builder, original: int, variant: Shape) -> Sequence[int]:
+        return ()
+
+
 def final_sinks(entity: Entity) -> list[Pin]:
     """List the sinks that count at the end of a step: outputs, and what is written to state."""
     pins = entity.visible_pins()
@@ -45,9 +62,15 @@ def final_sinks(entity: Entity) -> list[Pin]:
     return [pin for pin in pins if pin in entity.graph.sinks]
 
 
-def tasks_of(entity: Entity, context: PassContext, may_write_early: Collection[Pin]) -> list[Task]:
-    """Return the tasks of an entity, in topological order."""
-    return _in_order(_TaskMaker(entity, context).tasks(may_write_early))
+def tasks_of(
+    entity: Entity,
+    context: PassContext,
+    may_write_early: Collection[Pin],
+    late: Collection[Pin] = (),
+) -> list[Task]:
+    """Return an entity's tasks in topological order. `late` inputs come in the last phase."""
+    maker = _TaskMaker(entity, context)
+    return _in_order(maker.waiting_for(late, maker.tasks(may_write_early)))
 
 
 class _TaskMaker:
@@ -89,6 +112,15 @@ class _TaskMaker:
             if reads := self._reads(run for bits, run in spans if not bits & written[pin]):
                 tasks.append(Task(None, reads))
         return tasks
+
+    def waiting_for(self, late: Collection[Pin], tasks: list[Task]) -> list[Task]:
+        """Make the operators that read some inputs wait for a further task, in the last phase."""
+        nodes = self._graph.nodes
+        for number, at in enumerate(self._operators if late else ()):
+            bases = (base for arg in nodes[at].args for base in bases_of(nodes, arg))
+            if any(nodes[base].pin in late for base in bases):
+                tasks[number] = replace(tasks[number], after=(len(tasks),))
+        return [*tasks, Task(None, {})] if late else tasks
 
     def _reads(self, runs: Iterable[Run]) -> dict[int, int]:
         """Map each task that supplies some of these bits to a mask of the bits of its result."""
@@ -138,7 +170,13 @@ class _TaskMaker:
 
     def _piece(self, port: int, offset: int, run: Run) -> Piece:
         if run.base not in self._supplier:
-            return Piece(port, offset, None, run)
+            return Piece(
+                port,
+                offset,
+                None,
+                run,
+                None if run.base == CONSTANT else self._b.nodes[run.base].pin,
+            )
         task, low = self._supplier[run.base]
         return Piece(port, offset, task, run._replace(base=0, start=run.start + low))
 
@@ -148,12 +186,17 @@ class _TaskMaker:
         estimate = self._context.manager.of(self._entity).estimate
         effects = {each.pin(): each for each in self._entity.each(Effect)}
         numbers = {each.name: k for k, each in enumerate(self._accesses, len(self._operators))}
+        on_ports = dict(self._read_bindings())
         for access in self._accesses:
             reads = self._reads(self._runs_of(sinks[p] for p in access.sinks if p in sinks))
             if access.switch is None:
                 read = (self._graph.sources.get(pin) for pin in access.sources)
                 delays = [estimate.costs[at].delay for at in read if at is not None]
-                yield Task(access.name, reads, delay=max(delays, default=0))
+                task = Task(access.name, reads, delay=max(delays, default=0))
+                if binding := on_ports.get(access.name):
+                    area = estimate.port_areas[access.name.name]
+                    task = replace(task, area=area, bindings=(binding,))
+                yield task
                 continue
             follows, pending = dict[int, None](), [effects[access.name]]
             while pending:
@@ -165,6 +208,29 @@ class _TaskMaker:
                             pending.append(effects[token])
             yield Task(access.name, reads, after=previous, follows=tuple(follows))
             previous = (numbers[access.name],)
+
+    def _read_bindings(self) -> Iterator[tuple[Pin, Binding]]:
+        """Yield a binding for each read that may share a port. One of a block RAM keeps its own."""
+        graph, context, reads = self._graph, self._context, dict[Hashable, list[Pin]]()
+        for memory in self._entity.each(Memory):
+            ports = used_ports(memory, graph)
+            if context.model.family:
+                ports = list(ReadRegisters(self._entity).asynchronous_ports(memory))
+            if Origin(memory.name, memory.place) not in context.kept:
+                pins = (memory.read_pin(port, "data") for port in ports)
+                reads.setdefault(contents_of(memory), []).extend(pins)
+        for alike in (each for each in reads.values() if len(each) > 1):
+            addresses = {pin: graph.sinks[address_pin(pin)] for pin in alike}
+            pattern = self._patterns.setdefault(alike[0], len(self._patterns))
+            width, widest = (
+                self._b.width(graph.sources[alike[0]]),
+                max(map(self._b.width, addresses.values())),
+            )
+            needs = Shape(Op.SOURCE, width, (widest,), pattern)
+            option = MappingOption(OnReadPort(), swapped=False, needs=needs)
+            for pin, address in addresses.items():
+                pieces = (self._piece(0, *each) for each in offsets(self._b.runs(address)))
+                yield pin, Binding(option, tuple(pieces), 0, 0, pattern)
 
     def _early_writes(
         self, allowed: Collection[Pin]
@@ -227,7 +293,7 @@ def _with_preferences(tasks: list[Task], model: CostModel) -> list[Task]:
 
 
 def _in_order(tasks: list[Task]) -> list[Task]:
-    """Renumber tasks so that each comes after its predecessors. Only accesses upset the order."""
+    """Renumber tasks so that each comes after its predecessors. Most already do."""
     if all(earlier < k for k, task in enumerate(tasks) for earlier in task.predecessors):
         return tasks
     waits = {number: task.predecessors for number, task in enumerate(tasks)}

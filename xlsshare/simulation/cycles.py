@@ -10,7 +10,9 @@ from xlsshare.ir.evaluate import Vectors, evaluate_nodes
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.state import StateVariable
+from xlsshare.proof.stepping import contents_of
 from xlsshare.simulation.stimulus import source_widths
+from xlsshare.support.collect import grouped
 
 LANES = 4  # for a simulation of many cycles
 
@@ -28,6 +30,7 @@ class CycleSimulator:
         """Start with all state at 0. `next_state` has the node that each state source loads."""
         self._nodes, self._sinks, self._next_state, self._lanes = nodes, sinks, next_state, lanes
         self.state: dict[Pin, Sequence[int]] = {pin: [0] * lanes for pin in next_state}
+        self._memories: dict[str, str] = {}  # for a ROM, the first that has the same words
         self._read_widths = {
             pin: width
             for pin, width in source_widths(nodes).items()
@@ -42,6 +45,8 @@ class CycleSimulator:
         next_state = {pin: each.next_value(circuit, sinks) for pin, each in by_pin.items()}
         simulator = cls(circuit.nodes, sinks, next_state, lanes)
         simulator.state = {pin: [each.initial.value] * lanes for pin, each in by_pin.items()}
+        alike = grouped((contents_of(each), each.name) for each in entity.each(Memory))
+        simulator._memories = {name: names[0] for names in alike.values() for name in names}
         return simulator
 
     def step(self, vectors: Vectors, clocked: Collection[int] = ()) -> dict[Pin, Sequence[int]]:
@@ -59,7 +64,11 @@ class CycleSimulator:
         for _ in range(len(self._read_widths) + 1):  # an address may depend on another read
             values = evaluate_nodes(self._nodes, sources, self._lanes)
             words = {
-                pin: _random_words(pin, values[self._sinks[address_pin(pin)]], width)
+                pin: _random_words(
+                    self._memories.get(pin.name, pin.name),
+                    values[self._sinks[address_pin(pin)]],
+                    width,
+                )
                 for pin, width in self._read_widths.items()
             }
             if all(sources[pin] == column for pin, column in words.items()):
@@ -68,7 +77,7 @@ class CycleSimulator:
         return values
 
 
-def _random_words(data: Pin, addresses: Sequence[int], width: int) -> list[int]:
+def _random_words(memory: str, addresses: Sequence[int], width: int) -> list[int]:
     """Make up the word that each lane reads. All ports get the same word for one address."""
-    seeds = (f"{data.name} {lane} {address:x}" for lane, address in enumerate(addresses))
+    seeds = (f"{memory} {lane} {address:x}" for lane, address in enumerate(addresses))
     return [random.Random(seed).getrandbits(width) for seed in seeds]

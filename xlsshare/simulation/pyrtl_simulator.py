@@ -3,13 +3,14 @@
 import io
 import random
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from xlsshare import limits
 from xlsshare.analysis.clock import unused_clocks
 from xlsshare.analysis.reset import find_reset
+from xlsshare.analysis.streams import promises_of, streams_of
 from xlsshare.errors import InputError
 from xlsshare.ir.boundary import UNKNOWN, Memory, Register
 from xlsshare.ir.design import Design, Entity
@@ -19,8 +20,11 @@ from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.ir.ops import mask
 from xlsshare.ir.state import state_variables
 from xlsshare.proof.stepping import READY, VALID
+from xlsshare.proof.streams import Stream
+from xlsshare.simulation.beats import Beats, beats_of
 from xlsshare.simulation.handshake import find_handshake
-from xlsshare.simulation.stimulus import random_reset_levels, random_vectors
+from xlsshare.simulation.stimulus import keeping, random_reset_levels, random_vectors
+from xlsshare.support.files import several
 from xlsshare.writers import block_of
 
 Row = Mapping[str, int]
@@ -81,16 +85,56 @@ class Simulator:
         return {name: width for name, width in self.inputs.items() if name not in self.defaults}
 
     def random_rows(
-        self, cycles: int, seed: int, resets: Iterable[ResetSignal | None] = ()
+        self,
+        cycles: int,
+        seed: int,
+        resets: Iterable[ResetSignal | None] = (),
+        spacing: Mapping[str, int] | None = None,
+        steady: Iterable[str] = (),
     ) -> list[Row]:
-        """Draw rows. The reset and these `resets` are seldom on, so the design gets somewhere."""
+        """Draw rows. The reset and these `resets` are seldom on, so the design gets somewhere.
+
+        The rows keep the promises of `spacing` and `steady`.
+        """
         ports = (port for port in self.entity.ports("input") if port.name in self.data_inputs)
         vectors = random_vectors({port.pin(): port.type.width for port in ports}, cycles, seed)
         rng = random.Random(seed)
         for reset in dict.fromkeys((self.reset, *resets)):
             if reset and reset.pin.name in self.inputs:
                 vectors[reset.pin] = random_reset_levels(rng, reset, cycles)
-        return [{pin.name: column[k] for pin, column in vectors.items()} for k in range(cycles)]
+        rows = [{pin.name: column[k] for pin, column in vectors.items()} for k in range(cycles)]
+        promises = promises_of(self._hardware, spacing or {}, several(steady), self.reset)
+        return list(keeping(promises, rows))
+
+    def beats(
+        self,
+        globs: Iterable[str],
+        steady: Iterable[str],
+        reset: str | None,
+        rows: Sequence[Row],
+        seed: int,
+    ) -> Beats:
+        """Reset the design, and give its input streams a beat from each row, with random stalls."""
+        streams, signal = self.streams(globs, steady, reset)
+        if not rows:
+            raise InputError("there are no vectors, so no beat would be sent")
+        driven = {p.name for e in streams for p in (e.valid, e.ready)} | {
+            signal and signal.pin.name
+        }
+        for row in rows:
+            if missing := [name for name in self.inputs if name not in row and name not in driven]:
+                raise InputError(f"the input {missing[0]!r} has no value")
+        inputs = [{name: row.get(name, 0) for name in self.inputs} for row in rows]
+        return beats_of(self.step, streams, signal, inputs, random.Random(seed))
+
+    def streams(
+        self, globs: Iterable[str], steady: Iterable[str], reset: str | None
+    ) -> tuple[tuple[Stream, ...], ResetSignal | None]:
+        """Find the streams that some globs name, and the reset."""
+        signal = self.own_reset(reset)
+        promises = promises_of(self.entity, {}, several(steady), signal)
+        others = {*promises.steady, *([signal.pin] if signal else ())}
+        return streams_of(self.entity, several(globs), others), signal
 
     def completed(self, row: Row) -> dict[str, int]:
         """Return the row with the inputs that the simulator itself drives in a stepped design."""

@@ -1,6 +1,6 @@
 """Runs two designs side by side on PyRTL's simulator, and compares their outputs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from xlsshare.analysis.reset import possible_resets
@@ -10,7 +10,9 @@ from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.proof.stepping import READY, STEP_RESET, VALID
 from xlsshare.readers import load
+from xlsshare.simulation.beats import different_beats
 from xlsshare.simulation.pyrtl_simulator import Row, Simulator
+from xlsshare.support.files import several
 
 
 def assert_behaves_alike(
@@ -22,17 +24,57 @@ def assert_behaves_alike(
     seed: int = 0,
     sequential: bool = False,
     reset: str | None = None,
+    stream: Iterable[str] = (),
+    spacing: Mapping[str, int] | None = None,
+    steady: Iterable[str] = (),
 ) -> None:
     """Simulate two designs side by side, and raise AssertionError at the first difference.
 
     Each is a `Design`, a path or a `pyrtl.Block`. With no `vectors`, they are seeded random ones.
     With `sequential`, both are first reset. A design with an interval takes a step for each row.
+    With `stream`, a row is a beat of each input stream, and the output beats are compared under
+    random stalls. Random rows keep the promises of `spacing` and `steady`.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     one, other = (each if isinstance(each, Design) else load(each) for each in (one, other))
-    mismatch = first_mismatch(one, other, vectors, cycles, seed, sequential=sequential, reset=reset)
+    if several(stream):
+        mismatch = _first_wrong_beat(
+            one, other, vectors, cycles, seed, (several(stream), several(steady), reset)
+        )
+    else:
+        sequential = bool(sequential or spacing or several(steady))
+        mismatch = first_mismatch(
+            one,
+            other,
+            vectors,
+            cycles,
+            seed,
+            sequential=sequential,
+            reset=reset,
+            spacing=spacing,
+            steady=steady,
+        )
     if mismatch:
         raise AssertionError(mismatch)
+
+
+def _first_wrong_beat(
+    one: Design,
+    other: Design,
+    vectors: Iterable[Row] | None,
+    count: int,
+    seed: int,
+    ports: tuple[list[str], list[str], str | None],
+) -> str | None:
+    """Compare two designs' beats. `ports` has the streams, the steady inputs and the reset."""
+    first, second = Simulator(one), Simulator(other)
+    if odd := _unmatched_ports(first, second):
+        return f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in odd)}"
+    rows = first.random_rows(count, seed) if vectors is None else list(vectors)
+    wanted = first.beats(*ports, rows, seed)
+    if not any(wanted.values()):
+        raise InputError("the first design gives no beat, so nothing would be compared")
+    return different_beats(wanted, second.beats(*ports, rows, seed + 1))
 
 
 def first_mismatch(
@@ -44,6 +86,8 @@ def first_mismatch(
     *,
     sequential: bool,
     reset: str | None,
+    spacing: Mapping[str, int] | None = None,
+    steady: Iterable[str] = (),
 ) -> str | None:
     """Simulate two designs on the same rows, and describe their first difference, if any."""
     if reset is not None and not sequential:
@@ -57,7 +101,11 @@ def first_mismatch(
         return f"the ports differ: {', '.join(f'{n} ({w} bits)' for n, w in odd)}"
     own = original.own_reset(reset) if sequential or stepped.handshake else None
     resets = _reset_alike(original, stepped, own, is_applied=sequential)
-    rows = original.random_rows(cycles, seed, resets) if vectors is None else list(vectors)
+    rows = (
+        original.random_rows(cycles, seed, resets, spacing, steady)
+        if vectors is None
+        else list(vectors)
+    )
     if not rows:
         raise InputError("there are no vectors, so nothing would be compared")
     for cycle, row in enumerate(rows):

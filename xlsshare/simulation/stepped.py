@@ -1,6 +1,7 @@
 """Compares each step of a stepped entity with a cycle of the original, on random values."""
 
 from xlsshare.ir.design import Entity
+from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.state import state_variables
 from xlsshare.proof.stepping import READY, VALID, Stepping, accesses, while_running
 from xlsshare.simulation.cycles import LANES, CycleSimulator
@@ -17,6 +18,8 @@ def first_difference_in_steps(original: Entity, stepping: Stepping) -> Differenc
     facts = while_running(original, stepping.reset)
     stimulus = Stimulus(original.graph.nodes + result.graph.nodes, facts, LANES)
     phases = {pin: stepping.phases[each.name] for each in accesses(original) for pin in each.sinks}
+    on_other_ports = {address_pin(pin) for pair in stepping.ports.items() for pin in pair}
+    phases = {pin: phase for pin, phase in phases.items() if pin not in on_other_ports}
     ours = CycleSimulator.of(original, old.values(), LANES)
     theirs = CycleSimulator.of(result, new.values(), LANES)
     step_count = vector_count(len(result.graph.nodes) * stepping.interval) // LANES

@@ -1,13 +1,13 @@
 """Draws the random values for every simulation. The same seed always gives the same values."""
 
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from typing import NamedTuple
 
 from xlsshare.ir.circuit import Circuit
 from xlsshare.ir.evaluate import Vectors, evaluate_nodes
-from xlsshare.ir.facts import Facts, ResetSignal
+from xlsshare.ir.facts import Facts, Promises, ResetSignal
 from xlsshare.ir.graph import Node, Pin
 from xlsshare.ir.ops import mask
 from xlsshare.solvers import decide
@@ -123,3 +123,17 @@ class Stimulus:
     def _allowed(self, vectors: Vectors) -> list[int]:
         holds = evaluate_nodes(self._assumed.nodes, vectors, self._lanes)[-1]
         return [lane for lane in range(self._lanes) if holds[lane]]
+
+
+def keeping(promises: Promises, rows: Iterable[Mapping[str, int]]) -> Iterator[dict[str, int]]:
+    """Change rows of inputs so that they keep some promises. A reset comes before the first."""
+    reset, last = promises.reset, dict[str, int]()
+    waits = {pin.name: cycles - 1 for pin, cycles in promises.spacings}
+    for given in rows:
+        row, in_reset = dict(given), reset and given.get(reset.pin.name) == reset.level
+        if last and not in_reset:
+            row |= {pin.name: last[pin.name] for pin in promises.steady}
+        for (name, left), (_, cycles) in zip(list(waits.items()), promises.spacings, strict=True):
+            row[name] &= not left
+            waits[name] = cycles - 1 if row[name] or in_reset else max(0, left - 1)
+        yield (last := row)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from xlsshare.analysis.domains import frozen_nodes
 from xlsshare.analysis.manager import Analyses, AnalysisManager
@@ -24,6 +24,10 @@ DELAY_TOLERANCE = 1e-6  # picoseconds; sums of floats differ in their last digit
 FREE_DELAY = 0.1
 # Beyond that, each 10% of the path must save 1% of the area.
 AREA_PER_DELAY = 0.1
+
+# How far the passes go. A schedule needs like operators, and each further step makes them less so.
+# A regular entity has no common terms shared, and no sum cut at its low zeros.
+Style = Literal["as written", "regular", "smallest"]
 
 
 class Effort(NamedTuple):
@@ -48,6 +52,7 @@ class Effort(NamedTuple):
     guess_margin: float = 1.3
     binding_margin: float = 1.4
     phase_margin: float = 1.05
+    rival_margin: float = 1.1  # likewise for a start, against the best schedule of another
 
 
 @dataclass
@@ -83,6 +88,7 @@ class PassContext:
     memo: dict[Any, Any] = field(default_factory=dict)  # for a pass's answers, by its questions
     facts: Facts = NO_FACTS
     unit_numbers: tuple[int, int] = (0, 1)  # in the names of shared units: the first, and the step
+    style: Style = "smallest"
     manager: AnalysisManager = field(init=False)
 
     def __post_init__(self) -> None:

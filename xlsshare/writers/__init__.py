@@ -78,7 +78,7 @@ def left_out(design: Design, path: Path) -> Iterator[str]:
     """List a note for each thing that the design holds and the output's format does not."""
     suffix = path.suffix.lower()
     if suffix in (".ir", ".py"):
-        if any(entity.assumptions for entity in design.entities):
+        if any(entity.relies_on_its_user for entity in design.entities):
             yield f"{path.name} does not check what was assumed; a .v netlist does, in simulation"
         for wire in (wire for entity in design.entities for wire in entity.each(KeptWire)):
             yield f"{wire.place}: {path.name} leaves out the wire {wire.name}; .v keeps it"

@@ -37,6 +37,7 @@ _NOT_IN_THE_KEY = {
     *("jobs", "dump", "cache", "deadline", "memo"),  # these change no result that is stored
     *("assume", "trust_assertions"),  # the entity has its assumptions
     *("interval", "max_units", "keep_hierarchy", "evaluator"),  # these act in other stages
+    *("streams", "spacing", "steady", "seeks_idle_cycles"),  # and so do these
     *("mapper", "kept"),
 }
 

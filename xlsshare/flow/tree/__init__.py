@@ -82,7 +82,7 @@ def _planner(
     design: Design, modules: Modules, options: Options, workers: Workers, timer: Timer
 ) -> tuple[Planner, Whole]:
     """Optimize each module alone, in parallel, and estimate the original meanwhile."""
-    tree, plain = modules.tree, replace(options, interval=None, max_units={})
+    tree, plain = modules.tree, options.unscheduled()
     estimate: Callable[[], Whole]
     estimate = partial(whole_of, tree, plain, timer, modules.with_only_boxes(), design)
     if options.bound:  # a module may slow down by as much as the whole design may

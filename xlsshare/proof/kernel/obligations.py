@@ -31,6 +31,7 @@ class Kind(Enum):
     INVARIANT = "the invariants hold at the start, and every cycle keeps them"
     FIRST_RESET = "from any power-up state, the first reset leaves what it leaves in the original"
     RESET = "a reset ends a step at once, and does what the original's does"
+    SPACING = "a value that takes several cycles is not read before it is ready"
 
 
 class Obligation(NamedTuple):

@@ -5,7 +5,7 @@ steers falls away, and what is left must be the original's logic, node for node.
 solver. Only the cycle of a reset gives an obligation.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from xlsshare.ir.boundary import (
@@ -13,6 +13,7 @@ from xlsshare.ir.boundary import (
     Element,
     Instance,
     Latch,
+    Memory,
     Port,
     Register,
     SetResetRegister,
@@ -25,11 +26,13 @@ from xlsshare.ir.excerpt import excerpt
 from xlsshare.ir.graph import Pin, verify_nodes
 from xlsshare.ir.ops import DIVISIONS, PRODUCTS
 from xlsshare.ir.paths import dependencies, loops
+from xlsshare.ir.read_ports import address_pin
 from xlsshare.ir.state import next_state_logic, state_variables
+from xlsshare.proof.kernel.cycles import SymbolicCycle
 from xlsshare.proof.kernel.obligations import WHOLE, Kind, Obligation, require
 from xlsshare.proof.kernel.structure import keeps_clock_logic
 from xlsshare.proof.kernel.symbolic import Bits, Symbols, constant
-from xlsshare.proof.stepping import READY, VALID, Stepping, accesses, memory_writes
+from xlsshare.proof.stepping import READY, VALID, Stepping, accesses, contents_of, memory_writes
 
 
 def stepping_obligations(
@@ -42,7 +45,7 @@ def stepping_obligations(
     result = stepping.entity
     verify_nodes(result.graph.nodes)
     require(not loops(dependencies(result)), "closes a loop")
-    _require_no_hidden_state(original)
+    require_no_hidden_state(original)
     _require_same_boundary(original, stepping)
     for register in asynchronous_registers(result):  # such a reset acts in idle cycles too
         is_wired = wired_reset(register, result.graph) == stepping.reset
@@ -51,12 +54,12 @@ def stepping_obligations(
     unrolling.require_one_step()
     if result.kind != "proc":
         unrolling.require_idling()
-        _require_one_clock(result)
+        require_one_clock(result)
         _require_reset_with_no_edge(stepping, unrolling.written_early)
         yield _reset_obligation(original, stepping, unrolling.written_early)
 
 
-def _require_no_hidden_state(entity: Entity) -> None:
+def require_no_hidden_state(entity: Entity) -> None:
     """Refuse all that would notice a cycle, and that no enable can stop."""
     for element in entity.elements:
         is_box = isinstance(element, Instance) and not element.is_combinational
@@ -67,7 +70,7 @@ def _require_no_hidden_state(entity: Entity) -> None:
             require(element.has_handshake, f"steps {element.name}, which cannot wait")
 
 
-def _require_one_clock(result: Entity) -> None:
+def require_one_clock(result: Entity) -> None:
     """Require that all state changes on one edge of an input that does nothing else."""
     edges, sinks = list(clock_edges(result)), result.graph.sinks
     require(len(edges) == 1, "has two clocks")
@@ -98,6 +101,14 @@ def _require_same_boundary(original: Entity, stepping: Stepping) -> None:
     require(replace(header, assumptions=result.assumptions) == result, "changes the header")
     ordered = [stepping.phases[each.name] for each in accesses(original) if each.switch]
     require(ordered == sorted(ordered), "reorders effects")
+    contents = {
+        memory.read_pin(port, "data"): contents_of(memory)
+        for memory in original.each(Memory)
+        for port in range(memory.reads)
+    }
+    are_alike = (contents[read] == contents[port] for read, port in stepping.ports.items())
+    require(all(are_alike), "reads another memory")
+    require(all(pin.kind == "input" for pin in stepping.late), "takes state for a late input")
 
 
 def _bare(element: Element) -> Element:
@@ -110,18 +121,6 @@ def _bare(element: Element) -> Element:
     return element
 
 
-class _Cycle:
-    """One cycle of an entity, as its sinks and the next values of its state."""
-
-    def __init__(self, entity: Entity) -> None:
-        self._nodes, next_state = next_state_logic(entity)
-        self._roots = {**entity.graph.sinks, **next_state}
-
-    def run(self, symbols: Symbols, supply: Callable[[Pin, int], Bits]) -> dict[Pin, Bits]:
-        values = symbols.evaluate(self._nodes, supply)
-        return {pin: values[at] for pin, at in self._roots.items()}
-
-
 class _Unrolling:
     """Simulates the result beside the original. Inputs are held, and added state starts free."""
 
@@ -129,14 +128,19 @@ class _Unrolling:
         """Simulate the one cycle of `running` that a step must match, and set the start state."""
         self._original, self._stepping, self._symbols = original, stepping, Symbols()
         self._old, self._new = state_variables(original), state_variables(stepping.entity)
-        self._cycle = _Cycle(stepping.entity)
+        self._cycle = SymbolicCycle(stepping.entity)
         self._accesses = accesses(original)
-        self._phase_of_source = {
-            pin: stepping.phases[access.name] for access in self._accesses for pin in access.sources
-        }
+        # For a source that has a value only in some phases: whose value, by phase.
+        self._stands_for = {pin: {stepping.interval - 1: pin} for pin in stepping.late}
+        self._stands_for |= {pin: {} for access in self._accesses for pin in access.sources}
+        for name, _, sources, _, _ in self._accesses:
+            for pin in sources:
+                self._stands_for[stepping.ports.get(pin, pin)][stepping.phases[name]] = pin
+        count = sum(len(access.sources) for access in self._accesses) + len(stepping.late)
+        require(sum(map(len, self._stands_for.values())) == count, "reads a port twice at once")
         reset = stepping.reset
         self._control = {reset.pin: (reset.level ^ 1,)} if reset else {}
-        self._wanted = _Cycle(running).run(self._symbols, self._held)
+        self._wanted = SymbolicCycle(running).run(self._symbols, self._held)
         self._start = {pin: self._held(pin, each.width) for pin, each in self._new.items()}
         self._start[stepping.counter] = constant(stepping.start, self._new[stepping.counter].width)
         self.written_early: set[Pin] = set()
@@ -151,8 +155,9 @@ class _Unrolling:
         def supply(pin: Pin, width: int) -> Bits:
             if pin == VALID:
                 return (int(phase is not None),)
-            if self._phase_of_source.get(pin, phase) != phase:  # its operands may be anything now
-                return self._symbols.named((pin, phase), width)
+            if pin in self._stands_for:  # in other phases, its operands may be anything
+                own = None if phase is None else self._stands_for[pin].get(phase)
+                return self._symbols.named(own or (pin, phase), width)
             return state.get(pin) or self._held(pin, width)
 
         return self._cycle.run(self._symbols, supply)
@@ -193,6 +198,9 @@ class _Unrolling:
             if self._stepping.phases[name] == phase:
                 wanted: dict[Pin, Bits] = {switch: (off ^ 1,)} if switch else {}
                 wanted |= {pin: self._wanted.get(pin, ()) for pin in sinks}
+                if port := self._stepping.ports.get(name):  # its address may be wider
+                    (address,), shared = wanted.values(), address_pin(port)
+                    wanted = {shared: address + (0,) * (len(found[shared]) - len(address))}
                 is_same = all(found.get(pin, ()) == bits for pin, bits in wanted.items())
                 require(is_same, f"gives {name} wrong operands")
             elif switch:

@@ -4,12 +4,22 @@ Each bit is a literal, as in an and-inverter graph: 0 and 1 are the constants, a
 unknown, and the next number is its inverse. Equal literals are equal bits; others may be too.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import MappingProxyType
 
 from xlsshare.ir.graph import Node, Pin, shape_of
 from xlsshare.ir.ops import CHOICES, GATES, Op, commuting, meaning
 
 Bits = tuple[int, ...]  # the least significant first
+Supply = Callable[[Pin, int], Bits]  # gives the bits of a source, from its pin and its width
+Assumed = Mapping[int, int]  # the value of some literals, in one case of a case split
+NOTHING: Assumed = MappingProxyType({})
+
+
+def assuming(literal: int, value: int) -> Assumed:
+    """Give the case in which a literal has a value. A constant stays as it is."""
+    return {literal: value, literal ^ 1: value ^ 1} if literal > 1 else NOTHING
 
 
 def constant(value: int, width: int) -> Bits:
@@ -34,15 +44,26 @@ class Symbols:
         self._next = max(self._next, first + 2 * width)
         return tuple(range(first, first + 2 * width, 2))
 
-    def evaluate(self, nodes: Sequence[Node], supply: Callable[[Pin, int], Bits]) -> list[Bits]:
-        """Return the bits of each node. `supply` gives those of a source, from pin and width."""
+    def evaluate(
+        self, nodes: Sequence[Node], supply: Supply, assumed: Assumed = NOTHING
+    ) -> list[Bits]:
+        """Return the bits of each node. One of one bit that is `assumed` becomes a constant."""
         values: list[Bits] = []
         for node in nodes:
             if node.pin:
-                values.append(supply(node.pin, node.width))
+                bits = supply(node.pin, node.width)
             else:
-                values.append(self._of(nodes, node, [values[arg] for arg in node.args]))
+                bits = self._of(nodes, node, [values[arg] for arg in node.args])
+            values.append((assumed[bits[0]],) if len(bits) == 1 and bits[0] in assumed else bits)
         return values
+
+    def supply(self, *given: Mapping[Pin, Bits]) -> Supply:
+        """Supply each source from the first mapping that has it, or else as unknown bits."""
+
+        def bits_of(pin: Pin, width: int) -> Bits:
+            return next((each[pin] for each in given if pin in each), ()) or self.named(pin, width)
+
+        return bits_of
 
     def _of(self, nodes: Sequence[Node], node: Node, operands: list[Bits]) -> Bits:
         """Compute a node's bits from its operands'. What does not simplify gets new unknowns."""
@@ -61,7 +82,7 @@ class Symbols:
             case Op.NOT:
                 return tuple(bit ^ 1 for bit in operands[0])
         if op in GATES:
-            return tuple(self._gate(op, column) for column in zip(*operands, strict=True))
+            return tuple(self.gate(op, column) for column in zip(*operands, strict=True))
         if op in CHOICES and (chosen := self._choice(op, operands)):
             return chosen
         known = list(map(number, operands))
@@ -70,17 +91,19 @@ class Symbols:
         free = commuting(op, len(operands))
         return self.named((op, *sorted(operands[:free]), *operands[free:]), width)
 
-    def _gate(self, op: Op, inputs: Bits) -> int:
-        """Return the literal of one bit of an AND, OR or XOR, without its neutral inputs."""
-        neutral = int(op is Op.AND)
-        live = sorted(bit for bit in inputs if bit != neutral)
-        if op is not Op.XOR and neutral ^ 1 in live:
-            return neutral ^ 1
+    def gate(self, op: Op, inputs: Bits) -> int:
+        """Return the literal of one bit of an AND, OR or XOR, without inputs that do nothing."""
+        neutral, inverted = int(op is Op.AND), 0
+        if op is Op.XOR:
+            counts, inverted = Counter(bit & ~1 for bit in inputs), sum(inputs) % 2
+            live = {bit for bit, count in counts.items() if bit and count % 2}
+        else:
+            live = set(inputs) - {neutral}
+            if neutral ^ 1 in live or any(bit ^ 1 in live for bit in live):
+                return neutral ^ 1
         if len(live) <= 1:
-            return live[0] if live else neutral
-        if live[-1] <= 1:  # an XOR of ones
-            return len(live) % 2
-        return self.named((op, *live), 1)[0]
+            return (live.pop() if live else neutral) ^ inverted
+        return self.named((op, *sorted(live)), 1)[0] ^ inverted
 
     def _choice(self, op: Op, operands: list[Bits]) -> Bits | None:
         """Return the bits of a select or an index. None if it is an index that is not constant."""

@@ -103,6 +103,7 @@ def _sweep(
     demand = demanded_bits(graph, protected)
     site = Site(b, graph, context.model, conditions, selects, demand)
     settled = settled_in(graph, demand, declined)
+    rules = [rule for rule in rules if context.style in rule.styles]
     by_op = {op: [r for r in rules if op in r.ops and r.level <= level] for op in Op}
 
     behind_facts = context.logic_behind_facts(entity)

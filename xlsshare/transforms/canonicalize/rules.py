@@ -3,7 +3,7 @@
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from xlsshare.analysis.conditions import Conditions
 from xlsshare.cost.model import CostModel
@@ -12,6 +12,7 @@ from xlsshare.ir.graph import Graph
 from xlsshare.ir.ops import CHOICES, COMPARISONS, DIVISIONS, GATES, PRODUCTS, SHIFTS, SUMS, Op
 from xlsshare.transforms.canonicalize import idioms, negations, widths
 from xlsshare.transforms.canonicalize.selects import SelectSimplifier
+from xlsshare.transforms.context import Style
 
 
 class Level(IntEnum):
@@ -45,6 +46,12 @@ class Rule(NamedTuple):
     apply: Callable[[Site], int | None]  # gives an equal value, or None
     may_use_facts: bool = False  # through `Site.conditions`
     is_cleanup: bool = False  # synthesis finds as much by itself, so it is no saving
+    styles: Set[Style] = frozenset({"regular", "smallest"})  # in which it is tried
+
+
+def _lone_sum_without_low_zeros(site: Site) -> int | None:
+    b, node = site.b, site.b.nodes[site.node]
+    return None if widths.is_in_a_tree(b, node) else widths.without_low_zeros(b, node)
 
 
 _ARITHMETIC = SUMS | PRODUCTS | DIVISIONS | SHIFTS
@@ -55,14 +62,21 @@ RULES = (
         frozenset(Op),
         lambda s: widths.without_unread_bits(s.b, s.node, s.demanded_bits[s.old]),
         is_cleanup=True,
+        styles=set(get_args(Style)),
     ),
     Rule(
         Level.IDIOMS,
         SUMS,
         lambda s: idioms.add_with_carry(s.b, s.node, s.graph.readers),
         is_cleanup=True,
+        styles=set(get_args(Style)),
     ),
-    Rule(Level.IDIOMS, SUMS, lambda s: widths.without_low_zeros(s.b, s.b.nodes[s.node])),
+    Rule(
+        Level.IDIOMS,
+        SUMS,
+        lambda s: widths.without_low_zeros(s.b, s.b.nodes[s.node]),
+        styles={"smallest"},
+    ),
     Rule(Level.IDIOMS, {Op.AND, Op.OR}, lambda s: idioms.mask_to_select(s.b, s.node)),
     Rule(Level.IDIOMS, {Op.OR, Op.XOR}, lambda s: idioms.shifts_to_rotate(s.b, s.node)),
     Rule(
@@ -77,6 +91,7 @@ RULES = (
         lambda s: widths.without_zero_results(s.b, s.node, s.demanded_bits[s.old]),
         is_cleanup=True,
     ),
+    Rule(Level.WIDTHS, SUMS, _lone_sum_without_low_zeros, is_cleanup=True, styles={"smallest"}),
     Rule(
         Level.WIDTHS,
         GATES | COMPARISONS | CHOICES | _ARITHMETIC,

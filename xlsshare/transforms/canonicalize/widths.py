@@ -168,14 +168,15 @@ def without_low_zeros(b: Builder, node: Node) -> int | None:
     return b.concat(b.slice(passed_through, 0, low), b.make(op, width - low, upper))
 
 
+def is_in_a_tree(b: Builder, node: Node) -> bool:
+    """Say whether a sum reads another. Synthesis makes one fast tree of them, unless one is cut."""
+    firsts = (b.runs(arg)[0] for arg in node.args[:2])
+    return any(r.is_plain and not r.start and b.nodes[r.base].op in SUMS for r in firsts)
+
+
 def _narrow_sum(b: Builder, node: Node) -> int | None:
-    """Narrow an adder: low zeros need none, and a sum is one bit wider than its operands."""
+    """Narrow an adder, since a sum is one bit wider than its operands."""
     op, width, (x, y, *carry), _, _ = node
-    # Synthesis makes one fast tree of a sum of sums, unless they are cut.
-    firsts = (b.runs(arg)[0] for arg in (x, y))
-    is_in_a_tree = any(r.is_plain and not r.start and b.nodes[r.base].op in SUMS for r in firsts)
-    if not is_in_a_tree and (cut := without_low_zeros(b, node)) is not None:
-        return cut
     if width == 1:
         return b.xor(*node.args)
     operands = _narrowest(b, (x, y))  # zext(a) + zext(b) needs one bit more than a and b have

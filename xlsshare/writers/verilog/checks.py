@@ -38,6 +38,35 @@ def assumption_checks(
     yield "`endif"
 
 
+def promise_checks(
+    entity: Entity, names: Names, sources: Mapping[Pin, str], clock_edge: str | None
+) -> Iterator[str]:
+    """Write simulation-only Verilog that calls `$error` when an input breaks a promise."""
+    promises = entity.promises
+    if not (promises.spacings or promises.steady):
+        return
+    reset, always = promises.reset, f"always @({clock_edge}) begin"
+    is_running = f"{sources[reset.pin]} === 1'b{reset.level ^ 1}" if reset else "1'b1"
+
+    def check(is_broken: str, text: str) -> str:
+        message = _string(f"an assumption does not hold: {text}")
+        return f'  if ({is_running} && {is_broken}) $error("%s", {message});'
+
+    yield "`ifndef SYNTHESIS"
+    for pin, cycles in promises.spacings:
+        left, is_high = names.fresh(f"{pin}_cycles_left"), f"{sources[pin]} === 1'b1"
+        yield from (f"integer {left} = {cycles - 1};", always)
+        yield check(f"{is_high} && {left} > 0", promises.spacing_in_words(pin, cycles))
+        yield f"  if ({is_high} || !({is_running})) {left} <= {cycles - 1};"
+        yield from (f"  else if ({left} > 0) {left} <= {left} - 1;", "end")
+    for port in (port for port in entity.ports("input") if port.pin() in promises.steady):
+        before, now = names.fresh(f"{port.name}_before"), sources[port.pin()]
+        yield from (f"reg [{port.type.width - 1}:0] {before};", always)
+        yield check(f"{now} != {before}", promises.steady_in_words(port.pin()))
+        yield from (f"  {before} <= {now};", "end")
+    yield "`endif"
+
+
 def _string(text: str) -> str:
     """Write a string literal. Quotes, backticks and unprintable bytes are spelled in octal."""
     data = text.encode(errors="surrogateescape")

@@ -25,7 +25,7 @@ from xlsshare.ir.wiring import columns, runs_of
 from xlsshare.writers.labels import kept_names
 from xlsshare.writers.names import Names
 from xlsshare.writers.verilog import words
-from xlsshare.writers.verilog.checks import assumption_checks
+from xlsshare.writers.verilog.checks import assumption_checks, promise_checks
 from xlsshare.writers.verilog.header import (
     by_enum_macro,
     dimensions,
@@ -87,6 +87,7 @@ class Module:
         guards = list(parameter_guards(self.entity, self.names))
         state = [line for element in self.state for line in self._connect(element)]
         checks = list(assumption_checks(self.entity, self.names, self.sources, self._clock_edge()))
+        checks += promise_checks(self.entity, self.names, self.sources, self._clock_edge())
         functions, logic = self.logic.functions.lines, self.logic.lines
         for section in (guards, functions, self.head, logic, state, outputs, checks):
             if section and section[0]:  # it does not start with a blank line of its own
@@ -119,7 +120,7 @@ class Module:
     def _clock_edge(self) -> str | None:
         """Give the event at which assumptions are checked: the edge of the first register."""
         registers = (each for each in self.state if isinstance(each, Register | SetResetRegister))
-        first = next(registers, None) if self.entity.assumptions else None
+        first = next(registers, None) if self.entity.relies_on_its_user else None
         return _edge(first.rising, self._named(first.pin("clock"))) if first else None
 
     def _attributes(self, owner: Element) -> str:
@@ -146,7 +147,7 @@ class Module:
                 flat = _flattened(name, element.verilog_type)
                 yield self._supply(element.pin(), element.type.width, flat)
             case Port(direction="input") if element.signed or element.bounds:
-                if element.pin() in self.graph.sources or self.entity.assumptions:
+                if element.pin() in self.graph.sources or self.entity.relies_on_its_user:
                     yield self._supply(element.pin(), element.type.width, name)
             case Port(direction="input"):
                 self.sources[element.pin()] = name

@@ -1,0 +1,1 @@
+"""`--stream`: steps a design between its own valid/ready ports."""
