@@ -355,13 +355,13 @@ FAULTS += faults_in(
     "proof/checker.py",
     JOINED_TESTS,
     ("proofs are joined anywhere", "if earlier.result != later.original:", "if False:"),
-    ("an added reset is left loose", "if added and (", "if False and ("),
+    ("an added reset is left loose", "if added and added", "if False and added"),
 )
 FAULTS += faults_in(
     "joining",
     "flow/flat.py",
     JOINED_TESTS,
-    ("a change after the proof", 'if certificates and verdict != "proved":', "if False:"),
+    ("a change after the proof", 'if any(each.certificate for each in entities) and result.verdict != "proved":', "if False:"),
 )
 FAULTS += faults_in(
     "adding a clock",
@@ -374,7 +374,7 @@ FAULTS += faults_in(
     "stepping",
     STEPPINGS,
     JOINED_TESTS,
-    ("anything may be stepped", "    _require_no_hidden_state(original)\n", ""),
+    ("anything may be stepped", "    require_no_hidden_state(original)\n", ""),
     ("a second asynchronous reset", "require(is_wired,", "require(True,"),
     ("a pulse leaves a step half done", "require(not undone or", "require(True or"),
     ("a reset may leave out a load", "before[pin]) for pin in old]", "before[pin]) for pin in ()]"),
@@ -409,6 +409,33 @@ FAULTS += faults_in(
     "readers/verilog/shares.py",
     READ_BACK_TESTS,
     ("a function assigns unseen", "return list(jobs), set()", "pass"),
+)
+TIMING_TESTS = "tests/test_timing_checker.py"
+FAULTS += faults_in(
+    "retiming",
+    "proof/kernel/retimings.py",
+    TIMING_TESTS,
+    ("no cycle of reset", "for is_on in (False, True):", "for is_on in (False,):"),
+    ("no cycle without the reset", "for is_on in (False, True):", "for is_on in (True,):"),
+    ("always enabled", "holds=h) for h in (False, True)", "holds=h) for h in (True,)"),
+    ("any result", "    second.require_same_cycles()\n", ""),
+    ("any original", "    first.require_same_cycles()\n", ""),
+)
+FAULTS += faults_in(
+    "stream controller",
+    "proof/kernel/stream_controllers.py",
+    TIMING_TESTS,
+    ("any idle cycle", "    run.require_idling()\n", ""),
+    ("any step", "    run.require_one_step()\n", ""),
+    ("any beat after a reset", "all(ours[pin] == (0,) for pin in self._flags)", "True"),
+)
+FAULTS += faults_in(
+    "idle cycles",
+    "proof/kernel/pacings.py",
+    TIMING_TESTS,
+    ("any step", "    run.require_steps()\n", ""),
+    ("any read", "    run.require_idle_cycles()\n", ""),
+    ("any spacing", "yield Obligation(Kind.SPACING, claim, WHOLE)", "yield from ()"),
 )
 
 

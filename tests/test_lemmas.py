@@ -142,7 +142,11 @@ def product(op, width, extended=32, signed=False):
 
 
 def test_a_proof_says_when_it_used_them():
-    assert claim(product(Op.UMUL, 64), product(Op.SMUL, 64, 33)) == (True, None, True)
+    def quotient(width):
+        return lambda b, *xs: b.resize(b.divide(*(b.resize(x, width) for x in xs))[0], 32)
+
+    assert claim(quotient(32), quotient(40)) == (True, None, True)
+    assert claim(product(Op.UMUL, 64), product(Op.SMUL, 64, 33)) == (True, None, False)
     assert claim(Builder.add, lambda b, x, y: b.sub(x, b.sub(b.const(0, 32), y))) == (
         True,
         None,

@@ -29,6 +29,7 @@ from xlsshare.support.words import counted
 from xlsshare.transforms.canonicalize import cleaned_up
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
+from xlsshare.transforms.sequential.narrowing import with_constant_bits
 
 # Each attempt blocks all that failed to prove in the one before, so two are nearly always enough.
 _MAX_ATTEMPTS = 8
@@ -89,6 +90,8 @@ def _solved(
     plain = replace(context, facts=NO_FACTS) if context.facts else context
     with share_of_the_time(_SHARE_FOR_ANALYSIS):
         start = PassRunner(plain, name).baseline() if context.facts else baseline
+        if options.sequential and (narrow := with_constant_bits(start.entity)) is not start.entity:
+            start = TransformLog(narrow)
         cleaned = plain.analyses(cleaned_up(start, plain))
     to_beat = cleaned.estimate.area if options.must_pay else inf
     selected = log = TransformLog(entity)

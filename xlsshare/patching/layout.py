@@ -310,6 +310,8 @@ class Layout:
             joint = "\n" + self._text.indentation(site.extent.start)
             return [Edit(*site.extent, joint.join(_assignments(choices[0])))]
         texts = [self._expression(e) if site.context else self._statement(e) for e in choices]
+        if set(texts) == {self._text[site.extent]}:  # as for a register that only narrowed
+            return []
         last = "" if keeps_original else texts.pop()
         if site.context is None:
             gap = (

@@ -2,6 +2,7 @@
 
 from xlsshare.ir.boundary import Register
 from xlsshare.ir.builder import Builder
+from xlsshare.ir.design import Entity
 from xlsshare.ir.fields import Field
 from xlsshare.ir.graph import Node
 from xlsshare.ir.loads import loads_of, signed_size
@@ -40,6 +41,25 @@ class NarrowRegisters(Pass):
             return log
         before, after = (context.analyses(each).estimate.total_area for each in (log, narrow))
         return with_register_remarks(narrow, context, {}) if after < before else log
+
+
+def with_constant_bits(entity: Entity) -> Entity:
+    """Read the top bits of a register as 0 if it only ever loads 0 there, as synthesis would.
+
+    This is for the estimate of an original, so that narrowing does not claim what synthesis finds.
+    """
+    graph, replaced = entity.graph, {}
+    b = Builder(graph)
+    for register in entity.each(Register):
+        if (at := graph.sources.get(register.pin("q"))) is not None:
+            loads, width = loads_of(graph, register)[0], register.type.width
+            size = signed_size(graph, register, loads)
+            are_positive = all(b.significant(each) < size for each in loads)
+            if 1 < size <= width - _MIN_BITS and len(loads) > 1 and are_positive:
+                replaced[at] = b.resize(b.slice(b.verbatim(graph.nodes[at]), 0, size - 1), width)
+    if not replaced:
+        return entity
+    return entity.with_graph(substitute_checkably(b.nodes, b.origins, graph.sinks, replaced)[0])
 
 
 def _narrowed(log: TransformLog, context: PassContext) -> StateChange | None:
