@@ -361,7 +361,11 @@ FAULTS += faults_in(
     "joining",
     "flow/flat.py",
     JOINED_TESTS,
-    ("a change after the proof", 'if any(each.certificate for each in entities) and result.verdict != "proved":', "if False:"),
+    (
+        "a change after the proof",
+        'if any(each.certificate for each in entities) and result.verdict != "proved":',
+        "if False:",
+    ),
 )
 FAULTS += faults_in(
     "adding a clock",

@@ -158,6 +158,14 @@ def test_a_stream_with_initial_values_needs_no_reset():
         ([], {"stream": ["s_*", "*_data", "m_*"]}, "both --stream"),
         ([], {"interval": None}, "needs an --interval"),
         ([("clk, rst", "clk, rst, mode")], {}, "inputs mode; .* --steady"),
+        (
+            [
+                ("clk, rst", "clk, rst, cke"),
+                ("if (s_ready) m_valid", "if (cke && s_ready) m_valid"),
+            ],
+            {"steady": ["cke"]},
+            "the handshake depends on cke",
+        ),
         ([("if (rst) m_valid <= 0; else", ""), (", rst", "")], {}, "neither a reset nor initial"),
         (
             [

@@ -122,11 +122,13 @@ def _with_steps(
         raise InternalError("the stepped design is not the one that was proved")
     top = steps[design.entities.index(design.main)]
     largest = max(steps, key=lambda number: plain[number].cleaned.synthesized_area)
+    # The top may only pass beats on to the procs that gain, and then its own notes would mislead.
+    told = [each for each in steps.values() if each is not top or each is steps[largest]]
     has_moved = top.retimed is not None or top.chart.controller != "steps"
     start = f"the first reset ({top.reset.name}={top.reset.level})"
     result = replace(
         result,
-        notes=(*result.notes, *(note for each in steps.values() for note in each.notes)),
+        notes=(*result.notes, *(note for each in told for note in each.notes)),
         is_unchanged=False,
         suggests_sequential=False,
         schedule=steps[largest].chart,

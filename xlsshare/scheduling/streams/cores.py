@@ -12,6 +12,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Origin, Pin
 from xlsshare.ir.runs import CONSTANT
+from xlsshare.ir.state import next_state_logic
 from xlsshare.proof.kernel.cycles import SymbolicCycle, Values, at_power_up
 from xlsshare.proof.kernel.symbolic import Assumed, Bits, assuming, number
 from xlsshare.proof.kernel.transactions import Driver, Transaction, masked
@@ -49,7 +50,25 @@ def core_of(entity: Entity, streams: tuple[Stream, ...], reset: ResetSignal | No
             causes.append(str(error))
         if 2 * cycles * len(entity.graph.nodes) > _MAX_NODES_UNROLLED:
             break
-    raise stream_refusal(causes[-1], entity)
+    known = {pin for each in streams for pin in (each.valid, each.ready, *each.data)}
+    read = sorted(_read_by_the_control(entity, streams, []) - known - {reset and reset.pin})
+    others = [pin.name for pin in read if pin.kind == "input"]
+    advice = f"; the handshake depends on {listed(others)}, so tie that to a constant in a wrapper"
+    raise stream_refusal(causes[-1] + advice * bool(others), entity)
+
+
+def _read_by_the_control(
+    entity: Entity, streams: Sequence[Stream], more: Sequence[int]
+) -> set[Pin]:
+    """Collect the sources behind the handshakes and some `more` nodes, through any registers."""
+    nodes, next_state = next_state_logic(entity)
+    roots = [entity.graph.sinks[each.ready if each.is_input else each.valid] for each in streams]
+
+    def read_by(at: int) -> Sequence[int]:
+        pin = nodes[at].pin
+        return [next_state[pin]] if pin and pin in next_state else nodes[at].args
+
+    return {pin for at in reachable([*roots, *more], read_by) if (pin := nodes[at].pin)}
 
 
 class _Finder:
@@ -93,16 +112,8 @@ class _Finder:
 
     def _constants_at_rest(self, start: Values) -> Constants:
         """Find the bits of the control that start as constants, and that a transaction restores."""
-        nodes, next_state = self._cycle.nodes, self._cycle.next_state
-        handshake = (each.ready if each.is_input else each.valid for each in self._streams)
-        roots = [self._entity.graph.sinks[pin] for pin in handshake]
-        roots += [each.node for each in enables_of(self._entity, _MAX_ENABLES)]
-
-        def read_by(at: int) -> Sequence[int]:
-            pin = nodes[at].pin
-            return [next_state[pin]] if pin and pin in next_state else nodes[at].args
-
-        control = {nodes[at].pin for at in reachable(roots, read_by)}
+        enables = [each.node for each in enables_of(self._entity, _MAX_ENABLES)]
+        control = _read_by_the_control(self._entity, self._streams, enables)
         constants = {
             pin: {k: bit for k, bit in enumerate(bits) if bit < 2}
             for pin, bits in start.items()
