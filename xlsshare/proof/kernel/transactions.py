@@ -50,13 +50,17 @@ class Driver:
             for pin, bits in self.unknown.items()
         }
 
-    def start(self, cycles: int) -> Transaction:
-        """Reset the entity, or else power it up, and let it idle."""
+    def after_reset(self) -> Values:
+        """Give the state after a reset, or else at power-up."""
         state = {p: at_power_up(v.initial, self.unknown[p]) for p, v in self.variables.items()}
         if self._reset:
             given = self._neighbours([], is_ready=True) | reset_at(self._reset, is_on=True)
             state = self._state_in(self._run(self.unknown | given, NOTHING))
-        return self.run(state, cycles + 1, [])
+        return state
+
+    def start(self, cycles: int) -> Transaction:
+        """Reset the entity, or else power it up, and let it idle."""
+        return self.run(self.after_reset(), cycles + 1, [])
 
     def run(
         self,

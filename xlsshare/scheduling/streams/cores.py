@@ -18,6 +18,7 @@ from xlsshare.proof.kernel.symbolic import Assumed, Bits, assuming, number
 from xlsshare.proof.kernel.transactions import Driver, Transaction, masked
 from xlsshare.proof.streams import Core, Stream
 from xlsshare.scheduling.registers import NewEntity, enables_of
+from xlsshare.scheduling.streams.stalls import Stalls
 from xlsshare.scheduling.unfolding import Unfolder
 from xlsshare.support.collect import reachable
 from xlsshare.support.words import listed
@@ -103,6 +104,8 @@ class _Finder:
         self._require_standing_still(rest, settled, outputs)
         self._require_joined_inputs(rest)
         entity = self._built(outputs, whole.state, start.state, kept)
+        if cause := Stalls(driver, self._cycles, kept).dependence(rest):
+            raise stream_refusal(cause, self._entity)
         return Core(entity, self._streams, self._reset, self._cycles, at_rest, kept)
 
     def _copied(self, given: Values, case: Assumed) -> Values:

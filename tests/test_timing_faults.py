@@ -1,0 +1,48 @@
+"""Streams that must be refused since their beats depend on time, and some that must not be."""
+
+import pytest
+
+import xlsshare
+from tests.support import designs
+from xlsshare.errors import InputError
+
+STAGE = """module t(input clk, rst, s_valid, output s_ready, input [15:0] s_data,
+    output reg m_valid, input m_ready, output reg [7:0] m_data);
+  assign s_ready = !m_valid || m_ready;
+  wire go = s_valid && s_ready;
+  wire [7:0] a = s_data[3:0] * s_data[7:4], b = s_data[11:8] * s_data[15:12];
+  always @(posedge clk) if (rst) m_valid <= 0; else if (s_ready) m_valid <= s_valid;
+  {}
+  always @(posedge clk) begin {} if (go) m_data <= {}; end
+endmodule"""
+
+
+def stepped(source):
+    design = designs.from_verilog(source)
+    options = {"interval": 2, "stream": ["s_*", "m_*"], "reset": "rst"}
+    return design, xlsshare.optimize(design, jobs=1, effort="low", **options)
+
+
+def assert_same_beats(source):
+    design, result = stepped(source)
+    assert result.verdict == "proved"
+    xlsshare.assert_behaves_alike(design, result.design, stream=["s_*", "m_*"], cycles=16)
+
+
+@pytest.mark.parametrize(
+    ("update", "cause"),
+    [
+        ("if (rst) n <= 20; else if (go) n <= 0; else if (n != 20) n <= n + 1;", "follows another"),
+        ("if (rst || go) n <= 0; else if (!s_ready && n != 20) n <= n + 1;", "is stalled"),
+        ("if (rst) n <= 0; else if (n != 20) n <= n + 1;", "follows the reset"),
+    ],
+)
+def test_a_timer_that_stops_is_refused_by_name(update, cause):
+    with pytest.raises(InputError, match=f": n can change in a cycle with no handshake.*{cause}"):
+        stepped(STAGE.format("reg [4:0] n;", update, "n == 20 ? a : b"))
+
+
+def test_a_hazard_that_only_rare_data_show_is_refused():
+    update = "if (rst) {p, q, v} <= 0; else begin v <= go; if (go) p <= a; if (v) q <= p; end"
+    with pytest.raises(InputError, match="a beat depends on how soon it follows another"):
+        stepped(STAGE.format("reg [7:0] p, q; reg v;", update, "s_data == 16'h1234 ? q : b"))
