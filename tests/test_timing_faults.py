@@ -46,3 +46,7 @@ def test_a_hazard_that_only_rare_data_show_is_refused():
     update = "if (rst) {p, q, v} <= 0; else begin v <= go; if (go) p <= a; if (v) q <= p; end"
     with pytest.raises(InputError, match="a beat depends on how soon it follows another"):
         stepped(STAGE.format("reg [7:0] p, q; reg v;", update, "s_data == 16'h1234 ? q : b"))
+
+
+def test_the_state_of_a_core_needs_no_reset():
+    assert_same_beats(STAGE.format("reg [7:0] q = 3;", "if (go) q <= q + a;", "q + b"))

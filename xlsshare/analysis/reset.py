@@ -88,6 +88,11 @@ def analyze_reset(
     return evidence.guess()
 
 
+def forces_state(entity: Entity, signal: ResetSignal) -> bool:
+    """Say whether a signal forces some bit of the state to a constant."""
+    return state_after_reset(entity, signal) != state_after_reset(entity, _NO_INPUT)
+
+
 def find_reset(entity: Entity, given: str | None = None) -> ResetSignal | None:
     """Find the reset on which a result may rest, or None if there is none or it is unclear.
 
@@ -99,7 +104,7 @@ def find_reset(entity: Entity, given: str | None = None) -> ResetSignal | None:
     if signal.pin not in entity.graph.sources:
         cause = f"{entity.name} reads no one-bit input named {signal.pin.name!r}"
         raise InputError(f"{cause}, to take as its reset", entity.place)
-    if state_after_reset(entity, signal) == state_after_reset(entity, _NO_INPUT):
+    if not forces_state(entity, signal):
         raise InputError(f"the reset {given} forces no register to a constant", entity.place)
     return signal
 

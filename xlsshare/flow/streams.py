@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from xlsshare.analysis.clock import find_clock
-from xlsshare.analysis.reset import FoundReset
+from xlsshare.analysis.reset import FoundReset, forces_state
 from xlsshare.analysis.streams import promises_of, streams_of
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.entity import cleaned_up_alone
@@ -42,8 +42,7 @@ def step_between_streams(
     others = {_clock(entity, found), *promises.steady, *([reset.pin] if reset else ())}
     with timer("schedule"):
         core = core_of(entity, streams_of(entity, options.streams, others), reset)
-    is_reset_read = reset and reset.pin in core.entity.graph.sources
-    own = replace(options, reset=str(reset) if is_reset_read else None)
+    own = replace(options, reset=str(reset) if reset and forces_state(core.entity, reset) else None)
     around = Surroundings(frozenset(each.name for each in entity.elements))
     stepped = Starts(found, own, timer, around).best(core.entity)
     result = replace(between_streams(entity, core, stepped.hardware), promises=promises)
