@@ -50,3 +50,22 @@ def test_a_hazard_that_only_rare_data_show_is_refused():
 
 def test_the_state_of_a_core_needs_no_reset():
     assert_same_beats(STAGE.format("reg [7:0] q = 3;", "if (go) q <= q + a;", "q + b"))
+
+
+def test_a_last_flag_may_load_in_a_cycle_with_no_beat():
+    assert_same_beats("""module t(input clk, rst, s_valid, s_last, output s_ready,
+        input [15:0] s_data, output reg m_valid, input m_ready, output reg [7:0] m_data);
+      assign s_ready = !m_valid || m_ready;
+      reg v, last; reg [7:0] p, sum;
+      always @(posedge clk) begin
+        if (s_ready) begin
+          p <= s_data[3:0] * s_data[7:4] + s_data[11:8] * s_data[15:12];
+          last <= s_last; m_data <= sum + p;
+        end
+        if (rst) {v, m_valid, sum} <= 0;
+        else if (s_ready) begin
+          v <= s_valid; m_valid <= v && last;
+          if (v) sum <= last ? 0 : sum + p;
+        end
+      end
+    endmodule""")

@@ -125,8 +125,13 @@ class _Finder:
         while True:
             rest = self._driver.at_rest(constants)
             after = self._driver.run(rest, self._cycles, self._driver.inputs).state
+            idle = list(self._driver.idle_cycles(rest))  # a `last` flag may load with no beat
             restored = {
-                pin: {k: bit for k, bit in bits.items() if after[pin][k] == bit}
+                pin: {
+                    k: bit
+                    for k, bit in bits.items()
+                    if after[pin][k] == bit and all(each[pin][k] < 2 for each in idle)
+                }
                 for pin, bits in constants.items()
             }
             if restored == constants:
