@@ -238,3 +238,8 @@ def test_the_checker_refuses_wrong_substitutions():
     assert failures_of_a_substitution(gated) == {Kind.IDENTITY}
     assert Kind.IDENTITY in failures_of_a_substitution(inverted, lambda _, s: s)
     assert Kind.OPERANDS in failures_of_a_substitution(inverted, lambda b, s: b.not_(s))
+
+
+def test_bits_that_are_always_0_do_not_count_as_a_saving():
+    source = EXTENDED.replace("r <= a;", "r <= 3;").replace("r <= b;", "r <= 5;")
+    assert optimized(source, sequential=True).before.area < 0.5 * optimized(source).before.area

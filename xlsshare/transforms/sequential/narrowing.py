@@ -6,7 +6,7 @@ from xlsshare.ir.design import Entity
 from xlsshare.ir.fields import Field
 from xlsshare.ir.graph import Node
 from xlsshare.ir.loads import loads_of, signed_size
-from xlsshare.ir.ops import Op
+from xlsshare.ir.ops import PRODUCTS, Op
 from xlsshare.ir.state import main_clock_variables
 from xlsshare.ir.substitution import substitute_checkably
 from xlsshare.proof.transformations import Location, StateChange, elements_after
@@ -44,14 +44,15 @@ class NarrowRegisters(Pass):
 
 
 def with_constant_bits(entity: Entity) -> Entity:
-    """Read the top bits of a register as 0 if it only ever loads 0 there, as synthesis would.
+    """Read the top bits of a factor as 0 if its register only loads 0 there, as synthesis would.
 
     This is for the estimate of an original, so that narrowing does not claim what synthesis finds.
     """
     graph, replaced = entity.graph, {}
     b = Builder(graph)
     for register in entity.each(Register):
-        if (at := graph.sources.get(register.pin("q"))) is not None:
+        at = graph.sources.get(register.pin("q"))
+        if at is not None and any(graph.nodes[user].op in PRODUCTS for user in graph.users[at]):
             loads, width = loads_of(graph, register)[0], register.type.width
             size = signed_size(graph, register, loads)
             are_positive = all(b.significant(each) < size for each in loads)
