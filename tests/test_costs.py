@@ -47,7 +47,8 @@ def test_calibration_finds_the_prices_behind_its_measurements():
     estimates = {write_verilog(probe, "").text: Estimate(probe, truth) for probe in some}
 
     def measure(text):
-        return Cost(estimates[text].total_area, estimates[text].delay)
+        estimate = estimates[text]
+        return Cost(estimate.total_area - sum(estimate.saved_by_merging.values()), estimate.delay)
 
     fitted = calibration.calibrate(start, some, measure, 1)
     assert max(fitted.area_error, fitted.delay_error) < 0.005

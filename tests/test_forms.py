@@ -56,7 +56,7 @@ def test_narrow_products_on_a_wide_multiplier():
     [
         ("k * p + k * q", 1),
         ("k * p - q * k + r", 1),
-        ("181 * p + k * r + 181 * q", 2),
+        ("181 * p + k * r + 181 * q", 1),  # the constant one becomes adders
         ("k * p + q * r", 2),
     ],
 )

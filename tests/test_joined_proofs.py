@@ -125,7 +125,7 @@ def test_a_direct_reset_that_leaves_out_a_load(monkeypatch, name):
 
 
 def test_a_direct_reset_beside_another_asynchronous_one(monkeypatch):
-    monkeypatch.setattr(contract, "_why_not_direct", lambda *_: None)
+    monkeypatch.setattr(contract, "why_not_direct", lambda *_: None)
     monkeypatch.setattr(clocking, "with_other_resets", lambda *_: [])
     with pytest.raises(InternalError, match="lets another signal reset seen in mid-step"):
         stepped(design_named("an asynchronous clear"))

@@ -55,11 +55,8 @@ class Starts:
         self, found: FoundReset, options: Options, timer: Timer, surroundings: Surroundings = ALONE
     ) -> None:
         self._found, self._options, self._timer = found, options, timer
-        self._surroundings, self._checker, self._notes = (
-            surroundings,
-            Checker(options.jobs),
-            list[str](),
-        )
+        self._surroundings, self._checker = surroundings, Checker(options.jobs)
+        self._notes: list[str] = []
 
     def best(self, entity: Entity) -> Stepped:
         """Return the best stepped entity. Raises InputError if there is none."""
@@ -92,9 +89,8 @@ class Starts:
         retimed = self._with_fewest_registers(entity)
         is_large = len(entity.graph.nodes) > _MAX_NODES_FOR_EVERY_START
         proofs = [retimed, None] if retimed else [None]
-        if retimed and _state_bits(retimed.result) < (1 if is_large else _CLEAR_WIN) * _state_bits(
-            entity
-        ):
+        most = (1 if is_large else _CLEAR_WIN) * _state_bits(entity)
+        if retimed and _state_bits(retimed.result) < most:
             proofs.pop()
         for proof in proofs:
             for folded in self._folded(proof.result if proof else entity, is_large=is_large):
@@ -126,11 +122,11 @@ class Starts:
         return self._options.sequential and entity.kind != "proc"
 
     def _with_fewest_registers(self, entity: Entity) -> Certificate | None:
+        if not self._may_retime(entity):
+            return None
         proofs, kept = [], {each.name for each in self._options.kept}
         with self._timer("retime"), share_of_the_time(1):
-            for each in (
-                retimings(entity, self._found.signal, kept) if self._may_retime(entity) else ()
-            ):
+            for each in retimings(entity, self._found.signal, kept):
                 if not (proof := self._certified(entity, each)):
                     break
                 proofs.append(proof)

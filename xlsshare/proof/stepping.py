@@ -11,7 +11,7 @@ from xlsshare.ir.boundary import Effect, Instance, Memory
 from xlsshare.ir.design import Entity
 from xlsshare.ir.facts import Assumption, Facts, ResetSignal
 from xlsshare.ir.graph import Node, Pin
-from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.ops import Op
 from xlsshare.ir.state import state_variables
 
 VALID, READY = Pin("input", "step_valid"), Pin("output", "step_ready")
@@ -82,7 +82,7 @@ def accesses(entity: Entity) -> list[Access]:
 
 def contents_of(memory: Memory) -> Hashable:
     """Give a key that is equal for memories which always hold the same words, as ROMs may."""
-    if memory.writes or memory.initial.known != mask(memory.size * memory.width):
+    if memory.writes or memory.initial.known.bit_count() < memory.size * memory.width:
         return memory.name
     return memory.width, memory.size, memory.offset, memory.initial.value
 

@@ -24,6 +24,7 @@ from xlsshare.transforms.context import PassContext
 
 # An operator prefers the commonest type of unit on which it costs at most this much more.
 _MAX_GROWTH = 1.5
+_TYPICAL_MEMBERS = 4  # of a unit. Each has an adapter of its own, so that counts this many times.
 
 
 class OnItsOwnOp(EquivalenceMapping):
@@ -275,7 +276,7 @@ def _with_preferences(tasks: list[Task], model: CostModel) -> list[Task]:
     """
 
     def price(binding: Binding) -> float:
-        return model.of_unit(binding.option.needs).area + binding.adapter_area
+        return model.of_unit(binding.option.needs).area + _TYPICAL_MEMBERS * binding.adapter_area
 
     def is_fair(binding: Binding, task: Task) -> bool:
         return price(binding) <= _MAX_GROWTH * min(map(price, task.bindings))

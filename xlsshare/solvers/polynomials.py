@@ -85,8 +85,10 @@ def _starts_a_lane(below: Literal, literal: Literal) -> bool:
 class Algebra:
     """Rewrites polynomials over the bits of some nodes, by looking into the `arithmetic` ones."""
 
-    def __init__(self, nodes: Sequence[Node], arithmetic: Container[int]) -> None:
-        self._nodes, self._arithmetic = nodes, arithmetic
+    def __init__(
+        self, nodes: Sequence[Node], arithmetic: Container[int], passing: Container[Op] = PASSING
+    ) -> None:
+        self._nodes, self._arithmetic, self._passing = nodes, arithmetic, passing
         self._literals: dict[int, list[Literal]] = {}
         self._first: dict[Node, int] = {}  # the position of the first of some equal nodes
         self._values: dict[int, list[_Number]] = {}
@@ -97,7 +99,7 @@ class Algebra:
         """Return the bits of a value, seen through its wiring, the least significant first."""
         if at not in self._literals:
             node = self._nodes[at]
-            if node.op in PASSING:
+            if node.op in self._passing:
                 self._literals[at] = wired_bits(node, [self.literals(arg) for arg in node.args])
             else:
                 first = self._first.setdefault(node, at)

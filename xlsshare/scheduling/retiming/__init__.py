@@ -26,13 +26,10 @@ def retimings(
     while pipeline := next((p for p in pipelines_of(entity, reset, kept, done)), None):
         done.add(pipeline.kind)
         best, copied = _retimer(pipeline, {}), pipeline.with_copies()
-        if copied.recomputed and (other := _retimer(copied, {})):
-            best = (
-                other
-                if other.flip_flops
-                < _COPIES_PAY * (best.flip_flops if best else len(pipeline.starts))
-                else best
-            )
+        other = _retimer(copied, {}) if copied.recomputed else None
+        flip_flops = best.flip_flops if best else len(pipeline.starts)
+        if other and other.flip_flops < _COPIES_PAY * flip_flops:
+            best = other
         if best:
             yield (found := best.retiming())
             entity = found.result

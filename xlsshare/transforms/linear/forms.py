@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import NamedTuple
 
 from xlsshare.ir.graph import Graph
-from xlsshare.ir.ops import SUMS, Op
+from xlsshare.ir.ops import SUMS, WIRING, Op
 from xlsshare.ir.runs import CONSTANT, Run
 from xlsshare.ir.wiring import bases_of, runs_of
 from xlsshare.solvers.polynomials import ONE, Algebra, index_of, literal_of, node_of
@@ -81,7 +81,7 @@ class FormReader:
     ) -> None:
         """`may_join` says whether a root may be computed as one number with so many lower bits."""
         self._nodes, self._network, self._may_join = graph.nodes, network, may_join
-        self._algebra = Algebra(graph.nodes, network)
+        self._algebra = Algebra(graph.nodes, network, WIRING)  # a guard against x must stay
         operands = (arg for at in network for arg in graph.nodes[at].args)
         runs = (run for arg in operands for run in runs_of(graph.nodes, arg) if run.is_plain)
         self._read_from = grouped((run.base, run) for run in sorted(set(runs)))
