@@ -141,6 +141,34 @@ def test_sums_that_synthesis_merges_behind_a_select_cost_one_adder():
 
 
 @pytest.mark.parametrize(
+    ("arms", "merged"),
+    [
+        ("s ? a - b : a - c", "a - (s ? b : c)"),
+        ("s ? a - b : c - b", "(s ? a : c) - b"),
+        ("s ? a == b : a == c", "a == (s ? b : c)"),
+        ("s ? a + 16'd77 : b + 16'd77", "(s ? a : b) + 16'd77"),
+        ("s ? (a + b) ^ d : (a + c) ^ d", "(a + (s ? b : c)) ^ d"),
+        ("s ? a + b : rst ? a + c : a + d", "a + (s ? b : rst ? c : d)"),
+    ],
+)
+def test_no_saving_is_claimed_for_arms_that_synthesis_merges(arms, merged):
+    written, wanted = (figures(f"assign y = {each};").area for each in (arms, merged))
+    assert written == pytest.approx(wanted, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("arms", "merged"),
+    [
+        ("s ? a + b + d : a + c + d", "a + (s ? b : c) + d"),
+        ("s ? a + b : rst ? a + c : d", "s || rst ? a + (s ? b : c) : d"),
+    ],
+)
+def test_synthesis_merges_no_tree_of_sums_and_no_arms_of_two_selects(arms, merged):
+    written, wanted = (figures(f"assign y = {each};").area for each in (arms, merged))
+    assert written > 1.4 * wanted
+
+
+@pytest.mark.parametrize(
     ("second", "is_part"),
     [("a < b", True), ("b < a", True), ("a ^ b", True), ("b - a", False), ("a + b", False)],
 )

@@ -78,6 +78,8 @@ def features(
             return Features({"tree_add": both, "half_add": one}, {})
         case Op.ADD | Op.SUB:
             return _sum(operands, subtracts=op is Op.SUB)
+        case Op.ULT | Op.SLT if sum(run.width for run in operands[0]) == 1:
+            return Features({"gate": 1}, {"gate_level": 1})
         case Op.ULT | Op.SLT:
             both, one = _count_columns(operands)
             length = max(1, both + one / 2)

@@ -18,6 +18,8 @@ from xlsshare.ir.wiring import cut_runs, runs_of, significant_bits
 _ARITHMETIC = SUMS | PRODUCTS
 _ROWS_BEHIND = 2  # by which a divider of a quotient ends later than the one that gives it
 
+Trees = dict[int, list[int]]  # for a sum, the operators that it takes into its tree
+
 
 class Neighbours:
     """Corrects, in `prices`, the operators of a graph that are merged with others."""
@@ -25,12 +27,12 @@ class Neighbours:
     def __init__(self, graph: Graph, model: CostModel, prices: list[Price]) -> None:
         self._graph, self._nodes, self._model, self._prices = graph, graph.nodes, model, prices
         self.blocks: set[int] = set()  # the products on one multiplier block, and its adders
-        self._terms: dict[int, list[int]] = {}  # for a sum, the operators that are in its tree
+        self.trees: Trees = {}
         arithmetic = [at for at, node in enumerate(graph.nodes) if node.op in _ARITHMETIC]
         for at in arithmetic:
             self._join_reader(at)
-        inner = {at for terms in self._terms.values() for at in terms}
-        for root in self._terms.keys() - inner:
+        inner = {at for terms in self.trees.values() for at in terms}
+        for root in self.trees.keys() - inner:
             self._price_tree(root)
         self._price_decoders()
         self._price_division_chains()
@@ -55,7 +57,7 @@ class Neighbours:
             self._price_select(reader, at)
         elif outer.op in SUMS and reader not in self.blocks and self._is_term(at, reader):
             if not is_on_blocks and at not in self.blocks:
-                self._terms.setdefault(reader, []).append(at)
+                self.trees.setdefault(reader, []).append(at)
             elif family and at in self.blocks and op in PRODUCTS and outer.op is Op.ADD:
                 self._price_block_adder(reader, family.sum_bits)
 
@@ -70,16 +72,18 @@ class Neighbours:
         if significant_bits(added[0], signed=signed) != width:
             return False
         sizes = [significant_bits(runs, signed=signed) for runs in self._operands(at)[:2]]
-        return width >= sum(sizes) if op in PRODUCTS else width > max(sizes) or op is Op.SUB
+        if op in PRODUCTS:
+            return width >= sum(sizes)
+        return width > max(sizes) or (op is Op.SUB and signed)
 
     def _price_tree(self, root: int) -> None:
         """Take the carry chains out of a tree, and give its root the levels of full adders."""
-        rows, tallest, pending = 2, 2, list(self._terms[root])
+        rows, tallest, pending = 2, 2, list(self.trees[root])
         has_carry_in = self._adds_one_bit(root)
         while pending:
             at = pending.pop()
             (op, width, _, _, _), operands = self._nodes[at], self._operands(at)
-            pending += self._terms.get(at, ())
+            pending += self.trees.get(at, ())
             if op is Op.SMUL:  # each row is extended to the width of the tree
                 width = max(width, self._nodes[root].width)
             own = product_rows(operands) if op in PRODUCTS else 2
@@ -101,7 +105,7 @@ class Neighbours:
     def _price_block_adder(self, at: int, most_bits: int) -> None:
         if (width := self._nodes[at].width) <= most_bits:
             self.blocks.add(at)
-            self._terms.pop(at, None)
+            self.trees.pop(at, None)
             self._prices[at] = self._model.price(Features({"block_add": width}, {"block_add": 1}))
 
     def _price_select(self, at: int, adder: int) -> None:

@@ -7,7 +7,7 @@ from math import log2
 
 from xlsshare.cost.common_operands import overlaps
 from xlsshare.cost.memories import Memories
-from xlsshare.cost.merged_sums import merged_sums
+from xlsshare.cost.merged_arms import merged_arms
 from xlsshare.cost.model import FREE, Cost, CostModel, Price
 from xlsshare.cost.neighbours import Neighbours
 from xlsshare.cost.parities import network_shares
@@ -35,11 +35,11 @@ class Estimate:
         self._graph, self._nodes, self._model = entity.graph, entity.graph.nodes, model
         self.before = dependencies(entity)
         prices = [model.of_node(self._nodes, at) for at in range(len(self._nodes))]
-        blocks = Neighbours(entity.graph, model, prices).blocks
+        neighbours = Neighbours(entity.graph, model, prices)
         self._overlaps = overlaps(self._nodes)
         self.dsps = Counter({at: price.dsps for at, price in enumerate(prices) if price.dsps})
-        self._merged_sums = merged_sums(entity.graph, model, prices)
-        self._registers = Registers(entity, model, prices, blocks)
+        self._merged_arms = merged_arms(entity.graph, model, prices, neighbours.trees)
+        self._registers = Registers(entity, model, prices, neighbours.blocks)
         self._memories = Memories(entity, model, prices)
         self.gross_area = sum(price.area for price in prices)  # with no discount
         self.read_port_area, self.port_areas = self._memories.read_area, self._memories.port_areas
@@ -143,8 +143,8 @@ class Estimate:
 
     @property
     def saved_by_merging(self) -> dict[int, float]:
-        """By sum, the area that Yosys saves as it merges sums. `areas` still includes it."""
-        return {at: part * self.areas[at] for at, part in self._merged_sums.items()}
+        """By operator, the area that Yosys saves as it merges arms. `areas` still includes it."""
+        return {at: part * self.areas[at] for at, part in self._merged_arms.items()}
 
     @property
     def area(self) -> float:
