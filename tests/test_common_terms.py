@@ -66,6 +66,14 @@ DIGITS = """module m(input [11:0] x, output [3:0] ones, tens, hundreds, thousand
   assign ones = x % 10, tens = x / 10 % 10, hundreds = x / 100 % 10, thousands = x / 1000;
 endmodule"""
 
+SPELLED = """module m(input [31:0] a, b, output reg gt, eq, lt);
+  integer i;
+  always @* begin
+    gt = 0; eq = 1; lt = 0;
+    for (i = 0; i < 32; i = i + 1) if (a[i] != b[i]) begin gt = a[i]; eq = 0; lt = b[i]; end
+  end
+endmodule"""
+
 
 def optimized(source, **settings):
     result = xlsshare.optimize(designs.from_verilog(source), jobs=1, **settings)
@@ -113,6 +121,43 @@ def test_flags_are_computed_once_after_the_select():
     assert sorted(repr(node.op) for node in wide) == ["eq", "parity"]
 
 
+def test_three_flags_that_were_spelled_bit_by_bit_take_two_comparisons():
+    assert designs.ops(optimized(SPELLED).design) == {"eq": 1, "ult": 1, "or": 1}
+
+
+def chain_of_gates(bits, top="a[15] & ~b[15]"):
+    """A module that says whether a > b, or nearly: only these bits below the top one count."""
+    rest = "1'b0"
+    for k in bits:
+        rest = f"(a[{k}] & ~b[{k}] | ~(a[{k}] ^ b[{k}]) & {rest})"
+    flag = f"{top} | ~(a[15] ^ b[15]) & {rest}"
+    return f"module m(input [15:0] a, b, output y); assign y = {flag}; endmodule"
+
+
+@pytest.mark.parametrize(
+    ("source", "comparisons"),
+    [
+        (chain_of_gates(range(15)), ["ult"]),
+        (chain_of_gates(range(15), top="~a[15] & b[15]"), ["slt"]),
+        (chain_of_gates(range(4, 15)), ["ult"]),
+        (chain_of_gates([k for k in range(15) if k != 7]), []),
+        (chain_of_gates(range(15), top="a[15] & ~b[15] | a == 4660 & b == 22136"), []),
+    ],
+    ids=["unsigned", "signed", "upper bits", "a bit left out", "one more case"],
+)
+def test_gates_become_a_comparison_only_if_they_are_one(source, comparisons):
+    assert [repr(node.op) for node in nodes_of(optimized(source), "ult", "slt")] == comparisons
+
+
+@pytest.mark.parametrize(("sign", "gates"), [(8, 0), (7, 2)])
+def test_an_overflow_that_the_widths_rule_out_becomes_a_constant(sign, gates):
+    source = f"""module m(input signed [7:0] a, b, output [7:0] y, output over);
+      wire signed [8:0] sum = a + b;
+      assign y = sum[7:0], over = ~a[7] & ~b[7] & sum[{sign}];
+    endmodule"""
+    assert designs.ops(optimized(source).design)["and"] == gates
+
+
 def test_a_shift_has_only_the_stages_that_its_condition_allows():
     result = optimized(SHORT_SHIFT)
     (shift,) = nodes_of(result, "shr")
@@ -128,7 +173,7 @@ def test_divisions_by_constants_never_become_a_general_divider():
         assert {repr(each.op) for each in divisors} == {"const"}
 
 
-@pytest.mark.parametrize("source", [MATRIX, COMPLEX, FLAGS, SHORT_SHIFT, PARITIES])
+@pytest.mark.parametrize("source", [MATRIX, COMPLEX, FLAGS, SHORT_SHIFT, PARITIES, SPELLED])
 def test_each_can_be_written_as_an_edit(source):
     _, text = edits.edited(source)
     assert text != source

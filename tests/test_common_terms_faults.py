@@ -3,7 +3,8 @@
 import pytest
 
 import xlsshare
-from tests.support import designs, tools
+from tests.support import designs, edits, tools
+from xlsshare.analysis import regions
 
 X = None
 
@@ -43,6 +44,37 @@ def test_an_x_in_a_sum_stays_out_of_the_bits_that_the_source_put_below_it(addend
       assign q = a * 173 + {addend} * 40;
     endmodule"""
     assert_no_new_x(source, "p", s=0, b=X)
+
+
+# Before the first edge `held` is x, and each `if` takes its `else`.
+BEHIND_A_REGISTER = """module m(input clk, input [31:0] a, b, output [31:0] y);
+  reg [31:0] held;
+  always @(posedge clk) held <= a;
+  child u(held, b, y);
+endmodule
+module child(input [31:0] d, c, output reg [31:0] y);
+  integer i;
+  always @* begin
+    {}
+  end
+endmodule"""
+CRC = "y = c; for (i = 0; i < 32; i++) if (y[0] ^ d[i]) y = y >> 1 ^ 32'hedb88320; else y = y >> 1;"
+ORDER = "y = 0; for (i = 0; i < 32; i++) if (d[i] != c[i]) y[0] = d[i];"
+
+
+@pytest.mark.parametrize("flow", ["netlist", "cache", "regions", "edit"])
+@pytest.mark.parametrize("body", [CRC, ORDER], ids=["crc", "comparison"])
+def test_an_if_on_an_x_still_takes_its_else(body, flow, tmp_path, monkeypatch):
+    source = BEHIND_A_REGISTER.format(body)
+    if flow == "regions":
+        monkeypatch.setattr(regions, "MIN_OPERATORS_TO_CUT", 1)
+    if flow == "edit":
+        _, text = edits.edited(source)
+    else:
+        cache = tmp_path if flow == "cache" else None
+        result = xlsshare.optimize(designs.from_verilog(source), jobs=1, cache=cache)
+        text = designs.text_of(result.design, ".v")
+    edits.assert_alike(source, text, count=4, first=0)
 
 
 def test_verify_follows_a_narrowed_register_that_was_an_output_port():

@@ -10,6 +10,7 @@ from xlsshare.transforms.arithmetic.distributing import DistributeProducts
 from xlsshare.transforms.arithmetic.factoring import FactorProducts
 from xlsshare.transforms.arithmetic.narrow_selects import SelectOperands
 from xlsshare.transforms.arithmetic.opposite_differences import NegateDifferences
+from xlsshare.transforms.arithmetic.spelled_comparisons import RecognizeComparisons
 from xlsshare.transforms.arithmetic.split_products import PackProducts, SplitProducts
 from xlsshare.transforms.arithmetic.split_sums import SplitSums
 from xlsshare.transforms.arithmetic.staged_shifts import RecognizeShifts
@@ -43,6 +44,7 @@ PREPARE: list[Pass] = [Canonicalize(Level.IDIOMS), FoldReadPorts(), FoldLookups(
 
 # These share what is needed at the same time. Each keeps only the changes that pay.
 COMMON_TERMS: list[Pass] = [
+    RecognizeComparisons(),
     NarrowByUse(),
     OperateAfterSelects(),
     ChainDivisions(),

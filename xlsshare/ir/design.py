@@ -74,6 +74,8 @@ class Entity:
     place: Place | None = None
     # Where Verilog has an `if` or a `case`. Unlike `?:`, these take an x condition as false.
     branches: frozenset[Place] = field(default=frozenset(), repr=False)
+    # It is a module that was read without its parent, which may give any input an x.
+    has_a_parent: bool = field(default=False, repr=False)
     # What the source asserts in every cycle. Nothing relies on it unless the user says so.
     assertions: tuple[Assumption, ...] = field(default=(), repr=False)
     assumptions: tuple[Assumption, ...] = ()  # what the graph relies on; a netlist checks these

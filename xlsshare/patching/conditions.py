@@ -19,7 +19,7 @@ class Conditions:
     def __init__(self, module: SourceModule, images: Images) -> None:
         graph, self._images = images.original, images
         self._nodes = graph.nodes
-        has_a_parent = module.instance is not module.tree.top  # which may give any input an x
+        has_a_parent = module.entity.has_a_parent
         self._may_be_x = [has_a_parent or each for each in may_be_x_nodes(module.entity)]
         self._branches = {
             at

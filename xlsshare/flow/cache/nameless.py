@@ -65,6 +65,10 @@ class Nameless:
             tuple(each for each in entity.declarations if each.role not in _UNREAD_DECLARATIONS),
             entity.parameters,
             entity.attributes,
+            branches=frozenset(
+                Place(self._tags[each]) for each in entity.branches & self._tags.keys()
+            ),
+            has_a_parent=entity.has_a_parent,
             assumptions=tuple(
                 each._replace(text=self._tag(each.text)) for each in entity.assumptions
             ),

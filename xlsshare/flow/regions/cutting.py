@@ -96,6 +96,8 @@ class Cut:
             whole.kind,
             Graph(tuple(nodes), sinks, tuple(graph.origins[at] for at in image), signals),
             (*region.elements, RegionBorder("", tuple(given), tuple(unknown))),
+            branches=whole.branches.intersection(map(graph.place, region.operators)),
+            has_a_parent=whole.has_a_parent,
             constant_names={
                 n: whole.constant_names[n] for n in signals if n in whole.constant_names
             },

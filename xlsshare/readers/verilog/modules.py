@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -131,11 +131,10 @@ class InstanceTree:
         symbols = {each.symbol for each in (*boxed, *unread)}
         return Draft(self._design._replace(top=instance.symbol), symbols, is_for_a_tree=True)
 
-    @staticmethod
-    def lowered(draft: Draft, wires: Collection[str] | None = None) -> Entity:
+    def lowered(self, draft: Draft, wires: Collection[str] | None = None) -> Entity:
         entity = lower(draft, {}, wires)
         refuse_memory_loops(entity)
-        return entity
+        return replace(entity, has_a_parent=draft.design.top is not self._design.top)
 
     def can_be_a_box(self, parent: ModuleInstance, instance: ModuleInstance) -> bool:
         """Say whether `parent` can be read with an instance under it left as a box."""

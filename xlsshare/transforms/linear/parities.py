@@ -73,10 +73,10 @@ class ShareParities(LinearPass):
 
 def _has_a_branch_on_x(changes: Substituter, network: list[int]) -> bool:
     """Say whether an `if` may take its `else` on an x, where an XOR would give x."""
-    graph, analyses = changes.graph, changes.analyses
+    graph, analyses, entity = changes.graph, changes.analyses, changes.analyses.entity
     selects = (at for at in network if graph.nodes[at].op is Op.SELECT)
-    branches = (at for at in selects if graph.place(at) in analyses.entity.branches)
-    return any(analyses.may_be_x[graph.nodes[at].args[0]] for at in branches)
+    branches = (at for at in selects if graph.place(at) in entity.branches)
+    return any(entity.has_a_parent or analyses.may_be_x[graph.nodes[at].args[0]] for at in branches)
 
 
 def _equations(graph: Graph, network: list[int], outside: Mapping[int, Reads]) -> _Equations | None:
