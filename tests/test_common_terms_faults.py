@@ -46,6 +46,24 @@ def test_an_x_in_a_sum_stays_out_of_the_bits_that_the_source_put_below_it(addend
     assert_no_new_x(source, "p", s=0, b=X)
 
 
+@pytest.mark.parametrize("is_cut", [False, True], ids=["whole", "regions"])
+@pytest.mark.parametrize("value", ["c ^ {high, low}", "s ? {high, low} : c"])
+def test_an_x_input_in_low_bits_stays_out_of_a_comparison_that_high_bits_decide(
+    value, is_cut, monkeypatch
+):
+    if is_cut:
+        monkeypatch.setattr(regions, "MIN_OPERATORS_TO_CUT", 1)
+    source = f"""module m(input s, input [7:0] high, low, input [15:0] b, c, output reg y);
+      wire [15:0] a = {value};
+      integer i;
+      always @* begin
+        y = 0;
+        for (i = 0; i < 16; i++) y = a[i] & ~b[i] | ~(a[i] ^ b[i]) & y;
+      end
+    endmodule"""
+    assert_no_new_x(source, "y", s=1, high=128, low=X, b=0, c=0)
+
+
 # Before the first edge `held` is x, and each `if` takes its `else`.
 BEHIND_A_REGISTER = """module m(input clk, input [31:0] a, b, output [31:0] y);
   reg [31:0] held;

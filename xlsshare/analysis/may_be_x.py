@@ -4,10 +4,21 @@ Proofs are two-state. These facts keep a netlist as well defined as its source w
 not been given a value yet.
 """
 
-from xlsshare.ir.boundary import Instance, Latch, Memory, RegionBorder, Register, SetResetRegister
+from xlsshare.ir.boundary import (
+    CROSSING,
+    Instance,
+    Latch,
+    Memory,
+    RegionBorder,
+    Register,
+    SetResetRegister,
+)
 from xlsshare.ir.design import Entity
-from xlsshare.ir.ops import Op, mask
+from xlsshare.ir.graph import Node
+from xlsshare.ir.ops import DIVISIONS, PRODUCTS, SUMS, Op, mask
 from xlsshare.support.collect import reachable
+
+ALL_X_OR_NONE = SUMS | PRODUCTS | DIVISIONS  # one x in an operand makes every bit of these x
 
 
 def may_be_x_nodes(entity: Entity) -> list[bool]:
@@ -31,6 +42,14 @@ def may_be_x_nodes(entity: Entity) -> list[bool]:
     sources = (at for pin, at in graph.sources.items() if pin[:2] in owners)
     found = reachable(sources, lambda at: (*graph.users[at], *stored_in.get(at, ())))
     return [at in found for at in range(len(graph.nodes))]
+
+
+def may_be_partly_x(node: Node) -> bool:
+    """Say whether an input that is x may reach some bits of a value, and leave others defined.
+
+    A port or a register counts as one value. What another region gives may be made of several.
+    """
+    return node.pin.role == CROSSING if node.pin else node.op not in ALL_X_OR_NONE
 
 
 def fallback_nodes(entity: Entity, may_be_x: list[bool]) -> set[int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
+from xlsshare.analysis.may_be_x import may_be_partly_x
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.evaluate import evaluate_nodes
 from xlsshare.ir.excerpt import excerpt
@@ -43,7 +44,8 @@ class RecognizeComparisons(Pass):
 
     A simulation guesses which comparison a flag is, and a solver confirms that. A flag of a sum
     that no operands can set, such as an overflow that the widths rule out, becomes a constant.
-    Values that may be x are left alone, since gates can be sure of their result where `<` gives x.
+    Gates can be sure of their result where `<` gives x. So values that depend on state with no
+    initial value are left alone, and those that an input may make partly x are made two-state.
     """
 
     name = "recognize-comparisons"
@@ -113,14 +115,16 @@ def _span(base: int, bits: int) -> Run:
 def _offers(changes: Substituter, flags: list[_Flag]) -> Offers:
     """Give a replacement for each of these flags of two values that is a comparison."""
     b, found = changes.b, dict[_Flag, int]()
+    b.origin = changes.graph.origins[flags[0].node]
+    x, y = (_operand(changes, run) for run in flags[0].operands)
+    guards = {*bases_of(b.nodes, x), *bases_of(b.nodes, y)} - {e.base for e in flags[0].operands}
     for flag in flags:
         check_time()
-        if changes.analyses.may_be_x[flag.node]:
+        if changes.analyses.may_be_x[flag.node] or not all(map(changes.may_change, flag.logic)):
             continue
         b.origin = changes.graph.origins[flag.node]
-        if all(map(changes.may_change, flag.logic)) and (new := _recognized(b, flag)) is not None:
+        if (new := _recognized(b, flag, x, y)) is not None:
             found[flag] = new
-    x, y = (b.wire([run]) for run in flags[0].operands)
     wanted = {base for new in found.values() for base in bases_of(b.nodes, new)}
     derived = dict[int, int]()  # the third of three comparisons follows from the other two
     for signed in (False, True):
@@ -129,14 +133,20 @@ def _offers(changes: Substituter, flags: list[_Flag]) -> Offers:
             at_most = b.or_(less, equal)
             derived |= {more: b.not_(at_most), b.not_(more): at_most}
     return {
-        flag.node: Identity(derived.get(new, new), flag.logic | wanted)
+        flag.node: Identity(derived.get(new, new), flag.logic | wanted | guards)
         for flag, new in found.items()
     }
 
 
-def _recognized(b: Builder, flag: _Flag) -> int | None:
-    """Build the comparison or the constant that a flag is, if it is one."""
-    x, y = (b.wire([run]) for run in flag.operands)
+def _operand(changes: Substituter, run: Run) -> int:
+    """Build a compared value. An x in its low bits must not count if its high bits decide."""
+    b, is_verilog = changes.b, changes.analyses.entity.kind == "module"
+    value = b.wire([run])
+    return b.two_state(value) if is_verilog and may_be_partly_x(b.nodes[run.base]) else value
+
+
+def _recognized(b: Builder, flag: _Flag, x: int, y: int) -> int | None:
+    """Build the comparison of x and y or the constant that a flag is, if it is one."""
     plain = [
         b.eq(x, y),
         *(b.less(*each, signed=s) for s in (False, True) for each in ((x, y), (y, x))),
@@ -144,7 +154,8 @@ def _recognized(b: Builder, flag: _Flag) -> int | None:
     if any(b.nodes[at].op in SUMS for at in flag.logic):
         plain.append(b.const(0, 1))
     guesses = [*plain, *map(b.not_, plain)]
-    opened = {*flag.logic, *(run.base for at in plain for run in b.runs(at))} - {CONSTANT}
+    opened = {*flag.logic, *(run.base for at in (*plain, x, y) for run in b.runs(at))}
+    opened -= {CONSTANT, *(run.base for run in flag.operands)}
     piece, image = excerpt(b.nodes, [flag.node, *guesses], opened.__contains__)
     samples = _samples(b.width(x))
     vectors = {

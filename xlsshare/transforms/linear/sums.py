@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from xlsshare.analysis.may_be_x import ALL_X_OR_NONE, may_be_partly_x
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.graph import SINK, Graph, Node, Origin
-from xlsshare.ir.ops import CHOICES, DIVISIONS, PRODUCTS, SUMS, Op, Shape
+from xlsshare.ir.ops import CHOICES, PRODUCTS, SUMS, Op, Shape
 from xlsshare.ir.runs import CONSTANT
 from xlsshare.ir.wiring import bases_of, low_zeros, offsets, runs_of
 from xlsshare.proof.transformations import Identity
@@ -27,7 +28,6 @@ from xlsshare.transforms.substituting import Substituter
 
 _BYTE_ADDER = Shape(Op.ADD, 8, (8, 8))
 _MAX_DEPTH_OF_AN_INPUT = 8  # adders; it is as late as matters
-_ALL_X_OR_NONE = SUMS | PRODUCTS | DIVISIONS  # one x in an operand makes every bit of these x
 
 
 class ShareSums(LinearPass):
@@ -109,7 +109,7 @@ def _may_join(
         return True
     # An input may be x too, which shows if a reader can take the low bits alone.
     readers = {graph.nodes[at].op for at in graph.readers[root] if at != SINK}
-    is_parted = analyses.entity.kind == "module" and not readers <= _ALL_X_OR_NONE
+    is_parted = analyses.entity.kind == "module" and not readers <= ALL_X_OR_NONE
     return not is_parted and not analyses.may_be_x[root]
 
 
@@ -169,9 +169,8 @@ def _cuts(form: Form, word: Word) -> bool:
 def _term_of(changes: Substituter, word: Word, *, is_cut: bool) -> Term:
     """Make a term of a word. If a form reads only a part of it, an x elsewhere must not count."""
     b, value = changes.b, changes.b.slice(word.base, word.low, word.width)
-    is_whole = b.nodes[word.base].op in _ALL_X_OR_NONE | {Op.SOURCE}  # a port counts as one value
-    is_exposed = is_cut and (changes.analyses.may_be_x[word.base] or not is_whole)
-    return Term(b.two_state(value) if is_exposed else value, word.signed)
+    is_exposed = changes.analyses.may_be_x[word.base] or may_be_partly_x(b.nodes[word.base])
+    return Term(b.two_state(value) if is_cut and is_exposed else value, word.signed)
 
 
 def _with_constant(b: Builder, term: Term | None, constant: int) -> int:
