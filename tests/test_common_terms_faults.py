@@ -95,6 +95,14 @@ def test_an_if_on_an_x_still_takes_its_else(body, flow, tmp_path, monkeypatch):
     edits.assert_alike(source, text, count=4, first=0)
 
 
+def test_an_if_that_an_edit_repeats_in_a_wire_still_takes_its_else_on_an_x():
+    source = BEHIND_A_REGISTER.format("""if (d[0]) y[15:0] = c[15:0]; else y[15:0] = c[31:16];
+        if (d[0]) y[31:16] = c[15:0] * 16'd77; else y[31:16] = c[31:16] * 16'd77;""")
+    _, text = edits.edited(source)
+    assert text != source
+    edits.assert_alike(source, text, count=4, first=0)
+
+
 def test_verify_follows_a_narrowed_register_that_was_an_output_port():
     source = designs.from_verilog(
         """module m(input clk, input [1:0] s, input signed [7:0] a, b, output reg [15:0] y);

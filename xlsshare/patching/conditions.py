@@ -29,15 +29,17 @@ class Conditions:
             and any(self._may_be_x[test] for test in node.tests)
         }
         defaults = (graph.nodes[at].args[-1] for at in self._branches)
-        self._fallbacks = reachable(defaults, self._used_while_x) & images.folded
+        fallbacks = reachable(defaults, self._used_while_x) & images.folded
+        self._needed_while_x = fallbacks | self._branches
 
     def levels_for(self, written: Iterable[int]) -> Levels:
         """Give the level that each tested bit stands for while it is x, in the logic of some nodes.
 
-        That logic needs none unless it does the work of an operator under an `else` or a `default`.
-        A bit that the source tests both ways has none, since no one level suits both tests.
+        That logic needs none unless it does the work of such a statement, or of an operator under
+        an `else` or a `default`. A bit that the source tests both ways has none, since no one level
+        suits both tests.
         """
-        if all(self._fallbacks.isdisjoint(self._images.owners.get(at, ())) for at in written):
+        if all(self._needed_while_x.isdisjoint(self._images.owners.get(at, ())) for at in written):
             return {}
         found = grouped(self._tested_bits())
         return {bit: levels[0] for bit, levels in found.items() if len(set(levels)) == 1}
