@@ -103,6 +103,17 @@ def test_an_if_that_an_edit_repeats_in_a_wire_still_takes_its_else_on_an_x():
     edits.assert_alike(source, text, count=4, first=0)
 
 
+@pytest.mark.parametrize("block", ["always @*", "always_comb"])
+def test_an_edit_leaves_no_block_that_never_runs(block):
+    source = f"""module m(input signed [7:0] a, b, output [8:0] y, output reg over);
+      assign y = a + b;
+      {block} over = ~a[7] & ~b[7] & y[8] | a[7] & b[7] & ~y[8];
+    endmodule"""
+    result, text = edits.edited(source)
+    assert any("never run" in note for note in result.notes) == (block == "always @*")
+    edits.assert_alike(source, text, count=4)
+
+
 def test_verify_follows_a_narrowed_register_that_was_an_output_port():
     source = designs.from_verilog(
         """module m(input clk, input [1:0] s, input signed [7:0] a, b, output reg [15:0] y);

@@ -56,6 +56,7 @@ class TracedProcess:
     stores_at_once: set[Signal] = field(default_factory=set)  # the registers that `=` assigns
     is_clocked: bool = False
     unwatched: set[Signal] = field(default_factory=set)  # that it reads, and that do not wake it
+    never_runs: bool = False
 
 
 @dataclass(eq=False)
@@ -135,6 +136,7 @@ class Trace:
         traced.stores_at_once = {each.signal for each in stored}
         traced.stores_at_once |= {each.memory for each in process.writes if each.is_blocking}
         traced.is_clocked, traced.unwatched = process.is_clocked, set(process.unwatched)
+        traced.never_runs = process.never_runs
         return process
 
     def _is_constant(self, driver: Driver) -> bool:
@@ -292,6 +294,10 @@ class Trace:
             for driven in process.drives
             for read in process.unwatched
         }
+
+    def never_updated(self) -> set[str]:
+        """Name the signals that stay x in a simulator, since nothing wakes their block."""
+        return {driven.name for each in self.processes if each.never_runs for driven in each.drives}
 
     def may_be_unknown(self, signal: Signal) -> bool:
         """Say whether a simulator may give a signal an x or an old value that the graph lacks."""

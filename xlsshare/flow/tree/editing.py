@@ -1,7 +1,7 @@
 """Writes an optimized module as an edit of its text, and proves the edited text."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -116,10 +116,8 @@ class Editor:
                 raise _blamed(folds, outcome, f"its edit cannot be read: {error.cause}") from None
             has_others = len({e.variant for e in tree.instances_of[instance.module]}) > 1
             module = module._replace(shape=shape_of(written, twin) if has_others else "")
-        # Replaced text may have been all that woke a block for a signal which its function reads.
-        read, stale = edited.entity, edited.trace.stale_reads() - self._source.trace.stale_reads()
-        for driven, missed in sorted(stale):
-            cause = f"a simulator would no longer update {driven} when {missed} changes"
+        read = edited.entity
+        for driven, cause in _no_longer_updated(self._source, edited):
             raise _blamed(_behind(driven, self._source.entity, folds), outcome, cause)
         # Even with the checks off: this is how an edit that does not fit its context is found.
         with self._timer("verify"):
@@ -199,6 +197,14 @@ def _behind(signal: str | None, entity: Entity, folds: list[Fold]) -> list[Fold]
     roots = [at for pin, at in graph.sinks.items() if signal in (str(pin), pin.name)]
     origins = {graph.origins[at] for at in fan_in(graph.nodes, roots)}
     return [each for each in folds if origins & _members(each)] or folds
+
+
+def _no_longer_updated(source: SourceModule, edited: SourceModule) -> Iterator[tuple[str, str]]:
+    """Yield each signal whose block only the replaced text woke, with what goes wrong."""
+    for driven in sorted(edited.trace.never_updated() - source.trace.never_updated()):
+        yield driven, f"a simulator would never run the block that assigns {driven}"
+    for driven, missed in sorted(edited.trace.stale_reads() - source.trace.stale_reads()):
+        yield driven, f"a simulator would no longer update {driven} when {missed} changes"
 
 
 def _blamed(folds: Iterable[Fold], outcome: Outcome, cause: str) -> CannotEditError:

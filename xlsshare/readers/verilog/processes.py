@@ -53,6 +53,7 @@ class Process(NamedTuple):
     claims: Sequence[Claim] = ()
     is_clocked: bool = False
     unwatched: Sequence[Signal] = ()  # it reads these, but a simulator does not wake it for them
+    never_runs: bool = False  # it is an `always @*` block that nothing wakes
 
 
 def always_block(draft: Draft, block: Symbol) -> Process:
@@ -73,6 +74,7 @@ def always_block(draft: Draft, block: Symbol) -> Process:
                     f"{place}: this block reads nothing, so a simulator never runs it; "
                     "the netlist has its values, as synthesis does"
                 )
+            process = process._replace(never_runs=True)
         return process._replace(unwatched=read_only_in_calls(interpreter, process.drivers))
     events = list(timing.events) if timing.kind == TimingControlKind.EventList else [timing]
     if any(event.kind != TimingControlKind.SignalEvent for event in events):
