@@ -1,10 +1,13 @@
 """Faults that were found in the sharing of common terms, and in narrowed registers."""
 
+from unittest.mock import Mock
+
 import pytest
 
 import xlsshare
 from tests.support import designs, edits, tools
 from xlsshare.analysis import regions
+from xlsshare.transforms.arithmetic import spelled_comparisons
 
 X = None
 
@@ -112,6 +115,32 @@ def test_an_edit_leaves_no_block_that_never_runs(block):
     result, text = edits.edited(source)
     assert any("never run" in note for note in result.notes) == (block == "always @*")
     edits.assert_alike(source, text, count=4)
+
+
+def test_a_chain_whose_every_stage_is_read_costs_no_proof_for_each(monkeypatch):
+    source = """module m(input [511:0] a, b, output reg [511:0] y);
+      integer i;
+      always @* begin
+        y[0] = a[0] & ~b[0];
+        for (i = 1; i < 512; i++) y[i] = a[i] & ~b[i] | ~(a[i] ^ b[i]) & y[i - 1];
+      end
+    endmodule"""
+    decide = Mock(wraps=spelled_comparisons.decide)
+    monkeypatch.setattr(spelled_comparisons, "decide", decide)
+    designs.after_pass(spelled_comparisons.RecognizeComparisons(), designs.from_verilog(source))
+    assert decide.call_count < 4
+
+
+def test_a_chain_is_followed_only_as_far_as_a_comparison_may_be_wide():
+    source = """module m(input [129:0] a, b, output reg y);
+      integer i;
+      always @* begin
+        y = 0;
+        for (i = 0; i < 130; i++) y = a[i] & ~b[i] | ~(a[i] ^ b[i]) & y;
+      end
+    endmodule"""
+    result = xlsshare.optimize(designs.from_verilog(source), jobs=1)
+    assert designs.ops(result.design) == {"ult": 1, "and": 4, "xor": 2, "or": 2}
 
 
 def test_verify_follows_a_narrowed_register_that_was_an_output_port():

@@ -1,6 +1,6 @@
 """Replaces several operators at once, by new logic that they share."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from xlsshare.ir.builder import Builder
 from xlsshare.ir.paths import dependencies, loops
@@ -44,12 +44,20 @@ class Substituter:
         nodes, values = self.b.nodes, [each.new for each in offers.values()]
         made = self.made(values)
         removed = self._unread_without(offers, {*values, *(x for k in made for x in nodes[k].args)})
-        # Only the old logic gets discounts, which errs on the side of leaving it.
-        before = sum(self.analyses.estimate.areas[at] for at in sorted(removed))
-        after = sum(self.context.model.of_node(nodes, at).area for at in sorted(made))
-        if after < (1 - MIN_SAVING) * before:
+        if self._is_smaller(made, removed):
             self.accept(offers)
             self._removed |= removed
+
+    def may_pay(self, replaced: Collection[int], values: Iterable[int]) -> bool:
+        """Say whether an offer for these operators could pay, if it needs one of `values`."""
+        removed = self._unread_without(replaced, set())
+        return any(self._is_smaller(self.made([each]), removed) for each in values)
+
+    def _is_smaller(self, made: set[int], removed: set[int]) -> bool:
+        # Only the old logic gets discounts, which errs on the side of leaving it.
+        before = sum(self.analyses.estimate.areas[at] for at in sorted(removed))
+        after = sum(self.context.model.of_node(self.b.nodes, at).area for at in sorted(made))
+        return after < (1 - MIN_SAVING) * before
 
     def accept(self, offers: Offers) -> None:
         """Accept some replacements, whatever they cost."""
@@ -76,7 +84,7 @@ class Substituter:
             return low
         return b.concat(low, b.slice(self.copy_of(at), width, b.width(at) - width))
 
-    def _unread_without(self, replaced: Offers, read: set[int]) -> set[int]:
+    def _unread_without(self, replaced: Collection[int], read: set[int]) -> set[int]:
         """Collect the replaced operators, and those that only they need. New logic has `read`."""
         graph, old = self.graph, (at for at in read if at < len(self.graph.nodes))
         needed = {k for at in old for k in ((at,) if self._is_operator(at) else graph.drivers[at])}

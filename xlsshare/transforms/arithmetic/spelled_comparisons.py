@@ -59,26 +59,38 @@ class RecognizeComparisons(Pass):
             return log
         changes = Substituter(log, context)
         for flags in pairs.values():
-            if offers := _offers(changes, flags):
+            free = [each for each in flags if _may_replace(changes, each)]
+            if free and (offers := _offers(changes, free)):
                 changes.offer(offers)
         return changes.applied("it is a part of a comparison, which became one operator")
 
 
 def _flags(graph: Graph) -> Iterator[_Flag]:
     """Yield the last bit of each network of one-bit operators that reads only two values."""
-    nodes, values = graph.nodes, dict[int, frozenset[int]]()
-    for at, node in enumerate(nodes):
-        if node.width == 1 and node.op in _FLAG_OPS:
-            bases = [base for arg in node.args for base in bases_of(nodes, arg)]
-            if all(base in values or nodes[base].width > 1 for base in bases):
-                read = frozenset[int]().union(*(values.get(base, (base,)) for base in bases))
-                if len(read) <= _MAX_VALUES:
-                    values[at] = read
+    values = {at: frozenset(bits) for at, bits in _bits_behind(graph).items()}
     pairs = {read: _two_behind(graph, read) for read in set(values.values())}
     for at, read in values.items():
         is_inner = all(x in values and pairs[values[x]] == pairs[read] for x in graph.readers[at])
         if pairs[read] and not is_inner and (flag := _flag_of(graph, at, pairs[read])):
             yield flag
+
+
+def _bits_behind(graph: Graph) -> dict[int, dict[int, int]]:
+    """Give, for each one-bit operator that reads few bits of few values, a mask of each value."""
+    nodes, found = graph.nodes, dict[int, dict[int, int]]()
+    for at, node in enumerate(nodes):
+        if node.width != 1 or node.op not in _FLAG_OPS:
+            continue
+        runs = [run for arg in node.args for run in runs_of(nodes, arg) if run.base != CONSTANT]
+        if not all(run.base in found or nodes[run.base].width > 1 for run in runs):
+            continue
+        bits: dict[int, int] = {}
+        for run in runs:
+            for base, read in found.get(run.base, {run.base: run.bits}).items():
+                bits[base] = bits.get(base, 0) | read
+        if len(bits) <= _MAX_VALUES and all(_span(*e).width <= _MAX_BITS for e in bits.items()):
+            found[at] = bits
+    return found
 
 
 def _two_behind(graph: Graph, read: frozenset[int]) -> frozenset[int]:
@@ -94,6 +106,7 @@ def _two_behind(graph: Graph, read: frozenset[int]) -> frozenset[int]:
 
 def _flag_of(graph: Graph, at: int, pair: frozenset[int]) -> _Flag | None:
     """Describe a flag, if it has several operators, and reads as many bits of both values."""
+    check_time()
     nodes = graph.nodes
     logic = reachable([at], graph.drivers.__getitem__, lambda each: each not in pair)
     bits = dict.fromkeys(sorted(pair), 0)
@@ -112,18 +125,23 @@ def _span(base: int, bits: int) -> Run:
     return Run(base, low, bits.bit_length() - low)
 
 
+def _may_replace(changes: Substituter, flag: _Flag) -> bool:
+    return not changes.analyses.may_be_x[flag.node] and all(map(changes.may_change, flag.logic))
+
+
 def _offers(changes: Substituter, flags: list[_Flag]) -> Offers:
     """Give a replacement for each of these flags of two values that is a comparison."""
     b, found = changes.b, dict[_Flag, int]()
     b.origin = changes.graph.origins[flags[0].node]
     x, y = (_operand(changes, run) for run in flags[0].operands)
     guards = {*bases_of(b.nodes, x), *bases_of(b.nodes, y)} - {e.base for e in flags[0].operands}
+    guesses = {flag: _guesses(b, flag, x, y) for flag in flags}
+    if not changes.may_pay([flag.node for flag in flags], set[int]().union(*guesses.values())):
+        return {}  # such as one stage of a chain, all of whose stages are read
     for flag in flags:
         check_time()
-        if changes.analyses.may_be_x[flag.node] or not all(map(changes.may_change, flag.logic)):
-            continue
         b.origin = changes.graph.origins[flag.node]
-        if (new := _recognized(b, flag, x, y)) is not None:
+        if (new := _recognized(b, flag, guesses[flag], guards)) is not None:
             found[flag] = new
     wanted = {base for new in found.values() for base in bases_of(b.nodes, new)}
     derived = dict[int, int]()  # the third of three comparisons follows from the other two
@@ -145,19 +163,22 @@ def _operand(changes: Substituter, run: Run) -> int:
     return b.two_state(value) if is_verilog and may_be_partly_x(b.nodes[run.base]) else value
 
 
-def _recognized(b: Builder, flag: _Flag, x: int, y: int) -> int | None:
-    """Build the comparison of x and y or the constant that a flag is, if it is one."""
+def _guesses(b: Builder, flag: _Flag, x: int, y: int) -> list[int]:
+    """Build the comparisons of x and y, and the constants, that a flag might be."""
     plain = [
         b.eq(x, y),
         *(b.less(*each, signed=s) for s in (False, True) for each in ((x, y), (y, x))),
     ]
     if any(b.nodes[at].op in SUMS for at in flag.logic):
         plain.append(b.const(0, 1))
-    guesses = [*plain, *map(b.not_, plain)]
-    opened = {*flag.logic, *(run.base for at in (*plain, x, y) for run in b.runs(at))}
-    opened -= {CONSTANT, *(run.base for run in flag.operands)}
+    return [*plain, *map(b.not_, plain)]
+
+
+def _recognized(b: Builder, flag: _Flag, guesses: list[int], guards: set[int]) -> int | None:
+    """Give the guess that a flag equals, if any. `guards` make their operands two-state."""
+    opened = {*flag.logic, *guards, *(base for at in guesses for base in bases_of(b.nodes, at))}
     piece, image = excerpt(b.nodes, [flag.node, *guesses], opened.__contains__)
-    samples = _samples(b.width(x))
+    samples = _samples(flag.operands[0].width)
     vectors = {
         pin: [sample[k] << run.start for sample in samples]
         for k, run in enumerate(flag.operands)
