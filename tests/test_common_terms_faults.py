@@ -117,6 +117,29 @@ def test_an_edit_leaves_no_block_that_never_runs(block):
     edits.assert_alike(source, text, count=4)
 
 
+def test_gates_that_one_value_decides_stay_defined_while_the_other_is_x():
+    source = """module m(input [31:0] a, b, output reg p);
+      integer i;
+      always @* begin
+        p = 0;
+        for (i = 0; i < 32; i++) p = a[i] & ~b[i] | (a[i] | ~b[i]) & p;
+      end
+    endmodule"""
+    assert designs.ops(xlsshare.optimize(designs.from_verilog(source)).design)["ult"] == 1
+    assert_no_new_x(source, "p", a=X, b=2**32 - 1)
+
+
+@pytest.mark.parametrize("block", ["always @*", "always_comb"])
+def test_a_constant_does_not_wait_for_a_new_wire_that_is_x(block):
+    source = f"""module m(input s, input [31:0] a, b, d, output reg [31:0] y, output reg ok);
+      {block} begin y = s ? d * a : d * b; ok = 1; end
+    endmodule"""
+    result, text = edits.edited(source)
+    assert (text == source) == (block == "always @*")
+    rows = [{"s": 1, "a": 2, "b": 3, "d": X}]
+    assert tools.icarus(text, result.design.main, rows)[0]["ok"] == "1"
+
+
 def test_a_chain_whose_every_stage_is_read_costs_no_proof_for_each(monkeypatch):
     source = """module m(input [511:0] a, b, output reg [511:0] y);
       integer i;
@@ -140,7 +163,7 @@ def test_a_chain_is_followed_only_as_far_as_a_comparison_may_be_wide():
       end
     endmodule"""
     result = xlsshare.optimize(designs.from_verilog(source), jobs=1)
-    assert designs.ops(result.design) == {"ult": 1, "and": 4, "xor": 2, "or": 2}
+    assert designs.ops(result.design) == {"two_state": 2, "ult": 1, "and": 4, "xor": 2, "or": 2}
 
 
 def test_verify_follows_a_narrowed_register_that_was_an_output_port():

@@ -1,5 +1,6 @@
 """Streams that must be refused since their beats depend on time, and some that must not be."""
 
+import pyrtl
 import pytest
 
 import xlsshare
@@ -69,3 +70,16 @@ def test_a_last_flag_may_load_in_a_cycle_with_no_beat():
         end
       end
     endmodule""")
+
+
+def test_a_stream_names_an_assertion_that_it_cannot_keep():
+    with pyrtl.set_working_block(block := pyrtl.Block()):
+        valid, ready, data = (
+            pyrtl.Input(*e) for e in [(1, "s_valid"), (1, "m_ready"), (8, "s_data")]
+        )
+        for name, value in {"s_ready": ready, "m_valid": valid, "m_data": data * data}.items():
+            output = pyrtl.Output(len(value), name)
+            output <<= value
+        pyrtl.rtl_assert(data != 3, ValueError("three"))
+    with pytest.raises(xlsshare.InputError, match="cannot keep an rtl_assert"):
+        xlsshare.optimize(xlsshare.load(block), interval=2, stream=["s_*", "m_*"])

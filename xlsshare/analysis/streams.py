@@ -43,6 +43,8 @@ def streams_of(entity: Entity, globs: Sequence[str], others: Collection[Pin]) ->
                 raise InputError(cause, port.place)
         streams.append(_stream(entity, glob, own))
     left = [port for port in ports if port.name not in taken]
+    if assertions := [port for port in left if port.failure]:
+        raise InputError("--stream cannot keep an rtl_assert; take it out", assertions[0].place)
     if outputs := [port for port in left if port.direction == "output"]:
         raise InputError(f"no stream has the outputs {_names(outputs)}", outputs[0].place)
     if left:

@@ -160,11 +160,12 @@ def _merged_area(
 ) -> float:
     """Price the one operator that is left, the multiplexer of the terms, and their negation."""
     largest = max((each.node for each in members), key=lambda at: prices[at].area)
-    area = prices[largest].area
-    if all(run.base == CONSTANT for each in members for run in each.term):
-        area = model.of_unit(shape_of(graph.nodes, graph.nodes[largest])).area  # they now vary
+    area, negated = prices[largest].area, _negated(members)
+    are_constant = all(run.base == CONSTANT for each in members for run in each.term)
+    if negated or are_constant:  # then every bit of the merged term varies
+        area = model.of_unit(shape_of(graph.nodes, graph.nodes[largest])).area
     area += model.of_choice([each.term for each in members]).area
-    for _, term, _ in _negated(members):  # each bit is inverted if a lower one is 1
+    for _, term, _ in negated:  # each bit is inverted if a lower one is 1
         area += significant_bits(term, signed=True) * (model.area["xor"] + model.area["gate"])
     return area
 

@@ -56,6 +56,7 @@ class TracedProcess:
     stores_at_once: set[Signal] = field(default_factory=set)  # the registers that `=` assigns
     is_clocked: bool = False
     unwatched: set[Signal] = field(default_factory=set)  # that it reads, and that do not wake it
+    waits_for_a_change: bool = False
     never_runs: bool = False
 
 
@@ -136,6 +137,7 @@ class Trace:
         traced.stores_at_once = {each.signal for each in stored}
         traced.stores_at_once |= {each.memory for each in process.writes if each.is_blocking}
         traced.is_clocked, traced.unwatched = process.is_clocked, set(process.unwatched)
+        traced.waits_for_a_change = process.waits_for_a_change
         traced.never_runs = process.never_runs
         return process
 
@@ -298,6 +300,15 @@ class Trace:
     def never_updated(self) -> set[str]:
         """Name the signals that stay x in a simulator, since nothing wakes their block."""
         return {driven.name for each in self.processes if each.never_runs for driven in each.drives}
+
+    def waiting_constants(self) -> dict[str, set[str]]:
+        """Name the constants that stay x until their block wakes, each with what wakes that."""
+        return {
+            constant.name: {read.name for read in each.reads}
+            for each in self.processes
+            if each.waits_for_a_change
+            for constant in each.constants
+        }
 
     def may_be_unknown(self, signal: Signal) -> bool:
         """Say whether a simulator may give a signal an x or an old value that the graph lacks."""

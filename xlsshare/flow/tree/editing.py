@@ -203,6 +203,10 @@ def _no_longer_updated(source: SourceModule, edited: SourceModule) -> Iterator[t
     """Yield each signal whose block only the replaced text woke, with what goes wrong."""
     for driven in sorted(edited.trace.never_updated() - source.trace.never_updated()):
         yield driven, f"a simulator would never run the block that assigns {driven}"
+    before = source.trace.waiting_constants()
+    for driven, reads in sorted(edited.trace.waiting_constants().items()):
+        if before.get(driven) and reads.isdisjoint(before[driven]):
+            yield driven, f"in a simulator, {driven} would be x for as long as the new wires are"
     for driven, missed in sorted(edited.trace.stale_reads() - source.trace.stale_reads()):
         yield driven, f"a simulator would no longer update {driven} when {missed} changes"
 

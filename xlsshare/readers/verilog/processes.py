@@ -53,7 +53,8 @@ class Process(NamedTuple):
     claims: Sequence[Claim] = ()
     is_clocked: bool = False
     unwatched: Sequence[Signal] = ()  # it reads these, but a simulator does not wake it for them
-    never_runs: bool = False  # it is an `always @*` block that nothing wakes
+    waits_for_a_change: bool = False  # as `always @*` does, which does not run at time 0
+    never_runs: bool = False  # it is such a block, and nothing wakes it
 
 
 def always_block(draft: Draft, block: Symbol) -> Process:
@@ -75,7 +76,8 @@ def always_block(draft: Draft, block: Symbol) -> Process:
                     "the netlist has its values, as synthesis does"
                 )
             process = process._replace(never_runs=True)
-        return process._replace(unwatched=read_only_in_calls(interpreter, process.drivers))
+        unwatched = read_only_in_calls(interpreter, process.drivers)
+        return process._replace(unwatched=unwatched, waits_for_a_change=True)
     events = list(timing.events) if timing.kind == TimingControlKind.EventList else [timing]
     if any(event.kind != TimingControlKind.SignalEvent for event in events):
         raise InputError("this event control has no form in hardware", place)

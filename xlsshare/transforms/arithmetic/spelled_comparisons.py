@@ -45,7 +45,7 @@ class RecognizeComparisons(Pass):
     A simulation guesses which comparison a flag is, and a solver confirms that. A flag of a sum
     that no operands can set, such as an overflow that the widths rule out, becomes a constant.
     Gates can be sure of their result where `<` gives x. So values that depend on state with no
-    initial value are left alone, and those that an input may make partly x are made two-state.
+    initial value are left alone, and those that an input may make x are made two-state.
     """
 
     name = "recognize-comparisons"
@@ -133,7 +133,7 @@ def _offers(changes: Substituter, flags: list[_Flag]) -> Offers:
     """Give a replacement for each of these flags of two values that is a comparison."""
     b, found = changes.b, dict[_Flag, int]()
     b.origin = changes.graph.origins[flags[0].node]
-    x, y = (_operand(changes, run) for run in flags[0].operands)
+    x, y = (_operand(changes, run, flags) for run in flags[0].operands)
     guards = {*bases_of(b.nodes, x), *bases_of(b.nodes, y)} - {e.base for e in flags[0].operands}
     guesses = {flag: _guesses(b, flag, x, y) for flag in flags}
     if not changes.may_pay([flag.node for flag in flags], set[int]().union(*guesses.values())):
@@ -156,11 +156,16 @@ def _offers(changes: Substituter, flags: list[_Flag]) -> Offers:
     }
 
 
-def _operand(changes: Substituter, run: Run) -> int:
-    """Build a compared value. An x in its low bits must not count if its high bits decide."""
+def _operand(changes: Substituter, run: Run, flags: list[_Flag]) -> int:
+    """Build a compared value. An x in it must not count where the other bits decide.
+
+    A flag that is made of selects has tested an x by then, if the whole value is x.
+    """
     b, is_verilog = changes.b, changes.analyses.entity.kind == "module"
+    has_only_gates = any(all(b.nodes[at].op not in CHOICES for at in e.logic) for e in flags)
+    is_exposed = has_only_gates or may_be_partly_x(b.nodes[run.base])
     value = b.wire([run])
-    return b.two_state(value) if is_verilog and may_be_partly_x(b.nodes[run.base]) else value
+    return b.two_state(value) if is_verilog and is_exposed else value
 
 
 def _guesses(b: Builder, flag: _Flag, x: int, y: int) -> list[int]:
