@@ -4,21 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from xlsshare.analysis.manager import Analyses
 from xlsshare.analysis.reset import FoundReset, analyze_reset, possible_resets
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.entity import optimize_entity
 from xlsshare.flow.facts import reset_use, spelled, with_assumptions
-from xlsshare.flow.idle_cycles import NoGainError, hints_on_idle_cycles, step_idle_logic
-from xlsshare.flow.interval import Stepped, as_one_entity, fits_in_one_cycle
+from xlsshare.flow.idle_hints import NoGainError, hints_on_idle_cycles
 from xlsshare.flow.options import Options
-from xlsshare.flow.starts import Starts, with_time_for_a_bound
-from xlsshare.flow.streams import step_between_streams
+from xlsshare.flow.unit_limits import fits_in_one_cycle
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design, Entity
 from xlsshare.ir.facts import NO_FACTS
 from xlsshare.ir.fingerprint import fingerprint
+from xlsshare.ir.lowering.hierarchy import hardware_of
 from xlsshare.proof.checker import Checker
 from xlsshare.proof.signals import followed, without_values
 from xlsshare.report.hints import hints_on_steps
@@ -27,6 +27,9 @@ from xlsshare.scheduling.obstacles import require_steppable
 from xlsshare.support.deadline import was_cut_short
 from xlsshare.support.timer import Timer
 from xlsshare.transforms.remarks import Fold, comment_on
+
+if TYPE_CHECKING:  # the scheduler is slow to import, so only a run that needs it does that
+    from xlsshare.flow.interval import Stepped
 
 
 def run_flat(
@@ -39,7 +42,7 @@ def run_flat(
     if options.interval and options.interval > 1:
         return _across_cycles(design, options, timer)
     if options.spacing or options.steady:
-        design = as_one_entity(design)
+        design = _as_one_entity(design)
     assumed = _with_assumptions(design, options)
     outcome = _folded(assumed, options, timer, fold=fold)
     if fold and options.seeks_idle_cycles and len(design.entities) == 1 and not options.max_units:
@@ -55,12 +58,31 @@ def run_flat(
     return _across_cycles(design, options, timer)
 
 
+def _as_one_entity(design: Design) -> Design:
+    """Inline the blocks under a design's top, so that one schedule steps them all."""
+    top = design.main
+    if top.kind not in ("fn", "block"):
+        return design
+    lowered = iter(design.entities)
+    declarations = tuple(
+        each._replace(role="entity")
+        if each.role == "lowered" and next(lowered) is not top
+        else each
+        for each in design.declarations
+    )
+    flat = hardware_of(design, separator="__")  # XLS takes no dot in the name of a register
+    return replace(design, entities=(flat,), top=top.name, declarations=declarations)
+
+
 def _across_cycles(design: Design, options: Options, timer: Timer) -> Outcome:
     """Optimize for `--interval`: schedule the top, and each proc under it that gains.
 
     The delay bound applies only to the scheduled design.
     """
-    original, design = design, as_one_entity(replace(design, tree=None))
+    from xlsshare.flow.starts import Starts, with_time_for_a_bound
+    from xlsshare.flow.streams import step_between_streams
+
+    original, design = design, _as_one_entity(replace(design, tree=None))
     require_steppable(design.main)  # so that a refusal comes at once
     design = _with_assumptions(design, options)
     unbounded = replace(options, bound=None, is_bound_direct=True)
@@ -89,6 +111,8 @@ def _with_idle_cycles(design: Design, plain: Outcome, options: Options, timer: T
     """Step the idle logic of a folded design if that pays, or else hint at what would let it."""
     (folded,), notes = plain.entities, plain.result.notes
     if options.sequential:
+        from xlsshare.flow.idle_cycles import step_idle_logic
+
         try:
             return _with_steps(
                 design, [folded], {0: step_idle_logic(folded, options, timer)}, options, timer
@@ -103,7 +127,7 @@ def _with_idle_cycles(design: Design, plain: Outcome, options: Options, timer: T
 def _with_steps(
     design: Design,
     plain: Sequence[EntityOutcome],
-    steps: Mapping[int, Stepped],
+    steps: Mapping[int, "Stepped"],
     options: Options,
     timer: Timer,
 ) -> Outcome:

@@ -1,38 +1,33 @@
 """Optimizes one entity across clock cycles: finds its interval, schedules it, and has it proved."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from math import ceil
 from typing import NamedTuple
 
 from xlsshare import limits
 from xlsshare.analysis.reset import FoundReset
-from xlsshare.cost.timing import Estimate
 from xlsshare.errors import InputError, InternalError
 from xlsshare.flow.blocking import block_failures
 from xlsshare.flow.cache.schedules import through_cache
 from xlsshare.flow.entity import cleaned_up_alone, context_for
 from xlsshare.flow.facts import reset_use
 from xlsshare.flow.options import Options
-from xlsshare.ir.boundary import Instance
+from xlsshare.flow.unit_limits import least_interval
 from xlsshare.ir.clocks import asynchronous_registers, with_synchronous_resets
-from xlsshare.ir.design import Design, Entity
-from xlsshare.ir.lowering.hierarchy import hardware_of
+from xlsshare.ir.design import Entity
 from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.proof.kernel.obligations import WHOLE
-from xlsshare.report.results import EntityOutcome, ResetUse, Result
+from xlsshare.report.results import EntityOutcome, ResetUse
 from xlsshare.scheduling.boundary import Hardware
-from xlsshare.scheduling.chart import Chart, chart_of, folds_of
+from xlsshare.scheduling.chart import Chart
+from xlsshare.scheduling.charting import chart_of, folds_of
 from xlsshare.scheduling.clocking import Clocked, Surroundings
 from xlsshare.scheduling.contract import Prepared, prepared
-from xlsshare.scheduling.problem import DSP, kind_of
 from xlsshare.scheduling.resets import with_reset_off
 from xlsshare.scheduling.search import Built, Choice, Rank, Search
 from xlsshare.simulation.stepped import first_difference_in_steps
 from xlsshare.support.timer import Timer
-from xlsshare.support.words import listed
 from xlsshare.transforms.canonicalize import canonicalize
 from xlsshare.transforms.canonicalize.rules import Level
 from xlsshare.transforms.context import PassContext
@@ -52,54 +47,6 @@ class Stepped(NamedTuple):
     hardware: Hardware
     rank: Rank  # with all its area
     retimed: Certificate | None = None  # the proof, if its registers have moved
-
-
-def as_one_entity(design: Design) -> Design:
-    """Inline the blocks under a design's top, so that one schedule steps them all."""
-    top = design.main
-    if top.kind not in ("fn", "block"):
-        return design
-    lowered = iter(design.entities)
-    declarations = tuple(
-        each._replace(role="entity")
-        if each.role == "lowered" and next(lowered) is not top
-        else each
-        for each in design.declarations
-    )
-    flat = hardware_of(design, separator="__")  # XLS takes no dot in the name of a register
-    return replace(design, entities=(flat,), top=top.name, declarations=declarations)
-
-
-def fits_in_one_cycle(design: Design, options: Options) -> bool:
-    """Say whether a design's top keeps within the limits on units as it is."""
-    return not options.max_units or _least_interval(_limited(design), options) == 1
-
-
-def notes_on_limits(result: Result, options: Options) -> Iterator[str]:
-    """Yield a note if a result has more blocks than allowed, or parts that no limit counts."""
-    if not options.max_units:
-        return
-    measured = result.measured and result.measured.resources
-    used, basis = (measured[1], "measured") if measured else (result.after.resources, "estimated")
-    if used and (most := options.max_units.get(DSP)) and used.dsps > most:
-        yield f"{DSP}={most} is NOT met: the result takes {used.dsps:,} DSP blocks, as {basis}"
-    design = result.design
-    others = [each.name for each in _limited(design).each(Instance)]
-    others += [e.name for e in design.entities if e.kind == "proc" and e is not design.main]
-    if others:
-        yield f"the limits on units leave out what is inside {listed(others)}"
-
-
-def _limited(design: Design) -> Entity:
-    """Return what the limits on units apply to: the top, with any blocks under it inlined."""
-    return hardware_of(design) if design.main.kind == "block" else design.main
-
-
-def _least_interval(entity: Entity, options: Options) -> int:
-    """Return a lower bound on the interval: operators of a kind, divided by its allowed units."""
-    counts = Counter(kind_of(node.op) for node in entity.graph.nodes if node.is_operator)
-    counts[DSP] = Estimate(entity, options.model).dsps.total()
-    return max([1, *(ceil(counts[kind] / n) for kind, n in options.max_units.items())])
 
 
 def step_entity(
@@ -206,7 +153,7 @@ def _chosen(search: Search, entity: Entity, options: Options, rival: float) -> t
         if not choice.rank.excess_units:
             return options.interval, choice
     allowed = ", ".join(f"{kind}={n}" for kind, n in options.max_units.items())
-    first = max(_least_interval(entity, options), (options.interval or 1) + 1)
+    first = max(least_interval(entity, options), (options.interval or 1) + 1)
     last = min(limits.INTERVAL, max(first, search.most_phases()))
     for interval in range(first, last + 1):
         found = search.with_phases(interval) if search.may_fit(interval) else None

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from xlsshare.cost.families import Resources
 from xlsshare.cost.model import Cost
 from xlsshare.errors import InputError
-from xlsshare.flow.interval import fits_in_one_cycle
 from xlsshare.flow.options import Bound, Evaluator, Options
 from xlsshare.flow.selection import ranked
+from xlsshare.flow.unit_limits import fits_in_one_cycle
 from xlsshare.ir.boundary import Instance
 from xlsshare.ir.design import Design
 from xlsshare.report.results import Measurement, Outcome

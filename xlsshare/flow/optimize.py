@@ -8,9 +8,9 @@ from xlsshare.analysis.regions import MIN_OPERATORS_TO_CUT
 from xlsshare.errors import InputError
 from xlsshare.flow.flat import run_flat
 from xlsshare.flow.inputs import keeping_inputs, with_keywords_of
-from xlsshare.flow.interval import notes_on_limits
 from xlsshare.flow.measured import Flow, run_measured
 from xlsshare.flow.options import Options, options_for
+from xlsshare.flow.unit_limits import notes_on_limits
 from xlsshare.flow.units import run_scaled
 from xlsshare.ir.design import Design
 from xlsshare.report.results import Outcome, Result

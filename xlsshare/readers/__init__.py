@@ -9,11 +9,9 @@ from typing import Any
 from xlsshare.errors import InputError, Place
 from xlsshare.ir.design import Design
 from xlsshare.ir.source import ReadOptions
-from xlsshare.readers.dslx import read_dslx
 from xlsshare.readers.file_lists import expand_file_lists
 from xlsshare.readers.named_files import with_named_files
 from xlsshare.readers.parameters import refuse_parameters
-from xlsshare.readers.xls import read_xls
 from xlsshare.support.files import AnyPath, as_source, read_text, refuse_link_loop, several
 from xlsshare.support.inputs import BLOCK_INPUTS, guarding_inputs
 
@@ -78,9 +76,13 @@ def read_files(
     if len(paths) > 1:
         raise InputError("only a Verilog design can span several files", Place(str(path)))
     if suffix == ".ir":
+        from xlsshare.readers.xls import read_xls
+
         refuse_parameters(parameters, "XLS IR", Place(str(path)))
         return read_xls(read_text(path), str(path), options.top)
     if suffix == ".x":
+        from xlsshare.readers.dslx import read_dslx
+
         return read_dslx(path, options)
     from xlsshare.readers.pyrtl import read_python
 

@@ -15,8 +15,7 @@ from xlsshare.ir.facts import Facts
 from xlsshare.ir.source import Unread
 from xlsshare.proof.checker import Certificate
 from xlsshare.report.account import Account, account_of
-from xlsshare.scheduling.chart import Chart
-from xlsshare.scheduling.contract import Contract
+from xlsshare.scheduling.chart import Chart, Contract
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 from xlsshare.transforms.remarks import Change, Fold

@@ -1,7 +1,7 @@
 """Chooses the input that ends a step: the design's own reset, an added `rst`, or `step_rst`."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from xlsshare.analysis.reset import FoundReset
 from xlsshare.ir.clocks import asynchronous_registers
@@ -10,13 +10,13 @@ from xlsshare.ir.facts import ResetSignal
 from xlsshare.ir.graph import Pin
 from xlsshare.proof.checker import Certificate, Checker
 from xlsshare.proof.stepping import STEP_RESET
+from xlsshare.scheduling.chart import Contract
 from xlsshare.scheduling.clocking import Clocked, clocked, element_named, with_other_resets
 from xlsshare.scheduling.resets import DuringReset, during_reset, with_dead_registers_held
 from xlsshare.support.words import listed
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
 
-Contract = Literal["direct", "added", "step_rst", "proc"]
 ADDED_RESET = Pin("input", "rst")
 
 

@@ -16,10 +16,8 @@ from xlsshare.ir.read_ports import without_idle_ports
 from xlsshare.support.inputs import BLOCK_INPUTS
 from xlsshare.writers.labels import labelled
 from xlsshare.writers.netlist import Netlist
-from xlsshare.writers.pyrtl import write_pyrtl
 from xlsshare.writers.verilog import write_verilog
 from xlsshare.writers.verilog.header import ENUM_MACRO
-from xlsshare.writers.xls import write_xls
 
 _SUFFIXES = (".py", ".v", ".sv", ".ir")
 
@@ -41,6 +39,8 @@ def require_writable(design: Design, path: Path) -> None:
 def render(design: Design, path: Path) -> str:
     """Write a design as text, in the format that the suffix names."""
     if path.suffix.lower() == ".ir":
+        from xlsshare.writers.xls import write_xls
+
         return write_xls(design, _banner(design))
     return source_text(design, path) or netlist_of(design, path).text
 
@@ -65,6 +65,8 @@ def netlist_of(design: Design, path: Path) -> Netlist:
     named = replace(design, entities=tuple(map(labelled, design.entities)))
     entity, signals = without_idle_ports(hardware_of(named)), named.main.graph.signals
     if path.suffix.lower() == ".py":
+        from xlsshare.writers.pyrtl import write_pyrtl
+
         return write_pyrtl(on_implicit_clock(entity), _banner(design), signals)
     clocked = on_explicit_clock(entity) if entity.kind == "pyrtl" else entity
     return write_verilog(clocked, _banner(design), signals)
@@ -112,6 +114,8 @@ def block_of(
     Runs the `.py` netlist, so that the file and the block cannot differ.
     """
     namespace: dict[str, Any] = {}
+    from xlsshare.writers.pyrtl import write_pyrtl
+
     text, _, _, titles = write_pyrtl(entity, "", signals)
     exec(compile(text, f"<netlist of {entity.name!a}>", "exec"), namespace)
     block = namespace["build"]()

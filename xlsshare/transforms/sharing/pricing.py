@@ -20,6 +20,8 @@ _STEERING_GATES = 4  # for each set of operands after the first
 _SAMPLE_WIDTH = 16  # bits of the select from which the price of one bit is taken
 _SLACK_TOLERANCE = 1e-6  # picoseconds
 
+_Ports = tuple[tuple[frozenset[int], int], ...]  # for each port, its values and its signal
+
 
 class Binding(NamedTuple):
     """A member, and which of its mapping options puts it on the unit."""
@@ -112,6 +114,9 @@ class Pricer:
             self.upstream = [self._members_behind(member.paths) for member in problem.members]
         self._adapters: dict[tuple[Binding, Shape], PricedAdapter] = {}
         self._ports: dict[tuple[frozenset[int], int, int], tuple[Price, list[Run]]] = {}
+        self._units: dict[tuple[Shape, _Ports], tuple[Price, Cost]] = {}
+        self._groups: dict[tuple[Binding, ...], Group | None] = {}
+        self._select_costs: dict[int, Cost] = {}
         self._unbuilt_nodes = count(1 << 40)  # positions for multiplexers that are only priced
 
     def _members_behind(self, paths: Paths) -> int:
@@ -133,6 +138,12 @@ class Pricer:
 
     def price(self, bindings: Sequence[Binding]) -> Group | None:
         """Price these members on one unit. Return None if none fits, or if they conflict."""
+        key = tuple(bindings)
+        if key not in self._groups:
+            self._groups[key] = self._priced(key)
+        return self._groups[key]
+
+    def _priced(self, bindings: tuple[Binding, ...]) -> Group | None:
         shape = self._mapper.variant(self.options[member][option] for member, option in bindings)
         if not shape:
             return None
@@ -140,27 +151,24 @@ class Pricer:
         if self._has_conflict(bindings, adapters):
             return None
         sources = list(zip(*(adapter.operands for adapter in adapters), strict=True))
-        ports = [
-            self._port(frozenset(values), width, sources.index(values))
-            for values, width in zip(sources, shape.operands, strict=True)
-        ]
         if shape.op in DIVISIONS and self._are_unlike_constants(sources[1]):
             return None  # synthesis makes far less of each than of a divider for any divisor
-        unit = self.model.of(shape.op, shape.width, [runs for _, runs in ports])
+        ports = tuple([(frozenset(values), sources.index(values)) for values in sources])
+        unit, multiplexers = self._unit(shape, ports)
         adapter_areas = {at: area for adapter in adapters for at, area in adapter.areas.items()}
         merged_arms = self._merged_arms(adapters)
 
         removed = sum(self.own_costs[member].area for member, _ in bindings)
-        added = unit.area + sum(adapter_areas.values()) + sum(mux.area for mux, _ in ports)
+        added = unit.area + sum(adapter_areas.values()) + multiplexers.area
         saving = removed + merged_arms.area - added
         operand_sets = len({adapter.operands for adapter in adapters})
         steering = _STEERING_GATES * self.model.area["gate"] * (operand_sets - 1)
         gain = saving - _ESTIMATE_ERROR * max(0, removed - unit.area) - steering
 
         delay = max(a.delay_before for a in adapters) + max(a.delay_after for a in adapters)
-        delay += max(mux.delay for mux, _ in ports) + unit.delay - merged_arms.delay
+        delay += multiplexers.delay + unit.delay - merged_arms.delay
         members = sum(1 << member for member, _ in bindings)
-        return Group(tuple(bindings), members, shape, gain, saving, delay)
+        return Group(bindings, members, shape, gain, saving, delay)
 
     def _are_unlike_constants(self, values: Sequence[int]) -> bool:
         constants = set(map(self.b.constant, values))
@@ -224,6 +232,16 @@ class Pricer:
 
     # Multiplexers
 
+    def _unit(self, shape: Shape, ports: _Ports) -> tuple[Price, Cost]:
+        """Price a unit on what its ports select, and all their multiplexers."""
+        if (shape, ports) not in self._units:
+            sized = zip(ports, shape.operands, strict=True)
+            priced = [self._port(values, width, signal) for (values, signal), width in sized]
+            unit = self.model.of(shape.op, shape.width, [runs for _, runs in priced])
+            area, delay = sum(mux.area for mux, _ in priced), max(mux.delay for mux, _ in priced)
+            self._units[shape, ports] = unit, Cost(area, delay)
+        return self._units[shape, ports]
+
     def _port(self, values: frozenset[int], width: int, signal: int) -> tuple[Price, list[Run]]:
         """Return the cost of the multiplexer at a port, and the bits that the unit then sees.
 
@@ -269,5 +287,7 @@ class Pricer:
         if arms > WIDEST_CHOICE:
             area, delay = self._select_cost(WIDEST_CHOICE)
             return Cost(area * arms / WIDEST_CHOICE, delay * log(arms, WIDEST_CHOICE))
-        price = self.model.of_multiplexer(arms, _SAMPLE_WIDTH)
-        return Cost(price.area / _SAMPLE_WIDTH, price.delay)
+        if arms not in self._select_costs:
+            price = self.model.of_multiplexer(arms, _SAMPLE_WIDTH)
+            self._select_costs[arms] = Cost(price.area / _SAMPLE_WIDTH, price.delay)
+        return self._select_costs[arms]
