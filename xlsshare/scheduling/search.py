@@ -25,6 +25,7 @@ from xlsshare.scheduling.resets import DuringReset
 from xlsshare.scheduling.solver import WINDOW, solve
 from xlsshare.scheduling.tasks import tasks_of
 from xlsshare.scheduling.verifier import verify_schedule
+from xlsshare.support.words import counted
 from xlsshare.support.workers import Workers
 from xlsshare.transforms.context import PassContext
 from xlsshare.transforms.log import TransformLog
@@ -122,7 +123,8 @@ class Search:
         found, workers = [first], Workers(self._context.jobs)
         while promising:
             tried, promising = promising[-_AT_ONCE:], promising[:-_AT_ONCE]
-            fewer = list(filter(None, workers.map(attempt, tried[::-1], "scheduling")))
+            jobs = [(counted(each, "phase"), partial(attempt, each)) for each in tried[::-1]]
+            fewer = list(filter(None, workers.run(jobs, "scheduling")))
             found += fewer
             least = self._effort.rival_margin * min(each.rank.area for each in found)
             if to_beat < inf and all(each.rank.area > least for each in fewer):
@@ -209,6 +211,8 @@ class Search:
         if not found:
             return None
         choice, log, datapath = min(found, key=lambda each: each[0].rank)
+        if choice.rank.area > self._effort.binding_margin * to_beat:
+            return None  # too far off to be worth the solver's time
         is_exact = phases == 1 or solve(datapath, self._effort.windows)
         if datapath.slots != choice.schedule:
             improve(datapath)
