@@ -1,4 +1,6 @@
+import compileall
 import signal
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -36,5 +38,7 @@ def _own_cache_folder(tmp_path_factory, monkeypatch):
 
 
 def pytest_configure():
+    # Many tests start a new Python. Under PYTHONDONTWRITEBYTECODE, each would compile the package.
+    compileall.compile_dir(Path(cli.__file__).parents[1], quiet=1)
     # A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)

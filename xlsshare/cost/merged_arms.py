@@ -163,7 +163,8 @@ def _merged_area(
     area, negated = prices[largest].area, _negated(members)
     are_constant = all(run.base == CONSTANT for each in members for run in each.term)
     if negated or are_constant:  # then every bit of the merged term varies
-        area = model.of_unit(shape_of(graph.nodes, graph.nodes[largest])).area
+        shape = shape_of(graph.nodes, graph.nodes[largest])
+        area = model.of_unit(shape._replace(op=Op.ADD) if negated else shape).area
     area += model.of_choice([each.term for each in members]).area
     for _, term, _ in negated:  # each bit is inverted if a lower one is 1
         area += significant_bits(term, signed=True) * (model.area["xor"] + model.area["gate"])
