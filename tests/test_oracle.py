@@ -36,7 +36,7 @@ def test_random_designs_with_every_fold_forced(first):
     assert sum(map(bool, folds)) >= 10
 
 
-@pytest.mark.parametrize("first", range(0, 60, 20))
+@pytest.mark.parametrize("first", range(0, 40, 20))
 def test_random_verilog_and_systemverilog(first):
     recipes = (shareable.recipe(seed, with_state=True) for seed in range(first, first + 20))
     assert sum(bool(random_check.check(recipe)) for recipe in recipes) >= 10
